@@ -1,0 +1,57 @@
+package pve
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+)
+
+// Hypervisor holds the contents of disks and runs guests for the simulator. Disks are known by
+// opaque IDs, so that Proxmox can rename and move volumes freely. It must be safe for concurrent use.
+type Hypervisor interface {
+	// ImportDisk makes a disk from the bytes of a downloaded cloud image.
+	ImportDisk(image []byte) (disk string, err error)
+	CloneDisk(source string) (disk string, err error)
+	DeleteDisk(disk string) error
+
+	// Start powers a guest on, and returns without waiting for it to boot.
+	Start(boot Boot) error
+	// Shutdown asks a guest to power off and waits until it has.
+	Shutdown(ctx context.Context, vmid int) error
+	// Stop pulls the plug.
+	Stop(vmid int) error
+	// Running is false too once a guest has powered itself off.
+	Running(vmid int) bool
+
+	// AgentReadFile and AgentInterfaces return ErrNoAgent while no guest agent runs in the guest.
+	AgentReadFile(vmid int, path string) ([]byte, error)
+	AgentInterfaces(vmid int) ([]Interface, error)
+}
+
+// ErrNoAgent is what Proxmox says of a guest whose agent does not answer.
+var ErrNoAgent = errors.New("QEMU guest agent is not running")
+
+// Boot is the hardware that a guest is started with.
+type Boot struct {
+	VMID int
+	Disk string
+	NICs []NIC
+	// Agent says whether the guest has the channel that a guest agent needs.
+	Agent bool
+	// Seed holds the NoCloud files by name: user-data, meta-data and network-config.
+	Seed map[string]string
+}
+
+// NIC is a network device, plugged into a bridge.
+type NIC struct {
+	MAC    string
+	Bridge string
+	VLAN   int
+}
+
+// Interface is a network interface as the guest agent reports it.
+type Interface struct {
+	Name      string
+	MAC       string
+	Addresses []netip.Prefix
+}
