@@ -1,0 +1,63 @@
+package plugins_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/bcrypt"
+)
+
+const (
+	randomID       = "random:index/randomId:RandomId"
+	randomBytes    = "random:index/randomBytes:RandomBytes"
+	randomPassword = "random:index/randomPassword:RandomPassword"
+)
+
+func TestRandom(t *testing.T) {
+	t.Parallel()
+	id := &declaration{Type: randomID, Name: "id", Properties: object{"byteLength": 4, "prefix": "x-"}}
+	bytes := &declaration{Type: randomBytes, Name: "bytes", Properties: object{
+		"length": 32, "keepers": object{"id": output("id.hex")},
+	}}
+	password := &declaration{Type: randomPassword, Name: "password", Properties: object{
+		"length": 80, "special": false, "upper": false,
+	}}
+	s := newStack(t, id, bytes, password)
+	s.up()
+
+	first := s.state()
+	assert.Regexp(t, `^x-[0-9a-f]{8}$`, first["id"].Outputs["hex"])
+	assert.Regexp(t, `^[0-9a-f]{64}$`, reveal(t, first["bytes"].Outputs["hex"]))
+	assert.Equal(t, first["bytes"].ID, reveal(t, first["bytes"].Outputs["base64"]), "the ID gives the secret away")
+	result := reveal(t, first["password"].Outputs["result"]).(string)
+	require.Regexp(t, `^[0-9a-z]{80}$`, result)
+	hash := reveal(t, first["password"].Outputs["bcryptHash"]).(string)
+	assert.NoError(t, bcrypt.CompareHashAndPassword([]byte(hash), []byte(result[:72])))
+
+	s.refresh()
+	assert.Equal(t, first, s.state())
+
+	password.Properties["lower"] = true // the default
+	id.Properties["byteLength"] = 5     // which makes the keeper unknown
+	assert.ElementsMatch(t, []string{
+		"create-replacement id", "delete-replaced id", "create-replacement bytes", "delete-replaced bytes",
+	}, s.plan())
+
+	password.Properties["minNumeric"] = 81
+	assert.Contains(t, s.fail("preview"), "must be at least")
+}
+
+func TestStandInsRefuseWhatTheyDoNotModel(t *testing.T) {
+	t.Parallel()
+	s := newStack(t).standInsOnly()
+	for want, d := range map[string]declaration{
+		"does not model random:index/randomPet:RandomPet": {Type: "random:index/randomPet:RandomPet"},
+		"does not model the property 'number'":            {Type: randomPassword, Properties: object{"number": true}},
+		"does not model command:local:Command":            {Type: "command:local:Command"},
+	} {
+		d.Name = "odd"
+		s.resources = []*declaration{&d}
+		assert.Contains(t, s.fail("preview"), want)
+	}
+}
