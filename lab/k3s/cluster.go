@@ -1,0 +1,91 @@
+package k3s
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// settings are what servers tell the nodes that join them.
+type settings struct {
+	// Critical must be the same on a joining server.
+	Critical         config
+	DisableKubeProxy bool
+}
+
+func newSettings(c config) (settings, error) {
+	critical := config{}
+	for name, fallback := range map[string]string{
+		"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-dns": "", "cluster-domain": "cluster.local",
+		"egress-selector-mode": "agent", "flannel-backend": "vxlan", "secrets-encryption-provider": "aescbc",
+	} {
+		critical[name] = []string{cmp.Or(strings.Join(c.items(name), ","), fallback)}
+	}
+	for name := range strings.FieldsSeq(`disable-cloud-controller disable-helm-controller disable-network-policy
+		embedded-registry flannel-external-ip flannel-ipv6-masq secrets-encryption supervisor-metrics`) {
+		critical[name] = []string{strconv.FormatBool(c.on(name))}
+	}
+	critical["disable-servicelb"] = []string{strconv.FormatBool(slices.Contains(c.items("disable"), "servicelb"))}
+
+	s := settings{Critical: critical, DisableKubeProxy: c.on("disable-kube-proxy")}
+	for _, name := range []string{"cluster-cidr", "service-cidr"} {
+		for _, cidr := range critical.items(name) {
+			if _, err := netip.ParsePrefix(cidr); err != nil {
+				return s, fmt.Errorf("invalid %s %s: %w", name, cidr, err)
+			}
+		}
+	}
+	if critical.get("cluster-dns") == "" {
+		critical["cluster-dns"] = []string{s.serviceIP(10)}
+	}
+	return s, nil
+}
+
+// serviceIP returns the nth address of the first service network.
+func (s settings) serviceIP(n int) string {
+	ip := netip.MustParsePrefix(s.Critical.items("service-cidr")[0]).Masked().Addr()
+	for range n {
+		ip = ip.Next()
+	}
+	return ip.String()
+}
+
+func (s settings) compare(cluster settings) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(s.Critical)) {
+		if s.Critical.get(name) != cluster.Critical.get(name) {
+			logf("warning", "critical configuration mismatched: %s", name)
+			err = errors.New("failed to validate server configuration: critical configuration value mismatch between servers")
+		}
+	}
+	return err
+}
+
+// startup is how a server comes by its cluster.
+type startup int
+
+const (
+	resume startup = iota
+	join
+	found
+)
+
+// chooseStartup looks only at this machine. K3s never asks whether the cluster exists elsewhere.
+func chooseStartup(c config, hasToken bool) (startup, error) {
+	joinURL, init := c.get("server"), c.on("cluster-init")
+	switch {
+	case exists(c.path(etcdDir, "member/wal")):
+		return resume, nil
+	case joinURL != "" && hasToken:
+		return join, nil
+	case joinURL != "":
+		return 0, errors.New("--token is required to join a cluster")
+	case init:
+		return found, nil
+	}
+	return 0, notSimulated("SQLite, which a server without etcd data, --cluster-init or --server uses,")
+}

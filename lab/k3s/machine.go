@@ -1,0 +1,94 @@
+package k3s
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+)
+
+// identity is how a node introduces itself to a server.
+type identity struct {
+	Name     string
+	IPs      []string
+	Password string
+}
+
+// machine is what servers and agents have in common.
+type machine struct {
+	*group
+	identity
+	config   config
+	hostname string
+}
+
+func newMachine(ctx context.Context, g *group, c config) (*machine, error) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{group: g, config: c, hostname: hostname}
+	m.Name = strings.ToLower(cmp.Or(c.get("node-name"), hostname))
+	if m.IPs, err = nodeIPs(ctx, c); err != nil {
+		return nil, err
+	}
+	// This file is outside the data directory, so it outlives an uninstall but not a new disk.
+	m.Password, err = remember("/etc/rancher/node/password", randomHex(32))
+	return m, err
+}
+
+// nodeIPs returns node-ip, or else the address of flannel-iface, or else that of the default route's interface.
+func nodeIPs(ctx context.Context, c config) ([]string, error) {
+	ips, iface := c.items("node-ip"), c.get("flannel-iface")
+	for _, ip := range ips {
+		if net.ParseIP(ip) == nil {
+			return nil, fmt.Errorf("invalid node-ip: invalid ip format '%s'", ip)
+		}
+	}
+	if iface == "" && len(ips) > 0 {
+		return ips, nil
+	}
+	if iface == "" {
+		var err error
+		if iface, err = defaultInterface(ctx); err != nil {
+			return nil, err
+		}
+	}
+	ip, err := interfaceIP(iface)
+	if len(ips) == 0 {
+		ips = []string{ip}
+	}
+	return ips, err
+}
+
+func defaultInterface(ctx context.Context) (string, error) {
+	routes, err := run(ctx, "ip", "-4", "route", "show", "default")
+	if err != nil {
+		return "", err
+	}
+	_, rest, ok := strings.Cut(routes, " dev ")
+	if !ok {
+		return "", errors.New(`no default routes found in "/proc/net/route" or "/proc/net/ipv6_route"`)
+	}
+	return strings.Fields(rest)[0], nil
+}
+
+func interfaceIP(name string) (string, error) {
+	iface, err := net.InterfaceByName(name)
+	if err != nil {
+		return "", fmt.Errorf("unable to find interface %s: %w", name, err)
+	}
+	addresses, err := iface.Addrs()
+	if err != nil {
+		return "", err
+	}
+	for _, a := range addresses {
+		if prefix, ok := a.(*net.IPNet); ok && prefix.IP.To4() != nil && prefix.IP.IsGlobalUnicast() {
+			return prefix.IP.String(), nil
+		}
+	}
+	return "", fmt.Errorf("can't find ip for interface %s", name)
+}

@@ -1,0 +1,135 @@
+package k3s
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+)
+
+// server is a running `k3s server`.
+type server struct {
+	*machine
+	settings settings
+
+	// passwords are by user: "server" and "node".
+	passwords                   map[string]string
+	serverCA, clientCA, proxyCA keyPair
+	serving, proxyClient, admin keyPair
+
+	// api is the local API server, as an administrator.
+	api   client
+	ready atomic.Bool
+
+	memberName string
+	// nodes is the latest list seen, or nil.
+	nodes atomic.Pointer[[]node]
+}
+
+func runServer(ctx context.Context, g *group, c config) error {
+	m, err := newMachine(ctx, g, c)
+	if err != nil {
+		return err
+	}
+	s := &server{machine: m}
+	if s.settings, err = newSettings(c); err != nil {
+		return err
+	}
+	how, peer, err := s.bootstrap(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.writeCredentials(); err != nil {
+		return err
+	}
+	if err := s.listen(); err != nil {
+		return err
+	}
+	runtimeReady, err := s.startContainerd(ctx, true)
+	if err != nil {
+		return err
+	}
+	if err := s.startEtcd(ctx, how, peer); err != nil {
+		return err
+	}
+	if err := s.startControlPlane(ctx); err != nil {
+		return err
+	}
+	s.ready.Store(true)
+	logf("info", "k3s is up and running")
+	if err := notifyReady(); err != nil {
+		return err
+	}
+
+	s.startControllers(ctx)
+	credentials, err := s.nodeCredentials(s.identity)
+	if err != nil {
+		return err
+	}
+	return s.startNode(ctx, s.settings, credentials, runtimeReady)
+}
+
+// bootstrap settles the passwords and, for a joining server, fetches the cluster's authorities from peer.
+func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err error) {
+	if err := s.clearTombstone(); err != nil {
+		return how, peer, err
+	}
+	given, err := s.config.secret(ctx, "token")
+	if err != nil {
+		return how, peer, err
+	}
+	if how, err = chooseStartup(s.config, given != ""); err != nil {
+		return how, peer, err
+	}
+	saved, _ := readTokenFile(s.config) // missing at the first start
+	serverToken, err := parseToken(cmp.Or(given, saved.password, randomHex(32)))
+	if err != nil {
+		return how, peer, fmt.Errorf("failed to normalize server token: %w", err)
+	}
+	if how == resume && saved.password != "" && saved.password != serverToken.password {
+		return how, peer, errors.New("bootstrap data already found and encrypted with different token")
+	}
+	if given, err = s.config.secret(ctx, "agent-token"); err != nil {
+		return how, peer, err
+	}
+	agentToken, err := parseToken(cmp.Or(given, serverToken.password))
+	if err != nil {
+		return how, peer, fmt.Errorf("agent token: %w", err)
+	}
+	s.passwords = map[string]string{"server": serverToken.password, "node": agentToken.password}
+	if how == join {
+		peer, err = s.fetchAuthorities(ctx, serverToken)
+	}
+	return how, peer, err
+}
+
+func (s *server) fetchAuthorities(ctx context.Context, t token) (client, error) {
+	peer, err := connect(ctx, s.config.get("server"), "server", t)
+	if err != nil {
+		return peer, fmt.Errorf("failed to validate token: %w", err)
+	}
+	// K3s reads the settings with the agent token, so a wrong one skips the comparison.
+	var cluster settings
+	if err := peer.as("node", s.passwords["node"]).get(ctx, "/v1-k3s/config", &cluster); err != nil {
+		logf("warning", "Skipping cluster configuration validation: %v", err)
+	} else if err := s.settings.compare(cluster); err != nil {
+		return peer, err
+	}
+	var shared files
+	if err := peer.get(ctx, "/v1-k3s/server-bootstrap", &shared); err != nil {
+		return peer, fmt.Errorf("failed to get bootstrap data: %w", err)
+	}
+	return peer, shared.write(s.tlsPath(""))
+}
+
+// readTokenFile reads the server token that the last start left behind.
+func readTokenFile(c config) (token, error) {
+	data, err := os.ReadFile(c.path("server/token"))
+	if err != nil {
+		return token{}, err
+	}
+	return parseToken(strings.TrimSpace(string(data)))
+}
