@@ -13,7 +13,7 @@ const containerdSocket = "/run/k3s/containerd/containerd.sock"
 
 // The root is not under the data directory, because overlay snapshots need the plain file system that guests have there.
 const containerdConfig = `version = 2
-root = "/var/lib/lab/containerd"
+root = "/var/lib/containerd"
 state = "/run/k3s/containerd"
 disabled_plugins = ["io.containerd.snapshotter.v1.aufs", "io.containerd.snapshotter.v1.btrfs",
   "io.containerd.snapshotter.v1.devmapper", "io.containerd.snapshotter.v1.zfs", "io.containerd.internal.v1.opt"]
