@@ -128,7 +128,7 @@ func follow[T any](ctx context.Context, c client, path string, sync func([]T) er
 
 // watch takes events only as a cue to list again, which is simple and cheap enough for a few nodes.
 func watch[T any](ctx context.Context, c client, path string, sync func([]T) error) error {
-	events, err := c.open(ctx, http.MethodGet, path+"?watch=true", nil)
+	events, err := c.open(ctx, http.MethodGet, path+"?watch=true&resourceVersion=0", nil)
 	if err != nil {
 		return err
 	}

@@ -73,6 +73,7 @@ func (s *server) startControlPlane(ctx context.Context) error {
 		s.startKubernetes("kube-controller-manager", elected("controller", map[string]string{
 			"controllers":                      "*,-" + strings.Join(idleControllers, "-controller,-") + "-controller",
 			"allocate-node-cidrs":              "true",
+			"feature-gates":                    "WatchListClient=false", // etcd 3.4 cannot serve it
 			"cluster-cidr":                     critical.get("cluster-cidr"),
 			"service-cluster-ip-range":         critical.get("service-cidr"),
 			"root-ca-file":                     s.tlsPath("server-ca.crt"),
