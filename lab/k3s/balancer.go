@@ -40,7 +40,7 @@ func newBalancer(serverURL, file string) (*balancer, error) {
 		return nil, fmt.Errorf("only https:// URLs are supported, invalid scheme: %s", serverURL)
 	}
 	address := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
-	b := &balancer{file: file, fallback: address, current: address, conns: map[net.Conn]string{}}
+	b := &balancer{file: file, fallback: address, conns: map[net.Conn]string{}}
 	// What was learnt through another URL is forgotten.
 	if data, _ := os.ReadFile(file); json.Unmarshal(data, &b.state) != nil || b.state.ServerURL != serverURL {
 		b.state = balancerState{ServerURL: serverURL}
@@ -116,14 +116,12 @@ var serverDialer = net.Dialer{
 
 func (b *balancer) forward(local net.Conn) {
 	defer local.Close()
-	for i, address := range b.candidates() {
+	for _, address := range b.candidates() {
 		remote, err := serverDialer.Dial("tcp", address)
 		if err != nil {
 			continue
 		}
-		if i > 0 {
-			b.use(address)
-		}
+		b.use(address)
 		b.mu.Lock()
 		b.conns[remote] = address
 		b.mu.Unlock()
@@ -154,12 +152,17 @@ func (b *balancer) learn(all []endpointSlice) error {
 			}
 		}
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	// Only this method changes the state, so it can read it without the lock.
 	if len(addresses) == 0 || slices.Equal(addresses, b.state.ServerAddresses) {
 		return nil
 	}
+	b.mu.Lock()
 	b.state.ServerAddresses = addresses
+	current := b.current
+	b.mu.Unlock()
+	if !slices.Contains(addresses, current) {
+		b.use(addresses[0])
+	}
 	logf("info", "Updated load balancer k3s-agent-load-balancer server addresses -> %v [default: %s]", addresses, b.fallback)
 	return writeFile(b.file, toJSON(b.state))
 }

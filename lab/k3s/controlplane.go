@@ -96,10 +96,8 @@ func (s *server) releaseLeases(ctx context.Context, hostname string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
-		var l lease
-		path := leasesPath("kube-system") + "/" + name
-		if s.api.get(ctx, path, &l) == nil && strings.HasPrefix(l.Spec.HolderIdentity, hostname+"_") {
-			_ = l.release(ctx, s.api, path)
-		}
+		_ = releaseLease(ctx, s.api, leasesPath("kube-system")+"/"+name, func(holder string) bool {
+			return strings.HasPrefix(holder, hostname+"_")
+		})
 	}
 }

@@ -74,6 +74,11 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 		removed := errors.New("this node has been removed from the cluster - please restart k3s to rejoin the cluster")
 		return errors.Join(removed, writeFile(dir+"/tombstone", nil))
 	})
+	go every(ctx, 500*time.Millisecond, "Checking etcd's leader", func(ctx context.Context) error {
+		status, _ := localEtcd.status(ctx) // a member that does not answer does not lead
+		s.leading.Store(status.leads())
+		return nil
+	})
 	go s.manageLearners(ctx)
 	return retry(ctx, "Failed to test etcd connection", func() error { return s.testEtcd(ctx) })
 }
@@ -158,9 +163,9 @@ func (s *server) testEtcd(ctx context.Context) error {
 }
 
 // asLeader calls do at each interval in which the local member leads etcd.
-func asLeader(ctx context.Context, interval time.Duration, what string, do func(context.Context) error) {
+func (s *server) asLeader(ctx context.Context, interval time.Duration, what string, do func(context.Context) error) {
 	every(ctx, interval, what, func(ctx context.Context) error {
-		if status, _ := localEtcd.status(ctx); !status.leads() {
+		if !s.leading.Load() {
 			return nil
 		}
 		return do(ctx)
@@ -170,7 +175,7 @@ func asLeader(ctx context.Context, interval time.Duration, what string, do func(
 // manageLearners promotes a learner once etcd finds it in sync, and evicts one that takes too long.
 func (s *server) manageLearners(ctx context.Context) {
 	firstSeen := map[string]time.Time{}
-	asLeader(ctx, 300*time.Millisecond, "Unable to promote learner", func(ctx context.Context) error {
+	s.asLeader(ctx, 300*time.Millisecond, "Unable to promote learner", func(ctx context.Context) error {
 		members, err := localEtcd.members(ctx)
 		i := slices.IndexFunc(members, func(m member) bool { return m.IsLearner })
 		if i < 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -52,6 +51,3 @@ func (e etcd) members(ctx context.Context) ([]member, error) {
 	err := e.call(ctx, "cluster/member/list", object{}, &answer)
 	return answer.Members, err
 }
-
-// says reports whether err is etcd's answer with the given text.
-func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }

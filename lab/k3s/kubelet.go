@@ -100,7 +100,7 @@ func kubeletConfig(dir string, cluster settings) object {
 		"oomScoreAdj":                   0,
 		"protectKernelDefaults":         true,
 		"resolvConf":                    "",
-		"evictionHard":                  object{"memory.available": "1Mi"},
+		"evictionHard":                  object{},
 		"imageGCHighThresholdPercent":   100,
 		"localStorageCapacityIsolation": false,
 	}

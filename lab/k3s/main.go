@@ -52,6 +52,8 @@ func dispatch(ctx context.Context, command string, args []string) error {
 		return kubectl(args)
 	case "etcd-snapshot":
 		return etcdSnapshot(ctx, args)
+	case "kube-vip":
+		return kubeVIP(ctx, args)
 	case "certificate":
 		return certificate(args)
 	}
@@ -63,7 +65,7 @@ func notSimulated(what string) error {
 }
 
 func kubectl(args []string) error {
-	if _, err := os.Stat(adminKubeconfig); err == nil && os.Getenv("KUBECONFIG") == "" {
+	if exists(adminKubeconfig) && os.Getenv("KUBECONFIG") == "" {
 		os.Setenv("KUBECONFIG", adminKubeconfig)
 	}
 	return syscall.Exec(binDir+"kubectl", append([]string{"kubectl"}, args...), os.Environ())

@@ -32,8 +32,8 @@ func (s *server) startControllers(ctx context.Context) {
 		s.nodes.Store(&nodes)
 		return s.eachNode(s.describeSelf)(ctx)
 	})
-	go asLeader(ctx, 300*time.Millisecond, "Managed etcd member controller", s.eachNode(s.syncMember))
-	go asLeader(ctx, time.Second, "Unable to set etcd status condition", s.eachNode(s.syncCondition))
+	go s.asLeader(ctx, 300*time.Millisecond, "Managed etcd member controller", s.eachNode(s.syncMember))
+	go s.asLeader(ctx, time.Second, "Unable to set etcd status condition", s.eachNode(s.syncCondition))
 	s.startPasswordControllers(ctx)
 }
 

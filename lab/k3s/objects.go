@@ -46,23 +46,3 @@ func (n node) internalIP() string {
 	}
 	return ""
 }
-
-type lease struct {
-	Metadata metadata
-	Spec     struct {
-		HolderIdentity       string
-		LeaseDurationSeconds int
-	}
-}
-
-func leasesPath(namespace string) string {
-	return "/apis/coordination.k8s.io/v1/namespaces/" + namespace + "/leases"
-}
-
-// release lets the next candidate take the lease at path without waiting for it to expire.
-func (l lease) release(ctx context.Context, api client, path string) error {
-	return api.patch(ctx, path, object{
-		"metadata": object{"resourceVersion": l.Metadata.ResourceVersion},
-		"spec":     object{"holderIdentity": ""},
-	})
-}

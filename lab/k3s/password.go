@@ -45,7 +45,7 @@ func (s *server) startPasswordControllers(ctx context.Context) {
 
 	// Kubernetes' garbage collector deletes a Secret some time after the Node that owns it.
 	owners := map[string]bool{}
-	go asLeader(ctx, 300*time.Millisecond, "Adding node OwnerReference to node-password secret", s.eachNode(func(ctx context.Context, n node) error {
+	go s.asLeader(ctx, 300*time.Millisecond, "Adding node OwnerReference to node-password secret", s.eachNode(func(ctx context.Context, n node) error {
 		m := n.Metadata
 		if owners[m.UID] {
 			return nil
@@ -56,7 +56,7 @@ func (s *server) startPasswordControllers(ctx context.Context) {
 		owners[m.UID] = err == nil
 		return err
 	}))
-	go asLeader(ctx, time.Minute, "Failed to delete orphaned node-password secret", s.deleteOrphanedPasswords)
+	go s.asLeader(ctx, time.Minute, "Failed to delete orphaned node-password secret", s.deleteOrphanedPasswords)
 }
 
 // deleteOrphanedPasswords frees, after ten minutes, the names of machines that never became Nodes.

@@ -25,6 +25,7 @@ type server struct {
 	ready atomic.Bool
 
 	memberName string
+	leading    atomic.Bool
 	// nodes is the latest list seen, or nil.
 	nodes atomic.Pointer[[]node]
 }

@@ -126,3 +126,6 @@ func randomHex(digits int) string {
 	rand.Read(b)
 	return hex.EncodeToString(b)
 }
+
+// says reports whether err, from another program, has the given text.
+func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
