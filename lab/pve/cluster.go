@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // What every host has.
@@ -62,11 +63,12 @@ func (c *call) vmResources() (list []object) {
 }
 
 func (s *Simulator) vmResource(v *vm) object {
-	o := s.describeVM(v)
-	o["id"], o["type"], o["node"] = fmt.Sprint("qemu/", v.id), "qemu", v.host.Name
-	if !v.host.offline {
+	o := v.outline()
+	if !v.host.offline && time.Since(v.created) >= s.cfg.StatsDelay {
+		o = s.describeVM(v)
 		o["template"], o["maxcpu"] = bit(v.isTemplate()), v.cpus()
 	}
+	o["id"], o["type"], o["node"] = fmt.Sprint("qemu/", v.id), "qemu", v.host.Name
 	return o
 }
 

@@ -30,8 +30,6 @@ func parseDrive(text string) drive {
 	return drive{cmp.Or(p["file"], p["volume"]), p.without("file", "volume")}
 }
 
-func (d drive) String() string { return d.options.print(d.file) }
-
 func (d drive) isCloudInit() bool { return isCloudInitFile(d.file) }
 
 // isCDROM holds for the cloud-init drive too.

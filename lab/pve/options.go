@@ -85,7 +85,9 @@ func (c *call) needDevice(key, value string) error {
 	case "serial":
 		return cmp.Or(failIf(value != "socket", "only root can set '%s' config for real devices", key), c.needOnVM("VM.Config.HWType"))
 	case "usb", "hostpci":
-		return fail("only root can set '%s' config for non-mapped devices", key)
+		mapping := parseProperties(value, "host")["mapping"]
+		return cmp.Or(failIf(mapping == "", "only root can set '%s' config for non-mapped devices", key),
+			c.need("/mapping/"+strings.TrimPrefix(family(key), "host")+"/"+mapping, "Mapping.Use"), c.needOnVM("VM.Config.HWType"))
 	}
 	return nil
 }

@@ -51,6 +51,9 @@ type Config struct {
 	SearchDomain string
 	// TaskTime is how long a task works. It defaults to 30 ms.
 	TaskTime time.Duration
+	// StatsDelay is how long cluster/resources lists a new VM with status unknown and no name.
+	// On a real cluster that lasts until the next round of statistics, up to ten seconds later.
+	StatsDelay time.Duration
 }
 
 // Simulator is a Proxmox VE cluster. It is safe for concurrent use.

@@ -12,10 +12,11 @@ import (
 )
 
 type vm struct {
-	id     int
-	host   *host
-	pool   string
-	config Params
+	id      int
+	host    *host
+	pool    string
+	config  Params
+	created time.Time
 	// pending changes wait for the VM to stop. An empty value deletes its option.
 	pending Params
 	// started is zero once the VM is known to be off.
@@ -32,7 +33,7 @@ const (
 )
 
 func (s *Simulator) addVM(id int, h *host, config Params) *vm {
-	s.vms[id] = &vm{id: id, host: h, config: config, pending: Params{}}
+	s.vms[id] = &vm{id: id, host: h, config: config, pending: Params{}, created: time.Now()}
 	return s.vms[id]
 }
 
@@ -157,18 +158,20 @@ func (s *Simulator) status(v *vm) string {
 	return "stopped"
 }
 
-// describeVM has what every listing of VMs says.
-func (s *Simulator) describeVM(v *vm) object {
-	o := object{"vmid": v.id, "status": s.status(v)}
+// outline is what the cluster knows of a VM without hearing from its host.
+func (v *vm) outline() object {
+	o := object{"vmid": v.id, "status": "unknown"}
 	for _, key := range []string{"lock", "tags"} {
 		if v.config.has(key) {
 			o[key] = v.config[key]
 		}
 	}
-	if v.host.offline {
-		return o
-	}
-	o["name"] = cmp.Or(v.config["name"], fmt.Sprint("VM ", v.id))
+	return o
+}
+
+func (s *Simulator) describeVM(v *vm) object {
+	o := v.outline()
+	o["status"], o["name"] = s.status(v), cmp.Or(v.config["name"], fmt.Sprint("VM ", v.id))
 	o["maxmem"], o["maxdisk"], o["uptime"] = int64(memoryMiB(v.config))*mib, 0, 0
 	if disk := s.bootVolume(v); disk != nil {
 		o["maxdisk"] = disk.size

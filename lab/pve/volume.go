@@ -90,10 +90,10 @@ func (v *volume) ownName() string {
 }
 
 func (v *volume) path() string {
-	switch {
-	case v.storage.kind == "lvmthin":
+	switch v.storage.kind {
+	case "lvmthin":
 		return "/dev/pve/" + v.name
-	case v.storage.kind == "zfspool":
+	case "zfspool":
 		return "/dev/zvol/rpool/data/" + v.name
 	}
 	folder := map[string]string{"images": "images", "iso": "template"}[v.content]
