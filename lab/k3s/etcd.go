@@ -74,11 +74,7 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 		removed := errors.New("this node has been removed from the cluster - please restart k3s to rejoin the cluster")
 		return errors.Join(removed, writeFile(dir+"/tombstone", nil))
 	})
-	go every(ctx, 500*time.Millisecond, "Checking etcd's leader", func(ctx context.Context) error {
-		status, _ := localEtcd.status(ctx) // a member that does not answer does not lead
-		s.leading.Store(status.leads())
-		return nil
-	})
+	go s.trackLeadership(ctx)
 	go s.manageLearners(ctx)
 	return retry(ctx, "Failed to test etcd connection", func() error { return s.testEtcd(ctx) })
 }
@@ -160,6 +156,13 @@ func (s *server) testEtcd(ctx context.Context) error {
 		return fmt.Errorf("this server is a not a member of the etcd cluster. Found %v, expect: %s", all, self)
 	}
 	return nil
+}
+
+func (s *server) trackLeadership(ctx context.Context) {
+	for sleep(ctx, 500*time.Millisecond) {
+		status, _ := localEtcd.status(ctx) // a member that does not answer does not lead
+		s.leading.Store(status.leads())
+	}
 }
 
 // asLeader calls do at each interval in which the local member leads etcd.

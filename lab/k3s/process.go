@@ -68,7 +68,7 @@ func (g *group) startKubernetes(name string, flags map[string]string, overrides 
 }
 
 // start runs cmd until the group ends and sends it the stop signal. If cmd ends first, the group
-// fails, with the reason that explain finds in the end of its output, or else with its last line.
+// fails, with the reason that explain finds in the end of its output, or else with its last message.
 func (g *group) start(cmd *exec.Cmd, stop syscall.Signal, explain func(output string) error) {
 	var output tail
 	if cmd.Stderr == nil {
@@ -92,7 +92,7 @@ func (g *group) start(cmd *exec.Cmd, stop syscall.Signal, explain func(output st
 			err = explain(output.String())
 		}
 		if err == nil {
-			err = fmt.Errorf("%s exited: %s: %s", filepath.Base(cmd.Path), cmd.ProcessState, output.lastLine())
+			err = fmt.Errorf("%s exited: %s: %s", filepath.Base(cmd.Path), cmd.ProcessState, output.lastMessage())
 		}
 		g.fail(err)
 	}()
@@ -127,8 +127,9 @@ func (t *tail) String() string {
 	return string(bytes.TrimSpace(t.data))
 }
 
-func (t *tail) lastLine() string {
-	s := t.String()
+// lastMessage returns the last line, or several if the later ones are indented.
+func (t *tail) lastMessage() string {
+	s := strings.NewReplacer("\n\t", " ", "\n ", " ").Replace(t.String())
 	return s[strings.LastIndexByte(s, '\n')+1:]
 }
 
