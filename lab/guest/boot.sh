@@ -1,0 +1,40 @@
+#!/bin/sh
+# Boots a guest. It runs as the first process of new PID, mount and network namespaces, in the
+# guest's directory, with its cgroups as arguments and the lab's network on file descriptor 3.
+set -eu
+umask 022
+: "${vmid:?}" "${layers:?}" "${disk:?}" "${programs:?}" "${agent:?}" "${nics?}"
+
+for cgroup; do
+	echo 0 >"$cgroup/cgroup.procs"
+done
+mount -t proc proc /proc
+# nspawn keeps files in /run by machine name, and other labs use the same names.
+mount -t tmpfs tmpfs /run
+
+printf %s "$nics" | while read -r bridge port name mac; do
+	nsenter --net=/proc/1/fd/3 sh -euc '
+		ip link add "$1" up type bridge 2>/dev/null || true
+		ip link add "$2" up master "$1" type veth peer name "$3" address "$4" netns 1
+		ip neighbour flush dev "$1"' plug "$bridge" "$port" "$name" "$mac"
+done
+exec 3<&-
+
+# A volatile overlay skips every sync, and must be given a new work directory each time.
+rm -rf "$disk/work"
+mkdir -p root "$disk/work"
+mount -t overlay -o "lowerdir=$layers,upperdir=$disk/files,workdir=$disk/work,index=off,volatile" overlay root
+
+set --
+if "$agent"; then
+	set -- --bind=/dev/null:/dev/virtio-ports/org.qemu.guest_agent.0
+fi
+export SYSTEMD_NSPAWN_API_VFS_WRITABLE=network SYSTEMD_NSPAWN_LOCK=0
+exec systemd-nspawn --boot --quiet --directory=root --machine="vm$vmid" --hostname=ubuntu \
+	--register=no --keep-unit --settings=no --console=read-only \
+	--resolv-conf=off --timezone=off --link-journal=no \
+	--capability=CAP_NET_ADMIN --system-call-filter='@keyring bpf' \
+	--bind="$disk/containerd:/var/lib/containerd" \
+	--bind-ro="$programs:/opt/lab/bin" \
+	--bind-ro="$PWD/cidata:/run/lab/cidata" \
+	"$@"

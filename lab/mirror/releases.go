@@ -1,0 +1,83 @@
+package mirror
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab/guest"
+)
+
+var ubuntuVersions = map[string]string{
+	"/ubuntu/releases/jammy/release":    "22.04",
+	"/ubuntu/releases/noble/release":    "24.04",
+	"/ubuntu/releases/resolute/release": "26.04",
+}
+
+func ubuntuRelease(dir string, serial int) folder {
+	version, ok := ubuntuVersions[dir]
+	if !ok {
+		return nil
+	}
+	name := fmt.Sprintf("ubuntu-%s-server-cloudimg-amd64", version)
+	files := folder{
+		name + ".img": fmt.Appendf(nil, "%sbuild_name: server\nrelease: %s\nserial: %d\n", guest.ImageMagic, version, serial),
+		// Upstream lists many files, so a reader has to pick the right line.
+		name + "-root.tar.xz": []byte("not a disk image\n"),
+	}
+	files["SHA256SUMS"] = checksums(files, "%s *%s\n")
+	return files
+}
+
+// k3sVersion matches the releases that exist. Patch numbers from 50 on stand for those that do not.
+var k3sVersion = regexp.MustCompile(`^v\d+\.\d+\.[1-4]?\d\+k3s\d+$`)
+
+func k3sRelease(version string, executable []byte) folder {
+	if !k3sVersion.MatchString(version) {
+		return nil
+	}
+	files := folder{
+		// The stand-in learns its version from its own last line.
+		"k3s":                             slices.Concat(executable, []byte("\nk3s-version:"+version+"\n")),
+		"k3s-airgap-images-amd64.tar.zst": zstd(archive(folder{"manifest.json": []byte("[]"), "version": []byte(version)})),
+	}
+	files["sha256sum-amd64.txt"] = checksums(files, "%s  %s\n")
+	return files
+}
+
+// checksums lists files in a format that takes the digest and the name.
+func checksums(files folder, format string) []byte {
+	var list []byte
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		list = fmt.Appendf(list, format, digest(files[name]), name)
+	}
+	return list
+}
+
+// archive packs files with tar. Names that end in a slash are directories, and scripts are executable.
+func archive(files folder) []byte {
+	var packed bytes.Buffer
+	w := tar.NewWriter(&packed)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		header := &tar.Header{Name: name, Size: int64(len(files[name])), Mode: 0o644}
+		if name[len(name)-1] == '/' || bytes.HasPrefix(files[name], []byte("#!")) {
+			header.Mode = 0o755
+		}
+		// Writing to memory cannot fail.
+		_ = w.WriteHeader(header)
+		_, _ = w.Write(files[name])
+	}
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+// zstd wraps up to 128 KiB in a Zstandard frame of one uncompressed block (RFC 8878).
+func zstd(content []byte) []byte {
+	const magic, noFlags, window128KiB, lastBlock = "\x28\xb5\x2f\xfd", 0, 7 << 3, 1
+	block := len(content)<<3 | lastBlock
+	header := append([]byte(magic), noFlags, window128KiB, byte(block), byte(block>>8), byte(block>>16))
+	return append(header, content...)
+}

@@ -1,0 +1,90 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// makeProject makes the scratch project look like the checkout, with its own copy of all that
+// Pulumi writes to.
+func (l *Lab) makeProject(ctx context.Context) error {
+	if l.options.Bare {
+		return nil
+	}
+	entries, err := os.ReadDir(l.parts.checkout)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); !slices.Contains([]string{".git", "Pulumi.yaml", "stacks"}, name) {
+			if err := os.Symlink(filepath.Join(l.parts.checkout, name), filepath.Join(l.Dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := os.CopyFS(filepath.Join(l.Dir, "stacks"), os.DirFS(filepath.Join(l.parts.checkout, "stacks"))); err != nil {
+		return err
+	}
+	project, err := os.ReadFile(filepath.Join(l.parts.checkout, "Pulumi.yaml"))
+	if err == nil && !l.options.FromSource {
+		project, err = l.usePrebuilt(project)
+	}
+	if err != nil {
+		return fmt.Errorf("reading Pulumi.yaml: %w", err)
+	}
+	if err := os.WriteFile(filepath.Join(l.Dir, "Pulumi.yaml"), project, 0o644); err != nil {
+		return err
+	}
+	return l.initStack(ctx, "lab")
+}
+
+// usePrebuilt edits a Pulumi.yaml to run executables instead of compiling them.
+func (l *Lab) usePrebuilt(source []byte) ([]byte, error) {
+	type object = map[string]any
+	project := object{}
+	if err := yaml.Unmarshal(source, &project); err != nil {
+		return nil, err
+	}
+	project["runtime"] = object{"name": "go", "options": object{"binary": l.parts.program}}
+	project["plugins"] = object{"providers": []object{{"name": "proxk3s", "path": filepath.Dir(l.parts.plugin)}}}
+	return yaml.Marshal(project)
+}
+
+// StackFile returns the path of a stack's file in the scratch project.
+func (l *Lab) StackFile(stack string) string {
+	return filepath.Join(l.Dir, "stacks", "Pulumi."+stack+".yaml")
+}
+
+// AddStack makes another stack from the text of its file, and gives it the lab's token and CA. The
+// stack "lab" stays selected.
+func (l *Lab) AddStack(ctx context.Context, stack, file string) error {
+	if err := os.WriteFile(l.StackFile(stack), []byte(file), 0o644); err != nil {
+		return err
+	}
+	return l.initStack(ctx, stack, "--no-select")
+}
+
+func (l *Lab) initStack(ctx context.Context, stack string, flags ...string) error {
+	set := []string{"config", "set", "--stack", stack, "--path"}
+	for _, step := range []struct {
+		args  []string
+		stdin string
+	}{
+		{append([]string{"stack", "init", stack}, flags...), ""},
+		{slices.Concat(set, []string{"--secret", "k3s:proxmox.apiToken"}), l.Token},
+		{slices.Concat(set, []string{"--plaintext", "k3s:proxmox.caCert"}), string(l.PVE.CACert())},
+	} {
+		cmd := l.Command(ctx, "pulumi", step.args...)
+		cmd.Stdin = strings.NewReader(step.stdin)
+		if _, err := output(cmd, "pulumi", step.args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package tools
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// Program is a main package of the checkout.
+type Program struct {
+	// Name is the name of the executable.
+	Name string
+	// Dir is the package's directory.
+	Dir string
+	// Static makes it independent of the host's C library, so that it runs in guests.
+	Static bool
+}
+
+// built holds the executables that this process has brought up to date.
+var built sync.Map
+
+// Build compiles a program, once in a process, and returns the path of its executable. That stays
+// in the cache, where Go leaves it alone until its source changes.
+func Build(ctx context.Context, program Program, progress io.Writer) (string, error) {
+	c, err := openCache(progress)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256([]byte(program.Dir))
+	executable := filepath.Join(c.dir, "programs", fmt.Sprintf("%x", sum[:6]), program.Name)
+
+	unlock, err := c.lock(ctx, program.Name)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if _, ok := built.Load(executable); ok {
+		return executable, nil
+	}
+
+	scratch := filepath.Join(c.dir, program.Name+".partial")
+	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o755)); err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	env := []string{"GOTMPDIR=" + scratch}
+	if program.Static {
+		env = append(env, "CGO_ENABLED=0")
+	}
+
+	slow := time.AfterFunc(5*time.Second, func() { fmt.Fprintf(progress, "lab: compiling %s\n", program.Name) })
+	defer slow.Stop()
+	if err := Run(ctx, env, "go", "build", "-C", program.Dir, "-buildvcs=false", "-ldflags=-s -w", "-o", executable); err != nil {
+		return "", fmt.Errorf("compiling %s: %w", program.Name, err)
+	}
+	built.Store(executable, true)
+	return executable, nil
+}
