@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// EraseVariable is the environment variable that names the nodes whose local volumes one run may erase.
+const EraseVariable = "PROXK3S_ERASE_VOLUMES"
+
+// Schedule puts the work in a safe order, given how the cluster is. mayErase says whether a node's
+// local volumes may go. The error is a spec.Problems.
+func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
+	for _, n := range p.Nodes {
+		if n.Was.Born() {
+			n.Health = survey.health(n.Name, n.VM)
+		}
+	}
+	for _, leaver := range p.Leavers {
+		leaver.Health = survey.health(leaver.Name, leaver.VM)
+	}
+	var problems spec.Problems
+	if p.Founded && p.HasWork() {
+		p.guardQuorum(&problems, survey)
+		p.guardData(&problems, survey, mayErase)
+	}
+
+	var idle, servers []*Node
+	pools := map[string][]*Node{}
+	for _, n := range p.Nodes {
+		switch {
+		case !n.Busy():
+			idle = append(idle, n)
+		case n.IsServer():
+			servers = append(servers, n)
+			p.Snapshot = p.Snapshot || n.GoesDown() && n.Was.Member != nil && (n.Replaced() || n.Was.Member.Version != n.Version)
+		default:
+			pools[n.PoolName] = append(pools[n.PoolName], n)
+		}
+	}
+	p.Snapshot = survey.Quorum && (p.Snapshot || slices.ContainsFunc(p.Leavers, (*Leaver).isMember))
+	p.orderServers(servers)
+	p.Nodes = slices.Concat(servers, p.orderAgents(&problems, survey, servers, pools), idle)
+
+	// Whatever changes live goes through a server, so it waits until they are all in service.
+	for _, n := range idle {
+		n.After = names(servers)
+	}
+	return problems.Err()
+}
+
+func (l *Leaver) isMember() bool { return l.Was.IsServer() && l.Was.Born() }
+
+// Evicted names the dead nodes that leave the cluster before anything else is done. A dead member
+// counts against quorum, and etcd takes no new member beside one.
+func (p *Plan) Evicted() (evicted []string) {
+	if !p.Founded {
+		return nil
+	}
+	for _, leaver := range p.Leavers {
+		if leaver.Was.Born() && leaver.Health == Down || leaver.isMember() && leaver.Health != Up {
+			evicted = append(evicted, leaver.Name)
+		}
+	}
+	for _, n := range p.Nodes {
+		if n.IsServer() && n.Replaced() && n.Health != Up {
+			evicted = append(evicted, n.Name)
+		}
+	}
+	return evicted
+}
+
+type stage int
+
+// A server's stage, in the order of their turns.
+const (
+	founding stage = iota
+	// reviving servers are down already, and may need each other for quorum, so they go together.
+	reviving
+	// mending servers are dead and replaced, or were left halfway by an earlier run.
+	mending
+	// agreeing servers take on the shared settings that new ones will bring.
+	agreeing
+	joining
+	rolling
+	rebuilding
+)
+
+func (p *Plan) stage(n *Node) stage {
+	switch {
+	case p.Founds(n):
+		return founding
+	case n.Was.Member == nil && !n.Was.Born():
+		return joining
+	case n.Was.Joined() && n.Health != Up && !n.Fresh():
+		return reviving
+	case n.unfinished() || n.Health != Up:
+		return mending
+	case n.Fresh():
+		return rebuilding
+	case p.sharedChanges():
+		return agreeing
+	}
+	return rolling
+}
+
+// unfinished says whether an earlier run took the node out of service, or may have, and did not bring it back.
+func (n *Node) unfinished() bool {
+	return !n.Was.Joined() || n.Was.Member.Roll != n.Was.Turn.Roll || n.Joins() && !n.Fresh()
+}
+
+func (p *Plan) orderServers(servers []*Node) {
+	slices.SortStableFunc(servers, func(a, b *Node) int { return cmp.Compare(p.stage(a), p.stage(b)) })
+	for i, n := range servers {
+		if p.stage(n) != reviving {
+			n.After = names(servers[:i])
+		}
+	}
+}
+
+// orderAgents brings in new and dead agents side by side, then rolls the others pool by pool, in batches.
+func (p *Plan) orderAgents(problems *spec.Problems, survey Survey, servers []*Node, pools map[string][]*Node) []*Node {
+	// New agents need only one server, unless the others are being restarted or upgraded under them.
+	needed := servers
+	if !slices.ContainsFunc(servers, func(n *Node) bool { return n.Was.Member != nil }) {
+		needed = slices.DeleteFunc(slices.Clone(servers), func(n *Node) bool { return !p.Founds(n) })
+	}
+	var ordered []*Node
+	var batches [][]*Node
+	for _, pool := range slices.Sorted(maps.Keys(pools)) {
+		var serving []*Node
+		for _, n := range pools[pool] {
+			if n.Health == Down || n.unfinished() && !n.GoesDown() {
+				n.After = names(needed)
+				ordered = append(ordered, n)
+			} else {
+				serving = append(serving, n)
+			}
+		}
+		if len(serving) > 0 {
+			slices.SortStableFunc(serving, func(a, b *Node) int { return rank(b.unfinished()) - rank(a.unfinished()) })
+			batches = slices.AppendSeq(batches, slices.Chunk(serving, p.batchSize(problems, survey, serving[0])))
+		}
+	}
+	previous := slices.Clone(ordered)
+	for _, batch := range batches {
+		for _, n := range batch {
+			n.After = names(slices.Concat(servers, previous))
+		}
+		ordered, previous = append(ordered, batch...), batch
+	}
+	return ordered
+}
+
+// batchSize is maxUnavailable, less the agents of the pool that are down and that this run leaves so.
+func (p *Plan) batchSize(problems *spec.Problems, survey Survey, of *Node) int {
+	var down []*Node
+	for _, n := range p.Nodes {
+		if n.PoolName == of.PoolName && !n.Busy() && (survey.Quorum && !survey.Ready[n.Name] || n.VM.Stopped || n.VM.Standing == Unseen) {
+			down = append(down, n)
+		}
+	}
+	if len(down) >= of.Pool.MaxUnavailable {
+		problems.Add(of.Path(false, "", "maxUnavailable"), "%s cannot be taken down while %s is; restart, rebuild or remove that first, or raise maxUnavailable",
+			of.Name, strings.Join(names(down), ", "))
+	}
+	return max(1, of.Pool.MaxUnavailable-len(down))
+}
+
+func rank(first bool) int {
+	if first {
+		return 1
+	}
+	return 0
+}
+
+func names(nodes []*Node) []string {
+	list := make([]string, len(nodes))
+	for i, n := range nodes {
+		list[i] = n.Name
+	}
+	return list
+}

@@ -1,0 +1,95 @@
+package pve
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Config is a VM's configuration. Proxmox gives numbers now as numbers and now as text, so all is text here.
+type Config map[string]string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Config) UnmarshalJSON(data []byte) error {
+	var values map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&values); err != nil {
+		return err
+	}
+	*c = Config{}
+	for key, value := range values {
+		(*c)[key] = fmt.Sprint(value)
+	}
+	return nil
+}
+
+// IsTemplate says whether the VM has been converted.
+func (c Config) IsTemplate() bool { return c["template"] == "1" }
+
+// HasAgent says whether the VM has the channel for a guest agent.
+func (c Config) HasAgent() bool {
+	return slices.Contains([]string{"1", "on", "yes", "true"}, c.Options("agent", "enabled")["enabled"])
+}
+
+// Options is a value of the form "a,b=c,d=e".
+type Options map[string]string
+
+// Options parses one value. A part without a name is filed under defaultName.
+func (c Config) Options(key, defaultName string) Options {
+	options := Options{}
+	for part := range strings.SplitSeq(c[key], ",") {
+		if name, value, named := strings.Cut(part, "="); named {
+			options[name] = value
+		} else if part != "" {
+			options[defaultName] = part
+		}
+	}
+	return options
+}
+
+// String leaves out the options that are empty.
+func (o Options) String() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		if o[name] != "" {
+			parts = append(parts, name+"="+o[name])
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+// Disk is one of a VM's disks.
+type Disk struct {
+	// Slot is its key, such as scsi0.
+	Slot      string
+	Datastore string
+	Volume    string
+	// GiB is its size, rounded up.
+	GiB int
+}
+
+// BootDisk is the first disk in the boot order, or else in the usual slots.
+func (c Config) BootDisk() (Disk, bool) {
+	slots := strings.Split(c.Options("boot", "legacy")["order"], ";")
+	for _, slot := range append(slots, c["bootdisk"], "scsi0", "virtio0", "sata0") {
+		options := c.Options(slot, "file")
+		datastore, volume, _ := strings.Cut(options["file"], ":")
+		if options["size"] != "" && options["media"] != "cdrom" {
+			return Disk{Slot: slot, Datastore: datastore, Volume: volume, GiB: gibibytes(options["size"])}, true
+		}
+	}
+	return Disk{}, false
+}
+
+func gibibytes(size string) int {
+	digits := strings.TrimRight(size, "KMGT")
+	number, _ := strconv.ParseFloat(digits, 64)
+	exponent := map[string]int{"": -30, "K": -20, "M": -10, "T": 10}[size[len(digits):]]
+	return int(math.Ceil(math.Ldexp(number, exponent)))
+}

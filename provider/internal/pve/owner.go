@@ -1,0 +1,172 @@
+package pve
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+)
+
+// Title is a stack's title to one VMID. A VM is the stack's only while its notes hold the title's mark.
+type Title struct {
+	// Owner is random, so that a twin of the stack has no title to its VMs.
+	Owner string `json:"owner"`
+	VMID  int    `json:"vmId"`
+}
+
+// Mark names the VMID too, since a clone made by hand inherits its source's notes.
+func (t Title) Mark() string { return fmt.Sprintf("proxk3s/%s/%d/", t.Owner, t.VMID) }
+
+// Notes is the description to create the VM with.
+func (t Title) Notes() string { return "Managed by Pulumi. Keep this line: " + t.Mark() }
+
+// Standing is what has become of a title's VMID.
+type Standing int
+
+// The standings.
+const (
+	// Free means that no VM has the VMID.
+	Free Standing = iota
+	// Ours means that the VM bears the mark.
+	Ours
+	// Foreign means that it does not, or that the login may not look.
+	Foreign
+	// Busy means that it is being created or cloned, and has no notes yet.
+	Busy
+	// Offline means that its host is, so nothing more is known.
+	Offline
+)
+
+// Holding is a title's VMID as it was found.
+type Holding struct {
+	Standing Standing
+	VM       VM
+	Config   Config
+}
+
+// Occupant names the VM that has the VMID.
+func (h Holding) Occupant() string {
+	if h.VM.Host == "" {
+		return fmt.Sprintf("VM %d, which this login may not audit", h.VM.ID)
+	}
+	return strings.TrimSpace(fmt.Sprintf("VM %d %s", h.VM.ID, h.VM.Name)) + " on " + h.VM.Host
+}
+
+// Look finds what has become of a title's VMID.
+func (c *Client) Look(ctx context.Context, inventory *Inventory, title Title) (Holding, error) {
+	vm, listed := inventory.VMs[title.VMID]
+	switch {
+	case listed && vm.container:
+		return Holding{Standing: Foreign, VM: vm}, nil
+	case listed && !inventory.Online[vm.Host]:
+		return Holding{Standing: Offline, VM: vm}, nil
+	case listed:
+		config, err := vm.Config(ctx)
+		switch {
+		case status(err) == 595: // The inventory lags behind a host's death.
+			return Holding{Standing: Offline, VM: vm}, nil
+		case says(err, "does not exist"): // It was deleted or migrated just now.
+			return Holding{Standing: Busy, VM: vm}, nil
+		case err != nil:
+			return Holding{}, err
+		case strings.Contains(config["description"], title.Mark()):
+			return Holding{Standing: Ours, VM: vm, Config: config}, nil
+		case config["lock"] == "clone" || config["lock"] == "create" || config["lock"] == "destroyed":
+			return Holding{Standing: Busy, VM: vm, Config: config}, nil
+		}
+		return Holding{Standing: Foreign, VM: vm, Config: config}, nil
+	}
+	holding := Holding{Standing: Foreign, VM: VM{ID: title.VMID}}
+	free, err := c.free(ctx, title.VMID)
+	if free {
+		holding.Standing = Free
+	}
+	return holding, err
+}
+
+const lockTimeout = 30 * time.Minute
+
+// Settle is Look once no task holds the VM's lock, be it a backup or a clone that an interrupted run left going.
+func (c *Client) Settle(ctx context.Context, title Title) (holding Holding, err error) {
+	err = poll.Until(ctx, lockTimeout, func(ctx context.Context) error {
+		inventory, err := c.Inventory(ctx)
+		if err == nil {
+			holding, err = c.Look(ctx, inventory, title)
+		}
+		if err == nil && (holding.Standing == Busy || holding.Standing == Ours && holding.Config["lock"] != "") {
+			return fmt.Errorf("%s is locked (%s); if no task runs, run `qm unlock %d` there", holding.Occupant(), holding.Config["lock"], title.VMID)
+		}
+		return poll.Final(err)
+	})
+	return holding, err
+}
+
+// Own returns the title's VM, or says why it cannot be worked on.
+func (c *Client) Own(ctx context.Context, title Title) (Holding, error) {
+	holding, err := c.Settle(ctx, title)
+	if err == nil && holding.Standing != Ours {
+		err = holding.obstacle(title)
+	}
+	return holding, err
+}
+
+// Vacate deletes the title's VM, and fails unless the VMID is free afterwards.
+func (c *Client) Vacate(ctx context.Context, title Title) error {
+	holding, err := c.Delete(ctx, title)
+	if err == nil && holding.Standing != Free {
+		err = holding.obstacle(title)
+	}
+	return err
+}
+
+// RequireFree fails unless no VM has the title's VMID.
+func (c *Client) RequireFree(ctx context.Context, title Title) error {
+	free, err := c.free(ctx, title.VMID)
+	if err == nil && !free {
+		err = fmt.Errorf("VMID %d is taken, and that VM was not touched; choose another VMID", title.VMID)
+	}
+	return err
+}
+
+func (h Holding) obstacle(title Title) error {
+	switch h.Standing {
+	case Free:
+		return fmt.Errorf("VM %d is gone; run `pulumi up` again to make it anew", title.VMID)
+	case Offline:
+		return fmt.Errorf("VM %d is on %s, which is offline; bring that host back", title.VMID, h.VM.Host)
+	}
+	return fmt.Errorf("%s is not this stack's, and was not touched; choose another VMID", h.Occupant())
+}
+
+// Delete deletes the title's VM with its disks, if it is ours and can be reached. It returns what is left.
+func (c *Client) Delete(ctx context.Context, title Title) (holding Holding, err error) {
+	// A task left going by an interrupted run may start or move the VM between these requests.
+	tries := 0
+	err = poll.Until(ctx, taskTimeout, func(ctx context.Context) error {
+		var err error
+		if holding, err = c.Settle(ctx, title); err != nil || holding.Standing != Ours {
+			return poll.Final(err)
+		}
+		if !holding.Config.IsTemplate() {
+			err = holding.VM.do(ctx, http.MethodPost, "/status/stop", nil)
+		}
+		if err == nil {
+			// Unreferenced disks stay: a volume that bears this VMID may be somebody's data.
+			err = holding.VM.do(ctx, http.MethodDelete, "", Params{"purge": 1})
+		}
+		if tries++; tries < 3 && (says(err, "is running") || says(err, "is locked") || says(err, "does not exist")) {
+			return err
+		}
+		if says(err, "linked clone") {
+			err = fmt.Errorf("%w; remove or rebuild the VMs that are linked clones of template %d first", err, title.VMID)
+		}
+		if err == nil {
+			holding = Holding{Standing: Free}
+		}
+		return poll.Final(err)
+	})
+	return holding, err
+}

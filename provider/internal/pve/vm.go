@@ -1,0 +1,127 @@
+package pve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// VM is a VM or template on the host where it was last seen.
+type VM struct {
+	client    *Client
+	container bool
+
+	ID   int
+	Host string
+	Name string
+	// Pool is its resource pool, if the login may audit that.
+	Pool string
+	// Stopped may be some seconds out of date.
+	Stopped bool
+}
+
+// Create makes a VM, stopped.
+func (c *Client) Create(ctx context.Context, host string, id int, config Params) (VM, error) {
+	config["vmid"] = id
+	return VM{client: c, ID: id, Host: host}, c.do(ctx, http.MethodPost, "/nodes/"+host+"/qemu", config)
+}
+
+func (v VM) path(rest string) string { return fmt.Sprintf("/nodes/%s/qemu/%d%s", v.Host, v.ID, rest) }
+
+func (v VM) do(ctx context.Context, method, rest string, params Params) error {
+	return v.client.do(ctx, method, v.path(rest), params)
+}
+
+// Config is the configuration in force, without pending changes.
+func (v VM) Config(ctx context.Context) (Config, error) {
+	var config Config
+	err := v.client.get(ctx, v.path("/config"), Params{"current": 1}, &config)
+	return config, err
+}
+
+// Configure sets keys of the configuration.
+func (v VM) Configure(ctx context.Context, changes Params) error {
+	return v.do(ctx, http.MethodPut, "/config", changes)
+}
+
+// Grow makes a disk larger.
+func (v VM) Grow(ctx context.Context, disk string, gibibytes int) error {
+	return v.do(ctx, http.MethodPut, "/resize", Params{"disk": disk, "size": fmt.Sprintf("%dG", gibibytes)})
+}
+
+// Running asks the VM's host, since the inventory lags.
+func (v VM) Running(ctx context.Context) (bool, error) {
+	var state struct{ Status string }
+	err := v.client.get(ctx, v.path("/status/current"), nil, &state)
+	return state.Status == "running", err
+}
+
+// Start starts the VM unless it runs.
+func (v VM) Start(ctx context.Context) error {
+	if running, err := v.Running(ctx); err != nil || running {
+		return err
+	}
+	return v.do(ctx, http.MethodPost, "/status/start", nil)
+}
+
+const shutdownTimeout = 5 * time.Minute
+
+// Shutdown stops the VM in good order. With force it pulls the plug on a guest that does not comply.
+func (v VM) Shutdown(ctx context.Context, force bool) error {
+	if running, err := v.Running(ctx); err != nil || !running {
+		return err
+	}
+	return v.do(ctx, http.MethodPost, "/status/shutdown", Params{"timeout": int(shutdownTimeout.Seconds()), "forceStop": Bit(force)})
+}
+
+// Convert turns a stopped VM into a template.
+func (v VM) Convert(ctx context.Context) error { return v.do(ctx, http.MethodPost, "/template", nil) }
+
+// CopyTo makes a full clone on another host. Proxmox clones local disks only within a host, so it
+// clones there and migrates.
+func (v VM) CopyTo(ctx context.Context, host string, id int, name, notes string) (VM, error) {
+	clone := VM{client: v.client, ID: id, Host: v.Host}
+	if err := v.do(ctx, http.MethodPost, "/clone", Params{"newid": id, "full": 1, "name": name, "description": notes}); err != nil {
+		return clone, err
+	}
+	err := clone.do(ctx, http.MethodPost, "/migrate", Params{"target": host})
+	clone.Host = host
+	return clone, err
+}
+
+// MoveToPool puts the VM in a resource pool, or with "" in none.
+func (v VM) MoveToPool(ctx context.Context, pool string) error {
+	switch pool {
+	case v.Pool:
+		return nil
+	case "":
+		return v.client.do(ctx, http.MethodPut, "/pools", Params{"poolid": v.Pool, "vms": fmt.Sprint(v.ID), "delete": 1})
+	}
+	return v.client.do(ctx, http.MethodPut, "/pools", Params{"poolid": pool, "vms": fmt.Sprint(v.ID), "allow-move": 1})
+}
+
+// ErrNoAgent means that no guest agent answers, so far.
+var ErrNoAgent = errors.New("the guest agent does not answer")
+
+// ReadFile reads a file through the guest agent.
+func (v VM) ReadFile(ctx context.Context, path string) (string, error) {
+	var file struct{ Content string }
+	err := v.client.get(ctx, v.path("/agent/file-read"), Params{"file": path}, &file)
+	if says(err, "guest agent is not running") || says(err, "No QEMU guest agent configured") {
+		return "", ErrNoAgent
+	}
+	return file.Content, err
+}
+
+// Forbidden says whether the login lacks a privilege.
+func Forbidden(err error) bool { return status(err) == http.StatusForbidden }
+
+// Bit is a boolean as Proxmox writes it.
+func Bit(value bool) int {
+	if value {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# Runs ahead of every script: reads its values into `in`.
+set -euo pipefail
+export LC_ALL=C DEBIAN_FRONTEND=noninteractive PATH=$PATH:/usr/local/bin
+declare -A in
+while :; do
+	IFS= read -r -d '' name
+	[[ $name ]] || break
+	IFS= read -r -d '' value
+	# shellcheck disable=SC2034 # The script that follows reads it.
+	in[$name]=$value
+done
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+# alone waits for a script that an interrupted run left going.
+alone() {
+	exec 9>/run/proxk3s.lock
+	flock -w 1800 9 || fail "another run still holds /run/proxk3s.lock"
+}
+
+# put PATH MODE replaces a file with standard input, all at once.
+put() {
+	mkdir -p "${1%/*}"
+	(umask 077 && cat >"$1.new")
+	chmod "$2" "$1.new"
+	sync "$1.new"
+	mv "$1.new" "$1"
+}

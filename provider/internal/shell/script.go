@@ -1,0 +1,123 @@
+package shell
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+)
+
+// Launcher is the only command line that is ever sent. It reads the script, then the script's
+// values, from standard input, so that neither shows in a process list and no value is parsed as code.
+const Launcher = `sudo -n bash -c 'IFS= read -r -d "" script; eval "$script"'`
+
+//go:embed prelude.sh
+var prelude string
+
+// Script is a bash script that finds its values in the associative array `in`. It must be safe to run twice.
+type Script string
+
+// Values are a script's data.
+type Values map[string]string
+
+var commentsAndIndents = regexp.MustCompile(`(?m)^\s*#.*\n|^\t+`)
+
+// Input is what Launcher takes on standard input. Pulumi stores it in state, hence without comments.
+func (s Script) Input(values Values) string {
+	fields := []string{commentsAndIndents.ReplaceAllString(prelude+string(s), "")}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		fields = append(fields, name, values[name])
+	}
+	// The last, empty name proves that a dropped connection cut nothing off.
+	return strings.Join(fields, "\x00") + "\x00\x00"
+}
+
+// Failure is a script's own failure, as opposed to that of the connection.
+type Failure struct{ Stderr string }
+
+func (f *Failure) Error() string { return f.Stderr }
+
+// Failed says whether the script ran, and failed.
+func Failed(err error) bool {
+	_, failed := errors.AsType[*Failure](err)
+	return failed
+}
+
+// Try runs a script once and returns its standard output.
+func (s *Session) Try(ctx context.Context, script Script, values Values) (string, error) {
+	output, err := s.try(ctx, script.Input(values))
+	if err != nil && !Failed(err) {
+		s.Close()
+		return "", fmt.Errorf("ssh to %s (%s): %w", s.Name, s.Address, err)
+	}
+	return output, err
+}
+
+func (s *Session) try(ctx context.Context, input string) (string, error) {
+	client, err := s.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+	session, err := client.NewSession()
+	if err != nil {
+		return "", err
+	}
+	defer session.Close()
+	var stdout, stderr bytes.Buffer
+	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(input), &stdout, &stderr
+	err = session.Run(Launcher)
+	if exit, exited := errors.AsType[*ssh.ExitError](err); exited && exit.Signal() == "" {
+		err = &Failure{Stderr: lastLines(stderr.String(), fmt.Sprint("exit status ", exit.ExitStatus()))}
+	}
+	return strings.TrimSpace(stdout.String()), err
+}
+
+// reconnects is how often Run tries again after losing its connection.
+const reconnects = 4
+
+// Run is Try with a deadline, run again if the connection breaks.
+func (s *Session) Run(ctx context.Context, timeout time.Duration, script Script, values Values) (output string, err error) {
+	tries := 0
+	err = poll.Until(ctx, timeout, func(ctx context.Context) error {
+		var err error
+		output, err = s.Try(ctx, script, values)
+		if tries++; Failed(err) || tries > reconnects {
+			return poll.Final(err)
+		}
+		return err
+	})
+	return output, err
+}
+
+// Explain adds the last lines of some units' journal to a failure, if the guest can still tell them.
+func (s *Session) Explain(ctx context.Context, failure error, units string) error {
+	if failure == nil || ctx.Err() != nil {
+		return failure
+	}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	journal, err := s.Try(ctx, `journalctl --quiet --no-pager --lines=25 --unit="${in[units]}" | cut -c-400`, Values{"units": units})
+	if err != nil || journal == "" {
+		return failure
+	}
+	return fmt.Errorf("%w\nlast journal lines of %s:\n%s", failure, s.Name, journal)
+}
+
+func lastLines(text, otherwise string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	if lines[0] == "" {
+		return otherwise
+	}
+	return strings.Join(lines[max(0, len(lines)-25):], "\n")
+}

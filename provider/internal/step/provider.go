@@ -1,0 +1,170 @@
+package step
+
+import (
+	"context"
+	"fmt"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+const settingsKey = "settings"
+
+// Served is any Kind, as the plugin sees it.
+type Served interface {
+	token() string
+	run(ctx context.Context, last, inputs property.Map, preview bool) (property.Map, error)
+	delete(ctx context.Context, last property.Map) error
+}
+
+// Provider serves kinds of step. configure gets the JSON of what UsePlugin was given.
+func Provider(kinds []Served, configure func(ctx context.Context, settings []byte) error) p.Provider {
+	kindOf := func(urn resource.URN) Served {
+		for _, kind := range kinds {
+			if kind.token() == string(urn.Type()) {
+				return kind
+			}
+		}
+		return nil
+	}
+	accept := func(_ context.Context, request p.CheckRequest) (p.CheckResponse, error) {
+		return p.CheckResponse{Inputs: request.Inputs}, nil
+	}
+	return p.Provider{
+		CheckConfig: accept,
+		DiffConfig: func(_ context.Context, request p.DiffRequest) (p.DiffResponse, error) {
+			return diff(settingsKey, request.OldInputs, request.Inputs), nil
+		},
+		Configure: func(ctx context.Context, request p.ConfigureRequest) error {
+			if settings := request.Args.Get(settingsKey); settings.IsString() {
+				return configure(ctx, []byte(settings.AsString()))
+			}
+			return nil
+		},
+		Check: func(ctx context.Context, request p.CheckRequest) (p.CheckResponse, error) {
+			if kindOf(request.Urn) == nil {
+				return p.CheckResponse{}, fmt.Errorf("this plugin has no %s; install the version that the program was built with", request.Urn.Type())
+			}
+			return accept(ctx, request)
+		},
+		Diff: func(_ context.Context, request p.DiffRequest) (p.DiffResponse, error) {
+			return diff("want", request.State, request.Inputs), nil
+		},
+		Create: func(ctx context.Context, request p.CreateRequest) (p.CreateResponse, error) {
+			outputs, err := kindOf(request.Urn).run(ctx, property.Map{}, request.Properties, request.DryRun)
+			if err != nil {
+				return p.CreateResponse{}, err
+			}
+			return p.CreateResponse{ID: request.Urn.Name(), Properties: outputs}, nil
+		},
+		Update: func(ctx context.Context, request p.UpdateRequest) (p.UpdateResponse, error) {
+			outputs, err := kindOf(request.Urn).run(ctx, request.State, request.Inputs, request.DryRun)
+			return p.UpdateResponse{Properties: outputs}, err
+		},
+		// Every run looks at the real machines anyway, so a refresh has nothing to add.
+		Read: func(_ context.Context, request p.ReadRequest) (p.ReadResponse, error) {
+			return p.ReadResponse{ID: request.ID, Properties: request.Properties, Inputs: request.Inputs}, nil
+		},
+		Delete: func(ctx context.Context, request p.DeleteRequest) error {
+			kind := kindOf(request.Urn)
+			if kind == nil {
+				return fmt.Errorf("this plugin has no %s; install the version that made it", request.Urn.Type())
+			}
+			return kind.delete(ctx, request.Properties)
+		},
+	}
+}
+
+// diff reports the changes under one key, none of which is a replacement.
+func diff(key string, before, after property.Map) p.DiffResponse {
+	changes := map[string]p.PropertyDiff{}
+	var compare func(path string, before, after property.Value)
+	compare = func(path string, before, after property.Value) {
+		switch {
+		case before.Equals(after):
+		case before.IsNull():
+			changes[path] = p.PropertyDiff{Kind: p.Add}
+		case after.IsNull():
+			changes[path] = p.PropertyDiff{Kind: p.Delete}
+		case before.IsMap() && after.IsMap():
+			for _, side := range []property.Map{before.AsMap(), after.AsMap()} {
+				for name := range side.All {
+					compare(fmt.Sprintf("%s[%q]", path, name), before.AsMap().Get(name), after.AsMap().Get(name))
+				}
+			}
+		default:
+			changes[path] = p.PropertyDiff{Kind: p.Update}
+		}
+	}
+	compare(key, before.Get(key), after.Get(key))
+	return p.DiffResponse{HasChanges: len(changes) > 0, DetailedDiff: changes}
+}
+
+func (k Kind[Want, Using, Got]) run(ctx context.Context, state, inputs property.Map, preview bool) (property.Map, error) {
+	outputs := property.NewMap(map[string]property.Value{"want": inputs.Get("want"), "got": property.New(property.Computed)})
+	if preview {
+		return outputs, nil
+	}
+	last, err := convert[*Record[Want, Got]](Plain(property.New(state)))
+	if err != nil {
+		return property.Map{}, err
+	}
+	if state.Len() == 0 {
+		last = nil
+	}
+	given, err := convert[struct {
+		Want  Want
+		Using Using
+	}](Plain(property.New(inputs)))
+	if err != nil {
+		return property.Map{}, err
+	}
+	got, err := k.Run(ctx, last, given.Want, given.Using)
+	if err != nil {
+		return property.Map{}, err
+	}
+	value := resource.FromResourcePropertyValue(resource.NewPropertyValue(generic(got)))
+	return outputs.Set("got", value.WithSecret(k.Secret)), nil
+}
+
+func (k Kind[Want, Using, Got]) delete(ctx context.Context, state property.Map) error {
+	last, err := convert[Record[Want, Got]](Plain(property.New(state)))
+	if err != nil || k.Delete == nil {
+		return err
+	}
+	return k.Delete(ctx, last)
+}
+
+// Plain strips a value of what Pulumi adds to it. What is not known yet becomes spec.Unknown.
+func Plain(value property.Value) any {
+	switch {
+	case value.IsComputed():
+		return spec.Unknown
+	case value.IsMap():
+		entries := map[string]any{}
+		for key, each := range value.AsMap().All {
+			entries[key] = Plain(each)
+		}
+		return entries
+	case value.IsArray():
+		items := []any{}
+		for _, each := range value.AsArray().All {
+			items = append(items, Plain(each))
+		}
+		return items
+	}
+	return resource.ToResourcePropertyValue(value.WithSecret(false).WithDependencies(nil)).V
+}
+
+// Status shows what a running step is doing.
+func Status(ctx context.Context, format string, args ...any) {
+	p.GetLogger(ctx).InfoStatusf(format, args...)
+}
+
+// Warn shows a warning from a running step.
+func Warn(ctx context.Context, format string, args ...any) {
+	p.GetLogger(ctx).Warningf(format, args...)
+}

@@ -1,0 +1,112 @@
+package step
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi-random/sdk/v4/go/random"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Scope registers the children of one component. It keeps their errors for Err, so that the code
+// that lays out a graph reads as that graph.
+type Scope struct {
+	Ctx       *pulumi.Context
+	Component pulumi.Resource
+	name      string
+	plugin    pulumi.ProviderResource
+	err       error
+}
+
+// NewScope registers a component.
+func NewScope(ctx *pulumi.Context, token, name string, component pulumi.ComponentResource, opts ...pulumi.ResourceOption) (*Scope, error) {
+	return &Scope{Ctx: ctx, Component: component, name: name}, ctx.RegisterComponentResource(token, name, component, opts...)
+}
+
+// UsePlugin registers the provider that runs the scope's steps, with settings for its Configure.
+func (s *Scope) UsePlugin(settings any) {
+	text, err := json.Marshal(settings)
+	s.Check(err)
+	plugin := &pulumi.ProviderResourceState{}
+	inputs := pulumi.Map{settingsKey: pulumi.ToSecret(pulumi.String(text))}
+	s.Check(s.Ctx.RegisterResource("pulumi:providers:proxk3s", s.name, inputs, plugin, s.Options()...))
+	s.plugin = plugin
+}
+
+// Name is the full name of a child.
+func (s *Scope) Name(child string) string { return s.name + "-" + child }
+
+// Options makes a resource the component's child.
+func (s *Scope) Options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
+	return append(opts, pulumi.Parent(s.Component))
+}
+
+// Check keeps an error for Err.
+func (s *Scope) Check(err error) { s.err = errors.Join(s.err, err) }
+
+// Err is what went wrong while registering.
+func (s *Scope) Err() error { return s.err }
+
+// Say shows a line under the component.
+func (s *Scope) Say(format string, args ...any) {
+	s.Check(s.Ctx.Log.Info(fmt.Sprintf(format, args...), &pulumi.LogArgs{Resource: s.Component}))
+}
+
+// Warn shows a warning under the component.
+func (s *Scope) Warn(format string, args ...any) {
+	s.Check(s.Ctx.Log.Warn(fmt.Sprintf(format, args...), &pulumi.LogArgs{Resource: s.Component}))
+}
+
+// Password registers a secret that stays the same for the life of the stack, unless one is given.
+// RandomBytes would not do: its ID, which state shows in plain text, is the bytes themselves.
+func (s *Scope) Password(name string, given spec.Secret) (await func() spec.Secret) {
+	if given != "" {
+		return func() spec.Secret { return given }
+	}
+	// Without capitals it cannot start with K10, which means something else to K3s.
+	args := &random.RandomPasswordArgs{Length: pulumi.Int(64), Special: pulumi.Bool(false), Upper: pulumi.Bool(false)}
+	password, err := random.NewRandomPassword(s.Ctx, s.Name(name), args, s.Options()...)
+	if s.Check(err); err != nil {
+		return func() spec.Secret { return spec.Unknown }
+	}
+	return func() spec.Secret { return spec.Secret(s.await(password.Result)) }
+}
+
+// LastPassword is what Password generated on earlier runs, or "".
+func LastPassword(past *Past, name string) spec.Secret {
+	if last := Outputs[struct{ Result spec.Secret }](past, "random:index/randomPassword:RandomPassword", name); last != nil {
+		return last.Result
+	}
+	return ""
+}
+
+// Owner registers the random name that marks the component's VMs as its own.
+func (s *Scope) Owner() string {
+	id, err := random.NewRandomId(s.Ctx, s.Name("owner"), &random.RandomIdArgs{ByteLength: pulumi.Int(8)}, s.Options()...)
+	if s.Check(err); err != nil {
+		return spec.Unknown
+	}
+	return s.await(id.Hex)
+}
+
+// LastOwner is what Owner gave on earlier runs, or a name that marks nothing.
+func LastOwner(past *Past) string {
+	if last := Outputs[struct{ Hex string }](past, "random:index/randomId:RandomId", "owner"); last != nil {
+		return last.Hex
+	}
+	return spec.Unknown
+}
+
+// await gives spec.Unknown in the preview of a resource that does not exist yet.
+func (s *Scope) await(output pulumi.StringOutput) string {
+	result, err := internals.UnsafeAwaitOutput(s.Ctx.Context(), output)
+	s.Check(err)
+	if text, _ := result.Value.(string); result.Known && text != "" {
+		return text
+	}
+	return spec.Unknown
+}

@@ -1,0 +1,103 @@
+// Package step makes Pulumi resources of plain Go functions, served by this project's own plugin.
+//
+// A step has two inputs. What it wants is compared with the last run, and a difference runs it again.
+// What it uses, such as credentials and the servers alive at that moment, is never compared. A step
+// is updated in place and never replaced, so nothing is deleted as a side effect of an edit.
+package step
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+)
+
+// Kind is one type of step. Its name and the JSON of Want and Got are stored in users' state.
+type Kind[Want, Using, Got any] struct {
+	Name string
+	// Run brings about what is wanted. last is nil the first time. It must be safe to run again.
+	Run func(ctx context.Context, last *Record[Want, Got], want Want, using Using) (Got, error)
+	// Delete, if set, runs when the step leaves the stack.
+	Delete func(ctx context.Context, last Record[Want, Got]) error
+	// Secret says that Got is.
+	Secret bool
+}
+
+// Record is what a step's last successful run left in state.
+type Record[Want, Got any] struct {
+	Want Want `json:"want"`
+	Got  Got  `json:"got"`
+}
+
+// None is a Using or a Got with nothing in it.
+type None struct{}
+
+// Step is a registered step.
+type Step[Got any] struct {
+	pulumi.Resource
+	// Got resolves when the step has run. During a preview it is unknown if the step would run.
+	Got pulumix.Output[Got]
+}
+
+type resourceState struct {
+	pulumi.CustomResourceState
+	Got pulumi.AnyOutput `pulumi:"got"`
+}
+
+func (k Kind[Want, Using, Got]) token() string { return "proxk3s:index:" + k.Name }
+
+// Register adds a step to the scope. It runs after whatever `using` came from, and after the given resources.
+func (k Kind[Want, Using, Got]) Register(scope *Scope, name string, want Want, using pulumix.Output[Using], opts ...pulumi.ResourceOption) Step[Got] {
+	inputs := pulumi.Map{
+		"want":  pulumi.Any(generic(want)),
+		"using": pulumi.ToSecret(pulumix.Apply(using, func(using Using) any { return generic(using) })),
+	}
+	resource := &resourceState{}
+	scope.Check(scope.Ctx.RegisterResource(k.token(), scope.Name(name), inputs, resource, scope.Options(append(opts, pulumi.Provider(scope.plugin))...)...))
+	return Step[Got]{resource, pulumix.ApplyErr(resource.Got, convert[Got])}
+}
+
+// Last is what a step's last run left in state, or nil.
+func (k Kind[Want, Using, Got]) Last(past *Past, name string) *Record[Want, Got] {
+	return Outputs[Record[Want, Got]](past, k.token(), name)
+}
+
+// All is Last for each step of this kind, by name.
+func (k Kind[Want, Using, Got]) All(past *Past) map[string]*Record[Want, Got] {
+	records := map[string]*Record[Want, Got]{}
+	for name := range past.outputs[k.token()] {
+		records[name] = k.Last(past, name)
+	}
+	return records
+}
+
+// After orders a resource behind others, leaving out those that are nil.
+func After(resources ...pulumi.Resource) pulumi.ResourceOption {
+	var present []pulumi.Resource
+	for _, resource := range resources {
+		if resource != nil {
+			present = append(present, resource)
+		}
+	}
+	return pulumi.DependsOn(present)
+}
+
+// convert reshapes a value by way of its JSON.
+func convert[T any](value any) (converted T, err error) {
+	text, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(text, &converted)
+	}
+	return converted, err
+}
+
+// generic gives the maps and lists that Pulumi takes.
+func generic(value any) any {
+	converted, err := convert[any](value)
+	if err != nil {
+		panic(fmt.Sprintf("%T has no JSON form: %v", value, err))
+	}
+	return converted
+}

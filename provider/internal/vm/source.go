@@ -1,0 +1,101 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+)
+
+// Source is the template or copy that a VM is cloned from, and what the clone must repeat of it.
+type Source struct {
+	VMID  int    `json:"vmId"`
+	Host  string `json:"host"`
+	Disk  string `json:"disk"`
+	CDROM string `json:"cdrom"`
+	Agent bool   `json:"agent"`
+	// Built says that proxk3s built it, so that the guest agent is sure to be installed.
+	Built bool `json:"built"`
+	// Shared says that its storage is, in which case Proxmox clones straight to any host.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// TemplateNotes starts the notes of every template that proxk3s builds.
+const TemplateNotes = "Built by proxk3s"
+
+// FindSource picks the template or a copy of it, best one on the host that the clone goes to.
+func FindSource(ctx context.Context, client *pve.Client, order Order) (Source, error) {
+	inventory, err := client.Inventory(ctx)
+	if err != nil {
+		return Source{}, err
+	}
+	ids := append([]int{order.Template}, slices.Sorted(maps.Values(order.Copies))...)
+	if local := slices.IndexFunc(ids, func(id int) bool { return inventory.VMs[id].Host == order.Host }); local > 0 {
+		ids[0], ids[local] = ids[local], ids[0]
+	}
+	var failures []error
+	for _, id := range ids {
+		source, err := examine(ctx, inventory, id, order)
+		if err == nil {
+			return source, nil
+		}
+		failures = append(failures, err)
+	}
+	return Source{}, errors.Join(failures...)
+}
+
+func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order) (Source, error) {
+	template, found := inventory.VMs[id]
+	if !found {
+		return Source{}, fmt.Errorf("there is no template %d that this login may audit; build it first, or mend the VMID", id)
+	}
+	if !inventory.Online[template.Host] {
+		return Source{}, fmt.Errorf("template %d is on %s, which is offline; bring that host back, or use a template on another", id, template.Host)
+	}
+	config, err := template.Config(ctx)
+	if err != nil {
+		return Source{}, err
+	}
+	disk, hasDisk := config.BootDisk()
+	storage, _ := inventory.Storage(template.Host, disk.Datastore)
+	custom := config.Options("cicustom", "")
+	switch {
+	case !config.IsTemplate():
+		return Source{}, fmt.Errorf("VM %d is not a template; convert it with `qm template %d`, or mend the VMID", id, id)
+	case !hasDisk:
+		return Source{}, fmt.Errorf("template %d has no disk to boot from; use one made from a cloud image", id)
+	case custom["user"] != "" || custom["network"] != "":
+		return Source{}, fmt.Errorf("the cicustom of template %d would replace each node's name, key or address; keep only its vendor part", id)
+	case disk.GiB > int(order.Disk):
+		return Source{}, fmt.Errorf("the disk of template %d has %dGiB; give the nodes at least that", id, disk.GiB)
+	case order.Linked && disk.Datastore != order.Datastore:
+		return Source{}, fmt.Errorf("a linked clone of template %d stays on %s; use that datastore, or clone: full", id, disk.Datastore)
+	case order.Linked && template.Host != order.Host && !storage.Shared:
+		return Source{}, fmt.Errorf("a linked clone of template %d cannot leave %s; add a copy of the template on %s, or use clone: full", id, template.Host, order.Host)
+	}
+	return Source{
+		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared,
+		Agent: config.HasAgent(), Built: strings.HasPrefix(config["description"], TemplateNotes),
+	}, nil
+}
+
+// cdromSlot finds room for the empty drive that the provider insists on. q35 has only even IDE slots.
+func cdromSlot(config pve.Config) string {
+	slots := []string{"ide3", "ide0", "ide1"}
+	if strings.Contains(config["machine"], "q35") {
+		slots = []string{"ide0", "sata5"}
+		if strings.Contains(config["ide0"], "cloudinit") {
+			slots[0] = "ide2"
+		}
+	}
+	for _, slot := range slots {
+		if config[slot] == "" || strings.HasPrefix(config[slot], "none") {
+			return slot
+		}
+	}
+	return slots[0]
+}

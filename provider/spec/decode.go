@@ -1,0 +1,155 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Decode reads a stack from the maps, lists and scalars that JSON or YAML give, fills in its
+// defaults and checks it. The error is a Problems with everything found.
+func Decode(sections map[string]any) (Stack, error) {
+	var stack Stack
+	var unreadable Problems
+	decode(&unreadable, "", sections, reflect.ValueOf(&stack).Elem())
+	stack = stack.WithDefaults()
+
+	// A value that could not be read is left empty, which is not worth a second complaint.
+	problems := slices.Clone(unreadable)
+	for _, problem := range stack.Problems() {
+		if !unreadable.covers(problem.Path) {
+			problems = append(problems, problem)
+		}
+	}
+	return stack, problems.Err()
+}
+
+// parser is a type with spellings of its own.
+type parser interface{ parse(text string) error }
+
+// decode fills target. It never quotes a value of free text, which may be a secret.
+func decode(p *Problems, path string, value any, target reflect.Value) {
+	if value == nil {
+		return
+	}
+	switch target.Kind() {
+	case reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		decode(p, path, value, target.Elem())
+	case reflect.Interface:
+		target.Set(reflect.ValueOf(value))
+	case reflect.Slice:
+		items, isList := value.([]any)
+		if !isList {
+			items = []any{value}
+		}
+		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+		for i, each := range items {
+			decode(p, item(path, i), each, target.Index(i))
+		}
+	case reflect.Struct, reflect.Map:
+		entries, isMap := value.(map[string]any)
+		switch {
+		case !isMap:
+			p.Add(path, "must hold keys with values; check its indentation")
+		case target.Kind() == reflect.Struct:
+			decodeStruct(p, path, entries, target)
+		default:
+			decodeMap(p, path, entries, target)
+		}
+	default:
+		if err := decodeScalar(value, target); err != nil {
+			p.Add(path, "%v", err)
+		}
+	}
+}
+
+func decodeStruct(p *Problems, path string, entries map[string]any, target reflect.Value) {
+	var keys []string
+	for i := range target.NumField() {
+		key, _, _ := strings.Cut(target.Type().Field(i).Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	misspelt := map[string]bool{}
+	for _, key := range sortedKeys(entries) {
+		if !slices.Contains(keys, key) {
+			p.Add(child(path, key), "unknown key; %s", Suggest(key, keys))
+			meant, _ := nearest(key, keys)
+			if _, given := entries[meant]; !given && meant != "" && !misspelt[meant] {
+				// Reading it as what was meant spares the user the problems that would follow.
+				misspelt[meant] = true
+				decode(new(Problems), path, entries[key], target.Field(slices.Index(keys, meant)))
+			}
+		}
+	}
+	for i, key := range keys {
+		required := !strings.Contains(target.Type().Field(i).Tag.Get("json"), ",omit")
+		if required && entries[key] == nil && !misspelt[key] {
+			p.Add(child(path, key), "is required; add it")
+		}
+		decode(p, child(path, key), entries[key], target.Field(i))
+	}
+}
+
+func decodeMap(p *Problems, path string, entries map[string]any, target reflect.Value) {
+	target.Set(reflect.MakeMap(target.Type()))
+	for _, key := range sortedKeys(entries) {
+		element := reflect.New(target.Type().Elem()).Elem()
+		decode(p, child(path, key), entries[key], element)
+		target.SetMapIndex(reflect.ValueOf(key), element)
+	}
+}
+
+func decodeScalar(value any, target reflect.Value) error {
+	text, isScalar := scalarText(value)
+	if !isScalar {
+		return fmt.Errorf("must be a single value, not a list or keys; quote text that holds a colon")
+	}
+	trimmed := strings.TrimSpace(text)
+	if custom, ok := target.Addr().Interface().(parser); ok {
+		return custom.parse(trimmed)
+	}
+	switch target.Kind() {
+	case reflect.Int:
+		number, err := strconv.Atoi(trimmed)
+		if err != nil {
+			return fmt.Errorf("%q is not a whole number; write digits only", trimmed)
+		}
+		target.SetInt(int64(number))
+	case reflect.Bool:
+		truth, err := parseBool(trimmed)
+		target.SetBool(truth)
+		return err
+	default:
+		if _, isText := value.(string); !isText && strings.Contains(text, ".") {
+			return fmt.Errorf("is read as a number, which loses its trailing zeros; put it in quotes")
+		}
+		target.SetString(text)
+	}
+	return nil
+}
+
+func scalarText(value any) (string, bool) {
+	switch value := value.(type) {
+	case map[string]any, []any, []string, nil:
+		return "", false
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), true
+	}
+	return fmt.Sprint(value), true
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false; write one of them", text)
+}
+
+func sortedKeys[M ~map[string]V, V any](m M) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,142 @@
+// Package spec describes what a stack should hold. The stack file and the components' arguments
+// share these types, so a key of the one is a field of the other.
+//
+// The package is plain Go: it reads a description, fills in its defaults and lists its problems,
+// without Pulumi and without the network.
+package spec
+
+// Stack is a whole stack file. Each section is optional.
+type Stack struct {
+	// How to reach Proxmox VE, and where VMs go.
+	Proxmox Proxmox `json:"proxmox,omitzero"`
+	// The networks that guests join, by name.
+	Networks map[string]Network `json:"networks,omitempty"`
+	// The VM templates, by name.
+	Templates map[string]Template `json:"templates,omitempty"`
+	// The K3s cluster.
+	Cluster *Cluster `json:"cluster,omitempty"`
+}
+
+// Proxmox says how to reach Proxmox VE, and where VMs go.
+type Proxmox struct {
+	// API addresses of one Proxmox cluster. The first that answers is used. Default: PROXMOX_VE_ENDPOINT.
+	Endpoints []string `json:"endpoints,omitempty"`
+	// An API token, as user@realm!name=secret. Default: PROXMOX_VE_API_TOKEN.
+	APIToken Secret `json:"apiToken,omitempty"`
+	// A user, as name@realm, to log in as instead of using a token. Default: PROXMOX_VE_USERNAME.
+	Username string `json:"username,omitempty"`
+	// That user's password. Default: PROXMOX_VE_PASSWORD.
+	Password Secret `json:"password,omitempty"`
+	// The PEM certificate of a private CA to trust, such as /etc/pve/pve-root-ca.pem.
+	CACert string `json:"caCert,omitempty"`
+	// Accept any TLS certificate. Prefer caCert. Default: PROXMOX_VE_INSECURE.
+	Insecure bool `json:"insecure,omitempty"`
+	// The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
+	RelayPort int `json:"relayPort,omitempty"`
+	// The hosts that VMs are spread over, unless a pool says otherwise.
+	Hosts []string `json:"hosts"`
+	// The storage for VM disks, unless a pool or a template says otherwise.
+	Datastore string `json:"datastore"`
+	// The storage for cloud images. It needs the content type import. Default: local.
+	ImageDatastore string `json:"imageDatastore,omitempty"`
+}
+
+// Network is an IPv4 network that guests join.
+type Network struct {
+	// The Proxmox bridge or SDN network. Default: vmbr0.
+	Bridge string `json:"bridge,omitempty"`
+	// The network's addresses, such as 192.168.1.0/24.
+	CIDR string `json:"cidr"`
+	// The default gateway.
+	Gateway string `json:"gateway"`
+	// Name servers. Default: those of the Proxmox host.
+	DNS []string `json:"dns,omitempty"`
+	// A VLAN tag.
+	VLAN int `json:"vlan,omitempty"`
+	// The MTU of the guests' interfaces.
+	MTU int `json:"mtu,omitempty"`
+	// An SSH jump host, where this network cannot be reached directly.
+	Bastion *Bastion `json:"bastion,omitempty"`
+}
+
+// Bastion is an SSH jump host.
+type Bastion struct {
+	// Its host name or address.
+	Address string `json:"address"`
+	// Its SSH port. Default: 22.
+	Port int `json:"port,omitempty"`
+	// The user to log in as.
+	User string `json:"user"`
+	// That user's private key, without a passphrase.
+	PrivateKey Secret `json:"privateKey,omitempty"`
+	// That user's password, instead of a key.
+	Password Secret `json:"password,omitempty"`
+	// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+	HostKey string `json:"hostKey"`
+}
+
+// Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+type Template struct {
+	// The VMID of the template to build.
+	VMID int `json:"vmId,omitempty"`
+	// The VMID of a cloud-init template that exists already. It is never changed or removed.
+	ExistingVMID int `json:"existingVmId,omitempty"`
+	// Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+	Copies map[string]int `json:"copies,omitempty"`
+	// The Ubuntu release: 22.04, 24.04 or 26.04, or its code name. Default: 24.04.
+	Release Release `json:"release,omitempty"`
+	// A mirror of Ubuntu's cloud images. Default: https://cloud-images.ubuntu.com.
+	Mirror string `json:"mirror,omitempty"`
+	// Another cloud image instead of a release: a qcow2 file of a distribution with apt and cloud-init.
+	Image *Image `json:"image,omitempty"`
+	// A free address, used only while the template is built.
+	BuildAddress string `json:"buildAddress,omitempty"`
+	// The network of buildAddress. Default: the only one.
+	Network string `json:"network,omitempty"`
+	// The host that holds the template. Default: the first of proxmox.hosts.
+	Host string `json:"host,omitempty"`
+	// The storage for its disk. Default: proxmox.datastore.
+	Datastore string `json:"datastore,omitempty"`
+	// The size of its disk, and so the smallest that a node can have. Default: 8GiB.
+	Disk GiB `json:"disk,omitempty"`
+	// Packages to install, beside the guest agent.
+	Packages []string `json:"packages,omitempty"`
+	// Scripts to run as root, in order, after the packages. Without a #! line, bash -e runs them.
+	Scripts []string `json:"scripts,omitempty"`
+	// A time zone, such as Europe/Berlin.
+	Timezone string `json:"timezone,omitempty"`
+	// A locale, such as de_DE.UTF-8.
+	Locale string `json:"locale,omitempty"`
+	// A console keyboard layout, such as de.
+	Keyboard string `json:"keyboard,omitempty"`
+	// A K3s release to bake in, so that nodes of that version download nothing.
+	K3s *BakedK3s `json:"k3s,omitempty"`
+	// Raise it to build the template again, from the newest image.
+	Rebuild int `json:"rebuild,omitempty"`
+}
+
+// Image is a cloud image, and the means to verify it.
+type Image struct {
+	// Where the Proxmox host downloads it.
+	URL string `json:"url"`
+	// Its SHA-256 or SHA-512 checksum, in hex.
+	Checksum string `json:"checksum,omitempty"`
+	// A SHA256SUMS or SHA512SUMS file that lists it, instead of checksum.
+	ChecksumURL string `json:"checksumUrl,omitempty"`
+}
+
+// BakedK3s is a K3s release that a template holds.
+type BakedK3s struct {
+	// The release, such as v1.36.4+k3s1.
+	Version Version `json:"version"`
+	// A mirror of K3s's releases. Default: GitHub.
+	Mirror string `json:"mirror,omitempty"`
+	// Bake in the release's container images too.
+	Images bool `json:"images,omitempty"`
+}
+
+// Built says whether this stack builds the template, rather than finding it.
+func (t Template) Built() bool { return t.ExistingVMID == 0 }
+
+// ID is the template's VMID, whoever built it.
+func (t Template) ID() int { return max(t.VMID, t.ExistingVMID) }
