@@ -8,7 +8,6 @@ import (
 
 var (
 	tagForm          = newForm(`[a-z0-9_][a-z0-9_+.-]*`, "a Proxmox tag; use letters, digits and _ + . -")
-	cpuForm          = newForm(`[\w.+-]+`, "a CPU type; use one like host or x86-64-v2-AES")
 	resourcePoolForm = newForm(`[\w.-]+(?:/[\w.-]+){0,2}`, "the name of a resource pool; use letters, digits and _ . -")
 	labelKeyForm     = newForm(`(?:`+dnsLabel+`(?:\.`+dnsLabel+`)*/)?`+labelWord, "a Kubernetes key; use up to 63 letters, digits and inner - _ . after an optional domain/")
 	labelValueForm   = newForm(`|`+labelWord, "a Kubernetes value; use up to 63 letters, digits and inner - _ .")
@@ -16,6 +15,12 @@ var (
 	// K3s gives these shapes of token another meaning.
 	reservedToken = regexp.MustCompile(`^K10|^[a-z0-9]{6}\.[a-z0-9]{16}$|[\s\x00]`)
 )
+
+// cpuTypes are the 64-bit models that the ProxmoxVE provider knows. It fails every later run on another.
+var cpuTypes = regexp.MustCompile(`^(?:host|max|kvm64|qemu64|x86-64-v(?:2|2-AES|3|4)|custom-[\w.-]+|` +
+	`EPYC(?:-IBPB|-Milan|-Rome|-Rome-v2|-v3|-v4)?|Opteron_G[1-5]|SapphireRapids|Cooperlake(?:-v2)?|` +
+	`(?:Nehalem|Westmere|SandyBridge|IvyBridge)(?:-IBRS)?|(?:Haswell|Broadwell)(?:-noTSX)?(?:-IBRS)?|` +
+	`Skylake-(?:Client|Server)(?:-IBRS|-noTSX-IBRS|-v4)?|Cascadelake-Server(?:-noTSX|-v[245])?|Icelake-Server(?:-noTSX|-v[3-6])?)$`)
 
 const labelWord = `[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?`
 
@@ -86,7 +91,8 @@ func (c *checker) pool(name string) {
 	if !slices.Equal(p.Hosts, c.Proxmox.Hosts) {
 		c.hosts(child(path, "hosts"), p.Hosts)
 	}
-	c.match(child(path, "cpuType"), p.CPUType, cpuForm)
+	c.require(cpuTypes.MatchString(p.CPUType), child(path, "cpuType"),
+		"%q is not a CPU type that works here; use host, x86-64-v2-AES, x86-64-v3, x86-64-v4 or a custom- model", p.CPUType)
 	for i, tag := range p.Tags {
 		c.match(item(child(path, "tags"), i), tag, tagForm)
 	}

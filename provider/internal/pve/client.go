@@ -19,24 +19,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Login is all that a Client needs.
-type Login struct {
-	Endpoints []string    `json:"endpoints,omitempty"`
-	APIToken  spec.Secret `json:"apiToken,omitempty"`
-	Username  string      `json:"username,omitempty"`
-	Password  spec.Secret `json:"password,omitempty"`
-	CACert    string      `json:"caCert,omitempty"`
-	Insecure  bool        `json:"insecure,omitempty"`
-}
-
-// LoginOf takes the login from a stack's proxmox section.
-func LoginOf(p spec.Proxmox) Login {
-	return Login{Endpoints: p.Endpoints, APIToken: p.APIToken, Username: p.Username, Password: p.Password, CACert: p.CACert, Insecure: p.Insecure}
-}
-
 // Client uses the first endpoint that answers, and looks for another when that one stops.
 type Client struct {
-	login Login
+	login spec.Proxmox
 	http  *http.Client
 
 	mutex    sync.Mutex
@@ -45,7 +30,7 @@ type Client struct {
 }
 
 // NewClient makes no request yet.
-func NewClient(login Login) *Client {
+func NewClient(login spec.Proxmox) *Client {
 	trust := &tls.Config{InsecureSkipVerify: login.Insecure}
 	if login.CACert != "" {
 		if trust.RootCAs, _ = x509.SystemCertPool(); trust.RootCAs == nil {

@@ -22,6 +22,12 @@ type Inventory struct {
 	storages map[[2]string]Storage
 }
 
+// Site is a Proxmox cluster as a run finds it.
+type Site struct {
+	Client    *Client
+	Inventory *Inventory
+}
+
 // Storage is a storage as one host has it.
 type Storage struct {
 	Content []string

@@ -17,6 +17,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // Relay lets the ProxmoxVE provider reach a Proxmox whose CA is private. That provider can only trust
@@ -28,11 +30,12 @@ type Relay struct {
 }
 
 // NewRelay derives a relay from a secret and a login. It stays the same from run to run, because
-// `pulumi refresh` configures providers from state. A port of 0 is derived too.
-func NewRelay(secret string, login Login, port int) Relay {
+// `pulumi refresh` configures providers from state.
+func NewRelay(secret string, login spec.Proxmox) Relay {
 	mac := hmac.New(sha256.New, []byte(secret))
 	fmt.Fprintf(mac, "%q %q %q %q %q", login.Endpoints, string(login.APIToken), login.Username, string(login.Password), login.CACert)
 	sum := mac.Sum(nil)
+	port := login.RelayPort
 	if port == 0 {
 		port = 20000 + int(binary.BigEndian.Uint32(sum[28:])%12000) // Below every system's ephemeral ports.
 	}
@@ -42,8 +45,8 @@ func NewRelay(secret string, login Login, port int) Relay {
 func (r Relay) address() string { return fmt.Sprintf("127.0.0.1:%d", r.Port) }
 
 // Login is what the ProxmoxVE provider is configured with.
-func (r Relay) Login() (endpoint, token string) {
-	return "https://" + r.address(), fmt.Sprintf("relay@proxk3s!relay=%s-%s-%s-%s-%s", r.Key[:8], r.Key[8:12], r.Key[12:16], r.Key[16:20], r.Key[20:])
+func (r Relay) Login() spec.Proxmox {
+	return spec.Proxmox{Endpoints: []string{"https://" + r.address()}, APIToken: spec.Secret("relay@proxk3s!relay=" + r.Key), Insecure: true}
 }
 
 // Serve relays in the background until ctx ends. If another run of the same stack has the port,
@@ -85,7 +88,7 @@ func (r Relay) heldByTwin(key ed25519.PrivateKey) bool {
 }
 
 func (r Relay) handler(client *Client) http.HandlerFunc {
-	_, token := r.Login()
+	token := string(r.Login().APIToken)
 	return func(w http.ResponseWriter, request *http.Request) {
 		if !hmac.Equal([]byte(request.Header.Get("Authorization")), []byte("PVEAPIToken="+token)) {
 			http.Error(w, "wrong relay key", http.StatusUnauthorized)

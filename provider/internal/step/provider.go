@@ -122,9 +122,11 @@ func (k Kind[Want, Using, Got]) run(ctx context.Context, state, inputs property.
 	if err != nil {
 		return property.Map{}, err
 	}
-	got, err := k.Run(ctx, last, given.Want, given.Using)
-	if err != nil {
-		return property.Map{}, err
+	var got Got
+	if k.Run != nil {
+		if got, err = k.Run(ctx, last, given.Want, given.Using); err != nil {
+			return property.Map{}, err
+		}
 	}
 	value := resource.FromResourcePropertyValue(resource.NewPropertyValue(generic(got)))
 	return outputs.Set("got", value.WithSecret(k.Secret)), nil

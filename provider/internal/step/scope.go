@@ -3,7 +3,7 @@ package step
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
+	"strings"
 
 	"github.com/pulumi/pulumi-random/sdk/v4/go/random"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -51,22 +51,23 @@ func (s *Scope) Check(err error) { s.err = errors.Join(s.err, err) }
 // Err is what went wrong while registering.
 func (s *Scope) Err() error { return s.err }
 
-// Say shows a line under the component.
-func (s *Scope) Say(format string, args ...any) {
-	s.Check(s.Ctx.Log.Info(fmt.Sprintf(format, args...), &pulumi.LogArgs{Resource: s.Component}))
-}
-
-// Warn shows a warning under the component.
-func (s *Scope) Warn(format string, args ...any) {
-	s.Check(s.Ctx.Log.Warn(fmt.Sprintf(format, args...), &pulumi.LogArgs{Resource: s.Component}))
-}
-
-// Password registers a secret that stays the same for the life of the stack, unless one is given.
-// RandomBytes would not do: its ID, which state shows in plain text, is the bytes themselves.
-func (s *Scope) Password(name string, given spec.Secret) (await func() spec.Secret) {
-	if given != "" {
-		return func() spec.Secret { return given }
+// Say shows lines under the component.
+func (s *Scope) Say(lines []string) {
+	if len(lines) > 0 {
+		s.Check(s.Ctx.Log.Info(strings.Join(lines, "\n"), &pulumi.LogArgs{Resource: s.Component}))
 	}
+}
+
+// Warn shows warnings under the component.
+func (s *Scope) Warn(warnings []string) {
+	for _, warning := range warnings {
+		s.Check(s.Ctx.Log.Warn(warning, &pulumi.LogArgs{Resource: s.Component}))
+	}
+}
+
+// Password registers a secret that stays the same for the life of the stack.
+// RandomBytes would not do: its ID, which state shows in plain text, is the bytes themselves.
+func (s *Scope) Password(name string) (await func() spec.Secret) {
 	// Without capitals it cannot start with K10, which means something else to K3s.
 	args := &random.RandomPasswordArgs{Length: pulumi.Int(64), Special: pulumi.Bool(false), Upper: pulumi.Bool(false)}
 	password, err := random.NewRandomPassword(s.Ctx, s.Name(name), args, s.Options()...)

@@ -18,6 +18,7 @@ import (
 type Kind[Want, Using, Got any] struct {
 	Name string
 	// Run brings about what is wanted. last is nil the first time. It must be safe to run again.
+	// A step without one only records its Want.
 	Run func(ctx context.Context, last *Record[Want, Got], want Want, using Using) (Got, error)
 	// Delete, if set, runs when the step leaves the stack.
 	Delete func(ctx context.Context, last Record[Want, Got]) error

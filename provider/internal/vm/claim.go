@@ -35,7 +35,11 @@ var claim = step.Kind[claimWant, Order, Source]{
 			return last.Got, nil
 		}
 		client := pve.From(ctx)
-		source, err := FindSource(ctx, client, order)
+		inventory, err := client.Inventory(ctx)
+		if err != nil {
+			return Source{}, err
+		}
+		source, err := findSource(ctx, inventory, order)
 		if err == nil && last != nil {
 			step.Status(ctx, "deleting VM %d", last.Want.Slot.VMID)
 			_, err = client.Delete(ctx, last.Want.title())

@@ -27,12 +27,8 @@ type Source struct {
 // TemplateNotes starts the notes of every template that proxk3s builds.
 const TemplateNotes = "Built by proxk3s"
 
-// FindSource picks the template or a copy of it, best one on the host that the clone goes to.
-func FindSource(ctx context.Context, client *pve.Client, order Order) (Source, error) {
-	inventory, err := client.Inventory(ctx)
-	if err != nil {
-		return Source{}, err
-	}
+// findSource picks the template or a copy of it, best one on the host that the clone goes to.
+func findSource(ctx context.Context, inventory *pve.Inventory, order Order) (Source, error) {
 	ids := append([]int{order.Template}, slices.Sorted(maps.Values(order.Copies))...)
 	if local := slices.IndexFunc(ids, func(id int) bool { return inventory.VMs[id].Host == order.Host }); local > 0 {
 		ids[0], ids[local] = ids[local], ids[0]
@@ -75,12 +71,16 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 	case order.Linked && disk.Datastore != order.Datastore:
 		return Source{}, fmt.Errorf("a linked clone of template %d stays on %s; use that datastore, or clone: full", id, disk.Datastore)
 	case order.Linked && template.Host != order.Host && !storage.Shared:
-		return Source{}, fmt.Errorf("a linked clone of template %d cannot leave %s; add a copy of the template on %s, or use clone: full", id, template.Host, order.Host)
+		return Source{}, errLinkedElsewhere(id, template.Host, order.Host)
 	}
 	return Source{
 		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared,
 		Agent: config.HasAgent(), Built: strings.HasPrefix(config["description"], TemplateNotes),
 	}, nil
+}
+
+func errLinkedElsewhere(id int, from, to string) error {
+	return fmt.Errorf("a linked clone of template %d cannot leave %s; add a copy of the template on %s, or use clone: full", id, from, to)
 }
 
 // cdromSlot finds room for the empty drive that the provider insists on. q35 has only even IDE slots.

@@ -1,0 +1,18 @@
+// Command pulumi-resource-proxk3s is the Pulumi plugin of proxk3s. The engine starts it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
+)
+
+func main() {
+	if err := plugin.Provider().Run(context.Background(), "proxk3s", provider.Version); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}

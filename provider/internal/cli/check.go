@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+type plannedNode struct {
+	Name    string    `json:"name"`
+	Role    spec.Role `json:"role"`
+	Pool    string    `json:"pool"`
+	Host    string    `json:"host"`
+	Address string    `json:"address"`
+	VMID    int       `json:"vmId"`
+	Cores   int       `json:"cores"`
+	Memory  spec.MiB  `json:"memoryMiB"`
+	Disk    spec.GiB  `json:"diskGiB"`
+}
+
+func checkCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "check FILE",
+		Short: "List every problem in a stack file, or the nodes that it plans",
+		Long: "List every problem in a stack file, or the nodes that it plans.\n\n" +
+			"It works offline, without passphrase or credentials. Hosts are those of a first `pulumi up`.",
+		Example: "  proxk3s check stacks/Pulumi.prod.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			nodes, err := planFile(file, command.ErrOrStderr())
+			if err != nil {
+				return reportProblems(command, args[0], err, asJSON)
+			}
+			if asJSON {
+				return printJSON(command.OutOrStdout(), map[string]any{"nodes": nodes})
+			}
+			return printNodes(command.OutOrStdout(), nodes)
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func planFile(file io.Reader, warnings io.Writer) ([]plannedNode, error) {
+	nodes := []plannedNode{}
+	stack, err := spec.Read(file)
+	if err != nil || stack.Cluster == nil {
+		return nodes, err
+	}
+	planned, err := plan.New(stack, plan.Facts{})
+	for _, warning := range planned.Warnings() {
+		fmt.Fprintln(warnings, "warning:", warning)
+	}
+	for _, n := range planned.Nodes {
+		nodes = append(nodes, plannedNode{n.Name, n.Pool.Role, n.PoolName, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk})
+	}
+	return nodes, err
+}
+
+func reportProblems(command *cobra.Command, file string, err error, asJSON bool) error {
+	problems, listed := errors.AsType[spec.Problems](err)
+	if !listed {
+		problems = spec.Problems{{Path: file, Message: err.Error()}}
+	}
+	if asJSON {
+		return errors.Join(printJSON(command.OutOrStdout(), map[string]any{"problems": problems}), errReported)
+	}
+	fmt.Fprintf(command.ErrOrStderr(), "%s: %v\n", file, err)
+	return errReported
+}
+
+func printNodes(out io.Writer, nodes []plannedNode) error {
+	if len(nodes) == 0 {
+		_, err := fmt.Fprintln(out, "No problems, and no nodes.")
+		return err
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tROLE\tHOST\tADDRESS\tVMID\tCORES\tMEMORY\tDISK")
+	for _, n := range nodes {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%dMiB\t%dGiB\n", n.Name, n.Role, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,73 @@
+package k3s
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// commandTimeout bounds a command that should take a moment.
+const commandTimeout = 2 * time.Minute
+
+// Host is a machine that runs K3s.
+type Host struct {
+	shell.Host
+	Server bool `json:"server,omitempty"`
+}
+
+// NewHost is how to log in to a node, but for its host key.
+func NewHost(name string, turn plan.Turn, network spec.Network, user string, credentials Credentials) Host {
+	return Host{
+		Host:   shell.Host{Name: name, Address: turn.Address, User: user, PrivateKey: credentials.PrivateKey, Bastion: network.Bastion},
+		Server: turn.Role == spec.Server,
+	}
+}
+
+func (h Host) unit() string {
+	if h.Server {
+		return "k3s"
+	}
+	return "k3s-agent"
+}
+
+// session is a connection to a Host.
+type session struct {
+	*shell.Session
+	unit string
+}
+
+func (h Host) open() session { return session{h.Session(), h.unit()} }
+
+// localState is what a node says of itself.
+type localState struct {
+	// registered says that the node has the password that ties it to its Node.
+	registered bool
+	hasEtcd    bool
+	// working says that K3s is active and, on a server, that its API is ready.
+	working bool
+}
+
+func (s session) state(ctx context.Context) (localState, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	output, err := s.Try(ctx, stateScript, shell.Values{"unit": s.unit})
+	words := strings.Fields(output)
+	return localState{
+		registered: slices.Contains(words, "registered"), hasEtcd: slices.Contains(words, "etcd"), working: slices.Contains(words, "working"),
+	}, err
+}
+
+func (s session) readFile(ctx context.Context, path string) (string, error) {
+	return s.Run(ctx, commandTimeout, readFileScript, shell.Values{"path": path})
+}
+
+// hold keeps K3s from starting again, and may stop it.
+func (s session) hold(ctx context.Context, stop bool) error {
+	_, err := s.Run(ctx, 2*commandTimeout, holdScript, shell.Values{"unit": s.unit, "stop": flag(stop)})
+	return err
+}

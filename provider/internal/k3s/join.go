@@ -1,0 +1,227 @@
+package k3s
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+)
+
+// arrival says how a node is put in service.
+type arrival struct {
+	Host    Host          `json:"host"`
+	Servers Servers       `json:"servers"`
+	Founds  bool          `json:"founds,omitempty"`
+	WaitFor string        `json:"waitFor,omitempty"`
+	Timeout time.Duration `json:"timeout"`
+}
+
+// member starts or restarts K3s, and holds the roll until the node is back.
+var member = step.Kind[plan.Member, arrival, step.None]{
+	Name: "Member",
+	Run: func(ctx context.Context, last *step.Record[plan.Member, step.None], want plan.Member, a arrival) (step.None, error) {
+		j := joiner{arrival: a, want: want, self: a.Host.open(), peers: a.Servers.without(a.Host.Name).api(), api: a.Servers.api()}
+		if a.Host.Server {
+			j.api = a.Servers.with(a.Host).api()
+		}
+		if last != nil {
+			j.last = &last.Want
+		}
+		defer j.self.Close()
+		defer j.peers.close()
+		defer j.api.close()
+		return step.None{}, j.run(ctx)
+	},
+}
+
+type joiner struct {
+	arrival
+	// last is nil for a new node.
+	last *plan.Member
+	want plan.Member
+
+	self session
+	// peers leaves the node itself out, and api does not.
+	peers, api *api
+}
+
+func (j *joiner) sameDisk() bool { return j.last != nil && j.last.Incarnation == j.want.Incarnation }
+
+func (j *joiner) run(ctx context.Context) error {
+	rolls := !j.sameDisk() || j.last.Roll != j.want.Roll || j.last.Departures != j.want.Departures
+	var started time.Time
+	for _, stage := range []struct {
+		when bool
+		what string
+		do   func(context.Context) error
+	}{
+		{j.sameDisk() && j.last.Patches != j.want.Patches, "upgrading OS packages", j.patch},
+		{rolls, "starting K3s", func(ctx context.Context) (err error) { started, err = j.start(ctx); return err }},
+		{rolls, "waiting to be Ready", func(ctx context.Context) error { return j.awaitReady(ctx, started) }},
+		{j.Founds, "giving up the founder's role", j.abdicate},
+		{true, "setting labels and taints", j.mark},
+		{rolls && j.last != nil && j.WaitFor != "", "waiting for its pool's waitFor", func(ctx context.Context) error {
+			return j.api.waitFor(ctx, j.WaitFor, j.Host.Name, j.Timeout)
+		}},
+	} {
+		if !stage.when {
+			continue
+		}
+		step.Status(ctx, "%s", stage.what)
+		if err := stage.do(ctx); err != nil {
+			return j.self.Explain(ctx, fmt.Errorf("%s: %s: %w", j.Host.Name, stage.what, err), j.self.unit)
+		}
+	}
+	return nil
+}
+
+const patchTimeout = time.Hour
+
+func (j *joiner) patch(ctx context.Context) error {
+	need, err := j.self.Run(ctx, patchTimeout, shell.Apt+patchScript, nil)
+	if err != nil || need != "reboot" {
+		return err
+	}
+	step.Status(ctx, "rebooting")
+	return j.self.Reboot(ctx, j.Timeout)
+}
+
+// start returns when K3s was started, by the node's clock.
+func (j *joiner) start(ctx context.Context) (time.Time, error) {
+	var join map[string]any
+	var force bool
+	err := poll.Until(ctx, j.Timeout, func(ctx context.Context) (err error) {
+		join, force, err = j.entry(ctx)
+		return err
+	})
+	if err != nil {
+		return time.Time{}, err
+	}
+	values := shell.Values{
+		"unit": j.self.unit, "roll": strconv.Itoa(j.want.Roll), "force": flag(force), "join": "",
+		"renew": flag(j.Host.Server && j.sameDisk() && j.last.Restarts != j.want.Restarts),
+	}
+	if join != nil {
+		if len(j.want.Taints) > 0 {
+			join["node-taint"] = j.want.Taints // So that no pod lands before they are set.
+		}
+		values["join"] = toYAML(join)
+	}
+	output, err := j.self.Run(ctx, 3*commandTimeout, startScript, values)
+	if err != nil {
+		return time.Time{}, err
+	}
+	seconds, err := strconv.ParseFloat(output, 64)
+	return time.UnixMilli(int64(seconds * 1000)), err
+}
+
+// entry gives the settings by which the node enters the cluster, or nil to keep those that it has.
+// force says that it has to register again, even if it runs.
+func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, err error) {
+	if j.Founds {
+		return map[string]any{"cluster-init": true}, false, nil
+	}
+	state, err := j.self.state(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	peer, err := j.peers.server(ctx)
+	if err != nil {
+		if j.Host.Server && state.hasEtcd {
+			return nil, false, nil // It is the only server, or the others wait for it to have a quorum.
+		}
+		return nil, false, err
+	}
+
+	name := j.Host.Name
+	node, err := get[kubeNode](ctx, j.peers, "node", name)
+	if err != nil {
+		return nil, false, err
+	}
+	// K3s rejects a name that an earlier disk registered, and a departure that has begun must end first.
+	stale := node != nil && (node.leftEtcd() || node.Metadata.DeletionTimestamp != "")
+	if stale || !state.registered && !state.hasEtcd {
+		if err := j.peers.forget(ctx, name, j.Timeout); err != nil {
+			return nil, false, err
+		}
+	}
+
+	// This form of the token names the cluster's CA, so that no other cluster can be joined.
+	file := "/var/lib/rancher/k3s/server/agent-token"
+	if j.Host.Server {
+		file = "/var/lib/rancher/k3s/server/token"
+	}
+	token, err := peer.readFile(ctx, file)
+	return map[string]any{"server": apiURL(peer.Address), "token": token}, stale || node == nil, err
+}
+
+func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
+	name, working := j.Host.Name, false
+	return poll.Until(ctx, j.Timeout, func(ctx context.Context) error {
+		if !working {
+			if err := j.self.requireWorking(ctx); err != nil {
+				return err
+			}
+		}
+		node, err := get[kubeNode](ctx, j.api, "node", name)
+		if working = err == nil; err != nil {
+			return err
+		}
+		if node == nil {
+			return errors.New("its Node has not registered")
+		}
+		if status, message := node.condition("Ready"); status != "True" {
+			return fmt.Errorf("its Node is not Ready: %s", message)
+		}
+		if status, message := node.condition("EtcdIsVoter"); status == "False" {
+			return fmt.Errorf("it has no vote in etcd: %s", message)
+		}
+		// Ready outlives a short restart, so only a heartbeat since then shows that the kubelet is back.
+		lease, err := get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, "lease", name, "--namespace=kube-node-lease")
+		if err == nil && (lease == nil || lease.Spec.RenewTime.Before(started)) {
+			err = errors.New("its kubelet has not reported since the restart")
+		}
+		return err
+	})
+}
+
+// abdicate removes cluster-init, with which a server that lost its data would found a second cluster.
+func (j *joiner) abdicate(ctx context.Context) error {
+	_, err := j.self.Run(ctx, commandTimeout, `rm -f /etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml`, nil)
+	return err
+}
+
+func (j *joiner) mark(ctx context.Context) error {
+	return j.api.patchNode(ctx, j.Host.Name, func(node *kubeNode, patch nodePatch) {
+		mark(node, patch, j.want.Labels, j.want.Taints)
+		uncordon(node, patch)
+	})
+}
+
+// waitFor runs a user's command on a server until it passes.
+func (a *api) waitFor(ctx context.Context, command, node string, timeout time.Duration) error {
+	const script = `NODE=${in[node]} KUBECONFIG=/etc/rancher/k3s/k3s.yaml bash -e -o pipefail <(printf %s "${in[command]}") >&2`
+	return poll.Until(ctx, timeout, func(ctx context.Context) error {
+		_, err := a.try(ctx, script, shell.Values{"command": command, "node": node})
+		return err
+	})
+}
+
+func apiURL(host string) string { return "https://" + net.JoinHostPort(host, "6443") }
+
+func toYAML(value any) string {
+	text, err := yaml.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("%T has no YAML form: %v", value, err))
+	}
+	return string(text)
+}

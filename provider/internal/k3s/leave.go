@@ -1,0 +1,158 @@
+package k3s
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+)
+
+// ForceVariable is the environment variable that names the nodes whose disruption budgets one run may ignore.
+const ForceVariable = "PROXK3S_FORCE_DRAIN"
+
+// Named says whether an environment variable lists a node, or is "all".
+func Named(variable, node string) bool {
+	names := strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' || r == ' ' })
+	return slices.Contains(names, node) || slices.Contains(names, "all")
+}
+
+// departure says how a node is taken out of service.
+type departure struct {
+	Host Host `json:"host"`
+	// Drain is false for a node that is down already.
+	Drain bool `json:"drain,omitempty"`
+	// Alive says that K3s works on it.
+	Alive bool `json:"alive,omitempty"`
+	// Retire takes it out of the cluster as well.
+	Retire       bool          `json:"retire,omitempty"`
+	DrainTimeout time.Duration `json:"drainTimeout,omitempty"`
+	Timeout      time.Duration `json:"timeout"`
+}
+
+func (d departure) run(ctx context.Context, servers Servers) error {
+	name := d.Host.Name
+	others := servers.without(name)
+	if d.Host.Server && d.Alive {
+		step.Status(ctx, "checking the other servers before %s goes down", name)
+		if err := others.awaitAll(ctx, d.Timeout); err != nil {
+			return fmt.Errorf("%s stays in service, as another server is down: %w", name, err)
+		}
+	}
+	if d.Drain {
+		if err := d.drain(ctx, servers); err != nil {
+			return fmt.Errorf("%s: draining: %w", name, err)
+		}
+	}
+	if d.Retire {
+		if err := d.retire(ctx, others); err != nil {
+			return fmt.Errorf("%s: leaving the cluster: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (d departure) drain(ctx context.Context, servers Servers) error {
+	name, api := d.Host.Name, servers.api()
+	defer api.close()
+	var nodes []kubeNode
+	err := poll.Until(ctx, d.Timeout, func(ctx context.Context) (err error) {
+		nodes, err = list[kubeNode](ctx, api, "nodes")
+		return err
+	})
+	// The pods of a cluster's only node have nowhere to go.
+	if err != nil || len(nodes) == 1 || !slices.ContainsFunc(nodes, func(n kubeNode) bool { return n.Metadata.Name == name }) {
+		return err
+	}
+
+	step.Status(ctx, "draining %s", name)
+	if err := api.patchNode(ctx, name, cordon); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(d.DrainTimeout)
+	err = poll.Until(ctx, d.DrainTimeout+commandTimeout, func(ctx context.Context) error {
+		_, err := api.kubectlWith(ctx, "", "drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force",
+			"--skip-wait-for-delete-timeout=60", // Pods of a node that died meanwhile never finish.
+			fmt.Sprintf("--timeout=%s", max(time.Until(deadline), time.Second).Round(time.Second)),
+			fmt.Sprintf("--disable-eviction=%t", Named(ForceVariable, name)))
+		if shell.Failed(err) && time.Until(deadline) < time.Second {
+			return poll.Final(errors.New(strings.Join(slices.Compact(strings.Split(err.Error(), "\n")), "\n")))
+		}
+		return err
+	})
+	if err == nil {
+		return nil
+	}
+	if undo := api.patchNode(context.WithoutCancel(ctx), name, uncordon); undo != nil {
+		return errors.Join(err, fmt.Errorf("it is still cordoned: %w", undo))
+	}
+	return fmt.Errorf("not done within %s, so it stays in service; make room for these pods, raise drainTimeout, or run once with %s=%s\n%w",
+		d.DrainTimeout, ForceVariable, name, err)
+}
+
+// K3s's requests and receipts for taking a server out of etcd.
+const (
+	removeNote  = "etcd.k3s.cattle.io/remove"
+	removedNote = "etcd.k3s.cattle.io/removed-node-name"
+	memberNote  = "etcd.k3s.cattle.io/node-name"
+)
+
+// leftEtcd looks at the member's name too, since a server that rejoins keeps its old receipt.
+func (n *kubeNode) leftEtcd() bool {
+	removed, member := n.Metadata.Annotations[removedNote], n.Metadata.Annotations[memberNote]
+	return removed != "" && (member == "" || member == removed)
+}
+
+// retire takes a node out of the cluster. A server leaves etcd while it still runs: of two servers,
+// stopping one first would end the quorum that removing it takes.
+func (d departure) retire(ctx context.Context, others Servers) error {
+	name, api, self := d.Host.Name, others.api(), d.Host.open()
+	defer api.close()
+	defer self.Close()
+	if d.Alive && d.Host.Server {
+		step.Status(ctx, "taking %s out of etcd", name)
+		if err := self.hold(ctx, false); err != nil {
+			return err
+		}
+		err := poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
+			node, err := get[kubeNode](ctx, api, "node", name)
+			if err != nil || node == nil || node.leftEtcd() {
+				return err
+			}
+			if node.Metadata.Annotations[removeNote] == "" {
+				_, err = api.kubectl(ctx, "annotate", "node", name, removeNote+"=true")
+			}
+			return errors.Join(errors.New("it is still a member of etcd"), err)
+		})
+		if err != nil {
+			return self.Explain(ctx, err, self.unit)
+		}
+	}
+	// A node that does not answer cannot be stopped, and need not be.
+	if _, silent := self.state(ctx); silent == nil || d.Alive {
+		if err := self.hold(ctx, true); err != nil {
+			return err
+		}
+	}
+	step.Status(ctx, "deleting Node %s", name)
+	return api.forget(ctx, name, d.Timeout)
+}
+
+// forget deletes a Node, and waits until its name can be used again. K3s removes its etcd member
+// through a finalizer, and its password afterwards.
+func (a *api) forget(ctx context.Context, name string, timeout time.Duration) error {
+	objects := []string{"--namespace=kube-system", "--ignore-not-found", "--output=name", "node/" + name, "secret/" + name + ".node-password.k3s"}
+	return poll.Until(ctx, timeout, func(ctx context.Context) error {
+		left, err := a.kubectl(ctx, append([]string{"delete", "--wait=false"}, objects...)...)
+		if err == nil && left != "" {
+			err = fmt.Errorf("still there: %s", strings.Join(strings.Fields(left), ", "))
+		}
+		return err
+	})
+}

@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
+# Starts K3s anew, unless it runs and was started for this roll. Prints when that was.
+alone
+unit=${in[unit]} started=/var/lib/proxk3s/started
+
+if [[ ${in[force]} || $(cat $started 2>/dev/null) != "${in[roll]}" ]] || ! systemctl is-active --quiet "$unit"; then
+	rm -f "/run/systemd/system/$unit.service.d/leaving.conf"
+	systemctl daemon-reload
+	systemctl stop "$unit"
+	[[ -z ${in[join]} ]] || printf %s "${in[join]}" | put /etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml 600
+	[[ -z ${in[renew]} ]] || k3s certificate rotate >&2
+	echo "${in[roll]}" | put $started 644
+	# Starting can block for ever, so the caller polls instead.
+	systemctl start --no-block "$unit"
+fi
+systemctl enable --quiet --no-reload "$unit"
+stat --format=%.3Y $started

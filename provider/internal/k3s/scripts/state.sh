@@ -1,0 +1,7 @@
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
+# Prints a word for each thing that is true of K3s on this node.
+[[ ! -e /etc/rancher/node/password ]] || echo registered
+[[ ! -d /var/lib/rancher/k3s/server/db/etcd/member/wal ]] || echo etcd
+systemctl is-active --quiet "${in[unit]}" || exit 0
+[[ ${in[unit]} != k3s ]] || k3s kubectl get --raw /readyz --request-timeout=5s >/dev/null 2>&1 || exit 0
+echo working

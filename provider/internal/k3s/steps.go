@@ -1,0 +1,143 @@
+package k3s
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Steps are the kinds of step that the plugin serves for this package.
+var Steps = []step.Served{charter, turn, member, roster, kubeconfig}
+
+// Credentials are what a cluster's nodes are made with.
+type Credentials struct {
+	ServerToken spec.Secret `json:"serverToken"`
+	AgentToken  spec.Secret `json:"agentToken"`
+	PrivateKey  spec.Secret `json:"privateKey"`
+}
+
+type charterUsing struct {
+	Credentials Credentials `json:"credentials"`
+	Servers     Servers     `json:"servers"`
+	Snapshot    bool        `json:"snapshot,omitempty"`
+	Dead        []departure `json:"dead,omitempty"`
+}
+
+const snapshotTimeout = 15 * time.Minute
+
+// charter comes before every node. It makes the cluster fit to be worked on, and records what may not change.
+var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
+	Name:   "Charter",
+	Secret: true,
+	Run: func(ctx context.Context, _ *step.Record[plan.Charter, Credentials], _ plan.Charter, using charterUsing) (Credentials, error) {
+		if using.Snapshot {
+			step.Status(ctx, "taking an etcd snapshot")
+			if err := snapshot(ctx, using.Servers); err != nil {
+				return Credentials{}, fmt.Errorf("taking an etcd snapshot, without which no node is touched: %w", err)
+			}
+		}
+		for _, dead := range using.Dead {
+			if err := dead.run(ctx, using.Servers); err != nil {
+				return Credentials{}, err
+			}
+		}
+		return using.Credentials, nil
+	},
+}
+
+func snapshot(ctx context.Context, servers Servers) error {
+	api := servers.api()
+	defer api.close()
+	var server *session
+	err := poll.Until(ctx, commandTimeout, func(ctx context.Context) (err error) {
+		server, err = api.server(ctx)
+		return err
+	})
+	if err == nil {
+		_, err = server.Run(ctx, snapshotTimeout, snapshotScript, nil)
+		err = server.Explain(ctx, err, server.unit)
+	}
+	return err
+}
+
+type turnUsing struct {
+	// Departure is nil for a node that is not in service.
+	Departure *departure `json:"departure,omitempty"`
+	Servers   Servers    `json:"servers,omitempty"`
+}
+
+// turn comes first for each node, and takes it out of service when its roll has come.
+var turn = step.Kind[plan.Turn, turnUsing, step.None]{
+	Name: "Turn",
+	Run: func(ctx context.Context, _ *step.Record[plan.Turn, step.None], _ plan.Turn, using turnUsing) (step.None, error) {
+		if using.Departure == nil {
+			return step.None{}, nil
+		}
+		return step.None{}, using.Departure.run(ctx, using.Servers)
+	},
+}
+
+type rosterWant struct {
+	Generation int  `json:"generation"`
+	VIP        *vip `json:"vip,omitempty"`
+}
+
+type rosterUsing struct {
+	Servers Servers  `json:"servers"`
+	Leavers []leaver `json:"leavers,omitempty"`
+}
+
+type leaver struct {
+	departure
+	WaitFor string `json:"waitFor,omitempty"`
+}
+
+// roster comes after every node, and takes those that are no longer wanted out of the cluster.
+// Pulumi deletes their VMs only once it has succeeded.
+var roster = step.Kind[rosterWant, rosterUsing, step.None]{
+	Name: "Roster",
+	Run: func(ctx context.Context, last *step.Record[rosterWant, step.None], want rosterWant, using rosterUsing) (step.None, error) {
+		servers := using.Servers
+		api := servers.api()
+		defer func() { api.close() }()
+		if err := api.uncordonAll(ctx); err != nil {
+			return step.None{}, err
+		}
+		for _, leaver := range using.Leavers {
+			if err := leaver.run(ctx, servers); err != nil {
+				return step.None{}, err
+			}
+			api.close()
+			servers = servers.without(leaver.Host.Name)
+			api = servers.api()
+			if leaver.WaitFor == "" {
+				continue
+			}
+			if err := api.waitFor(ctx, leaver.WaitFor, leaver.Host.Name, leaver.Timeout); err != nil {
+				return step.None{}, fmt.Errorf("%s: waiting for its pool's waitFor: %w", leaver.Host.Name, err)
+			}
+		}
+		if want.VIP == nil && (last == nil || last.Want.VIP == nil) {
+			return step.None{}, nil
+		}
+		return step.None{}, want.VIP.apply(ctx, api)
+	},
+}
+
+// uncordonAll ends the drains of a run that was interrupted, and whose edit was then reverted.
+func (a *api) uncordonAll(ctx context.Context) error {
+	return poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
+		nodes, err := list[kubeNode](ctx, a, "nodes")
+		for _, node := range nodes {
+			if err == nil && node.Metadata.Annotations[cordonedNote] != "" {
+				err = a.patchNode(ctx, node.Metadata.Name, uncordon)
+			}
+		}
+		return err
+	})
+}

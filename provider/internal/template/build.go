@@ -1,0 +1,197 @@
+package template
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/luthermonson/go-proxmox"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+var (
+	//go:embed scripts/bake.sh
+	bakeScript shell.Script
+	//go:embed scripts/seal.sh
+	sealScript shell.Script
+)
+
+const (
+	builderUser = "proxk3s-builder"
+	bakeTimeout = 2 * time.Hour
+)
+
+// edition is one template VM: the original or a copy.
+type edition struct {
+	Title pve.Title `json:"title"`
+	Host  string    `json:"host"`
+	// Recipe digests all that the template's contents depend on.
+	Recipe string `json:"recipe"`
+	// Attempt is raised to make it again after it was deleted, or left half made.
+	Attempt int `json:"attempt,omitempty"`
+}
+
+// notes name the recipe, so that what Proxmox has can be told from what state says.
+func (e edition) notes() string {
+	return fmt.Sprintf("%s from recipe %s.\n\n%s", vm.TemplateNotes, e.Recipe, e.Title.Notes())
+}
+
+type buildUsing struct {
+	Name     string        `json:"name"`
+	Template spec.Template `json:"template"`
+	Network  spec.Network  `json:"network"`
+	Shelf    shelf         `json:"shelf"`
+}
+
+// build goes from image to template in one step, as a sealed builder cannot be logged in to again.
+// After a failure it starts over.
+var build = step.Kind[edition, buildUsing, step.None]{
+	Name: "TemplateBuild",
+	Run: func(ctx context.Context, _ *step.Record[edition, step.None], want edition, using buildUsing) (step.None, error) {
+		if err := runBuild(ctx, want, using); err != nil {
+			return step.None{}, fmt.Errorf("building template %d: %w", want.Title.VMID, err)
+		}
+		return step.None{}, nil
+	},
+}
+
+func runBuild(ctx context.Context, want edition, using buildUsing) error {
+	client, t := pve.From(ctx), using.Template
+	// The old template stays until the new image is here.
+	image, err := using.Shelf.stock(ctx, client, t.Source())
+	if err != nil {
+		return err
+	}
+	if err := client.Vacate(ctx, want.Title); err != nil {
+		return err
+	}
+
+	step.Status(ctx, "importing the image")
+	host := shell.Host{
+		Name: "the builder", Address: t.BuildAddress, Bastion: using.Network.Bastion,
+		User: builderUser, PrivateKey: shell.DeriveKey(rand.Text()),
+	}
+	builder, err := client.Create(ctx, want.Host, want.Title.VMID, builderConfig(want, using, image, host))
+	if err != nil {
+		return err
+	}
+	if err := builder.Grow(ctx, "scsi0", int(t.Disk)); err != nil {
+		return err
+	}
+	if err := builder.Start(ctx); err != nil {
+		return err
+	}
+	if err := provision(ctx, host, t); err != nil {
+		return err
+	}
+
+	step.Status(ctx, "converting to a template")
+	if err := builder.Shutdown(ctx, false); err != nil {
+		return err
+	}
+	if err := builder.Configure(ctx, pve.Params{"delete": "ciuser,sshkeys,ipconfig0,nameserver"}); err != nil {
+		return err
+	}
+	return builder.Convert(ctx)
+}
+
+func builderConfig(want edition, using buildUsing, image string, host shell.Host) pve.Params {
+	t := using.Template
+	config := vm.Changes(pve.Config{"net0": "model=virtio"}, plan.Hardware{
+		Cores: 2, CPUType: "x86-64-v2-AES", Memory: 2048, NICs: []plan.NIC{plan.NICOn(using.Network, t.BuildAddress)}, DNS: using.Network.DNS,
+	})
+	for key, value := range (pve.Params{
+		"name": using.Name, "description": want.notes(), "ostype": "l26", "agent": "1", "serial0": "socket",
+		"scsihw": "virtio-scsi-single", "boot": "order=scsi0",
+		"scsi0": fmt.Sprintf("%s:0,import-from=%s,discard=on,iothread=1", t.Datastore, image),
+		"ide2":  t.Datastore + ":cloudinit",
+		// Clones inherit this, and so upgrade nothing on their first boot.
+		"ciupgrade": 0,
+		"ciuser":    host.User, "sshkeys": proxmox.EncodeSSHKeys(shell.PublicKey(host.PrivateKey)),
+	}) {
+		config[key] = value
+	}
+	return config
+}
+
+func provision(ctx context.Context, host shell.Host, t spec.Template) error {
+	session := host.Session()
+	defer session.Close()
+	// The image has no guest agent yet, so the key is the one that answers first.
+	err := vm.AwaitBoot(ctx, session, time.Duration(spec.DefaultTimeout), func(ctx context.Context) (err error) {
+		if session.HostKey == "" {
+			session.HostKey, err = host.ScanKey(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	step.Status(ctx, "installing packages and running scripts")
+	ctx, cancel := context.WithTimeout(ctx, bakeTimeout)
+	defer cancel()
+	if _, err := session.Try(ctx, shell.Apt+k3s.Download+bakeScript, bakeValues(t)); err != nil {
+		return err
+	}
+	_, err = session.Try(ctx, sealScript, shell.Values{"user": host.User})
+	return err
+}
+
+func bakeValues(t spec.Template) shell.Values {
+	values := shell.Values{
+		"packages": strings.Join(append([]string{"qemu-guest-agent"}, t.Packages...), "\n"),
+		"timezone": t.Timezone, "locale": t.Locale, "keyboard": t.Keyboard,
+		"scripts": strconv.Itoa(len(t.Scripts)), "version": "", "images": "",
+	}
+	for i, script := range t.Scripts {
+		values[strconv.Itoa(i)] = strings.ReplaceAll(script, "\r\n", "\n")
+	}
+	if t.K3s != nil {
+		values["version"], values["url"] = string(t.K3s.Version), t.K3s.Version.URL(t.K3s.Mirror)
+		if t.K3s.Images {
+			values["images"] = "yes"
+		}
+	}
+	return values
+}
+
+type copyUsing struct {
+	Name     string    `json:"name"`
+	Original pve.Title `json:"original"`
+}
+
+// duplicate makes a copy of the template on another host.
+var duplicate = step.Kind[edition, copyUsing, step.None]{
+	Name: "TemplateCopy",
+	Run: func(ctx context.Context, _ *step.Record[edition, step.None], want edition, using copyUsing) (step.None, error) {
+		client := pve.From(ctx)
+		original, err := client.Own(ctx, using.Original)
+		if err == nil {
+			err = client.Vacate(ctx, want.Title)
+		}
+		var clone pve.VM
+		if err == nil {
+			step.Status(ctx, "copying to %s", want.Host)
+			clone, err = original.VM.CopyTo(ctx, want.Host, want.Title.VMID, using.Name, want.notes())
+		}
+		if err == nil {
+			err = clone.Convert(ctx)
+		}
+		if err != nil {
+			err = fmt.Errorf("copying template %d to %s: %w", using.Original.VMID, want.Host, err)
+		}
+		return step.None{}, err
+	},
+}

@@ -1,0 +1,21 @@
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
+# Removes whatever would make clones alike, and all that tells of the builder. No login works afterwards.
+[[ ! -e /etc/rancher/node && ! -e /var/lib/rancher/k3s/server ]] ||
+	fail "K3s has run in the template, so its clones would share one identity; do not start it in a script"
+
+apt-get clean
+cloud-init clean --logs
+rm -f /etc/ssh/ssh_host_* /etc/netplan/50-cloud-init.yaml /etc/network/interfaces.d/50-cloud-init \
+	/etc/sudoers.d/90-cloud-init-users /root/.ssh/authorized_keys /var/lib/systemd/{random-seed,credential.secret}
+# It complains that the user is logged in, and removes it all the same.
+userdel --force --remove "${in[user]}" 2>/dev/null || ! id "${in[user]}"
+: >/etc/machine-id
+[[ -L /var/lib/dbus/machine-id ]] || rm -f /var/lib/dbus/machine-id
+
+# The logs hold the builder's address, and must not gain it again on the way down.
+systemctl stop syslog.socket rsyslog.service 2>/dev/null || true
+journalctl --relinquish-var
+rm -rf /var/log/journal/* /var/log/proxk3s.log
+find /var/log -type f -exec truncate --size=0 {} +
+fstrim --all --quiet 2>/dev/null || true
+sync

@@ -1,0 +1,156 @@
+package vm
+
+import (
+	"strings"
+	"time"
+
+	"github.com/muhlba91/pulumi-proxmoxve/sdk/v6/go/proxmoxve"
+	proxmoxvm "github.com/muhlba91/pulumi-proxmoxve/sdk/v6/go/proxmoxve/vm"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// providerVersion must be said, as the SDK does not, and Pulumi would take the newest major version.
+const providerVersion = "6.18.1"
+
+// frozen are the properties whose changes the provider must not act on. Ignoring "*", or all of cpu or
+// memory, would hand it back its own empty defaults, which it rejects.
+var frozen = strings.Fields(`agent cdrom clone description disks initialization name networkDevices nodeName onBoot
+	operatingSystem poolId serialDevices started tags vga vmId watchdog ipv4Addresses ipv6Addresses networkInterfaceNames
+	cpu.architecture cpu.cores cpu.flags cpu.hotplugged cpu.limit cpu.numa cpu.sockets cpu.type cpu.units
+	memory.dedicated memory.floating memory.shared`)
+
+// Factory registers the machines of one component.
+type Factory struct {
+	scope    *step.Scope
+	owner    string
+	provider pulumi.ProviderResource
+}
+
+// NewFactory registers the ProxmoxVE provider, for a login with one endpoint. The provider finds
+// what the login lacks in its environment.
+func NewFactory(scope *step.Scope, owner string, login spec.Proxmox) *Factory {
+	args := &proxmoxve.ProviderArgs{Endpoint: pulumi.String(login.Endpoints[0]), Insecure: pulumi.Bool(login.Insecure)}
+	if login.APIToken != "" {
+		args.ApiToken = pulumi.String(login.APIToken) // The SDK makes it a secret, and the password too.
+	}
+	if login.Username != "" {
+		args.Username = pulumi.String(login.Username)
+	}
+	if login.Password != "" {
+		args.Password = pulumi.String(login.Password)
+	}
+	provider, err := proxmoxve.NewProvider(scope.Ctx, scope.Name("proxmox"), args, scope.Options(pulumi.Version(providerVersion))...)
+	scope.Check(err)
+	return &Factory{scope: scope, owner: owner, provider: provider}
+}
+
+// Machine registers a node's VM, to be touched only after the given resource. It gives host its key.
+func (f *Factory) Machine(n *plan.Node, order Order, host shell.Host, after pulumi.Resource) pulumix.Output[shell.Host] {
+	want := claimWant{Owner: f.owner, Slot: n.Slot}
+	claimed := claim.Register(f.scope, n.Name, want, pulumix.Val(order), step.After(after))
+
+	args := virtualMachine(n, order, claimed.Got, host)
+	args.Description = pulumi.String(want.title().Notes())
+	clone, err := proxmoxvm.NewVirtualMachine(f.scope.Ctx, f.scope.Name(n.Name), args, f.scope.Options(
+		pulumi.Provider(f.provider),
+		step.After(claimed),
+		// The provider would reboot servers side by side on an edit, reclone a VM that was migrated,
+		// and delete whatever has the VMID. So it only ever creates: see guest and claim for the rest.
+		pulumi.IgnoreChanges(frozen),
+		pulumi.RetainOnDelete(true),
+		pulumi.ReplacementTrigger(pulumi.Int(n.Slot.Incarnation)),
+		pulumi.DeleteBeforeReplace(true),
+	)...)
+	f.scope.Check(err)
+
+	using := pulumix.Apply(claimed.Got, func(source Source) guestUsing {
+		return guestUsing{Title: want.title(), Host: host, Source: source, Timeout: time.Duration(n.Pool.ReadyTimeout)}
+	})
+	booted := guest.Register(f.scope, n.Name, n.Machine, using, step.After(clone))
+	return pulumix.Apply(booted.Got, func(got guestGot) shell.Host {
+		pinned := host
+		pinned.HostKey = got.HostKey
+		return pinned
+	})
+}
+
+// virtualMachine spells out every block, since the provider fills a missing one with its own
+// defaults rather than the template's.
+func virtualMachine(n *plan.Node, order Order, source pulumix.Output[Source], host shell.Host) *proxmoxvm.VirtualMachineArgs {
+	text := func(get func(Source) string) pulumi.StringOutput {
+		return pulumix.Cast[pulumi.StringOutput](pulumix.Apply(source, get))
+	}
+	hardware, listing := n.Machine.Hardware, n.Machine.Listing
+	initialization := &proxmoxvm.VirtualMachineInitializationArgs{
+		Type:        pulumi.String("nocloud"),
+		DatastoreId: pulumi.String(n.Datastore),
+		UserAccount: &proxmoxvm.VirtualMachineInitializationUserAccountArgs{
+			Username: pulumi.String(host.User),
+			Keys:     pulumi.ToStringArray([]string{shell.PublicKey(host.PrivateKey)}),
+		},
+	}
+	if len(hardware.DNS) > 0 {
+		initialization.Dns = &proxmoxvm.VirtualMachineInitializationDnsArgs{Servers: pulumi.ToStringArray(hardware.DNS)}
+	}
+	var devices proxmoxvm.VirtualMachineNetworkDeviceArray
+	var addresses proxmoxvm.VirtualMachineInitializationIpConfigArray
+	for _, nic := range hardware.NICs {
+		devices = append(devices, &proxmoxvm.VirtualMachineNetworkDeviceArgs{
+			Bridge: pulumi.String(nic.Bridge), VlanId: pulumi.Int(nic.VLAN), Mtu: pulumi.Int(nic.MTU),
+		})
+		addresses = append(addresses, &proxmoxvm.VirtualMachineInitializationIpConfigArgs{
+			Ipv4: &proxmoxvm.VirtualMachineInitializationIpConfigIpv4Args{Address: pulumi.String(nic.Address), Gateway: pulumi.String(nic.Gateway)},
+		})
+	}
+	initialization.IpConfigs = addresses
+
+	args := &proxmoxvm.VirtualMachineArgs{
+		Name:     pulumi.String(n.Name),
+		NodeName: pulumi.String(n.Host),
+		VmId:     pulumi.Int(n.VMID),
+		Tags:     pulumi.ToStringArray(listing.Tags),
+		OnBoot:   pulumi.Bool(listing.OnBoot),
+		Started:  pulumi.Bool(true),
+		Clone: &proxmoxvm.VirtualMachineCloneArgs{
+			VmId:     pulumix.Cast[pulumi.IntOutput](pulumix.Apply(source, func(s Source) int { return s.VMID })),
+			NodeName: text(func(s Source) string { return s.Host }),
+			Full:     pulumi.Bool(!order.Linked),
+			Retries:  pulumi.Int(5), // Parallel clones contend for the storage's lock.
+			DatastoreId: text(func(s Source) string {
+				if order.Linked || s.Shared && s.Host != n.Host {
+					return "" // Proxmox refuses one here. The provider moves the disk afterwards, if it must.
+				}
+				return n.Datastore
+			}),
+		},
+		Cpu:    &proxmoxvm.VirtualMachineCpuArgs{Cores: pulumi.Int(hardware.Cores), Type: pulumi.String(hardware.CPUType)},
+		Memory: &proxmoxvm.VirtualMachineMemoryArgs{Dedicated: pulumi.Int(hardware.Memory)},
+		Agent: &proxmoxvm.VirtualMachineAgentArgs{
+			Enabled: pulumix.Cast[pulumi.BoolOutput](pulumix.Apply(source, func(s Source) bool { return s.Agent })),
+			Timeout: pulumi.String("0s"), // It would wait for addresses that we know.
+		},
+		OperatingSystem: &proxmoxvm.VirtualMachineOperatingSystemArgs{Type: pulumi.String("l26")},
+		// Left out, this would be the host's own drive.
+		Cdrom: &proxmoxvm.VirtualMachineCdromArgs{
+			Enabled: pulumi.Bool(true), FileId: pulumi.String("none"), Interface: text(func(s Source) string { return s.CDROM }),
+		},
+		// Without a serial port, Ubuntu panics on the first boot after its disk has grown.
+		SerialDevices: proxmoxvm.VirtualMachineSerialDeviceArray{&proxmoxvm.VirtualMachineSerialDeviceArgs{Device: pulumi.String("socket")}},
+		Disks: proxmoxvm.VirtualMachineDiskArray{&proxmoxvm.VirtualMachineDiskArgs{
+			Interface: text(func(s Source) string { return s.Disk }), DatastoreId: pulumi.String(n.Datastore),
+			Size: pulumi.Int(hardware.Disk), FileFormat: pulumi.String("raw"),
+		}},
+		NetworkDevices: devices,
+		Initialization: initialization,
+	}
+	if listing.ResourcePool != "" {
+		args.PoolId = pulumi.String(listing.ResourcePool)
+	}
+	return args
+}

@@ -1,0 +1,80 @@
+package provider
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+const templateToken = "proxk3s:index:UbuntuTemplate"
+
+// UbuntuTemplate is a Proxmox template, built from a cloud image through the API alone.
+type UbuntuTemplate struct {
+	pulumi.ResourceState
+
+	// The template's VMID.
+	VMID pulumi.IntOutput `pulumi:"vmId"`
+}
+
+// UbuntuTemplateArgs are the sections of a stack file that one template needs.
+type UbuntuTemplateArgs struct {
+	// How to reach Proxmox VE, and where VMs go.
+	Proxmox spec.Proxmox `json:"proxmox"`
+	// The networks that guests join, by name.
+	Networks map[string]spec.Network `json:"networks,omitempty"`
+	// The template.
+	Template spec.Template `json:"template"`
+}
+
+// NewUbuntuTemplate registers a template. name is its name in Proxmox too.
+func NewUbuntuTemplate(ctx *pulumi.Context, name string, args UbuntuTemplateArgs, opts ...pulumi.ResourceOption) (*UbuntuTemplate, error) {
+	run, err := newRun(ctx, spec.Stack{Proxmox: args.Proxmox, Networks: args.Networks, Templates: map[string]spec.Template{name: args.Template}})
+	if err != nil {
+		return nil, err
+	}
+	planned := run.planTemplate(name)
+	if err := run.err(); err != nil {
+		return nil, err
+	}
+	return planned.register(opts...)
+}
+
+type templatePlan struct {
+	*run
+	name string
+	// build is nil for a template that exists already.
+	build *template.Plan
+}
+
+func (r *run) planTemplate(name string) *templatePlan {
+	planned := &templatePlan{run: r, name: name}
+	past := r.state.Of(templateToken, name)
+	if t := r.stack.Templates[name]; t.Built() {
+		var err error
+		planned.build, err = template.NewPlan(r.ctx.Context(), r.site, past, r.stack, name, &r.problems)
+		r.note(err)
+	} else if template.Claims(past, t.ExistingVMID) {
+		r.problems.Add("templates."+name+".existingVmId", "this stack built template %d, and would delete it on giving up its recipe; keep vmId", t.ExistingVMID)
+	}
+	r.note(past.Err())
+	return planned
+}
+
+func (p *templatePlan) register(opts ...pulumi.ResourceOption) (*UbuntuTemplate, error) {
+	component := &UbuntuTemplate{}
+	scope, err := step.NewScope(p.ctx, templateToken, p.name, component, opts...)
+	if err != nil {
+		return nil, err
+	}
+	if p.build != nil {
+		scope.Say(p.build.Deeds)
+		scope.UsePlugin(plugin.Settings{Proxmox: p.stack.Proxmox})
+		p.build.Register(scope)
+	}
+	component.VMID = pulumi.Int(p.stack.Templates[p.name].ID()).ToIntOutput()
+	scope.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{"vmId": component.VMID}))
+	return component, scope.Err()
+}
