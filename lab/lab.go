@@ -50,10 +50,12 @@ type Options struct {
 	FromSource bool
 	// Bare leaves out the product: nothing of it is compiled, and the project directory is empty.
 	Bare bool
-	// Progress is told of installations and slow steps. It must be safe for concurrent use. The
-	// default is standard error.
+	// Progress is told of installations, slow steps and crashed guests. It must be safe for
+	// concurrent use. The default is standard error.
 	Progress io.Writer
 }
+
+func (o Options) progress() io.Writer { return cmp.Or[io.Writer](o.Progress, os.Stderr) }
 
 // Lab is a running lab.
 type Lab struct {
@@ -145,6 +147,7 @@ func (l *Lab) startGuests() (err error) {
 		Programs:  l.parts.Kubernetes,
 		AptSource: mirror.AptSource(MirrorURL),
 		Network:   l.network,
+		Log:       l.options.progress(),
 	})
 	if err != nil {
 		return err

@@ -1,17 +1,10 @@
 package lab
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab/tools"
 )
@@ -42,7 +35,7 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 	if p.checkout, err = findCheckout(); err != nil {
 		return p, err
 	}
-	progress := cmp.Or[io.Writer](options.Progress, os.Stderr)
+	progress := options.progress()
 
 	type target struct {
 		executable *string
@@ -72,7 +65,11 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 					return err
 				}
 			}
-			return nil
+			if options.Bare {
+				return nil
+			}
+			// The real language host looks up every module of go.mod, and in the lab it cannot download.
+			return tools.Run(ctx, nil, "go", "mod", "download", "-C", p.checkout)
 		},
 	)
 	return p, err
@@ -90,65 +87,4 @@ func findCheckout() (string, error) {
 		}
 	}
 	return "", errors.New("no checkout of proxk3s is here: run the lab from inside one")
-}
-
-// plugin is a Pulumi plugin that has a stand-in.
-type plugin struct{ kind, name, version string }
-
-var plugins = []plugin{
-	{"language", "go", "3.277.0"},
-	{"resource", "command", "1.2.1"},
-	{"resource", "random", "4.21.4"},
-	{"resource", "proxmoxve", "6.18.1"},
-}
-
-func (p plugin) executable() string { return "pulumi-" + p.kind + "-" + p.name }
-
-// installedIn returns where Pulumi keeps the plugin, given its home directory.
-func (p plugin) installedIn(home string) string {
-	return filepath.Join(home, "plugins", fmt.Sprintf("%s-%s-v%s", p.kind, p.name, p.version), p.executable())
-}
-
-// find returns the real plugin if it is installed, and otherwise the stand-in.
-func (p parts) find(plugin plugin) string {
-	home, _ := os.UserHomeDir()
-	cli, _ := filepath.EvalSymlinks(p.Pulumi)
-	candidates := []string{
-		filepath.Join(filepath.Dir(cli), plugin.executable()),
-		plugin.executable(),
-		plugin.installedIn(cmp.Or(os.Getenv("PULUMI_HOME"), filepath.Join(home, ".pulumi"))),
-	}
-	if dir := os.Getenv("LAB_PLUGINS"); dir != "" {
-		dir, _ = filepath.Abs(dir)
-		candidates = slices.Insert(candidates, 0, filepath.Join(dir, plugin.executable()))
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	return p.standIn
-}
-
-// Banner says which parts of the lab are real, and which are stand-ins.
-func (l *Lab) Banner() string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(part, nature string) { fmt.Fprintf(table, "  %s\t%s\n", part, nature) }
-
-	text.WriteString("proxk3s lab, in a private network with no route out\n")
-	row("Pulumi CLI and engine", "real")
-	for _, plugin := range plugins {
-		if path := l.parts.find(plugin); path != l.parts.standIn {
-			row(plugin.executable(), "real: "+path)
-		} else {
-			row(plugin.executable(), "stand-in")
-		}
-	}
-	row("Proxmox VE "+l.options.PVEVersion, "stand-in: a simulator of its API")
-	row("Ubuntu VMs", "stand-in: Debian containers with real systemd, cloud-init and sshd")
-	row("k3s", "stand-in: keeps K3s's rules, and starts the parts below")
-	row("Kubernetes "+tools.KubernetesVersion+", etcd, containerd", "real")
-	table.Flush()
-	return text.String()
 }

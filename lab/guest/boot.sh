@@ -12,11 +12,12 @@ mount -t proc proc /proc
 # nspawn keeps files in /run by machine name, and other labs use the same names.
 mount -t tmpfs tmpfs /run
 
+outside() { nsenter --net=/proc/1/fd/3 "$@"; }
 printf %s "$nics" | while read -r bridge port name mac; do
-	nsenter --net=/proc/1/fd/3 sh -euc '
-		ip link add "$1" up type bridge 2>/dev/null || true
-		ip link add "$2" up master "$1" type veth peer name "$3" address "$4" netns 1
-		ip neighbour flush dev "$1"' plug "$bridge" "$port" "$name" "$mac"
+	outside ip link add "$bridge" up type bridge 2>/dev/null || true
+	outside ip link add "$port" up master "$bridge" type veth peer name "$name" address "$mac" netns 1
+	# The guest's address may have had another MAC a moment ago.
+	outside ip neighbour flush dev "$bridge"
 done
 exec 3<&-
 
@@ -29,7 +30,7 @@ set --
 if "$agent"; then
 	set -- --bind=/dev/null:/dev/virtio-ports/org.qemu.guest_agent.0
 fi
-export SYSTEMD_NSPAWN_API_VFS_WRITABLE=network SYSTEMD_NSPAWN_LOCK=0
+export SYSTEMD_NSPAWN_API_VFS_WRITABLE=network SYSTEMD_NSPAWN_LOCK=0 SYSTEMD_NSPAWN_TMPFS_TMP=0
 exec systemd-nspawn --boot --quiet --directory=root --machine="vm$vmid" --hostname=ubuntu \
 	--register=no --keep-unit --settings=no --console=read-only \
 	--resolv-conf=off --timezone=off --link-journal=no \

@@ -20,15 +20,14 @@ type cgroup []string
 
 // hostCgroup returns the place for a lab's cgroups, given the text of /proc/self/cgroup.
 func hostCgroup(membership string) cgroup {
-	lines := strings.Fields(membership)
 	if _, err := os.Stat(filepath.Join(cgroupRoot, "cgroup.controllers")); err == nil {
 		// Under version 2 a cgroup with processes, as ours is, cannot hand controllers down.
 		return cgroup{cgroupRoot}
 	}
 	// Under version 1 the guests stay within the limits of this process.
 	var group cgroup
-	for _, line := range lines {
-		fields := strings.SplitN(line, ":", 3)
+	for line := range strings.Lines(membership) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		hierarchy := strings.TrimPrefix(fields[1], "name=")
 		if hierarchy == "" {
 			hierarchy = "unified"
@@ -53,11 +52,11 @@ func (c cgroup) create() error {
 	for _, dir := range c {
 		parent := filepath.Dir(dir)
 		err := errors.Join(
+			delegate(parent),
 			os.Mkdir(dir, 0o755),
 			// A version 1 cpuset takes no process until it has cores and memory.
 			inherit(parent, dir, "cpuset.cpus"),
 			inherit(parent, dir, "cpuset.mems"),
-			delegate(parent),
 		)
 		if err != nil {
 			return fmt.Errorf("making a cgroup: %w", err)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -31,6 +32,8 @@ type Config struct {
 	// AptSource is the line of the guests' sources.list.
 	AptSource string
 	Network   *Network
+	// Log is told of guests that crash.
+	Log io.Writer
 }
 
 // Hypervisor implements pve.Hypervisor. Its guests die with this process.
@@ -102,7 +105,7 @@ func Sweep(dir string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return errors.Join(err, cgroup(strings.Fields(string(recorded))).remove())
+	return errors.Join(err, cgroup(strings.Split(string(recorded), "\n")).remove())
 }
 
 // Start powers a guest on, and returns without waiting for it to boot.

@@ -61,15 +61,21 @@ func (h *Hypervisor) powerOn(boot pve.Boot) (*machine, error) {
 		// The parent-death signal fires when the starting thread ends, so keep that thread.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		for {
-			err := m.run(ctx, console)
-			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != exitReboot {
-				fmt.Fprintln(console, "powered off:", err)
-				return
-			}
+		err := m.run(ctx, console)
+		for rebooted(err) {
+			err = m.run(ctx, console)
+		}
+		if err != nil && ctx.Err() == nil {
+			text := h.Console(boot.VMID)
+			fmt.Fprintf(h.config.Log, "lab: VM %d crashed: %v\n%s\n", boot.VMID, err, text[max(0, len(text)-1000):])
 		}
 	}()
 	return m, nil
+}
+
+func rebooted(err error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == exitReboot
 }
 
 // run takes the guest through one boot.

@@ -5,10 +5,10 @@ umask 022
 unset TMPDIR
 root=$1
 
-system=systemd,systemd-sysv,dbus,procps,kmod,iproute2,iputils-ping,netplan.io,zstd
-cloud=cloud-init,openssh-server,sudo,curl,ca-certificates,tzdata,locales,keyboard-configuration
+system='systemd,systemd-sysv,dbus,procps,kmod,iproute2,iputils-ping,netplan.io,zstd'
+cloud='cloud-init,openssh-server,sudo,curl,ca-certificates,tzdata,locales,keyboard-configuration'
 # A real K3s binary carries these inside it.
-containers=containerd,runc,containernetworking-plugins,iptables,conntrack,busybox-static
+containers='containerd,runc,containernetworking-plugins,iptables,conntrack,busybox-static'
 
 mmdebstrap --mode=root --variant=apt --format=directory \
 	--include="$system,$cloud,$containers" \
