@@ -12,13 +12,15 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/lab/plugins/command"
 	"github.com/proxk3s/pulumi-proxk3s/lab/plugins/langhost"
+	"github.com/proxk3s/pulumi-proxk3s/lab/plugins/proxmoxve"
 	"github.com/proxk3s/pulumi-proxk3s/lab/plugins/random"
 )
 
 var plugins = map[string]func() error{
-	"pulumi-language-go":      langhost.Serve,
-	"pulumi-resource-command": command.Serve,
-	"pulumi-resource-random":  random.Serve,
+	"pulumi-language-go":        langhost.Serve,
+	"pulumi-resource-command":   command.Serve,
+	"pulumi-resource-proxmoxve": proxmoxve.Serve,
+	"pulumi-resource-random":    random.Serve,
 }
 
 func main() {

@@ -50,6 +50,14 @@ func Secret(value any) Object {
 	return Object{resource.SigKey: resource.SecretSig, "value": value}
 }
 
+// Reveal unwraps a value if it is a secret.
+func Reveal(value any) any {
+	if o, ok := value.(Object); ok && o[resource.SigKey] == resource.SecretSig {
+		return o["value"]
+	}
+	return value
+}
+
 // Marshal puts properties on the wire. They are built of JSON's types only, so it cannot fail.
 func Marshal(properties Object) *structpb.Struct {
 	s, err := structpb.NewStruct(properties)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -31,7 +32,10 @@ type Field struct {
 	Kind     Kind
 	Required bool
 	Default  any
-	Fields   Schema // of a Block, or of each of Blocks
+	Valid    *regexp.Regexp // what a given string must match; a default need not
+	Replace  bool           // whether a change, at any depth, replaces the resource
+	Computed bool           // whether the provider chooses the value when it is omitted
+	Fields   Schema         // of a Block, or of each of Blocks
 }
 
 // Schema lists the properties that a stand-in models.
@@ -55,12 +59,14 @@ func (s Schema) check(prefix string, inputs Object) (failures []*rpc.CheckFailur
 		value := inputs[name]
 		field, modelled := s[name]
 		switch {
-		case value == nil || name == "__defaults":
+		case value == nil:
 		case !modelled:
 			fail(name, NotModelled("the property '%s'").Error())
 		case !field.Kind.admits(value):
 			fail(name, "'%s' must be "+string(field.Kind))
 		case value == Unknown:
+		case field.Valid != nil && !field.Valid.MatchString(value.(string)):
+			fail(name, "invalid value. Examine values at '%s'.")
 		case field.Kind == Block:
 			failures = append(failures, field.Fields.check(prefix+name+".", value.(Object))...)
 		case field.Kind == Blocks:
@@ -122,16 +128,4 @@ func (f Field) fill(value any) any {
 		return items
 	}
 	return value
-}
-
-// Number returns a numeric property, or 0 if it is absent or unknown.
-func Number(o Object, name string) int {
-	n, _ := o[name].(float64)
-	return int(n)
-}
-
-// Text returns a string property, or "" if it is absent.
-func Text(o Object, name string) string {
-	s, _ := o[name].(string)
-	return s
 }

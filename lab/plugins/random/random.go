@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -52,14 +51,11 @@ func (*provider) Diff(_ context.Context, req *rpc.DiffRequest) (*rpc.DiffRespons
 	if err != nil {
 		return nil, err
 	}
-	olds, news := req.Olds.AsMap(), k.inputs.WithDefaults(req.News.AsMap())
 	diff := &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}
-	for name := range k.inputs {
-		if !reflect.DeepEqual(olds[name], news[name]) {
-			diff.Changes = rpc.DiffResponse_DIFF_SOME
-			diff.Diffs = append(diff.Diffs, name)
-			diff.Replaces = append(diff.Replaces, name)
-		}
+	for path := range k.inputs.Diff(req.Olds.AsMap(), req.News.AsMap(), req.IgnoreChanges) {
+		diff.Changes = rpc.DiffResponse_DIFF_SOME
+		diff.Diffs = append(diff.Diffs, path)
+		diff.Replaces = append(diff.Replaces, path)
 	}
 	return diff, nil
 }
