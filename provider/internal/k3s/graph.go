@@ -51,11 +51,11 @@ func (g *Graph) Register() Result {
 	for _, name := range g.Plan.Evicted() {
 		using.Dead = append(using.Dead, departure{Host: g.Known[name], Retire: true, Timeout: time.Duration(spec.DefaultTimeout)})
 	}
-	chartered := charter.Register(g.Scope, "charter", g.Plan.Charter, pulumix.Val(using), protect)
+	chartered := charter.Register(g.Scope, "charter", g.Plan.Charter, pulumix.Val(using), protect, g.Scope.Prerequisites)
 
 	var all []string
 	for _, n := range g.Plan.Nodes {
-		g.node(n, chartered)
+		g.node(n, chartered.Resource)
 		all = append(all, n.Name)
 	}
 
@@ -74,7 +74,7 @@ func (g *Graph) Register() Result {
 		}
 	}
 	// A destroy deletes this first, so protecting it stops one before any VM is gone.
-	exported := kubeconfig.Register(g.Scope, "kubeconfig", access, servers, step.After(rostered), protect)
+	exported := kubeconfig.Register(g.Scope, "kubeconfig", access, servers, step.After(rostered.Resource), protect)
 	return Result{Endpoint: access.Endpoint, Kubeconfig: exported.Got, Hosts: g.hosts}
 }
 
@@ -93,7 +93,7 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	}
 	turned := turn.Register(g.Scope, n.Name, n.Turn, using, order...)
 
-	machine := g.Machine(n, host.Host, turned)
+	machine := g.Machine(n, host.Host, turned.Resource)
 	installed := g.install(n, host, machine)
 
 	arriving := pulumix.Apply2(machine, servers, func(pinned shell.Host, servers Servers) arrival {
@@ -102,7 +102,7 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 			Founds: g.Plan.Founds(n), WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout),
 		}
 	})
-	g.members[n.Name] = member.Register(g.Scope, n.Name, n.Member, arriving, step.After(installed), g.after(n.After))
+	g.members[n.Name] = member.Register(g.Scope, n.Name, n.Member, arriving, step.After(installed), g.after(n.After)).Resource
 	g.hosts[n.Name], g.servers[n.Name] = machine, n.IsServer()
 }
 

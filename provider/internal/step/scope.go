@@ -17,14 +17,26 @@ import (
 type Scope struct {
 	Ctx       *pulumi.Context
 	Component pulumi.Resource
-	name      string
-	plugin    pulumi.ProviderResource
-	err       error
+	// Prerequisites is what the component depends on. Pulumi does not hand that down to children.
+	Prerequisites pulumi.ResourceOption
+
+	name   string
+	plugin pulumi.ProviderResource
+	err    error
 }
 
 // NewScope registers a component.
 func NewScope(ctx *pulumi.Context, token, name string, component pulumi.ComponentResource, opts ...pulumi.ResourceOption) (*Scope, error) {
-	return &Scope{Ctx: ctx, Component: component, name: name}, ctx.RegisterComponentResource(token, name, component, opts...)
+	options, err := pulumi.NewResourceOptions(opts...)
+	if err != nil {
+		return nil, err
+	}
+	prerequisites := []pulumi.ResourceOption{pulumi.DependsOn(options.DependsOn)}
+	for _, inputs := range options.DependsOnInputs {
+		prerequisites = append(prerequisites, pulumi.DependsOnInputs(inputs))
+	}
+	scope := &Scope{Ctx: ctx, Component: component, Prerequisites: pulumi.Composite(prerequisites...), name: name}
+	return scope, ctx.RegisterComponentResource(token, name, component, opts...)
 }
 
 // UsePlugin registers the provider that runs the scope's steps, with settings for its Configure.

@@ -37,7 +37,8 @@ type None struct{}
 
 // Step is a registered step.
 type Step[Got any] struct {
-	pulumi.Resource
+	// Resource is not embedded: the SDK would take a Step for an empty component, and wait for nothing.
+	Resource pulumi.Resource
 	// Got resolves when the step has run. During a preview it is unknown if the step would run.
 	Got pulumix.Output[Got]
 }
@@ -74,16 +75,8 @@ func (k Kind[Want, Using, Got]) All(past *Past) map[string]*Record[Want, Got] {
 	return records
 }
 
-// After orders a resource behind others, leaving out those that are nil.
-func After(resources ...pulumi.Resource) pulumi.ResourceOption {
-	var present []pulumi.Resource
-	for _, resource := range resources {
-		if resource != nil {
-			present = append(present, resource)
-		}
-	}
-	return pulumi.DependsOn(present)
-}
+// After orders a resource behind others.
+func After(resources ...pulumi.Resource) pulumi.ResourceOption { return pulumi.DependsOn(resources) }
 
 // convert reshapes a value by way of its JSON.
 func convert[T any](value any) (converted T, err error) {

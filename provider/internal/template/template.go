@@ -149,16 +149,16 @@ func (p *Plan) Register(scope *step.Scope) {
 	using := p.using
 	using.Shelf.Owner = scope.Owner()
 	store := using.Shelf.Store
-	shelved := imageClaim.Register(scope, store.Host+"-"+store.Datastore, using.Shelf, none)
+	shelved := imageClaim.Register(scope, store.Host+"-"+store.Datastore, using.Shelf, none).Resource
 
 	// Each is named after its VMID, so that a new VMID is built before the old one is deleted.
 	var original pulumi.Resource
 	for i, want := range p.editions {
 		want.Title.Owner = using.Shelf.Owner
 		name := strconv.Itoa(want.Title.VMID)
-		claimed := claim.Register(scope, name, want.Title, none)
+		claimed := claim.Register(scope, name, want.Title, none, scope.Prerequisites).Resource
 		if i == 0 {
-			original = build.Register(scope, name, want, pulumix.Val(using), step.After(claimed, shelved))
+			original = build.Register(scope, name, want, pulumix.Val(using), step.After(claimed, shelved)).Resource
 			continue
 		}
 		from := copyUsing{Name: using.Name, Original: pve.Title{Owner: want.Title.Owner, VMID: using.Template.VMID}}

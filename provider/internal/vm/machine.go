@@ -59,7 +59,7 @@ func (f *Factory) Machine(n *plan.Node, order Order, host shell.Host, after pulu
 	args.Description = pulumi.String(want.title().Notes())
 	clone, err := proxmoxvm.NewVirtualMachine(f.scope.Ctx, f.scope.Name(n.Name), args, f.scope.Options(
 		pulumi.Provider(f.provider),
-		step.After(claimed),
+		step.After(claimed.Resource),
 		// The provider would reboot servers side by side on an edit, reclone a VM that was migrated,
 		// and delete whatever has the VMID. So it only ever creates: see guest and claim for the rest.
 		pulumi.IgnoreChanges(frozen),
