@@ -12,6 +12,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -19,6 +20,9 @@ import (
 
 // Version is the release of proxk3s. A release build sets it.
 var Version = "0.1.0"
+
+// clusterName names the component. It is not the cluster's own name, or renaming that would replace it.
+const clusterName = "cluster"
 
 // Deploy registers all that a stack describes, and exports its outputs. It registers nothing unless
 // all of it is free of problems.
@@ -33,7 +37,9 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	}
 	var cluster *clusterPlan
 	if run.stack.Cluster != nil {
-		cluster = run.planCluster("cluster") // Not its own name, or renaming it would replace it.
+		cluster = run.planCluster(clusterName)
+	} else if nodes := len(k3s.Recall(run.state.Of(clusterToken, clusterName)).Nodes); nodes > 0 {
+		run.problems.Add("cluster", "is missing, which would erase all %d nodes; put k3s:cluster back, or run `pulumi destroy`", nodes)
 	}
 	if err := run.err(); err != nil {
 		return err
@@ -78,11 +84,8 @@ func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
 	if err := r.stack.Problems().Err(); err != nil {
 		return nil, err
 	}
-	if len(r.stack.Templates) == 0 {
-		return r, nil
-	}
-	if r.state, err = step.ReadState(ctx); err != nil {
-		return nil, err
+	if r.state, err = step.ReadState(ctx); err != nil || len(r.stack.Templates) == 0 {
+		return r, err
 	}
 	r.site.Client = pve.NewClient(r.login())
 	r.site.Inventory, err = r.site.Client.Inventory(ctx.Context())

@@ -148,7 +148,7 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 		return nil, false, err
 	}
 	// K3s rejects a name that an earlier disk registered, and a departure that has begun must end first.
-	stale := node != nil && (node.leftEtcd() || node.Metadata.DeletionTimestamp != "")
+	stale := node != nil && (node.leftEtcd() || node.Metadata.Annotations[removeNote] != "" || node.Metadata.DeletionTimestamp != "")
 	if stale || !state.registered && !state.hasEtcd {
 		if err := j.peers.forget(ctx, name, j.Timeout); err != nil {
 			return nil, false, err

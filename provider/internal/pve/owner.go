@@ -115,7 +115,7 @@ func (c *Client) Own(ctx context.Context, title Title) (Holding, error) {
 
 // Vacate deletes the title's VM, and fails unless the VMID is free afterwards.
 func (c *Client) Vacate(ctx context.Context, title Title) error {
-	holding, err := c.Delete(ctx, title)
+	holding, err := c.Delete(ctx, title, false)
 	if err == nil && holding.Standing != Free {
 		err = holding.obstacle(title)
 	}
@@ -142,7 +142,8 @@ func (h Holding) obstacle(title Title) error {
 }
 
 // Delete deletes the title's VM with its disks, if it is ours and can be reached. It returns what is left.
-func (c *Client) Delete(ctx context.Context, title Title) (holding Holding, err error) {
+// Unless it is for good, the VMID stays in Proxmox's backup jobs, for the VM that will have it next.
+func (c *Client) Delete(ctx context.Context, title Title, forGood bool) (holding Holding, err error) {
 	// A task left going by an interrupted run may start or move the VM between these requests.
 	tries := 0
 	err = poll.Until(ctx, taskTimeout, func(ctx context.Context) error {
@@ -155,7 +156,11 @@ func (c *Client) Delete(ctx context.Context, title Title) (holding Holding, err 
 		}
 		if err == nil {
 			// Unreferenced disks stay: a volume that bears this VMID may be somebody's data.
-			err = holding.VM.do(ctx, http.MethodDelete, "", Params{"purge": 1})
+			err = holding.VM.do(ctx, http.MethodDelete, "", Params{"purge": Bit(forGood)})
+		}
+		if !forGood && (says(err, "purge parameter") || says(err, "replication")) {
+			forGood = true // Proxmox deletes a VM under HA or replication no other way.
+			return err
 		}
 		if tries++; tries < 3 && (says(err, "is running") || says(err, "is locked") || says(err, "does not exist")) {
 			return err

@@ -44,7 +44,7 @@ func (c *Client) do(ctx context.Context, method, path string, params Params) err
 				err = fmt.Errorf("%s %s: %w", method, path, err)
 			}
 		}
-		if tries++; tries < lockTries && (says(err, "got timeout") || says(err, "lock request timeout")) {
+		if tries++; tries < lockTries && (says(err, "can't lock file") || says(err, "lock request timeout")) {
 			return err
 		}
 		return poll.Final(err)

@@ -9,11 +9,11 @@ apt() {
 		-o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"
 }
 
-# apt_update waits for the daily timer's own update, whose lock no option of apt waits for.
-apt_update() {
-	local deadline=$((SECONDS + 300)) output
-	until output=$(apt update --error-on=any 2>&1); do
-		[[ $(tail -n 3 <<<"$output") == *"lock"* && $SECONDS -lt $deadline ]] || fail "$output"
+# patiently COMMAND... waits for the daily timers, which hold locks that no option of apt or dpkg waits for.
+patiently() {
+	local deadline=$((SECONDS + 900)) output
+	until output=$("$@" 2>&1); do
+		[[ $(tail -n 3 <<<"$output") == *" lock"* && $SECONDS -lt $deadline ]] || fail "$output"
 		sleep 1
 	done
 }

@@ -19,7 +19,7 @@ import (
 
 // Launcher is the only command line that is ever sent. It reads the script, then the script's
 // values, from standard input, so that neither shows in a process list and no value is parsed as code.
-const Launcher = `sudo -n bash -c 'IFS= read -r -d "" script; eval "$script"'`
+const Launcher = `sudo -n bash -c 'IFS= read -r -d "" script && eval "$script"'`
 
 //go:embed prelude.sh
 var prelude string

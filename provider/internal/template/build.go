@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -92,7 +94,7 @@ func runBuild(ctx context.Context, want edition, using buildUsing) error {
 	if err := builder.Start(ctx); err != nil {
 		return err
 	}
-	if err := provision(ctx, host, t); err != nil {
+	if err := provision(ctx, builder, host, t); err != nil {
 		return err
 	}
 
@@ -109,7 +111,7 @@ func runBuild(ctx context.Context, want edition, using buildUsing) error {
 func builderConfig(want edition, using buildUsing, image string, host shell.Host) pve.Params {
 	t := using.Template
 	config := vm.Changes(pve.Config{"net0": "model=virtio"}, plan.Hardware{
-		Cores: 2, CPUType: "x86-64-v2-AES", Memory: 2048, NICs: []plan.NIC{plan.NICOn(using.Network, t.BuildAddress)}, DNS: using.Network.DNS,
+		Cores: 2, CPUType: "host", Memory: 2048, NICs: []plan.NIC{plan.NICOn(using.Network, t.BuildAddress)}, DNS: using.Network.DNS,
 	})
 	for key, value := range (pve.Params{
 		"name": using.Name, "description": want.notes(), "ostype": "l26", "agent": "1", "serial0": "socket",
@@ -125,17 +127,36 @@ func builderConfig(want edition, using buildUsing, image string, host shell.Host
 	return config
 }
 
-func provision(ctx context.Context, host shell.Host, t spec.Template) error {
+// firstBootTimeout is how long the builder may stay silent before it is booted a second time.
+const firstBootTimeout = 4 * time.Minute
+
+// scanBuilder takes the host key that answers first, since the image has no guest agent yet.
+func scanBuilder(ctx context.Context, builder pve.VM, host shell.Host) (key string, err error) {
+	scan := func(ctx context.Context) (err error) {
+		key, err = host.ScanKey(ctx)
+		return err
+	}
+	step.Status(ctx, "waiting for %s to boot", host.Address)
+	if err = poll.Until(ctx, firstBootTimeout, scan); err == nil || ctx.Err() != nil {
+		return key, err
+	}
+	// Where the initrd took an address by DHCP, as Ubuntu 26.04's may, ours applies only from the second boot.
+	if err = errors.Join(builder.Shutdown(ctx, true), builder.Start(ctx)); err == nil {
+		err = poll.Until(ctx, firstBootTimeout, scan)
+	}
+	if err != nil {
+		err = fmt.Errorf("waiting for the builder to boot: %w; check its console in Proxmox, and that buildAddress is free and can be reached from here", err)
+	}
+	return key, err
+}
+
+func provision(ctx context.Context, builder pve.VM, host shell.Host, t spec.Template) (err error) {
+	if host.HostKey, err = scanBuilder(ctx, builder, host); err != nil {
+		return err
+	}
 	session := host.Session()
 	defer session.Close()
-	// The image has no guest agent yet, so the key is the one that answers first.
-	err := vm.AwaitBoot(ctx, session, time.Duration(spec.DefaultTimeout), func(ctx context.Context) (err error) {
-		if session.HostKey == "" {
-			session.HostKey, err = host.ScanKey(ctx)
-		}
-		return err
-	})
-	if err != nil {
+	if err := vm.AwaitBoot(ctx, session, time.Duration(spec.DefaultTimeout), nil); err != nil {
 		return err
 	}
 
@@ -145,7 +166,7 @@ func provision(ctx context.Context, host shell.Host, t spec.Template) error {
 	if _, err := session.Try(ctx, shell.Apt+k3s.Download+bakeScript, bakeValues(t)); err != nil {
 		return err
 	}
-	_, err = session.Try(ctx, sealScript, shell.Values{"user": host.User})
+	_, err = session.Try(ctx, shell.Apt+sealScript, shell.Values{"user": host.User})
 	return err
 }
 

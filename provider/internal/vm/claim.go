@@ -42,7 +42,7 @@ var claim = step.Kind[claimWant, Order, Source]{
 		source, err := findSource(ctx, inventory, order)
 		if err == nil && last != nil {
 			step.Status(ctx, "deleting VM %d", last.Want.Slot.VMID)
-			_, err = client.Delete(ctx, last.Want.title())
+			_, err = client.Delete(ctx, last.Want.title(), false)
 		}
 		if err == nil {
 			err = client.RequireFree(ctx, want.title())
@@ -56,13 +56,13 @@ var claim = step.Kind[claimWant, Order, Source]{
 
 // Release deletes a title's VM. One that is gone, out of reach or somebody else's holds nothing up.
 func Release(ctx context.Context, title pve.Title) error {
-	left, err := pve.From(ctx).Delete(ctx, title)
+	left, err := pve.From(ctx).Delete(ctx, title, true)
 	switch {
 	case err != nil:
 		return fmt.Errorf("deleting VM %d: %w", title.VMID, err)
 	case left.Standing == pve.Offline:
-		step.Warn(ctx, "%s is left behind, as that host is offline; when it is back, run `qm stop %d; qm destroy %d` there",
-			left.Occupant(), title.VMID, title.VMID)
+		step.Warn(ctx, "%s is left behind, as that host is offline; when it is back, run `qm stop %d; qm destroy %d` there, "+
+			"or a node may start with it and rejoin its cluster", left.Occupant(), title.VMID, title.VMID)
 	case left.Standing == pve.Foreign:
 		step.Warn(ctx, "%s is not this stack's, and was spared", left.Occupant())
 	}

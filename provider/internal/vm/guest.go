@@ -53,15 +53,17 @@ func runGuest(ctx context.Context, last *step.Record[plan.Machine, guestGot], wa
 	}
 	session := host.Session()
 	defer session.Close()
-	return last.Got, AwaitBoot(ctx, session, using.Timeout, func(context.Context) error { return nil })
+	return last.Got, AwaitBoot(ctx, session, using.Timeout, nil)
 }
 
-// AwaitBoot waits until a guest answers over SSH and cloud-init has finished. pin runs before each try.
+// AwaitBoot waits until a guest answers over SSH and cloud-init has finished. pin, if given, runs before each try.
 func AwaitBoot(ctx context.Context, session *shell.Session, timeout time.Duration, pin func(context.Context) error) error {
 	step.Status(ctx, "waiting for %s to boot", session.Address)
 	err := poll.Until(ctx, timeout, func(ctx context.Context) error {
-		if err := pin(ctx); err != nil {
-			return err
+		if pin != nil {
+			if err := pin(ctx); err != nil {
+				return err
+			}
 		}
 		_, err := session.Booted(ctx)
 		return err

@@ -107,9 +107,8 @@ func checkSource(ctx context.Context, inventory *pve.Inventory, template spec.Te
 		_, err := findSource(ctx, inventory, order)
 		return err
 	}
-	storage, _ := inventory.Storage(home, template.Datastore)
-	if _, copied := template.Copies[order.Host]; order.Linked && home != order.Host && !copied && !storage.Shared {
-		return errLinkedElsewhere(template.VMID, home, order.Host)
+	if _, copied := template.Copies[order.Host]; copied || !inventory.Online[home] {
+		return nil
 	}
-	return nil
+	return checkJourney(inventory, template.VMID, home, template.Datastore, order)
 }

@@ -70,8 +70,9 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 		return Source{}, fmt.Errorf("the disk of template %d has %dGiB; give the nodes at least that", id, disk.GiB)
 	case order.Linked && disk.Datastore != order.Datastore:
 		return Source{}, fmt.Errorf("a linked clone of template %d stays on %s; use that datastore, or clone: full", id, disk.Datastore)
-	case order.Linked && template.Host != order.Host && !storage.Shared:
-		return Source{}, errLinkedElsewhere(id, template.Host, order.Host)
+	}
+	if err := checkJourney(inventory, id, template.Host, disk.Datastore, order); err != nil {
+		return Source{}, err
 	}
 	return Source{
 		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared,
@@ -79,8 +80,18 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 	}, nil
 }
 
-func errLinkedElsewhere(id int, from, to string) error {
-	return fmt.Errorf("a linked clone of template %d cannot leave %s; add a copy of the template on %s, or use clone: full", id, from, to)
+// checkJourney is for a template on another host's own storage, which is cloned there and then migrated.
+func checkJourney(inventory *pve.Inventory, id int, from, datastore string, order Order) error {
+	if storage, _ := inventory.Storage(from, datastore); from == order.Host || storage.Shared {
+		return nil
+	}
+	if order.Linked {
+		return fmt.Errorf("a linked clone of template %d cannot leave %s; add a copy of the template on %s, or use clone: full", id, from, order.Host)
+	}
+	if _, there := inventory.Storage(from, order.Datastore); !there && inventory.CheckStorage(order.Host, order.Datastore, "images") == nil {
+		return fmt.Errorf("template %d is cloned on %s, which has no storage %s; use a template that is on %s", id, from, order.Datastore, order.Host)
+	}
+	return nil
 }
 
 // cdromSlot finds room for the empty drive that the provider insists on. q35 has only even IDE slots.

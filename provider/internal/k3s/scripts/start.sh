@@ -2,10 +2,10 @@
 # Starts K3s anew, unless it runs and was started for this roll. Prints when that was.
 alone
 unit=${in[unit]} started=/var/lib/proxk3s/started
+rm -f "/run/systemd/system/$unit.service.d/leaving.conf"
+systemctl daemon-reload
 
 if [[ ${in[force]} || $(cat $started 2>/dev/null) != "${in[roll]}" ]] || ! systemctl is-active --quiet "$unit"; then
-	rm -f "/run/systemd/system/$unit.service.d/leaving.conf"
-	systemctl daemon-reload
 	systemctl stop "$unit"
 	[[ -z ${in[join]} ]] || printf %s "${in[join]}" | put /etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml 600
 	[[ -z ${in[renew]} ]] || k3s certificate rotate >&2

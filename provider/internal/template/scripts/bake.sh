@@ -6,8 +6,14 @@ mapfile -t packages <<<"${in[packages]}"
 [[ -z ${in[timezone]} ]] || packages+=(tzdata)
 [[ -z ${in[locale]} ]] || packages+=(locales)
 command -v curl >/dev/null || packages+=(curl ca-certificates)
-apt_update
+patiently apt update --error-on=any
 apt install --no-upgrade -- "${packages[@]}"
+
+# Ubuntu 26.04's initrd takes an address by DHCP, and cloud-init then cannot rename the interface or give it ours.
+if command -v dracut >/dev/null; then
+	echo 'omit_dracutmodules+=" systemd-networkd net-lib dyn-netconf "' | put /etc/dracut.conf.d/90-proxk3s.conf 644
+	logged dracut --force --regenerate-all
+fi
 
 if [[ ${in[timezone]} ]]; then
 	[[ -f /usr/share/zoneinfo/${in[timezone]} ]] || fail "there is no time zone ${in[timezone]}; see timedatectl list-timezones"

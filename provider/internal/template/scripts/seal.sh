@@ -3,12 +3,13 @@
 [[ ! -e /etc/rancher/node && ! -e /var/lib/rancher/k3s/server ]] ||
 	fail "K3s has run in the template, so its clones would share one identity; do not start it in a script"
 
-apt-get clean
+patiently apt clean
 cloud-init clean --logs
 rm -f /etc/ssh/ssh_host_* /etc/netplan/50-cloud-init.yaml /etc/network/interfaces.d/50-cloud-init \
 	/etc/sudoers.d/90-cloud-init-users /root/.ssh/authorized_keys /var/lib/systemd/{random-seed,credential.secret}
 # It complains that the user is logged in, and removes it all the same.
-userdel --force --remove "${in[user]}" 2>/dev/null || ! id "${in[user]}"
+userdel --force --remove "${in[user]}" 2>/dev/null || true
+! id "${in[user]}" >/dev/null 2>&1 || fail "the builder's user could not be removed"
 : >/etc/machine-id
 [[ -L /var/lib/dbus/machine-id ]] || rm -f /var/lib/dbus/machine-id
 

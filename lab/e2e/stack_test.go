@@ -1,0 +1,198 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+type (
+	object = map[string]any
+	list   = []any
+)
+
+// edits set keys of a stack file by dotted path, without the k3s: prefix. nil removes a key.
+type edits map[string]any
+
+// stack is a Pulumi stack in a lab.
+type stack struct {
+	*testing.T
+	*lab.Lab
+	name string
+	// env is added to Pulumi's environment.
+	env []string
+	// transcript has all that Pulumi has printed.
+	transcript *strings.Builder
+}
+
+// newStack starts a lab with the shipped stack lab, edited.
+func newStack(t *testing.T, changes edits) stack {
+	t.Parallel()
+	l := lab.StartTest(t, lab.Options{})
+	t.Cleanup(func() { require.Empty(t, l.PVE.Violations(), "requests that do not fit Proxmox's schema") })
+	s := stack{T: t, Lab: l, name: "lab", transcript: &strings.Builder{}}
+	// A test that is going to fail should not take ten minutes about it.
+	s.edit(edits{"cluster.pools.server.readyTimeout": "3m", "cluster.pools.worker.readyTimeout": "3m"})
+	s.edit(changes)
+	return s
+}
+
+// then runs one scenario. Each builds on the one before, so the first failure ends the test.
+func (s stack) then(name string, scenario func(stack)) {
+	if !s.Run(name, func(t *testing.T) { s.T = t; scenario(s) }) {
+		s.FailNow()
+	}
+}
+
+func (s stack) with(env ...string) stack {
+	s.env = env
+	return s
+}
+
+// edit changes the stack file, and returns a function that reverts that.
+func (s stack) edit(changes edits) (revert func()) {
+	before, err := os.ReadFile(s.StackFile(s.name))
+	require.NoError(s, err)
+	var file object
+	require.NoError(s, yaml.Unmarshal(before, &file))
+	for path, value := range changes {
+		keys := strings.Split("k3s:"+path, ".")
+		parent := file["config"].(object)
+		for _, key := range keys[:len(keys)-1] {
+			if parent[key] == nil {
+				parent[key] = object{}
+			}
+			parent = parent[key].(object)
+		}
+		if parent[keys[len(keys)-1]] = value; value == nil {
+			delete(parent, keys[len(keys)-1])
+		}
+	}
+	after, err := yaml.Marshal(file)
+	require.NoError(s, err)
+	require.NoError(s, os.WriteFile(s.StackFile(s.name), after, 0o644))
+	return func() { require.NoError(s, os.WriteFile(s.StackFile(s.name), before, 0o644)) }
+}
+
+func (s stack) setSecret(path, value string) {
+	command := s.Command(s.Context(), "pulumi", "config", "set", "--stack", s.name, "--secret", "--path", path)
+	command.Stdin = strings.NewReader(value)
+	output, err := command.CombinedOutput()
+	require.NoError(s, err, "%s", output)
+}
+
+func (s stack) tryPulumi(args ...string) (string, error) {
+	command := s.Command(s.Context(), "pulumi", append(args, "--stack", s.name, "--non-interactive", "--color=never")...)
+	command.Env = append(command.Env, s.env...)
+	start := time.Now()
+	output, err := command.CombinedOutput()
+	s.Logf("pulumi %s: %s", args[0], time.Since(start).Round(100*time.Millisecond))
+	s.transcript.Write(output)
+	return string(output), err
+}
+
+func (s stack) pulumi(args ...string) string {
+	s.Helper()
+	output, err := s.tryPulumi(args...)
+	require.NoError(s, err, output)
+	return output
+}
+
+var (
+	up      = []string{"up", "--yes", "--skip-preview", "--suppress-outputs"}
+	destroy = []string{"destroy", "--yes", "--skip-preview", "--suppress-outputs"}
+)
+
+func (s stack) up(flags ...string) string {
+	s.Helper()
+	return s.pulumi(append(flags, up...)...)
+}
+
+// fails runs Pulumi, and requires that it fails, saying all the phrases.
+func (s stack) fails(args []string, phrases ...string) string {
+	s.Helper()
+	output, err := s.tryPulumi(args...)
+	require.Error(s, err, output)
+	s.says(output, phrases...)
+	return output
+}
+
+func (s stack) says(output string, phrases ...string) {
+	s.Helper()
+	for _, phrase := range phrases {
+		require.True(s, strings.Contains(output, phrase), "expected %q in:\n%s", phrase, output)
+	}
+}
+
+// refuses requires that a preview turns an edit down, and then reverts it.
+func (s stack) refuses(changes edits, phrases ...string) {
+	s.Helper()
+	defer s.edit(changes)()
+	s.fails([]string{"preview"}, phrases...)
+}
+
+// settled requires that another up would do nothing.
+func (s stack) settled() {
+	s.Helper()
+	s.pulumi("preview", "--expect-no-changes", "--diff")
+}
+
+type outputs struct {
+	Kubeconfig, ServerToken, SSHPrivateKey, APIEndpoint, KnownHosts, AnsibleInventory string
+
+	NodeIPs       map[string]string
+	TemplateVMIDs map[string]int
+	Nodes         map[string]struct {
+		Role, Pool, Host string
+		VMID             int
+		Addresses        []string
+	}
+}
+
+func (s stack) outputs() (all outputs) {
+	text, err := s.Output(s.Context(), "pulumi", "stack", "output", "--stack", s.name, "--json", "--show-secrets")
+	require.NoError(s, err)
+	require.NoError(s, json.Unmarshal([]byte(text), &all))
+	return all
+}
+
+// exportKubeconfig points kubectl at the cluster, through the stack's output as it is.
+func (s stack) exportKubeconfig() outputs {
+	all := s.outputs()
+	require.NoError(s, os.WriteFile(s.Kubeconfig(), []byte(all.Kubeconfig), 0o600))
+	return all
+}
+
+func (s stack) kubectl(args ...string) string {
+	s.Helper()
+	output, err := s.Output(s.Context(), "kubectl", args...)
+	require.NoError(s, err)
+	return strings.TrimSpace(output)
+}
+
+func (s stack) apply(manifest string) {
+	command := s.Command(s.Context(), "kubectl", "apply", "--filename=-")
+	command.Stdin = strings.NewReader(manifest)
+	output, err := command.CombinedOutput()
+	require.NoError(s, err, "%s", output)
+}
+
+// shell runs a script as root in a guest.
+func (s stack) shell(vmID int, script string) string {
+	s.Helper()
+	output, err := s.Guests.Shell(s.Context(), vmID, script)
+	require.NoError(s, err)
+	return output
+}
+
+func (s stack) eventually(what string, condition func() bool) {
+	s.Helper()
+	require.Eventually(s, condition, 3*time.Minute, 500*time.Millisecond, what)
+}
