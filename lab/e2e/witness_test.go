@@ -128,7 +128,7 @@ type watch struct {
 func every(ctx context.Context, probe func(context.Context)) {
 	for ctx.Err() == nil {
 		probe(ctx)
-		time.Sleep(400 * time.Millisecond)
+		time.Sleep(700 * time.Millisecond)
 	}
 }
 

@@ -1,8 +1,9 @@
-// These tests drive the plugins through the real engine, the `pulumi` on PATH. They use the stand-ins, except where
+// These tests drive the plugins through the real engine. They use the stand-ins, except where
 // the folder $LAB_PLUGINS holds the real plugin, and so hold both to one behaviour.
 package plugins_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -13,13 +14,20 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab/tools"
 )
 
 // bin holds the stand-ins and the program from testdata.
 var bin string
 
+var pulumiCLI string
+
 func TestMain(m *testing.M) {
 	var err error
+	if pulumiCLI, err = tools.Pulumi(context.Background(), os.Stderr); err != nil {
+		log.Fatal(err)
+	}
 	if bin, err = os.MkdirTemp("", "plugins"); err != nil {
 		log.Fatal(err)
 	}
@@ -85,7 +93,7 @@ func (s *stack) command(args ...string) *exec.Cmd {
 	require.NoError(s.t, err)
 	s.write("resources.json", string(resources))
 
-	cmd := exec.Command("pulumi", append(args, "--non-interactive", "--color=never")...)
+	cmd := exec.Command(pulumiCLI, append(args, "--non-interactive", "--color=never")...)
 	cmd.Dir = s.dir
 	cmd.Env = append(os.Environ(),
 		"PATH="+s.path+":"+os.Getenv("PATH"), "SSH_AUTH_SOCK=", "TMPDIR="+s.t.TempDir(),

@@ -59,6 +59,15 @@ var (
 	pulumiSum string
 )
 
+// Pulumi installs just the Pulumi CLI, which needs no root, and returns its path.
+func Pulumi(ctx context.Context, progress io.Writer) (string, error) {
+	c, err := openCache(progress)
+	if err != nil {
+		return "", err
+	}
+	return c.pulumi(ctx)
+}
+
 func (c cache) pulumi(ctx context.Context) (string, error) {
 	if path, err := exec.LookPath("pulumi"); err == nil {
 		return path, nil

@@ -1,0 +1,58 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+
+GOLANGCI_LINT_VERSION := 2.12.2
+TOOLS := $(CURDIR)/bin/tools
+export PATH := $(PATH):$(TOOLS)/bin
+
+# Seeds for each of the three interruption tests.
+SEEDS ?= 10
+
+.PHONY: build demo test soak lint generate bench bin/lab
+
+build: bin/lab
+	go build -o bin/ ./provider/cmd/...
+
+bin/lab:
+	go build -C lab -o ../bin/lab ./cmd/lab
+
+demo: bin/lab
+	bin/lab demo
+
+test:
+	go test ./...
+ifeq ($(shell id -u),0)
+	go test -C lab -p 1 -timeout 75m ./...
+else
+	go test -C lab -p 1 -v ./... | grep -vE '^ *(=== |--- PASS)'
+endif
+
+soak:
+	go test -C lab -v -timeout 4h ./e2e -run Interrupted -seeds $(SEEDS)
+
+lint:
+	command -v golangci-lint >/dev/null || $(MAKE) $(TOOLS)/bin/golangci-lint
+	command -v shellcheck >/dev/null || $(MAKE) $(TOOLS)/bin/shellcheck
+	go vet ./...
+	go vet -C lab ./...
+	golangci-lint run ./...
+	cd lab && golangci-lint run ./...
+	git ls-files -z '*.sh' .ci/run 'lab/guest/layer/usr/local/sbin/*' | xargs -0 shellcheck
+
+generate:
+	go generate ./...
+
+bench:
+	go test -run '^$$' -bench . ./...
+
+$(TOOLS)/bin/golangci-lint:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(TOOLS)/golangci-lint --channel conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION); \
+		mkdir -p $(@D) && ln -sf ../golangci-lint/bin/golangci-lint $@; \
+	else \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
+	fi
+
+$(TOOLS)/bin/shellcheck:
+	apt-get update || true
+	apt-get install --yes shellcheck
