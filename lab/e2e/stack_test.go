@@ -46,7 +46,7 @@ func newStack(t *testing.T, changes edits) stack {
 
 // then runs one scenario. Each builds on the one before, so the first failure ends the test.
 func (s stack) then(name string, scenario func(stack)) {
-	if !s.Run(name, func(t *testing.T) { s.T = t; scenario(s) }) {
+	if !s.Run(name, func(t *testing.T) { scenario(stack{t, s.Lab, s.name, s.env, s.transcript}) }) {
 		s.FailNow()
 	}
 }

@@ -57,7 +57,7 @@ func (s stack) change(changes edits, want effects, phrases ...string) (output st
 	s.Helper()
 	s.edit(changes)
 	if len(phrases) > 0 {
-		s.says(s.pulumi("preview"), phrases...)
+		s.says(s.pulumi("preview", "--suppress-outputs"), phrases...)
 	}
 	s.witness(want, func() { output = s.up() })
 	s.whole()

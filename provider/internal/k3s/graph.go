@@ -51,6 +51,11 @@ func (g *Graph) Register() Result {
 	for _, name := range g.Plan.Evicted() {
 		using.Dead = append(using.Dead, departure{Host: g.Known[name], Retire: true, Timeout: time.Duration(spec.DefaultTimeout)})
 	}
+	for _, n := range g.Plan.Nodes {
+		if g.Plan.Quorum && n.Was.InService() {
+			using.Serving = append(using.Serving, n.Name)
+		}
+	}
 	chartered := charter.Register(g.Scope, "charter", g.Plan.Charter, pulumix.Val(using), protect, g.Scope.Prerequisites)
 
 	var all []string
@@ -65,7 +70,7 @@ func (g *Graph) Register() Result {
 	}
 	servers, leavers := g.serversAfter(all), g.leavers()
 	rostered := roster.Register(g.Scope, "roster", want,
-		pulumix.Apply(servers, func(servers Servers) rosterUsing { return rosterUsing{Servers: servers, Leavers: leavers} }), g.after(all))
+		pulumix.Apply(servers, func(servers Servers) rosterUsing { return rosterUsing{Servers: servers, Nodes: all, Leavers: leavers} }), g.after(all))
 
 	access := kubeconfigWant{Name: g.Cluster.Name, Endpoint: g.endpoint(), Rolls: map[string]int{}}
 	for _, n := range g.Plan.Nodes {

@@ -3,6 +3,7 @@ package k3s
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
@@ -26,6 +27,8 @@ type charterUsing struct {
 	Servers     Servers     `json:"servers"`
 	Snapshot    bool        `json:"snapshot,omitempty"`
 	Dead        []departure `json:"dead,omitempty"`
+	// Serving names the nodes that no recorded turn has taken out of service.
+	Serving []string `json:"serving,omitempty"`
 }
 
 const snapshotTimeout = 15 * time.Minute
@@ -46,7 +49,7 @@ var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
 				return Credentials{}, err
 			}
 		}
-		return using.Credentials, nil
+		return using.Credentials, using.Servers.uncordon(ctx, using.Serving)
 	},
 }
 
@@ -89,6 +92,7 @@ type rosterWant struct {
 
 type rosterUsing struct {
 	Servers Servers  `json:"servers"`
+	Nodes   []string `json:"nodes"`
 	Leavers []leaver `json:"leavers,omitempty"`
 }
 
@@ -102,12 +106,13 @@ type leaver struct {
 var roster = step.Kind[rosterWant, rosterUsing, step.None]{
 	Name: "Roster",
 	Run: func(ctx context.Context, last *step.Record[rosterWant, step.None], want rosterWant, using rosterUsing) (step.None, error) {
+		// A run that only reverts an interrupted edit has no work, and so no new charter.
 		servers := using.Servers
-		api := servers.api()
-		defer func() { api.close() }()
-		if err := api.uncordonAll(ctx); err != nil {
+		if err := servers.uncordon(ctx, using.Nodes); err != nil {
 			return step.None{}, err
 		}
+		api := servers.api()
+		defer func() { api.close() }()
 		for _, leaver := range using.Leavers {
 			if err := leaver.run(ctx, servers); err != nil {
 				return step.None{}, err
@@ -129,12 +134,17 @@ var roster = step.Kind[rosterWant, rosterUsing, step.None]{
 	},
 }
 
-// uncordonAll ends the drains of a run that was interrupted, and whose edit was then reverted.
-func (a *api) uncordonAll(ctx context.Context) error {
+// uncordon ends the drains that an interrupted run left going, which would hold up those of other nodes.
+func (s Servers) uncordon(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	a := s.api()
+	defer a.close()
 	return poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
 		nodes, err := list[kubeNode](ctx, a, "nodes")
 		for _, node := range nodes {
-			if err == nil && node.Metadata.Annotations[cordonedNote] != "" {
+			if err == nil && node.Metadata.Annotations[cordonedNote] != "" && slices.Contains(names, node.Metadata.Name) {
 				err = a.patchNode(ctx, node.Metadata.Name, uncordon)
 			}
 		}

@@ -15,10 +15,14 @@ get() {
 
 # download NAME PATH MODE puts a file in place only if its checksum is the one that the release lists.
 download() {
-	local sums want got
+	local list want got
 	echo "downloading $1 ${in[version]}" >&2
-	sums=$(get "${in[url]}/sha256sum-$arch.txt")
-	want=$(awk -v name="$1" '$2 == name || $2 == "*" name { print $1 }' <<<"$sums")
+	# Some releases give the images a list of their own.
+	for list in "sha256sum-$arch.txt" "${1%%.tar*}.sha256sum"; do
+		want=$(get "${in[url]}/$list" | awk -v name="$1" '{ sub(/^\*|.*\//, "", $2) } $2 == name { print $1 }')
+		[[ -z $want ]] || break
+	done
+	[[ $want ]] || fail "${in[url]} lists no checksum for $1; check the mirror"
 	mkdir -p "${2%/*}"
 	get --output "$2.part" "${in[url]}/$1"
 	got=$(sha256sum <"$2.part")

@@ -38,9 +38,9 @@ fi
 [[ -z ${in[images]} ]] || install_images
 
 for ((i = 0; i < in[scripts]; i++)); do
-	script=/var/tmp/scripts[$i]
-	[[ ${in[$i]} == '#!'* ]] || in[$i]=$'#!/bin/bash -e\n'${in[$i]}
-	printf '%s\n' "${in[$i]}" | put "$script" 700
+	script=/var/tmp/scripts[$i] text=${in[$i]}
+	[[ $text == '#!'* ]] || text=$'#!/bin/bash -e\n'$text
+	printf '%s\n' "$text" | put "$script" 700
 	: >/var/log/proxk3s.log
 	logged env --unset=LC_ALL "$script" </dev/null
 	rm "$script"
