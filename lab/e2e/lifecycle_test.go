@@ -76,11 +76,11 @@ func TestLifecycle(t *testing.T) {
 		require.Empty(s, s.shell(151, `grep -rl cluster-init /etc/rancher || true`))
 	})
 
-	s.then("clones are alike but for their identity", func(s stack) {
+	s.also("clones are alike but for their identity", func(s stack) {
 		identities := map[string]bool{}
 		for _, id := range nodes {
 			require.Equal(s, hostile+"\nsecond line\nthen", s.shell(id, `cat /etc/baked; test ! -e /pwned`))
-			s.says(s.shell(id, `dpkg-query -W lab-hello; readlink /etc/localtime; locale -a; cat /etc/default/{locale,keyboard}; ls /var/lib/rancher/k3s/agent/images`),
+			s.says(s.shell(id, `dpkg-query -W lab-hello; readlink /etc/localtime; locale -a; cat /etc/default/locale /etc/default/keyboard; ls /var/lib/rancher/k3s/agent/images`),
 				"lab-hello", "Europe/Berlin", "de_DE.utf8", "LANG=de_DE.UTF-8", `XKBLAYOUT="de"`, ".tar.zst")
 			key := s.shell(id, `cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub`)
 			s.says(all.KnownHosts, addressOf(id)+" "+key)
@@ -96,7 +96,7 @@ func TestLifecycle(t *testing.T) {
 		require.Empty(s, s.vm(9001).Config["sshkeys"]+s.vm(9001).Config["ipconfig0"])
 	})
 
-	s.then("the outputs log in, and so does the console password", func(s stack) {
+	s.also("the outputs log in, and so does the console password", func(s stack) {
 		require.Equal(s, "lab-worker-2", s.ssh(all.SSHPrivateKey, all.KnownHosts, 162, "hostname"))
 		check := s.Guests.Command(s.Context(), 162, "perl", "-e", `$h = (getpwnam "ubuntu")[1]; exit(crypt(<STDIN>, $h) ne $h)`)
 		check.Stdin = strings.NewReader(hostile)
@@ -104,7 +104,7 @@ func TestLifecycle(t *testing.T) {
 		s.says(s.shell(162, "mkdir -p /run/sshd; sshd -T"), "passwordauthentication no")
 	})
 
-	s.then("a second up changes nothing, nor does a refresh or a new image", func(s stack) {
+	s.also("a second up changes nothing, nor does a refresh or a new image", func(s stack) {
 		before, requests := s.prints(), len(s.PVE.Requests())
 		s.Mirror.PublishImages()
 		s.up("--expect-no-changes")
@@ -115,7 +115,7 @@ func TestLifecycle(t *testing.T) {
 		require.Empty(s, effectsBetween(before, s.prints()))
 	})
 
-	s.then("no secret is in the open", func(s stack) {
+	s.also("no secret is in the open", func(s stack) {
 		_, apiSecret, _ := strings.Cut(s.Token, "=")
 		agentToken := s.shell(161, `sed -n 's/^token: //p' /etc/rancher/k3s/config.yaml`)
 		adminKey := regexp.MustCompile(`client-key-data: (\S+)`).FindStringSubmatch(all.Kubeconfig)[1]
@@ -148,7 +148,7 @@ func TestLifecycle(t *testing.T) {
 		}
 	})
 
-	s.then("state pins the provider's version, and stays small", func(s stack) {
+	s.also("state pins the provider's version, and stays small", func(s stack) {
 		state := s.pulumi("stack", "export")
 		require.Regexp(s, `(?s)pulumi:providers:proxmoxve.*"version": "6\.18\.1"`, state)
 		require.Equal(s, 6, strings.Count(regexp.MustCompile(`"urn": "[^"]*::cluster-lab-worker-1"`).ReplaceAllString(state, "\x00"), "\x00"))

@@ -44,9 +44,14 @@ func newStack(t *testing.T, changes edits) stack {
 	return s
 }
 
-// then runs one scenario. Each builds on the one before, so the first failure ends the test.
+// also runs a scenario that later ones do not build on.
+func (s stack) also(name string, scenario func(stack)) (passed bool) {
+	return s.Run(name, func(t *testing.T) { scenario(stack{t, s.Lab, s.name, s.env, s.transcript}) })
+}
+
+// then runs a scenario that later ones build on, so that its failure ends the test.
 func (s stack) then(name string, scenario func(stack)) {
-	if !s.Run(name, func(t *testing.T) { scenario(stack{t, s.Lab, s.name, s.env, s.transcript}) }) {
+	if !s.also(name, scenario) {
 		s.FailNow()
 	}
 }

@@ -42,6 +42,6 @@ for ((i = 0; i < in[scripts]; i++)); do
 	[[ $text == '#!'* ]] || text=$'#!/bin/bash -e\n'$text
 	printf '%s\n' "$text" | put "$script" 700
 	: >/var/log/proxk3s.log
-	logged env --unset=LC_ALL "$script" </dev/null
+	(unset LC_ALL && logged "$script" </dev/null)
 	rm "$script"
 done
