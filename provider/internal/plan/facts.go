@@ -1,5 +1,7 @@
 package plan
 
+import "slices"
+
 // Facts are what a plan starts from, beside the stack. The zero value is a new stack with every host online.
 type Facts struct {
 	Charter *Charter
@@ -52,18 +54,30 @@ type Health int
 const (
 	// Down also describes a node that is yet to be made.
 	Down Health = iota
-	// Unreachable is Ready to Kubernetes but silent to SSH. It is drained, but not counted on.
+	// Unreachable is silent to SSH, yet may well be serving. It is drained, but not counted on.
 	Unreachable
 	Up
 )
 
-func (s Survey) health(name string, vm VM) Health {
-	running, answered := s.Running[name]
+func (p *Plan) health(name string, was Applied, vm VM, departs bool) Health {
+	running, answered := p.survey.Running[name]
 	switch {
-	case answered && running && (s.Ready[name] || !s.Quorum):
+	case running && (!p.survey.notReady(name) || was.IsServer()): // A server votes whatever ails its kubelet.
 		return Up
-	case !answered && s.Ready[name] && vm.Standing == Ours && !vm.Stopped:
+	// Without quorum no server works. This one is taken to be sound, and gets its turn once the others are back.
+	case answered && !p.Quorum && was.IsServer() && (departs || was.InService() && p.serverIsOut()):
+		return Up
+	case answered || vm.Standing != Ours || vm.Stopped:
+		return Down
+	case p.survey.Ready[name] || !p.Quorum && was.InService(): // If all are silent, the fault may be on our side.
 		return Unreachable
 	}
 	return Down
 }
+
+// serverIsOut says whether an earlier run left a server down, which may be what cost the quorum.
+func (p *Plan) serverIsOut() bool {
+	return slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && n.Was.Born() && !n.Was.InService() })
+}
+
+func (s Survey) notReady(name string) bool { return s.Quorum && !s.Ready[name] }

@@ -8,32 +8,38 @@ import (
 )
 
 // guardQuorum refuses what would leave two servers down, or change etcd's members without a quorum.
-func (p *Plan) guardQuorum(problems *spec.Problems, survey Survey) {
+func (p *Plan) guardQuorum(problems *spec.Problems) {
 	var servers, stayDown, disturbed []string
-	revived := false
+	revived, handsOver := false, false
 	for _, n := range p.Nodes {
 		if !n.IsServer() {
 			continue
 		}
 		servers = append(servers, n.Name)
 		switch {
-		case !n.Busy() && n.Health != Up:
+		case !n.Busy() && (n.Health != Up || p.survey.notReady(n.Name)):
 			stayDown = append(stayDown, n.Name)
 		case n.Busy() && p.stage(n) == reviving:
 			revived = true
-		case n.Busy():
+		case n.Busy() && (p.Quorum || n.Was.Born()): // Without quorum all look down, and a new one waits for them.
 			disturbed = append(disturbed, n.Name)
+		}
+		if n.Replaced() {
+			p.guardRejoin(problems, n.rebuildPath(), n.Name, n.Health)
 		}
 	}
 	for _, leaver := range p.Leavers {
+		if leaver.isMember() {
+			p.guardRejoin(problems, leaver.path(), leaver.Name, leaver.Health)
+		}
 		if leaver.isMember() && leaver.Health == Up {
-			disturbed = append(disturbed, leaver.Name)
+			disturbed, handsOver = append(disturbed, leaver.Name), true
 		}
 	}
 
 	const revive = "start the servers that are down, or raise restart on them"
 	switch only := p.Nodes[0]; {
-	case len(servers) == 1 && only.Replaced() && !slices.ContainsFunc(p.Leavers, (*Leaver).isMember):
+	case len(servers) == 1 && only.Replaced() && !handsOver && (p.Quorum || !slices.ContainsFunc(p.Leavers, (*Leaver).isMember)):
 		if only.VM.Standing == Free {
 			problems.Add(only.VMIDPath(), "the VM of %s, the only server, is gone, and the cluster's data with it; "+
 				"restore VM %d from a backup, or destroy the stack and start again", only.Name, only.VMID)
@@ -41,32 +47,44 @@ func (p *Plan) guardQuorum(problems *spec.Problems, survey Survey) {
 			problems.Add(only.rebuildPath(), "%s is the only server, so erasing it would erase the cluster; "+
 				"add servers first, or lower rebuild again", only.Name)
 		}
-	case !survey.Quorum && (!revived || len(p.Leavers) > 0 || slices.ContainsFunc(p.Nodes, (*Node).Replaced)) && !p.onlyMending():
+	case !p.Quorum && (!revived || p.beginsDeparture()):
 		problems.Add("cluster.pools", "no server's API answers, so the cluster has no quorum or cannot be reached, and no node can safely be "+
-			"removed or changed; %s, in a run that removes and rebuilds nothing", revive)
+			"removed or changed; check that SSH reaches the servers from here, power off any that hangs, and %s, in a run that removes and rebuilds nothing", revive)
 	case len(stayDown) > 0 && len(disturbed) > 0:
 		problems.Add("cluster.pools", "%s cannot join, leave or restart while %s is down, as that risks quorum; %s, or rebuild or remove them",
 			strings.Join(disturbed, ", "), strings.Join(stayDown, ", "), revive)
 	}
 }
 
-// onlyMending says whether the run just finishes a server's join. Half a join of a second server
-// costs the quorum, and only finishing it gives that back.
-func (p *Plan) onlyMending() bool {
-	return len(p.Leavers) == 0 && !slices.ContainsFunc(p.Nodes, (*Node).Replaced) &&
-		slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && n.Was.Born() && !n.Was.Joined() })
+// beginsDeparture says whether a member is to be removed or rebuilt that no earlier run set out to. That run
+// had a quorum, so it checked the node's volumes and evicted the dead.
+func (p *Plan) beginsDeparture() bool {
+	isNew := func(name string, was Applied) bool {
+		return was.Member != nil && was.Member.Departures == p.facts.Charter.Departures[name]
+	}
+	return slices.ContainsFunc(p.Leavers, func(l *Leaver) bool { return isNew(l.Name, l.Was) }) ||
+		slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Replaced() && isNew(n.Name, n.Was) })
 }
+
+// guardRejoin refuses to erase a server that cannot be stopped. Taken out of etcd it would join again, and be erased as a voter.
+func (p *Plan) guardRejoin(problems *spec.Problems, path, name string, health Health) {
+	if p.Quorum && health == Unreachable {
+		problems.Add(path, "%s is Ready but does not answer over SSH, so it cannot be kept from rejoining; mend that, or power its VM off first", name)
+	}
+}
+
+func (l *Leaver) path() string { return "cluster.pools." + l.Was.Turn.Pool }
 
 func (n *Node) rebuildPath() string {
 	return n.Path(n.Own.Rebuild > n.Was.Slot.Rebuild.Node, "rebuild", "rebuild")
 }
 
-func (p *Plan) guardData(problems *spec.Problems, survey Survey, mayErase func(string) bool) {
+func (p *Plan) guardData(problems *spec.Problems, mayErase func(string) bool) {
 	guard := func(path, name string, vm VM) {
-		if _, answers := survey.Running[name]; answers && vm.Standing == Free {
+		if _, answers := p.survey.Running[name]; answers && vm.Standing == Free {
 			problems.Add("proxmox.endpoints", "Proxmox has no VM for %s, yet that node answers; check that this is the Proxmox cluster that runs it", name)
 		}
-		if volumes := survey.Volumes[name]; len(volumes) > 0 && (vm.Standing == Ours || vm.Standing == Unseen) && !mayErase(name) {
+		if volumes := p.survey.Volumes[name]; len(volumes) > 0 && (vm.Standing == Ours || vm.Standing == Unseen) && !mayErase(name) {
 			problems.Add(path, "erasing %s would erase the local volumes of %s; move their data and delete them, or run once with %s=%s",
 				name, strings.Join(volumes, ", "), EraseVariable, name)
 		}
@@ -78,6 +96,6 @@ func (p *Plan) guardData(problems *spec.Problems, survey Survey, mayErase func(s
 		}
 	}
 	for _, leaver := range p.Leavers {
-		guard("cluster.pools."+leaver.Was.Turn.Pool, leaver.Name, leaver.VM)
+		guard(leaver.path(), leaver.Name, leaver.VM)
 	}
 }

@@ -20,8 +20,11 @@ type Plan struct {
 	Founded bool
 	// Snapshot says that etcd is to be saved before any node is touched.
 	Snapshot bool
+	// Quorum says that the cluster was surveyed, and that its API answered.
+	Quorum bool
 
-	facts Facts
+	facts  Facts
+	survey Survey
 }
 
 // Node is a wanted node, with what each of its steps is to record.
@@ -105,6 +108,8 @@ func (p *Plan) place() {
 	for _, n := range p.Nodes {
 		if n.Host = n.Own.Host; n.Was.Born() {
 			n.Host = cmp.Or(n.VM.Host, n.Was.Slot.Host)
+		} else if n.Was.Member != nil && !p.facts.Offline[n.Was.Slot.Host] { // Its rebuild was interrupted.
+			n.Host = cmp.Or(n.Host, n.Was.Slot.Host)
 		}
 		taken[seatOf(n, n.Host)]++
 	}

@@ -138,6 +138,9 @@ func (a Applied) Joined() bool {
 	return a.Slot != nil && a.Member != nil && a.Member.Incarnation == a.Slot.Incarnation
 }
 
+// InService says whether the node has joined, and no run has taken it down since it was last Ready.
+func (a Applied) InService() bool { return a.Joined() && a.Member.Roll == a.Turn.Roll }
+
 // IsServer says whether the node was made as a server.
 func (a Applied) IsServer() bool { return a.Turn != nil && a.Turn.Role == spec.Server }
 

@@ -164,9 +164,9 @@ func (p *Plan) sharedChanges() bool {
 
 func (p *Plan) refuseShared(problems *spec.Problems) {
 	stays := func(n *Node) bool { return n.IsServer() && !n.Joins() }
-	replaced := func(n *Node) bool { return n.IsServer() && n.Replaced() }
-	if p.sharedChanges() && (slices.ContainsFunc(p.Nodes, replaced) || !slices.ContainsFunc(p.Nodes, stays)) {
+	rejoins := func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && n.Joins() }
+	if p.sharedChanges() && (slices.ContainsFunc(p.Nodes, rejoins) || !slices.ContainsFunc(p.Nodes, stays)) {
 		problems.Add("cluster.config", "a server cannot join while the others have different cluster-wide settings or disabled components; "+
-			"replace servers and change those in separate runs")
+			"finish the edit that has begun, and change those and replace servers in separate runs")
 	}
 }

@@ -15,18 +15,19 @@ const EraseVariable = "PROXK3S_ERASE_VOLUMES"
 // Schedule puts the work in a safe order, given how the cluster is. mayErase says whether a node's
 // local volumes may go. The error is a spec.Problems.
 func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
+	p.survey, p.Quorum = survey, survey.Quorum
 	for _, n := range p.Nodes {
 		if n.Was.Born() {
-			n.Health = survey.health(n.Name, n.VM)
+			n.Health = p.health(n.Name, n.Was, n.VM, n.Replaced())
 		}
 	}
 	for _, leaver := range p.Leavers {
-		leaver.Health = survey.health(leaver.Name, leaver.VM)
+		leaver.Health = p.health(leaver.Name, leaver.Was, leaver.VM, true)
 	}
 	var problems spec.Problems
 	if p.Founded && p.HasWork() {
-		p.guardQuorum(&problems, survey)
-		p.guardData(&problems, survey, mayErase)
+		p.guardQuorum(&problems)
+		p.guardData(&problems, mayErase)
 	}
 
 	var idle, servers []*Node
@@ -44,7 +45,7 @@ func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
 	}
 	p.Snapshot = survey.Quorum && (p.Snapshot || slices.ContainsFunc(p.Leavers, (*Leaver).isMember))
 	p.orderServers(servers)
-	p.Nodes = slices.Concat(servers, p.orderAgents(&problems, survey, servers, pools), idle)
+	p.Nodes = slices.Concat(servers, p.orderAgents(&problems, servers, pools), idle)
 
 	// Whatever changes live goes through a server, so it waits until they are all in service.
 	for _, n := range idle {
@@ -58,16 +59,16 @@ func (l *Leaver) isMember() bool { return l.Was.IsServer() && l.Was.Born() }
 // Evicted names the dead nodes that leave the cluster before anything else is done. A dead member
 // counts against quorum, and etcd takes no new member beside one.
 func (p *Plan) Evicted() (evicted []string) {
-	if !p.Founded {
+	if !p.Founded || !p.Quorum {
 		return nil
 	}
 	for _, leaver := range p.Leavers {
-		if leaver.Was.Born() && leaver.Health == Down || leaver.isMember() && leaver.Health != Up {
+		if leaver.Was.Born() && leaver.Health == Down {
 			evicted = append(evicted, leaver.Name)
 		}
 	}
 	for _, n := range p.Nodes {
-		if n.IsServer() && n.Replaced() && n.Health != Up {
+		if n.IsServer() && n.Replaced() && n.Health == Down {
 			evicted = append(evicted, n.Name)
 		}
 	}
@@ -81,8 +82,10 @@ const (
 	founding stage = iota
 	// reviving servers are down already, and may need each other for quorum, so they go together.
 	reviving
-	// mending servers are dead and replaced, or were left halfway by an earlier run.
+	// mending servers are dead and replaced, ailing, or were taken down by an earlier run.
 	mending
+	// returning servers serve, but an earlier run had set out to remove them.
+	returning
 	// agreeing servers take on the shared settings that new ones will bring.
 	agreeing
 	joining
@@ -91,15 +94,18 @@ const (
 )
 
 func (p *Plan) stage(n *Node) stage {
+	_, registered := p.survey.Ready[n.Name]
 	switch {
 	case p.Founds(n):
 		return founding
-	case n.Was.Member == nil && !n.Was.Born():
-		return joining
-	case n.Was.Joined() && n.Health != Up && !n.Fresh():
+	case !n.Fresh() && n.Health == Down && (n.Was.Joined() || p.mayHoldQuorum(n)):
 		return reviving
-	case n.unfinished() || n.Health != Up:
+	case n.Was.Member == nil && n.Health == Down && !registered:
+		return joining
+	case !n.Was.InService() || n.Health != Up || p.survey.notReady(n.Name):
 		return mending
+	case n.unfinished():
+		return returning
 	case n.Fresh():
 		return rebuilding
 	case p.sharedChanges():
@@ -108,10 +114,14 @@ func (p *Plan) stage(n *Node) stage {
 	return rolling
 }
 
-// unfinished says whether an earlier run took the node out of service, or may have, and did not bring it back.
-func (n *Node) unfinished() bool {
-	return !n.Was.Joined() || n.Was.Member.Roll != n.Was.Turn.Roll || n.Joins() && !n.Fresh()
+// mayHoldQuorum is for a server that has not finished joining. Half a join of a second server costs
+// the quorum, and only finishing it gives that back.
+func (p *Plan) mayHoldQuorum(n *Node) bool {
+	return p.Founded && !p.Quorum && (n.Was.Member != nil || !p.serverIsOut())
 }
+
+// unfinished says whether an earlier run took the node out of service, or may have, and did not bring it back.
+func (n *Node) unfinished() bool { return !n.Was.InService() || n.Joins() && !n.Fresh() }
 
 func (p *Plan) orderServers(servers []*Node) {
 	slices.SortStableFunc(servers, func(a, b *Node) int { return cmp.Compare(p.stage(a), p.stage(b)) })
@@ -123,7 +133,7 @@ func (p *Plan) orderServers(servers []*Node) {
 }
 
 // orderAgents brings in new and dead agents side by side, then rolls the others pool by pool, in batches.
-func (p *Plan) orderAgents(problems *spec.Problems, survey Survey, servers []*Node, pools map[string][]*Node) []*Node {
+func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[string][]*Node) []*Node {
 	// New agents need only one server, unless the others are being restarted or upgraded under them.
 	needed := servers
 	if !slices.ContainsFunc(servers, func(n *Node) bool { return n.Was.Member != nil }) {
@@ -143,7 +153,7 @@ func (p *Plan) orderAgents(problems *spec.Problems, survey Survey, servers []*No
 		}
 		if len(serving) > 0 {
 			slices.SortStableFunc(serving, func(a, b *Node) int { return rank(b.unfinished()) - rank(a.unfinished()) })
-			batches = slices.AppendSeq(batches, slices.Chunk(serving, p.batchSize(problems, survey, serving[0])))
+			batches = slices.AppendSeq(batches, slices.Chunk(serving, p.batchSize(problems, serving[0])))
 		}
 	}
 	previous := slices.Clone(ordered)
@@ -157,10 +167,10 @@ func (p *Plan) orderAgents(problems *spec.Problems, survey Survey, servers []*No
 }
 
 // batchSize is maxUnavailable, less the agents of the pool that are down and that this run leaves so.
-func (p *Plan) batchSize(problems *spec.Problems, survey Survey, of *Node) int {
+func (p *Plan) batchSize(problems *spec.Problems, of *Node) int {
 	var down []*Node
 	for _, n := range p.Nodes {
-		if n.PoolName == of.PoolName && !n.Busy() && (survey.Quorum && !survey.Ready[n.Name] || n.VM.Stopped || n.VM.Standing == Unseen) {
+		if n.PoolName == of.PoolName && !n.Busy() && (p.survey.notReady(n.Name) || n.VM.Stopped || n.VM.Standing == Unseen) {
 			down = append(down, n)
 		}
 	}

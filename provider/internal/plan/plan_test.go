@@ -1,0 +1,315 @@
+package plan_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// waits lists each busy node that waits for others, as "node < others".
+func waits(p *plan.Plan) (lines []string) {
+	for _, n := range p.Nodes {
+		if n.Busy() && len(n.After) > 0 {
+			lines = append(lines, strings.ReplaceAll(n.Name+" < "+strings.Join(n.After, " "), "h-", ""))
+		}
+	}
+	return lines
+}
+
+func TestANewCluster(t *testing.T) {
+	t.Parallel()
+	p := newWorld(t, 0).mustPlan(stack(count("w", 2)))
+	assert.Equal(t, []string{
+		"h-s-1: create VM 101 on pve1, found the cluster",
+		"h-s-2: create VM 102 on pve2, join as server",
+		"h-s-3: create VM 103 on pve3, join as server",
+		"h-w-1: create VM 201 on pve1, join as agent",
+		"h-w-2: create VM 202 on pve2, join as agent",
+	}, p.Describe())
+	assert.Equal(t, []string{"s-2 < s-1", "s-3 < s-1 s-2", "w-1 < s-1", "w-2 < s-1"}, waits(p))
+}
+
+func TestServersOfSeveralPoolsAreSpreadTogether(t *testing.T) {
+	t.Parallel()
+	p := newWorld(t, 0).mustPlan(stack(count("s", 2), dropPool("w"), addPool("t", spec.Server, 1, "10.0.3.1", 301)))
+	assert.Equal(t, "h-t-1: create VM 301 on pve3, join as server", p.Describe()[2])
+}
+
+func TestEdits(t *testing.T) {
+	t.Parallel()
+	const snapshot, removed = "etcd: snapshot first", ": drain, remove from the cluster, disk erased"
+	const upgrade = ": drain, change K3s from v1.35.7+k3s1 to v1.36.4+k3s1"
+	serial := []string{"s-2 < s-1", "s-3 < s-1 s-2"}
+	for name, test := range map[string]struct {
+		// from is the running cluster, event what befalls it, and to the edit on top of from.
+		from, to       edit
+		event          func(*world)
+		says           []string
+		waits, evicted []string
+	}{
+		"nothing": {},
+		"hosts reordered and login changed": {to: all(hosts("pve3", "pve2", "pve1"), func(s *spec.Stack) {
+			s.Proxmox.Endpoints, s.Proxmox.APIToken = []string{"https://pve2:8006"}, "a@pve!b=c"
+		})},
+		"a counter lowered": {from: all(rebuild("w"), restart("w")), to: pool("w", func(p *spec.Pool) { p.Rebuild, p.Restart = 0, 0 })},
+		"a setting respelt": {
+			from: cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = "v=2" }),
+			to:   all(version("1.35.7"), cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = []any{"v=2"} })),
+		},
+		"another template": {to: func(s *spec.Stack) { s.Templates["ubuntu"] = spec.Template{ExistingVMID: 9001} }},
+		"a VM migrated":    {event: func(w *world) { w.vm("h-w-1").host = "pve3" }},
+		"a VM migrated, then pinned there": {
+			event: func(w *world) { w.vm("h-w-1").host = "pve3" }, to: node("h-w-1", spec.Exception{Host: "pve3"}),
+		},
+		"more agents on another host": {
+			to:   all(count("w", 5), hosts("pve1", "pve2", "pve3", "pve4")),
+			says: []string{"h-w-4: create VM 204 on pve4, join as agent", "h-w-5: create VM 205 on pve1, join as agent"},
+		},
+		"a new pool": {to: addPool("x", spec.Agent, 1, "10.0.4.1", 401), says: []string{"h-x-1: create VM 401 on pve1, join as agent"}},
+		"1 to 3 servers": {
+			from: count("s", 1), to: count("s", 3),
+			says:  []string{"h-s-2: create VM 102 on pve2, join as server", "h-s-3: create VM 103 on pve3, join as server"},
+			waits: []string{"s-3 < s-2"},
+		},
+		"a middle agent skipped": {to: skip("w", 2), says: []string{"h-w-2" + removed}},
+		"a pool removed":         {to: dropPool("w"), says: []string{"h-w-1" + removed, "h-w-2" + removed, "h-w-3" + removed}},
+		"3 servers to 1, agents leaving first": {
+			to: all(count("s", 1), count("w", 2)), says: []string{snapshot, "h-w-3" + removed, "h-s-2" + removed, "h-s-3" + removed},
+		},
+		"the only server swapped for another": {
+			from: count("s", 1), to: all(count("s", 2), skip("s", 1)),
+			says: []string{snapshot, "h-s-2: create VM 102 on pve1, join as server", "h-s-1" + removed},
+		},
+		"the founder rebuilt": {
+			to:   node("h-s-1", spec.Exception{Rebuild: 1}),
+			says: []string{snapshot, "h-s-1: drain, disk erased, create VM 101 on pve1, join as server"},
+		},
+		"the only server rebuilt after others have joined": {
+			from: count("s", 1), to: all(count("s", 2), node("h-s-1", spec.Exception{Rebuild: 1})),
+			says:  []string{snapshot, "h-s-2: create VM 102 on pve2, join as server", "h-s-1: drain, disk erased, create VM 101 on pve1, join as server"},
+			waits: []string{"s-1 < s-2"},
+		},
+		"a pool rebuilt onto smaller disks": {
+			from: count("w", 2), to: all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Disk, p.Datastore = 10, "local-zfs" })),
+			says: []string{
+				"h-w-1: drain, disk erased, create VM 201 on pve1, join as agent",
+				"h-w-2: drain, disk erased, create VM 202 on pve2, join as agent",
+			},
+			waits: []string{"w-2 < w-1"},
+		},
+		"local volumes erased with leave": {
+			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = []string{"db"}, []string{"h-w-3"} },
+			to:    count("w", 2), says: []string{"h-w-3" + removed},
+		},
+		"a dead server removed during a roll": {
+			event: func(w *world) { w.powerOff("h-s-3") }, to: all(count("s", 2), memory("s")),
+			says:  []string{snapshot, "h-s-1: drain, reboot", "h-s-2: drain, reboot", "h-s-3: remove from the cluster, disk erased"},
+			waits: serial[:1], evicted: []string{"h-s-3"},
+		},
+		"a deleted server returns before the roll": {
+			event: func(w *world) { w.deleteVM("h-s-3"); w.volumes["h-s-3"] = []string{"lost anyway"} }, to: memory("s"),
+			says:  []string{snapshot, "h-s-3: its VM is gone, create VM 103 on pve3, join as server", "h-s-1: drain, reboot", "h-s-2: drain, reboot"},
+			waits: []string{"s-1 < s-3", "s-2 < s-3 s-1"}, evicted: []string{"h-s-3"},
+		},
+		"a host offline": {
+			event: func(w *world) { w.loseHost("pve1") }, to: all(count("s", 4), skip("s", 1), skip("w", 1)),
+			says: []string{
+				snapshot, "h-s-4: create VM 104 on pve2, join as server",
+				"h-w-1: remove from the cluster, VM 201 on pve1 is left behind, as that host is offline",
+				"h-s-1: remove from the cluster, VM 101 on pve1 is left behind, as that host is offline",
+			},
+			evicted: []string{"h-w-1", "h-s-1"},
+		},
+		"a removed node's VMID reused by a stranger": {
+			event: func(w *world) { w.deleteVM("h-w-3"); w.strange[203] = true }, to: count("w", 2),
+			says:    []string{"h-w-3: remove from the cluster, VM 203 stranger on pve1 is not this stack's and is spared"},
+			evicted: []string{"h-w-3"},
+		},
+		"the version raised": {
+			to:    all(version("v1.36.4+k3s1"), atOnce("w", 2)),
+			says:  []string{snapshot, "h-s-1" + upgrade, "h-s-2" + upgrade, "h-s-3" + upgrade, "h-w-1" + upgrade, "h-w-2" + upgrade, "h-w-3" + upgrade},
+			waits: append(serial, "w-1 < s-1 s-2 s-3", "w-2 < s-1 s-2 s-3", "w-3 < s-1 s-2 s-3 w-1 w-2"),
+		},
+		"one pool's version raised first": {
+			from: count("w", 1), to: pool("w", func(p *spec.Pool) { p.Version = "v1.35.9+k3s1" }),
+			says: []string{"h-w-1: drain, change K3s from v1.35.7+k3s1 to v1.35.9+k3s1"},
+		},
+		"a new agent waits for the servers' upgrade": {
+			from: all(count("s", 1), count("w", 0)), to: all(version("v1.36.4+k3s1"), count("w", 1)),
+			says:  []string{snapshot, "h-s-1" + upgrade, "h-w-1: create VM 201 on pve1, join as agent"},
+			waits: []string{"w-1 < s-1"},
+		},
+		"one node's disk grown": {to: node("h-w-2", spec.Exception{Disk: 40}), says: []string{"h-w-2: drain, reboot"}},
+		"a setting of servers only": {
+			to:   cluster(func(c *spec.Cluster) { c.Config["etcd-expose-metrics"] = true }),
+			says: []string{"h-s-1: drain, restart K3s", "h-s-2: drain, restart K3s", "h-s-3: drain, restart K3s"}, waits: serial,
+		},
+		"shared settings change before a server joins": {
+			from: count("s", 1), to: all(count("s", 2), disable("servicelb")),
+			says: []string{"h-s-1: drain, restart K3s", "h-s-2: create VM 102 on pve2, join as server"}, waits: serial[:1],
+		},
+		"patch raised": {
+			to:   node("h-w-1", spec.Exception{Patch: 1}),
+			says: []string{"h-w-1: drain, upgrade OS packages and reboot if they need it, restart K3s"},
+		},
+		"restart raised on a stopped agent, which goes first": {
+			event: func(w *world) { w.powerOff("h-w-2") }, from: count("w", 2), to: restart("w"),
+			says:  []string{"h-w-2: restart K3s, renew certificates", "h-w-1: drain, restart K3s, renew certificates"},
+			waits: []string{"w-1 < w-2"},
+		},
+		"stopped servers start together": {
+			event: func(w *world) { w.powerOff("h-s-1", "h-s-2", "h-s-3") }, to: restart("s"),
+			says: []string{"h-s-1: restart K3s, renew certificates", "h-s-2: restart K3s, renew certificates", "h-s-3: restart K3s, renew certificates"},
+		},
+		"servers that are NotReady still vote, and go one at a time": {
+			event: func(w *world) { w.vm("h-s-2").ailing, w.vm("h-s-3").ailing = true, true }, to: memory("s"),
+			says:  []string{"h-s-2: drain, reboot", "h-s-3: drain, reboot", "h-s-1: drain, reboot"},
+			waits: []string{"s-3 < s-2", "s-1 < s-2 s-3"},
+		},
+		"a dead agent narrows the batches": {
+			event: func(w *world) { w.powerOff("h-w-3") },
+			to:    all(atOnce("w", 2), node("h-w-1", spec.Exception{Cores: 4}), node("h-w-2", spec.Exception{Cores: 4})),
+			says:  []string{"h-w-1: drain, reboot", "h-w-2: drain, reboot"}, waits: []string{"w-2 < w-1"},
+		},
+		"labels, taints and tags": {
+			from: all(count("w", 1), pool("w", func(p *spec.Pool) { p.Labels = map[string]string{"a": "b"} })),
+			to:   pool("w", func(p *spec.Pool) { p.Labels, p.Taints, p.Tags = nil, []string{"a:NoSchedule"}, []string{"gpu"} }),
+			says: []string{"h-w-1: update labels and taints, update its tags and options in Proxmox, no restart"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, 0)
+			w.up(stack(test.from))
+			if test.event != nil {
+				test.event(w)
+			}
+			p := w.mustPlan(stack(test.from, test.to))
+			assert.Equal(t, test.says, p.Describe())
+			assert.Equal(t, test.waits, waits(p))
+			assert.Equal(t, test.evicted, p.Evicted())
+			w.up(stack(test.from, test.to))
+		})
+	}
+}
+
+func TestSilentServersGoOneAtATime(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.up(stack())
+	w.silence("h-s-2", "h-s-3")
+	assert.Equal(t, []string{"s-3 < s-2", "s-1 < s-2 s-3"}, waits(w.mustPlan(stack(memory("s")))))
+}
+
+func TestRecovery(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		// The edit to is killed after the event killed, and next is the edit that follows. Both are on top of from.
+		from, to, next edit
+		killed         string
+		event          func(*world)
+		says           []string
+	}{
+		"a reverted roll begins with the node that did not come back": {
+			to: memory("s"), killed: "h-s-2 powered off",
+			says: []string{"h-s-2: restart K3s", "h-s-1: drain, reboot"},
+		},
+		"the only server is unreachable after a network edit, which is reverted": {
+			from: all(count("s", 1), count("w", 0)), killed: "h-s-1 powered on",
+			to: func(s *spec.Stack) {
+				s.Networks["lan"] = spec.Network{CIDR: "10.0.0.0/16", Gateway: "10.0.0.1", VLAN: 7}
+			},
+			event: func(w *world) { w.silence("h-s-1") },
+			says:  []string{"h-s-1: restart K3s"},
+		},
+		"a half-done removal is reverted": {to: count("s", 2), killed: "roster deletes Node h-s-3", says: []string{"h-s-3: join as server"}},
+		"a rebuild is reverted before the disk is erased": {
+			to: node("h-w-1", spec.Exception{Rebuild: 1}), killed: "h-w-1 turn recorded", says: []string{"h-w-1: join as agent"},
+		},
+		"a rebuild that was agreed to needs no leave again": {
+			to: node("h-w-1", spec.Exception{Rebuild: 1}), next: node("h-w-1", spec.Exception{Rebuild: 1}), killed: "h-w-1 turn recorded",
+			event: func(w *world) { w.volumes["h-w-1"] = []string{"db"} },
+			says:  []string{"h-w-1: disk erased, create VM 201 on pve1, join as agent"},
+		},
+		"a half-done rebuild stays on its host": {
+			to: node("h-w-1", spec.Exception{Rebuild: 1}), killed: "h-w-1 VM created",
+			next: all(node("h-w-1", spec.Exception{Rebuild: 1}), hosts("pve4", "pve1")),
+			says: []string{"h-w-1: create VM 201 on pve1, join as agent"},
+		},
+		"half a join of a second server costs the quorum": {
+			from: count("s", 1), to: count("s", 2), next: count("s", 2), killed: "h-s-2 started",
+			event: func(w *world) { w.powerOff("h-s-2"); w.vm("h-s-2").stopped = false },
+			says:  []string{"h-s-2: join as server"},
+		},
+		"the only server is down, and an agent is yet to leave": {
+			from: count("s", 1), to: all(memory("s"), count("w", 2)), next: all(memory("s"), count("w", 2)), killed: "h-s-1 powered off",
+			says: []string{"h-s-1: reboot", "h-w-3: drain, remove from the cluster, disk erased"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, 0)
+			w.up(stack(test.from))
+			w.upUntil(stack(test.from, test.to), test.killed)
+			if test.event != nil {
+				test.event(w)
+			}
+			p := w.mustPlan(stack(test.from, test.next))
+			assert.Equal(t, test.says, p.Describe())
+			for _, m := range w.vms {
+				m.silent = false
+			}
+			w.run(p, never)
+			w.requireSettled(stack(test.from, test.next))
+		})
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.up(stack(count("s", 2), count("w", 4), hosts("pve1", "pve2", "pve3", "pve4")))
+	w.loseHost("pve3")
+	w.powerOff("h-w-1")
+	assert.Equal(t, []string{
+		"h-w-1 is powered off; start it, or raise its restart",
+		"h-w-3 is on pve3, which is offline",
+		"h-w-4 stays on pve4, which its pool does not list; migrate it in Proxmox to move it",
+		"2 servers survive no more failures than 1; use an odd number",
+	}, w.mustPlan(stack(count("s", 2), count("w", 4))).Warnings())
+	assert.Empty(t, newWorld(t, 0).mustPlan(stack()).Warnings())
+}
+
+// A change to these would restart every node of every cluster on its next run.
+func TestRevisionsAreStable(t *testing.T) {
+	t.Parallel()
+	p := newWorld(t, 0).mustPlan(stack(count("s", 1), count("w", 1)))
+	assert.Equal(t, []string{"f8956305d5d6c131", "f49ee4ce67ae524b"}, []string{p.Nodes[0].Turn.Revision, p.Nodes[1].Turn.Revision})
+}
+
+// BenchmarkPlan plans an upgrade of a running cluster of 1,000 nodes.
+func BenchmarkPlan(b *testing.B) {
+	large := all(count("w", spec.MaxNodes-3), atOnce("w", 10), cluster(func(c *spec.Cluster) { c.PodCIDR = "10.64.0.0/12" }))
+	first, err := plan.New(stack(large).WithDefaults(), plan.Facts{})
+	require.NoError(b, err)
+	facts := plan.Facts{Charter: &first.Charter, Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}}
+	survey := plan.Survey{Quorum: true, Ready: map[string]bool{}, Running: map[string]bool{}}
+	for _, n := range first.Nodes {
+		facts.Applied[n.Name] = plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Member: &n.Member}
+		facts.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
+		survey.Ready[n.Name], survey.Running[n.Name] = true, true
+	}
+	for b.Loop() {
+		upgrade := stack(large, version("v1.36.4+k3s1")).WithDefaults()
+		require.Empty(b, upgrade.Problems())
+		p, err := plan.New(upgrade, facts)
+		require.NoError(b, err)
+		require.NoError(b, p.Schedule(survey, func(string) bool { return false }))
+		require.Len(b, p.Describe(), spec.MaxNodes+1)
+	}
+}

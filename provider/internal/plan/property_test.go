@@ -1,0 +1,209 @@
+package plan_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+var seeds = flag.Uint64("seeds", 200, "how many seeds each property is tried with")
+
+// forSeeds runs a property in a new world for each seed. It fails if too few seeds said that they got to the point.
+func forSeeds(t *testing.T, property func(w *world) (tried bool)) {
+	var ran, tried uint64
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
+			if ran++; property(newWorld(t, seed)) {
+				tried++
+			}
+		})
+	}
+	if ran == *seeds && !t.Failed() {
+		require.Greater(t, tried, ran/3, "most edits were refused")
+	}
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+// everydayEdit is one of the edits that a running cluster is meant to take.
+func everydayEdit(r *rand.Rand) edit {
+	name, n := pick(r, "s", "s", "t", "w", "w", "x"), 1+r.IntN(4)
+	own := fmt.Sprintf("h-%s-%d", name, n)
+	return pick(r,
+		count(name, n), count(name, n), skip(name, n), skip(name), dropPool(name),
+		addPool("t", spec.Server, 1+n/3, "10.0.3.1", 301), addPool("x", spec.Agent, n, "10.0.4.1", 401),
+		memory(name), rebuild(name), restart(name), atOnce("w", n),
+		node(own, spec.Exception{Rebuild: 1}), node(own, spec.Exception{Cores: 4}), node(own, spec.Exception{Patch: 1}),
+		version("v1.35.9+k3s1"), version("v1.36.4+k3s1"), disable("servicelb"), disable(),
+		pool(name, func(p *spec.Pool) { p.Labels = map[string]string{"n": fmt.Sprint(n)} }),
+		hosts("pve3", "pve4"), hosts("pve2"),
+	)
+}
+
+// anyEdit may also try to move a node.
+func anyEdit(r *rand.Rand) edit {
+	name, n := pick(r, "s", "w"), 1+r.IntN(3)
+	own := fmt.Sprintf("h-%s-%d", name, n)
+	if r.IntN(4) > 0 {
+		return everydayEdit(r)
+	}
+	return pick(r,
+		pool(name, func(p *spec.Pool) { p.FirstVMID += n }),
+		pool(name, func(p *spec.Pool) { p.FirstAddress += "0" }),
+		pool(name, func(p *spec.Pool) { p.Role = spec.Server }),
+		pool(name, func(p *spec.Pool) { p.Hosts = []string{fmt.Sprint("pve", n)} }),
+		node(own, spec.Exception{Host: pick(r, "pve1", "pve2"), Rebuild: r.IntN(2)}),
+		node(own, spec.Exception{VMID: 900 + n, Rebuild: r.IntN(2)}),
+		node(own, spec.Exception{Address: "10.0.9.9", Rebuild: r.IntN(2)}),
+	)
+}
+
+// extend adds up to four edits, each of which leaves the stack valid.
+func extend(r *rand.Rand, edits []edit, draw func(*rand.Rand) edit) []edit {
+	for range 1 + r.IntN(4) {
+		longer := append(slices.Clone(edits), draw(r))
+		if len(stack(longer...).WithDefaults().Problems()) == 0 {
+			edits = longer
+		}
+	}
+	return edits
+}
+
+func TestANodeKeepsItsIdentityOrTheEditIsRefused(t *testing.T) {
+	t.Parallel()
+	type identity struct {
+		address, host string
+		vmID          int
+		role          spec.Role
+	}
+	identities := func(w *world) map[string]identity {
+		found := map[string]identity{}
+		for name, a := range w.applied {
+			found[name] = identity{a.Turn.Address, w.vm(name).host, a.Slot.VMID, a.Turn.Role}
+		}
+		return found
+	}
+	forSeeds(t, func(w *world) bool {
+		first := extend(w.random, nil, anyEdit)
+		second := stack(extend(w.random, pick(w.random, first, nil), anyEdit)...)
+		w.up(stack(first...))
+		before := identities(w)
+		if _, err := w.plan(second); err != nil {
+			return false
+		}
+		w.up(second)
+		for name, now := range identities(w) {
+			was, inBoth := before[name]
+			w.require(!inBoth || was == now, "%s was %v, and is %v", name, was, now)
+		}
+		requireAsked(w, stack(first...), second)
+		return true
+	})
+}
+
+var downEvent = regexp.MustCompile(`stopped|powered off|out of etcd|VM deleted`)
+
+// killAtRandom interrupts a run anywhere, but most often while a node is down.
+func killAtRandom(w *world, p *plan.Plan) {
+	left := w.random.IntN(1 + 10*len(p.Describe()))
+	w.run(p, func(event string) bool {
+		left--
+		return left < 0 || downEvent.MatchString(event) && w.random.IntN(4) == 0
+	})
+}
+
+func TestAnInterruptedCreationIsFinishedByTheNextRun(t *testing.T) {
+	t.Parallel()
+	forSeeds(t, func(w *world) bool {
+		wanted := stack(extend(w.random, nil, everydayEdit)...)
+		for range 3 {
+			killAtRandom(w, w.mustPlan(wanted))
+		}
+		w.up(wanted)
+		w.require(len(w.erased) == 0, "%v were erased", w.erased)
+		return true
+	})
+}
+
+// interruptedEdit builds a cluster, may lose one of its VMs, and is killed in an edit unless that is refused.
+func interruptedEdit(w *world) (before, after spec.Stack, accepted bool) {
+	edits := extend(w.random, []edit{count("s", 1+w.random.IntN(3))}, everydayEdit)
+	before, after = stack(edits...), stack(extend(w.random, edits, everydayEdit)...)
+	w.up(before)
+	if name := pick(w.random, sorted(w.applied)...); w.random.IntN(4) == 0 {
+		w.note("%s is deleted by hand", name)
+		w.deleteVM(name)
+	}
+	p, err := w.plan(after)
+	if err == nil {
+		killAtRandom(w, p)
+	}
+	return before, after, err == nil
+}
+
+func TestAnInterruptedEditIsFinishedByTheNextRun(t *testing.T) {
+	t.Parallel()
+	forSeeds(t, func(w *world) bool {
+		before, after, accepted := interruptedEdit(w)
+		if !accepted {
+			return false
+		}
+		killAtRandom(w, w.mustPlan(after))
+		w.up(after)
+		requireAsked(w, before, after)
+		erased := slices.Sorted(slices.Values(w.erased))
+		w.require(len(slices.Compact(erased)) == len(w.erased), "some of %v were erased twice", w.erased)
+		return true
+	})
+}
+
+func TestAnInterruptedEditCanBeReverted(t *testing.T) {
+	t.Parallel()
+	forSeeds(t, func(w *world) bool {
+		before, after, accepted := interruptedEdit(w)
+		if !accepted {
+			return false
+		}
+		p, err := w.plan(before)
+		if problems, refused := errors.AsType[spec.Problems](err); refused {
+			for _, problem := range problems {
+				w.require(oneWay.MatchString(problem.Message) || !w.quorum() && strings.Contains(problem.Message, "no quorum"), "refused: %v", err)
+			}
+			w.up(after)
+			return false
+		}
+		killAtRandom(w, p)
+		w.up(before)
+		requireAsked(w, before, after, before)
+		return true
+	})
+}
+
+// oneWay are the reasons for which an edit that has begun cannot simply be taken back.
+var oneWay = regexp.MustCompile(`cannot go back a minor version|different cluster-wide settings`)
+
+// requireAsked checks that each erased disk is that of a node that one of the edits removed or rebuilt.
+func requireAsked(w *world, stacks ...spec.Stack) {
+	w.t.Helper()
+	asked := map[string]bool{}
+	for i := 1; i < len(stacks); i++ {
+		next := stacks[i].WithDefaults().Nodes()
+		for _, was := range stacks[i-1].WithDefaults().Nodes() {
+			j := slices.IndexFunc(next, func(n spec.Node) bool { return n.Name == was.Name })
+			asked[was.Name] = asked[was.Name] || j < 0 || next[j].Pool.Rebuild > was.Pool.Rebuild || next[j].Own.Rebuild > was.Own.Rebuild
+		}
+	}
+	for _, name := range w.erased {
+		w.require(asked[name], "%s was erased unasked", name)
+	}
+}

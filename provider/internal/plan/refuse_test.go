@@ -1,0 +1,134 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+func TestRefusals(t *testing.T) {
+	t.Parallel()
+	const newStack, noQuorum = "put it back to ", "no server's API answers"
+	one := all(count("s", 1), count("w", 1))
+	for name, test := range map[string]struct {
+		from, to edit
+		event    func(*world)
+		// Exactly one problem is expected, at path.
+		path, says string
+	}{
+		"a skipped minor": {to: version("v1.37.1+k3s1"), path: "cluster.version", says: "go to v1.36 first"},
+		"an older minor":  {to: version("v1.34.9+k3s1"), path: "cluster.version", says: "use v1.35 or restore a snapshot"},
+		"a minor that one server has left": {
+			event: func(w *world) { w.upUntil(stack(version("v1.36.4+k3s1")), "h-s-1 installed") },
+			path:  "cluster.version", says: "h-s-1 has v1.36.4+k3s1 already",
+		},
+		"too old an etcd": {from: version("v1.33.1+k3s1"), to: version("v1.34.3+k3s1"), path: "cluster.version", says: "go to v1.33.8+k3s1"},
+
+		"the pod CIDR":     {to: cluster(func(c *spec.Cluster) { c.PodCIDR = "10.52.0.0/16" }), path: "cluster.podCidr", says: newStack + "10.42.0.0/16"},
+		"the service CIDR": {to: cluster(func(c *spec.Cluster) { c.ServiceCIDR = "10.53.0.0/16" }), path: "cluster.serviceCidr", says: newStack + "10.43.0.0/16"},
+		"the domain":       {to: cluster(func(c *spec.Cluster) { c.Domain = "k8s.test" }), path: "cluster.domain", says: newStack + "cluster.local"},
+		"the SSH user":     {to: cluster(func(c *spec.Cluster) { c.SSH.User = "ops" }), path: "cluster.ssh.user", says: newStack + "ubuntu"},
+		"flannel's backend": {
+			to: cluster(func(c *spec.Cluster) { c.Config["flannel-backend"] = "host-gw" }), path: "cluster.config.flannel-backend", says: newStack + "vxlan",
+		},
+		"the cluster's name": {to: cluster(func(c *spec.Cluster) { c.Name = "work" }), path: "cluster.name", says: newStack + "h,"},
+
+		"a server's address": {
+			to: node("h-s-2", spec.Exception{Address: "10.0.9.9"}), path: "cluster.nodes.h-s-2.address", says: "from 10.0.1.2 to 10.0.9.9; keep its address",
+		},
+		"a shifted firstVmId": {
+			from: one, to: pool("w", func(p *spec.Pool) { p.FirstVMID++ }), path: "cluster.pools.w.firstVmId", says: "would replace h-w-1, VM 201, with VM 202",
+		},
+		"a pool's role": {from: one, to: pool("w", func(p *spec.Pool) { p.Role = spec.Server }), path: "cluster.pools.w.role", says: newStack + "agent"},
+		"a renamed pool": {
+			from: one, to: all(dropPool("w"), addPool("x", spec.Agent, 1, "10.0.4.1", 201)), path: "cluster.pools.x.firstVmId", says: "would take VMID 201 from h-w-1",
+		},
+		"a leaver's address": {
+			from: one, to: all(dropPool("w"), addPool("x", spec.Agent, 1, "10.0.2.1", 401)), path: "cluster.pools.x.firstAddress", says: "would take 10.0.2.1 from h-w-1",
+		},
+		"another host":      {to: node("h-w-1", spec.Exception{Host: "pve2"}), path: "cluster.nodes.h-w-1.host", says: "migrate it in Proxmox first"},
+		"another datastore": {to: node("h-w-1", spec.Exception{Datastore: "nfs"}), path: "cluster.nodes.h-w-1.datastore", says: "is on local-lvm"},
+		"a smaller disk":    {from: one, to: pool("w", func(p *spec.Pool) { p.Disk = 10 }), path: "cluster.pools.w.disk", says: "cannot shrink from 20GiB"},
+
+		"a stranger's VMID": {
+			event: func(w *world) { w.strange[204] = true }, to: count("w", 4), path: "cluster.pools.w.firstVmId", says: "VM 204 stranger on pve1, which is not this stack's",
+		},
+		"a node that lost its mark": {event: func(w *world) { w.strange[201] = true }, path: "cluster.pools.w.firstVmId", says: "put the-mark back in its notes"},
+		"a VM that was left behind": {
+			event: func(w *world) { delete(w.applied, "h-w-3") }, path: "cluster.pools.w.firstVmId", says: "VM 203 on pve3 was left behind",
+		},
+		"a rebuild on an offline host": {
+			event: func(w *world) { w.loseHost("pve1") }, to: node("h-w-1", spec.Exception{Rebuild: 1}), path: "cluster.pools.w.hosts", says: "its host pve1 is offline",
+		},
+		"a new node on an offline host": {
+			event: func(w *world) { w.loseHost("pve4") }, to: all(count("w", 4), node("h-w-4", spec.Exception{Host: "pve4"})),
+			path: "cluster.nodes.h-w-4.host", says: "cannot be made on pve4",
+		},
+		"another Proxmox cluster": {
+			event: func(w *world) { w.hidden = 201 }, path: "proxmox.endpoints", says: "no VM for h-w-1, yet that node answers",
+		},
+
+		"the only server rebuilt": {from: one, to: rebuild("s"), path: "cluster.pools.s.rebuild", says: "add servers first"},
+		"the only server deleted": {from: one, event: func(w *world) { w.deleteVM("h-s-1") }, path: "cluster.pools.s.firstVmId", says: "restore VM 101 from a backup"},
+		"the only server rebuilt, once the others have left etcd": {
+			event: func(w *world) { w.upUntil(stack(count("s", 1)), "roster recorded") }, to: all(count("s", 1), rebuild("s")),
+			path: "cluster.pools.s.rebuild", says: "is the only server",
+		},
+		"a roll beside a dead server": {
+			event: func(w *world) { w.powerOff("h-s-3") }, to: node("h-s-1", spec.Exception{Cores: 4}), path: "cluster.pools", says: "h-s-1 cannot join, leave or restart while h-s-3 is down",
+		},
+		"a roll beside a NotReady server": {
+			event: func(w *world) { w.vm("h-s-3").ailing = true }, to: node("h-s-1", spec.Exception{Cores: 4}), path: "cluster.pools", says: "while h-s-3 is down",
+		},
+		"a removal beside a dead server": {event: func(w *world) { w.powerOff("h-s-3") }, to: skip("s", 1), path: "cluster.pools", says: "while h-s-3 is down"},
+		"a removal without quorum":       {event: func(w *world) { w.powerOff("h-s-2", "h-s-3") }, to: count("s", 1), path: "cluster.pools", says: noQuorum},
+		"a removal while servers are revived": {
+			event: func(w *world) { w.powerOff("h-s-2", "h-s-3") }, to: all(restart("s"), count("w", 2)), path: "cluster.pools", says: noQuorum,
+		},
+		"a reboot of servers that SSH does not reach": {
+			event: func(w *world) { w.silence(sorted(w.applied)...) }, to: memory("s"), path: "cluster.pools", says: "check that SSH reaches the servers",
+		},
+		"a silent server removed": {event: func(w *world) { w.silence("h-s-3") }, to: count("s", 2), path: "cluster.pools.s", says: "power its VM off first"},
+		"a rebuild with new shared settings": {
+			to: all(disable("servicelb"), node("h-s-2", spec.Exception{Rebuild: 1})), path: "cluster.config", says: "separate runs",
+		},
+		"a roll beside a dead agent": {
+			event: func(w *world) { w.powerOff("h-w-3") }, to: node("h-w-1", spec.Exception{Cores: 4}),
+			path: "cluster.pools.w.maxUnavailable", says: "h-w-1 cannot be taken down while h-w-3 is",
+		},
+
+		"removing local volumes": {
+			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = []string{"shop/db"}, []string{"h-w-2"} }, to: count("w", 2),
+			path: "cluster.pools.w", says: "volumes of shop/db; move their data and delete them, or run once with PROXK3S_ERASE_VOLUMES=h-w-3",
+		},
+		"rebuilding local volumes of a stopped node": {
+			event: func(w *world) { w.volumes["h-w-2"] = []string{"shop/db"}; w.powerOff("h-w-2") }, to: node("h-w-2", spec.Exception{Rebuild: 1}),
+			path: "cluster.nodes.h-w-2.rebuild", says: "PROXK3S_ERASE_VOLUMES=h-w-2",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, 0)
+			w.up(stack(test.from))
+			if test.event != nil {
+				test.event(w)
+			}
+			_, err := w.plan(stack(test.from, test.to))
+			var problems spec.Problems
+			require.ErrorAs(t, err, &problems)
+			require.Len(t, problems, 1)
+			assert.Equal(t, test.path, problems[0].Path)
+			assert.Contains(t, problems[0].Message, test.says)
+		})
+	}
+}
+
+func TestNothingIsFixedBeforeANodeHasBooted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.upUntil(stack(count("s", 1), count("w", 0)), "h-s-1 VM created")
+	w.up(stack(cluster(func(c *spec.Cluster) { c.PodCIDR = "10.52.0.0/16" }), pool("s", func(p *spec.Pool) { p.FirstVMID = 111 })))
+}

@@ -1,0 +1,222 @@
+package plan_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// world is a model of all that a plan is made from: Pulumi's state, Proxmox and the cluster.
+type world struct {
+	t      *testing.T
+	random *rand.Rand
+	// history is what happened, for a failure's message.
+	history []string
+
+	charter *plan.Charter
+	applied map[string]plan.Applied
+	// rostered is the generation that the roster recorded.
+	rostered int
+
+	vms      map[int]*machine
+	strange  map[int]bool
+	offline  map[string]bool
+	volumes  map[string][]string
+	mayErase []string
+	// hidden is a VMID that Proxmox does not list, though the VM runs.
+	hidden int
+
+	// voters are etcd's members, and nodes are the Nodes, each with the disk that it came from.
+	voters, nodes map[string]*machine
+	// out has the pool of each node that a run took out of service and has not put back.
+	out map[string]string
+	// erased lists the nodes whose disks were deleted after they had been recorded as booted.
+	erased []string
+}
+
+// machine is a VM and its disk.
+type machine struct {
+	name, host string
+	server     bool
+	hardware   plan.Hardware
+	stopped    bool
+	// silent says that SSH does not get through.
+	silent bool
+	// enabled says that K3s starts at boot, and active that it runs.
+	enabled, active bool
+	// ailing says that its kubelet is not Ready.
+	ailing bool
+	// roll and shared are what K3s was last started with.
+	roll   int
+	shared string
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	return &world{
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), applied: map[string]plan.Applied{},
+		vms: map[int]*machine{}, strange: map[int]bool{}, offline: map[string]bool{}, volumes: map[string][]string{},
+		voters: map[string]*machine{}, nodes: map[string]*machine{}, out: map[string]string{},
+	}
+}
+
+func (w *world) note(format string, args ...any) {
+	w.history = append(w.history, fmt.Sprintf(format, args...))
+}
+
+func (w *world) require(ok bool, format string, args ...any) {
+	w.t.Helper()
+	if !ok {
+		w.t.Fatalf("%s\nafter:\n  %s", fmt.Sprintf(format, args...), strings.Join(w.history, "\n  "))
+	}
+}
+
+// vm is the VM of a node, or nil.
+func (w *world) vm(name string) *machine {
+	if slot := w.applied[name].Slot; slot != nil {
+		return w.vms[slot.VMID]
+	}
+	return nil
+}
+
+func (w *world) powerOff(names ...string) {
+	for _, name := range names {
+		w.vm(name).stopped, w.vm(name).active = true, false
+	}
+}
+
+func (w *world) deleteVM(name string) {
+	w.powerOff(name)
+	delete(w.vms, w.applied[name].Slot.VMID)
+}
+
+func (w *world) loseHost(host string) {
+	w.offline[host] = true
+	for _, m := range w.vms {
+		if m.host == host {
+			w.powerOff(m.name)
+		}
+	}
+}
+
+func (w *world) silence(names ...string) {
+	for _, name := range names {
+		w.vm(name).silent = true
+	}
+}
+
+func (w *world) quorum() bool {
+	active := 0
+	for _, m := range w.voters {
+		if m.active {
+			active++
+		}
+	}
+	return 2*active > len(w.voters)
+}
+
+func (w *world) works(m *machine) bool {
+	return m != nil && m.active && (!m.server || w.voters[m.name] == m && w.quorum())
+}
+
+func (w *world) facts() plan.Facts {
+	facts := plan.Facts{Charter: w.charter, Applied: maps.Clone(w.applied), VMs: map[int]plan.VM{}, Offline: w.offline}
+	for id, m := range w.vms {
+		vm := plan.VM{Standing: plan.Ours, Host: m.host, Stopped: m.stopped, Occupant: fmt.Sprintf("VM %d on %s", id, m.host)}
+		if w.offline[m.host] {
+			vm.Standing, vm.Stopped = plan.Unseen, false
+		}
+		facts.VMs[id] = vm
+	}
+	delete(facts.VMs, w.hidden)
+	for id := range w.strange {
+		facts.VMs[id] = plan.VM{Standing: plan.Foreign, Host: "pve1", Occupant: fmt.Sprintf("VM %d stranger on pve1", id), Mark: "the-mark"}
+	}
+	return facts
+}
+
+func (w *world) survey() plan.Survey {
+	survey := plan.Survey{Running: map[string]bool{}, Ready: map[string]bool{}}
+	for name, was := range w.applied {
+		if m := w.vm(name); was.Born() && m != nil && !m.stopped && !m.silent {
+			survey.Running[name] = w.works(m)
+			survey.Quorum = survey.Quorum || m.server && w.works(m)
+		}
+	}
+	if survey.Quorum {
+		survey.Volumes = w.volumes
+		for name, m := range w.nodes {
+			survey.Ready[name] = m.active && !m.ailing
+		}
+	}
+	return survey
+}
+
+// plan does what a preview does.
+func (w *world) plan(stack spec.Stack) (*plan.Plan, error) {
+	p, err := plan.New(stack.WithDefaults(), w.facts())
+	if err != nil {
+		return nil, err
+	}
+	var survey plan.Survey
+	if p.HasWork() {
+		survey = w.survey()
+	}
+	return p, p.Schedule(survey, func(name string) bool { return slices.Contains(w.mayErase, name) })
+}
+
+func (w *world) mustPlan(stack spec.Stack) *plan.Plan {
+	w.t.Helper()
+	p, err := w.plan(stack)
+	w.require(err == nil, "refused: %v", err)
+	return p
+}
+
+// up runs a stack to its end.
+func (w *world) up(stack spec.Stack) {
+	w.t.Helper()
+	require.Empty(w.t, stack.WithDefaults().Problems())
+	w.run(w.mustPlan(stack), never)
+	w.requireSettled(stack)
+}
+
+// upUntil runs a stack, and is killed right after the given event.
+func (w *world) upUntil(stack spec.Stack, event string) {
+	w.t.Helper()
+	finished := w.run(w.mustPlan(stack), func(last string) bool { return last == event })
+	w.require(!finished, "%q never happened", event)
+}
+
+// requireSettled checks that the world is as the stack says, and that a second run would do nothing.
+func (w *world) requireSettled(stack spec.Stack) {
+	w.t.Helper()
+	p := w.mustPlan(stack)
+	w.require(!p.HasWork() && len(p.Describe()) == 0, "a second run has work: %q", p.Describe())
+	require.Equal(w.t, asJSON(*w.charter), asJSON(p.Charter))
+	var servers, all []string
+	for _, n := range p.Nodes {
+		want := plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Installed: n.Version, Member: &n.Member}
+		require.Equal(w.t, asJSON(want), asJSON(w.applied[n.Name]))
+		w.require(w.nodes[n.Name] == w.vm(n.Name) && asJSON(w.vm(n.Name).hardware) == asJSON(n.Machine.Hardware), "%s is not as planned", n.Name)
+		if all = append(all, n.Name); n.IsServer() {
+			servers = append(servers, n.Name)
+		}
+	}
+	slices.Sort(all)
+	slices.Sort(servers)
+	w.require(slices.Equal(servers, sorted(w.voters)), "etcd has %v, not %v", sorted(w.voters), servers)
+	w.require(slices.Equal(all, sorted(w.nodes)), "the Nodes are %v, not %v", sorted(w.nodes), all)
+	w.require(len(w.out) == 0, "still out of service: %v", w.out)
+	for _, m := range w.vms {
+		w.require(w.vm(m.name) == m || w.offline[m.host], "a VM of %s is left over", m.name)
+	}
+}
+
+func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
