@@ -11,8 +11,11 @@ import (
 )
 
 // Problems lists everything wrong with a stack that has its defaults.
-func (s Stack) Problems() Problems {
-	c := &checker{Stack: s, vmIDs: map[int]string{}, addresses: map[string]string{}}
+func (s Stack) Problems() Problems { return s.problemsBeside(nil) }
+
+// problemsBeside lists those that are not known yet, and leaves out what would only follow from those that are.
+func (s Stack) problemsBeside(known Problems) Problems {
+	c := &checker{Stack: s, problems: slices.Clone(known), vmIDs: map[int]string{}, addresses: map[string]string{}}
 	if len(s.Templates) > 0 || s.Cluster != nil {
 		c.proxmox()
 	}
@@ -25,7 +28,7 @@ func (s Stack) Problems() Problems {
 	if s.Cluster != nil {
 		c.cluster()
 	}
-	return c.problems
+	return c.problems[len(known):]
 }
 
 type checker struct {

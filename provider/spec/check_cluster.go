@@ -41,11 +41,12 @@ func (c *checker) cluster() {
 		c.pool(name)
 		total += min(max(cluster.Pools[name].Count, 0), MaxNodes)
 	}
-	if !c.require(total <= MaxNodes, "cluster.pools", "count %d nodes; the limit is %d, so split the cluster", total, MaxNodes) {
+	unclear := c.problems.below("cluster.pools", ".role", ".count")
+	if total > MaxNodes {
+		c.require(unclear, "cluster.pools", "count %d nodes; the limit is %d, so split the cluster", total, MaxNodes)
 		return
 	}
 	nodes := c.Nodes()
-	unclear := c.problems.below("cluster.pools", ".role", ".count")
 	c.require(unclear || slices.ContainsFunc(nodes, Node.IsServer), "cluster.pools", "has no server; add a pool with role: server and a count of 1 or 3")
 	c.clusterRanges(len(nodes))
 	c.api(nodes)
@@ -153,11 +154,10 @@ func (c *checker) exceptions() {
 			names = append(names, c.Cluster.nodeName(pool, number+1))
 		}
 	}
+	unclear := c.problems.covers("cluster.name") || c.problems.below("cluster.pools", ".count")
 	for _, name := range sortedKeys(c.Cluster.Nodes) {
 		e, path := c.Cluster.Nodes[name], child("cluster.nodes", name)
-		if !slices.Contains(names, name) {
-			c.require(false, path, "no pool has this node; remove it, or mend its name, which is <cluster>-<pool>-<number>")
-		}
+		c.require(unclear || slices.Contains(names, name), path, "no pool has this node; remove it, or mend its name, which is <cluster>-<pool>-<number>")
 		c.matchIfSet(child(path, "host"), e.Host, hostForm)
 		c.marks(path, e.Labels, e.Taints)
 		c.counters(path, map[string]int{"rebuild": e.Rebuild, "restart": e.Restart, "patch": e.Patch})

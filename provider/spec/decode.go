@@ -19,7 +19,7 @@ func Decode(sections map[string]any) (Stack, error) {
 
 	// A value that could not be read is left empty, which is not worth a second complaint.
 	problems := slices.Clone(unreadable)
-	for _, problem := range stack.Problems() {
+	for _, problem := range stack.problemsBeside(unreadable) {
 		if !unreadable.covers(problem.Path) {
 			problems = append(problems, problem)
 		}

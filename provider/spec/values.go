@@ -16,6 +16,9 @@ type Secret string
 // String keeps a secret out of anything formatted by mistake.
 func (Secret) String() string { return "[secret]" }
 
+// GoString does the same for %#v.
+func (s Secret) GoString() string { return s.String() }
+
 // Unknown stands for text that cannot be read yet: an encrypted value offline, or another
 // resource's output during a preview. Checks of free text let it pass.
 const Unknown = "[unknown]"
