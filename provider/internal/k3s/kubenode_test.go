@@ -1,0 +1,96 @@
+package k3s
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func parse[T any](t *testing.T, text string) *T {
+	t.Helper()
+	var object T
+	require.NoError(t, json.Unmarshal([]byte(text), &object))
+	return &object
+}
+
+func TestNodePatches(t *testing.T) {
+	t.Parallel()
+	marks := func(labels map[string]string, taints ...string) func(*kubeNode, nodePatch) {
+		return func(node *kubeNode, patch nodePatch) { mark(node, patch, labels, taints) }
+	}
+	const theirs = `{"key": "k", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}`
+	const marked = `{"metadata": {"annotations": {"proxk3s/labels": "a b", "proxk3s/taints": "k:NoSchedule"}},
+		"spec": {"taints": [{"key": "k", "value": "old", "effect": "NoSchedule"}, ` + theirs + `]}}`
+	for name, test := range map[string]struct {
+		node string
+		edit func(*kubeNode, nodePatch)
+		// want is the patch's labels, annotations and spec.
+		want string
+	}{
+		"no marks touch nothing": {`{"spec": {"taints": [` + theirs + `]}}`, marks(nil), `[{}, {}, {}]`},
+		"a taint from registration is not doubled": {
+			`{"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}}`, marks(map[string]string{"a": ""}, "k:NoSchedule"),
+			`[{"a": ""}, {"proxk3s/labels": "a", "proxk3s/taints": "k:NoSchedule"}, {"taints": [{"key": "k", "effect": "NoSchedule"}]}]`,
+		},
+		"marks changed": {
+			marked, marks(map[string]string{"b": "2", "c": "3"}, "k=new:NoSchedule"),
+			`[{"a": null, "b": "2", "c": "3"}, {"proxk3s/labels": "b c", "proxk3s/taints": "k:NoSchedule"},
+				{"taints": [{"key": "k", "value": "new", "effect": "NoSchedule"}, ` + theirs + `]}]`,
+		},
+		"marks removed": {
+			marked, marks(nil), `[{"a": null, "b": null}, {"proxk3s/labels": null, "proxk3s/taints": null}, {"taints": [` + theirs + `]}]`,
+		},
+		"a cordon": {`{}`, cordon, `[{}, {"proxk3s/cordoned": "true"}, {"unschedulable": true}]`},
+		"our cordon lifted": {
+			`{"metadata": {"annotations": {"proxk3s/cordoned": "true"}}, "spec": {"unschedulable": true}}`, uncordon,
+			`[{}, {"proxk3s/cordoned": null}, {"unschedulable": null}]`,
+		},
+		"the user's cordon is not taken over": {`{"spec": {"unschedulable": true}}`, cordon, `[{}, {}, {}]`},
+		"the user's cordon is not lifted":     {`{"spec": {"unschedulable": true}}`, uncordon, `[{}, {}, {}]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			patch := nodePatch{map[string]any{}, map[string]any{}, map[string]any{}}
+			test.edit(parse[kubeNode](t, test.node), patch)
+			got, err := json.Marshal([]any{patch.labels, patch.annotations, patch.spec})
+			require.NoError(t, err)
+			assert.JSONEq(t, test.want, string(got))
+		})
+	}
+}
+
+func TestLeftEtcd(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		removed, member string
+		want            bool
+	}{{"", "", false}, {"", "s-1", false}, {"s-1", "", true}, {"s-1", "s-1", true}, {"s-1", "s-2", false}} {
+		var node kubeNode
+		node.Metadata.Annotations = map[string]string{removedNote: test.removed, memberNote: test.member}
+		assert.Equal(t, test.want, node.leftEtcd(), "%+v", test)
+	}
+}
+
+func TestWhichVolumesAreLocal(t *testing.T) {
+	t.Parallel()
+	const on = `{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["w-1"]}]}`
+	for terms, want := range map[string][]string{
+		``:            nil,
+		on:            {"w-1"},
+		on + `,` + on: nil,
+		`{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["w-1"]}]}`: {"w-1"},
+		`{"matchExpressions": [{"operator": "In", "values": ["w-1", "w-2"]}]}`:             nil,
+		`{"matchExpressions": [{"operator": "NotIn", "values": ["w-1"]}]}`:                 nil,
+	} {
+		assert.Equal(t, want, parse[volume](t, `{"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [`+terms+`]}}}}`).localTo(), terms)
+	}
+}
+
+func TestNamed(t *testing.T) {
+	for value, want := range map[string]bool{"": false, "w-10": false, "true": false, "w-1": true, "w-2, w-1": true, "all": true} {
+		t.Setenv(ForceVariable, value)
+		assert.Equal(t, want, Named(ForceVariable, "w-1"), value)
+	}
+}

@@ -1,0 +1,64 @@
+package pve
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
+	t.Parallel()
+	const stop, destroy = "POST /nodes/pve1/qemu/101/status/stop", "DELETE /nodes/pve1/qemu/101"
+	title := Title{Owner: "abc", VMID: 101}
+	ours := object{"description": "A note of the user's.\n" + title.Notes()}
+	taken := refusal{400, "Parameter verification failed.", `{"errors": {"vmid": "VM 101 already exists"}}`}
+	for name, test := range map[string]struct {
+		// kind is how the inventory lists the VMID, if it does.
+		kind             string
+		offline, forGood bool
+		configs, deletes []any
+		nextID           any
+		left             Standing
+		changes          []string
+	}{
+		"ours":            {kind: "qemu", configs: []any{ours}, forGood: true, changes: []string{stop, destroy + " purge=1"}},
+		"ours, to return": {kind: "qemu", configs: []any{ours}, changes: []string{stop, destroy + " purge=0"}},
+		"ours, under HA": {
+			kind: "qemu", configs: []any{ours},
+			deletes: []any{refusal{status: 500, reason: "unable to remove VM 101 - used in HA resources and purge parameter not set."}, nil},
+			changes: []string{stop, destroy + " purge=0", stop, destroy + " purge=1"},
+		},
+		"ours once its clone has ended": {kind: "qemu", configs: []any{object{"lock": "clone"}, ours}, changes: []string{stop, destroy + " purge=0"}},
+		"our template":                  {kind: "qemu", configs: []any{object{"description": title.Notes(), "template": 1}}, changes: []string{destroy + " purge=0"}},
+
+		"gone":                    {nextID: "101"},
+		"unmarked":                {kind: "qemu", configs: []any{object{}}, left: Foreign},
+		"a stranger's clone":      {kind: "qemu", configs: []any{object{"lock": "clone"}, object{}}, left: Foreign},
+		"a twin stack's":          {kind: "qemu", configs: []any{object{"description": Title{Owner: "abd", VMID: 101}.Notes()}}, left: Foreign},
+		"cloned from one of ours": {kind: "qemu", configs: []any{object{"description": Title{Owner: "abc", VMID: 1010}.Notes()}}, left: Foreign},
+		"a container":             {kind: "lxc", left: Foreign},
+		"hidden from this login":  {nextID: taken, left: Foreign},
+		"on an offline host":      {kind: "qemu", offline: true, left: Offline},
+		"on a host just lost":     {kind: "qemu", configs: []any{refusal{status: 595, reason: "No route to host"}}, left: Offline},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			host := object{"type": "node", "node": "pve1", "status": "online"}
+			if test.offline {
+				host["status"] = "offline"
+			}
+			f := newFake(t, map[string][]any{
+				"GET /cluster/resources":          {[]object{host, {"type": test.kind, "node": "pve1", "vmid": 101}}},
+				"GET /cluster/nextid":             {test.nextID},
+				"GET /nodes/pve1/qemu/101/config": test.configs,
+				stop:                              {nil},
+				destroy:                           append(test.deletes, nil),
+			})
+			left, err := NewClient(f.login()).Delete(t.Context(), title, test.forGood)
+			require.NoError(t, err)
+			assert.Equal(t, test.left, left.Standing)
+			assert.Equal(t, test.changes, f.changed())
+		})
+	}
+}

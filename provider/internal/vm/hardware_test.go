@@ -1,0 +1,61 @@
+package vm
+
+import (
+	"maps"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+)
+
+func TestChanges(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		has  pve.Config
+		edit func(*plan.Hardware)
+		want pve.Params
+	}{
+		"as the provider leaves it": {},
+		"as the web interface spells it": {
+			has: pve.Config{"cpu": "x86-64-v2-AES", "sockets": "", "memory": "current=4096", "ipconfig0": "ip=10.0.0.5/24,gw=10.0.0.1"},
+		},
+		"the disk is not configuration": {edit: func(h *plan.Hardware) { h.Disk = 99 }},
+		"cores":                         {edit: func(h *plan.Hardware) { h.Cores = 4 }, want: pve.Params{"cores": 4, "sockets": 1}},
+		"sockets added by hand":         {has: pve.Config{"sockets": "2"}, want: pve.Params{"cores": 2, "sockets": 1}},
+		"memory":                        {edit: func(h *plan.Hardware) { h.Memory = 8192 }, want: pve.Params{"memory": "8192", "balloon": 0}},
+		"the CPU type keeps its flags": {
+			has: pve.Config{"cpu": "kvm64,flags=+aes;-pcid"}, want: pve.Params{"cpu": "cputype=x86-64-v2-AES,flags=+aes;-pcid"},
+		},
+		"a VLAN keeps the MAC address": {
+			edit: func(h *plan.Hardware) { h.NICs[0].VLAN, h.NICs[0].MTU = 7, 1400 },
+			want: pve.Params{"net0": "bridge=vmbr0,firewall=0,mtu=1400,tag=7,virtio=BC:24:11:00:00:01"},
+		},
+		"a VLAN removed": {
+			has: pve.Config{"net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0,tag=7"}, want: pve.Params{"net0": "bridge=vmbr0,virtio=BC:24:11:00:00:01"},
+		},
+		"the gateway":          {edit: func(h *plan.Hardware) { h.NICs[0].Gateway = "10.0.0.2" }, want: pve.Params{"ipconfig0": "gw=10.0.0.2,ip=10.0.0.5/24"}},
+		"name servers":         {edit: func(h *plan.Hardware) { h.DNS = h.DNS[:1] }, want: pve.Params{"nameserver": "10.0.0.1"}},
+		"name servers removed": {edit: func(h *plan.Hardware) { h.DNS = nil }, want: pve.Params{"delete": "nameserver"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			config := pve.Config{
+				"cpu": "cputype=x86-64-v2-AES", "cores": "2", "sockets": "1", "memory": "4096", "nameserver": "10.0.0.1 10.0.0.2",
+				"net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0,firewall=0", "ipconfig0": "gw=10.0.0.1,ip=10.0.0.5/24",
+			}
+			hardware := plan.Hardware{
+				Cores: 2, CPUType: "x86-64-v2-AES", Memory: 4096, Disk: 20, DNS: []string{"10.0.0.1", "10.0.0.2"},
+				NICs: []plan.NIC{{Bridge: "vmbr0", Address: "10.0.0.5/24", Gateway: "10.0.0.1"}},
+			}
+			maps.Copy(config, test.has)
+			if test.edit != nil {
+				test.edit(&hardware)
+			}
+			want := pve.Params{}
+			maps.Copy(want, test.want)
+			assert.Equal(t, want, Changes(config, hardware))
+		})
+	}
+}
