@@ -69,8 +69,8 @@ var (
 	tokenForm     = regexp.MustCompile(`^[^\s!=]+@[^\s!=@]+![\w.-]+=\S+$`)
 )
 
-func (c *checker) match(path, text string, f form) bool {
-	return c.require(f.pattern.MatchString(text), path, "%q is not %s", text, f.what)
+func (c *checker) match(path, text string, f form) {
+	c.require(f.pattern.MatchString(text), path, "%q is not %s", text, f.what)
 }
 
 func (c *checker) matchIfSet(path, text string, f form) {

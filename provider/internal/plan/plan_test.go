@@ -131,7 +131,7 @@ func TestEdits(t *testing.T) {
 			evicted: []string{"h-w-3"},
 		},
 		"the version raised": {
-			to:    all(version("v1.36.4+k3s1"), atOnce("w", 2)),
+			to:    all(version("v1.36.4+k3s1"), agentsAtOnce(2)),
 			says:  []string{snapshot, "h-s-1" + upgrade, "h-s-2" + upgrade, "h-s-3" + upgrade, "h-w-1" + upgrade, "h-w-2" + upgrade, "h-w-3" + upgrade},
 			waits: append(serial, "w-1 < s-1 s-2 s-3", "w-2 < s-1 s-2 s-3", "w-3 < s-1 s-2 s-3 w-1 w-2"),
 		},
@@ -173,7 +173,7 @@ func TestEdits(t *testing.T) {
 		},
 		"a dead agent narrows the batches": {
 			event: func(w *world) { w.powerOff("h-w-3") },
-			to:    all(atOnce("w", 2), node("h-w-1", spec.Exception{Cores: 4}), node("h-w-2", spec.Exception{Cores: 4})),
+			to:    all(agentsAtOnce(2), node("h-w-1", spec.Exception{Cores: 4}), node("h-w-2", spec.Exception{Cores: 4})),
 			says:  []string{"h-w-1: drain, reboot", "h-w-2: drain, reboot"}, waits: []string{"w-2 < w-1"},
 		},
 		"labels, taints and tags": {
@@ -294,7 +294,7 @@ func TestRevisionsAreStable(t *testing.T) {
 
 // BenchmarkPlan plans an upgrade of a running cluster of 1,000 nodes.
 func BenchmarkPlan(b *testing.B) {
-	large := all(count("w", spec.MaxNodes-3), atOnce("w", 10), cluster(func(c *spec.Cluster) { c.PodCIDR = "10.64.0.0/12" }))
+	large := all(count("w", spec.MaxNodes-3), agentsAtOnce(10), cluster(func(c *spec.Cluster) { c.PodCIDR = "10.64.0.0/12" }))
 	first, err := plan.New(stack(large).WithDefaults(), plan.Facts{})
 	require.NoError(b, err)
 	facts := plan.Facts{Charter: &first.Charter, Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}}

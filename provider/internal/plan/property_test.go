@@ -42,7 +42,7 @@ func everydayEdit(r *rand.Rand) edit {
 	return pick(r,
 		count(name, n), count(name, n), skip(name, n), skip(name), dropPool(name),
 		addPool("t", spec.Server, 1+n/3, "10.0.3.1", 301), addPool("x", spec.Agent, n, "10.0.4.1", 401),
-		memory(name), rebuild(name), restart(name), atOnce("w", n),
+		memory(name), rebuild(name), restart(name), agentsAtOnce(n),
 		node(own, spec.Exception{Rebuild: 1}), node(own, spec.Exception{Cores: 4}), node(own, spec.Exception{Patch: 1}),
 		version("v1.35.9+k3s1"), version("v1.36.4+k3s1"), disable("servicelb"), disable(),
 		pool(name, func(p *spec.Pool) { p.Labels = map[string]string{"n": fmt.Sprint(n)} }),

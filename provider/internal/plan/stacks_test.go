@@ -59,9 +59,7 @@ func rebuild(name string) edit { return pool(name, func(p *spec.Pool) { p.Rebuil
 
 func restart(name string) edit { return pool(name, func(p *spec.Pool) { p.Restart++ }) }
 
-func atOnce(name string, n int) edit {
-	return pool(name, func(p *spec.Pool) { p.MaxUnavailable = n })
-}
+func agentsAtOnce(n int) edit { return pool("w", func(p *spec.Pool) { p.MaxUnavailable = n }) }
 
 func version(v spec.Version) edit { return cluster(func(c *spec.Cluster) { c.Version = v }) }
 

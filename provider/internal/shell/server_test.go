@@ -50,18 +50,18 @@ func newServer(t *testing.T, behind *server) *server {
 	t.Cleanup(func() { _ = listener.Close() })
 
 	s := &server{address: listener.Addr().(*net.TCPAddr), hostKey: PublicKey(key), behind: behind}
-	login := func(meta ssh.ConnMetadata, right bool) (*ssh.Permissions, error) {
+	login := func(meta ssh.ConnMetadata, right bool) error {
 		if s.note("login " + meta.User()); !right {
-			return nil, errors.New("refused")
+			return errors.New("refused")
 		}
-		return nil, nil
+		return nil
 	}
 	config := &ssh.ServerConfig{
 		PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			return login(meta, keyLine(key) == PublicKey(userKey))
+			return nil, login(meta, keyLine(key) == PublicKey(userKey))
 		},
 		PasswordCallback: func(meta ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
-			return login(meta, string(password) == bastionPassword)
+			return nil, login(meta, string(password) == bastionPassword)
 		},
 	}
 	config.AddHostKey(signer)
