@@ -5,8 +5,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 TOOLS := $(CURDIR)/bin/tools
 export PATH := $(PATH):$(TOOLS)/bin
 
-# Seeds for each of the three interruption tests.
-SEEDS ?= 10
+SEEDS ?= 30
 
 .PHONY: build demo test soak lint generate bench bin/lab
 
@@ -28,7 +27,7 @@ else
 endif
 
 soak:
-	go test -C lab -v -timeout 4h ./e2e -run Interrupted -seeds $(SEEDS)
+	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
 
 lint:
 	command -v golangci-lint >/dev/null || $(MAKE) $(TOOLS)/bin/golangci-lint

@@ -15,76 +15,69 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 1, "how many seeds each of the three interruption tests runs")
+	seeds     = flag.Int("seeds", 3, "how many seeds TestInterruptions runs, three to a cluster")
 	firstSeed = flag.Int("first-seed", 1, "the first of those seeds")
 )
 
-// eachSeed gives each test of this file its own sequence.
-func (s stack) eachSeed(stream uint64, scenario func(s stack, seed int, random *rand.Rand)) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		s.then(fmt.Sprint("seed ", seed), func(s stack) { scenario(s, seed, rand.New(rand.NewPCG(uint64(seed), stream))) })
+// TestInterruptions takes each cluster through a create, a roll and a removal. A seed decides where
+// and how one of them is interrupted.
+func TestInterruptions(t *testing.T) {
+	t.Parallel()
+	for first := *firstSeed; first < *firstSeed+*seeds; first += 3 {
+		t.Run(fmt.Sprint("cluster ", first), func(t *testing.T) {
+			s := newStack(t, edits{"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1, "templates.ubuntu.copies": object{"pve2": 9001}})
+			pristine := s.PVE.Snapshot()
+			for i, scenario := range []func(stack, *rand.Rand){interruptedCreate, interruptedRoll, interruptedRemoval} {
+				s.then(fmt.Sprint("seed ", first+i), func(s stack) {
+					scenario(s, rand.New(rand.NewPCG(uint64(first+i), 0)))
+					s.converged()
+				})
+			}
+			s.pulumi(destroy...)
+			require.Equal(t, pristine, s.PVE.Snapshot())
+		})
 	}
 }
 
-func TestInterruptedCreate(t *testing.T) {
-	s := newStack(t, edits{"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1, "templates.ubuntu.copies": object{"pve2": 9001}, "proxmox.hosts": list{"pve1", "pve2", "pve3"}})
-	pristine := s.PVE.Snapshot()
-	s.eachSeed(1, func(s stack, _ int, random *rand.Rand) {
-		s.interrupt(random, 95)
+func interruptedCreate(s stack, random *rand.Rand) {
+	s.interrupt(random, 85)
+	s.create()
+}
+
+func interruptedRoll(s stack, random *rand.Rand) {
+	want, changes := effects{}, edits{}
+	lines := 0
+	for _, i := range random.Perm(3)[:2] {
+		kind := []struct {
+			key    string
+			value  int
+			effect effect
+			lines  int
+		}{{"rebuild", 1, rebuilt, 28}, {"memory", 5120, rebooted, 16}, {"restart", 1, restarted, 15}}[random.IntN(3)]
+		changes[fmt.Sprintf("cluster.nodes.lab-server-%d.%s", i+1, kind.key)], want[151+i] = kind.value, kind.effect
+		lines += kind.lines
+	}
+	s.Log(changes)
+	s.edit(changes)
+	s.witness(want, func() {
+		s.interrupt(random, lines)
 		s.up()
-		s.converged()
-		s.pulumi(destroy...)
-		require.Equal(s, pristine, s.PVE.Snapshot())
 	})
 }
 
-func TestInterruptedRoll(t *testing.T) {
-	s := newStack(t, edits{"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1})
-	s.then("create", stack.create)
-	s.eachSeed(2, func(s stack, seed int, random *rand.Rand) {
-		pair := random.Perm(3)[:2]
-		key, value, result, lines := "rebuild", any(seed), rebuilt, 60
-		switch seed % 3 {
-		case 0:
-			key, value, result, lines = "memory", 4096+seed, rebooted, 40
-		case 2:
-			key, result, lines = "restart", restarted, 40
-		}
-		want := effects{}
-		for _, i := range pair {
-			s.edit(edits{fmt.Sprintf("cluster.nodes.lab-server-%d.%s", i+1, key): value})
-			want[151+i] = result
-		}
-		s.witness(want, func() {
-			s.interrupt(random, lines)
-			s.up()
-		})
-		s.converged()
-	})
-}
-
-func TestInterruptedRemoval(t *testing.T) {
-	s := newStack(t, edits{"cluster.pools.server.count": 3})
-	s.then("create", stack.create)
-	s.eachSeed(3, func(s stack, seed int, random *rand.Rand) {
-		keep := random.IntN(3)
-		revert := s.edit(edits{"cluster.pools.server.skip": list{(keep+1)%3 + 1, (keep+2)%3 + 1}, "cluster.pools.worker.count": 1})
-		gone := effects{151 + (keep+1)%3: removed, 151 + (keep+2)%3: removed, 162: removed}
-		if seed%2 == 1 {
-			s.witness(gone, func() {
-				s.interrupt(random, 20)
-				s.up()
-			})
-			s.converged()
-		} else {
-			s.interrupt(random, 20)
-		}
-
-		// After an even seed, this takes back a removal that is half done.
-		if revert(); seed%2 == 0 || seed+1 < *firstSeed+*seeds {
-			s.up()
-			s.converged()
-		}
+func interruptedRemoval(s stack, random *rand.Rand) {
+	going := random.Perm(3)[:2]
+	revert := s.edit(edits{"cluster.pools.server.skip": list{going[0] + 1, going[1] + 1}})
+	if random.IntN(3) == 0 {
+		s.Log("the edit is taken back halfway")
+		s.interrupt(random, 16)
+		revert()
+		s.up()
+		return
+	}
+	s.witness(effects{151 + going[0]: removed, 151 + going[1]: removed}, func() {
+		s.interrupt(random, 22)
+		s.up()
 	})
 }
 

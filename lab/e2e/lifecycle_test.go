@@ -22,6 +22,8 @@ import (
 // hostile would do harm if any shell took it for code.
 const hostile = `it's "$(touch /pwned)" ` + "`touch /pwned`; $HOME \\ : ü"
 
+const password = "only for the console, " + hostile
+
 func TestLifecycle(t *testing.T) {
 	s := newStack(t, edits{
 		"cluster.pools.server.count":  3,
@@ -43,7 +45,7 @@ func TestLifecycle(t *testing.T) {
 		"templates.ubuntu.scripts":    list{"cat >/etc/baked <<'END'\n" + hostile + "\nsecond line\nEND", "#!/bin/sh\necho then >>/etc/baked"},
 		"templates.ubuntu.k3s":        object{"version": "v1.34.3+k3s1", "mirror": "http://10.99.0.1:8080/k3s", "images": true},
 	})
-	s.setSecret("cluster.ssh.consolePassword", hostile)
+	s.setSecret("cluster.ssh.consolePassword", password)
 	s.stranger(140)
 	pristine := s.PVE.Snapshot()
 	nodes := []int{151, 152, 153, 161, 162}
@@ -99,7 +101,7 @@ func TestLifecycle(t *testing.T) {
 	s.also("the outputs log in, and so does the console password", func(s stack) {
 		require.Equal(s, "lab-worker-2", s.ssh(all.SSHPrivateKey, all.KnownHosts, 162, "hostname"))
 		check := s.Guests.Command(s.Context(), 162, "perl", "-e", `$h = (getpwnam "ubuntu")[1]; exit(crypt(<STDIN>, $h) ne $h)`)
-		check.Stdin = strings.NewReader(hostile)
+		check.Stdin = strings.NewReader(password)
 		require.NoError(s, check.Run())
 		s.says(s.shell(162, "mkdir -p /run/sshd; sshd -T"), "passwordauthentication no")
 	})
@@ -120,7 +122,7 @@ func TestLifecycle(t *testing.T) {
 		agentToken := s.shell(161, `sed -n 's/^token: //p' /etc/rancher/k3s/config.yaml`)
 		adminKey := regexp.MustCompile(`client-key-data: (\S+)`).FindStringSubmatch(all.Kubeconfig)[1]
 		secrets := map[string]string{
-			"API token": apiSecret, "server token": all.ServerToken, "agent token": agentToken, "console password": hostile,
+			"API token": apiSecret, "server token": all.ServerToken, "agent token": agentToken, "console password": password,
 			"SSH key": strings.Split(all.SSHPrivateKey, "\n")[4], "admin key": adminKey,
 		}
 		requests, _ := json.Marshal(s.PVE.Requests())

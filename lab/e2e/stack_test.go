@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,8 +95,9 @@ func (s stack) setSecret(path, value string) {
 }
 
 func (s stack) tryPulumi(args ...string) (string, error) {
-	command := s.Command(s.Context(), "pulumi", append(args, "--stack", s.name, "--non-interactive", "--color=never")...)
-	command.Env = append(command.Env, s.env...)
+	command := s.Command(s.Context(), "pulumi", slices.Concat(args, []string{"--stack", s.name, "--non-interactive", "--color=never"})...)
+	// Pulumi and its plugins live for seconds, and spend much of that collecting garbage.
+	command.Env = slices.Concat(command.Env, []string{"GOGC=400"}, s.env)
 	start := time.Now()
 	output, err := command.CombinedOutput()
 	s.Logf("pulumi %s: %s", args[0], time.Since(start).Round(100*time.Millisecond))
@@ -117,7 +119,7 @@ var (
 
 func (s stack) up(flags ...string) string {
 	s.Helper()
-	return s.pulumi(append(flags, up...)...)
+	return s.pulumi(slices.Concat(up, flags)...)
 }
 
 // fails runs Pulumi, and requires that it fails, saying all the phrases.

@@ -18,6 +18,7 @@ func TestSharedTemplate(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, s.AddStack(t.Context(), "other", string(shipped)))
 	other := func(s stack) stack { s.name = "other"; return s }
+	other(s).edit(edits{"cluster.pools.server.readyTimeout": "2m"})
 
 	const folder = lab.MirrorURL + "/ubuntu/releases/jammy/release/"
 	const image = "ubuntu-22.04-server-cloudimg-amd64.img"
