@@ -27,6 +27,7 @@ else
 endif
 
 soak:
+	go test ./provider/internal/plan -seeds 2000
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
 
 lint:

@@ -12,7 +12,7 @@ apt() {
 # patiently COMMAND... waits for the daily timers, which hold locks that no option of apt or dpkg waits for.
 patiently() {
 	local deadline=$((SECONDS + 900)) output
-	until output=$("$@" 2>&1); do
+	until output=$(: >/var/log/proxk3s.log && "$@" 2>&1); do
 		[[ $(tail -n 3 <<<"$output") == *" lock"* && $SECONDS -lt $deadline ]] || fail "$output"
 		sleep 1
 	done

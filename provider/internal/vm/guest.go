@@ -89,7 +89,7 @@ func pin(ctx context.Context, vm pve.VM, using guestUsing) (string, error) {
 		if using.Source.Agent {
 			file, err = vm.ReadFile(ctx, "/etc/ssh/ssh_host_ed25519_key.pub")
 		}
-		firstContact = errors.Is(err, pve.ErrNoAgent) && !using.Source.Built
+		firstContact = errors.Is(err, pve.ErrNoAgent) && (!using.Source.Built || !using.Source.Agent)
 		switch {
 		case err == nil:
 			return shell.ParseHostKey(file)
