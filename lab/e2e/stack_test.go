@@ -201,5 +201,5 @@ func (s stack) shell(vmID int, script string) string {
 
 func (s stack) eventually(what string, condition func() bool) {
 	s.Helper()
-	require.Eventually(s, condition, 3*time.Minute, 500*time.Millisecond, what)
+	require.Eventually(s, condition, 3*time.Minute, 200*time.Millisecond, what)
 }

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -74,13 +75,15 @@ func (s stack) witness(want effects, do func()) {
 	ctx, stop := context.WithCancel(s.Context())
 	defer stop()
 	var probes sync.WaitGroup
-	probes.Go(func() { every(ctx, w.write) })
-	probes.Go(func() { every(ctx, w.countPods) })
 	for id := firstNode; id <= lastServer; id++ {
 		if _, exists := before[id]; exists && want[id] != removed || want[id] == added {
 			probes.Go(func() { w.follow(ctx, id) })
 		}
 	}
+	s.eventually("a server answers", func() bool { return len(w.servers(true)) > 0 })
+	w.write(ctx)
+	probes.Go(func() { every(ctx, w.write) })
+	probes.Go(func() { every(ctx, w.countPods) })
 	do()
 	stop()
 	probes.Wait()
@@ -144,19 +147,23 @@ func (w *watch) request(ctx context.Context, server int, method, path, body stri
 	return err == nil && response.StatusCode < 300 && (reply == nil || json.Unmarshal(text, reply) == nil)
 }
 
-// ask tries the servers that were last seen up, and failing those the rest.
-func (w *watch) ask(ctx context.Context, method, path, body string, reply any) bool {
+// servers lists those that were last seen up, or the rest.
+func (w *watch) servers(live bool) (ids []int) {
 	w.mutex.Lock()
-	live := w.live
-	w.mutex.Unlock()
-	for _, wanted := range []bool{true, false} {
-		for id := firstNode; id <= lastServer; id++ {
-			if live[id] == wanted && w.request(ctx, id, method, path, body, reply) {
-				return true
-			}
+	defer w.mutex.Unlock()
+	for id := firstNode; id <= lastServer; id++ {
+		if w.live[id] == live {
+			ids = append(ids, id)
 		}
 	}
-	return false
+	return ids
+}
+
+// ask tries the servers that were last seen up, and failing those the rest.
+func (w *watch) ask(ctx context.Context, method, path, body string, reply any) bool {
+	return slices.ContainsFunc(append(w.servers(true), w.servers(false)...), func(id int) bool {
+		return w.request(ctx, id, method, path, body, reply)
+	})
 }
 
 func (w *watch) write(ctx context.Context) {
