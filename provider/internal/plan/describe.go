@@ -82,6 +82,7 @@ func (p *Plan) Warnings() (warnings []string) {
 		servers += rank(n.IsServer())
 		warn(!n.Busy() && n.VM.Standing == Unseen, "%s is on %s, which is offline", n.Name, n.Host)
 		warn(!n.Busy() && n.VM.Stopped, "%s is powered off; start it, or raise its restart", n.Name)
+		warn(n.Slot.Origin != n.origin(), "%s stays a %s until its rebuild is raised", n.Name, n.Slot.Origin)
 		warn(n.Own.Host == "" && !slices.Contains(n.Pool.Hosts, n.Host),
 			"%s stays on %s, which its pool does not list; migrate it in Proxmox to move it", n.Name, n.Host)
 	}

@@ -164,11 +164,13 @@ func (n *Node) nextSlot() Slot {
 	slot := last
 	slot.Pin, slot.Rebuild = n.Own.Host, last.Rebuild.next(n.Pool.Rebuild, n.Own.Rebuild)
 	if slot.Rebuild.Raised > last.Rebuild.Raised || n.VM.Standing == Free || !n.Was.Born() {
-		slot.VMID, slot.Host, slot.Datastore = n.VMID, n.Host, n.Datastore
+		slot.VMID, slot.Host, slot.Datastore, slot.Origin = n.VMID, n.Host, n.Datastore, n.origin()
 		slot.Incarnation++
 	}
 	return slot
 }
+
+func (n *Node) origin() string { return string(n.Pool.Clone) + " clone of " + n.Pool.Template }
 
 func (n *Node) nextTurn(revision string) Turn {
 	var last Turn

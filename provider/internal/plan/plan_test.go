@@ -285,6 +285,25 @@ func TestWarnings(t *testing.T) {
 	assert.Empty(t, newWorld(t, 0).mustPlan(stack()).Warnings())
 }
 
+func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
+	t.Parallel()
+	applied := plan.Facts{Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}}
+	before := stack(count("s", 1), count("w", 0)).WithDefaults()
+	first, err := plan.New(before, plan.Facts{})
+	require.NoError(t, err)
+	n := first.Nodes[0]
+	applied.Applied[n.Name] = plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Member: &n.Member}
+	applied.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
+
+	pool := before.Cluster.Pools["s"]
+	pool.Clone = spec.LinkedClone
+	before.Cluster.Pools["s"] = pool
+	second, err := plan.New(before, applied)
+	require.NoError(t, err)
+	assert.False(t, second.HasWork())
+	assert.Equal(t, []string{"h-s-1 stays a full clone of " + pool.Template + " until its rebuild is raised"}, second.Warnings())
+}
+
 // A change to these would restart every node of every cluster on its next run.
 func TestRevisionsAreStable(t *testing.T) {
 	t.Parallel()

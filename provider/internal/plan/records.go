@@ -63,8 +63,10 @@ type Slot struct {
 	// Host is where this incarnation was placed. The VM may have been migrated since.
 	Host string `json:"host"`
 	// Pin is the host that the stack asked for, if any.
-	Pin         string  `json:"pin,omitempty"`
-	Datastore   string  `json:"datastore"`
+	Pin       string `json:"pin,omitempty"`
+	Datastore string `json:"datastore"`
+	// Origin says how this incarnation was cloned, and from which template.
+	Origin      string  `json:"origin"`
 	Incarnation int     `json:"incarnation"`
 	Rebuild     Counter `json:"rebuild,omitzero"`
 }
