@@ -176,6 +176,7 @@ func (l *Lab) startProxmox() (err error) {
 	config := pve.Config{
 		Version:    pve.Version(l.options.PVEVersion),
 		Hosts:      hosts,
+		Gateway:    netip.PrefixFrom(netip.MustParseAddr(Gateway), prefixBits),
 		Hypervisor: l.Guests,
 		Client:     l.client(nil),
 		SchemaDir:  os.Getenv("LAB_API_SCHEMAS"),

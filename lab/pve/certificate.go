@@ -23,6 +23,12 @@ func (s *Simulator) CACert() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.ca.Leaf.Raw})
 }
 
+// listCertificates leaves out the host's own, which upstream lists after the CA's.
+func (c *call) listCertificates() (any, error) {
+	ca := c.ca.Leaf
+	return []object{{"filename": "pve-root-ca.pem", "pem": string(c.CACert()), "notbefore": ca.NotBefore.Unix(), "notafter": ca.NotAfter.Unix()}}, nil
+}
+
 func newAuthority() (*authority, error) {
 	cert, err := sign(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: "Proxmox Virtual Environment"},

@@ -3,6 +3,7 @@ package pve
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"strings"
 	"time"
 )
@@ -168,6 +169,9 @@ func (c *call) listNetwork() (any, error) {
 		o := object{"iface": name, "type": "bridge", "active": 1, "autostart": 1, "method": "manual"}
 		if i == 0 {
 			o["method"], o["address"], o["bridge_ports"] = "static", c.host.Address, "eno1"
+			if gateway := c.cfg.Gateway; gateway.IsValid() {
+				o["cidr"], o["netmask"], o["gateway"] = netip.PrefixFrom(c.host.Address, gateway.Bits()), fmt.Sprint(gateway.Bits()), gateway.Addr()
+			}
 		}
 		list = append(list, o)
 	}

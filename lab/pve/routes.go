@@ -33,6 +33,9 @@ const (
 	storagePath = nodePath + "/storage/{storage}"
 	taskPath    = nodePath + "/tasks/{upid}"
 
+	// certificatesRoute is not in the reduced schemas. Upstream, it takes no parameter but the node.
+	certificatesRoute = "GET " + nodePath + "/certificates/info"
+
 	statusNoRoute = 595
 )
 
@@ -64,6 +67,7 @@ var routes = []route{
 	{"GET /nodes", anyone, (*call).listNodes},
 	{"GET " + nodePath + "/version", anyone, (*call).version},
 	{"GET " + nodePath + "/status", mayAuditNode, (*call).nodeStatus},
+	{certificatesRoute, anyone, (*call).listCertificates},
 	{"GET " + nodePath + "/network", anyone, (*call).listNetwork},
 	{"GET " + nodePath + "/query-url-metadata", (*call).mayFetch, (*call).queryURL},
 	{"GET " + nodePath + "/tasks", anyone, (*call).listNodeTasks},

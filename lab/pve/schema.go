@@ -76,7 +76,9 @@ func (s schema) check(pattern string, params Params) error {
 		return badParams(problems)
 	}
 	endpoint, ok := s[pattern]
-	if !ok {
+	if !ok && pattern == certificatesRoute {
+		endpoint.Parameters.Properties = properties{"node": {Type: "string"}}
+	} else if !ok {
 		return refuse(http.StatusNotImplemented, "Method '%s' not implemented", pattern)
 	}
 	return badParams(endpoint.Parameters.Properties.problems(params))

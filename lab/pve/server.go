@@ -86,6 +86,10 @@ func (s *Simulator) serve(h *host, w http.ResponseWriter, r *http.Request) {
 	if s.isOffline(h) {
 		panic(http.ErrAbortHandler)
 	}
+	if r.URL.Path == "/" { // Of the login page, only the line that tells the version.
+		fmt.Fprintf(w, `<script type="text/javascript" src="/pve2/js/pvemanagerlib.js?ver=%s.1"></script>`, s.cfg.Version)
+		return
+	}
 	body, err := s.answer(h, r)
 	if err != nil {
 		writeError(w, err)

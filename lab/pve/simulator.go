@@ -36,6 +36,8 @@ type Config struct {
 	Version Version
 	// Hosts defaults to pve1, on loopback.
 	Hosts []Host
+	// Gateway is the hosts' router, with the prefix length of their network.
+	Gateway netip.Prefix
 	// Hypervisor defaults to a new Memory.
 	Hypervisor Hypervisor
 	// Client is how the hosts fetch URLs. Without one they reach nothing.
