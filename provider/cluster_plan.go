@@ -3,14 +3,13 @@ package provider
 import (
 	"maps"
 	"net"
-	"net/netip"
 	"os"
 	"runtime"
 	"slices"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -27,17 +26,18 @@ type clusterPlan struct {
 // planCluster gathers the facts and makes the plan. It changes nothing.
 func (r *run) planCluster(name string) *clusterPlan {
 	past := r.state.Of(clusterToken, name)
-	p := &clusterPlan{run: r, name: name, memory: k3s.Recall(past), known: map[string]k3s.Host{}}
-	facts, err := p.facts(past)
+	found := facts.Recall(past, r.stack)
+	p := &clusterPlan{run: r, name: name, memory: found.Memory, known: found.Known}
+	err := found.Observe(r.ctx.Context(), r.site)
 	if !r.note(past.Err()) || !r.note(err) {
 		return p
 	}
 
 	before := len(r.problems)
-	if facts.InUse() {
+	if found.InUse() {
 		refuseNewCredentials(&r.problems, past, r.stack.Cluster, p.memory.Credentials)
 	}
-	p.plan, err = plan.New(r.stack, facts)
+	p.plan, err = plan.New(r.stack, found.Facts)
 	r.note(err)
 	vm.CheckRoom(r.ctx.Context(), r.site.Inventory, r.stack, p.plan.Nodes, &r.problems)
 	if len(r.problems) > before {
@@ -53,46 +53,6 @@ func (r *run) planCluster(name string) *clusterPlan {
 	}
 	r.note(p.plan.Schedule(survey, func(node string) bool { return k3s.Named(plan.EraseVariable, node) }))
 	return p
-}
-
-func (p *clusterPlan) facts(past *step.Past) (plan.Facts, error) {
-	facts := plan.Facts{Charter: p.memory.Charter, Applied: map[string]plan.Applied{}, Offline: map[string]bool{}}
-	for host, online := range p.site.Inventory.Online {
-		facts.Offline[host] = !online
-	}
-	claimed := map[int]bool{}
-	networks := map[string]spec.Network{}
-	for _, node := range p.stack.Nodes() {
-		claimed[node.VMID], networks[node.Name] = false, node.Network
-	}
-	for name, applied := range p.memory.Nodes {
-		hostKey := vm.Recall(past, name, &applied)
-		if facts.Applied[name] = applied; applied.Slot != nil {
-			claimed[applied.Slot.VMID] = true
-		}
-		if applied.Born() {
-			network, wanted := networks[name]
-			if !wanted {
-				network = networkOf(p.stack, applied.Turn.Address)
-			}
-			host := k3s.NewHost(name, *applied.Turn, network, p.stack.Cluster.SSH.User, p.memory.Credentials)
-			host.HostKey = hostKey
-			p.known[name] = host
-		}
-	}
-	var err error
-	facts.VMs, err = vm.Observe(p.ctx.Context(), p.site, step.LastOwner(past), claimed)
-	return facts, err
-}
-
-// networkOf finds the way to a node whose pool may be gone.
-func networkOf(stack spec.Stack, address string) spec.Network {
-	for _, name := range slices.Sorted(maps.Keys(stack.Networks)) {
-		if network := stack.Networks[name]; netip.MustParsePrefix(network.CIDR).Contains(netip.MustParseAddr(address)) {
-			return network
-		}
-	}
-	return spec.Network{}
 }
 
 // concerned are the nodes whose health decides the order of work: all servers, and whatever is touched.
