@@ -20,8 +20,24 @@ const (
 	exitFailed
 )
 
+// exit ends a command with a code of its own. Without an error, nothing more is printed.
+type exit struct {
+	code int
+	err  error
+}
+
+func (e exit) Error() string { return fmt.Sprint("exit status ", e.code) }
+
 // errReported ends a command that has printed its findings itself.
-var errReported = errors.New("problems were found")
+var errReported = exit{code: exitProblems}
+
+// verdict ends a command that has printed its findings, unless printing failed.
+func verdict(healthy bool, err error) error {
+	if err == nil && !healthy {
+		return errReported
+	}
+	return err
+}
 
 // Run runs the command with these arguments, and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -32,21 +48,28 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(checkCommand())
+	root.AddCommand(initCommand(), checkCommand(), doctorCommand(), statusCommand(), kubeconfigCommand(), sshCommand())
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	switch err := root.ExecuteContext(ctx); {
-	case err == nil:
+	err := root.ExecuteContext(ctx)
+	if err == nil {
 		return exitOK
-	case errors.Is(err, errReported):
-		return exitProblems
-	default:
-		fmt.Fprintln(stderr, "proxk3s:", err)
-		return exitFailed
 	}
+	end := exit{exitFailed, err}
+	if errors.As(err, &end); end.err != nil {
+		fmt.Fprintln(stderr, "proxk3s:", end.err)
+	}
+	return end.code
+}
+
+func addJSONFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("json", false, "print JSON")
 }
 
 func printJSON(out io.Writer, value any) error {

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/doctor"
+)
+
+func doctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find what would keep a stack from coming up on its Proxmox cluster",
+		Long: "Find what would keep a stack from coming up on its Proxmox cluster.\n\n" +
+			"It checks endpoints, TLS, version, VMIDs, privileges, storages, bridges and memory, and changes nothing.\n" +
+			"It exits with 1 on a problem, but not on a warning.",
+		Example: "  proxk3s doctor -s prod",
+		Args:    cobra.NoArgs,
+	}
+	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		stack, err := which.load(command)
+		if err != nil {
+			return err
+		}
+		var findings doctor.Findings
+		if !findings.Fail(doctor.Problem, "config", stack.problems.Err()) {
+			findings = doctor.Examine(command.Context(), stack.Stack, stack.state)
+		}
+		if *asJSON {
+			err = printJSON(command.OutOrStdout(), map[string]any{"healthy": findings.Healthy(), "findings": findings})
+		} else {
+			printFindings(command.OutOrStdout(), findings)
+		}
+		return verdict(findings.Healthy(), err)
+	}
+	return command
+}
+
+func printFindings(out io.Writer, findings doctor.Findings) {
+	indent := "\n" + strings.Repeat(" ", 21)
+	for _, finding := range findings {
+		text := strings.TrimSpace(finding.Message + "\n" + finding.Remedy)
+		fmt.Fprintf(out, "%-8s %-11s %s\n", finding.Level, finding.Check, strings.ReplaceAll(text, "\n", indent))
+	}
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/doctor"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/setup"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+type initOptions struct {
+	setup.Choices
+	stack, tokenFile, caFile string
+}
+
+func initCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "init",
+		Short: "Make a stack for your Proxmox cluster, ready for `pulumi up`",
+		Long: "Make a stack for your Proxmox cluster, ready for `pulumi up`.\n\n" +
+			"It reads the cluster's hosts, storages, bridges and free VMIDs, and changes nothing there. On a terminal it asks for\n" +
+			"what the flags leave open; elsewhere it takes the defaults. Without a token, it prints the commands that make one.\n" +
+			"It exits with 1 if it made the stack, but `proxk3s doctor` would find a problem.",
+		Example: "  proxk3s init\n  proxk3s init -s home --endpoint pve1 --fingerprint 3A:9C:… --token-file token.txt --addresses 192.168.1.50-69",
+		Args:    cobra.NoArgs,
+	}
+	var o initOptions
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&o.stack, "stack", "s", "home", "the new stack's name")
+	flags.StringVar(&o.Endpoint, "endpoint", "", "the address of a Proxmox host (default: $PROXMOX_VE_ENDPOINT)")
+	flags.StringVar(&o.Fingerprint, "fingerprint", "", "trust the host's certificate if it has this SHA-256 fingerprint")
+	flags.StringVar(&o.caFile, "ca-cert", "", "trust the CA in this `file`, such as a copy of /etc/pve/pve-root-ca.pem")
+	flags.StringVar(&o.tokenFile, "token-file", "", "read the API token from this `file`, or - for standard input (default: $PROXMOX_VE_API_TOKEN)")
+	flags.StringVar(&o.Hosts, "hosts", "", "the hosts for VMs, separated by commas (default: all that are online)")
+	flags.StringVar(&o.Datastore, "datastore", "", "the storage for disks (default: local-lvm, or the first that fits)")
+	flags.StringVar(&o.ImageDatastore, "image-datastore", "", "the storage for the cloud image (default: local, or the first that fits)")
+	flags.StringVar(&o.Bridge, "bridge", "", "the VMs' bridge (default: vmbr0, or the first)")
+	flags.IntVar(&o.VLAN, "vlan", 0, "the VMs' VLAN tag")
+	flags.StringVar(&o.CIDR, "cidr", "", "the VMs' network (default: the bridge's)")
+	flags.StringVar(&o.Gateway, "gateway", "", "its gateway (default: the bridge's)")
+	flags.StringVar(&o.DNS, "dns", "", "name servers, separated by commas (default: the host's)")
+	flags.StringVar(&o.Addresses, "addresses", "", "a `range` of free addresses for the stack, like 192.168.1.50-69")
+	flags.StringVar(&o.Name, "name", "", "the cluster's name (default: the stack's)")
+	flags.StringVar(&o.Version, "k3s-version", "v1.36.4+k3s1", "the K3s release")
+	flags.StringVar(&o.Servers, "servers", "", "the `number` of servers (default 3)")
+	flags.StringVar(&o.Agents, "agents", "", "the `number` of agents (default 2)")
+	flags.StringVar(&o.Cores, "cores", "", "the `number` of cores of each node (default 2)")
+	flags.StringVar(&o.Memory, "memory", "", "the `size` of each node's memory (default 4GiB)")
+	flags.StringVar(&o.Disk, "disk", "", "the `size` of each node's disk (default 20GiB)")
+	flags.BoolVar(&o.NoVIP, "no-vip", false, "give several servers no virtual address")
+	flags.StringVar(&o.ImageMirror, "image-mirror", "", "the `URL` of a mirror of Ubuntu's cloud images")
+	flags.StringVar(&o.K3sMirror, "k3s-mirror", "", "the `URL` of a mirror of K3s's releases")
+	asJSON := addJSONFlag(command)
+	command.RunE = func(*cobra.Command, []string) error { return o.run(command, *asJSON) }
+	return command
+}
+
+func (o *initOptions) readInputs(stdin io.Reader) error {
+	o.Endpoint = cmp.Or(o.Endpoint, os.Getenv("PROXMOX_VE_ENDPOINT"))
+	var ca []byte
+	var caErr, tokenErr error
+	if o.caFile != "" {
+		ca, caErr = os.ReadFile(o.caFile)
+	}
+	token := []byte(os.Getenv("PROXMOX_VE_API_TOKEN"))
+	switch o.tokenFile {
+	case "":
+	case "-":
+		token, tokenErr = io.ReadAll(stdin)
+	default:
+		token, tokenErr = os.ReadFile(o.tokenFile)
+	}
+	o.CACert, o.Token = string(ca), spec.Secret(bytes.TrimSpace(token))
+	return errors.Join(caErr, tokenErr)
+}
+
+func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
+	ctx, user, out := command.Context(), newTerminal(command), command.OutOrStdout()
+	found, err := project.Find()
+	if err != nil {
+		return err
+	}
+	if user.input != nil {
+		found.AskPassphrase = user.newPassphrase
+	}
+	file := found.File(o.stack)
+	if _, err := os.Stat(file); err == nil {
+		return fmt.Errorf("%s exists, and was not touched; name another stack with --stack", file)
+	}
+	if err := o.readInputs(command.InOrStdin()); err != nil {
+		return err
+	}
+	draft, err := setup.Interview(ctx, filepath.Base(o.stack), o.Choices, user)
+	if err != nil {
+		return err
+	}
+	local, err := found.EnsureBackend(ctx)
+	if err != nil {
+		return err
+	}
+	if local {
+		fmt.Fprintln(user, "Pulumi had no backend, so it now keeps state on this machine (`pulumi login --local`).")
+	}
+	if err := found.Create(ctx, o.stack, draft.File, draft.Stack.Proxmox.APIToken); err != nil {
+		return err
+	}
+
+	findings := doctor.Examine(ctx, draft.Stack, nil)
+	nodes, err := planFile(bytes.NewReader(draft.File), io.Discard)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return verdict(findings.Healthy(), printJSON(out, map[string]any{"stack": o.stack, "file": file, "nodes": nodes, "findings": findings}))
+	}
+	fmt.Fprintf(out, "\nMade and selected the stack %s, in %s.\n\n", o.stack, file)
+	err = printNodes(out, nodes)
+	fmt.Fprintln(out)
+	printFindings(out, slices.DeleteFunc(slices.Clone(findings), func(f doctor.Finding) bool { return f.Level == doctor.OK || f.Level == doctor.Skipped }))
+	if findings.Healthy() {
+		fmt.Fprintln(out, "Next: pulumi up")
+	} else {
+		fmt.Fprintln(out, "Next: mend that, check with `proxk3s doctor`, and run `pulumi up`")
+	}
+	return verdict(findings.Healthy(), err)
+}

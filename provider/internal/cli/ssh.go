@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// exitSSH is OpenSSH's code for its own failures, which keeps them apart from the remote command's.
+const exitSSH = 255
+
+func sshCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "ssh NODE [CMD...]",
+		Short: "Log in to a node, or run a command on it",
+		Long: "Log in to a node, or run a command on it.\n\n" +
+			"It accepts only the node's pinned host key, goes through the network's bastion if there is one, and writes no key to disk.\n" +
+			"NODE may lack the cluster's name. As with ssh, the node's shell reads CMD, whose exit code is passed on; 255 means that it could not be run.",
+		Example: "  proxk3s ssh home-server-1\n  proxk3s ssh -s prod worker-2 sudo journalctl -u k3s-agent",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	which := addStackFlag(command)
+	tty := command.Flags().BoolP("tty", "t", false, "give CMD a terminal")
+	command.Flags().SetInterspersed(false)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		words := args[1:]
+		if len(words) > 0 && words[0] == "--" {
+			words = words[1:]
+		}
+		login := shell.Login{Command: strings.Join(words, " "), Stdin: command.InOrStdin(), Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr()}
+		if *tty || login.Command == "" {
+			login.Terminal = newTerminal(command).input
+		}
+		host, err := findHost(command, which, args[0])
+		if err != nil {
+			return exit{exitSSH, err}
+		}
+		err = host.Login(command.Context(), login)
+		if failed, ran := errors.AsType[*ssh.ExitError](err); ran {
+			return exit{code: failed.ExitStatus()}
+		}
+		if err != nil {
+			return exit{exitSSH, fmt.Errorf("ssh to %s (%s): %w; see `proxk3s status`", host.Name, host.Address, err)}
+		}
+		return nil
+	}
+	command.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			names = declaredNodes(command, which.name)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+	return command
+}
+
+// findHost needs neither Proxmox nor a config without problems: it is for when things are broken.
+func findHost(command *cobra.Command, which *stackFlag, name string) (shell.Host, error) {
+	stack, err := which.load(command)
+	if err != nil {
+		return shell.Host{}, err
+	}
+	if stack.Cluster == nil {
+		return shell.Host{}, errNoCluster
+	}
+	past := stack.clusterPast()
+	known := facts.Recall(past, stack.Stack).Known
+	for _, name := range []string{name, stack.Cluster.Name + "-" + name} {
+		if host, found := known[name]; found {
+			return host.Host, nil
+		}
+	}
+	if len(known) == 0 {
+		return shell.Host{}, cmp.Or(past.Err(), errors.New("no node of the stack has booted yet; run `pulumi up`"))
+	}
+	return shell.Host{}, fmt.Errorf("the stack has no node %s that has booted; %s", name, spec.Suggest(name, slices.Sorted(maps.Keys(known))))
+}
+
+// declaredNodes reads the stack's file, since a completion cannot ask for a passphrase.
+func declaredNodes(command *cobra.Command, stack string) (names []string) {
+	found, err := project.Find()
+	if err == nil && stack == "" {
+		stack, err = found.Selected(command.Context())
+	}
+	if err != nil {
+		return nil
+	}
+	text, _ := os.ReadFile(found.File(stack))
+	declared, _ := spec.Read(bytes.NewReader(text))
+	for _, node := range declared.Nodes() {
+		names = append(names, node.Name)
+	}
+	return names
+}

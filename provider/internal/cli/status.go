@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/status"
+)
+
+func statusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show how each node is, and where it differs from the stack",
+		Long: "Show how each node is, and where it differs from the stack.\n\n" +
+			"It asks Proxmox, each node and Kubernetes, and changes nothing. It exits with 1 on any problem or drift.",
+		Example: "  proxk3s status\n  proxk3s status -s prod --json",
+		Args:    cobra.NoArgs,
+	}
+	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		stack, err := which.load(command)
+		switch {
+		case err != nil:
+			return err
+		case len(stack.problems) > 0:
+			return fmt.Errorf("the stack's config has %w", stack.problems)
+		case stack.Cluster == nil:
+			return errNoCluster
+		}
+		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPast())
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return verdict(report.Healthy, printJSON(command.OutOrStdout(), report))
+		}
+		return verdict(report.Healthy, printStatus(command.OutOrStdout(), report))
+	}
+	return command
+}
+
+func printStatus(out io.Writer, report status.Report) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tHOST\tVM\tREADY\tVERSION\tETCD\tCERTS EXPIRE\tDRIFT")
+	notes := report.Problems
+	for _, n := range report.Nodes {
+		expiry, drift := "-", "none"
+		if !n.CertificatesExpire.IsZero() {
+			expiry = n.CertificatesExpire.Format(time.DateOnly)
+		}
+		if len(n.Drift) > 0 {
+			drift = "yes"
+		}
+		if n.Cordoned {
+			n.Ready += ",cordoned"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.Host, n.VM, n.Ready, cmp.Or(n.Version, "-"), cmp.Or(n.Etcd, "-"), expiry, drift)
+		for _, note := range slices.Concat(n.Problems, n.Drift) {
+			notes = append(notes, n.Name+": "+note)
+		}
+	}
+	err := table.Flush()
+	if len(notes) > 0 {
+		fmt.Fprintf(out, "\n%s\n", strings.Join(notes, "\n"))
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package project
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// read runs a command on a stack, or with "" on the selected one.
+func (p *Project) read(ctx context.Context, stack string, args ...string) ([]byte, error) {
+	if !p.hasBackend() {
+		return nil, errors.New("no Pulumi backend is set up; run `proxk3s init`, or `pulumi login`")
+	}
+	return p.run(ctx, "", append(args, "--stack="+stack)...)
+}
+
+// Selected is the stack that Pulumi uses when none is named.
+func (p *Project) Selected(ctx context.Context) (string, error) {
+	name, err := p.read(ctx, "", "stack", "--show-name")
+	return strings.TrimSpace(string(name)), err
+}
+
+// Config is what a stack declares, secrets included. Beside a spec.Problems it is as much as could be read.
+func (p *Project) Config(ctx context.Context, stack string) (spec.Stack, error) {
+	output, err := p.read(ctx, stack, "config", "--show-secrets", "--json")
+	if err != nil {
+		return spec.Stack{}, err
+	}
+	var listed map[string]struct{ Value string }
+	if err := json.Unmarshal(output, &listed); err != nil {
+		return spec.Stack{}, fmt.Errorf("reading what `pulumi config` printed: %w", err)
+	}
+	config := map[string]string{}
+	for key, entry := range listed {
+		config[key] = entry.Value
+	}
+	return spec.FromConfig(config)
+}
+
+// State is a stack's state, as a run of the program would find it.
+func (p *Project) State(ctx context.Context, stack string) (step.State, error) {
+	output, err := p.read(ctx, stack, "stack", "export", "--show-secrets")
+	if err != nil {
+		return nil, err
+	}
+	return parseState(output)
+}
+
+func parseState(export []byte) (step.State, error) {
+	var exported struct {
+		Deployment struct{ Resources []apitype.ResourceV3 }
+	}
+	if err := json.Unmarshal(export, &exported); err != nil {
+		return nil, fmt.Errorf("reading what `pulumi stack export` printed: %w", err)
+	}
+	state := step.State{}
+	for _, resource := range exported.Deployment.Resources {
+		if !resource.Delete {
+			state[resource.URN] = struct{ Outputs any }{reveal(resource.Outputs)}
+		}
+	}
+	return state, nil
+}
+
+// reveal takes secrets out of their envelopes.
+func reveal(value any) any {
+	switch value := value.(type) {
+	case []any:
+		for i, each := range value {
+			value[i] = reveal(each)
+		}
+	case map[string]any:
+		if text, shown := value["plaintext"].(string); shown && value[sig.Key] == sig.Secret {
+			var inner any
+			_ = json.Unmarshal([]byte(text), &inner) // Pulumi wrote it as JSON.
+			return reveal(inner)
+		}
+		for key, each := range value {
+			value[key] = reveal(each)
+		}
+	}
+	return value
+}
+
+// EnsureBackend keeps state on this machine, unless Pulumi has a backend. It says whether it did so.
+func (p *Project) EnsureBackend(ctx context.Context) (bool, error) {
+	if p.hasBackend() {
+		return false, nil
+	}
+	_, err := p.run(ctx, "", "login", "--local")
+	return err == nil, err
+}
+
+// Create makes and selects a stack with this file, and adds the token to it, encrypted. If it
+// fails, it leaves nothing behind.
+func (p *Project) Create(ctx context.Context, stack string, text []byte, token spec.Secret) error {
+	path := p.File(stack)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err == nil {
+		_, err = p.run(ctx, "", "stack", "init", "--stack="+stack)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	if _, err = p.run(ctx, string(token), "config", "set", "--secret", "--path", "proxmox.apiToken", "--stack="+stack); err != nil {
+		_, left := p.run(context.WithoutCancel(ctx), "", "stack", "rm", "--yes", "--stack="+stack)
+		return errors.Join(err, left)
+	}
+	return nil
+}

@@ -1,0 +1,185 @@
+package status
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Node is how one node is.
+type Node struct {
+	Name    string    `json:"name"`
+	Role    spec.Role `json:"role"`
+	Host    string    `json:"host"`
+	Address string    `json:"address"`
+	VMID    int       `json:"vmId"`
+	// VM is running, stopped, absent, gone, foreign, offline or unknown.
+	VM string `json:"vm"`
+	// Ready is Ready, NotReady, absent or unknown.
+	Ready    string       `json:"ready"`
+	Cordoned bool         `json:"cordoned,omitempty"`
+	Version  spec.Version `json:"version,omitempty"`
+	// Etcd is a server's: voter, learner, unhealthy, absent or unknown.
+	Etcd               string    `json:"etcd,omitempty"`
+	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+	// Drift is where the node differs from the stack, and Problems is what else is wrong.
+	Drift    []string `json:"drift"`
+	Problems []string `json:"problems"`
+}
+
+const (
+	absent  = "absent"
+	unknown = "unknown"
+)
+
+func (n *Node) problem(format string, args ...any) {
+	n.Problems = append(n.Problems, fmt.Sprintf(format, args...))
+}
+
+func (n *Node) drift(format string, args ...any) {
+	n.Drift = append(n.Drift, fmt.Sprintf(format, args...))
+}
+
+// sighting is all that was learnt of one node. What could not be asked is nil.
+type sighting struct {
+	applied    plan.Applied
+	vm         *plan.VM
+	config     pve.Config
+	inspection *k3s.Inspection
+	// asked says that Kubernetes answered, whether or not it listed the node.
+	asked  bool
+	listed *kube.Node
+	// pending is what the next run would do to it.
+	pending  string
+	failures []string
+}
+
+func (s *sighting) judge(n Node, now time.Time) Node {
+	n.VM, n.Ready, n.Drift, n.Problems = absent, absent, []string{}, append([]string{}, s.failures...)
+	if s.pending != "" {
+		n.drift("`pulumi up` has work to do: %s", s.pending)
+	}
+	if s.applied.Born() {
+		s.judgeVM(&n)
+		s.judgeK3s(&n, now)
+		s.judgeNode(&n)
+	}
+	return n
+}
+
+func (s *sighting) judgeVM(n *Node) {
+	switch {
+	case s.vm == nil:
+		n.VM = unknown
+	case s.vm.Standing == plan.Free:
+		n.VM = "gone"
+		n.problem("its VM is gone; run `pulumi up` to make it anew")
+	case s.vm.Standing == plan.Foreign:
+		n.VM = "foreign"
+		n.problem("%s lacks this stack's mark; if it is this node, put %s back in its notes", s.vm.Occupant, s.vm.Mark)
+	case s.vm.Standing == plan.Unseen:
+		n.VM = "offline"
+		n.problem("its host %s is offline; bring that back", n.Host)
+	case s.vm.Stopped:
+		n.VM = "stopped"
+		n.problem("its VM is stopped; run `qm start %d` on %s, or raise its restart", s.applied.Slot.VMID, n.Host)
+	default:
+		n.VM = "running"
+	}
+	if s.config == nil || s.applied.Machine == nil {
+		return
+	}
+	want := s.applied.Machine.Hardware
+	changes := vm.Changes(s.config, want)
+	if _, unwanted := changes["delete"]; unwanted {
+		changes["nameserver"] = nil
+	}
+	// These come along with another key, whether or not they differ.
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(changes)), func(key string) bool {
+		return key == "delete" || key == "balloon" || fmt.Sprint(changes[key]) == s.config[key] || key == "sockets" && s.config[key] == ""
+	})
+	if len(keys) > 0 {
+		n.drift("%s changed in Proxmox; declare that in the stack, or raise its restart to undo it", strings.Join(keys, ", "))
+	}
+}
+
+func (s *sighting) judgeK3s(n *Node, now time.Time) {
+	if s.inspection == nil {
+		return
+	}
+	n.Version, n.CertificatesExpire = s.inspection.Version, s.inspection.Expiry
+	if !s.inspection.Working {
+		n.problem("K3s is not up; see `proxk3s ssh %s sudo journalctl -e -u 'k3s*'`, or raise its restart", n.Name)
+	}
+	if words, soon := expiry(n.CertificatesExpire, now); soon {
+		n.problem("a certificate %s; raise its restart to renew it", words)
+	}
+	if s.applied.Installed != "" && n.Version != s.applied.Installed {
+		n.drift("it has K3s %s, but the stack installed %s; upgrade only through cluster.version", n.Version, s.applied.Installed)
+	}
+}
+
+// expiry puts a certificate's end in words, and says whether it is time to act.
+func expiry(end, now time.Time) (words string, soon bool) {
+	verb := "expires on "
+	if end.Before(now) {
+		verb = "expired on "
+	}
+	return verb + end.Format(time.DateOnly), !end.IsZero() && end.Before(now.AddDate(0, 0, 30))
+}
+
+func (s *sighting) judgeNode(n *Node) {
+	switch {
+	case !s.asked:
+		n.Ready = unknown
+	case s.listed == nil:
+		n.problem("Kubernetes has no such Node; raise its restart to register it again")
+	case s.listed.Condition("Ready").Status == "True":
+		n.Ready = "Ready"
+	default:
+		n.Ready = "NotReady"
+		n.problem("it is not Ready; see `kubectl describe node %s`", n.Name)
+	}
+	if s.applied.IsServer() {
+		s.judgeEtcd(n)
+	}
+	if s.listed == nil || s.applied.Member == nil {
+		return
+	}
+	n.Cordoned = s.listed.Spec.Unschedulable
+	for _, key := range slices.Sorted(maps.Keys(s.applied.Member.Labels)) {
+		if value, has := s.listed.Labels[key]; !has || value != s.applied.Member.Labels[key] {
+			n.drift("its label %s was changed or removed; put it back with `kubectl label --overwrite node %s %[1]s=%[3]s`", key, n.Name, s.applied.Member.Labels[key])
+		}
+	}
+	for _, taint := range s.applied.Member.Taints {
+		if !slices.Contains(s.listed.Spec.Taints, spec.ParseTaint(taint)) {
+			n.drift("its taint %s was changed or removed; put it back with `kubectl taint --overwrite node %s %[1]s`", taint, n.Name)
+		}
+	}
+}
+
+// etcdStandings has the reasons that K3s gives for a Node's condition EtcdIsVoter.
+var etcdStandings = map[string]string{"MemberNotLearner": "voter", "MemberIsLearner": "learner", "Unhealthy": "unhealthy", "NotAMember": absent}
+
+func (s *sighting) judgeEtcd(n *Node) {
+	if n.Etcd = unknown; s.listed == nil {
+		return
+	}
+	condition := s.listed.Condition("EtcdIsVoter")
+	if standing, known := etcdStandings[condition.Reason]; known {
+		n.Etcd = standing
+	}
+	if condition.Status == "False" {
+		n.problem("it has no vote in etcd: %s; bring it back, or raise its rebuild", condition.Message)
+	}
+}

@@ -1,0 +1,199 @@
+// Package status compares a running cluster with what its stack declares. It changes nothing.
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Report is how a cluster is.
+type Report struct {
+	// Healthy says that there is no problem and no drift anywhere.
+	Healthy bool   `json:"healthy"`
+	Nodes   []Node `json:"nodes"`
+	// Problems are those of no one node.
+	Problems []string `json:"problems"`
+}
+
+// Take asks Proxmox, the nodes and Kubernetes. One that does not answer is a problem in the report.
+func Take(ctx context.Context, stack spec.Stack, past *step.Past) (Report, error) {
+	s := &survey{cluster: facts.Recall(past, stack), sightings: map[string]*sighting{}, problems: []string{}}
+	if err := past.Err(); err != nil {
+		return Report{}, err
+	}
+	for name, applied := range s.cluster.Applied {
+		s.sightings[name] = &sighting{applied: applied}
+	}
+	s.askProxmox(ctx, stack.Proxmox.WithEnvironment(os.Getenv))
+	s.askNodes(ctx)
+	s.askKubernetes(ctx, k3s.Kubeconfig(past))
+	return s.report(stack, time.Now()), ctx.Err()
+}
+
+type survey struct {
+	cluster   *facts.Cluster
+	sightings map[string]*sighting
+	// listed is nil if Kubernetes did not answer.
+	listed   map[string]kube.Node
+	problems []string
+}
+
+func (s *survey) problem(format string, args ...any) {
+	s.problems = append(s.problems, fmt.Sprintf(format, args...))
+}
+
+func (s *survey) askProxmox(ctx context.Context, login spec.Proxmox) {
+	site := pve.Site{Client: pve.NewClient(login)}
+	var err error
+	if site.Inventory, err = site.Client.Inventory(ctx); err == nil {
+		err = s.cluster.Observe(ctx, site)
+	}
+	if err != nil {
+		s.problem("Proxmox cannot be asked: %v", err)
+		// The plan would take every VM for gone.
+		s.cluster.VMs = map[int]plan.VM{}
+		for _, applied := range s.cluster.Applied {
+			if applied.Slot != nil {
+				s.cluster.VMs[applied.Slot.VMID] = plan.VM{Standing: plan.Ours}
+			}
+		}
+		return
+	}
+	s.each(8, func(_ k3s.Host, seen *sighting) error {
+		id := seen.applied.Slot.VMID
+		if seen.vm = new(s.cluster.VMs[id]); seen.vm.Standing != plan.Ours {
+			return nil
+		}
+		// The inventory lags behind a VM that has just stopped.
+		running, err := site.Inventory.VMs[id].Running(ctx)
+		if err != nil {
+			seen.vm = nil
+			return err
+		}
+		seen.vm.Stopped = !running
+		seen.config, err = site.Inventory.VMs[id].Config(ctx)
+		return err
+	})
+}
+
+func (s *survey) askNodes(ctx context.Context) {
+	s.each(32, func(host k3s.Host, seen *sighting) error {
+		if vm := seen.vm; vm != nil && (vm.Stopped || vm.Standing == plan.Free) {
+			return nil
+		}
+		inspection, err := host.Inspect(ctx)
+		if err != nil {
+			return fmt.Errorf("%w; look at its console in Proxmox, or raise its restart", err)
+		}
+		seen.inspection = &inspection
+		return nil
+	})
+}
+
+// each asks about the nodes that have booted, some at a time.
+func (s *survey) each(limit int, ask func(k3s.Host, *sighting) error) {
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for name, host := range s.cluster.Known {
+		group.Go(func() error {
+			seen := s.sightings[name]
+			if err := ask(host, seen); err != nil {
+				seen.failures = append(seen.failures, err.Error())
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // Failures are kept by node.
+}
+
+// askKubernetes goes to the kubeconfig's endpoint as a user would, and failing that to each server over SSH.
+func (s *survey) askKubernetes(ctx context.Context, kubeconfig string) {
+	if kubeconfig == "" {
+		s.problem("the stack has no kubeconfig yet; run `pulumi up`")
+		return
+	}
+	api, err := kube.Open(kubeconfig)
+	if err != nil {
+		s.problem("%v", err)
+		return
+	}
+	if words, soon := expiry(k3s.FirstExpiry(api.Certificate()), time.Now()); soon {
+		s.problem("the kubeconfig's certificate %s; raise the servers' restart, then run `proxk3s kubeconfig --merge`", words)
+	}
+	var servers []*shell.Session
+	for _, name := range slices.Sorted(maps.Keys(s.cluster.Known)) {
+		if host, inspection := s.cluster.Known[name], s.sightings[name].inspection; host.Server && inspection != nil && inspection.Working {
+			servers = append(servers, host.Session())
+			defer servers[len(servers)-1].Close()
+		}
+	}
+	endpoint := api
+	if len(servers) > 0 && servers[0].Bastion != nil {
+		endpoint = api.Through(servers[0].Dial, api.Endpoint())
+	}
+	if s.listed, err = endpoint.Nodes(ctx); err != nil {
+		s.problem("the API at %s does not answer: %v; check the servers, and the way from here to that address", api.Endpoint(), err)
+	}
+	for _, server := range servers {
+		if s.listed == nil {
+			s.listed, _ = api.Through(server.Dial, "https://127.0.0.1:6443").Nodes(ctx) // The endpoint's failure says enough.
+		}
+	}
+}
+
+func (s *survey) report(stack spec.Stack, now time.Time) Report {
+	planned, err := plan.New(stack, s.cluster.Facts)
+	if refusals, refused := errors.AsType[spec.Problems](err); refused {
+		for _, refusal := range refusals {
+			s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
+		}
+	}
+	pending := map[string]string{}
+	for _, line := range planned.Describe() {
+		name, deeds, _ := strings.Cut(line, ": ")
+		pending[name] = deeds
+	}
+
+	var report Report
+	add := func(node Node) {
+		seen := cmp.Or(s.sightings[node.Name], &sighting{})
+		seen.pending, seen.asked = pending[node.Name], s.listed != nil
+		if listed, found := s.listed[node.Name]; found {
+			seen.listed = &listed
+		}
+		report.Nodes = append(report.Nodes, seen.judge(node, now))
+	}
+	for _, n := range planned.Nodes {
+		add(Node{Name: n.Name, Role: n.Pool.Role, Host: n.Host, Address: n.Address, VMID: n.VMID})
+	}
+	for _, leaver := range planned.Leavers {
+		was := leaver.Was
+		add(Node{Name: leaver.Name, Role: was.Turn.Role, Host: cmp.Or(leaver.VM.Host, was.Slot.Host), Address: was.Turn.Address, VMID: was.Slot.VMID})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.listed)) {
+		if s.sightings[name] == nil {
+			s.problem("Kubernetes has a Node %s that this stack did not make; remove it with `kubectl delete node %[1]s`", name)
+		}
+	}
+	report.Problems = s.problems
+	report.Healthy = len(s.problems) == 0 && !slices.ContainsFunc(report.Nodes, func(n Node) bool { return len(n.Problems)+len(n.Drift) > 0 })
+	return report
+}
