@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,18 +104,21 @@ func decodeMap(p *Problems, path string, entries map[string]any, target reflect.
 	}
 }
 
+// midnight is what Pulumi makes of a date without quotes.
+var midnight = regexp.MustCompile(`^(\d{4}-\d\d-\d\d) 00:00:00 \+0000 UTC$`)
+
 func decodeScalar(value any, target reflect.Value) error {
 	text, isScalar := scalarText(value)
 	if !isScalar {
 		return fmt.Errorf("must be a single value, not a list or keys; quote text that holds a colon")
 	}
-	trimmed := strings.TrimSpace(text)
+	trimmed := trim(text)
 	if custom, ok := target.Addr().Interface().(parser); ok {
 		return custom.parse(trimmed)
 	}
 	switch target.Kind() {
 	case reflect.Int:
-		number, err := strconv.Atoi(trimmed)
+		number, err := strconv.Atoi(strings.TrimSuffix(trimmed, ".0"))
 		if err != nil {
 			return fmt.Errorf("%q is not a whole number; write digits only", trimmed)
 		}
@@ -127,7 +131,7 @@ func decodeScalar(value any, target reflect.Value) error {
 		if _, isText := value.(string); !isText && strings.Contains(text, ".") {
 			return fmt.Errorf("is read as a number, which loses its trailing zeros; put it in quotes")
 		}
-		target.SetString(text)
+		target.SetString(midnight.ReplaceAllString(text, "$1"))
 	}
 	return nil
 }

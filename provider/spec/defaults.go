@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ func (p Proxmox) WithEnvironment(getenv func(string) string) Proxmox {
 func (p Proxmox) withDefaults() Proxmox {
 	p.Endpoints = mapItems(p.Endpoints, canonicalEndpoint)
 	p.APIToken = Secret(strings.TrimPrefix(string(trim(p.APIToken)), "PVEAPIToken="))
-	p.Username = trim(p.Username)
+	p.Username, p.Password, p.CACert = trim(p.Username), typed(p.Password), pemFile(p.CACert)
 	p.Hosts = mapItems(p.Hosts, trim)
 	p.Datastore = trim(p.Datastore)
 	p.ImageDatastore = cmp.Or(trim(p.ImageDatastore), "local")
@@ -53,6 +54,9 @@ func (p Proxmox) withDefaults() Proxmox {
 // canonicalEndpoint gives https://host:port, or what it was given if that makes no sense.
 func canonicalEndpoint(given string) string {
 	text := trim(given)
+	if address, err := netip.ParseAddr(text); err == nil && address.Is6() {
+		text = "[" + text + "]"
+	}
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
@@ -60,7 +64,7 @@ func canonicalEndpoint(given string) string {
 	if err != nil || address.Hostname() == "" {
 		return given
 	}
-	address.Host = net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "8006"))
+	address.Host = net.JoinHostPort(lower(address.Hostname()), cmp.Or(address.Port(), "8006"))
 	address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/api2/json")
 	address.Fragment = "" // As in an address copied from the web interface.
 	return address.String()
@@ -72,6 +76,7 @@ func (n Network) withDefaults() Network {
 	if n.Bastion != nil {
 		b := *n.Bastion
 		b.Address, b.User, b.HostKey, b.Port = trim(b.Address), trim(b.User), trim(b.HostKey), cmp.Or(b.Port, 22)
+		b.PrivateKey, b.Password = pemFile(b.PrivateKey), typed(b.Password)
 		n.Bastion = &b
 	}
 	return n
@@ -98,6 +103,7 @@ func (s Stack) templateDefaults(t Template) Template {
 	t.Datastore = cmp.Or(trim(t.Datastore), s.Proxmox.Datastore)
 	t.Disk = cmp.Or(t.Disk, 8)
 	t.Packages = sortedSet(mapItems(t.Packages, trim))
+	t.Scripts = mapItems(t.Scripts, script)
 	t.Timezone, t.Locale, t.Keyboard = trim(t.Timezone), trim(t.Locale), trim(t.Keyboard)
 	return t
 }
@@ -114,8 +120,7 @@ func (s Stack) clusterDefaults(c Cluster) Cluster {
 	c.ServerToken, c.AgentToken = trim(c.ServerToken), trim(c.AgentToken)
 	c.SSH.User = cmp.Or(trim(c.SSH.User), "ubuntu")
 	c.SSH.AuthorizedKeys = mapItems(c.SSH.AuthorizedKeys, trim)
-	// `pulumi config set < file` leaves a line end behind, which nobody means to type at a console.
-	c.SSH.ConsolePassword = Secret(strings.TrimRight(string(c.SSH.ConsolePassword), "\r\n"))
+	c.SSH.PrivateKey, c.SSH.ConsolePassword = pemFile(c.SSH.PrivateKey), typed(c.SSH.ConsolePassword)
 	c.Pools = mapValues(c.Pools, s.poolDefaults)
 	c.Nodes = mapValues(c.Nodes, func(e Exception) Exception {
 		e.Host, e.Address, e.Datastore, e.Taints = trim(e.Host), trim(e.Address), trim(e.Datastore), mapItems(e.Taints, trim)
@@ -143,6 +148,7 @@ func (s Stack) poolDefaults(p Pool) Pool {
 	p.OnBoot = cmp.Or(p.OnBoot, new(true))
 	p.Taints = mapItems(p.Taints, trim)
 	p.Version = p.Version.canonical()
+	p.WaitFor = script(p.WaitFor)
 	p.MaxUnavailable = cmp.Or(p.MaxUnavailable, 1)
 	p.DrainTimeout = cmp.Or(p.DrainTimeout, DefaultTimeout)
 	p.ReadyTimeout = cmp.Or(p.ReadyTimeout, DefaultTimeout)
@@ -156,7 +162,34 @@ func mirror(given, standard string) string {
 	return cmp.Or(strings.TrimRight(trim(given), "/"), standard)
 }
 
-func trim[S ~string](text S) S  { return S(strings.TrimSpace(string(text))) }
+// byteOrderMark starts a value that Windows piped from a file.
+const byteOrderMark = "\ufeff"
+
+// typed drops what `pulumi config set < file` leaves around a password, which nobody means to type.
+func typed(password Secret) Secret {
+	return Secret(strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n"))
+}
+
+// script undoes what saving on Windows does, which bash cannot run. Mixed line ends are taken to be meant.
+func script(text string) string {
+	if strings.Count(text, "\r\n") == strings.Count(text, "\n") {
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	return strings.TrimPrefix(text, byteOrderMark)
+}
+
+// pemFile ends with the newline that OpenSSH insists on, and that `pulumi config set` removes.
+func pemFile[S ~string](text S) S {
+	if text = trim(text); text == "" || text == Unknown {
+		return text
+	}
+	return S(strings.ReplaceAll(string(text), "\r", "") + "\n")
+}
+
+func trim[S ~string](text S) S {
+	return S(strings.TrimSpace(strings.TrimPrefix(string(text), byteOrderMark)))
+}
+
 func lower[S ~string](text S) S { return S(strings.ToLower(string(trim(text)))) }
 
 func onlyKey[V any](m map[string]V) string {

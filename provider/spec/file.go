@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 )
@@ -23,7 +27,7 @@ func FromConfig(config map[string]string) (Stack, error) {
 	for key, text := range config {
 		values[key] = text
 	}
-	return Decode(sections(values))
+	return fromSections(values, nil)
 }
 
 // Read reads a Pulumi.<stack>.yaml without its passphrase: encrypted values become Unknown.
@@ -35,37 +39,79 @@ func Read(file io.Reader) (Stack, error) {
 	if len(text) > MaxFileSize {
 		return Stack{}, errors.New("the file is larger than 1 MiB; move long scripts out of it, or split the stack")
 	}
+	var document yaml.Node
 	var parsed struct{ Config map[string]any }
-	if err := yaml.Unmarshal(text, &parsed); err != nil {
+	if err = yaml.Unmarshal(text, &document); err == nil {
+		err = document.Decode(&parsed)
+	}
+	if err != nil {
 		return Stack{}, fmt.Errorf("not a stack file; mend its YAML: %w", err)
 	}
 	if len(parsed.Config) == 0 {
 		return Stack{}, errors.New("the file has no config; put k3s:proxmox and the other sections under a config key")
 	}
-	return Decode(sections(plain(parsed.Config).(map[string]any)))
+	var problems Problems
+	refuseLeadingZeros(&problems, &document)
+	config, _ := plain(parsed.Config).(map[string]any)
+	return fromSections(config, problems)
 }
 
-// sections picks the project's keys, which Pulumi also takes without their prefix.
-func sections(config map[string]any) map[string]any {
-	picked := map[string]any{}
-	for key, value := range config {
-		key = strings.TrimPrefix(key, Project+":")
-		if strings.Contains(key, ":") {
+var leadingZero = regexp.MustCompile(`^0\d+$`)
+
+// refuseLeadingZeros catches what the program cannot: Pulumi hands it 8 for 010.
+func refuseLeadingZeros(problems *Problems, node *yaml.Node) {
+	if node.Kind == yaml.ScalarNode && node.Style == 0 && leadingZero.MatchString(node.Value) {
+		problems.Add(fmt.Sprint("line ", node.Line), "YAML drops a number's leading zero, and may read the rest as octal; remove the zero, or put text in quotes")
+	}
+	for _, each := range node.Content {
+		refuseLeadingZeros(problems, each)
+	}
+}
+
+// fromSections decodes the project's keys, in each of the spellings that Pulumi takes.
+func fromSections(config map[string]any, problems Problems) (Stack, error) {
+	sections := map[string]any{}
+	for _, key := range sortedKeys(config) {
+		name, value := strings.TrimPrefix(strings.TrimPrefix(key, Project+":config:"), Project+":"), config[key]
+		if strings.Contains(name, ":") {
 			continue
+		}
+		if _, twice := sections[name]; twice {
+			problems.Add(name, "is given twice, and Pulumi would drop one; keep only %s:%s", Project, name)
 		}
 		if text, isText := value.(string); isText {
 			decoder := json.NewDecoder(bytes.NewBufferString(text))
 			decoder.UseNumber()
 			_ = decoder.Decode(&value) // Text that is not JSON stays text, and Decode reports it.
 		}
-		picked[key] = value
+		if value == "" { // What Pulumi makes of a key with nothing under it.
+			value = nil
+		}
+		if value == nil && name == "cluster" {
+			problems.Add(name, "is empty; check its indentation, or remove the key to have no cluster")
+		}
+		sections[name] = value
 	}
-	return picked
+	stack, err := Decode(sections)
+	found, _ := errors.AsType[Problems](err)
+	for _, problem := range found {
+		if strings.Contains(problem.Message, Unknown) {
+			problem.Message = "is encrypted, and so cannot be checked offline; it is no secret, so set it with --plaintext"
+		}
+		problems = append(problems, problem)
+	}
+	return stack, problems.Err()
 }
 
 // plain gives YAML the shape of the JSON that Pulumi would make of it.
 func plain(value any) any {
 	switch value := value.(type) {
+	case time.Time:
+		return value.String()
+	case float64:
+		if value == math.Trunc(value) { // Only here can text that was written 1.0 be told from 1.
+			return json.Number(strconv.FormatFloat(value, 'f', 1, 64))
+		}
 	case []any:
 		for i, each := range value {
 			value[i] = plain(each)

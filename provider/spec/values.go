@@ -29,7 +29,7 @@ type MiB int
 // GiB is the size of a disk. In a stack file, a bare number counts GiB.
 type GiB int
 
-var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*(?:([mgt])i?b?)?$`)
+var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)[\s\p{Zs}]*(?:([mgt])i?b?)?$`)
 
 // parseSize counts text in whole units. G, GB and GiB are all binary, as in Proxmox.
 func parseSize(text, unit string) (int, error) {
@@ -65,8 +65,11 @@ func (g *GiB) parse(text string) error {
 // Duration is a length of time. In a stack file it has a unit, as in 90s or 10m.
 type Duration time.Duration
 
+var longUnits = strings.NewReplacer(
+	"hours", "h", "hour", "h", "minutes", "m", "minute", "m", "mins", "m", "min", "m", "seconds", "s", "second", "s", "secs", "s", "sec", "s")
+
 func (d *Duration) parse(text string) error {
-	parsed, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	parsed, err := time.ParseDuration(longUnits.Replace(strings.Join(strings.Fields(lower(text)), "")))
 	if err != nil || parsed <= 0 {
 		return fmt.Errorf("%q is not a length of time; write it with a unit, like 90s or 10m", text)
 	}
@@ -88,7 +91,7 @@ func (r *Release) parse(text string) error {
 }
 
 func (r Release) canonical() Release {
-	text := strings.TrimSpace(strings.TrimSuffix(strings.ToLower(string(r)), "lts"))
+	text := strings.Trim(strings.TrimSuffix(strings.TrimPrefix(lower(string(r)), "ubuntu"), "lts"), " -")
 	for number, name := range codeNames {
 		if text == name || text == string(number) {
 			return number
@@ -112,7 +115,7 @@ func (t Template) Source() Image {
 // Version is a K3s release, such as v1.36.4+k3s1. The v and the +k3s1 may be left out.
 type Version string
 
-var versionPattern = regexp.MustCompile(`^[vV]?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(-rc\d+)?(?:[+-][kK]3[sS]([1-9]\d?))?$`)
+var versionPattern = regexp.MustCompile(`^[vV]?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(-rc\d+)?(?:(?:[+-]|%2[bB])[kK]3[sS]([1-9]\d?))?$`)
 
 // parse takes any scalar, so that an unquoted 1.36 is told what a version looks like.
 func (v *Version) parse(text string) error {
@@ -123,7 +126,7 @@ func (v *Version) parse(text string) error {
 func (v Version) valid() bool { return versionPattern.MatchString(string(v)) }
 
 func (v Version) canonical() Version {
-	match := versionPattern.FindStringSubmatch(string(v))
+	match := versionPattern.FindStringSubmatch(string(trim(v)))
 	if match == nil {
 		return v
 	}
