@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -54,9 +55,15 @@ func checkCommand() *cobra.Command {
 	return command
 }
 
+// maxConfigSize is near the limit of one environment variable, which is how Pulumi hands over the config.
+const maxConfigSize = 100 << 10
+
 func planFile(file io.Reader, warnings io.Writer) ([]plannedNode, error) {
 	nodes := []plannedNode{}
 	stack, err := spec.Read(file)
+	if config, _ := json.Marshal(stack); err == nil && len(config) > maxConfigSize {
+		fmt.Fprintf(warnings, "warning: the config has about %d KiB, and on Linux Pulumi cannot start a program with more than 128; move long scripts out of it\n", len(config)>>10)
+	}
 	if err != nil || stack.Cluster == nil {
 		return nodes, err
 	}

@@ -1,0 +1,2 @@
+// Package clitest tests the proxk3s command in a lab, from an empty Pulumi home to a running cluster.
+package clitest
