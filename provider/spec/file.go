@@ -45,7 +45,7 @@ func Read(file io.Reader) (Stack, error) {
 		err = document.Decode(&parsed)
 	}
 	if err != nil {
-		return Stack{}, fmt.Errorf("not a stack file; mend its YAML: %w", err)
+		return Stack{}, fmt.Errorf("not a stack file; mend its YAML%s: %w", likelyCause(text), err)
 	}
 	if len(parsed.Config) == 0 {
 		return Stack{}, errors.New("the file has no config; put k3s:proxmox and the other sections under a config key")
@@ -54,6 +54,16 @@ func Read(file io.Reader) (Stack, error) {
 	refuseLeadingZeros(&problems, &document)
 	config, _ := plain(parsed.Config).(map[string]any)
 	return fromSections(config, problems)
+}
+
+// likelyCause names what is hard to see, and what the parser's error does not name.
+func likelyCause(text []byte) string {
+	for _, suspect := range [][2]string{{`^ *\t`, "a tab in its indentation"}, {`\x{a0}`, "a no-break space"}, {"^```", "a Markdown fence"}} {
+		if at := regexp.MustCompile("(?m)" + suspect[0]).FindIndex(text); at != nil {
+			return fmt.Sprintf(" (line %d has %s)", 1+bytes.Count(text[:at[0]], []byte("\n")), suspect[1])
+		}
+	}
+	return ""
 }
 
 var leadingZero = regexp.MustCompile(`^0\d+$`)

@@ -114,6 +114,9 @@ func TestAmbiguousSpellingsNameTheirCause(t *testing.T) {
 		{"vlan: 10", "vlan: 010", "line 8: YAML drops a number's leading zero"},
 		{`"2024-01-01"`, "1.10", "put it in quotes"},
 		{`"2024-01-01"`, "1.0", "put it in quotes"},
+		{"    hosts", "\thosts", "line 4 has a tab"},
+		{"hosts: ", "hosts:\u00a0", "line 4 has a no-break space"},
+		{"config:", "```yaml\nconfig:", "line 1 has a Markdown fence"},
 		{"4GiB", "{secure: v1:x}", "memory: is encrypted"},
 		{"  k3s:networks:", "  networks: {}\n  k3s:networks:", "networks: is given twice"},
 	} {
