@@ -3,6 +3,7 @@ package clitest
 import (
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 const workerID = 121
 
 func TestFromInitToSSH(t *testing.T) {
-	u := user{t, lab.StartTest(t, lab.Options{}), t.TempDir()}
+	u := user{t, lab.StartTest(t, lab.Options{})}
 	u.do("POST", "/nodes/pve1/qemu", pve.Params{"vmid": "105", "name": "stranger"})
 
 	u.step("init", initialize)
@@ -75,9 +76,19 @@ func initialize(u user) {
 	token, err := u.lab.PVE.PveumScript(strings.NewReplacer("proxk3s@", "new@", "Proxk3s", "New").Replace(tokenless.stderr))
 	require.NoError(u, err)
 
+	// This one must leave nothing in the way of the next.
+	locked := u.try(token, slices.Concat([]string{"env", "-u", "PULUMI_CONFIG_PASSPHRASE"}, line, []string{"--token-file", "-"})...)
+	require.Contains(u, locked.stderr, "keeps state on this machine, in file://"+filepath.Dir(u.lab.Dir))
+	require.Contains(u, locked.stderr, "PULUMI_CONFIG_PASSPHRASE")
+
+	// A stack that only the backend knows is not init's to remove.
+	u.run(0, "pulumi", "stack", "init", "other")
+	require.NoError(u, os.Remove(u.lab.StackFile("other")))
+	require.Contains(u, u.try(token, append(line, "--token-file", "-", "-s", "other")...).stderr, "already exists")
+	require.Contains(u, u.run(0, "pulumi", "stack", "ls"), "other")
+
 	made := u.try(token+"\n", append(line, "--token-file", "-")...)
 	require.Zero(u, made.code, made.stdout+made.stderr)
-	require.Contains(u, made.stderr, "keeps state on this machine")
 	file, err := os.ReadFile(u.lab.StackFile("home"))
 	require.NoError(u, err)
 	_, secret, _ := strings.Cut(token, "=")

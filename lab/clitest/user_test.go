@@ -14,8 +14,7 @@ import (
 // user runs commands in a lab, as someone who has never logged in to a Pulumi backend.
 type user struct {
 	*testing.T
-	lab  *lab.Lab
-	home string
+	lab *lab.Lab
 }
 
 type result struct {
@@ -27,7 +26,6 @@ func (u user) try(stdin string, line ...string) result {
 	var stdout, stderr strings.Builder
 	command := u.lab.Command(u.Context(), line[0], line[1:]...)
 	command.Env = slices.DeleteFunc(command.Env, func(variable string) bool { return strings.HasPrefix(variable, "PULUMI_BACKEND_URL=") })
-	command.Env = append(command.Env, "HOME="+u.home)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	_ = command.Run() // The exit code tells.
 	return result{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
@@ -63,7 +61,7 @@ func (u user) status(code int) (r report) {
 
 // step runs a part that those after it build on.
 func (u user) step(name string, part func(user)) {
-	if !u.Run(name, func(t *testing.T) { part(user{t, u.lab, u.home}) }) {
+	if !u.Run(name, func(t *testing.T) { part(user{t, u.lab}) }) {
 		u.FailNow()
 	}
 }

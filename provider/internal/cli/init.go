@@ -109,8 +109,8 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	if local {
-		fmt.Fprintln(user, "Pulumi had no backend, so it now keeps state on this machine (`pulumi login --local`).")
+	if local != "" {
+		fmt.Fprintf(user, "Pulumi had no backend, so it now keeps state on this machine, in %s/.pulumi.\n", local)
 	}
 	if err := found.Create(ctx, o.stack, draft.File, draft.Stack.Proxmox.APIToken); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -92,13 +93,15 @@ func reveal(value any) any {
 	return value
 }
 
-// EnsureBackend keeps state on this machine, unless Pulumi has a backend. It says whether it did so.
-func (p *Project) EnsureBackend(ctx context.Context) (bool, error) {
+// EnsureBackend keeps state on this machine, unless Pulumi has a backend. It gives the URL of one that it set up.
+func (p *Project) EnsureBackend(ctx context.Context) (string, error) {
 	if p.hasBackend() {
-		return false, nil
+		return "", nil
 	}
-	_, err := p.run(ctx, "", "login", "--local")
-	return err == nil, err
+	// The tilde is the account's home, whatever the environment says.
+	url := "file://" + filepath.ToSlash(cmp.Or(os.Getenv("PULUMI_HOME"), "~"))
+	_, err := p.run(ctx, "", "login", url)
+	return url, err
 }
 
 // Create makes and selects a stack with this file, and adds the token to it, encrypted. If it
