@@ -28,6 +28,8 @@ type exit struct {
 
 func (e exit) Error() string { return fmt.Sprint("exit status ", e.code) }
 
+var errInterrupted = errors.New("interrupted")
+
 // errReported ends a command that has printed its findings itself.
 var errReported = exit{code: exitProblems}
 
@@ -62,7 +64,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitOK
 	}
 	end := exit{exitFailed, err}
-	if errors.As(err, &end); end.err != nil {
+	if errors.As(err, &end); ctx.Err() != nil {
+		end.err = errInterrupted // Whatever failed did so because of that.
+	}
+	if end.err != nil {
 		fmt.Fprintln(stderr, "proxk3s:", end.err)
 	}
 	return end.code

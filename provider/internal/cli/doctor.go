@@ -30,6 +30,9 @@ func doctorCommand() *cobra.Command {
 		if !findings.Fail(doctor.Problem, "config", stack.problems.Err()) {
 			findings = doctor.Examine(command.Context(), stack.Stack, stack.state)
 		}
+		if err := command.Context().Err(); err != nil {
+			return err
+		}
 		if *asJSON {
 			err = printJSON(command.OutOrStdout(), map[string]any{"healthy": findings.Healthy(), "findings": findings})
 		} else {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -76,8 +75,6 @@ func (t terminal) Retry(err error) bool {
 func unanswered(question, flag string) error {
 	return fmt.Errorf("there is no terminal to ask %q; give --%s", question, flag)
 }
-
-var errInterrupted = errors.New("interrupted")
 
 // prompt stops waiting on Ctrl-C, which a read does not.
 func (t terminal) prompt(question string, read func() (string, error)) (string, error) {
