@@ -127,6 +127,6 @@ func TestTheEnvironmentFillsOnlyWhatTheStackLeaves(t *testing.T) {
 		spec.Proxmox{Endpoints: []string{"https://env:8006"}, APIToken: "env@pve!t=1", Insecure: true, ImageDatastore: "local"},
 		spec.Proxmox{}.WithEnvironment(getenv))
 	assert.Equal(t,
-		spec.Proxmox{Endpoints: []string{"https://own:8006"}, Username: "me@pam", Password: "env", CACert: "pem", ImageDatastore: "local"},
-		spec.Proxmox{Endpoints: []string{"own"}, Username: "me@pam", CACert: "pem"}.WithEnvironment(getenv))
+		spec.Proxmox{Endpoints: []string{"https://own:8006"}, Username: "me@pam", Password: "env", CACert: "pem\n", ImageDatastore: "local"},
+		spec.Proxmox{Endpoints: []string{"own"}, Username: "me@pam", CACert: "pem\n"}.WithEnvironment(getenv))
 }
