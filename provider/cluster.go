@@ -30,8 +30,8 @@ type K3sCluster struct {
 	APIEndpoint pulumi.StringOutput `pulumi:"apiEndpoint"`
 	// Each node's address, by name.
 	NodeIPs pulumi.StringMapOutput `pulumi:"nodeIps"`
-	// Each node's role, pool, host, vmId and addresses, by name.
-	Nodes pulumi.MapOutput `pulumi:"nodes"`
+	// Each node, by name.
+	Nodes pulumix.Output[map[string]Node] `pulumi:"nodes"`
 	// The nodes' pinned host keys, as a known_hosts file.
 	KnownHosts pulumi.StringOutput `pulumi:"knownHosts"`
 	// The nodes as an Ansible inventory, in YAML.
@@ -44,39 +44,44 @@ type K3sClusterArgs struct {
 	Proxmox spec.Proxmox `json:"proxmox"`
 	// The networks that guests join, by name.
 	Networks map[string]spec.Network `json:"networks"`
-	// The templates to clone, by name. The cluster builds none: for one that an UbuntuTemplate of the same
-	// program builds, repeat its description here and make the cluster depend on it.
+	// The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId
+	// of an UbuntuTemplate.
 	Templates map[string]spec.Template `json:"templates"`
 	// The cluster.
 	Cluster spec.Cluster `json:"cluster"`
 }
 
-// NewK3sCluster registers a cluster.
+// NewK3sCluster registers a cluster. It plans from what Proxmox has, so it first waits for all that the
+// cluster depends on.
 func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption) (*K3sCluster, error) {
+	component := &K3sCluster{}
+	scope, err := step.NewScope(ctx, clusterToken, name, component, opts...)
+	if err != nil {
+		return nil, err
+	}
+	if err := scope.AwaitPrerequisites(); err != nil {
+		return nil, err
+	}
 	run, err := newRun(ctx, spec.Stack{Proxmox: args.Proxmox, Networks: args.Networks, Templates: args.Templates, Cluster: &args.Cluster})
 	if err != nil {
 		return nil, err
 	}
+	run.early = ctx.DryRun() && scope.HasPrerequisites
 	planned := run.planCluster(name)
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	return planned.register(opts...)
+	return component, planned.register(scope, component)
 }
 
-func (p *clusterPlan) register(opts ...pulumi.ResourceOption) (*K3sCluster, error) {
-	component := &K3sCluster{}
-	scope, err := step.NewScope(p.ctx, clusterToken, p.name, component, opts...)
-	if err != nil {
-		return nil, err
-	}
+func (p *clusterPlan) register(scope *step.Scope, component *K3sCluster) error {
 	scope.Say(p.plan.Describe())
 	scope.Warn(p.plan.Warnings())
 
 	credentials := registerCredentials(scope, p.stack.Cluster)
 	machines := vm.NewFactory(scope, scope.Owner(), p.useProxmox(scope, credentials))
 	if err := scope.Err(); err != nil {
-		return nil, err // Nothing may be made with a credential that failed to come about.
+		return err // Nothing may be made with a credential that failed to come about.
 	}
 	graph := k3s.Graph{
 		Scope: scope, Cluster: p.stack.Cluster, Credentials: credentials, Plan: p.plan, Memory: p.memory, Known: p.known,
@@ -86,7 +91,7 @@ func (p *clusterPlan) register(opts ...pulumi.ResourceOption) (*K3sCluster, erro
 	}
 	component.fill(graph.Register(), p.stack.Cluster, p.plan.Nodes, credentials)
 	scope.Check(p.ctx.RegisterResourceOutputs(component, component.outputs()))
-	return component, scope.Err()
+	return scope.Err()
 }
 
 // useProxmox configures our own plugin, and returns the login for the ProxmoxVE provider.
@@ -94,10 +99,10 @@ func (p *clusterPlan) useProxmox(scope *step.Scope, credentials k3s.Credentials)
 	declared := p.stack.Proxmox
 	if declared.CACert != "" {
 		relay := pve.NewRelay(string(credentials.PrivateKey), p.login())
-		scope.UsePlugin(plugin.Settings{Proxmox: declared, Relay: &relay})
+		scope.UsePlugin(plugin.Settings{Proxmox: declared, Relay: &relay}, p.pin())
 		return relay.Login()
 	}
-	scope.UsePlugin(plugin.Settings{Proxmox: declared})
+	scope.UsePlugin(plugin.Settings{Proxmox: declared}, p.pin())
 	endpoint, err := p.site.Client.Endpoint(p.ctx.Context())
 	scope.Check(err)
 	declared.Endpoints, declared.Insecure = []string{endpoint}, p.login().Insecure

@@ -3,7 +3,6 @@ package provider
 import (
 	"maps"
 	"net"
-	"os"
 	"runtime"
 	"slices"
 
@@ -39,19 +38,19 @@ func (r *run) planCluster(name string) *clusterPlan {
 	}
 	p.plan, err = plan.New(r.stack, found.Facts)
 	r.note(err)
-	vm.CheckRoom(r.ctx.Context(), r.site.Inventory, r.stack, p.plan.Nodes, &r.problems)
+	vm.CheckRoom(r.ctx.Context(), r.site.Inventory, r.stack, p.plan.Nodes, r.early, &r.problems)
 	if len(r.problems) > before {
 		return p
 	}
 
 	var survey plan.Survey
 	if p.plan.HasWork() {
-		checkSSHAgent(&r.problems)
+		checkSSHAgent(r.getenv("SSH_AUTH_SOCK"), &r.problems)
 		if survey, err = k3s.Survey(r.ctx.Context(), p.concerned()); !r.note(err) {
 			return p
 		}
 	}
-	r.note(p.plan.Schedule(survey, func(node string) bool { return k3s.Named(plan.EraseVariable, node) }))
+	r.note(p.plan.Schedule(survey, func(node string) bool { return k3s.Named(r.getenv(plan.EraseVariable), node) }))
 	return p
 }
 
@@ -70,8 +69,7 @@ func (p *clusterPlan) concerned() (hosts []k3s.Host) {
 }
 
 // checkSSHAgent forestalls pulumi-command, which fails on a dead agent even though it has a key.
-func checkSSHAgent(problems *spec.Problems) {
-	socket := os.Getenv("SSH_AUTH_SOCK")
+func checkSSHAgent(socket string, problems *spec.Problems) {
 	if socket == "" || runtime.GOOS == "windows" {
 		return
 	}

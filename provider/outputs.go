@@ -16,24 +16,43 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
+// Node is one of a cluster's nodes.
+type Node struct {
+	// server or agent.
+	Role string `json:"role" pulumi:"role"`
+	// The name of its pool.
+	Pool string `json:"pool" pulumi:"pool"`
+	// The Proxmox host that it was placed on.
+	Host string `json:"host" pulumi:"host"`
+	// Its VMID.
+	VMID int `json:"vmId" pulumi:"vmId"`
+	// Its addresses.
+	Addresses []string `json:"addresses" pulumi:"addresses"`
+}
+
 func (c *K3sCluster) fill(result k3s.Result, cluster *spec.Cluster, planned []*plan.Node, credentials k3s.Credentials) {
 	secret := func(text pulumi.StringInput) pulumi.StringOutput { return pulumi.ToSecret(text).(pulumi.StringOutput) }
 	c.Kubeconfig = secret(pulumix.Cast[pulumi.StringOutput](result.Kubeconfig))
-	c.ServerToken = secret(pulumi.String(credentials.ServerToken))
-	c.SSHPrivateKey = secret(pulumi.String(credentials.PrivateKey))
+	c.ServerToken = secret(knownUnless(credentials.ServerToken, spec.Unknown))
+	c.SSHPrivateKey = secret(knownUnless(credentials.PrivateKey, shell.DeriveKey(spec.Unknown)))
 	c.APIEndpoint = pulumi.String(result.Endpoint).ToStringOutput()
 
-	addresses, nodes := pulumi.StringMap{}, pulumi.Map{}
+	addresses, nodes := pulumi.StringMap{}, map[string]Node{}
 	for _, n := range planned {
 		addresses[n.Name] = pulumi.String(n.Address)
-		nodes[n.Name] = pulumi.Map{
-			"role": pulumi.String(n.Pool.Role), "pool": pulumi.String(n.PoolName), "host": pulumi.String(n.Host),
-			"vmId": pulumi.Int(n.VMID), "addresses": pulumi.ToStringArray([]string{n.Address}),
-		}
+		nodes[n.Name] = Node{Role: string(n.Pool.Role), Pool: n.PoolName, Host: n.Host, VMID: n.VMID, Addresses: []string{n.Address}}
 	}
-	c.NodeIPs, c.Nodes = addresses.ToStringMapOutput(), nodes.ToMapOutput()
+	c.NodeIPs, c.Nodes = addresses.ToStringMapOutput(), pulumix.Val(nodes)
 	c.KnownHosts = knownHosts(result.Hosts)
 	c.AnsibleInventory = pulumi.String(ansibleInventory(cluster, planned)).ToStringOutput()
+}
+
+// knownUnless keeps a preview from handing a placeholder to other resources as if it were the value.
+func knownUnless(text, placeholder spec.Secret) pulumi.StringInput {
+	if text == placeholder {
+		return pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
+	}
+	return pulumi.String(text)
 }
 
 func (c *K3sCluster) outputs() pulumi.Map {

@@ -7,22 +7,26 @@ package provider
 import (
 	"errors"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Version is the release of proxk3s. A release build sets it.
+// Version is the release of proxk3s. The SDKs, and programs that import this package, ask for the plugin
+// of exactly this version, so it is raised before a release is tagged.
 var Version = "0.1.0"
 
 // clusterName names the component. It is not the cluster's own name, or renaming that would replace it.
 const clusterName = "cluster"
+
+// DownloadURL is where Pulumi finds the plugin's releases.
+const DownloadURL = "github://api.github.com/proxk3s/pulumi-proxk3s"
 
 // Deploy registers all that a stack describes, and exports its outputs. It registers nothing unless
 // all of it is free of problems.
@@ -58,8 +62,12 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	if cluster == nil {
 		return nil
 	}
-	registered, err := cluster.register(pulumi.DependsOn(built))
+	registered := &K3sCluster{}
+	scope, err := step.NewScope(ctx, clusterToken, cluster.name, registered, pulumi.DependsOn(built))
 	if err != nil {
+		return err
+	}
+	if err := cluster.register(scope, registered); err != nil {
 		return err
 	}
 	for name, output := range registered.outputs() {
@@ -74,6 +82,8 @@ type run struct {
 	stack spec.Stack
 	state step.State
 	site  pve.Site
+	// early says that this previews a component whose prerequisites may have yet to build its templates.
+	early bool
 	// problems are the user's to mend, and failure is anything else that kept a plan from being made.
 	problems spec.Problems
 	failure  error
@@ -92,7 +102,10 @@ func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
 	return r, err
 }
 
-func (r *run) login() spec.Proxmox { return r.stack.Proxmox.WithEnvironment(os.Getenv) }
+func (r *run) login() spec.Proxmox { return r.stack.Proxmox.WithEnvironment(r.getenv) }
+
+// pin names the plugin that fits this code.
+func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version, DownloadURL) }
 
 // note keeps an error for the end of planning, and says whether there was none.
 func (r *run) note(err error) bool {

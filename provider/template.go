@@ -71,10 +71,11 @@ func (p *templatePlan) register(opts ...pulumi.ResourceOption) (*UbuntuTemplate,
 	}
 	if p.build != nil {
 		scope.Say(p.build.Deeds)
-		scope.UsePlugin(plugin.Settings{Proxmox: p.stack.Proxmox})
+		scope.UsePlugin(plugin.Settings{Proxmox: p.stack.Proxmox}, p.pin())
 		p.build.Register(scope)
 	}
-	component.VMID = pulumi.Int(p.stack.Templates[p.name].ID()).ToIntOutput()
+	// By way of the URN, whatever uses the VMID depends on the build.
+	component.VMID = component.URN().ApplyT(func(pulumi.URN) int { return p.stack.Templates[p.name].ID() }).(pulumi.IntOutput)
 	scope.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{"vmId": component.VMID}))
 	return component, scope.Err()
 }

@@ -90,7 +90,6 @@ func TestWhichVolumesAreLocal(t *testing.T) {
 
 func TestNamed(t *testing.T) {
 	for value, want := range map[string]bool{"": false, "w-10": false, "true": false, "w-1": true, "w-2, w-1": true, "all": true} {
-		t.Setenv(ForceVariable, value)
-		assert.Equal(t, want, Named(ForceVariable, "w-1"), value)
+		assert.Equal(t, want, Named(value, "w-1"), value)
 	}
 }

@@ -17,9 +17,9 @@ import (
 // ForceVariable is the environment variable that names the nodes whose disruption budgets one run may ignore.
 const ForceVariable = "PROXK3S_FORCE_DRAIN"
 
-// Named says whether an environment variable lists a node, or is "all".
-func Named(variable, node string) bool {
-	names := strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' || r == ' ' })
+// Named says whether an environment variable's value lists a node, or is "all".
+func Named(list, node string) bool {
+	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 	return slices.Contains(names, node) || slices.Contains(names, "all")
 }
 
@@ -80,7 +80,7 @@ func (d departure) drain(ctx context.Context, servers Servers) error {
 		_, err := api.kubectlWith(ctx, "", "drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force",
 			"--skip-wait-for-delete-timeout=60", // Pods of a node that died meanwhile never finish.
 			fmt.Sprintf("--timeout=%s", max(time.Until(deadline), time.Second).Round(time.Second)),
-			fmt.Sprintf("--disable-eviction=%t", Named(ForceVariable, name)))
+			fmt.Sprintf("--disable-eviction=%t", Named(os.Getenv(ForceVariable), name)))
 		if shell.Failed(err) && time.Until(deadline) < time.Second {
 			return poll.Final(errors.New(strings.Join(slices.Compact(strings.Split(err.Error(), "\n")), "\n")))
 		}

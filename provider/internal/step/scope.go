@@ -18,7 +18,8 @@ type Scope struct {
 	Ctx       *pulumi.Context
 	Component pulumi.Resource
 	// Prerequisites is what the component depends on. Pulumi does not hand that down to children.
-	Prerequisites pulumi.ResourceOption
+	Prerequisites    pulumi.ResourceOption
+	HasPrerequisites bool
 
 	name   string
 	plugin pulumi.ProviderResource
@@ -36,16 +37,23 @@ func NewScope(ctx *pulumi.Context, token, name string, component pulumi.Componen
 		prerequisites = append(prerequisites, pulumi.DependsOnInputs(inputs))
 	}
 	scope := &Scope{Ctx: ctx, Component: component, Prerequisites: pulumi.Composite(prerequisites...), name: name}
+	scope.HasPrerequisites = len(options.DependsOn)+len(options.DependsOnInputs) > 0
 	return scope, ctx.RegisterComponentResource(token, name, component, opts...)
 }
 
+// AwaitPrerequisites returns once the component is registered, which Pulumi puts behind them.
+func (s *Scope) AwaitPrerequisites() error {
+	_, err := internals.UnsafeAwaitOutput(s.Ctx.Context(), s.Component.URN())
+	return err
+}
+
 // UsePlugin registers the provider that runs the scope's steps, with settings for its Configure.
-func (s *Scope) UsePlugin(settings any) {
+func (s *Scope) UsePlugin(settings any, opts ...pulumi.ResourceOption) {
 	text, err := json.Marshal(settings)
 	s.Check(err)
 	plugin := &pulumi.ProviderResourceState{}
 	inputs := pulumi.Map{settingsKey: pulumi.ToSecret(pulumi.String(text))}
-	s.Check(s.Ctx.RegisterResource("pulumi:providers:proxk3s", s.name, inputs, plugin, s.Options()...))
+	s.Check(s.Ctx.RegisterResource("pulumi:providers:proxk3s", s.name, inputs, plugin, s.Options(opts...)...))
 	s.plugin = plugin
 }
 

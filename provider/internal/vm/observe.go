@@ -63,8 +63,9 @@ func Observe(ctx context.Context, site pve.Site, owner string, claimed map[int]b
 	return vms, group.Wait()
 }
 
-// CheckRoom adds to problems whatever would keep the plan's new VMs from being made.
-func CheckRoom(ctx context.Context, inventory *pve.Inventory, stack spec.Stack, nodes []*plan.Node, problems *spec.Problems) {
+// CheckRoom adds to problems whatever would keep the plan's new VMs from being made. If it is early,
+// a template that is not there passes as one that is yet to be built.
+func CheckRoom(ctx context.Context, inventory *pve.Inventory, stack spec.Stack, nodes []*plan.Node, early bool, problems *spec.Problems) {
 	asked := map[string]bool{}
 	for _, n := range nodes {
 		template := stack.Templates[n.Pool.Template]
@@ -86,6 +87,9 @@ func CheckRoom(ctx context.Context, inventory *pve.Inventory, stack spec.Stack, 
 				path = "proxmox.datastore"
 			}
 			problems.Add(path, "%v", err)
+		}
+		if _, there := inventory.VMs[template.ID()]; early && !there {
+			continue
 		}
 		if err := checkSource(ctx, inventory, template, order, stack.Proxmox.Hosts[0]); err != nil {
 			problems.Add(n.Path(false, "", "template"), "%v", err)
