@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+const root = "../../.."
+
+var generated = sync.OnceValues(func() (map[string][]byte, error) { return generate(root) })
+
+func TestFilesAreCurrent(t *testing.T) {
+	files, err := generated()
+	require.NoError(t, err)
+	for name, want := range files {
+		got, _ := os.ReadFile(filepath.Join(root, name))
+		assert.True(t, bytes.Equal(want, got), "%s is stale; run `make generate`", name)
+	}
+	require.NoError(t, fs.WalkDir(os.DirFS(root), sdkDir, func(name string, entry fs.DirEntry, err error) error {
+		if _, wanted := files[name]; err == nil && !entry.IsDir() {
+			assert.True(t, wanted, "%s is not generated; run `make generate`", name)
+		}
+		return err
+	}))
+}
+
+func validate(t *testing.T, file string) error {
+	files, err := generated()
+	require.NoError(t, err)
+	schema, err := jsonschema.CompileString(stackSchemaFile, string(files[stackSchemaFile]))
+	require.NoError(t, err)
+	var document any
+	require.NoError(t, yaml.Unmarshal([]byte(file), &document))
+	return schema.Validate(document)
+}
+
+func TestStackSchemaTakesTheCheckoutsStacks(t *testing.T) {
+	for _, dir := range []string{"stacks", "examples/environments"} {
+		names, _ := filepath.Glob(filepath.Join(root, dir, "Pulumi.*.yaml"))
+		require.NotEmpty(t, names)
+		for _, name := range names {
+			file, err := os.ReadFile(name)
+			require.NoError(t, err)
+			assert.NoError(t, validate(t, string(file)), name)
+		}
+	}
+}
+
+const stackFile = `
+encryptionsalt: v1:salt
+config:
+  k3s:proxmox: {endpoints: [pve1], hosts: [pve1], datastore: local-lvm}
+  k3s:networks:
+    lan: {cidr: 10.0.0.0/24, gateway: 10.0.0.1}
+  k3s:templates:
+    ubuntu: {vmId: 9000, buildAddress: 10.0.0.49}
+  k3s:cluster:
+    name: home
+    version: v1.36.4+k3s1
+    pools:
+      server: {role: server, count: 3, firstAddress: 10.0.0.51, firstVmId: 151}
+`
+
+func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
+	for _, edit := range []struct {
+		from, to string
+		valid    bool
+	}{
+		{"count: 3", `count: "3", memory: 4096, disk: 40 GiB, drainTimeout: 90s, onBoot: "No", skip: [], tags: null`, true},
+		{"role: server", "role: Server, labels: {rack: 7}, config: {kubelet-arg: [v=2]}", true},
+		{"hosts: [pve1]", "hosts: pve1, apiToken: {secure: v1:abc}", true},
+		{"vmId: 9000", "vmId: 9000, release: 24.04", true},
+		{"k3s:networks", "networks", true},
+		{"config:\n", "config:\n  k3sup:key: 1\n  k3:key: 1\n  aws:region: x\n", true},
+		{"k3s:cluster", "k3s:clusters", false},
+		{"count: 3", "count: three", false},
+		{"count: 3", "count: 3, memroy: 4GiB", false},
+		{"count: 3", "count: 3, memory: lots", false},
+		{"count: 3", "count: 3, drainTimeout: 90", false},
+		{"count: 3, ", "", false},
+		{"role: server", "role: boss", false},
+		{"name: home", "name: [home]", false},
+	} {
+		file := strings.Replace(stackFile, edit.from, edit.to, 1)
+		_, err := spec.Read(strings.NewReader(file))
+		assert.Equal(t, edit.valid, err == nil, "decoding %q: %v", edit.to, err)
+		err = validate(t, file)
+		assert.Equal(t, edit.valid, err == nil, "validating %q: %v", edit.to, err)
+	}
+}
+
+// A default that a comment promises must be the one that is applied.
+func TestDefaultsInCommentsAreTrue(t *testing.T) {
+	m, err := readModel(root)
+	require.NoError(t, err)
+	want, err := spec.Read(strings.NewReader(stackFile))
+	require.NoError(t, err)
+	places := map[string]string{
+		"Proxmox": "k3s:proxmox: {", "Network": "lan: {", "Template": "ubuntu: {", "Pool": "server: {", "Cluster": "k3s:cluster:\n",
+	}
+	checked := 0
+	for _, object := range m.objects(stackType) {
+		for _, f := range m.fields(object) {
+			place, standard := places[object.Name()], m.property(f)["default"]
+			if place == "" || standard == nil {
+				continue
+			}
+			value, _ := json.Marshal(standard)
+			entry := f.key + ": " + string(value) + ", "
+			if object.Name() == "Cluster" {
+				entry = "    " + strings.TrimSuffix(entry, ", ") + "\n"
+			}
+			got, err := spec.Read(strings.NewReader(strings.Replace(stackFile, place, place+entry, 1)))
+			require.NoError(t, err, entry)
+			assert.Equal(t, want, got, entry)
+			checked++
+		}
+	}
+	assert.Greater(t, checked, 15)
+}

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+type component struct{ resource, args reflect.Type }
+
+var (
+	components = []component{
+		{reflect.TypeFor[provider.UbuntuTemplate](), reflect.TypeFor[provider.UbuntuTemplateArgs]()},
+		{reflect.TypeFor[provider.K3sCluster](), reflect.TypeFor[provider.K3sClusterArgs]()},
+	}
+	stackType  = reflect.TypeFor[spec.Stack]()
+	secretType = reflect.TypeFor[spec.Secret]()
+)
+
+// model adds to the types what reflection does not know: their comments and constants.
+type model struct {
+	// comments are by package.Type and package.Type.Field.
+	comments map[string]string
+	// choices are the values of the constants of each type of text.
+	choices map[string][]string
+}
+
+// field is one key of a struct.
+type field struct {
+	key string
+	// kind is without pointers and outputs.
+	kind reflect.Type
+	// text is the whole comment, and meaning is that without its last sentence, if this gives the default.
+	text, meaning, standard string
+	required, secret        bool
+}
+
+func readModel(root string) (*model, error) {
+	m := &model{comments: map[string]string{}, choices: map[string][]string{}}
+	for _, dir := range []string{"provider", "provider/spec"} {
+		names, err := filepath.Glob(filepath.Join(root, dir, "*.go"))
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments)
+			if err != nil {
+				return nil, err
+			}
+			for _, declaration := range file.Decls {
+				if general, ok := declaration.(*ast.GenDecl); ok {
+					m.read(path.Base(dir)+".", general)
+				}
+			}
+		}
+	}
+	return m, m.checkComments()
+}
+
+func (m *model) read(prefix string, declaration *ast.GenDecl) {
+	line := func(comment *ast.CommentGroup) string { return strings.Join(strings.Fields(comment.Text()), " ") }
+	for _, each := range declaration.Specs {
+		switch each := each.(type) {
+		case *ast.TypeSpec:
+			name := prefix + each.Name.Name
+			m.comments[name] = line(cmp.Or(each.Doc, declaration.Doc))
+			if object, ok := each.Type.(*ast.StructType); ok {
+				for _, field := range object.Fields.List {
+					for _, own := range field.Names {
+						m.comments[name+"."+own.Name] = line(field.Doc)
+					}
+				}
+			}
+		case *ast.ValueSpec:
+			kind, typed := each.Type.(*ast.Ident)
+			for _, value := range each.Values {
+				if literal, ok := value.(*ast.BasicLit); ok && typed && declaration.Tok == token.CONST && literal.Kind == token.STRING {
+					text, _ := strconv.Unquote(literal.Value)
+					m.choices[prefix+kind.Name] = append(m.choices[prefix+kind.Name], text)
+				}
+			}
+		}
+	}
+}
+
+func (m *model) checkComments() (err error) {
+	roots := []reflect.Type{stackType}
+	for _, c := range components {
+		roots = append(roots, c.args, c.resource)
+	}
+	for _, object := range m.objects(roots...) {
+		for _, f := range m.fields(object) {
+			if f.meaning == "" {
+				err = errors.Join(err, fmt.Errorf("%s has no description of %s; put a comment above the field", object, f.key))
+			}
+		}
+	}
+	return err
+}
+
+func (m *model) fields(object reflect.Type) (fields []field) {
+	for each := range object.Fields() {
+		key, options, _ := strings.Cut(cmp.Or(each.Tag.Get("json"), each.Tag.Get("pulumi")), ",")
+		if key == "" {
+			continue
+		}
+		f := field{key: key, kind: bare(each.Type), text: m.comments[object.String()+"."+each.Name], required: !strings.Contains(options, "omit")}
+		f.meaning, f.standard, _ = strings.Cut(f.text, " Default: ")
+		f.standard = strings.TrimSuffix(f.standard, ".")
+		f.secret = f.kind == secretType || strings.HasSuffix(f.text, " Secret.")
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+func bare(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	if output, ok := reflect.Zero(t).Interface().(interface{ ElementType() reflect.Type }); ok {
+		return output.ElementType()
+	}
+	return t
+}
+
+// objects lists the structs in reach of the roots, each before those that it holds.
+func (m *model) objects(roots ...reflect.Type) (found []reflect.Type) {
+	var visit func(t reflect.Type)
+	visit = func(t reflect.Type) {
+		if t = innermost(t); t.Kind() == reflect.Struct && !slices.Contains(found, t) {
+			found = append(found, t)
+			for _, f := range m.fields(t) {
+				visit(f.kind)
+			}
+		}
+	}
+	for _, root := range roots {
+		visit(root)
+	}
+	return found
+}
+
+// innermost is what lists and maps hold in the end.
+func innermost(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+		t = bare(t.Elem())
+	}
+	return t
+}
+
+// unit names a number that is written with a unit, and so as text. It is "" for any other type.
+func unit(t reflect.Type) string {
+	switch t {
+	case reflect.TypeFor[spec.MiB](), reflect.TypeFor[spec.GiB]():
+		return "size"
+	case reflect.TypeFor[spec.Duration]():
+		return "duration"
+	}
+	return ""
+}
