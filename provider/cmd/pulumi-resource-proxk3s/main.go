@@ -3,15 +3,20 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"os"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/construct"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 )
 
+//go:embed schema.json
+var schema string
+
 func main() {
-	if err := plugin.Provider().Run(context.Background(), "proxk3s", provider.Version); err != nil {
+	if err := construct.Wrap(plugin.Provider(), schema).Run(context.Background(), "proxk3s", provider.Version); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
