@@ -1,0 +1,3 @@
+name: example
+description: A template and a cluster, from the Go components
+runtime: go

@@ -1,0 +1,13 @@
+// Runs the compiled TypeScript example through Node's Automation API, which needs no language host.
+const { LocalWorkspace } = require("@pulumi/pulumi/automation");
+
+async function main(operation) {
+    const program = async () => ({ ...require("./bin/index.js") });
+    const stack = await LocalWorkspace.selectStack({ projectName: "example", stackName: "test", program }, { workDir: "." });
+    await stack[operation]({ onOutput: (text) => process.stdout.write(text) });
+}
+
+main(process.argv[2]).catch((error) => {
+    console.error(error);
+    process.exit(1);
+});
