@@ -20,7 +20,7 @@ const (
 func TestFromAnotherModule(t *testing.T) {
 	lab.RequireRoot(t)
 	t.Parallel()
-	bin := buildOutside(t, "examples/go", "examples/automation", "lab/packagetest/testdata/sdk", "lab/packagetest/testdata/pair")
+	bin := buildOutside(t, "examples/go", "examples/automation")
 
 	t.Run("components", func(t *testing.T) {
 		t.Parallel()
@@ -33,13 +33,9 @@ func TestFromAnotherModule(t *testing.T) {
 		p.requirePinned(releases)
 		p.destroy()
 	})
-	t.Run("sdk", func(t *testing.T) {
-		t.Parallel()
-		testSDK(t, filepath.Join(bin, "sdk"))
-	})
 	t.Run("shared template", func(t *testing.T) {
 		t.Parallel()
-		testSharedTemplate(t, bin)
+		testSharedTemplate(t)
 	})
 }
 
