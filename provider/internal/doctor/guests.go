@@ -49,7 +49,7 @@ func (e *exam) plan(ctx context.Context, state step.State) bool {
 		if refusals, refused := errors.AsType[spec.Problems](err); refused {
 			problems = append(problems, refusals...)
 		}
-		vm.CheckRoom(ctx, e.site.Inventory, e.stack, planned.Nodes, &problems)
+		vm.CheckRoom(ctx, e.site.Inventory, e.stack, planned.Nodes, false, &problems)
 		for _, n := range planned.Nodes {
 			e.addNode(ctx, n, &problems)
 		}
