@@ -4,5 +4,8 @@ linters:
   enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Pulumi's generator writes this comment.
+      - {path: ^sdk/, text: package-comments}
 formatters:
   enable: [gofmt]

@@ -7,7 +7,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 
 SEEDS ?= 30
 
-.PHONY: build demo test soak lint generate bench bin/lab
+.PHONY: build demo test soak lint generate bench npm bin/lab
 
 build: bin/lab
 	go build -o bin/ ./provider/cmd/...
@@ -18,13 +18,17 @@ bin/lab:
 demo: bin/lab
 	bin/lab demo
 
-test:
+test: npm
 	go test ./...
 ifeq ($(shell id -u),0)
 	go test -C lab -p 1 -timeout 75m ./...
 else
 	go test -C lab -p 1 -v ./... | grep -vE '^ *(=== |--- PASS)'
 endif
+
+# The TypeScript example is type-checked and run by a test.
+npm:
+	command -v npm >/dev/null || { apt-get update; apt-get install --yes npm; }
 
 soak:
 	go test ./provider/internal/plan -seeds 2000

@@ -60,12 +60,12 @@ func host(t *testing.T) (endpoint string, logins *atomic.Int32) {
 		}
 		switch {
 		case r.URL.Path == "/":
-			io.WriteString(w, `<script src="/pve2/js/pvemanagerlib.js?ver=8.4.1">`)
+			_, _ = io.WriteString(w, `<script src="/pve2/js/pvemanagerlib.js?ver=8.4.1">`)
 		case r.URL.Query().Get("vmid") == "9000": // A VM that the token may not audit.
 			w.WriteHeader(http.StatusBadRequest)
-			io.WriteString(w, `{"errors": {"vmid": "VM 9000 already exists"}}`)
+			_, _ = io.WriteString(w, `{"errors": {"vmid": "VM 9000 already exists"}}`)
 		default:
-			json.NewEncoder(w).Encode(map[string]json.RawMessage{"data": []byte(replies[strings.TrimPrefix(r.URL.Path, "/api2/json")])})
+			_ = json.NewEncoder(w).Encode(map[string]json.RawMessage{"data": []byte(replies[strings.TrimPrefix(r.URL.Path, "/api2/json")])})
 		}
 	}))
 	t.Cleanup(server.Close)
