@@ -32,19 +32,19 @@ const (
 // effects are by VMID. A node that is not among them was not touched.
 type effects map[int]effect
 
-// print identifies a node's disk, its boot and its K3s process.
-type print struct{ mac, boot, process string }
+// fingerprint identifies a node's disk, its boot and its K3s process.
+type fingerprint struct{ mac, boot, process string }
 
 var macPattern = regexp.MustCompile(`(?i)([0-9a-f]{2}:){5}[0-9a-f]{2}`)
 
-func (s stack) prints() map[int]print {
-	prints := map[int]print{}
+func (s stack) prints() map[int]fingerprint {
+	prints := map[int]fingerprint{}
 	for id := firstNode; id <= lastNode; id++ {
 		vm, exists := s.PVE.VM(id)
 		if !exists {
 			continue
 		}
-		each := print{mac: macPattern.FindString(vm.Config["net0"])}
+		each := fingerprint{mac: macPattern.FindString(vm.Config["net0"])}
 		if s.Guests.Running(id) {
 			each.boot, each.process, _ = strings.Cut(s.shell(id,
 				`cat /proc/sys/kernel/random/boot_id; systemctl show --value --property=InvocationID k3s k3s-agent`), "\n")
@@ -54,7 +54,7 @@ func (s stack) prints() map[int]print {
 	return prints
 }
 
-func effectsBetween(before, after map[int]print) effects {
+func effectsBetween(before, after map[int]fingerprint) effects {
 	found := effects{}
 	for id, was := range before {
 		switch now, exists := after[id]; {
