@@ -39,15 +39,17 @@ func TestFailures(t *testing.T) {
 	})
 
 	s.then("without quorum nothing is removed, and the cluster returns by itself with the power", func(s stack) {
-		s.powerOff(152)
-		s.powerOff(153)
-		s.refuses(edits{"cluster.pools.server.skip": list{2, 3}}, "the cluster has no quorum")
-		for _, online := range []bool{false, true} {
-			for _, host := range []string{"pve1", "pve2", "pve3"} {
-				require.NoError(s, s.PVE.SetOnline(host, online))
+		s.probe(func(server int) bool { return server <= 153 }, func() {
+			s.powerOff(152)
+			s.powerOff(153)
+			s.refuses(edits{"cluster.pools.server.skip": list{2, 3}}, "the cluster has no quorum")
+			for _, online := range []bool{false, true} {
+				for _, host := range []string{"pve1", "pve2", "pve3"} {
+					require.NoError(s, s.PVE.SetOnline(host, online))
+				}
 			}
-		}
-		s.eventually("the API answers", answers(s))
+			s.eventually("the API answers", answers(s))
+		})
 		for _, id := range []int{151, 152, 153, 161, 162} {
 			s.shell(id, `timeout 180 sh -c 'until systemctl is-active --quiet k3s k3s-agent; do sleep 0.5; done'`)
 		}

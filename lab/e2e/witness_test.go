@@ -66,31 +66,14 @@ func (s stack) change(changes edits, want effects, phrases ...string) (output st
 	return output
 }
 
-// witness runs do while a probe writes to the API. It requires that no acknowledged write is lost, that
-// no two servers are down at once, that the workload always has a pod, and that the nodes saw just these effects.
+// witness runs do while probing. It requires that no acknowledged write is lost, that no two servers are
+// down at once, that the workload always has a pod, and that the nodes saw just these effects.
 func (s stack) witness(want effects, do func()) {
 	s.Helper()
 	before := s.prints()
-	w := &watch{client: s.apiClient(), label: strings.ToLower(rand.Text()), outages: map[int][]outage{}}
-	ctx, stop := context.WithCancel(s.Context())
-	defer stop()
-	var probes sync.WaitGroup
-	for id := firstNode; id <= lastServer; id++ {
-		if _, exists := before[id]; exists && want[id] != removed || want[id] == added {
-			probes.Go(func() { w.follow(ctx, id) })
-		}
-	}
-	s.eventually("a server answers", func() bool { return len(w.servers(true)) > 0 })
-	w.write(ctx)
-	probes.Go(func() { every(ctx, w.write) })
-	probes.Go(func() { every(ctx, w.countPods) })
-	do()
-	stop()
-	probes.Wait()
+	w := s.probe(func(id int) bool { _, exists := before[id]; return exists && want[id] != removed || want[id] == added }, do)
 
-	if want != nil {
-		require.Equal(s, want, effectsBetween(before, s.prints()))
-	}
+	require.Equal(s, want, effectsBetween(before, s.prints()))
 	require.Zero(s, w.podless, "times that the workload had no pod")
 	for a, ofA := range w.outages {
 		for b, ofB := range w.outages {
@@ -101,6 +84,29 @@ func (s stack) witness(want effects, do func()) {
 			}
 		}
 	}
+}
+
+// probe writes to the API and watches the servers that stay while do runs. It requires only that no
+// acknowledged write is lost.
+func (s stack) probe(stays func(server int) bool, do func()) *watch {
+	s.Helper()
+	w := &watch{client: s.apiClient(), label: strings.ToLower(rand.Text()), outages: map[int][]outage{}}
+	ctx, stop := context.WithCancel(s.Context())
+	defer stop()
+	var probes sync.WaitGroup
+	for id := firstNode; id <= lastServer; id++ {
+		if stays(id) {
+			probes.Go(func() { w.follow(ctx, id) })
+		}
+	}
+	s.eventually("a server answers", func() bool { return len(w.servers(true)) > 0 })
+	s.eventually("a write is taken", func() bool { w.write(ctx); return len(w.acknowledged) > 0 })
+	probes.Go(func() { every(ctx, w.write) })
+	probes.Go(func() { every(ctx, w.countPods) })
+	do()
+	stop()
+	probes.Wait()
+
 	var stored struct {
 		Items []struct{ Metadata struct{ Name string } }
 	}
@@ -111,8 +117,8 @@ func (s stack) witness(want effects, do func()) {
 	for _, item := range stored.Items {
 		names = append(names, item.Metadata.Name)
 	}
-	require.NotEmpty(s, w.acknowledged, "the probe never wrote")
 	require.Subset(s, names, w.acknowledged, "acknowledged writes were lost")
+	return w
 }
 
 type outage struct{ from, to time.Time }
