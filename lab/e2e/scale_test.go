@@ -106,6 +106,7 @@ func TestGrowingAndShrinking(t *testing.T) {
 	s.then("protect stops a destroy", func(s stack) {
 		s.change(edits{"cluster.protect": true}, effects{})
 		s.witness(effects{}, func() { s.fails(destroy, "protect") })
+		s.settled()
 		s.change(edits{"cluster.protect": nil}, effects{})
 		s.pulumi(destroy...)
 		require.Empty(s, s.prints())

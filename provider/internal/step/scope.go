@@ -17,7 +17,7 @@ import (
 type Scope struct {
 	Ctx       *pulumi.Context
 	Component pulumi.Resource
-	// Prerequisites is what the component depends on. Pulumi does not hand that down to children.
+	// Prerequisites are what the component depends on, which Pulumi does not hand down to children, and its random values.
 	Prerequisites    pulumi.ResourceOption
 	HasPrerequisites bool
 
@@ -94,6 +94,7 @@ func (s *Scope) Password(name string) (await func() spec.Secret) {
 	if s.Check(err); err != nil {
 		return func() spec.Secret { return spec.Unknown }
 	}
+	s.require(password)
 	return func() spec.Secret { return spec.Secret(s.await(password.Result)) }
 }
 
@@ -111,7 +112,14 @@ func (s *Scope) Owner() string {
 	if s.Check(err); err != nil {
 		return spec.Unknown
 	}
+	s.require(id)
 	return s.await(id.Hex)
+}
+
+// require adds a prerequisite. An awaited value carries no dependency, so a destroy that stopped
+// halfway would delete the value and leave the nodes that were made with it.
+func (s *Scope) require(resource pulumi.Resource) {
+	s.Prerequisites = pulumi.Composite(s.Prerequisites, After(resource))
 }
 
 // LastOwner is what Owner gave on earlier runs, or a name that marks nothing.

@@ -149,7 +149,7 @@ func (p *Plan) Register(scope *step.Scope) {
 	using := p.using
 	using.Shelf.Owner = scope.Owner()
 	store := using.Shelf.Store
-	shelved := imageClaim.Register(scope, store.Host+"-"+store.Datastore, using.Shelf, none).Resource
+	shelved := imageClaim.Register(scope, store.Host+"-"+store.Datastore, using.Shelf, none, scope.Prerequisites).Resource
 
 	// Each is named after its VMID, so that a new VMID is built before the old one is deleted.
 	var original pulumi.Resource
