@@ -6,6 +6,6 @@ linters:
     presets: [std-error-handling]
     rules:
       # Pulumi's generator writes this comment.
-      - {path: ^sdk/, text: package-comments}
+      - {path: sdk/go/, text: package-comments}
 formatters:
   enable: [gofmt]
