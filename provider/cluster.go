@@ -55,7 +55,7 @@ type K3sClusterArgs struct {
 // cluster depends on.
 func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption) (*K3sCluster, error) {
 	component := &K3sCluster{}
-	scope, err := step.NewScope(ctx, clusterToken, name, component, opts...)
+	scope, err := step.NewScope(ctx, clusterToken, name, component, afterTemplates(opts...)...)
 	if err != nil {
 		return nil, err
 	}

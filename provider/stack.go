@@ -63,7 +63,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 		return nil
 	}
 	registered := &K3sCluster{}
-	scope, err := step.NewScope(ctx, clusterToken, cluster.name, registered, pulumi.DependsOn(built))
+	scope, err := step.NewScope(ctx, clusterToken, cluster.name, registered, afterTemplates(pulumi.DependsOn(built))...)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
@@ -17,6 +19,23 @@ type UbuntuTemplate struct {
 
 	// The template's VMID.
 	VMID pulumi.IntOutput `pulumi:"vmId"`
+
+	made []pulumi.Resource
+}
+
+// afterTemplates adds to a cluster's options what makes the templates among its dependencies. The SDK learns
+// of a component's children in the background, so depending on the component alone may miss them.
+func afterTemplates(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
+	options, err := pulumi.NewResourceOptions(opts...)
+	if err != nil {
+		return opts // Registering reports it.
+	}
+	for _, dependency := range options.DependsOn {
+		if template, is := dependency.(*UbuntuTemplate); is {
+			opts = append(slices.Clip(opts), pulumi.DependsOn(template.made))
+		}
+	}
+	return opts
 }
 
 // UbuntuTemplateArgs are the sections of a stack file that one template needs.
@@ -72,7 +91,7 @@ func (p *templatePlan) register(opts ...pulumi.ResourceOption) (*UbuntuTemplate,
 	if p.build != nil {
 		scope.Say(p.build.Deeds)
 		scope.UsePlugin(plugin.Settings{Proxmox: p.stack.Proxmox}, p.pin())
-		p.build.Register(scope)
+		component.made = p.build.Register(scope)
 	}
 	// By way of the URN, whatever uses the VMID depends on the build.
 	component.VMID = component.URN().ApplyT(func(pulumi.URN) int { return p.stack.Templates[p.name].ID() }).(pulumi.IntOutput)

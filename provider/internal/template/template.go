@@ -143,8 +143,8 @@ func (p planner) checkRoom(path, host string) {
 	}
 }
 
-// Register registers the template and its copies.
-func (p *Plan) Register(scope *step.Scope) {
+// Register registers the template and its copies, and returns the resources that make them.
+func (p *Plan) Register(scope *step.Scope) (made []pulumi.Resource) {
 	none := pulumix.Val(step.None{})
 	using := p.using
 	using.Shelf.Owner = scope.Owner()
@@ -152,18 +152,18 @@ func (p *Plan) Register(scope *step.Scope) {
 	shelved := imageClaim.Register(scope, store.Host+"-"+store.Datastore, using.Shelf, none, scope.Prerequisites).Resource
 
 	// Each is named after its VMID, so that a new VMID is built before the old one is deleted.
-	var original pulumi.Resource
 	for i, want := range p.editions {
 		want.Title.Owner = using.Shelf.Owner
 		name := strconv.Itoa(want.Title.VMID)
 		claimed := claim.Register(scope, name, want.Title, none, scope.Prerequisites).Resource
 		if i == 0 {
-			original = build.Register(scope, name, want, pulumix.Val(using), step.After(claimed, shelved)).Resource
+			made = append(made, build.Register(scope, name, want, pulumix.Val(using), step.After(claimed, shelved)).Resource)
 			continue
 		}
 		from := copyUsing{Name: using.Name, Original: pve.Title{Owner: want.Title.Owner, VMID: using.Template.VMID}}
-		duplicate.Register(scope, name, want, pulumix.Val(from), step.After(claimed, original))
+		made = append(made, duplicate.Register(scope, name, want, pulumix.Val(from), step.After(claimed, made[0])).Resource)
 	}
+	return made
 }
 
 // Claims says whether earlier runs built a template under this VMID.
