@@ -25,6 +25,7 @@ type Mirror struct {
 	imageSerial  int
 	kernelSerial int
 	corrupt      map[string]bool
+	published    map[string][]byte
 	requests     []Request
 }
 
@@ -37,7 +38,7 @@ type Request struct {
 
 // New makes a mirror that serves the executable k3s as every release of K3s.
 func New(k3s []byte) *Mirror {
-	return &Mirror{k3s: k3s, imageSerial: 1, kernelSerial: 1, corrupt: map[string]bool{}}
+	return &Mirror{k3s: k3s, imageSerial: 1, kernelSerial: 1, corrupt: map[string]bool{}, published: map[string][]byte{}}
 }
 
 // PublishImages replaces every cloud image by a new build, with other bytes and checksums.
@@ -53,6 +54,14 @@ func (m *Mirror) PublishUpgrade() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.kernelSerial++
+}
+
+// Publish serves a file of the caller's at an unescaped path, and returns its SHA-256.
+func (m *Mirror) Publish(path string, content []byte) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.published[path] = content
+	return digest(content)
 }
 
 // Corrupt changes the last byte of the file at an unescaped path, but not its published checksum,
@@ -81,10 +90,13 @@ func (m *Mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	m.requests = append(m.requests, Request{From: client.Addr(), Path: name})
 	imageSerial, kernelSerial, corrupt := m.imageSerial, m.kernelSerial, m.corrupt[name]
+	published, isPublished := m.published[name]
 	m.mu.Unlock()
 
 	var files folder
 	switch dir := path.Dir(name); {
+	case isPublished:
+		files = folder{path.Base(name): published}
 	case dir == "/apt":
 		files = aptRepository(kernelSerial)
 	case strings.HasPrefix(dir, "/ubuntu/"):
