@@ -5,7 +5,7 @@ umask 022
 unset TMPDIR
 root=$1
 
-system='systemd,systemd-sysv,dbus,procps,kmod,iproute2,iputils-ping,netplan.io,zstd'
+system='systemd,systemd-sysv,dbus,procps,kmod,iproute2,iputils-ping,netplan.io,zstd,e2fsprogs,util-linux'
 cloud='cloud-init,openssh-server,sudo,curl,ca-certificates,tzdata,locales,keyboard-configuration'
 # A real K3s binary carries these inside it.
 containers='containerd,runc,containernetworking-plugins,iptables,conntrack,busybox-static'
