@@ -25,15 +25,10 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// The lab's network, as stacks/Pulumi.lab.yaml knows it.
-const (
-	Bridge    = "vmbr0"
-	Gateway   = "10.99.0.1"
-	MirrorURL = "http://" + mirrorAddress
+// MirrorURL is where guests and hosts download from.
+const MirrorURL = "http://" + mirrorAddress
 
-	mirrorAddress = Gateway + ":8080"
-	prefixBits    = 24
-)
+const mirrorAddress = Gateway + ":8080"
 
 var hosts = []pve.Host{
 	{Name: "pve1", Address: netip.MustParseAddr("10.99.0.11")},
@@ -93,7 +88,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	}
 	l := &Lab{options: options, parts: parts}
 	for _, step := range []func() error{
-		l.makeRoot, l.startGuests, l.startMirror, l.startProxmox, l.makeEnvironment,
+		l.makeRoot, l.startNetwork, l.startGuests, l.startMirror, l.startProxmox, l.makeEnvironment,
 		func() error { return l.makeProject(ctx) },
 	} {
 		if err := step(); err != nil {
@@ -131,15 +126,6 @@ func (l *Lab) client(config *tls.Config) *http.Client {
 }
 
 func (l *Lab) startGuests() (err error) {
-	addresses := []netip.Prefix{netip.PrefixFrom(netip.MustParseAddr(Gateway), prefixBits)}
-	for _, host := range hosts {
-		addresses = append(addresses, netip.PrefixFrom(host.Address, prefixBits))
-	}
-	if l.network, err = guest.NewNetwork(Bridge, addresses...); err != nil {
-		return err
-	}
-	l.undo = append(l.undo, l.network.Close)
-
 	l.Guests, err = guest.New(guest.Config{
 		Dir:       filepath.Join(l.root, guestsDir),
 		Name:      filepath.Base(l.root),
@@ -176,7 +162,7 @@ func (l *Lab) startProxmox() (err error) {
 	config := pve.Config{
 		Version:    pve.Version(l.options.PVEVersion),
 		Hosts:      hosts,
-		Gateway:    netip.PrefixFrom(netip.MustParseAddr(Gateway), prefixBits),
+		Gateway:    within(CIDR, Gateway),
 		Hypervisor: l.Guests,
 		Client:     l.client(nil),
 		SchemaDir:  os.Getenv("LAB_API_SCHEMAS"),

@@ -122,9 +122,8 @@ func TestCommandsSeeOnlyTheLab(t *testing.T) {
 	}
 
 	require.NotContains(t, run("env"), "the-user's-own")
-	routes := run("ip", "route")
-	require.Equal(t, 1, strings.Count(routes, "\n"), routes)
-	require.True(t, strings.HasPrefix(routes, "10.99.0.0/24 dev vmbr0"), routes)
+	require.Regexp(t, `^10.98.0.0/24 dev vmbr1 .*\n10.99.0.0/24 dev vmbr0 .*\n$`, run("ip", "route"))
+	require.Regexp(t, `^fd00:99::/64 dev vmbr0 .*\n(fe80::/64 .*\n)*$`, run("ip", "-6", "route"))
 	require.Contains(t, run("pulumi", "whoami", "--verbose"), l.Backend)
 	for _, plugin := range plugins {
 		require.Regexp(t, plugin.name+` +`+plugin.kind+` +`+plugin.version, run("pulumi", "plugin", "ls"))

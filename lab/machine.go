@@ -38,7 +38,7 @@ func (l *Lab) Boot(ctx context.Context, m Machine) (pve.Boot, error) {
 		Seed: map[string]string{
 			"meta-data":      "instance-id: " + disk + "\n",
 			"user-data":      userData,
-			"network-config": fmt.Sprintf(networkConfig, mac, m.Address, prefixBits, Gateway),
+			"network-config": fmt.Sprintf(networkConfig, mac, m.Address, within(CIDR, Gateway).Bits(), Gateway),
 		},
 	}
 	if err := l.Guests.Start(boot); err != nil {

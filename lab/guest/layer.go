@@ -21,6 +21,9 @@ var masked = []string{
 	"systemd-sysctl.service", "systemd-timesyncd.service",
 }
 
+// maxNICs is Proxmox's limit.
+const maxNICs = 32
+
 // networkTuning amends what netplan writes for a NIC. A veth has no permanent MAC to match, but
 // cloud-init has already named it by its MAC. Waiting for IPv6 routers would cost 14 seconds.
 const networkTuning = `[Match]
@@ -38,7 +41,7 @@ func writeLayer(dir, aptSource string) error {
 	for _, unit := range masked {
 		files["etc/systemd/system/"+unit] = ""
 	}
-	for i := range 4 {
+	for i := range maxNICs {
 		files[fmt.Sprintf("etc/systemd/network/10-netplan-eth%d.network.d/lab.conf", i)] = networkTuning
 	}
 	err := fs.WalkDir(layer, "layer", func(name string, entry fs.DirEntry, err error) error {

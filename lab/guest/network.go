@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
 	"os/exec"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,15 +20,33 @@ import (
 // process, or something that runs in it.
 type Network struct {
 	namespace *os.File
+	leases    []*leases
+	sockets   []net.PacketConn
 }
 
-// NewNetwork makes a namespace that holds one bridge with the given addresses.
-func NewNetwork(bridge string, addresses ...netip.Prefix) (*Network, error) {
+// Bridge is a network that guests can be plugged into.
+type Bridge struct {
+	Name string
+	// Addresses are the lab's own. The first is that of the DHCP server.
+	Addresses []netip.Prefix
+	Pool      Pool
+}
+
+// NewNetwork makes a namespace that holds the bridges. The log is told when a pool runs out.
+func NewNetwork(log io.Writer, bridges ...Bridge) (*Network, error) {
 	n := &Network{}
 	err := visit(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
 		// A router refuses at once what it cannot deliver, where a mere host would leave senders waiting.
-		if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0); err != nil {
-			return err
+		for _, setting := range []string{"ipv4/ip_forward", "ipv6/conf/all/forwarding"} {
+			if err := os.WriteFile("/proc/sys/net/"+setting, []byte("1"), 0); err != nil {
+				return err
+			}
+		}
+		// The lab's own addresses are to work at once, whatever the host's defaults.
+		for _, setting := range []string{"disable_ipv6", "accept_dad"} {
+			if err := os.WriteFile("/proc/sys/net/ipv6/conf/default/"+setting, []byte("0"), 0); err != nil {
+				return err
+			}
 		}
 		n.namespace, err = os.Open(threadNamespace)
 		return err
@@ -34,19 +54,60 @@ func NewNetwork(bridge string, addresses ...netip.Prefix) (*Network, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a network namespace: %w", err)
 	}
-	// Without an address of its own, a bridge changes its MAC as ports come and go.
-	script := fmt.Sprintf("link set lo up\nlink add %s address 02:00:00:00:00:01 up type bridge\n", bridge)
-	for _, address := range addresses {
-		script += fmt.Sprintf("address add %s dev %s\n", address, bridge)
+	script := "link set lo up\n"
+	for i, bridge := range bridges {
+		// Without an address of its own, a bridge changes its MAC as ports come and go.
+		script += fmt.Sprintf("link add %s address 02:00:00:00:00:%02x up type bridge\n", bridge.Name, i+1)
+		for _, address := range bridge.Addresses {
+			script += fmt.Sprintf("address add %s dev %s\n", address, bridge.Name)
+		}
 	}
 	if err := n.ip(script); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	for _, bridge := range bridges {
+		if err := visit(n.enter, func() error { return n.startDHCP(bridge, log) }); err != nil {
+			return nil, errors.Join(fmt.Errorf("serving DHCP on %s: %w", bridge.Name, err), n.Close())
+		}
+	}
 	return n, nil
 }
 
+// startDHCP must be called inside the namespace.
+func (n *Network) startDHCP(bridge Bridge, log io.Writer) error {
+	config := net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) error {
+		var bindErr error
+		err := socket.Control(func(fd uintptr) { bindErr = unix.BindToDevice(int(fd), bridge.Name) })
+		return errors.Join(err, bindErr)
+	}}
+	socket, err := config.ListenPacket(context.Background(), "udp4", ":67")
+	if err != nil {
+		return err
+	}
+	l := &leases{Pool: bridge.Pool, server: bridge.Addresses[0], log: log, holders: map[netip.Addr]string{}}
+	n.leases, n.sockets = append(n.leases, l), append(n.sockets, socket)
+	go l.serve(socket)
+	return nil
+}
+
+// Reserve sets the address that DHCP gives a MAC, on the bridge that the address belongs to.
+func (n *Network) Reserve(mac net.HardwareAddr, address netip.Addr) error {
+	for _, l := range n.leases {
+		if l.server.Contains(address) {
+			return l.reserve(mac, address)
+		}
+	}
+	return fmt.Errorf("no DHCP server of the lab serves %s", address)
+}
+
 // Close lets go of the namespace.
-func (n *Network) Close() error { return n.namespace.Close() }
+func (n *Network) Close() error {
+	errs := []error{n.namespace.Close()}
+	for _, socket := range n.sockets {
+		errs = append(errs, socket.Close())
+	}
+	return errors.Join(errs...)
+}
 
 func (n *Network) command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	namespace := fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), n.namespace.Fd())

@@ -1,0 +1,65 @@
+package guest
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+)
+
+// Pool is what a bridge's DHCP server hands out.
+type Pool struct {
+	First, Last netip.Addr
+	// Router is optional.
+	Router netip.Addr
+}
+
+// leases are the addresses given out on one bridge. A MAC keeps its own for good.
+type leases struct {
+	Pool
+	server netip.Prefix
+	log    io.Writer
+
+	mu      sync.Mutex
+	holders map[netip.Addr]string
+}
+
+func (l *leases) lease(mac net.HardwareAddr) (netip.Addr, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if address, ok := l.heldBy(mac); ok {
+		return address, true
+	}
+	for address := l.First; !l.Last.Less(address); address = address.Next() {
+		if l.holders[address] == "" {
+			l.holders[address] = mac.String()
+			return address, true
+		}
+	}
+	fmt.Fprintf(l.log, "lab: no DHCP lease for %s: %s to %s are all taken\n", mac, l.First, l.Last)
+	return netip.Addr{}, false
+}
+
+func (l *leases) reserve(mac net.HardwareAddr, address netip.Addr) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if holder := l.holders[address]; holder != "" && holder != mac.String() {
+		return fmt.Errorf("%s is leased to %s", address, holder)
+	}
+	if old, ok := l.heldBy(mac); ok {
+		delete(l.holders, old)
+	}
+	l.holders[address] = mac.String()
+	return nil
+}
+
+// heldBy needs the lock held.
+func (l *leases) heldBy(mac net.HardwareAddr) (netip.Addr, bool) {
+	for address, holder := range l.holders {
+		if holder == mac.String() {
+			return address, true
+		}
+	}
+	return netip.Addr{}, false
+}

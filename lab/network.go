@@ -1,0 +1,70 @@
+package lab
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab/guest"
+)
+
+// The lab's first network, as stacks/Pulumi.lab.yaml knows it. Its IPv6 addresses are static only.
+const (
+	Bridge     = "vmbr0"
+	CIDR       = "10.99.0.0/24"
+	Gateway    = "10.99.0.1"
+	CIDR6      = "fd00:99::/64"
+	Gateway6   = "fd00:99::1"
+	FirstLease = "10.99.0.200"
+	LastLease  = "10.99.0.229"
+)
+
+// The second network, whose DHCP server names no router. SecondAddress is the lab's own.
+const (
+	SecondBridge     = "vmbr1"
+	SecondCIDR       = "10.98.0.0/24"
+	SecondAddress    = "10.98.0.1"
+	SecondFirstLease = "10.98.0.200"
+	SecondLastLease  = "10.98.0.229"
+)
+
+// within returns an address with the prefix length of its network.
+func within(cidr, address string) netip.Prefix {
+	return netip.PrefixFrom(netip.MustParseAddr(address), netip.MustParsePrefix(cidr).Bits())
+}
+
+func (l *Lab) startNetwork() (err error) {
+	ip := netip.MustParseAddr
+	first := guest.Bridge{
+		Name:      Bridge,
+		Addresses: []netip.Prefix{within(CIDR, Gateway), within(CIDR6, Gateway6)},
+		Pool:      guest.Pool{First: ip(FirstLease), Last: ip(LastLease), Router: ip(Gateway)},
+	}
+	for _, host := range hosts {
+		first.Addresses = append(first.Addresses, within(CIDR, host.Address.String()))
+	}
+	second := guest.Bridge{
+		Name:      SecondBridge,
+		Addresses: []netip.Prefix{within(SecondCIDR, SecondAddress)},
+		Pool:      guest.Pool{First: ip(SecondFirstLease), Last: ip(SecondLastLease)},
+	}
+	if l.network, err = guest.NewNetwork(l.options.progress(), first, second); err != nil {
+		return err
+	}
+	l.undo = append(l.undo, l.network.Close)
+	return nil
+}
+
+// Reserve makes DHCP give a MAC this address from its next boot on, and frees the one that it had.
+// The address may be anywhere in either network, unless it is leased to another MAC.
+func (l *Lab) Reserve(mac, address string) error {
+	hardware, err := net.ParseMAC(mac)
+	if err != nil {
+		return err
+	}
+	ip, err := netip.ParseAddr(address)
+	if err != nil {
+		return fmt.Errorf("reserving an address for %s: %w", mac, err)
+	}
+	return l.network.Reserve(hardware, ip)
+}
