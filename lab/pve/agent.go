@@ -14,7 +14,7 @@ func (c *call) askAgent(ask func(vmid int) error) error {
 		return cmp.Or(
 			failIf(!v.config.has("agent"), "No QEMU guest agent configured"),
 			failIf(!c.running(v), "VM %d is not running", v.id),
-			failIf(!v.hasAgent() || !v.hasGuest, "%v", ErrNoAgent))
+			failIf(!v.hasAgent() || !v.hasGuest(), "%v", ErrNoAgent))
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package pve
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 )
@@ -65,6 +66,8 @@ func (k *cloning) check(source *vm) error {
 	for _, key := range source.config.keys() {
 		if family(key) == "net" {
 			errs = append(errs, k.needBridge(parseNIC(source.config[key])))
+		} else if family(key) == "hostpci" {
+			errs = append(errs, k.needPCI(key, source.config[key]))
 		} else if isDrive(key) && parseDrive(source.config[key]).file == "cdrom" {
 			errs = append(errs, k.need("/", "Sys.Console"))
 		}
@@ -92,8 +95,9 @@ func (k *cloning) run(t *task) error {
 	}
 	// Until its first drive is copied, a clone has neither its name nor its description.
 	v := k.addVM(k.newID, k.host, Params{"lock": "clone", "description": " qmclone temporary file"})
+	before := slices.Clone(k.volumes)
 	if err := k.copyDrives(t, source, v); err != nil {
-		return errors.Join(fail("clone failed: %v", err), k.remove(v, true))
+		return errors.Join(fail("clone failed: %v", err), k.abandon(v, before))
 	}
 	v.host, v.pool = k.target, k.params["pool"]
 	return nil

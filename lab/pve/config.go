@@ -132,7 +132,7 @@ func (u *update) apply(v *vm) error {
 			return err
 		}
 	}
-	return u.applyPending(v)
+	return cmp.Or(u.applyPending(v), u.hotplugDisks(v))
 }
 
 func (u *update) deleteOption(v *vm, key string) error {

@@ -9,7 +9,7 @@ import (
 )
 
 // Do makes a request as root@pam, as an administrator would by hand, and waits for its task.
-// It is not logged, meets no fault and counts as no violation.
+// It is not logged, meets no fault and counts as no violation. The items of a mapping's map go one to a line.
 func (s *Simulator) Do(method, path string, params Params) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -61,6 +61,21 @@ func (s *Simulator) SetContent(storage string, content ...string) error {
 	st, err := s.findStorage(storage)
 	if err == nil {
 		st.content = content
+	}
+	return err
+}
+
+// PutFile stores a file as an administrator's upload would. Its content is iso or import.
+func (s *Simulator) PutFile(host, storage, content, name string, data []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h, err := s.findHost(host)
+	if err != nil {
+		return err
+	}
+	file, err := s.newFile(h, storage, content, name)
+	if err == nil {
+		s.store(file, slices.Clone(data))
 	}
 	return err
 }

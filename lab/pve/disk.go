@@ -38,13 +38,19 @@ func (c *call) resizeDisk() (any, error) {
 		}
 		a.volume.size = size
 		v.config[a.key] = a.drive.backedBy(a.volume)
-		return nil
+		return c.hotplugDisks(v)
 	}), nil
 }
 
 func (c *call) moveDisk() (any, error) {
-	if c.params.has("target-vmid") {
-		return nil, notSimulated("giving a disk to another VM")
+	both := func(problem string) error { return badParams(Params{"storage": problem, "target-vmid": problem}) }
+	switch toVM, toStorage := c.params.has("target-vmid"), c.params.has("storage"); {
+	case toVM && toStorage:
+		return nil, both("either set 'storage' or 'target-vmid', but not both")
+	case toVM:
+		return c.reassignDisk()
+	case !toStorage:
+		return nil, both("both 'storage' and 'target-vmid' missing, either needs to be set")
 	}
 	st, err := c.findImageStorage(c.params["storage"])
 	if err := cmp.Or(c.needSpace(c.params["storage"]), err); err != nil {
@@ -68,7 +74,7 @@ func (c *call) moveDisk() (any, error) {
 		if err := c.copyVolume(&volume{content: "images", name: old.name, owner: old.owner, size: old.size}, moved); err != nil {
 			return fail("storage migration failed: %v", err)
 		}
-		moved.disk, old.disk = old.disk, ""
+		moved.disk, moved.bootable, old.disk = old.disk, old.bootable, ""
 		if v.isTemplate() && !moved.isCloudInit() {
 			moved.makeBase()
 		}

@@ -79,27 +79,49 @@ func (c *call) queryURL() (any, error) {
 }
 
 func (c *call) download() (any, error) {
-	st, err := c.findStorage(c.params["storage"])
+	file, err := c.newFile(c.host, c.params["storage"], c.params["content"], c.params["filename"])
 	if err != nil {
 		return nil, err
 	}
-	name := unsafeInFilename.ReplaceAllString(path.Base(c.params["filename"]), "_")
-	file := &volume{storage: st, host: c.host, content: c.params["content"], name: name, format: "raw"}
+	if c.params.has("compression") {
+		return nil, notSimulated("downloading a compressed file")
+	}
+	return c.fork("download", file.name, func(t *task) error { return c.downloadTo(t, file) }), nil
+}
+
+// newFile returns an ISO or a disk image that is yet to be stored.
+func (s *Simulator) newFile(h *host, storage, content, name string) (*volume, error) {
+	st, err := s.findStorage(storage)
+	if err != nil {
+		return nil, err
+	}
+	name = unsafeInFilename.ReplaceAllString(path.Base(name), "_")
+	file := &volume{storage: st, host: h, content: content, name: name, format: "raw"}
 	switch {
 	case st.dir == "":
 		return nil, fail("can't upload to storage type '%s', not a file based storage!", st.kind)
-	case !st.holds(file.content):
-		return nil, fail("storage '%s' is not configured for content-type '%s'", st.name, file.content)
-	case file.content == "iso" && !isISOName(name):
+	case !st.holds(content):
+		return nil, fail("storage '%s' is not configured for content-type '%s'", st.name, content)
+	case content == "iso" && !isISOName(name):
 		return nil, badParam("filename", "wrong file extension")
-	case file.content == "import" && !isImportName(name):
+	case content == "import" && !isImportName(name):
 		return nil, badParam("filename", "invalid filename or wrong extension")
-	case file.content != "iso" && file.content != "import" || c.params.has("compression"):
-		return nil, notSimulated("downloading anything but a plain ISO or disk image")
-	case file.content == "import":
+	case content != "iso" && content != "import":
+		return nil, notSimulated("storing anything but an ISO or a disk image")
+	case content == "import":
 		file.format = path.Ext(name)[1:]
 	}
-	return c.fork("download", name, func(t *task) error { return c.downloadTo(t, file) }), nil
+	return file, nil
+}
+
+// store replaces a file of the same name.
+func (s *Simulator) store(file *volume, data []byte) {
+	if other := s.volumeOn(file.host, file.id()); other != nil {
+		file = other
+	} else {
+		s.volumes = append(s.volumes, file)
+	}
+	file.data, file.size = data, int64(len(data))
 }
 
 func (c *call) downloadTo(t *task, file *volume) error {
@@ -129,12 +151,7 @@ func (c *call) downloadTo(t *task, file *volume) error {
 	if err := c.verify(f.body); err != nil {
 		return err
 	}
-	if other := c.volumeOn(c.host, file.id()); other != nil { // the later of two downloads wins
-		file = other
-	} else {
-		c.volumes = append(c.volumes, file)
-	}
-	file.data, file.size = f.body, int64(len(f.body))
+	c.store(file, f.body) // the later of two downloads wins
 	return nil
 }
 

@@ -20,10 +20,15 @@ func isDrive(key string) bool {
 	return isIndexed(key) && listed("ide sata scsi virtio efidisk tpmstate", family(key))
 }
 
+// isDisk holds for a drive that a guest sees as a hard disk.
+func isDisk(key string, d drive) bool {
+	return isDrive(key) && !listed("efidisk tpmstate", family(key)) && !d.isCDROM()
+}
+
 func parseDrive(text string) drive {
 	p := parseProperties(text, "file")
 	for key, value := range p {
-		if listed("backup iothread replicate ro shared ssd", key) && booleanWord.MatchString(value) {
+		if listed("backup iothread pre-enrolled-keys replicate ro shared ssd", key) && booleanWord.MatchString(value) {
 			p[key] = strconv.Itoa(bit(p.flag(key)))
 		}
 	}
@@ -74,18 +79,19 @@ func (s *Simulator) attachments(v *vm) []attachment {
 	return list
 }
 
-// bootVolume is the first disk in the boot order, if there is an order.
-func (s *Simulator) bootVolume(v *vm) *volume {
+// bootVolumes are the disks in the boot order, or all if there is no order.
+func (s *Simulator) bootVolumes(v *vm) (volumes []*volume) {
 	keys := bootOrder(v.config)
 	if len(keys) == 0 {
 		keys = v.config.keys()
 	}
 	for _, key := range keys {
-		if d := parseDrive(v.config[key]); isDrive(key) && !d.isCDROM() && d.file != "" {
-			return s.volumeOn(v.host, d.file)
+		d := parseDrive(v.config[key])
+		if vol := s.volumeOn(v.host, d.file); isDisk(key, d) && vol != nil {
+			volumes = append(volumes, vol)
 		}
 	}
-	return nil
+	return volumes
 }
 
 // cloudInitDrive returns the drive's key, or "".
@@ -111,6 +117,8 @@ func (c *call) checkDrive(key string, d drive) error {
 		return nil
 	case d.file == "cdrom":
 		return c.need("/", "Sys.Console")
+	case strings.HasPrefix(d.file, d.storage()+":iso/") && !d.isCDROM() && c.cfg.Version == V9:
+		return badParam(key, "explicit 'media=cdrom' is required for iso images")
 	case !isNew:
 		return c.checkSource(key, d.file, "images", "iso")
 	}
@@ -188,6 +196,12 @@ func (s *Simulator) createDrive(v *vm, config Params, key string, d drive) (stri
 			return "", fail("cannot import from '%s' - %v", id, err)
 		}
 	default:
+		if size, fixed := fixedSize(key, d); fixed {
+			vol.size = st.roundUp(size)
+		}
+		if s.cfg.Version == V9 && d.options["efitype"] == "4m" && d.options.flag("pre-enrolled-keys") {
+			d.options["ms-cert"] = "2023k"
+		}
 		if err := s.allocate(vol); err != nil {
 			return "", err
 		}
@@ -196,6 +210,19 @@ func (s *Simulator) createDrive(v *vm, config Params, key string, d drive) (stri
 		}
 	}
 	return d.backedBy(vol), nil
+}
+
+// fixedSize is for the drives that ignore the size that is asked for.
+func fixedSize(key string, d drive) (size int64, fixed bool) {
+	switch {
+	case key == "tpmstate0":
+		return tpmStateSize, true
+	case key != "efidisk0":
+		return 0, false
+	case d.options["efitype"] == "4m":
+		return largeEFISize, true
+	}
+	return smallEFISize, true
 }
 
 func (v *volume) makeBase() { v.name = strings.Replace(v.name, "vm-", "base-", 1) }

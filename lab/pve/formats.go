@@ -17,6 +17,7 @@ var commonParams = properties{
 	"sshkeys":     named("urlencoded"),
 	"nameserver":  named("address-list"),
 	"ipconfig[n]": named("pve-qm-ipconfig"),
+	"hostpci[n]":  named("pve-qm-hostpci"),
 }
 
 const (
@@ -56,14 +57,24 @@ var formats = map[string]struct {
 var propertyFormats = map[string]properties{
 	"pve-qm-ipconfig": {"ip": named("ipv4-config"), "gw": named("ipv4"), "ip6": named("ipv6-config"), "gw6": named("ipv6")},
 	"pve-qm-boot":     {"legacy": {Optional: 1, DefaultKey: 1, Pattern: `[acdn]{1,4}`}, "order": named("pve-configid-list")},
+	"pve-qm-hostpci": {
+		"host": {Optional: 1, DefaultKey: 1}, "mapping": named("pve-configid"), "mdev": {Optional: 1}, "romfile": {Optional: 1},
+		"pcie": boolean, "rombar": boolean, "x-vga": boolean, "legacy-igd": boolean, "driver": {Optional: 1},
+		"vendor-id": hexID, "device-id": hexID, "sub-vendor-id": hexID, "sub-device-id": hexID,
+	},
 	"pve-vm-cpu-conf": {
 		"cputype": {Optional: 1, DefaultKey: 1},
 		"flags":   {Optional: 1, Pattern: `[+-][\w.-]+(;[+-][\w.-]+)*`},
-		"hidden":  {Optional: 1, Type: "boolean"},
+		"hidden":  boolean,
 
 		"hv-vendor-id": {Optional: 1}, "phys-bits": {Optional: 1}, "guest-phys-bits": {Optional: 1}, "reported-model": {Optional: 1},
 	},
 }
+
+var (
+	boolean = property{Optional: 1, Type: "boolean"}
+	hexID   = property{Optional: 1, Pattern: `0x[0-9a-fA-F]{4}`}
+)
 
 func named(name string) property { return property{Optional: 1, Format: format{name: name}} }
 

@@ -11,11 +11,15 @@ import (
 type Hypervisor interface {
 	// ImportDisk makes a disk from the bytes of a downloaded cloud image.
 	ImportDisk(image []byte) (disk string, err error)
+	// BlankDisk makes a data disk of zeros, whose size is set when a guest gets it.
+	BlankDisk() (disk string, err error)
 	CloneDisk(source string) (disk string, err error)
 	DeleteDisk(disk string) error
 
 	// Start powers a guest on, and returns without waiting for it to boot.
 	Start(boot Boot) error
+	// SetDataDisks plugs, unplugs and grows the data disks of a running guest.
+	SetDataDisks(vmid int, disks []DataDisk) error
 	// Shutdown asks a guest to power off and waits until it has.
 	Shutdown(ctx context.Context, vmid int) error
 	// Stop pulls the plug.
@@ -33,13 +37,22 @@ var ErrNoAgent = errors.New("QEMU guest agent is not running")
 
 // Boot is the hardware that a guest is started with.
 type Boot struct {
-	VMID int
-	Disk string
-	NICs []NIC
+	VMID      int
+	Disk      string
+	DataDisks []DataDisk
+	NICs      []NIC
 	// Agent says whether the guest has the channel that a guest agent needs.
 	Agent bool
 	// Seed holds the NoCloud files by name: user-data, meta-data and network-config.
 	Seed map[string]string
+}
+
+// DataDisk is a disk that a guest sees as a block device.
+type DataDisk struct {
+	Disk string
+	Size int64
+	// ID is its name in /dev/disk/by-id, if it has one.
+	ID string
 }
 
 // NIC is a network device, plugged into a bridge.

@@ -28,8 +28,9 @@ func (c *call) createVM() (any, error) {
 	}
 	v := c.addVM(id, c.host, Params{"lock": "create"})
 	return c.fork("qmcreate", c.params["vmid"], func(t *task) error {
+		before := slices.Clone(c.volumes)
 		if err := c.withFileLock(t.ctx, id, false, cloneLockWait, func() error { return c.populate(t, v, options) }); err != nil {
-			return errors.Join(fail("unable to create VM %d - %v", id, err), c.remove(v, true))
+			return errors.Join(fail("unable to create VM %d - %v", id, err), c.abandon(v, before))
 		}
 		if c.params.flag("start") {
 			c.forkStart()
@@ -110,6 +111,18 @@ func (s *Simulator) remove(v *vm, unreferencedToo bool) error {
 	for _, vol := range slices.Clone(s.volumes) {
 		referenced := slices.ContainsFunc(attached, func(a attachment) bool { return a.volume == vol })
 		if vol.owner == v.id && vol.isOn(v.host) && (referenced || unreferencedToo) {
+			errs = append(errs, s.free(vol))
+		}
+	}
+	delete(s.vms, v.id)
+	return errors.Join(errs...)
+}
+
+// abandon deletes a VM that could not be made, but no volume that was there before it.
+func (s *Simulator) abandon(v *vm, before []*volume) error {
+	var errs []error
+	for _, vol := range slices.Clone(s.volumes) {
+		if vol.owner == v.id && !slices.Contains(before, vol) {
 			errs = append(errs, s.free(vol))
 		}
 	}

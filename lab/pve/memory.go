@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -25,7 +26,7 @@ func NewMemory() *Memory {
 	return &Memory{disks: map[string]bool{}, guests: map[int]Boot{}, files: map[string][]byte{}}
 }
 
-// Boot returns what a running guest was started with.
+// Boot returns what a running guest was started with, and its data disks as they are now.
 func (m *Memory) Boot(vmid int) (Boot, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -61,6 +62,9 @@ func (m *Memory) ImportDisk([]byte) (string, error) {
 	return m.newDisk(), nil
 }
 
+// BlankDisk implements Hypervisor.
+func (m *Memory) BlankDisk() (string, error) { return m.ImportDisk(nil) }
+
 // CloneDisk implements Hypervisor.
 func (m *Memory) CloneDisk(source string) (string, error) {
 	m.mu.Lock()
@@ -92,7 +96,26 @@ func (m *Memory) checkDisk(disk string) error { return failIf(!m.disks[disk], "n
 func (m *Memory) Start(boot Boot) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	return m.run(boot)
+}
+
+// SetDataDisks implements Hypervisor.
+func (m *Memory) SetDataDisks(vmid int, disks []DataDisk) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	boot, running := m.guests[vmid]
+	if !running {
+		return nil
+	}
+	boot.DataDisks = disks
+	return m.run(boot)
+}
+
+func (m *Memory) run(boot Boot) error {
 	err := m.checkDisk(boot.Disk)
+	for _, disk := range boot.DataDisks {
+		err = cmp.Or(err, m.checkDisk(disk.Disk))
+	}
 	if err == nil {
 		m.guests[boot.VMID] = boot
 	}

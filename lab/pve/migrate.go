@@ -58,7 +58,7 @@ func (c *call) storageMap() (map[string]*storage, error) {
 }
 
 func (c *call) checkMigratable(v *vm, target *host) error {
-	errs := []error{failIf(target.offline, "Can't connect to destination address using public key")}
+	errs := []error{failIf(target.offline, "Can't connect to destination address using public key"), c.checkPCIMigratable(v, target)}
 	for key, value := range v.config {
 		errs = append(errs, failIf(isDrive(key) && parseDrive(value).file == "cdrom", "can't migrate local cdrom drive"))
 	}
@@ -68,6 +68,7 @@ func (c *call) checkMigratable(v *vm, target *host) error {
 			live := c.running(v) && isDrive(a.key) && !vol.isCloudInit()
 			errs = append(errs,
 				failIf(vol.content != "images", prefix+"local cdrom image", id),
+				failIf(vol.owner != v.id, prefix+"owned by other VM (owner = VM %d)", id, vol.owner),
 				failIf(c.isPinned(vol), prefix+"referenced by linked clone(s)", id),
 				failIf(live && !c.params.flag("with-local-disks"), prefix+"can't live migrate attached local disks without with-local-disks option", id),
 				failIf(vol.base != nil, "can't migrate '%s' as it's a clone of another volume", id))

@@ -84,10 +84,16 @@ func (c *call) needDevice(key, value string) error {
 		return c.needBridge(parseNIC(value))
 	case "serial":
 		return cmp.Or(failIf(value != "socket", "only root can set '%s' config for real devices", key), c.needOnVM("VM.Config.HWType"))
-	case "usb", "hostpci":
+	case "hostpci":
+		err := cmp.Or(c.needPCI(key, value), c.needOnVM("VM.Config.HWType"))
+		if err == nil && parsePCI(value).has("romfile") {
+			return badParam(key, "only root@pam can set 'romfile' option")
+		}
+		return err
+	case "usb":
 		mapping := parseProperties(value, "host")["mapping"]
 		return cmp.Or(failIf(mapping == "", "only root can set '%s' config for non-mapped devices", key),
-			c.need("/mapping/"+strings.TrimPrefix(family(key), "host")+"/"+mapping, "Mapping.Use"), c.needOnVM("VM.Config.HWType"))
+			c.need("/mapping/usb/"+mapping, "Mapping.Use"), c.needOnVM("VM.Config.HWType"))
 	}
 	return nil
 }

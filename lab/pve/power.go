@@ -45,23 +45,41 @@ func (s *Simulator) powerOn(t *task, v *vm) error {
 	if boot.Seed, err = s.seed(v); err != nil {
 		return err
 	}
-	if vol := s.bootVolume(v); vol != nil && vol.disk != "" {
-		boot.Disk = vol.disk
-		if s.unlocked(func() { err = s.cfg.Hypervisor.Start(boot) }); err != nil {
-			return fail("start failed: %v", err)
-		}
+	if v.config["bios"] == "ovmf" && !v.config.has("efidisk0") {
+		t.warn("no efidisk configured! Using temporary efivars disk.")
 	}
-	v.started, v.hasGuest = time.Now(), boot.Disk != ""
+	if v.pci, err = s.choosePCI(v); err != nil {
+		return err
+	}
+	if v.systemDisk, err = s.startGuest(v, boot); err != nil {
+		v.pci = nil
+		return fail("start failed: %v", err)
+	}
+	v.started = time.Now()
 	v.starts++
 	return nil
 }
 
+// startGuest boots the first disk that holds a system, and returns it. There may be none.
+func (s *Simulator) startGuest(v *vm, boot Boot) (disk string, err error) {
+	volumes := s.bootVolumes(v)
+	first := slices.IndexFunc(volumes, func(vol *volume) bool { return vol.bootable })
+	if first < 0 {
+		return "", nil
+	}
+	boot.Disk = volumes[first].disk
+	if boot.DataDisks, err = s.dataDisks(v, boot.Disk); err == nil {
+		s.unlocked(func() { err = s.cfg.Hypervisor.Start(boot) })
+	}
+	return boot.Disk, err
+}
+
 func (s *Simulator) powerOff(v *vm) (err error) {
-	if !v.started.IsZero() && v.hasGuest {
+	if !v.started.IsZero() && v.hasGuest() {
 		s.unlocked(func() { err = s.cfg.Hypervisor.Stop(v.id) })
 	}
 	if err == nil {
-		v.started = time.Time{}
+		v.started, v.pci = time.Time{}, nil
 	}
 	return err
 }
@@ -97,7 +115,7 @@ func (c *call) shutdownVM() (any, error) {
 }
 
 func (c *call) shutdown(t *task, v *vm) error {
-	if c.running(v) && v.hasGuest {
+	if c.running(v) && v.hasGuest() {
 		ctx, cancel := context.WithTimeout(t.ctx, time.Duration(c.params.number("timeout", 60))*time.Second)
 		defer cancel()
 		var err error

@@ -37,6 +37,8 @@ func builtinRoles(version Version) map[string][]string {
 		"PVEVMAdmin":        vm,
 		"PVEDatastoreAdmin": datastore,
 		"PVEDatastoreUser":  {"Datastore.AllocateSpace", "Datastore.Audit"},
+		"PVEMappingAdmin":   {"Mapping.Audit", "Mapping.Modify", "Mapping.Use"},
+		"PVEMappingUser":    {"Mapping.Audit", "Mapping.Use"},
 		"PVEPoolAdmin":      {"Pool.Allocate", "Pool.Audit"},
 		"PVESDNUser":        {"SDN.Audit", "SDN.Use"},
 		"PVETemplateUser":   {"VM.Audit", "VM.Clone"},

@@ -56,6 +56,11 @@ var routes = []route{
 	{"GET /cluster/status", func(c *call) error { return c.need("/", "Sys.Audit") }, (*call).clusterStatus},
 	{"GET /cluster/tasks", anyone, (*call).listClusterTasks},
 
+	{"GET /cluster/mapping/pci", anyone, (*call).listMappings},
+	{"GET /cluster/mapping/pci/{id}", (*call).maySeeMapping, (*call).readMapping},
+	{"POST /cluster/mapping/pci", mayModifyMappings, (*call).createMapping},
+	{"DELETE /cluster/mapping/pci/{id}", mayModifyMappings, (*call).deleteMapping},
+
 	{"GET /pools", anyone, (*call).listPools},
 	{"GET /pools/{poolid}", on("/pool/", "poolid", "Pool.Audit"), (*call).readPool},
 	{"POST /pools", mayEditPool, (*call).createPool},
@@ -80,6 +85,7 @@ var routes = []route{
 	{"GET " + nodePath + "/storage", anyone, (*call).listStorages},
 	{"GET " + storagePath + "/status", maySeeStorage, (*call).storageStatus},
 	{"GET " + storagePath + "/content", maySeeStorage, (*call).listVolumes},
+	{"POST " + storagePath + "/content", on("/storage/", "storage", "Datastore.AllocateSpace"), (*call).allocateVolume},
 	{"GET " + storagePath + "/content/{volume}", anyone, (*call).readVolume},
 	{"DELETE " + storagePath + "/content/{volume}", anyone, (*call).deleteVolume},
 	{"POST " + storagePath + "/download-url", (*call).mayDownload, (*call).download},
@@ -186,8 +192,14 @@ func match(pattern, request string) (Params, bool) {
 
 // proxy hands the call to the host that it is about.
 func (c *call) proxy() error {
-	name, ok := c.params["node"]
-	if !ok || name == "localhost" {
+	if name, ok := c.params["node"]; ok {
+		return c.proxyTo(name)
+	}
+	return nil
+}
+
+func (c *call) proxyTo(name string) error {
+	if name == "localhost" {
 		return nil
 	}
 	h, err := c.findHost(name)

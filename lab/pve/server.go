@@ -187,9 +187,17 @@ func decodeForm(form string) Params {
 	values, _ := url.ParseQuery(strings.ReplaceAll(form, ";", "&")) // what parses is kept
 	params := Params{}
 	for name, list := range values {
-		params[name] = strings.Join(list, ",")
+		params[name] = strings.Join(list, listSeparator(name))
 	}
 	return params
+}
+
+// listSeparator joins the items of a list parameter. Those of a mapping have commas inside them.
+func listSeparator(name string) string {
+	if name == "map" {
+		return "\n"
+	}
+	return ","
 }
 
 func decodeJSON(body []byte, params Params) error {
@@ -201,23 +209,23 @@ func decodeJSON(body []byte, params Params) error {
 	}
 	for name, value := range values {
 		if value != nil {
-			params[name] = scalar(value)
+			params[name] = scalar(name, value)
 		}
 	}
 	return nil
 }
 
 // scalar is a JSON value as Perl sees it.
-func scalar(value any) string {
+func scalar(name string, value any) string {
 	switch value := value.(type) {
 	case bool:
 		return fmt.Sprint(bit(value))
 	case []any:
 		items := make([]string, len(value))
 		for i, item := range value {
-			items[i] = scalar(item)
+			items[i] = scalar(name, item)
 		}
-		return strings.Join(items, ",")
+		return strings.Join(items, listSeparator(name))
 	}
 	return fmt.Sprint(value)
 }

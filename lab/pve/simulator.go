@@ -76,6 +76,7 @@ type Simulator struct {
 	vms        map[int]*vm
 	fileLocks  map[int]int // by VMID: the number of readers, or -1 for a writer
 	pools      Params      // comments, by name
+	mappings   map[string]mapping
 	tasks      []*task
 	faults     []*Fault
 	requests   []Request
@@ -108,6 +109,7 @@ func New(cfg Config) (*Simulator, error) {
 		vms:       map[int]*vm{},
 		fileLocks: map[int]int{},
 		pools:     Params{},
+		mappings:  map[string]mapping{},
 	}
 	for _, h := range cfg.Hosts {
 		h.Address = cmp.Or(h.Address, loopback)

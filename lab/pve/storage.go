@@ -3,6 +3,7 @@ package pve
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 )
@@ -102,6 +103,50 @@ func (c *call) listVolumes() (any, error) {
 		list = append(list, o)
 	}
 	return list, nil
+}
+
+var (
+	isVolumeSize = matches(`\d+[MG]?`)
+	isImageName  = matches(`[^/\s]+\.(raw|qcow2|vmdk)`)
+)
+
+// allocateVolume makes a disk for an owner that need not exist. It is no task.
+func (c *call) allocateVolume() (any, error) {
+	name, text := c.params["filename"], c.params["size"]
+	v := &volume{host: c.host, owner: c.params.number("vmid", 0), name: name, format: cmp.Or(c.params["format"], "raw")}
+	if isImageName(name) {
+		v.format = path.Ext(name)[1:]
+	}
+	switch {
+	case !isVolumeSize(text):
+		return nil, badParam("size", "value does not match the regex pattern")
+	case v.owner == 0:
+		return nil, badParam("vmid", "property is missing and it is not optional")
+	case cmp.Or(c.params["format"], v.format) != v.format:
+		return nil, badParam("format", "different storage formats (%s != %s)", c.params["format"], v.format)
+	case v.format == "subvol":
+		return nil, notSimulated("a container's subvolume")
+	}
+	st, err := c.findStorage(c.params["storage"])
+	if err != nil {
+		return nil, err
+	}
+	if st.dir == "" {
+		err = failIf(name != "" && !strings.HasPrefix(name, fmt.Sprintf("vm-%d-", v.owner)), "illegal name '%s' - should be 'vm-%d-*'", name, v.owner)
+	} else {
+		v.name = strings.TrimSuffix(name, "."+v.format)
+		err = failIf(name != "" && !isImageName(name), "unable to parse volume filename '%s'", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !strings.ContainsAny(text, "MG") {
+		text += "K"
+	}
+	size, _ := parseSize(text)
+	v.storage, v.size = st, st.roundUp(size)
+	err = c.allocate(v)
+	return v.id(), err
 }
 
 // volumeInPath takes a volume's full ID or its name. A missing volume is nil, and no error.

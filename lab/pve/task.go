@@ -18,6 +18,7 @@ type task struct {
 	started, ended time.Time
 	fault          Fault
 	log            []string
+	warnings       int
 	err            error
 	ctx            context.Context
 	cancel         context.CancelFunc
@@ -55,7 +56,7 @@ func (t *task) finish(err error) {
 	if err != nil {
 		t.printf("TASK ERROR: %v", err)
 	} else {
-		t.printf("TASK OK")
+		t.printf("TASK %s", t.exitStatus())
 	}
 	t.cancel()
 	close(t.done)
@@ -68,6 +69,12 @@ func (t *task) work() error {
 
 func (t *task) printf(format string, args ...any) {
 	t.log = append(t.log, fmt.Sprintf(format, args...))
+}
+
+// warn makes a task that succeeds end with another status than OK.
+func (t *task) warn(text string) {
+	t.warnings++
+	t.printf("WARN: %s", text)
 }
 
 func (t *task) running() bool { return t.ended.IsZero() }
@@ -96,6 +103,9 @@ func (t *task) awaitFor(seconds int) (any, error) {
 func (t *task) exitStatus() string {
 	if t.err != nil {
 		return t.err.Error()
+	}
+	if t.warnings > 0 {
+		return fmt.Sprint("WARNINGS: ", t.warnings)
 	}
 	return "OK"
 }

@@ -21,9 +21,11 @@ type vm struct {
 	pending Params
 	// started is zero once the VM is known to be off.
 	started time.Time
-	// hasGuest is false for a VM that was started with nothing to boot.
-	hasGuest bool
-	starts   int
+	// systemDisk is the Hypervisor's disk that the VM last booted from.
+	systemDisk string
+	// pci holds the addresses of the host's devices that it was last started with.
+	pci    []string
+	starts int
 }
 
 // How long Proxmox waits for the lock on a VM's config file.
@@ -130,6 +132,9 @@ func (v *vm) aclPath() string { return "/vms/" + strconv.Itoa(v.id) }
 
 func (v *vm) isTemplate() bool { return v.config.flag("template") }
 
+// hasGuest is false for a VM that was started with nothing to boot.
+func (v *vm) hasGuest() bool { return v.systemDisk != "" }
+
 func (v *vm) hasAgent() bool { return parseProperties(v.config["agent"], "enabled").flag("enabled") }
 
 // latest is the config with the pending changes made.
@@ -145,7 +150,7 @@ func memoryMiB(config Params) int {
 }
 
 func (s *Simulator) running(v *vm) bool {
-	return !v.started.IsZero() && (!v.hasGuest || s.cfg.Hypervisor.Running(v.id))
+	return !v.started.IsZero() && (!v.hasGuest() || s.cfg.Hypervisor.Running(v.id))
 }
 
 func (s *Simulator) status(v *vm) string {
@@ -173,8 +178,8 @@ func (s *Simulator) describeVM(v *vm) object {
 	o := v.outline()
 	o["status"], o["name"] = s.status(v), cmp.Or(v.config["name"], fmt.Sprint("VM ", v.id))
 	o["maxmem"], o["maxdisk"], o["uptime"] = int64(memoryMiB(v.config))*mib, 0, 0
-	if disk := s.bootVolume(v); disk != nil {
-		o["maxdisk"] = disk.size
+	if disks := s.bootVolumes(v); len(disks) > 0 {
+		o["maxdisk"] = disks[0].size
 	}
 	if o["status"] == "running" {
 		o["uptime"] = int(time.Since(v.started).Seconds())

@@ -52,6 +52,12 @@ func (st *storage) formatFor(wanted string) string {
 	return cmp.Or(wanted, "raw")
 }
 
+// roundUp returns the size that a volume really gets.
+func (st *storage) roundUp(size int64) int64 {
+	unit := cmp.Or(map[string]int64{"lvmthin": 4 * mib, "zfspool": mib}[st.kind], 1)
+	return (size + unit - 1) / unit * unit
+}
+
 // volume is a VM's disk, or a downloaded file.
 type volume struct {
 	storage *storage
@@ -62,14 +68,20 @@ type volume struct {
 	size    int64
 	owner   int
 	base    *volume // of a linked clone that pins it
-	disk    string  // the Hypervisor's; empty for a blank disk
+	disk    string  // the Hypervisor's; empty for a disk that no guest has seen
 	data    []byte  // of a file
+	// bootable disks descend from an imported image.
+	bootable bool
 }
 
 const (
 	// imageSize is the virtual size of Ubuntu's cloud images.
 	imageSize     = 3584 * mib
 	cloudInitSize = 4 * mib
+	tpmStateSize  = 4 * mib
+	// The firmware's variables, for efitype 2m and 4m.
+	smallEFISize = 128 << 10
+	largeEFISize = 528 << 10
 )
 
 func (v *volume) id() string {
@@ -143,19 +155,29 @@ func (s *Simulator) allocate(v *volume) error {
 	if v.name == "" {
 		v.name = s.freeDiskName(v.host, v.storage, v.owner)
 	}
-	if err := cmp.Or(
-		failIf(v.storage.dir == "" && v.format != "raw", "unsupported format '%s'", v.format),
-		failIf(s.nameTaken(v.host, v.storage, v.name), "disk image '%s' already exists", v.path()),
-	); err != nil {
-		return err
+	if v.storage.dir == "" && v.format != "raw" {
+		return fail("unsupported format '%s'", v.format)
+	}
+	if s.nameTaken(v.host, v.storage, v.name) {
+		return v.errExists()
 	}
 	s.volumes = append(s.volumes, v)
 	return nil
 }
 
+func (v *volume) errExists() error {
+	switch v.storage.kind {
+	case "lvmthin":
+		return fail(`lvcreate 'pve/%s' error:   Logical Volume "%[1]s" already exists in volume group "pve"`, v.name)
+	case "zfspool":
+		return fail("zfs error: cannot create 'rpool/data/%s': dataset already exists", v.name)
+	}
+	return fail("disk image '%s' already exists", v.path())
+}
+
 // copyVolume allocates target, and fills it from a disk or a downloaded image.
 func (s *Simulator) copyVolume(source, target *volume) error {
-	target.size = source.size
+	target.size, target.bootable = source.size, source.bootable || source.content == "import"
 	if source.isCloudInit() {
 		target.name = cloudInitName(target.owner)
 	} else if source.content == "import" {
