@@ -38,4 +38,5 @@ exec systemd-nspawn --boot --quiet --directory=root --machine="vm$vmid" --hostna
 	--bind="$disk/containerd:/var/lib/containerd" \
 	--bind-ro="$programs:/opt/lab/bin" \
 	--bind-ro="$PWD/cidata:/run/lab/cidata" \
+	--bind-ro="$PWD/drives:/run/lab/drives" \
 	"$@"

@@ -8,13 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // ImageMagic starts every cloud image that can be imported: it is the signature of the qcow2 format.
 const ImageMagic = "QFI\xfb"
 
-// A disk is a directory holding "files", the overlay's writable layer, and "containerd", which
-// cannot live on an overlay.
+// A system disk is a directory holding "files", the overlay's writable layer, and "containerd", which
+// cannot live on an overlay. A data disk is a sparse file.
 func (h *Hypervisor) disk(id string) string { return h.path("disks", id) }
 
 // ImportDisk makes a disk on which nothing is written yet. The image's text after ImageMagic becomes
@@ -29,6 +30,41 @@ func (h *Hypervisor) ImportDisk(image []byte) (string, error) {
 		writeFiles(filepath.Join(h.disk(id), "files"), map[string]string{"etc/cloud/build.info": string(info)}),
 		os.Mkdir(filepath.Join(h.disk(id), "containerd"), 0o711),
 	)
+}
+
+// WriteFiles puts files, by their paths in the guest, on a system disk that has never booted. They
+// belong to root, and scripts become executable.
+func (h *Hypervisor) WriteFiles(disk string, files map[string]string) error {
+	root := filepath.Join(h.disk(disk), "files")
+	for name := range files {
+		if !filepath.IsLocal(strings.TrimPrefix(name, "/")) {
+			return fmt.Errorf("%q is no path of a file in a guest", name)
+		}
+	}
+	if err := writeFiles(root, files); err != nil {
+		return err
+	}
+	// A directory on the disk hides the image's, mode and all.
+	for _, dir := range subdirectories(root)[1:] {
+		name := strings.TrimPrefix(dir, root)
+		info, err := os.Lstat(filepath.Join(h.config.Image, name))
+		if err != nil {
+			continue
+		}
+		if !info.IsDir() {
+			return fmt.Errorf("cannot write below %s, which is a link or a file in the image", name)
+		}
+		if err := os.Chmod(dir, info.Mode()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// BlankDisk makes a data disk of zeros, whose size is set when a guest gets it.
+func (h *Hypervisor) BlankDisk() (string, error) {
+	id := rand.Text()
+	return id, errors.Join(os.MkdirAll(h.path("disks"), 0o755), os.WriteFile(h.disk(id), nil, 0o600))
 }
 
 // CloneDisk copies what was written on a disk.
@@ -57,7 +93,7 @@ func (h *Hypervisor) checkIdle(id string) error {
 		return fmt.Errorf("disk %q does not exist", id)
 	}
 	for vmid, m := range h.machines {
-		if m.boot.Disk == id && m.running() {
+		if m.running() && (m.boot.Disk == id || m.drives.has(id)) {
 			return fmt.Errorf("disk %s is in use by VM %d", id, vmid)
 		}
 	}

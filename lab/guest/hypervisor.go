@@ -118,7 +118,7 @@ func (h *Hypervisor) Start(boot pve.Boot) error {
 	if m := h.machines[boot.VMID]; m != nil && m.running() {
 		return fmt.Errorf("VM %d is already running", boot.VMID)
 	}
-	if err := h.checkIdle(boot.Disk); err != nil {
+	if err := errors.Join(h.checkIdle(boot.Disk), h.checkDataDisks(nil, boot.DataDisks)); err != nil {
 		return err
 	}
 	m, err := h.powerOn(boot)

@@ -48,7 +48,7 @@ func (h *Hypervisor) BootID(ctx context.Context, vmid int) (string, error) {
 // DropSSH cuts a guest's SSH connections by killing their sshd processes. New ones are accepted.
 func (h *Hypervisor) DropSSH(ctx context.Context, vmid int) error {
 	_, err := h.Shell(ctx, vmid, `
-		for pid in $(ss -Htnp state established sport = :22 | grep -oP '"sshd",pid=\K\d+'); do
+		for pid in $(ss -Htnp state established | grep -oP '"sshd",pid=\K\d+'); do
 			kill -KILL "$pid" || true
 		done`)
 	return err

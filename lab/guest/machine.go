@@ -32,6 +32,7 @@ type machine struct {
 	*Hypervisor
 	boot     pve.Boot
 	dir      string
+	drives   drives
 	nspawn   atomic.Int64 // the process ID of systemd-nspawn, or 0
 	pullPlug context.CancelFunc
 	off      chan struct{}
@@ -40,7 +41,7 @@ type machine struct {
 func (h *Hypervisor) powerOn(boot pve.Boot) (*machine, error) {
 	m := &machine{Hypervisor: h, boot: boot, dir: h.path("machines", strconv.Itoa(boot.VMID)), off: make(chan struct{})}
 	seed := filepath.Join(m.dir, "cidata")
-	if err := errors.Join(os.RemoveAll(m.dir), os.MkdirAll(seed, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(m.dir), os.MkdirAll(seed, 0o700), os.Mkdir(filepath.Join(m.dir, "drives"), 0o700)); err != nil {
 		return nil, err
 	}
 	for name, content := range boot.Seed {
@@ -51,6 +52,10 @@ func (h *Hypervisor) powerOn(boot pve.Boot) (*machine, error) {
 	console, err := os.Create(filepath.Join(m.dir, "console"))
 	if err != nil {
 		return nil, err
+	}
+	m.drives.loops = map[string]*loop{}
+	if err := m.plug(boot.DataDisks); err != nil {
+		return nil, errors.Join(err, m.drives.release(), console.Close())
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -68,6 +73,9 @@ func (h *Hypervisor) powerOn(boot pve.Boot) (*machine, error) {
 		if err != nil && ctx.Err() == nil {
 			text := h.Console(boot.VMID)
 			fmt.Fprintf(h.config.Log, "lab: VM %d crashed: %v\n%s\n", boot.VMID, err, text[max(0, len(text)-1000):])
+		}
+		if err := m.drives.release(); err != nil {
+			fmt.Fprintf(h.config.Log, "lab: releasing the disks of VM %d: %v\n", boot.VMID, err)
 		}
 	}()
 	return m, nil

@@ -6,6 +6,9 @@ set -eu
 mkdir -p /var/lib/cloud/seed
 ln -sfn /run/lab/cidata /var/lib/cloud/seed/nocloud
 
+/usr/lib/lab/disks.sh
+[ ! -e /etc/rpi-issue ] || /usr/lib/lab/raspberry-pi.sh
+
 # The rest is for the kubelet.
 ln -sf /dev/null /dev/kmsg
 mount --make-rshared /
