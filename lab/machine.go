@@ -1,9 +1,14 @@
 package lab
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
+
+	"gopkg.in/yaml.v3"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab/guest"
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
@@ -16,22 +21,38 @@ type Machine struct {
 	Name string
 	// Address is an address of the lab's network, without a prefix length.
 	Address string
-	// AuthorizedKey, if set, logs in as ubuntu.
-	AuthorizedKey string
+	// User can log in, and use sudo. The default is ubuntu.
+	User string
+	// AuthorizedKey and Password, where set, log in as User.
+	AuthorizedKey, Password string
+	// SudoPassword makes sudo ask for Password.
+	SudoPassword bool
+	// Port is sshd's. The default is 22.
+	Port int
+	// MachineID is the content of /etc/machine-id. The default is a new one.
+	MachineID string
+	// RaspberryPi gives the guest Raspberry Pi OS's /etc/rpi-issue and /boot/firmware/cmdline.txt.
+	// /proc/cgroups shows memory as disabled until it boots with cgroup_enable=memory on that line.
+	RaspberryPi bool
+	// Files are written, by path, before the first boot. They belong to root, and scripts become executable.
+	Files map[string]string
 }
 
 // Boot starts a machine from a fresh cloud image, and waits for its first boot to finish. It returns
 // the hardware, for starting it again.
 func (l *Lab) Boot(ctx context.Context, m Machine) (pve.Boot, error) {
+	userData, err := m.userData()
+	if err != nil {
+		return pve.Boot{}, err
+	}
 	disk, err := l.Guests.ImportDisk([]byte(guest.ImageMagic))
 	if err != nil {
 		return pve.Boot{}, err
 	}
-	mac := fmt.Sprintf("02:00:01:%02x:%02x:%02x", byte(m.VMID>>16), byte(m.VMID>>8), byte(m.VMID))
-	userData := fmt.Sprintf("#cloud-config\nhostname: %s\nmanage_etc_hosts: true\n", m.Name)
-	if m.AuthorizedKey != "" {
-		userData += fmt.Sprintf("ssh_authorized_keys: [%q]\n", m.AuthorizedKey)
+	if err := errors.Join(l.Guests.WriteFiles(disk, m.systemFiles()), l.Guests.WriteFiles(disk, m.Files)); err != nil {
+		return pve.Boot{}, fmt.Errorf("machine %s: %w", m.Name, err)
 	}
+	mac := fmt.Sprintf("02:00:01:%02x:%02x:%02x", byte(m.VMID>>16), byte(m.VMID>>8), byte(m.VMID))
 	boot := pve.Boot{
 		VMID: m.VMID, Disk: disk, Agent: true,
 		NICs: []pve.NIC{{MAC: mac, Bridge: Bridge}},
@@ -45,6 +66,57 @@ func (l *Lab) Boot(ctx context.Context, m Machine) (pve.Boot, error) {
 		return boot, err
 	}
 	return boot, l.AwaitBoot(ctx, m.VMID)
+}
+
+// BootAll boots machines side by side, and returns their hardware in the same order.
+func (l *Lab) BootAll(ctx context.Context, machines ...Machine) ([]pve.Boot, error) {
+	boots, errs := make([]pve.Boot, len(machines)), make([]error, len(machines))
+	var booting sync.WaitGroup
+	for i, m := range machines {
+		booting.Go(func() { boots[i], errs[i] = l.Boot(ctx, m) })
+	}
+	booting.Wait()
+	return boots, errors.Join(errs...)
+}
+
+func (m Machine) userData() (string, error) {
+	user := map[string]any{"name": cmp.Or(m.User, "ubuntu")}
+	config := map[string]any{"hostname": m.Name, "manage_etc_hosts": true, "user": user}
+	if m.AuthorizedKey != "" {
+		config["ssh_authorized_keys"] = []string{m.AuthorizedKey}
+	}
+	if m.User == "root" {
+		config["disable_root"] = false
+	}
+	if m.Password != "" {
+		user["plain_text_passwd"], user["lock_passwd"] = m.Password, false
+	}
+	if m.SudoPassword {
+		if m.Password == "" {
+			return "", fmt.Errorf("machine %s has SudoPassword but no Password", m.Name)
+		}
+		user["sudo"] = "ALL=(ALL) ALL"
+	}
+	text, err := yaml.Marshal(config)
+	return "#cloud-config\n" + string(text), err
+}
+
+func (m Machine) systemFiles() map[string]string {
+	files := map[string]string{}
+	if m.Port != 0 {
+		files["/etc/ssh/sshd_config.d/port.conf"] = fmt.Sprintf("Port %d\n", m.Port)
+	}
+	if m.User == "root" && m.Password != "" {
+		files["/etc/ssh/sshd_config.d/root.conf"] = "PermitRootLogin yes\n"
+	}
+	if m.MachineID != "" {
+		files["/etc/machine-id"] = m.MachineID + "\n"
+	}
+	if m.RaspberryPi {
+		files["/etc/rpi-issue"] = "Raspberry Pi reference 2025-05-13\n"
+		files["/boot/firmware/cmdline.txt"] = "console=serial0,115200 console=tty1 root=PARTUUID=1a2b3c4d-02 rootfstype=ext4 fsck.repair=yes rootwait\n"
+	}
+	return files
 }
 
 const networkConfig = `version: 1
