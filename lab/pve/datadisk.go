@@ -9,6 +9,7 @@ import (
 // dataDisks lists a VM's disks other than the one it boots from. A blank volume gets its contents
 // from the Hypervisor when a guest first sees it.
 func (s *Simulator) dataDisks(v *vm, system string) (disks []DataDisk, err error) {
+	plugged := map[string]DataDisk{}
 	for _, a := range s.attachments(v) {
 		if !isDisk(a.key, a.drive) || a.volume.disk == system {
 			continue
@@ -18,8 +19,14 @@ func (s *Simulator) dataDisks(v *vm, system string) (disks []DataDisk, err error
 				return nil, err
 			}
 		}
-		disks = append(disks, DataDisk{Disk: a.volume.disk, Size: a.volume.size, ID: s.diskID(a)})
+		disk := DataDisk{Disk: a.volume.disk, Size: a.volume.size, ID: s.diskID(a)}
+		// Proxmox takes a new serial number at once, but does not tell QEMU.
+		if old := v.plugged[a.key]; old.Disk == disk.Disk {
+			disk.ID = old.ID
+		}
+		disks, plugged[a.key] = append(disks, disk), disk
 	}
+	v.plugged = plugged
 	return disks, nil
 }
 

@@ -67,7 +67,7 @@ func (s *Simulator) startGuest(v *vm, boot Boot) (disk string, err error) {
 	if first < 0 {
 		return "", nil
 	}
-	boot.Disk = volumes[first].disk
+	boot.Disk, v.plugged = volumes[first].disk, nil
 	if boot.DataDisks, err = s.dataDisks(v, boot.Disk); err == nil {
 		s.unlocked(func() { err = s.cfg.Hypervisor.Start(boot) })
 	}

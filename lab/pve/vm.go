@@ -23,6 +23,8 @@ type vm struct {
 	started time.Time
 	// systemDisk is the Hypervisor's disk that the VM last booted from.
 	systemDisk string
+	// plugged are the data disks that its guest has, by drive.
+	plugged map[string]DataDisk
 	// pci holds the addresses of the host's devices that it was last started with.
 	pci    []string
 	starts int
