@@ -12,9 +12,10 @@ const (
 	claim  = "local-lvm:vm-9999-pvc-1"
 )
 
-func (c *testCluster) dataDisks(vmid int) []DataDisk {
+// dataDisks are those that the running clone has.
+func (c *testCluster) dataDisks() []DataDisk {
 	c.t.Helper()
-	boot, running := c.guests.Boot(vmid)
+	boot, running := c.guests.Boot(101)
 	require.True(c.t, running)
 	return boot.DataDisks
 }
@@ -26,16 +27,16 @@ func TestDataDiskKeepsItsContents(t *testing.T) {
 	c.must("POST "+keeper+"/move_disk", "disk=virtio0", "target-vmid=101", "target-disk=virtio1")
 	require.Equal(t, "local-lvm:vm-101-disk-1,backup=0,serial=data,size=8G", c.vm(101).Config["virtio1"])
 	require.NotContains(t, c.vm(200).Config, "virtio0")
-	require.Len(t, c.dataDisks(101), 1)
-	contents := c.dataDisks(101)[0].Disk
+	require.Len(t, c.dataDisks(), 1)
+	contents := c.dataDisks()[0].Disk
 	c.must("PUT "+clone+"/resize", "disk=virtio1", "size=+1G")
-	require.Equal(t, []DataDisk{{contents, 9 * gib, "virtio-data"}}, c.dataDisks(101))
+	require.Equal(t, []DataDisk{{contents, 9 * gib, "virtio-data"}}, c.dataDisks())
 	c.must("PUT "+clone+"/config", "virtio1=local-lvm:vm-101-disk-1,serial=other")
 	require.Empty(t, c.vm(101).Pending)
-	require.Equal(t, "virtio-data", c.dataDisks(101)[0].ID, "a running guest keeps the old serial number")
+	require.Equal(t, "virtio-data", c.dataDisks()[0].ID, "a running guest keeps the old serial number")
 
 	c.must("PUT "+clone+"/config", "delete=virtio1")
-	require.Empty(t, c.dataDisks(101))
+	require.Empty(t, c.dataDisks())
 	c.must("POST "+clone+"/move_disk", "disk=unused0", "target-vmid=200", "target-disk=virtio0")
 	require.Equal(t, "local-lvm:vm-200-disk-0,size=9G", c.vm(200).Config["virtio0"], "an unused disk has lost its options")
 
@@ -43,7 +44,7 @@ func TestDataDiskKeepsItsContents(t *testing.T) {
 	c.must("POST "+clone+"/migrate", "target=pve2", "online=1", "with-local-disks=1")
 	require.Empty(t, c.column("volid", "/nodes/pve1/storage/local-zfs/content"))
 	c.must("POST /nodes/pve2/qemu/200/move_disk", "disk=virtio0", "target-vmid=101", "target-disk=scsi2")
-	require.Equal(t, []DataDisk{{contents, 9 * gib, "scsi-0QEMU_QEMU_HARDDISK_drive-scsi2"}}, c.dataDisks(101))
+	require.Equal(t, []DataDisk{{contents, 9 * gib, "scsi-0QEMU_QEMU_HARDDISK_drive-scsi2"}}, c.dataDisks())
 
 	c.must("POST /nodes/pve2/qemu/200/move_disk", "disk=scsi0", "target-vmid=101", "target-disk=unused3")
 	require.Equal(t, "local-zfs:vm-101-disk-0", c.vm(101).Config["unused3"])
@@ -99,7 +100,7 @@ func TestVolumeOfAnotherOwner(t *testing.T) {
 	c := withClone(t, Config{})
 	c.must("POST /nodes/pve1/storage/local-lvm/content", "vmid=9999", "filename=vm-9999-pvc-1", "size=1G")
 	c.must("POST "+clone+"/config", "scsi1="+claim+",backup=0")
-	require.Len(t, c.dataDisks(101), 1)
+	require.Len(t, c.dataDisks(), 1)
 	c.must("PUT "+clone+"/config", "delete=scsi1")
 	require.NotContains(t, c.vm(101).Config, "unused0")
 	c.must("POST "+clone+"/config", "scsi1="+claim)

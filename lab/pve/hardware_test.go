@@ -88,7 +88,7 @@ func TestUEFIOnQ35(t *testing.T) {
 		c.must("PUT "+clone+"/config", "efidisk0="+asked)
 		require.Equal(t, want, c.vm(101).Config["efidisk0"])
 		c.must("POST " + clone + "/status/start")
-		require.Empty(t, c.dataDisks(101))
+		require.Empty(t, c.dataDisks())
 		c.must("POST " + clone + "/status/stop")
 		c.must("PUT "+clone+"/config", "delete=efidisk0", "force=1")
 	}
