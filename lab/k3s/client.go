@@ -112,6 +112,14 @@ func (c client) patch(ctx context.Context, path string, in object) error {
 	return c.do(ctx, http.MethodPatch, path, in, nil)
 }
 
+// delete succeeds also when the object is gone already.
+func (c client) delete(ctx context.Context, path string) error {
+	if err := c.do(ctx, http.MethodDelete, path, nil, nil); !hasStatus(err, http.StatusNotFound) {
+		return err
+	}
+	return nil
+}
+
 // follow calls sync with a Kubernetes collection now, after each change, and again after a failure.
 func follow[T any](ctx context.Context, c client, path string, sync func([]T) error) {
 	var n nag

@@ -72,12 +72,15 @@ const (
 	resume startup = iota
 	join
 	found
+	reset
 )
 
 // chooseStartup looks only at this machine. K3s never asks whether the cluster exists elsewhere.
 func chooseStartup(c config, hasToken bool) (startup, error) {
 	joinURL, init := c.get("server"), c.on("cluster-init")
 	switch {
+	case c.on("cluster-reset"):
+		return reset, nil
 	case exists(c.path(etcdDir, "member/wal")):
 		return resume, nil
 	case joinURL != "" && hasToken:

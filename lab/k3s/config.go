@@ -24,6 +24,13 @@ func (c config) get(name string) string { return strings.Join(c[name], ",") }
 
 func (c config) on(name string) bool { return c.get(name) == "true" }
 
+func (c config) number(name string, fallback int) int {
+	if n, err := strconv.Atoi(c.get(name)); err == nil {
+		return n
+	}
+	return fallback
+}
+
 // items returns the values of a list, any of which may hold several, separated by commas.
 func (c config) items(name string) []string {
 	return strings.FieldsFunc(c.get(name), func(r rune) bool { return r == ',' || r == ' ' })

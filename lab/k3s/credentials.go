@@ -18,12 +18,6 @@ const (
 	localAPI = "127.0.0.1:6444"
 )
 
-// sharedFiles are the same on all servers of a cluster.
-var sharedFiles = []string{
-	"server-ca.crt", "server-ca.key", "client-ca.crt", "client-ca.key",
-	"request-header-ca.crt", "request-header-ca.key", "service.key",
-}
-
 func (s *server) tlsPath(name string) string { return s.config.path("server/tls", name) }
 
 // writeCredentials makes or renews everything under server/ that the control plane and its users log in with.
@@ -35,6 +29,18 @@ func (s *server) writeCredentials() (err error) {
 		if *ca, err = ensureCA(s.tlsPath(name)); err != nil {
 			return err
 		}
+	}
+	// The lab's etcd has no TLS, but its authorities belong to the bootstrap data.
+	for _, name := range []string{"etcd/server-ca", "etcd/peer-ca"} {
+		if _, err := ensureCA(s.tlsPath(name)); err != nil {
+			return err
+		}
+	}
+	if _, err := remember(s.config.path("server/cred/ipsec.psk"), randomHex(96)); err != nil {
+		return err
+	}
+	if err := writePasswords(s.config.path("server/cred/passwd"), s.passwords); err != nil {
+		return err
 	}
 	_, serviceKey, err := newKey()
 	if err != nil {

@@ -22,6 +22,10 @@ func (s *server) clearTombstone() error {
 	if !exists(dir + "/tombstone") {
 		return nil
 	}
+	if s.config.get("server") == "" {
+		return errors.New("tombstone file has been detected but --server is empty: " +
+			"backup and delete ${datadir}/server/db to create a new cluster, or set --server to rejoin the cluster")
+	}
 	logf("info", "tombstone file has been detected, removing data dir to rejoin the cluster")
 	return os.Rename(dir, fmt.Sprint(dir, "-backup-", time.Now().Unix()))
 }
@@ -61,6 +65,9 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 		logf("info", "Starting etcd for existing cluster member")
 	case found:
 		logf("info", "Starting etcd for new cluster, cluster-reset=false")
+	case reset:
+		logf("info", "Starting etcd for new cluster, cluster-reset=true")
+		flags["force-new-cluster"] = "true"
 	case join:
 		flags["initial-cluster-state"] = "existing"
 		if flags["initial-cluster"], err = s.joinEtcd(ctx, peer); err != nil {
@@ -74,6 +81,11 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 		removed := errors.New("this node has been removed from the cluster - please restart k3s to rejoin the cluster")
 		return errors.Join(removed, writeFile(dir+"/tombstone", nil))
 	})
+	if how == reset {
+		if err := retry(ctx, "failed to update peer url", func() error { return s.claimMember(ctx) }); err != nil {
+			return err
+		}
+	}
 	go s.trackLeadership(ctx)
 	go s.manageLearners(ctx)
 	return retry(ctx, "Failed to test etcd connection", func() error { return s.testEtcd(ctx) })

@@ -82,15 +82,28 @@ var serverFlags = flagSet{
 
 var snapshotFlags = flagSet{
 	lenient: true,
-	aliases: map[string]string{
-		"c": "config", "d": "data-dir", "o": "output", "dir": "etcd-snapshot-dir", "s3": "etcd-s3",
-		"snapshot-compress": "etcd-snapshot-compress", "snapshot-retention": "etcd-snapshot-retention",
-	},
+	aliases: snapshotAliases(),
 	kinds: with(commonFlags, map[kind]string{
-		text:    "etcd-snapshot-dir name node-name output",
-		boolean: "etcd-s3 etcd-snapshot-compress",
-		integer: "etcd-snapshot-retention",
+		text: `etcd-s3-access-key etcd-s3-bucket etcd-s3-bucket-lookup-type etcd-s3-config-secret etcd-s3-endpoint
+			etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-proxy etcd-s3-region etcd-s3-secret-key etcd-s3-session-token
+			etcd-server etcd-snapshot-dir etcd-token name node-name output`,
+		boolean:  "etcd-s3 etcd-s3-insecure etcd-s3-skip-ssl-verify etcd-snapshot-compress",
+		integer:  "etcd-s3-retention etcd-snapshot-retention",
+		duration: "etcd-s3-timeout",
 	}),
+}
+
+func snapshotAliases() map[string]string {
+	aliases := map[string]string{
+		"c": "config", "d": "data-dir", "o": "output", "s": "etcd-server", "t": "etcd-token", "dir": "etcd-snapshot-dir",
+		"snapshot-compress": "etcd-snapshot-compress", "snapshot-retention": "etcd-snapshot-retention",
+	}
+	for name := range serverFlags.kinds {
+		if strings.HasPrefix(name, "etcd-s3") {
+			aliases[strings.TrimPrefix(name, "etcd-")] = name
+		}
+	}
+	return aliases
 }
 
 var certificateFlags = flagSet{
@@ -107,6 +120,9 @@ var flagVariables = map[string]string{
 	"cluster-reset":         "K3S_CLUSTER_RESET",
 	"data-dir":              "K3S_DATA_DIR",
 	"datastore-endpoint":    "K3S_DATASTORE_ENDPOINT",
+	"etcd-s3-access-key":    "AWS_ACCESS_KEY_ID",
+	"etcd-s3-secret-key":    "AWS_SECRET_ACCESS_KEY",
+	"etcd-s3-session-token": "AWS_SESSION_TOKEN",
 	"node-name":             "K3S_NODE_NAME",
 	"server":                "K3S_URL",
 	"token":                 "K3S_TOKEN",
@@ -116,5 +132,5 @@ var flagVariables = map[string]string{
 }
 
 // unsimulatedFlags change K3s so much that ignoring them would make a test lie.
-var unsimulatedFlags = strings.Fields(`cluster-reset cluster-reset-restore-path container-runtime-endpoint
+var unsimulatedFlags = strings.Fields(`container-runtime-endpoint
 	datastore-endpoint disable-agent disable-apiserver disable-apiserver-lb disable-etcd docker rootless with-node-id`)

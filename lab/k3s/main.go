@@ -32,7 +32,9 @@ func Main(args []string) int {
 	if len(args) > 1 {
 		err = dispatch(ctx, args[1], args[2:])
 	}
-	if err != nil && ctx.Err() == nil {
+	if errors.Is(err, errResetDone) {
+		logf("error", "Shutdown request received: %q", err)
+	} else if err != nil && ctx.Err() == nil {
 		logf("fatal", "%v", err)
 		return 1
 	}

@@ -65,7 +65,7 @@ func (s *server) deleteOrphanedPasswords(ctx context.Context) error {
 	err := s.api.get(ctx, secretsPath+"?fieldSelector=type="+passwordType, &secrets)
 	for _, secret := range secrets.Items {
 		if m := secret.Metadata; len(m.OwnerReferences) == 0 && time.Since(m.CreationTimestamp) > 10*time.Minute {
-			err = errors.Join(err, s.api.do(ctx, http.MethodDelete, secretsPath+"/"+m.Name, nil, nil))
+			err = errors.Join(err, s.api.delete(ctx, secretsPath+"/"+m.Name))
 		}
 	}
 	return err

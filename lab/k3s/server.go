@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -28,9 +29,16 @@ type server struct {
 	leading    atomic.Bool
 	// nodes is the latest list seen, or nil.
 	nodes atomic.Pointer[[]node]
+
+	snapshotting sync.Mutex
+	// buckets holds each *bucket that has answered, by its settings.
+	buckets sync.Map
 }
 
 func runServer(ctx context.Context, g *group, c config) error {
+	if err := checkResetFlags(c); err != nil {
+		return err
+	}
 	m, err := newMachine(ctx, g, c)
 	if err != nil {
 		return err
@@ -49,6 +57,9 @@ func runServer(ctx context.Context, g *group, c config) error {
 	if err := s.listen(); err != nil {
 		return err
 	}
+	if how == reset {
+		return s.resetCluster(ctx)
+	}
 	runtimeReady, err := s.startContainerd(ctx, true)
 	if err != nil {
 		return err
@@ -56,7 +67,13 @@ func runServer(ctx context.Context, g *group, c config) error {
 	if err := s.startEtcd(ctx, how, peer); err != nil {
 		return err
 	}
+	if err := retry(ctx, "Failed to save bootstrap data", func() error { return s.saveBootstrap(ctx) }); err != nil {
+		return err
+	}
 	if err := s.startControlPlane(ctx); err != nil {
+		return err
+	}
+	if err := retry(ctx, "Failed to clean up after cluster reset", func() error { return s.finishReset(ctx) }); err != nil {
 		return err
 	}
 	s.ready.Store(true)
@@ -66,6 +83,7 @@ func runServer(ctx context.Context, g *group, c config) error {
 	}
 
 	s.startControllers(ctx)
+	go s.scheduleSnapshots(ctx)
 	credentials, err := s.nodeCredentials(s.identity)
 	if err != nil {
 		return err
@@ -73,7 +91,7 @@ func runServer(ctx context.Context, g *group, c config) error {
 	return s.startNode(ctx, s.settings, credentials, runtimeReady)
 }
 
-// bootstrap settles the passwords and, for a joining server, fetches the cluster's authorities from peer.
+// bootstrap settles the passwords and the shared files, which a joining server fetches from peer.
 func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err error) {
 	if err := s.clearTombstone(); err != nil {
 		return how, peer, err
@@ -90,9 +108,6 @@ func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err e
 	if err != nil {
 		return how, peer, fmt.Errorf("failed to normalize server token: %w", err)
 	}
-	if how == resume && saved.password != "" && saved.password != serverToken.password {
-		return how, peer, errors.New("bootstrap data already found and encrypted with different token")
-	}
 	if given, err = s.config.secret(ctx, "agent-token"); err != nil {
 		return how, peer, err
 	}
@@ -101,10 +116,27 @@ func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err e
 		return how, peer, fmt.Errorf("agent token: %w", err)
 	}
 	s.passwords = map[string]string{"server": serverToken.password, "node": agentToken.password}
-	if how == join {
+	switch how {
+	case join:
 		peer, err = s.fetchAuthorities(ctx, serverToken)
+	case resume:
+		err = s.reconcile(ctx, serverToken)
 	}
 	return how, peer, err
+}
+
+// reconcile checks the token and the shared files against this member's data.
+func (s *server) reconcile(ctx context.Context, t token) error {
+	data, err := loadBootstrapOffline(s.config.path(etcdDir, "member/snap/db"), t.password)
+	if errors.Is(err, errNoBootstrap) && s.config.get("server") != "" {
+		// It was stopped while it joined.
+		_, err = s.fetchAuthorities(ctx, t)
+		return err
+	}
+	if err != nil {
+		return fmt.Errorf("failed to reconcile with local datastore: %w", err)
+	}
+	return data.reconcile(s.config.path("server"))
 }
 
 func (s *server) fetchAuthorities(ctx context.Context, t token) (client, error) {
@@ -119,11 +151,11 @@ func (s *server) fetchAuthorities(ctx context.Context, t token) (client, error) 
 	} else if err := s.settings.compare(cluster); err != nil {
 		return peer, err
 	}
-	var shared files
+	var shared bootstrapData
 	if err := peer.get(ctx, "/v1-k3s/server-bootstrap", &shared); err != nil {
 		return peer, fmt.Errorf("failed to get bootstrap data: %w", err)
 	}
-	return peer, shared.write(s.tlsPath(""))
+	return peer, shared.adopt(s.config.path("server"))
 }
 
 // readTokenFile reads the server token that the last start left behind.

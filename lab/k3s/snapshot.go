@@ -3,155 +3,166 @@ package k3s
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
-	"text/tabwriter"
 	"time"
+
+	"github.com/robfig/cron/v3"
 )
 
-// etcdSnapshot is `k3s etcd-snapshot save|ls|prune|delete`.
-func etcdSnapshot(ctx context.Context, args []string) error {
-	if len(args) == 0 {
-		return errors.New("usage: k3s etcd-snapshot save|ls|prune|delete")
+const defaultRetention = 5
+
+// snapshotRequest carries the flags of `k3s etcd-snapshot` to the server.
+type snapshotRequest struct {
+	Operation string
+	Config    config
+	Names     []string
+}
+
+type snapshotResult struct {
+	Created, Deleted []string
+	Listed           []snapshot
+}
+
+// snapshotStore is a place where snapshots are kept.
+type snapshotStore interface {
+	list(ctx context.Context) ([]snapshot, error)
+	// expired names the snapshots with a prefix that the store's retention no longer covers.
+	expired(ctx context.Context, prefix string) ([]string, error)
+	remove(ctx context.Context, name string) error
+}
+
+func (s *server) serveSnapshot(r *http.Request) (any, error) {
+	var request snapshotRequest
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		return nil, &statusError{http.StatusBadRequest, err.Error()}
 	}
-	c, names, err := snapshotFlags.load(args[1:])
+	// These two alone fall back on the server's own flags.
+	ctx, c := r.Context(), config{}
+	for _, name := range []string{"etcd-snapshot-compress", "etcd-snapshot-retention"} {
+		c[name] = s.config[name]
+	}
+	maps.Copy(c, request.Config)
+	c["data-dir"] = s.config["data-dir"]
+	remote, err := s.openBucket(ctx, request.Config)
 	if err != nil {
-		return err
+		return nil, &statusError{http.StatusBadRequest, err.Error()}
 	}
-	if c.on("etcd-s3") || c.on("etcd-snapshot-compress") {
-		return notSimulated("compressing a snapshot or keeping it in S3")
-	}
-	// K3s has the running server do the work, so none of this works without one.
-	if err := checkLocalServer(ctx, c); err != nil {
-		return err
-	}
-	dir := cmp.Or(c.get("etcd-snapshot-dir"), c.path("server/db/snapshots"))
+
+	var result snapshotResult
 	prefix := cmp.Or(c.get("name"), "on-demand")
-	all, err := listSnapshots(dir)
+	if request.Operation == "save" {
+		result, err = s.saveSnapshot(ctx, c, prefix, remote)
+	} else {
+		result, err = request.apply(ctx, prefix, s.snapshotStores(c, remote))
+	}
 	if err != nil {
-		return err
+		id := randomHex(6)
+		logf("error", "etcd-snapshot error ID %s: %v", id, err)
+		return nil, &statusError{http.StatusInternalServerError, "Internal error occurred: etcd-snapshot error ID " + id}
 	}
-	switch args[0] {
-	case "save":
-		if len(names) > 0 {
-			return errors.New("this command does not take any arguments")
+	return result, nil
+}
+
+func (s *server) snapshotStores(c config, remote *bucket) []snapshotStore {
+	if remote == nil {
+		return []snapshotStore{s.snapshotDir(c)}
+	}
+	return []snapshotStore{s.snapshotDir(c), remote}
+}
+
+// apply lists, prunes or deletes. Only a failure to list reaches the caller: the others are logged.
+func (r snapshotRequest) apply(ctx context.Context, prefix string, stores []snapshotStore) (result snapshotResult, err error) {
+	for _, store := range stores {
+		names := r.Names
+		switch r.Operation {
+		case "list":
+			listed, err := store.list(ctx)
+			if err != nil {
+				return result, err
+			}
+			result.Listed = append(result.Listed, listed...)
+			continue
+		case "prune":
+			if names, err = store.expired(ctx, prefix); err != nil {
+				logf("error", "Error applying snapshot retention policy: %v", err)
+			}
 		}
-		hostname, _ := os.Hostname()
-		nodeName := strings.ToLower(cmp.Or(c.get("node-name"), hostname))
-		return saveSnapshot(ctx, dir, fmt.Sprintf("%s-%s-%d", prefix, nodeName, time.Now().Unix()))
-	case "ls", "list", "l":
-		return printSnapshots(dir, all, c.get("output"))
-	case "prune":
-		retention, _ := strconv.Atoi(cmp.Or(c.get("etcd-snapshot-retention"), "5"))
-		return deleteSnapshots(dir, expiredSnapshots(all, prefix, retention))
-	case "delete":
-		if len(names) == 0 {
-			return errors.New("no snapshots given for removal")
-		}
-		return deleteSnapshots(dir, names)
-	}
-	return fmt.Errorf("no such command: etcd-snapshot %s", args[0])
-}
-
-func checkLocalServer(ctx context.Context, c config) error {
-	t, err := readTokenFile(c)
-	if err != nil {
-		return err
-	}
-	local, err := connect(ctx, supervisorURL, "server", t)
-	if err != nil {
-		return err
-	}
-	return local.get(ctx, "/db/info", nil)
-}
-
-func saveSnapshot(ctx context.Context, dir, name string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	if _, err := run(ctx, binDir+"etcdctl", "--endpoints", string(localEtcd), "snapshot", "save", filepath.Join(dir, name)); err != nil {
-		return err
-	}
-	logf("info", "Snapshot %s saved.", name)
-	return nil
-}
-
-type snapshot struct {
-	name    string
-	size    int64
-	created time.Time
-}
-
-// listSnapshots returns the oldest first, by the time in the name where there is one.
-func listSnapshots(dir string) ([]snapshot, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var all []snapshot
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err != nil {
-			return nil, err
-		}
-		s := snapshot{info.Name(), info.Size(), info.ModTime()}
-		if seconds, err := strconv.ParseInt(s.name[strings.LastIndexByte(s.name, '-')+1:], 10, 64); err == nil {
-			s.created = time.Unix(seconds, 0)
-		}
-		all = append(all, s)
-	}
-	slices.SortStableFunc(all, func(a, b snapshot) int { return a.created.Compare(b.created) })
-	return all, nil
-}
-
-// expiredSnapshots matches by prefix, so pruning "pre" also takes "pre-upgrade". A retention of 0 keeps all.
-func expiredSnapshots(all []snapshot, prefix string, retention int) []string {
-	var names []string
-	for _, s := range all {
-		if retention > 0 && strings.HasPrefix(s.name, prefix) {
-			names = append(names, s.name)
+		for _, name := range names {
+			if err := store.remove(ctx, name); err != nil {
+				logf("info", "Failed to delete snapshot %s: %v", name, err)
+			} else {
+				result.Deleted = append(result.Deleted, name)
+			}
 		}
 	}
-	return names[:min(len(names), max(0, len(names)-retention))]
+	return result, nil
 }
 
-func deleteSnapshots(dir string, names []string) error {
-	for _, name := range names {
-		if err := os.Remove(filepath.Join(dir, filepath.Base(name))); errors.Is(err, fs.ErrNotExist) {
-			logf("warning", "Snapshot %s not found.", name)
-		} else if err != nil {
-			return err
+// saveSnapshot succeeds even if the upload fails. The name is then among those created only once.
+func (s *server) saveSnapshot(ctx context.Context, c config, prefix string, remote *bucket) (result snapshotResult, err error) {
+	if !s.snapshotting.TryLock() {
+		return result, errors.New("snapshot save already in progress")
+	}
+	defer s.snapshotting.Unlock()
+	dir := s.snapshotDir(c)
+	if err := dir.ensure(); err != nil {
+		return result, err
+	}
+	path := filepath.Join(dir.path, fmt.Sprintf("%s-%s-%d", prefix, s.Name, time.Now().Round(time.Second).Unix()))
+	if _, err := run(ctx, binDir+"etcdctl", "--endpoints", string(localEtcd), "snapshot", "save", path); err != nil {
+		return result, err
+	}
+	if c.on("etcd-snapshot-compress") {
+		if err := errors.Join(compress(path), os.Remove(path)); err != nil {
+			return result, fmt.Errorf("failed to compress snapshot: %w", err)
+		}
+		path += zipSuffix
+	}
+	var extra struct{ Data map[string]string }
+	if s.api.get(ctx, "/api/v1/namespaces/kube-system/configmaps/k3s-etcd-snapshot-extra-metadata", &extra) == nil && len(extra.Data) > 0 {
+		if err := writeFile(metadataPath(path), toJSON(extra.Data)); err != nil {
+			logf("warning", "Failed to save local snapshot metadata: %v", err)
+		}
+	}
+
+	created := []string{filepath.Base(path)}
+	if remote != nil {
+		if err := s.uploadSnapshot(ctx, remote, path); err != nil {
+			logf("error", "Error received during snapshot upload to S3: %v", err)
 		} else {
-			logf("info", "Snapshot %s deleted.", name)
+			logf("info", "S3 upload complete for %s", created[0])
+			created = append(created, created[0])
 		}
 	}
-	return nil
+	result, err = snapshotRequest{Operation: "prune"}.apply(ctx, prefix, s.snapshotStores(c, remote))
+	result.Created = created
+	return result, err
 }
 
-func printSnapshots(dir string, all []snapshot, format string) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
-	fmt.Fprintln(table, "Name\tLocation\tSize\tCreated")
-	items := []object{}
-	for _, s := range all {
-		location, created := "file://"+filepath.Join(dir, s.name), s.created.UTC().Format(time.RFC3339)
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", s.name, location, s.size, created)
-		items = append(items, object{
-			"spec":   object{"snapshotName": s.name, "location": location},
-			"status": object{"size": fmt.Sprint(s.size), "creationTime": created, "readyToUse": true},
-		})
+// scheduleSnapshots takes snapshots by the clock, without K3s's jitter of up to five seconds.
+func (s *server) scheduleSnapshots(ctx context.Context) {
+	c := s.config
+	schedule, err := cron.ParseStandard(cmp.Or(c.get("etcd-snapshot-schedule-cron"), "0 */12 * * *"))
+	if err != nil || c.on("etcd-disable-snapshots") {
+		return // K3s says nothing of a schedule that it cannot read
 	}
-	switch format {
-	case "", "table":
-		return table.Flush()
-	case "json":
-		_, err := fmt.Printf("%s\n", toJSON(object{"apiVersion": "v1", "kind": "List", "items": items}))
-		return err
+	for {
+		next := schedule.Next(time.Now())
+		if next.IsZero() || !sleep(ctx, time.Until(next)) {
+			return
+		}
+		remote, err := s.openBucket(ctx, c)
+		if err != nil {
+			logf("warning", "Unable to initialize S3 client: %v", err)
+		}
+		if _, err := s.saveSnapshot(ctx, c, cmp.Or(c.get("etcd-snapshot-name"), "etcd-snapshot"), remote); err != nil {
+			logf("error", "Failed to take scheduled snapshot: %v", err)
+		}
 	}
-	return notSimulated("the output format " + format)
 }

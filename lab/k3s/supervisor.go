@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"strings"
 )
 
@@ -30,7 +29,8 @@ func (s *server) listen() error {
 	mux.Handle("/v1-k3s/config", s.endpoint("node", func(*http.Request) (any, error) { return s.settings, nil }))
 	mux.Handle("/v1-k3s/readyz", s.endpoint("node", s.serveReady))
 	mux.Handle("/v1-k3s/node-credentials", s.endpoint("node", s.serveNodeCredentials))
-	mux.Handle("/v1-k3s/server-bootstrap", s.endpoint("server", s.serveSharedFiles))
+	mux.Handle("/v1-k3s/server-bootstrap", s.endpoint("server", s.serveBootstrap))
+	mux.Handle("/db/snapshot", s.endpoint("server", s.serveSnapshot))
 	mux.Handle("/db/info", s.endpoint("server", func(r *http.Request) (any, error) { return localEtcd.members(r.Context()) }))
 
 	listener, err := net.Listen("tcp", ":6443")
@@ -85,14 +85,11 @@ func (s *server) serveReady(*http.Request) (any, error) {
 	return "ok", nil
 }
 
-func (s *server) serveSharedFiles(*http.Request) (_ any, err error) {
-	shared := files{}
-	for _, name := range sharedFiles {
-		if shared[name], err = os.ReadFile(s.tlsPath(name)); err != nil {
-			return nil, err
-		}
+func (s *server) serveBootstrap(r *http.Request) (any, error) {
+	if data, err := loadBootstrap(r.Context(), s.passwords["server"]); err == nil {
+		return data, nil
 	}
-	return shared, nil
+	return readBootstrapFiles(s.config.path("server"))
 }
 
 func (s *server) serveNodeCredentials(r *http.Request) (any, error) {
