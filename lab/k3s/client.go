@@ -22,6 +22,8 @@ type client struct {
 	transport http.RoundTripper
 	// authorization is the value of that header, if any.
 	authorization string
+	// patchType replaces the strategic merge patch.
+	patchType string
 }
 
 func newTransport(ca []byte, certs ...tls.Certificate) *http.Transport {
@@ -61,7 +63,7 @@ func (c client) open(ctx context.Context, method, path string, in any) (io.ReadC
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if method == http.MethodPatch {
-		req.Header.Set("Content-Type", "application/strategic-merge-patch+json")
+		req.Header.Set("Content-Type", cmp.Or(c.patchType, "application/strategic-merge-patch+json"))
 	}
 	if c.authorization != "" {
 		req.Header.Set("Authorization", c.authorization)
@@ -110,6 +112,12 @@ func (c client) post(ctx context.Context, path string, in, out any) error {
 
 func (c client) patch(ctx context.Context, path string, in object) error {
 	return c.do(ctx, http.MethodPatch, path, in, nil)
+}
+
+// merge is the patch that custom resources take too. It replaces lists whole.
+func (c client) merge(ctx context.Context, path string, in object) error {
+	c.patchType = "application/merge-patch+json"
+	return c.patch(ctx, path, in)
 }
 
 // delete succeeds also when the object is gone already.

@@ -35,6 +35,12 @@ func (s *server) startControllers(ctx context.Context) {
 	go s.asLeader(ctx, 300*time.Millisecond, "Managed etcd member controller", s.eachNode(s.syncMember))
 	go s.asLeader(ctx, time.Second, "Unable to set etcd status condition", s.eachNode(s.syncCondition))
 	s.startPasswordControllers(ctx)
+	if !s.config.on("disable-cloud-controller") {
+		go s.asLeader(ctx, 300*time.Millisecond, "Cloud node controller", s.eachNode(s.initializeNode))
+	}
+	if !s.config.on("disable-helm-controller") {
+		go s.runHelmController(ctx)
+	}
 }
 
 func (s *server) eachNode(sync func(context.Context, node) error) func(context.Context) error {

@@ -2,6 +2,7 @@ package k3s
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -11,6 +12,7 @@ const nodesPath = "/api/v1/nodes"
 
 type metadata struct {
 	Name              string
+	Namespace         string
 	UID               string
 	ResourceVersion   string
 	CreationTimestamp time.Time
@@ -21,14 +23,39 @@ type metadata struct {
 	OwnerReferences   []struct{ UID string }
 }
 
+type condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+func holds(conditions []condition, kind string) bool {
+	return slices.ContainsFunc(conditions, func(c condition) bool { return c.Type == kind && c.Status == "True" })
+}
+
+type taint struct {
+	Key       string `json:"key"`
+	Value     string `json:"value,omitempty"`
+	Effect    string `json:"effect"`
+	TimeAdded string `json:"timeAdded,omitempty"`
+}
+
 type node struct {
 	Metadata metadata
-	Spec     struct{ PodCIDR string }
-	Status   struct {
+	Spec     struct {
+		PodCIDR       string
+		ProviderID    string
+		Unschedulable bool
+		Taints        []taint
+	}
+	Status struct {
 		Addresses  []struct{ Type, Address string }
-		Conditions []struct{ Type, Reason string }
+		Conditions []condition
 	}
 }
+
+func (n node) ready() bool { return holds(n.Status.Conditions, "Ready") }
 
 func (n node) path() string { return nodesPath + "/" + n.Metadata.Name }
 

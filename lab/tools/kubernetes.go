@@ -20,6 +20,7 @@ import (
 const (
 	KubernetesVersion = "1.34.3"
 	EtcdVersion       = "3.4.16"
+	HelmVersion       = "4.1.3"
 )
 
 var (
@@ -33,28 +34,34 @@ func (c cache) kubernetes(ctx context.Context) (string, error) {
 	build := releases{
 		kubernetes: "https://dl.k8s.io/release",
 		etcd:       "https://github.com/etcd-io/etcd/releases/download",
+		helm:       "https://get.helm.sh",
 	}.install
 	if _, err := exec.LookPath("micromamba"); err == nil {
 		build = fromConda
 	}
 	return c.ensure(ctx, recipe{
 		name:  "kubernetes",
-		title: fmt.Sprintf("installing Kubernetes %s and etcd %s", KubernetesVersion, EtcdVersion),
-		key:   fmt.Sprint(KubernetesVersion, kubernetesPrograms, EtcdVersion, etcdPrograms),
+		title: fmt.Sprintf("installing Kubernetes %s, etcd %s and Helm %s", KubernetesVersion, EtcdVersion, HelmVersion),
+		key:   fmt.Sprint(KubernetesVersion, kubernetesPrograms, EtcdVersion, etcdPrograms, HelmVersion),
 		build: build,
 	})
 }
 
 func fromConda(ctx context.Context, dir string) error {
-	prefix := filepath.Join(dir, "conda")
-	err := Run(ctx, nil, "micromamba", "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
+	return condaInstall(ctx, dir, slices.Concat(kubernetesPrograms, etcdPrograms, []string{"helm"}),
 		"kubernetes-server="+KubernetesVersion, "kubernetes-node="+KubernetesVersion, "kubernetes-client="+KubernetesVersion,
-		"etcd="+EtcdVersion)
-	if err != nil {
+		"etcd="+EtcdVersion, "kubernetes-helm="+HelmVersion)
+}
+
+// condaInstall puts programs of conda-forge's packages into dir.
+func condaInstall(ctx context.Context, dir string, programs []string, packages ...string) error {
+	prefix := filepath.Join(dir, "conda")
+	args := []string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	if err := Run(ctx, nil, "micromamba", append(args, packages...)...); err != nil {
 		return err
 	}
 	// The programs need nothing of the environment around them.
-	for _, name := range slices.Concat(kubernetesPrograms, etcdPrograms) {
+	for _, name := range programs {
 		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(dir, name)); err != nil {
 			return err
 		}
@@ -63,7 +70,7 @@ func fromConda(ctx context.Context, dir string) error {
 }
 
 // releases holds the base URLs of the projects' own downloads.
-type releases struct{ kubernetes, etcd string }
+type releases struct{ kubernetes, etcd, helm string }
 
 func (r releases) install(ctx context.Context, dir string) error {
 	for _, name := range kubernetesPrograms {
@@ -75,13 +82,23 @@ func (r releases) install(ctx context.Context, dir string) error {
 
 	release := fmt.Sprintf("%s/v%s/", r.etcd, EtcdVersion)
 	folder := fmt.Sprintf("etcd-v%s-linux-%s", EtcdVersion, runtime.GOARCH)
-	archive := filepath.Join(dir, "etcd.tar.gz")
-	if err := download(ctx, release+folder+".tar.gz", release+"SHA256SUMS", archive); err != nil {
+	if err := unpack(ctx, release+folder+".tar.gz", release+"SHA256SUMS", folder, etcdPrograms, dir); err != nil {
+		return err
+	}
+
+	url := fmt.Sprintf("%s/helm-v%s-linux-%s.tar.gz", r.helm, HelmVersion, runtime.GOARCH)
+	return unpack(ctx, url, url+".sha256sum", "linux-"+runtime.GOARCH, []string{"helm"}, dir)
+}
+
+// unpack puts programs from a folder of the archive at url into dir.
+func unpack(ctx context.Context, url, sumsURL, folder string, programs []string, dir string) error {
+	archive := filepath.Join(dir, path.Base(url))
+	if err := download(ctx, url, sumsURL, archive); err != nil {
 		return err
 	}
 	defer os.Remove(archive)
 	args := []string{"--extract", "--no-same-owner", "--strip-components=1", "--file", archive, "--directory", dir}
-	for _, name := range etcdPrograms {
+	for _, name := range programs {
 		args = append(args, folder+"/"+name)
 	}
 	return Run(ctx, nil, "tar", args...)

@@ -62,19 +62,23 @@ func TestReleaseDownloadsAreVerified(t *testing.T) {
 	for _, name := range etcdPrograms {
 		write(folder+"/"+name, []byte(name))
 	}
-	require.NoError(t, Run(t.Context(), nil, "tar", "-C", site, "-czf", filepath.Join(site, "archive"), folder))
+	write("linux-"+runtime.GOARCH+"/helm", []byte("helm"))
+	require.NoError(t, Run(t.Context(), nil, "tar", "-C", site, "-czf", filepath.Join(site, "archive"), folder, "linux-"+runtime.GOARCH))
 	archive, err := os.ReadFile(filepath.Join(site, "archive"))
 	require.NoError(t, err)
 	write(release+folder+".tar.gz", archive)
 	write(release+"SHA256SUMS", fmt.Appendf(nil, "0123  other.zip\n%x  %s.tar.gz\n", sha256.Sum256(archive), folder))
+	helm := "helm-v" + HelmVersion + "-linux-" + runtime.GOARCH + ".tar.gz"
+	write(helm, archive)
+	write(helm+".sha256sum", fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(archive), helm))
 
 	server := httptest.NewServer(http.FileServer(http.Dir(site)))
 	defer server.Close()
-	upstream := releases{kubernetes: server.URL + "/kubernetes", etcd: server.URL + "/etcd"}
+	upstream := releases{kubernetes: server.URL + "/kubernetes", etcd: server.URL + "/etcd", helm: server.URL}
 
 	dir := t.TempDir()
 	require.NoError(t, upstream.install(t.Context(), dir))
-	for _, name := range []string{"kubelet", "etcdctl"} {
+	for _, name := range []string{"kubelet", "etcdctl", "helm"} {
 		content, err := os.ReadFile(filepath.Join(dir, name))
 		require.NoError(t, err)
 		require.Equal(t, name, string(content))
