@@ -28,10 +28,6 @@ func runAgent(ctx context.Context, g *group, c config) error {
 	if err != nil {
 		return err
 	}
-	runtimeReady, err := m.startContainerd(ctx, false)
-	if err != nil {
-		return err
-	}
 
 	// A wrong address, token or node password is not fatal: the agent tries for ever.
 	var (
@@ -56,6 +52,13 @@ func runAgent(ctx context.Context, g *group, c config) error {
 		return err
 	}
 	if err := retry(ctx, "Waiting to retrieve agent configuration; server is not ready", func() error { return lb.check(enrol()) }); err != nil {
+		return err
+	}
+	if err := cluster.checkFamilies(m.IPs); err != nil {
+		return err
+	}
+	runtimeReady, err := m.startContainerd(ctx, cluster, false)
+	if err != nil {
 		return err
 	}
 	go every(ctx, 2*time.Second, "Server failed its health check", func(ctx context.Context) error {

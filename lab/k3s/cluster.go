@@ -41,18 +41,45 @@ func newSettings(c config) (settings, error) {
 		}
 	}
 	if critical.get("cluster-dns") == "" {
-		critical["cluster-dns"] = []string{s.serviceIP(10)}
+		critical["cluster-dns"] = s.serviceIPs(10)
 	}
 	return s, nil
 }
 
-// serviceIP returns the nth address of the first service network.
-func (s settings) serviceIP(n int) string {
-	ip := netip.MustParsePrefix(s.Critical.items("service-cidr")[0]).Masked().Addr()
-	for range n {
-		ip = ip.Next()
+// serviceIPs returns the nth address of each service network.
+func (s settings) serviceIPs(n int) (ips []string) {
+	for _, cidr := range s.Critical.items("service-cidr") {
+		ip := netip.MustParsePrefix(cidr).Masked().Addr()
+		for range n {
+			ip = ip.Next()
+		}
+		ips = append(ips, ip.String())
 	}
-	return ip.String()
+	return ips
+}
+
+// isIPv6 takes an address or a network.
+func isIPv6(address string) bool { return strings.Contains(address, ":") }
+
+func hasFamily(addresses []string, v6 bool) bool {
+	return slices.ContainsFunc(addresses, func(address string) bool { return isIPv6(address) == v6 })
+}
+
+func isDualStack(addresses []string) bool {
+	return hasFamily(addresses, false) && hasFamily(addresses, true)
+}
+
+// checkFamilies lets a node have more families than the cluster, but not fewer.
+func (s settings) checkFamilies(nodeIPs []string) error {
+	const mismatch = "cluster-cidr: %v and %s: %v, must share the same IP version (IPv4, IPv6 or dual-stack)"
+	pods, services := s.Critical.items("cluster-cidr"), s.Critical.items("service-cidr")
+	if isIPv6(pods[0]) != isIPv6(services[0]) || isDualStack(pods) != isDualStack(services) {
+		return fmt.Errorf(mismatch, pods, "service-cidr", services)
+	}
+	if slices.ContainsFunc(pods, func(cidr string) bool { return !hasFamily(nodeIPs, isIPv6(cidr)) }) {
+		return fmt.Errorf(mismatch, pods, "node-ip", nodeIPs)
+	}
+	return nil
 }
 
 func (s settings) compare(cluster settings) (err error) {

@@ -2,6 +2,7 @@ package k3s
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -30,19 +31,31 @@ disabled_plugins = ["io.containerd.snapshotter.v1.aufs", "io.containerd.snapshot
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "/usr/lib/cni"
   conf_dir = %q
+
+[plugins."io.containerd.grpc.v1.cri".registry]
+  config_path = %q
 `
 
 // startContainerd returns a channel that is closed once the runtime answers and has the lab's images.
-func (m *machine) startContainerd(ctx context.Context, isServer bool) (<-chan struct{}, error) {
+func (m *machine) startContainerd(ctx context.Context, cluster settings, isServer bool) (<-chan struct{}, error) {
 	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0); err != nil {
 		return nil, err
 	}
 	configFile := m.config.path("agent/etc/containerd/config.toml")
 	logFile := m.config.path("agent/containerd/containerd.log")
-	if err := writeFile(configFile, fmt.Appendf(nil, containerdConfig, containerdSocket, busyboxImage, m.cniDir())); err != nil {
+	hostsDir, cniDir := m.config.path("agent/etc/containerd/certs.d"), m.cniDir()
+	if cluster.Critical.get("flannel-backend") == "none" {
+		cniDir = "/etc/cni/net.d"
+	}
+	registries, err := readRegistries(m.config)
+	if err != nil {
 		return nil, err
 	}
-	for _, dir := range []string{m.cniDir(), m.config.path("agent/containerd")} {
+	settings := append(fmt.Appendf(nil, containerdConfig, containerdSocket, busyboxImage, cniDir, hostsDir), registries.logins()...)
+	if err := errors.Join(os.RemoveAll(hostsDir), registries.hosts().write(hostsDir), writeFile(configFile, settings)); err != nil {
+		return nil, err
+	}
+	for _, dir := range []string{cniDir, m.config.path("agent/containerd")} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return nil, err
 		}
@@ -72,7 +85,22 @@ func (m *machine) startContainerd(ctx context.Context, isServer bool) (<-chan st
 			m.fail(err)
 			return
 		}
+		importArchives(ctx, m.config.path("agent/images"))
 		close(ready)
 	}()
 	return ready, nil
+}
+
+// ctr is containerd's client, aimed at the namespace that Kubernetes uses.
+func ctr(args []string) error {
+	path, err := exec.LookPath("ctr")
+	if err != nil {
+		return err
+	}
+	for name, value := range map[string]string{"CONTAINERD_ADDRESS": containerdSocket, "CONTAINERD_NAMESPACE": "k8s.io"} {
+		if os.Getenv(name) == "" {
+			os.Setenv(name, value)
+		}
+	}
+	return syscall.Exec(path, append([]string{"ctr"}, args...), os.Environ())
 }

@@ -76,7 +76,7 @@ func (s *server) hostNames() []string {
 	return slices.Concat([]string{
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc",
 		"kubernetes.default.svc." + s.settings.Critical.get("cluster-domain"),
-		"localhost", "127.0.0.1", "::1", s.Name, s.settings.serviceIP(1),
+		"localhost", "127.0.0.1", "::1", s.Name, s.settings.serviceIPs(1)[0],
 	}, s.IPs, s.config.items("node-external-ip"), s.config.items("advertise-address"), s.config.items("tls-san"))
 }
 

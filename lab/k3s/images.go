@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -48,6 +49,33 @@ func importImages(ctx context.Context, isServer bool) error {
 		return fmt.Errorf("importing images: %w: %s", err, out)
 	}
 	return nil
+}
+
+// unpackers write an archive to standard output as a plain tar file, by the end of its name.
+var unpackers = map[string]string{
+	".tar": "cat", ".tar.gz": "zcat", ".tgz": "zcat", ".tar.zst": "zstdcat", ".tzst": "zstdcat",
+	".tar.bz2": "busybox bzcat", ".tbz": "busybox bzcat", ".tar.lz4": "", ".txt": "",
+}
+
+// importArchives skips files of other names, and only logs a failure. Unlike K3s, it does not watch for new files.
+func importArchives(ctx context.Context, dir string) {
+	paths, _ := filepath.Glob(dir + "/*")
+	for _, path := range paths {
+		for suffix, unpack := range unpackers {
+			if !strings.HasSuffix(path, suffix) {
+				continue
+			}
+			logf("info", "Importing images from %s", path)
+			err := notSimulated("a file of images ending in " + suffix)
+			if unpack != "" {
+				_, err = run(ctx, "bash", "-o", "pipefail", "-c",
+					unpack+` <"$0" | ctr --address "$1" --namespace k8s.io images import --all-platforms -`, path, containerdSocket)
+			}
+			if err != nil {
+				logf("error", "Failed to process image event: failed to import %s: %v", path, err)
+			}
+		}
+	}
 }
 
 func busyboxLayer(ctx context.Context) ([]byte, error) {

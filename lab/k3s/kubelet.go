@@ -29,11 +29,15 @@ func (m *machine) startNode(ctx context.Context, cluster settings, credentials f
 		return context.Cause(ctx)
 	}
 
+	nodeIP := strings.Join(m.IPs, ",")
+	if isDualStack(m.IPs) && cluster.Critical.on("disable-cloud-controller") {
+		nodeIP = "" // K3s leaves two families to kubelet-arg then
+	}
 	m.startKubernetes("kubelet", map[string]string{
 		"config":               dir + "/etc/kubelet.conf",
 		"kubeconfig":           dir + "/kubelet.kubeconfig",
 		"hostname-override":    m.Name,
-		"node-ip":              strings.Join(m.IPs, ","),
+		"node-ip":              nodeIP,
 		"node-labels":          m.config.get("node-label"),
 		"register-with-taints": m.config.get("node-taint"),
 	}, m.config["kubelet-arg"]...)
@@ -60,7 +64,7 @@ func (m *machine) startNode(ctx context.Context, cluster settings, credentials f
 	if err != nil {
 		return err
 	}
-	return m.startPodNetwork(ctx, api, cluster.Critical.items("cluster-cidr")[0])
+	return m.startPodNetwork(ctx, api, cluster.Critical)
 }
 
 // labelNode adds and overwrites the configured labels, once the kubelet is up. It never removes one.

@@ -84,8 +84,10 @@ func newVIP(ctx context.Context, args []string) (v *vip, err error) {
 			return nil, err
 		}
 	}
-	if _, err := net.InterfaceByName(v.iface); err != nil {
-		return nil, fmt.Errorf("could not get link for interface '%s': %w", v.iface, err)
+	if link, err := net.InterfaceByName(v.iface); err != nil {
+		return nil, fmt.Errorf("checking interface: %[1]s is not valid interface, reason: get %[1]s failed, error: %[2]w", v.iface, err)
+	} else if link.Flags&net.FlagRunning == 0 {
+		return nil, fmt.Errorf("checking interface: %[1]s is not valid interface, reason: %[1]s interface is not up", v.iface)
 	}
 	v.api, err = inClusterClient()
 	return v, err

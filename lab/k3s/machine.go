@@ -40,7 +40,7 @@ func newMachine(ctx context.Context, g *group, c config) (*machine, error) {
 	return m, err
 }
 
-// nodeIPs returns node-ip, or else the address of flannel-iface, or else that of the default route's interface.
+// nodeIPs returns node-ip, or else the addresses of flannel-iface, or else those of the default route's interface.
 func nodeIPs(ctx context.Context, c config) ([]string, error) {
 	ips, iface := c.items("node-ip"), c.get("flannel-iface")
 	for _, ip := range ips {
@@ -57,9 +57,9 @@ func nodeIPs(ctx context.Context, c config) ([]string, error) {
 			return nil, err
 		}
 	}
-	ip, err := interfaceIP(iface)
+	found, err := interfaceIPs(iface)
 	if len(ips) == 0 {
-		ips = []string{ip}
+		ips = found
 	}
 	return ips, err
 }
@@ -76,19 +76,23 @@ func defaultInterface(ctx context.Context) (string, error) {
 	return strings.Fields(rest)[0], nil
 }
 
-func interfaceIP(name string) (string, error) {
+// interfaceIPs returns an interface's first IPv4 address, and its first IPv6 address if it has one.
+func interfaceIPs(name string) (ips []string, err error) {
 	iface, err := net.InterfaceByName(name)
 	if err != nil {
-		return "", fmt.Errorf("unable to find interface %s: %w", name, err)
+		return nil, fmt.Errorf("unable to find interface %s: %w", name, err)
 	}
 	addresses, err := iface.Addrs()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	for _, a := range addresses {
-		if prefix, ok := a.(*net.IPNet); ok && prefix.IP.To4() != nil && prefix.IP.IsGlobalUnicast() {
-			return prefix.IP.String(), nil
+	for _, a := range addresses { // the kernel lists IPv4 first
+		if prefix, ok := a.(*net.IPNet); ok && prefix.IP.IsGlobalUnicast() && !hasFamily(ips, prefix.IP.To4() == nil) {
+			ips = append(ips, prefix.IP.String())
 		}
 	}
-	return "", fmt.Errorf("can't find ip for interface %s", name)
+	if len(ips) == 0 {
+		return nil, fmt.Errorf("can't find ip for interface %s", name)
+	}
+	return ips, nil
 }

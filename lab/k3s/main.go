@@ -25,10 +25,10 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 
-	if name := filepath.Base(args[0]); name == "kubectl" || name == "kube-vip" {
+	if name := filepath.Base(args[0]); name == "kubectl" || name == "ctr" || name == "kube-vip" {
 		args = append([]string{"k3s", name}, args[1:]...)
 	}
-	err := errors.New("usage: k3s server|agent|kubectl|etcd-snapshot|certificate|--version")
+	err := errors.New("usage: k3s server|agent|kubectl|ctr|etcd-snapshot|certificate|--version")
 	if len(args) > 1 {
 		err = dispatch(ctx, args[1], args[2:])
 	}
@@ -44,7 +44,7 @@ func Main(args []string) int {
 func dispatch(ctx context.Context, command string, args []string) error {
 	switch command {
 	case "--version", "-v":
-		fmt.Printf("k3s version %s (%s)\ngo version %s\n", version(), commit, runtime.Version())
+		fmt.Printf("k3s version %s (%s)\ngo version %s\n", version(), commit(), runtime.Version())
 		return nil
 	case "server":
 		return supervise(ctx, serverFlags, args, runServer)
@@ -52,6 +52,8 @@ func dispatch(ctx context.Context, command string, args []string) error {
 		return supervise(ctx, agentFlags, args, runAgent)
 	case "kubectl":
 		return kubectl(args)
+	case "ctr":
+		return ctr(args)
 	case "etcd-snapshot":
 		return etcdSnapshot(ctx, args)
 	case "kube-vip":
@@ -73,8 +75,13 @@ func kubectl(args []string) error {
 	return syscall.Exec(binDir+"kubectl", append([]string{"kubectl"}, args...), os.Environ())
 }
 
-// commit fills the place where K3s prints the commit it was built from.
-const commit = "00000000"
+// commit is what K3s was built from. A build without a tag has it in its version, as in v1.34.3+k3s-1a2b3c4d.
+func commit() string {
+	if _, id, ok := strings.Cut(version(), "+k3s-"); ok {
+		return strings.TrimSuffix(id, "-dirty")
+	}
+	return "00000000"
+}
 
 // version is the release that this file plays: the lab's mirror appends it to the executable.
 func version() string {

@@ -3,6 +3,8 @@ package k3s
 import (
 	"context"
 	"errors"
+	"os"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -12,34 +14,33 @@ const routeProtocol = "77"
 
 func (m *machine) cniDir() string { return m.config.path("agent/etc/cni/net.d") }
 
-// startPodNetwork does flannel's job with a bridge and plain routes. It returns once this node has its subnet.
-func (m *machine) startPodNetwork(ctx context.Context, api client, clusterCIDR string) error {
-	masquerade := func(action string) error {
-		_, err := run(ctx, "iptables", "-w", "-t", "nat", action, "POSTROUTING", "-s", clusterCIDR, "!", "-d", clusterCIDR, "-j", "MASQUERADE")
-		return err
-	}
-	if masquerade("-C") != nil {
-		if err := masquerade("-A"); err != nil {
+// startPodNetwork does flannel's job with a bridge and plain routes. It returns once this node has its subnets.
+func (m *machine) startPodNetwork(ctx context.Context, api client, cluster config) error {
+	for _, cidr := range cluster.items("cluster-cidr") {
+		if err := forward(ctx, cidr, cluster.on("flannel-ipv6-masq")); err != nil {
 			return err
 		}
 	}
 
 	configured := make(chan struct{})
 	done := sync.OnceFunc(func() { close(configured) })
-	var subnet, applied string
+	var subnets []string
+	var applied string
 	go follow(ctx, api, nodesPath, func(nodes []node) error {
 		routes := map[string]string{}
 		for _, n := range nodes {
-			switch cidr := n.Spec.PodCIDR; {
-			case cidr == "":
-			case n.Metadata.Name == m.Name && cidr != subnet:
-				if err := writeFile(m.cniDir()+"/10-flannel.conflist", cniConfig(cidr)); err != nil {
+			cidrs := n.Spec.PodCIDRs
+			if n.Metadata.Name == m.Name && !slices.Equal(cidrs, subnets) && len(cidrs) > 0 {
+				if err := writeFile(m.cniDir()+"/10-flannel.conflist", cniConfig(cidrs)); err != nil {
 					return err
 				}
-				subnet = cidr
+				subnets = cidrs
 				done()
-			case n.Metadata.Name != m.Name && n.internalIP() != "":
-				routes[cidr] = n.internalIP()
+			}
+			for _, cidr := range cidrs {
+				if gateway := n.internalIP(isIPv6(cidr)); n.Metadata.Name != m.Name && gateway != "" {
+					routes[cidr] = gateway
+				}
 			}
 		}
 		if wanted := string(toJSON(routes)); wanted != applied {
@@ -58,9 +59,28 @@ func (m *machine) startPodNetwork(ctx context.Context, api client, clusterCIDR s
 	}
 }
 
+// forward lets pods reach what is outside their network, over IPv6 under their own addresses unless told otherwise.
+func forward(ctx context.Context, cidr string, masqueradeIPv6 bool) error {
+	iptables := "iptables"
+	if isIPv6(cidr) {
+		iptables = "ip6tables"
+		if err := os.WriteFile("/proc/sys/net/ipv6/conf/all/forwarding", []byte("1"), 0); err != nil || !masqueradeIPv6 {
+			return err
+		}
+	}
+	masquerade := func(action string) error {
+		_, err := run(ctx, iptables, "-w", "-t", "nat", action, "POSTROUTING", "-s", cidr, "!", "-d", cidr, "-j", "MASQUERADE")
+		return err
+	}
+	if masquerade("-C") == nil {
+		return nil
+	}
+	return masquerade("-A")
+}
+
 // setRoutes makes our routes those given, which map subnets to gateways.
 func setRoutes(ctx context.Context, routes map[string]string) error {
-	current, err := run(ctx, "ip", "route", "show", "proto", routeProtocol)
+	current, err := run(ctx, "ip", "route", "show", "table", "all", "proto", routeProtocol) // of both families
 	for line := range strings.Lines(current) {
 		if subnet := strings.Fields(line)[0]; routes[subnet] == "" {
 			_, failure := run(ctx, "ip", "route", "del", subnet, "proto", routeProtocol)
@@ -74,11 +94,15 @@ func setRoutes(ctx context.Context, routes map[string]string) error {
 	return err
 }
 
-func cniConfig(subnet string) []byte {
+func cniConfig(subnets []string) []byte {
+	var ranges [][]object
+	for _, subnet := range subnets {
+		ranges = append(ranges, []object{{"subnet": subnet}})
+	}
 	return toJSON(object{"name": "cbr0", "cniVersion": "1.0.0", "plugins": []object{
 		{
 			"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "forceAddress": true, "hairpinMode": true,
-			"ipam": object{"type": "host-local", "subnet": subnet, "dataDir": "/run/k3s/cni"},
+			"ipam": object{"type": "host-local", "ranges": ranges, "dataDir": "/run/k3s/cni"},
 		},
 		{"type": "portmap", "capabilities": object{"portMappings": true}},
 	}})

@@ -44,7 +44,7 @@ type taint struct {
 type node struct {
 	Metadata metadata
 	Spec     struct {
-		PodCIDR       string
+		PodCIDRs      []string
 		ProviderID    string
 		Unschedulable bool
 		Taints        []taint
@@ -65,9 +65,9 @@ func (n node) update(ctx context.Context, api client, changes object) error {
 	return api.patch(ctx, n.path(), object{"metadata": changes})
 }
 
-func (n node) internalIP() string {
+func (n node) internalIP(v6 bool) string {
 	for _, a := range n.Status.Addresses {
-		if a.Type == "InternalIP" {
+		if a.Type == "InternalIP" && isIPv6(a.Address) == v6 {
 			return a.Address
 		}
 	}

@@ -33,7 +33,7 @@ func supervise(ctx context.Context, flags flagSet, args []string, start func(con
 	if err != nil {
 		return err
 	}
-	logf("info", "Starting k3s %s (%s)", version(), commit)
+	logf("info", "Starting k3s %s (%s)", version(), commit())
 	for _, name := range unsimulatedFlags {
 		if value := c.get(name); value != "" && value != "false" {
 			return notSimulated("--" + name)

@@ -209,3 +209,17 @@ func TestExpiredSnapshots(t *testing.T) {
 	assert.Empty(t, expiredSnapshots(all, "pre", 4))
 	assert.Empty(t, expiredSnapshots(all, "pre", 0))
 }
+
+func TestAddressFamilies(t *testing.T) {
+	check := func(pods, services string, nodeIPs ...string) error {
+		s, err := newSettings(config{"cluster-cidr": {pods}, "service-cidr": {services}})
+		require.NoError(t, err)
+		return s.checkFamilies(nodeIPs)
+	}
+	const pods, services = "10.42.0.0/16,fd42::/56", "10.43.0.0/16,fd43::/112"
+	assert.NoError(t, check(pods, services, "10.0.0.1", "fd00::1"))
+	assert.NoError(t, check("", "", "10.0.0.1", "fd00::1"))
+	assert.ErrorContains(t, check(pods, services, "10.0.0.1"), "and node-ip")
+	assert.ErrorContains(t, check(pods, "", "10.0.0.1", "fd00::1"), "and service-cidr")
+	assert.ErrorContains(t, check(pods, "fd43::/112,10.43.0.0/16", "10.0.0.1", "fd00::1"), "and service-cidr")
+}

@@ -60,7 +60,10 @@ func runServer(ctx context.Context, g *group, c config) error {
 	if how == reset {
 		return s.resetCluster(ctx)
 	}
-	runtimeReady, err := s.startContainerd(ctx, true)
+	if err := s.settings.checkFamilies(s.IPs); err != nil {
+		return err
+	}
+	runtimeReady, err := s.startContainerd(ctx, s.settings, true)
 	if err != nil {
 		return err
 	}

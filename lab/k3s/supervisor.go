@@ -29,6 +29,7 @@ func (s *server) listen() error {
 	mux.Handle("/v1-k3s/config", s.endpoint("node", func(*http.Request) (any, error) { return s.settings, nil }))
 	mux.Handle("/v1-k3s/readyz", s.endpoint("node", s.serveReady))
 	mux.Handle("/v1-k3s/node-credentials", s.endpoint("node", s.serveNodeCredentials))
+	mux.Handle("/v1-k3s/serving-kubelet.crt", s.endpoint("node", s.serveKubeletCert))
 	mux.Handle("/v1-k3s/server-bootstrap", s.endpoint("server", s.serveBootstrap))
 	mux.Handle("/db/snapshot", s.endpoint("server", s.serveSnapshot))
 	mux.Handle("/db/info", s.endpoint("server", func(r *http.Request) (any, error) { return localEtcd.members(r.Context()) }))
@@ -51,18 +52,33 @@ func (s *server) listen() error {
 // quiet drops complaints about clients that hang up.
 var quiet = log.New(io.Discard, "", 0)
 
-// endpoint serves JSON to those who know the user's password.
+// endpoint serves JSON, or bytes as they are, to one user. Neither user may use the other's endpoints.
 func (s *server) endpoint(user string, serve func(*http.Request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		name, password, _ := r.BasicAuth()
-		if name != user || subtle.ConstantTimeCompare([]byte(password), []byte(s.passwords[user])) != 1 {
-			sendError(w, &statusError{http.StatusUnauthorized, "not authorized"})
+		if err := s.authorize(r, user); err != nil {
+			sendError(w, err)
 		} else if answer, err := serve(r); err != nil {
 			sendError(w, err)
+		} else if raw, ok := answer.([]byte); ok {
+			_, _ = w.Write(raw)
 		} else {
 			_, _ = w.Write(toJSON(answer))
 		}
 	}
+}
+
+func (s *server) authorize(r *http.Request, user string) error {
+	name, password, given := r.BasicAuth()
+	expected, known := s.passwords[name]
+	valid := known && subtle.ConstantTimeCompare([]byte(password), []byte(expected)) == 1
+	_, isKubelet := kubeletName(r)
+	switch {
+	case valid && name == user, !valid && isKubelet && user == "node":
+		return nil
+	case given && !valid:
+		return &statusError{http.StatusUnauthorized, "not authorized"}
+	}
+	return &statusError{http.StatusForbidden, "forbidden"}
 }
 
 func sendError(w http.ResponseWriter, err error) {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab/guest"
 )
@@ -40,12 +42,34 @@ func k3sRelease(version string, executable []byte) folder {
 		return nil
 	}
 	files := folder{
-		// The stand-in learns its version from its own last line.
-		"k3s":                             slices.Concat(executable, []byte("\nk3s-version:"+version+"\n")),
-		"k3s-airgap-images-amd64.tar.zst": zstd(archive(folder{"manifest.json": []byte("[]"), "version": []byte(version)})),
+		"k3s":                             stamp(executable, version),
+		"k3s-airgap-images-amd64.tar.zst": zstd(ImageArchive(AirgapImage(version))),
 	}
 	files["sha256sum-amd64.txt"] = checksums(files, "%s  %s\n")
 	return files
+}
+
+// stamp gives the stand-in its version, which it learns from its own last line.
+func stamp(executable []byte, version string) []byte {
+	return slices.Concat(executable, []byte("\nk3s-version:"+version+"\n"))
+}
+
+// K3s returns a K3s binary of any version, such as a self-built v1.34.3+k3s-1a2b3c4d, for Publish.
+func (m *Mirror) K3s(version string) []byte { return stamp(m.k3s, version) }
+
+// AirgapImage names the one image in the airgap archive of a K3s release.
+func AirgapImage(version string) string {
+	return "docker.io/rancher/lab-airgap:" + strings.ReplaceAll(version, "+", "-")
+}
+
+// ImageArchive returns, in the format of `docker save`, an image that can be imported but has nothing to run.
+func ImageArchive(name string) []byte {
+	layer := archive(folder{"name": []byte(name)})
+	return archive(folder{
+		"layer.tar":     layer,
+		"config.json":   fmt.Appendf(nil, `{"os":"linux","architecture":%q,"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}`, runtime.GOARCH, digest(layer)),
+		"manifest.json": fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, name),
+	})
 }
 
 // checksums lists files in a format that takes the digest and the name.
