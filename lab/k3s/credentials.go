@@ -66,11 +66,14 @@ func (s *server) writeCredentials() (err error) {
 		return err
 	}
 	s.api = client{url: "https://" + localAPI, transport: newTransport(s.serverCA.crt, s.admin.Certificate)}
-	return errors.Join(s.writeTokens(), s.writeAdminKubeconfig(), files{
+	return files{
 		"controller.kubeconfig": kubeconfig(s.api.url, "default", s.serverCA.crt, controller),
 		"scheduler.kubeconfig":  kubeconfig(s.api.url, "default", s.serverCA.crt, scheduler),
-	}.write(s.config.path("server/cred")))
+	}.write(s.config.path("server/cred"))
 }
+
+// writeLogins writes what people and other nodes reach this server with.
+func (s *server) writeLogins() error { return errors.Join(s.writeTokens(), s.writeAdminKubeconfig()) }
 
 func (s *server) hostNames() []string {
 	return slices.Concat([]string{

@@ -43,7 +43,7 @@ func (s *server) runHelmController(ctx context.Context) {
 	}
 	var latest atomic.Pointer[[]helmChart]
 	latest.Store(new([]helmChart))
-	go follow(ctx, s.api, helmGroup+"/helmcharts", func(charts []helmChart) error {
+	go follow(ctx, s.api, helmGroup+"/helmcharts", func(charts []helmChart) error { //nolint:unparam // follow's signature
 		latest.Store(&charts)
 		return nil
 	})

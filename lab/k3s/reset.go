@@ -36,6 +36,10 @@ func (s *server) resetCluster(ctx context.Context) error {
 	if err := s.prepareReset(ctx); err != nil {
 		return fmt.Errorf("start managed database: %w", err)
 	}
+	// These name the CA from before the restore, until the next normal start.
+	if err := s.writeLogins(); err != nil {
+		return err
+	}
 	if err := s.startEtcd(ctx, reset, client{}); err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func runServer(ctx context.Context, g *group, c config) error {
 	if how == reset {
 		return s.resetCluster(ctx)
 	}
-	if err := s.settings.checkFamilies(s.IPs); err != nil {
+	if err := errors.Join(s.settings.checkFamilies(s.IPs), s.writeLogins()); err != nil {
 		return err
 	}
 	runtimeReady, err := s.startContainerd(ctx, s.settings, true)
