@@ -3,6 +3,7 @@ package spec
 import (
 	"crypto/x509"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,15 +16,24 @@ func (s Stack) Problems() Problems { return s.problemsBeside(nil) }
 
 // problemsBeside lists those that are not known yet, and leaves out what would only follow from those that are.
 func (s Stack) problemsBeside(known Problems) Problems {
-	c := &checker{Stack: s, problems: slices.Clone(known), vmIDs: map[int]string{}, addresses: map[string]string{}}
-	if len(s.Templates) > 0 || s.Cluster != nil {
+	c := &checker{Stack: s, problems: slices.Clone(known), vmIDs: map[int]string{}, addresses: map[string]string{}, names: map[string]bool{}}
+	if s.Uses(OnProxmox) {
 		c.proxmox()
+	}
+	for _, name := range sortedKeys(s.Libvirt) {
+		c.match(child("libvirt", name), name, hostForm)
+		c.require(strings.HasPrefix(s.Libvirt[name].URI, "qemu:///") || strings.HasPrefix(s.Libvirt[name].URI, "qemu+unix:///"), child("libvirt", name)+".uri",
+			"is not QEMU on that host itself; use qemu:///system, and reach another host through ssh")
+		c.bastion(child("libvirt", name)+".ssh", s.Libvirt[name].SSH)
 	}
 	for _, name := range sortedKeys(s.Networks) {
 		c.network(name)
 	}
 	for _, name := range sortedKeys(s.Templates) {
 		c.template(name)
+	}
+	for _, name := range sortedKeys(s.Machines) {
+		c.machine(name)
 	}
 	if s.Cluster != nil {
 		c.cluster()
@@ -37,6 +47,7 @@ type checker struct {
 	// vmIDs and addresses name who has taken each.
 	vmIDs     map[int]string
 	addresses map[string]string
+	names     map[string]bool
 }
 
 // require notes a problem unless ok, or the key has one already. It returns ok.
@@ -135,6 +146,35 @@ func (c *checker) privateKey(path string, key Secret) {
 	}
 }
 
+func (c *checker) apiToken(path string, token Secret) {
+	c.require(token == "" || token == Unknown || tokenForm.MatchString(string(token)), path, "is not a whole token; write user@realm!name=secret")
+}
+
+func (c *checker) caCert(path, pem string, insecure bool) {
+	c.require(pem == "" || pem == Unknown || x509.NewCertPool().AppendCertsFromPEM([]byte(pem)),
+		child(path, "caCert"), "is not a PEM certificate; give the text of the CA's file, not its path")
+	c.require(pem == "" || !insecure, child(path, "insecure"), "turns off the checks that caCert is for; remove one of them")
+}
+
+func (c *checker) oneLine(path string, password Secret) {
+	c.require(!strings.ContainsAny(string(password), "\r\n\x00"), path, "has a line break, which cannot be typed at a prompt; keep it to one line")
+}
+
+// name takes a name for a node or a machine.
+func (c *checker) name(path, name string) {
+	c.require(!c.names[name], strings.TrimSuffix(path, ".name"), "two nodes or machines would be named %s; rename one", name)
+	c.names[name] = true
+}
+
+// unset refuses those of a struct's keys that nothing would act on.
+func (c *checker) unset(path string, object any, where string, keys []string) {
+	for field, value := range reflect.ValueOf(object).Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		empty := value.IsZero() || (value.Kind() == reflect.Map || value.Kind() == reflect.Slice) && value.Len() == 0
+		c.require(empty || !slices.Contains(keys, key), child(path, key), "has no effect %s; remove it", where)
+	}
+}
+
 func (c *checker) hosts(path string, hosts []string) {
 	for i, host := range hosts {
 		c.match(item(path, i), host, hostForm)
@@ -149,15 +189,12 @@ func (c *checker) proxmox() {
 		c.url(path, endpoint)
 		c.require(!strings.HasPrefix(endpoint, "http:"), path, "would send the credentials unencrypted; use https://")
 	}
-	c.require(p.APIToken == "" || p.APIToken == Unknown || tokenForm.MatchString(string(p.APIToken)),
-		"proxmox.apiToken", "is not a whole token; write user@realm!name=secret")
+	c.apiToken("proxmox.apiToken", p.APIToken)
 	c.require(p.APIToken == "" || p.Username == "" && p.Password == "",
 		"proxmox.apiToken", "is set beside username or password; keep one way to log in")
 	c.require(p.Username == "" || p.Username == Unknown || strings.Contains(p.Username, "@"),
 		"proxmox.username", "lacks its realm; write it like root@pam")
-	c.require(p.CACert == "" || p.CACert == Unknown || x509.NewCertPool().AppendCertsFromPEM([]byte(p.CACert)),
-		"proxmox.caCert", "is not a PEM certificate; give the text of /etc/pve/pve-root-ca.pem, not its path")
-	c.require(p.CACert == "" || !p.Insecure, "proxmox.insecure", "turns off the checks that caCert is for; remove one of them")
+	c.caCert("proxmox", p.CACert, p.Insecure)
 	if p.RelayPort != 0 && c.between("proxmox.relayPort", p.RelayPort, 1024, 65535) {
 		c.require(p.CACert != "", "proxmox.relayPort", "has no use without caCert; remove it")
 	}
@@ -167,6 +204,7 @@ func (c *checker) proxmox() {
 		c.match("proxmox.datastore", p.Datastore, datastoreForm)
 	}
 	c.match("proxmox.imageDatastore", p.ImageDatastore, datastoreForm)
+	c.match("proxmox.region", p.Region, nameForm)
 }
 
 // datastore checks a storage that is not just proxmox.datastore again.

@@ -7,20 +7,12 @@ import (
 )
 
 var (
-	tagForm          = newForm(`[a-z0-9_][a-z0-9_+.-]*`, "a Proxmox tag; use letters, digits and _ + . -")
-	resourcePoolForm = newForm(`[\w.-]+(?:/[\w.-]+){0,2}`, "the name of a resource pool; use letters, digits and _ . -")
-	labelKeyForm     = newForm(`(?:`+dnsLabel+`(?:\.`+dnsLabel+`)*/)?`+labelWord, "a Kubernetes key; use up to 63 letters, digits and inner - _ . after an optional domain/")
-	labelValueForm   = newForm(`|`+labelWord, "a Kubernetes value; use up to 63 letters, digits and inner - _ .")
+	labelKeyForm   = newForm(`(?:`+dnsLabel+`(?:\.`+dnsLabel+`)*/)?`+labelWord, "a Kubernetes key; use up to 63 letters, digits and inner - _ . after an optional domain/")
+	labelValueForm = newForm(`|`+labelWord, "a Kubernetes value; use up to 63 letters, digits and inner - _ .")
 
 	// K3s gives these shapes of token another meaning.
 	reservedToken = regexp.MustCompile(`^K10|^[a-z0-9]{6}\.[a-z0-9]{16}$|[\s\x00]`)
 )
-
-// cpuTypes are the 64-bit models that the ProxmoxVE provider knows. It fails every later run on another.
-var cpuTypes = regexp.MustCompile(`^(?:host|max|kvm64|qemu64|x86-64-v(?:2|2-AES|3|4)|custom-[\w.-]+|` +
-	`EPYC(?:-IBPB|-Milan|-Rome|-Rome-v2|-v3|-v4)?|Opteron_G[1-5]|SapphireRapids|Cooperlake(?:-v2)?|` +
-	`(?:Nehalem|Westmere|SandyBridge|IvyBridge)(?:-IBRS)?|(?:Haswell|Broadwell)(?:-noTSX)?(?:-IBRS)?|` +
-	`Skylake-(?:Client|Server)(?:-IBRS|-noTSX-IBRS|-v4)?|Cascadelake-Server(?:-noTSX|-v[245])?|Icelake-Server(?:-noTSX|-v[3-6])?)$`)
 
 const labelWord = `[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?`
 
@@ -28,18 +20,20 @@ func (c *checker) cluster() {
 	cluster := c.Cluster
 	c.match("cluster.name", cluster.Name, nameForm)
 	c.version("cluster.version", cluster.Version)
-	c.url("cluster.mirror", cluster.Mirror)
+	c.sources()
 	c.match("cluster.domain", cluster.Domain, domainForm)
 	for i, component := range cluster.Disable {
 		c.oneOf(item("cluster.disable", i), "a component that K3s packages", component, packagedComponents)
 	}
 	c.config("cluster.config", cluster.Config, "")
 	c.credentials()
+	c.snapshots()
+	c.addons()
 
 	total := 0
 	for _, name := range sortedKeys(cluster.Pools) {
 		c.pool(name)
-		total += min(max(cluster.Pools[name].Count, 0), MaxNodes)
+		total += len(cluster.nodeNames(name))
 	}
 	unclear := c.problems.below("cluster.pools", ".role", ".count")
 	if total > MaxNodes {
@@ -48,11 +42,12 @@ func (c *checker) cluster() {
 	}
 	nodes := c.Nodes()
 	c.require(unclear || slices.ContainsFunc(nodes, Node.IsServer), "cluster.pools", "has no server; add a pool with role: server and a count of 1 or 3")
-	c.clusterRanges(len(nodes))
+	c.podNetwork(nodes)
 	c.api(nodes)
 	for _, node := range nodes {
 		c.node(node)
 	}
+	c.loadBalancer(nodes)
 	c.exceptions()
 }
 
@@ -67,114 +62,42 @@ func (c *checker) credentials() {
 	}
 	c.require(cluster.AgentToken == "" || cluster.AgentToken == Unknown || cluster.AgentToken != cluster.ServerToken,
 		"cluster.agentToken", "is the server token, which would make every agent an administrator; use another, or remove it")
-	c.match("cluster.ssh.user", cluster.SSH.User, userForm)
-	c.require(cluster.SSH.User != "root", "cluster.ssh.user", "cannot be root; name a user, who is given sudo")
+	c.login("cluster.ssh", cluster.SSH.User, cluster.SSH.AuthorizedKeys)
 	c.privateKey("cluster.ssh.privateKey", cluster.SSH.PrivateKey)
-	for i, key := range cluster.SSH.AuthorizedKeys {
-		c.publicKey(item("cluster.ssh.authorizedKeys", i), key)
+	c.oneLine("cluster.ssh.consolePassword", cluster.SSH.ConsolePassword)
+	if join := cluster.Join; join != nil {
+		c.url("cluster.join.url", join.URL)
+		c.require(!strings.HasPrefix(join.URL, "http:"), "cluster.join.url", "K3s speaks only TLS; use https://")
+		c.require(join.Token == Unknown || joinToken.MatchString(string(join.Token)), "cluster.join.token",
+			"is not a server's whole token, which names its CA; give the text of /var/lib/rancher/k3s/server/token")
+		c.require(cluster.ServerToken == "", "cluster.serverToken", "is that of the cluster to join; remove it")
 	}
-	c.require(!strings.ContainsAny(string(cluster.SSH.ConsolePassword), "\r\n\x00"), "cluster.ssh.consolePassword",
-		"has a line break, which cannot be typed at a login prompt; keep it to one line")
 }
 
-func (c *checker) pool(name string) {
-	p, path := c.Cluster.Pools[name], child("cluster.pools", name)
-	c.match(path, name, nameForm)
-	c.require(len(c.Cluster.nodeName(name, p.Count)) <= 63, path, "makes node names longer than 63 characters; shorten it or the cluster's name")
-	c.oneOf(child(path, "role"), "a role", string(p.Role), []string{string(Server), string(Agent)})
-	c.between(child(path, "count"), p.Count, 0, MaxNodes)
-	for i, number := range p.Skip {
-		c.require(number >= 1 && number <= p.Count, item(child(path, "skip"), i), "the pool has no node %d; its numbers run from 1 to count, which is %d", number, p.Count)
-	}
-	c.reference(child(path, "network"), p.Network, "networks", sortedKeys(c.Networks))
-	c.reference(child(path, "template"), p.Template, "templates", sortedKeys(c.Templates))
-	c.oneOf(child(path, "clone"), "a kind of clone", string(p.Clone), []string{string(FullClone), string(LinkedClone)})
-	if !slices.Equal(p.Hosts, c.Proxmox.Hosts) {
-		c.hosts(child(path, "hosts"), p.Hosts)
-	}
-	c.require(cpuTypes.MatchString(p.CPUType), child(path, "cpuType"),
-		"%q is not a CPU type that works here; use host, x86-64-v2-AES, x86-64-v3, x86-64-v4 or a custom- model", p.CPUType)
-	for i, tag := range p.Tags {
-		c.match(item(child(path, "tags"), i), tag, tagForm)
-	}
-	c.matchIfSet(child(path, "resourcePool"), p.ResourcePool, resourcePoolForm)
-	c.marks(path, p.Labels, p.Taints)
-	c.config(child(path, "config"), p.Config, p.Role)
-	c.poolVersion(child(path, "version"), p)
-	c.between(child(path, "maxUnavailable"), p.MaxUnavailable, 1, MaxNodes)
-	c.require(p.Role != Server || p.MaxUnavailable == 1, child(path, "maxUnavailable"), "servers always go one at a time; remove it")
-	c.text(child(path, "waitFor"), p.WaitFor)
-	c.counters(path, map[string]int{"rebuild": p.Rebuild, "restart": p.Restart, "patch": p.Patch})
-}
+var joinToken = regexp.MustCompile(`^K10([0-9a-f]{64})::server:(\S+)$`)
 
-func (c *checker) poolVersion(path string, p Pool) {
-	if p.Version == "" || !c.version(path, p.Version) || !c.Cluster.Version.valid() {
-		return
+// Parts are the SHA-256 of the cluster's CA, and the password that its servers share.
+func (j Join) Parts() (caHash string, password Secret) {
+	if match := joinToken.FindStringSubmatch(string(j.Token)); match != nil {
+		return match[1], Secret(match[2])
 	}
-	servers := c.Cluster.Version
-	c.require(p.Role != Server, path, "all servers run cluster.version; set that instead")
-	c.require(p.Version.Minor() <= servers.Minor(), path,
-		"agents cannot run a newer minor version than the servers' %s; raise cluster.version, and hold other pools back with their own version", servers)
-	c.require(p.Version.Minor() >= servers.Minor()-3, path, "is more than 3 minor versions behind the servers' %s; raise it first", servers)
-}
-
-func (c *checker) node(n Node) {
-	// Past the last address there is, the first has been reported already.
-	if n.Own.Address == "" && !strings.Contains(n.Address, ".") {
-		n.Address = n.Pool.FirstAddress
-	}
-	c.address(n.AddressPath(), n.Address, n.Pool.Network, n.Name)
-	c.vmID(n.VMIDPath(), n.VMID, n.Name)
-
-	cores, memory := 1, MiB(512)
-	if n.IsServer() {
-		cores, memory = 2, 2048
-	}
-	path := n.Path(n.Own.Cores != 0, "cores", "cores")
-	c.require(n.Cores >= cores, path, "%d is too few for a K3s %s; use %d or more", n.Cores, n.Pool.Role, cores)
-	c.between(path, n.Cores, cores, 1024)
-	c.require(n.Memory >= memory, n.Path(n.Own.Memory != 0, "memory", "memory"),
-		"%dMiB is too little for a K3s %s; use %dMiB or more, with a unit", n.Memory, n.Pool.Role, memory)
-
-	template := c.Templates[n.Pool.Template]
-	path = n.Path(n.Own.Disk != 0, "disk", "disk")
-	c.require(n.Disk >= 8, path, "%dGiB is too small for K3s and its images; use 8GiB or more", n.Disk)
-	c.require(n.Disk >= template.Disk, path, "%dGiB is smaller than the template's disk; use %dGiB or more", n.Disk, template.Disk)
-	path = n.Path(n.Own.Datastore != "", "datastore", "datastore")
-	c.datastore(path, n.Datastore)
-	c.require(n.Pool.Clone != LinkedClone || template.Datastore == "" || n.Datastore == template.Datastore, path,
-		"a linked clone stays on its template's storage, %s; use that, or clone: full", template.Datastore)
-}
-
-func (c *checker) exceptions() {
-	// An exception may stay for a node that is skipped, so that skipping is one edit.
-	var names []string
-	for _, pool := range sortedKeys(c.Cluster.Pools) {
-		for number := range min(c.Cluster.Pools[pool].Count, MaxNodes) {
-			names = append(names, c.Cluster.nodeName(pool, number+1))
-		}
-	}
-	unclear := c.problems.covers("cluster.name") || c.problems.below("cluster.pools", ".count")
-	for _, name := range sortedKeys(c.Cluster.Nodes) {
-		e, path := c.Cluster.Nodes[name], child("cluster.nodes", name)
-		c.require(unclear || slices.Contains(names, name), path, "no pool has this node; remove it, or mend its name, which is <cluster>-<pool>-<number>")
-		c.matchIfSet(child(path, "host"), e.Host, hostForm)
-		c.marks(path, e.Labels, e.Taints)
-		c.counters(path, map[string]int{"rebuild": e.Rebuild, "restart": e.Restart, "patch": e.Patch})
-	}
+	return Unknown, Unknown
 }
 
 // ownedLabels are set by K3s and the kubelet, which rely on them.
 var ownedLabels = []string{
 	"kubernetes.io/arch", "kubernetes.io/hostname", "kubernetes.io/os",
-	"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/etcd",
+	"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/etcd", ClusterLabel,
 }
+
+// ClusterLabel is on every Node that a stack made, with the name of its cluster.
+const ClusterLabel = "proxk3s/cluster"
 
 func (c *checker) marks(path string, labels map[string]string, taints []string) {
 	for _, key := range sortedKeys(labels) {
 		path := child(child(path, "labels"), key)
 		c.match(path, key, labelKeyForm)
-		c.require(!slices.Contains(ownedLabels, key), path, "is set by K3s; remove it")
+		c.require(!slices.Contains(ownedLabels, key), path, "is set by K3s or proxk3s; remove it")
 		c.matchIfSet(path, labels[key], labelValueForm)
 	}
 	for i, text := range taints {

@@ -2,13 +2,38 @@ package spec
 
 import (
 	"net/netip"
+	"slices"
+	"strings"
+)
+
+// family is IPv4 or IPv6, and the words for it.
+type family struct {
+	bits                    int
+	name, cidrKey           string
+	someAddress, someSubnet string
+}
+
+var (
+	ipv4 = family{32, "IPv4", "cidr", "192.168.1.10", "192.168.1.0/24"}
+	ipv6 = family{128, "IPv6", "cidr6", "fd00:1::10", "fd00:1::/64"}
 )
 
 func (c *checker) network(name string) {
 	n, path := c.Networks[name], child("networks", name)
 	c.match(child(path, "bridge"), n.Bridge, bridgeForm)
-	c.cidr(child(path, "cidr"), n.CIDR)
-	c.address(child(path, "gateway"), n.Gateway, name, "")
+	if n.CIDR != "" {
+		c.cidr(child(path, "cidr"), n.CIDR, ipv4)
+	}
+	if n.CIDR6 != "" {
+		c.cidr(child(path, "cidr6"), n.CIDR6, ipv6)
+	}
+	if n.Gateway != "" {
+		c.address(child(path, "gateway"), n.Gateway, name, "")
+	}
+	// A router's link-local address is as good as any.
+	if gateway, _ := netip.ParseAddr(n.Gateway6); n.Gateway6 != "" && !gateway.IsLinkLocalUnicast() {
+		c.address6(child(path, "gateway6"), n.Gateway6, name, "")
+	}
 	for i, server := range n.DNS {
 		_, err := netip.ParseAddr(server)
 		c.require(err == nil, item(child(path, "dns"), i), "%q is not an address; give one name server an entry, like 192.168.1.1", server)
@@ -19,43 +44,60 @@ func (c *checker) network(name string) {
 	if n.MTU != 0 {
 		c.between(child(path, "mtu"), n.MTU, 576, 65520)
 	}
-	if b := n.Bastion; b != nil {
-		path := child(path, "bastion")
-		c.nameOrAddress(child(path, "address"), b.Address)
-		c.between(child(path, "port"), b.Port, 1, 65535)
-		c.require(b.User != "", child(path, "user"), "is required; name the user to log in as")
-		c.require(b.PrivateKey != "" || b.Password != "", path, "has no way to log in; add privateKey or password")
-		c.privateKey(child(path, "privateKey"), b.PrivateKey)
-		c.publicKey(child(path, "hostKey"), b.HostKey)
-	}
+	c.bastion(child(path, "bastion"), n.Bastion)
 }
 
-func (c *checker) cidr(path, text string) (netip.Prefix, bool) {
+func (c *checker) bastion(path string, b *Bastion) {
+	if b == nil {
+		return
+	}
+	c.nameOrAddress(child(path, "address"), b.Address)
+	c.between(child(path, "port"), b.Port, 1, 65535)
+	c.require(b.User != "", child(path, "user"), "is required; name the user to log in as")
+	c.require(b.PrivateKey != "" || b.Password != "", path, "has no way to log in; add privateKey or password")
+	c.privateKey(child(path, "privateKey"), b.PrivateKey)
+	c.publicKey(child(path, "hostKey"), b.HostKey)
+}
+
+func (c *checker) cidr(path, text string, f family) (netip.Prefix, bool) {
 	prefix, err := netip.ParsePrefix(text)
-	return prefix, c.require(err == nil && prefix.Addr().Is4(), path, "%q is not an IPv4 network; write it like 192.168.1.0/24", text) &&
+	return prefix, c.require(err == nil && prefix.Addr().BitLen() == f.bits, path, "%q is not an %s network; write it like %s", text, f.name, f.someSubnet) &&
 		c.require(prefix == prefix.Masked(), path, "%s is an address inside a network; write %s", prefix, prefix.Masked())
 }
 
 // address checks that a guest can have this address on a network, and takes it for owner, if there is one.
-func (c *checker) address(path, text, networkName, owner string) {
+func (c *checker) address(path, text, network, owner string) {
+	c.addressOf(ipv4, path, text, network, c.Networks[network].CIDR, c.Networks[network].Gateway, owner)
+}
+
+func (c *checker) address6(path, text, network, owner string) {
+	c.addressOf(ipv6, path, text, network, c.Networks[network].CIDR6, c.Networks[network].Gateway6, owner)
+}
+
+func (c *checker) addressOf(f family, path, text, network, cidr, gateway, owner string) {
 	address, err := netip.ParseAddr(text)
-	if !c.require(err == nil && address.Is4(), path, "%q is not an IPv4 address; write it like 192.168.1.10, with no prefix length", text) {
+	if !c.require(err == nil && address.BitLen() == f.bits, path, "%q is not an %s address; write it like %s, with no prefix length", text, f.name, f.someAddress) {
 		return
 	}
-	network := c.Networks[networkName]
 	subject := text
 	if owner != "" {
 		subject += ", for " + owner + ","
-		other, taken := c.addresses[text]
-		c.require(!taken, path, "%s and %s would both have %s; give one of them another address", owner, other, text)
-		c.require(text != network.Gateway, path, "%s is the gateway; choose a free address", subject)
-		c.addresses[text] = owner
+		c.take(path, text, owner)
+		c.require(text != gateway, path, "%s is the gateway; choose a free address", subject)
 	}
-	if prefix, err := netip.ParsePrefix(network.CIDR); err == nil && prefix.Addr().Is4() {
-		c.require(prefix.Contains(address), path, "%s is outside network %s; choose an address in %s", subject, networkName, prefix.Masked())
+	_, declared := c.Networks[network]
+	c.require(!declared || cidr != "", child(child("networks", network), f.cidrKey), "is required for a static address; write it like %s", f.someSubnet)
+	if prefix, err := netip.ParsePrefix(cidr); err == nil && prefix.Addr().BitLen() == f.bits {
+		c.require(prefix.Contains(address), path, "%s is outside network %s; choose an address in %s", subject, network, prefix.Masked())
 		c.require(address != prefix.Masked().Addr() && prefix.Contains(address.Next()), path,
 			"%s is the network or broadcast address of %s; choose one between them", subject, prefix.Masked())
 	}
+}
+
+func (c *checker) take(path, address, owner string) {
+	other, taken := c.addresses[address]
+	c.require(!taken, path, "%s and %s would both have %s; give one of them another address", owner, other, address)
+	c.addresses[address] = owner
 }
 
 func (c *checker) nameOrAddress(path, text string) {
@@ -64,12 +106,43 @@ func (c *checker) nameOrAddress(path, text string) {
 	}
 }
 
-func (c *checker) clusterRanges(nodes int) {
-	pods, podsOK := c.cidr("cluster.podCidr", c.Cluster.PodCIDR)
-	services, servicesOK := c.cidr("cluster.serviceCidr", c.Cluster.ServiceCIDR)
+func (c *checker) podNetwork(nodes []Node) {
+	cluster := c.Cluster
+	c.oneOf("cluster.cni", "a kind of pod network", string(cluster.CNI), []string{string(VXLAN), string(WireGuard), string(Routed), string(OwnCNI)})
+	c.require(cluster.CNI != Routed || len(networksOf(nodes)) <= 1, "cluster.cni", "routed needs all nodes on one network; move them there, or use vxlan")
+	c.clusterRanges(len(nodes))
+	if cluster.PodCIDR6 == "" && cluster.ServiceCIDR6 == "" {
+		return
+	}
+	pods, podsOK := c.cidr("cluster.podCidr6", cluster.PodCIDR6, ipv6)
 	if podsOK {
-		c.require(pods.Bits() >= 8 && pods.Bits() <= 24 && nodes <= 1<<(24-pods.Bits()), "cluster.podCidr",
-			"%s does not give each of %d nodes its /24; use a network between /8 and /24 that does", pods, nodes)
+		c.require(pods.Bits() >= 48 && pods.Bits() <= 64 && len(nodes) <= 1<<(64-pods.Bits()), "cluster.podCidr6",
+			"%s does not give each of %d nodes its /64; use a network between /48 and /64 that does", pods, len(nodes))
+		c.apartFromNetworks("cluster.podCidr6", pods)
+	}
+	if services, ok := c.cidr("cluster.serviceCidr6", cluster.ServiceCIDR6, ipv6); ok {
+		c.require(services.Bits() >= 108 && services.Bits() <= 123, "cluster.serviceCidr6", "%s is not a size that K3s takes; use a /112", services)
+		c.apartFromNetworks("cluster.serviceCidr6", services)
+		c.require(!podsOK || !services.Overlaps(pods), "cluster.serviceCidr6", "%s overlaps podCidr6 %s; move one of them", services, pods)
+	}
+}
+
+// networksOf lists those that carry the cluster traffic of VMs. That of an existing machine is not known.
+func networksOf(nodes []Node) (names []string) {
+	for _, node := range nodes {
+		if node.Existing == nil {
+			names = append(names, node.Pool.Network)
+		}
+	}
+	return sortedSet(names)
+}
+
+func (c *checker) clusterRanges(nodes int) {
+	pods, podsOK := c.cidr("cluster.podCidr", c.Cluster.PodCIDR, ipv4)
+	services, servicesOK := c.cidr("cluster.serviceCidr", c.Cluster.ServiceCIDR, ipv4)
+	if size := c.Cluster.PodSubnetSize; c.between("cluster.podSubnetSize", size, 16, 28) && podsOK {
+		c.require(pods.Bits() >= size-16 && pods.Bits() <= size && nodes <= 1<<(size-pods.Bits()), "cluster.podCidr",
+			"%s does not give each of %d nodes its /%d; use a network between /%d and /%[3]d that does", pods, nodes, size, size-16)
 		c.apartFromNetworks("cluster.podCidr", pods)
 	}
 	if servicesOK {
@@ -82,8 +155,10 @@ func (c *checker) clusterRanges(nodes int) {
 
 func (c *checker) apartFromNetworks(path string, prefix netip.Prefix) {
 	for _, name := range sortedKeys(c.Networks) {
-		network, err := netip.ParsePrefix(c.Networks[name].CIDR)
-		c.require(err != nil || !network.Overlaps(prefix), path, "%s overlaps network %s (%s); choose a range that nothing else uses", prefix, name, network)
+		for _, cidr := range []string{c.Networks[name].CIDR, c.Networks[name].CIDR6} {
+			network, err := netip.ParsePrefix(cidr)
+			c.require(err != nil || !network.Overlaps(prefix), path, "%s overlaps network %s (%s); choose a range that nothing else uses", prefix, name, network)
+		}
 	}
 }
 
@@ -98,13 +173,70 @@ func (c *checker) api(nodes []Node) {
 		}
 		c.nameOrAddress(item("cluster.api.extraNames", i), name)
 	}
-	if api.VIP == "" || len(nodes) == 0 {
+	c.matchIfSet("cluster.api.interface", api.Interface, bridgeForm)
+	if api.VIP == "" {
+		c.unset("cluster.api", api, "without vip", []string{"interface"})
 		return
 	}
-	network := nodes[0].Pool.Network
-	c.address("cluster.api.vip", api.VIP, network, "the API")
-	for _, node := range nodes {
-		c.require(!node.IsServer() || node.Pool.Network == network, "cluster.api.vip",
-			"needs all servers on one network; move them there, or use api.hostname with a load balancer")
+	networks := networksOf(slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !n.IsServer() }))
+	c.address("cluster.api.vip", api.VIP, append(networks, "")[0], "the API")
+	c.require(len(networks) <= 1, "cluster.api.vip", "needs all servers on one network; move them there, or use api.hostname with a load balancer")
+}
+
+// addressRange reads first-last, or a CIDR.
+func addressRange(text string) (first, last netip.Addr, ok bool) {
+	if prefix, err := netip.ParsePrefix(text); err == nil {
+		bytes := prefix.Addr().AsSlice()
+		for bit := prefix.Bits(); bit < len(bytes)*8; bit++ {
+			bytes[bit/8] |= 0x80 >> (bit % 8)
+		}
+		last, _ = netip.AddrFromSlice(bytes)
+		return prefix.Masked().Addr(), last, true
 	}
+	from, to, _ := strings.Cut(text, "-")
+	first, _ = netip.ParseAddr(from)
+	last, _ = netip.ParseAddr(to)
+	return first, last, first.IsValid() && first.BitLen() == last.BitLen() && !last.Less(first)
+}
+
+// loadBalancer comes after all that takes an address.
+func (c *checker) loadBalancer(nodes []Node) {
+	ranges := c.Cluster.LoadBalancer.Addresses
+	for i, text := range ranges {
+		path := item("cluster.loadBalancer.addresses", i)
+		first, last, ok := addressRange(text)
+		if !c.require(ok, path, "%q is not a range of addresses; write it like 192.168.1.200-192.168.1.220", text) {
+			continue
+		}
+		apart := func(from, to netip.Addr) bool { return to.Less(first) || last.Less(from) }
+		free := func(text, owner string) {
+			address, err := netip.ParseAddr(text)
+			c.require(err != nil || apart(address, address), path, "holds %s, the address of %s; choose addresses that nothing has", text, owner)
+		}
+		for _, address := range sortedKeys(c.addresses) {
+			free(address, c.addresses[address])
+		}
+		for _, name := range sortedKeys(c.Networks) {
+			free(c.Networks[name].Gateway, "the gateway")
+			free(c.Networks[name].Gateway6, "the gateway")
+		}
+		for _, other := range slices.Concat(ranges[:i], []string{c.Cluster.PodCIDR, c.Cluster.ServiceCIDR, c.Cluster.PodCIDR6, c.Cluster.ServiceCIDR6}) {
+			from, to, ok := addressRange(other)
+			c.require(!ok || apart(from, to), path, "overlaps %s; choose addresses that nothing has", other)
+		}
+		c.require(slices.ContainsFunc(nodes, func(n Node) bool { return n.mayReach(first, last) }), path,
+			"is on none of the nodes' networks, where alone it could be announced; choose addresses in one of them")
+	}
+}
+
+// mayReach says whether the node is on a network with these addresses, or on one whose addresses are not known.
+func (n Node) mayReach(first, last netip.Addr) bool {
+	return n.Existing != nil || slices.ContainsFunc(n.Links, func(l Link) bool {
+		cidr := l.On.CIDR
+		if first.Is6() {
+			cidr = l.On.CIDR6
+		}
+		prefix, _ := netip.ParsePrefix(cidr)
+		return l.On.CIDR == "" || prefix.Contains(first) && prefix.Contains(last)
+	})
 }

@@ -1,9 +1,6 @@
 package spec
 
-import (
-	"reflect"
-	"strings"
-)
+import "strings"
 
 var (
 	checksumForm = newForm(`[0-9a-f]{64}|[0-9a-f]{128}`, "a SHA-256 or SHA-512 checksum; give its 64 or 128 hex digits")
@@ -16,18 +13,24 @@ var (
 func (c *checker) template(name string) {
 	t, path, owner := c.Templates[name], child("templates", name), "template "+name
 	c.match(path, name, nameForm)
-	if t.Built() {
-		if c.require(t.VMID != 0, child(path, "vmId"), "is required; give a free VMID, or existingVmId for a template that exists") {
-			c.vmID(child(path, "vmId"), t.VMID, owner)
-		}
+	switch {
+	case t.ExistingVMID != 0:
+		c.vmID(child(path, "existingVmId"), t.ExistingVMID, owner)
+		c.unset(path, t, "beside existingVmId", append(strings.Fields("vmId release mirror image"), recipeKeys...))
+	case t.OnlyImage():
+		c.source(path, t)
+		// A recipe says that the VMID was forgotten, which is one mistake and not many.
+		var recipe checker
+		recipe.unset(path, t, "", append([]string{"copies"}, recipeKeys...))
+		c.require(len(recipe.problems) == 0, child(path, "vmId"), "is required; give a free VMID, or existingVmId for a template that exists")
+	default:
+		c.vmID(child(path, "vmId"), t.VMID, owner)
+		c.source(path, t)
 		c.recipe(path, t)
 		if c.require(t.BuildAddress != "", child(path, "buildAddress"), "is required; give a free address for the VM that becomes the template") &&
 			c.reference(child(path, "network"), t.Network, "networks", sortedKeys(c.Networks)) {
 			c.address(child(path, "buildAddress"), t.BuildAddress, t.Network, "the builder of "+owner)
 		}
-	} else {
-		c.vmID(child(path, "existingVmId"), t.ExistingVMID, owner)
-		c.onlyExisting(path, t)
 	}
 	for _, host := range sortedKeys(t.Copies) {
 		path := child(child(path, "copies"), host)
@@ -37,28 +40,33 @@ func (c *checker) template(name string) {
 	}
 }
 
-func (c *checker) recipe(path string, t Template) {
-	if image := t.Image; image == nil {
+func (c *checker) source(path string, t Template) {
+	if t.Image == nil {
 		c.require(codeNames[t.Release] != "", child(path, "release"), "%q is not a known release; use 22.04, 24.04 or 26.04, or give an image", t.Release)
 		c.url(child(path, "mirror"), t.Mirror)
-	} else {
-		path := child(path, "image")
-		c.require(t.Release == "" && t.Mirror == "", path, "is set beside release or mirror; keep one source")
-		c.require((image.Checksum == "") != (image.ChecksumURL == ""), path, "must be verified one way; give either checksum or checksumUrl")
-		c.url(child(path, "url"), image.URL)
-		c.matchIfSet(child(path, "checksum"), image.Checksum, checksumForm)
-		if image.ChecksumURL != "" {
-			c.url(child(path, "checksumUrl"), image.ChecksumURL)
-		}
+		return
 	}
+	c.require(t.Release == "" && t.Mirror == "", child(path, "image"), "is set beside release or mirror; keep one source")
+	c.image(child(path, "image"), *t.Image)
+}
+
+func (c *checker) image(path string, image Image) {
+	c.require((image.Checksum == "") != (image.ChecksumURL == ""), path, "must be verified one way; give either checksum or checksumUrl")
+	c.url(child(path, "url"), image.URL)
+	c.matchIfSet(child(path, "checksum"), image.Checksum, checksumForm)
+	if image.ChecksumURL != "" {
+		c.url(child(path, "checksumUrl"), image.ChecksumURL)
+	}
+}
+
+var recipeKeys = strings.Fields("buildAddress network host datastore disk packages scripts timezone locale keyboard k3s proxy rebuild")
+
+func (c *checker) recipe(path string, t Template) {
 	c.matchIfSet(child(path, "host"), t.Host, hostForm)
 	c.datastore(child(path, "datastore"), t.Datastore)
 	c.require(t.Disk >= 4, child(path, "disk"), "%dGiB cannot hold a cloud image; use 4GiB or more", t.Disk)
-	for _, name := range t.Packages {
-		if name != Unknown {
-			c.match(child(path, "packages"), name, packageForm)
-		}
-	}
+	c.packages(child(path, "packages"), t.Packages)
+	c.proxy(child(path, "proxy"), t.Proxy)
 	for i, script := range t.Scripts {
 		c.text(item(child(path, "scripts"), i), script)
 	}
@@ -72,12 +80,11 @@ func (c *checker) recipe(path string, t Template) {
 	c.counters(path, map[string]int{"rebuild": t.Rebuild})
 }
 
-// onlyExisting refuses a recipe that nothing would build.
-func (c *checker) onlyExisting(path string, t Template) {
-	t.ExistingVMID, t.Copies = 0, nil
-	for field, value := range reflect.ValueOf(t).Fields() {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		c.require(value.IsZero(), child(path, key), "has no effect beside existingVmId; remove one of them")
+func (c *checker) packages(path string, names []string) {
+	for _, name := range names {
+		if name != Unknown {
+			c.match(path, name, packageForm)
+		}
 	}
 }
 

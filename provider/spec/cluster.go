@@ -6,14 +6,34 @@ type Cluster struct {
 	Name string `json:"name"`
 	// The K3s release, such as v1.36.4+k3s1.
 	Version Version `json:"version"`
-	// A mirror of K3s's releases, with one folder a version. Default: GitHub.
+	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
 	Mirror string `json:"mirror,omitempty"`
+	// Give each node the release's container images from the mirror, so that it need not pull them.
+	Images bool `json:"images,omitempty"`
+	// Paths of more image archives to give each node.
+	ImageArchives []string `json:"imageArchives,omitempty"`
+	// Mirrors, logins and CAs of image registries, by host name.
+	Registries map[string]Registry `json:"registries,omitempty"`
+	// An HTTP proxy for the nodes.
+	Proxy *Proxy `json:"proxy,omitempty"`
+	// A running cluster to join, instead of founding one.
+	Join *Join `json:"join,omitempty"`
 	// How clients reach the Kubernetes API. Default: at one server's address.
 	API API `json:"api,omitzero"`
+	// Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+	LoadBalancer LoadBalancer `json:"loadBalancer,omitzero"`
+	// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+	CNI CNI `json:"cni,omitempty"`
+	// The prefix length of each node's part of podCidr. Default: 24.
+	PodSubnetSize int `json:"podSubnetSize,omitempty"`
 	// The addresses of pods. Default: 10.42.0.0/16.
 	PodCIDR string `json:"podCidr,omitempty"`
 	// The addresses of Services. Default: 10.43.0.0/16.
 	ServiceCIDR string `json:"serviceCidr,omitempty"`
+	// The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+	PodCIDR6 string `json:"podCidr6,omitempty"`
+	// The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+	ServiceCIDR6 string `json:"serviceCidr6,omitempty"`
 	// The cluster's DNS domain. Default: cluster.local.
 	Domain string `json:"domain,omitempty"`
 	// Packaged components to leave out, such as traefik or servicelb.
@@ -26,6 +46,12 @@ type Cluster struct {
 	AgentToken Secret `json:"agentToken,omitempty"`
 	// Who can log in to the nodes.
 	SSH SSH `json:"ssh,omitzero"`
+	// The etcd snapshots that servers take by themselves.
+	Snapshots Snapshots `json:"snapshots,omitzero"`
+	// Proxmox's cloud controller and CSI driver.
+	Cloud Cloud `json:"cloud,omitzero"`
+	// Charts and manifests to run, by name.
+	Addons map[string]Addon `json:"addons,omitempty"`
 	// Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
 	Protect bool `json:"protect,omitempty"`
 	// Groups of like nodes, by name.
@@ -38,60 +64,108 @@ type Cluster struct {
 type API struct {
 	// A free address on the servers' network, which kube-vip keeps on a live server.
 	VIP string `json:"vip,omitempty"`
+	// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+	Interface string `json:"interface,omitempty"`
 	// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
 	Hostname string `json:"hostname,omitempty"`
 	// More names and addresses for the API's certificate.
 	ExtraNames []string `json:"extraNames,omitempty"`
 }
 
+// Join is a K3s cluster with embedded etcd that something else made.
+type Join struct {
+	// The URL of one of its servers, such as https://192.168.1.10:6443.
+	URL string `json:"url"`
+	// The text of /var/lib/rancher/k3s/server/token on that server.
+	Token Secret `json:"token"`
+}
+
+// CNI is a kind of pod network.
+type CNI string
+
+// The kinds of pod network.
+const (
+	VXLAN     CNI = "vxlan"
+	WireGuard CNI = "wireguard"
+	Routed    CNI = "routed"
+	OwnCNI    CNI = "none"
+)
+
 // SSH says who can log in to the nodes.
 type SSH struct {
-	// The login user, who has sudo. Default: ubuntu.
+	// The login user of VMs, who has sudo. Default: ubuntu.
 	User string `json:"user,omitempty"`
 	// The key that the stack logs in with, without a passphrase. Default: generated.
 	PrivateKey Secret `json:"privateKey,omitempty"`
 	// Public keys that can log in too.
 	AuthorizedKeys []string `json:"authorizedKeys,omitempty"`
-	// The user's password at the VM's console. SSH never accepts it.
+	// That user's password at a VM's console. SSH never accepts it.
 	ConsolePassword Secret `json:"consolePassword,omitempty"`
 }
 
 // Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+// Existing machines have the names that they are listed by.
 type Pool struct {
 	// server or agent.
 	Role Role `json:"role"`
-	// The highest node number.
-	Count int `json:"count"`
+	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+	Platform Platform `json:"platform,omitempty"`
+	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+	Machines map[string]ExistingMachine `json:"machines,omitempty"`
+	// What the logins of those machines share.
+	Login Login `json:"login,omitzero"`
+	// Erase the local volumes of an existing machine when it is removed or rebuilt.
+	Wipe bool `json:"wipe,omitempty"`
+	// The highest node number. A pool of VMs needs it.
+	Count int `json:"count,omitempty" unless:"machines"`
 	// Node numbers to leave out.
 	Skip []int `json:"skip,omitempty"`
-	// The address of node 1. The others follow it.
-	FirstAddress string `json:"firstAddress"`
-	// The VMID of node 1. The others follow it.
-	FirstVMID int `json:"firstVmId"`
-	// The network. Default: the only one.
+	// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+	FirstAddress string `json:"firstAddress,omitempty" unless:"machines"`
+	// The IPv6 address of node 1. The others follow it.
+	FirstAddress6 string `json:"firstAddress6,omitempty"`
+	// The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+	FirstVMID int `json:"firstVmId,omitempty"`
+	// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
 	Network string `json:"network,omitempty"`
+	// Further NICs.
+	NICs []PoolNIC `json:"nics,omitempty"`
 	// The template for new and rebuilt nodes. Default: the only one.
 	Template string `json:"template,omitempty"`
 	// full or linked, for new and rebuilt nodes. Default: full.
 	Clone Clone `json:"clone,omitempty"`
-	// The hosts that new nodes are spread over. Default: proxmox.hosts.
+	// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
 	Hosts []string `json:"hosts,omitempty"`
 	// CPU cores. Default: 2.
 	Cores int `json:"cores,omitempty"`
-	// The CPU model. Default: x86-64-v2-AES.
+	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CPUType string `json:"cpuType,omitempty"`
 	// Memory. Default: 4GiB.
 	Memory MiB `json:"memory,omitempty"`
 	// The size of the disk. Default: 20GiB.
 	Disk GiB `json:"disk,omitempty"`
-	// The storage for the disk. Default: proxmox.datastore.
+	// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
 	Datastore string `json:"datastore,omitempty"`
-	// Proxmox tags, beside those for cluster, role and pool.
+	// Data disks, by name.
+	Disks map[string]DataDisk `json:"disks,omitempty"`
+	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	PCI []string `json:"pci,omitempty"`
+	// Boot with UEFI, on the q35 chipset.
+	UEFI bool `json:"uefi,omitempty"`
+	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
 	Tags []string `json:"tags,omitempty"`
 	// A Proxmox resource pool that exists.
 	ResourcePool string `json:"resourcePool,omitempty"`
 	// Start the VMs when their host boots. Default: true.
 	OnBoot *bool `json:"onBoot,omitempty"`
+	// Files, by path.
+	Files map[string]File `json:"files,omitempty"`
+	// Kernel settings, by name.
+	Sysctls map[string]string `json:"sysctls,omitempty"`
+	// Packages to install with apt.
+	Packages []string `json:"packages,omitempty"`
+	// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+	Setup string `json:"setup,omitempty"`
 	// Kubernetes labels.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Kubernetes taints, as key=value:Effect or key:Effect.
@@ -108,12 +182,26 @@ type Pool struct {
 	ReadyTimeout Duration `json:"readyTimeout,omitempty"`
 	// A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
 	WaitFor string `json:"waitFor,omitempty"`
-	// Raise it to erase the nodes and clone them anew, one by one.
+	// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
 	Rebuild int `json:"rebuild,omitempty"`
 	// Raise it to restart K3s on the nodes and renew their certificates, one by one.
 	Restart int `json:"restart,omitempty"`
 	// Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
 	Patch int `json:"patch,omitempty"`
+}
+
+// File is a file on a node. It has one of content, secret and source.
+type File struct {
+	// Its text.
+	Content string `json:"content,omitempty"`
+	// Its text, if that is a secret.
+	Secret Secret `json:"secret,omitempty"`
+	// The path of a file to copy, on the machine that runs Pulumi.
+	Source string `json:"source,omitempty"`
+	// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+	Mode string `json:"mode,omitempty"`
+	// Its owner, as user or user:group. Default: root.
+	Owner string `json:"owner,omitempty"`
 }
 
 // Exception sets one node apart from its pool.

@@ -87,7 +87,9 @@ func decodeStruct(p *Problems, path string, entries map[string]any, target refle
 		}
 	}
 	for i, key := range keys {
-		required := !strings.Contains(target.Type().Field(i).Tag.Get("json"), ",omit")
+		tag := target.Type().Field(i).Tag
+		instead, conditional := tag.Lookup("unless")
+		required := !strings.Contains(tag.Get("json"), ",omit") || conditional && entries[instead] == nil && !misspelt[instead]
 		if required && entries[key] == nil && !misspelt[key] {
 			p.Add(child(path, key), "is required; add it")
 		}

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 )
@@ -15,8 +14,12 @@ const k3sReleases = "https://github.com/k3s-io/k3s/releases/download"
 // WithDefaults returns a copy with every default filled in and every spelling made canonical.
 func (s Stack) WithDefaults() Stack {
 	s.Proxmox = s.Proxmox.withDefaults()
+	s.Libvirt = mapValues(s.Libvirt, func(l Libvirt) Libvirt {
+		return Libvirt{URI: cmp.Or(trim(l.URI), "qemu:///system"), SSH: l.SSH.withDefaults()}
+	})
 	s.Networks = mapValues(s.Networks, Network.withDefaults)
 	s.Templates = mapValues(s.Templates, s.templateDefaults)
+	s.Machines = mapValues(s.Machines, s.machineDefaults)
 	if s.Cluster != nil {
 		s.Cluster = new(s.clusterDefaults(*s.Cluster))
 	}
@@ -43,12 +46,17 @@ func (p Proxmox) WithEnvironment(getenv func(string) string) Proxmox {
 
 func (p Proxmox) withDefaults() Proxmox {
 	p.Endpoints = mapItems(p.Endpoints, canonicalEndpoint)
-	p.APIToken = Secret(strings.TrimPrefix(string(trim(p.APIToken)), "PVEAPIToken="))
+	p.APIToken = apiToken(p.APIToken)
 	p.Username, p.Password, p.CACert = trim(p.Username), typed(p.Password), pemFile(p.CACert)
 	p.Hosts = mapItems(p.Hosts, trim)
 	p.Datastore = trim(p.Datastore)
 	p.ImageDatastore = cmp.Or(trim(p.ImageDatastore), "local")
+	p.Region = cmp.Or(trim(p.Region), "proxmox")
 	return p
+}
+
+func apiToken(given Secret) Secret {
+	return Secret(strings.TrimPrefix(string(trim(given)), "PVEAPIToken="))
 }
 
 // canonicalEndpoint gives https://host:port, or what it was given if that makes no sense.
@@ -71,29 +79,63 @@ func canonicalEndpoint(given string) string {
 }
 
 func (n Network) withDefaults() Network {
-	n.Bridge = cmp.Or(trim(n.Bridge), "vmbr0")
+	n.Bridge, n.LibvirtNetwork = cmp.Or(trim(n.Bridge), "vmbr0"), trim(n.LibvirtNetwork)
 	n.CIDR, n.Gateway, n.DNS = trim(n.CIDR), trim(n.Gateway), mapItems(n.DNS, trim)
-	if n.Bastion != nil {
-		b := *n.Bastion
-		b.Address, b.User, b.HostKey, b.Port = trim(b.Address), trim(b.User), trim(b.HostKey), cmp.Or(b.Port, 22)
-		b.PrivateKey, b.Password = pemFile(b.PrivateKey), typed(b.Password)
-		n.Bastion = &b
-	}
+	n.CIDR6, n.Gateway6, n.Bastion = ip(n.CIDR6), ip(n.Gateway6), n.Bastion.withDefaults()
 	return n
 }
 
+func (b *Bastion) withDefaults() *Bastion {
+	if b == nil {
+		return nil
+	}
+	return &Bastion{
+		Address: trim(b.Address), Port: cmp.Or(b.Port, 22), User: trim(b.User), HostKey: trim(b.HostKey),
+		PrivateKey: pemFile(b.PrivateKey), Password: typed(b.Password),
+	}
+}
+
+func (p *Proxy) withDefaults() *Proxy {
+	if p == nil {
+		return nil
+	}
+	return &Proxy{URL: withScheme(trim(p.URL), "http"), NoProxy: mapItems(p.NoProxy, trim)}
+}
+
+func (i *Image) withDefaults() *Image {
+	if i == nil {
+		return nil
+	}
+	sum := strings.TrimPrefix(strings.TrimPrefix(lower(i.Checksum), "sha256:"), "sha512:")
+	return &Image{URL: trim(i.URL), Checksum: sum, ChecksumURL: trim(i.ChecksumURL)}
+}
+
+func (s Stack) machineDefaults(m Machine) Machine {
+	m.Platform = s.platform(m.Platform)
+	m.Host, m.ISO, m.Image = trim(m.Host), trim(m.ISO), m.Image.withDefaults()
+	m.User, m.AuthorizedKeys, m.Commands = cmp.Or(trim(m.User), "ubuntu"), mapItems(m.AuthorizedKeys, trim), mapItems(m.Commands, script)
+	return m
+}
+
+func (s Stack) platform(given Platform) Platform {
+	if len(s.Libvirt) > 0 && len(s.Proxmox.Hosts) == 0 {
+		return cmp.Or(lower(given), OnLibvirt)
+	}
+	return cmp.Or(lower(given), OnProxmox)
+}
+
 func (s Stack) templateDefaults(t Template) Template {
-	if !t.Built() {
+	if t.ExistingVMID != 0 {
 		return t
 	}
 	if t.Image == nil {
 		t.Release = cmp.Or(t.Release, "24.04").canonical()
 		t.Mirror = mirror(t.Mirror, "https://cloud-images.ubuntu.com")
-	} else {
-		sum := strings.ToLower(trim(t.Image.Checksum))
-		sum = strings.TrimPrefix(strings.TrimPrefix(sum, "sha256:"), "sha512:")
-		t.Image = &Image{URL: trim(t.Image.URL), Checksum: sum, ChecksumURL: trim(t.Image.ChecksumURL)}
 	}
+	if t.Image = t.Image.withDefaults(); t.OnlyImage() {
+		return t
+	}
+	t.Proxy = t.Proxy.withDefaults()
 	if t.K3s != nil {
 		t.K3s = &BakedK3s{Version: t.K3s.Version.canonical(), Mirror: mirror(t.K3s.Mirror, k3sReleases), Images: t.K3s.Images}
 	}
@@ -108,110 +150,9 @@ func (s Stack) templateDefaults(t Template) Template {
 	return t
 }
 
-func (s Stack) clusterDefaults(c Cluster) Cluster {
-	c.Name = trim(c.Name)
-	c.Version = c.Version.canonical()
-	c.Mirror = mirror(c.Mirror, k3sReleases)
-	c.API = API{VIP: trim(c.API.VIP), Hostname: trim(c.API.Hostname), ExtraNames: mapItems(c.API.ExtraNames, trim)}
-	c.PodCIDR = cmp.Or(trim(c.PodCIDR), "10.42.0.0/16")
-	c.ServiceCIDR = cmp.Or(trim(c.ServiceCIDR), "10.43.0.0/16")
-	c.Domain = cmp.Or(trim(c.Domain), "cluster.local")
-	c.Disable = mapItems(c.Disable, trim)
-	c.ServerToken, c.AgentToken = trim(c.ServerToken), trim(c.AgentToken)
-	c.SSH.User = cmp.Or(trim(c.SSH.User), "ubuntu")
-	c.SSH.AuthorizedKeys = mapItems(c.SSH.AuthorizedKeys, trim)
-	c.SSH.PrivateKey, c.SSH.ConsolePassword = pemFile(c.SSH.PrivateKey), typed(c.SSH.ConsolePassword)
-	c.Pools = mapValues(c.Pools, s.poolDefaults)
-	c.Nodes = mapValues(c.Nodes, func(e Exception) Exception {
-		e.Host, e.Address, e.Datastore, e.Taints = trim(e.Host), trim(e.Address), trim(e.Datastore), mapItems(e.Taints, trim)
-		return e
-	})
-	return c
-}
-
-func (s Stack) poolDefaults(p Pool) Pool {
-	p.Role = lower(p.Role)
-	p.FirstAddress = trim(p.FirstAddress)
-	p.Network = cmp.Or(trim(p.Network), onlyKey(s.Networks))
-	p.Template = cmp.Or(trim(p.Template), onlyKey(s.Templates))
-	p.Clone = cmp.Or(lower(p.Clone), FullClone)
-	if p.Hosts = mapItems(p.Hosts, trim); len(p.Hosts) == 0 {
-		p.Hosts = s.Proxmox.Hosts
-	}
-	p.Cores = cmp.Or(p.Cores, 2)
-	p.CPUType = cmp.Or(trim(p.CPUType), "x86-64-v2-AES")
-	p.Memory = cmp.Or(p.Memory, 4096)
-	p.Disk = cmp.Or(p.Disk, 20)
-	p.Datastore = cmp.Or(trim(p.Datastore), s.Proxmox.Datastore)
-	p.Tags = mapItems(p.Tags, lower)
-	p.ResourcePool = trim(p.ResourcePool)
-	p.OnBoot = cmp.Or(p.OnBoot, new(true))
-	p.Taints = mapItems(p.Taints, trim)
-	p.Version = p.Version.canonical()
-	p.WaitFor = script(p.WaitFor)
-	p.MaxUnavailable = cmp.Or(p.MaxUnavailable, 1)
-	p.DrainTimeout = cmp.Or(p.DrainTimeout, DefaultTimeout)
-	p.ReadyTimeout = cmp.Or(p.ReadyTimeout, DefaultTimeout)
-	return p
-}
-
 // DefaultTimeout is a pool's drainTimeout and readyTimeout, unless it says otherwise.
 const DefaultTimeout = Duration(10 * time.Minute)
 
 func mirror(given, standard string) string {
 	return cmp.Or(strings.TrimRight(trim(given), "/"), standard)
-}
-
-// byteOrderMark starts a value that Windows piped from a file.
-const byteOrderMark = "\ufeff"
-
-// typed drops what `pulumi config set < file` leaves around a password, which nobody means to type.
-func typed(password Secret) Secret {
-	return Secret(strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n"))
-}
-
-// script undoes what saving on Windows does, which bash cannot run. Mixed line ends are taken to be meant.
-func script(text string) string {
-	if strings.Count(text, "\r\n") == strings.Count(text, "\n") {
-		text = strings.ReplaceAll(text, "\r\n", "\n")
-	}
-	return strings.TrimPrefix(text, byteOrderMark)
-}
-
-// pemFile ends with the newline that OpenSSH insists on, and that `pulumi config set` removes.
-func pemFile[S ~string](text S) S {
-	if text = trim(text); text == "" || text == Unknown {
-		return text
-	}
-	return S(strings.ReplaceAll(string(text), "\r", "") + "\n")
-}
-
-func trim[S ~string](text S) S {
-	return S(strings.TrimSpace(strings.TrimPrefix(string(text), byteOrderMark)))
-}
-
-func lower[S ~string](text S) S { return S(strings.ToLower(string(trim(text)))) }
-
-func onlyKey[V any](m map[string]V) string {
-	if len(m) != 1 {
-		return ""
-	}
-	return sortedKeys(m)[0]
-}
-
-func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
-
-func mapItems[T any](items []T, change func(T) T) (changed []T) {
-	for _, each := range items {
-		changed = append(changed, change(each))
-	}
-	return changed
-}
-
-func mapValues[V any](m map[string]V, change func(V) V) map[string]V {
-	changed := make(map[string]V, len(m))
-	for key, value := range m {
-		changed[key] = change(value)
-	}
-	return changed
 }

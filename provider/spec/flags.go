@@ -35,32 +35,32 @@ var k3sFlags = flagTable(map[flag]string{
 	{"", intFlag}:     `lb-server-port v`,
 	{Agent, boolFlag}: `disable-apiserver-lb`,
 	{Server, textFlag}: `advertise-address apiserver-bind-address default-local-storage-path egress-selector-mode
-		etcd-s3-access-key etcd-s3-bucket etcd-s3-bucket-lookup-type etcd-s3-config-secret etcd-s3-endpoint
-		etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-proxy etcd-s3-region etcd-s3-secret-key etcd-s3-session-token
-		etcd-snapshot-dir etcd-snapshot-name etcd-snapshot-schedule-cron flannel-backend helm-job-image
+		etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-snapshot-dir etcd-snapshot-name helm-job-image
 		secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry`,
 	{Server, listFlag}: `cluster-dns etcd-arg helm-controller-arg kube-apiserver-arg kube-cloud-controller-arg
 		kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg kube-scheduler-arg`,
 	{Server, boolFlag}: `disable-cloud-controller disable-helm-controller disable-kube-proxy disable-network-policy
-		disable-scheduler embedded-registry etcd-disable-snapshots etcd-expose-metrics etcd-s3 etcd-s3-insecure
+		disable-scheduler embedded-registry etcd-disable-snapshots etcd-expose-metrics
 		etcd-s3-skip-ssl-verify etcd-snapshot-compress flannel-external-ip flannel-ipv6-masq secrets-encryption
 		supervisor-metrics tls-san-security`,
-	{Server, intFlag}:      `advertise-port etcd-s3-retention etcd-snapshot-retention`,
+	{Server, intFlag}:      `advertise-port etcd-s3-retention`,
 	{Server, durationFlag}: `etcd-s3-timeout etcd-snapshot-reconcile-interval`,
 })
 
-// flagChoices are the values of the flags that take only a few. No other CNI is installed, so
-// flannel cannot be turned off.
+// flagChoices are the values of the flags that take only a few.
 var flagChoices = map[string][]string{
 	"egress-selector-mode":        {"agent", "cluster", "disabled", "pod"},
 	"etcd-s3-bucket-lookup-type":  {"auto", "dns", "path"},
-	"flannel-backend":             {"host-gw", "vxlan", "wireguard-native"},
 	"secrets-encryption-provider": {"aescbc", "secretbox"},
 }
 
 // ownedFlags are the flags that a stack may not set, each with the remedy.
 var ownedFlags = flagTable(map[string]string{
-	"set cluster.podCidr instead":                        `cluster-cidr`,
+	"set cluster.podCidr instead":   `cluster-cidr`,
+	"set cluster.cni instead":       `flannel-backend`,
+	"set cluster.snapshots instead": `etcd-snapshot-retention etcd-snapshot-schedule-cron`,
+	"set cluster.snapshots.s3 instead": `etcd-s3 etcd-s3-access-key etcd-s3-bucket etcd-s3-config-secret etcd-s3-endpoint
+		etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-insecure etcd-s3-region etcd-s3-secret-key etcd-s3-session-token`,
 	"set cluster.serviceCidr instead":                    `service-cidr`,
 	"set cluster.domain instead":                         `cluster-domain`,
 	"set cluster.disable instead":                        `disable`,

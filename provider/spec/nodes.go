@@ -4,125 +4,184 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
+	"strings"
 )
 
 // MaxNodes is the most nodes that a cluster may have.
 const MaxNodes = 1000
 
-// Node is one node, with its cluster's settings, its pool's and its exceptions worked in.
+// Node is one node, with its cluster's settings, its pool's and its exceptions worked in, or one plain machine.
 type Node struct {
-	Name     string
+	Name string
+	// PoolName is empty for a plain machine.
 	PoolName string
 	// Pool holds what the node shares with its pool.
-	Pool    Pool
-	Network Network
+	Pool Pool
 	// Own is the node's exceptions, as given.
 	Own Exception
+	// Existing is nil for a VM, which has the fields down to Disks instead.
+	Existing *ExistingMachine
 
-	Address   string
+	Template Template
+	ISO      string
+	// Links start with the one for cluster traffic.
+	Links     []Link
 	VMID      int
 	Datastore string
 	Cores     int
 	Memory    MiB
 	Disk      GiB
-	Tags      []string
-	Labels    map[string]string
-	Taints    []string
-	Version   Version
+	Disks     map[string]DataDisk
+
+	// Address is the one for cluster traffic. It may be DHCP, or empty for an existing machine that is yet to tell.
+	Address string
+	User    string
+	Tags    []string
+	Setup   Setup
+
+	Labels  map[string]string
+	Taints  []string
+	Version Version
 	// Config is the node's K3s config.yaml, but for how it joins.
 	Config Config
+	// ConfigFiles are those that Config names, by their name in ConfigFolder.
+	ConfigFiles map[string]string
+}
+
+// Setup is what a running guest is given, without a restart.
+type Setup struct {
+	Files    map[string]File   `json:"files,omitempty"`
+	Sysctls  map[string]string `json:"sysctls,omitempty"`
+	Packages []string          `json:"packages,omitempty"`
+	Script   string            `json:"script,omitempty"`
+	// Keys and FirstBoot are a plain machine's.
+	Keys      []string `json:"keys,omitempty"`
+	FirstBoot []string `json:"firstBoot,omitempty"`
 }
 
 // IsServer says whether the node runs the control plane and etcd.
 func (n Node) IsServer() bool { return n.Pool.Role == Server }
 
+// On says whether the node's machine comes from a platform.
+func (n Node) On(platform Platform) bool { return n.Pool.Platform == platform }
+
 // Path is the key that sets a field for this node: its exception's if own, else its pool's.
 func (n Node) Path(own bool, ownKey, poolKey string) string {
-	if own {
-		return child(child("cluster.nodes", n.Name), ownKey)
+	switch {
+	case n.PoolName == "":
+		return child("machines", n.Name) + "." + cmp.Or(ownKey, poolKey)
+	case own:
+		return child("cluster.nodes", n.Name) + "." + ownKey
 	}
-	return child(child("cluster.pools", n.PoolName), poolKey)
+	return child("cluster.pools", n.PoolName) + "." + poolKey
 }
 
-// AddressPath is the key that the node's address comes from.
-func (n Node) AddressPath() string { return n.Path(n.Own.Address != "", "address", "firstAddress") }
+// ExistingPath is the key of an existing machine's entry.
+func (n Node) ExistingPath() string { return child(n.Path(false, "", "machines"), n.Name) }
 
-// VMIDPath is the key that the node's VMID comes from.
-func (n Node) VMIDPath() string { return n.Path(n.Own.VMID != 0, "vmId", "firstVmId") }
+// AddressPath is the key that the node's address comes from.
+func (n Node) AddressPath() string {
+	if n.Existing != nil {
+		return n.ExistingPath() + ".nodeIp"
+	}
+	return n.Path(n.Own.Address != "", "address", "firstAddress")
+}
+
+// VMIDPath is the key that the node's VMID comes from, or that stands for its machine where there are none.
+func (n Node) VMIDPath() string {
+	if !n.On(OnProxmox) {
+		return n.Path(false, "", "platform")
+	}
+	return n.Path(n.Own.VMID != 0, "vmId", "firstVmId")
+}
 
 // Nodes lists the nodes of a stack that has its defaults: servers first, then by pool and number.
 func (s Stack) Nodes() []Node {
 	if s.Cluster == nil {
 		return nil
 	}
-	var servers, agents []Node
-	for _, name := range sortedKeys(s.Cluster.Pools) {
-		pool := s.Cluster.Pools[name]
-		address, _ := netip.ParseAddr(pool.FirstAddress)
-		for number := 1; number <= min(pool.Count, MaxNodes); number, address = number+1, address.Next() {
-			switch {
-			case slices.Contains(pool.Skip, number):
-			case pool.Role == Server:
-				servers = append(servers, s.node(name, number, address))
-			default:
-				agents = append(agents, s.node(name, number, address))
+	byRole := map[bool][]Node{}
+	for _, poolName := range sortedKeys(s.Cluster.Pools) {
+		pool := s.Cluster.Pools[poolName]
+		for i, name := range s.Cluster.nodeNames(poolName) {
+			if !slices.Contains(pool.Skip, i+1) {
+				byRole[pool.Role == Server] = append(byRole[pool.Role == Server], s.node(name, poolName, i+1))
 			}
 		}
 	}
-	return append(servers, agents...)
+	return append(byRole[true], byRole[false]...)
 }
 
-func (s Stack) node(poolName string, number int, address netip.Addr) Node {
-	cluster, pool := s.Cluster, s.Cluster.Pools[poolName]
-	name := cluster.nodeName(poolName, number)
-	own := cluster.Nodes[name]
-	tags := []string{"k3s-" + cluster.Name, "role-" + string(pool.Role), "pool-" + poolName}
+// nodeNames includes the nodes that are skipped.
+func (c *Cluster) nodeNames(poolName string) (names []string) {
+	pool := c.Pools[poolName]
+	if pool.Platform == Existing {
+		return sortedKeys(pool.Machines)
+	}
+	for i := range min(pool.Count, MaxNodes) {
+		names = append(names, fmt.Sprintf("%s-%s-%d", c.Name, poolName, i+1))
+	}
+	return names
+}
+
+func (s Stack) node(name, poolName string, number int) Node {
+	cluster, pool, own := s.Cluster, s.Cluster.Pools[poolName], s.Cluster.Nodes[name]
+	var node Node
+	if machine, exists := pool.Machines[name]; exists && pool.Platform == Existing {
+		node = Node{Name: name, Pool: pool, Own: own, Existing: &machine, Address: machine.NodeIP, User: machine.User}
+	} else {
+		node = s.vm(name, pool, number, own)
+		node.User = cluster.SSH.User
+	}
+	node.PoolName, node.Version = poolName, cmp.Or(pool.Version, cluster.Version)
+	node.Tags = sortedSet(append([]string{"k3s-" + cluster.Name, "role-" + string(pool.Role), "pool-" + poolName}, pool.Tags...))
+	node.Setup = Setup{Files: pool.Files, Sysctls: pool.Sysctls, Packages: pool.Packages, Script: pool.Setup}
+	node.Labels, node.Taints = map[string]string{}, mergeTaints(pool.Taints, own.Taints)
+	maps.Copy(node.Labels, pool.Labels)
+	maps.Copy(node.Labels, own.Labels)
+	s.configure(&node)
+	return node
+}
+
+func (s Stack) vm(name string, pool Pool, number int, own Exception) Node {
 	node := Node{
-		Name: name, PoolName: poolName, Pool: pool, Network: s.Networks[pool.Network], Own: own,
-		Address:   cmp.Or(own.Address, address.String()),
-		VMID:      cmp.Or(own.VMID, pool.FirstVMID+number-1),
+		Name: name, Pool: pool, Own: own, Template: s.Templates[pool.Template],
+		Address:   cmp.Or(own.Address, nth(pool.FirstAddress, number)),
 		Datastore: cmp.Or(own.Datastore, pool.Datastore),
 		Cores:     cmp.Or(own.Cores, pool.Cores),
 		Memory:    cmp.Or(own.Memory, pool.Memory),
 		Disk:      cmp.Or(own.Disk, pool.Disk),
-		Tags:      sortedSet(append(tags, pool.Tags...)),
-		Labels:    map[string]string{},
-		Taints:    mergeTaints(pool.Taints, own.Taints),
-		Version:   cmp.Or(pool.Version, cluster.Version),
 	}
-	maps.Copy(node.Labels, pool.Labels)
-	maps.Copy(node.Labels, own.Labels)
-	node.Config = cluster.nodeConfig(node)
+	if pool.Platform == OnProxmox {
+		node.VMID = cmp.Or(own.VMID, pool.FirstVMID+number-1)
+	}
+	node.Disks = mapValues(pool.Disks, func(disk DataDisk) DataDisk {
+		disk.Datastore = cmp.Or(disk.Datastore, node.Datastore)
+		return disk
+	})
+	nics := []NIC{{Network: pool.Network, Address: node.Address, Address6: nth(pool.FirstAddress6, number)}}
+	for _, nic := range pool.NICs {
+		nics = append(nics, NIC{Network: nic.Network, Address: nth(nic.FirstAddress, number), Address6: nth(nic.FirstAddress6, number)})
+	}
+	node.Links = s.links(name, node.VMID, nics)
 	return node
 }
 
-func (c *Cluster) nodeName(pool string, number int) string {
-	return fmt.Sprintf("%s-%s-%d", c.Name, pool, number)
+// Address6 is the node's IPv6 address for cluster traffic, if it has one.
+func (n Node) Address6() string {
+	if n.Existing != nil {
+		return n.Existing.NodeIP6
+	}
+	return n.Links[0].Address6
 }
 
-func (c *Cluster) nodeConfig(node Node) Config {
-	config := Config{"node-name": node.Name, "node-ip": node.Address}
-	for _, layer := range []Config{c.Config, node.Pool.Config} {
-		for key, value := range layer {
-			if flag := k3sFlags[key]; flag.takes(node.Pool.Role) {
-				config[key], _ = flag.canonical(value)
-			}
-		}
+// NodeIP is K3s's node-ip for this node, given its IPv4 address.
+func (c *Cluster) NodeIP(n Node, address string) string {
+	if c.PodCIDR6 == "" {
+		return address
 	}
-	if !node.IsServer() {
-		return config
-	}
-	config["cluster-cidr"], config["service-cidr"], config["cluster-domain"] = c.PodCIDR, c.ServiceCIDR, c.Domain
-	names := append([]string{c.API.VIP, c.API.Hostname}, c.API.ExtraNames...)
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	for key, list := range map[string][]string{"tls-san": names, "disable": c.Disable} {
-		if len(list) > 0 {
-			config[key] = sortedSet(list)
-		}
-	}
-	return config
+	return strings.Join([]string{address, n.Address6()}, ",")
 }
 
 // mergeTaints lets a later taint replace an earlier one of the same key and effect.

@@ -9,12 +9,16 @@ package spec
 type Stack struct {
 	// How to reach Proxmox VE, and where VMs go.
 	Proxmox Proxmox `json:"proxmox,omitzero"`
+	// Hosts that run libvirt, by name.
+	Libvirt map[string]Libvirt `json:"libvirt,omitempty"`
 	// The networks that guests join, by name.
 	Networks map[string]Network `json:"networks,omitempty"`
 	// The VM templates, by name.
 	Templates map[string]Template `json:"templates,omitempty"`
 	// The K3s cluster.
 	Cluster *Cluster `json:"cluster,omitempty"`
+	// Plain VMs, by name.
+	Machines map[string]Machine `json:"machines,omitempty"`
 }
 
 // Proxmox says how to reach Proxmox VE, and where VMs go.
@@ -39,43 +43,12 @@ type Proxmox struct {
 	Datastore string `json:"datastore"`
 	// The storage for cloud images. It needs the content type import. Default: local.
 	ImageDatastore string `json:"imageDatastore,omitempty"`
-}
-
-// Network is an IPv4 network that guests join.
-type Network struct {
-	// The Proxmox bridge or SDN network. Default: vmbr0.
-	Bridge string `json:"bridge,omitempty"`
-	// The network's addresses, such as 192.168.1.0/24.
-	CIDR string `json:"cidr"`
-	// The default gateway.
-	Gateway string `json:"gateway"`
-	// Name servers. Default: those of the Proxmox host.
-	DNS []string `json:"dns,omitempty"`
-	// A VLAN tag.
-	VLAN int `json:"vlan,omitempty"`
-	// The MTU of the guests' interfaces.
-	MTU int `json:"mtu,omitempty"`
-	// An SSH jump host, where this network cannot be reached directly.
-	Bastion *Bastion `json:"bastion,omitempty"`
-}
-
-// Bastion is an SSH jump host.
-type Bastion struct {
-	// Its host name or address.
-	Address string `json:"address"`
-	// Its SSH port. Default: 22.
-	Port int `json:"port,omitempty"`
-	// The user to log in as.
-	User string `json:"user"`
-	// That user's private key, without a passphrase.
-	PrivateKey Secret `json:"privateKey,omitempty"`
-	// That user's password, instead of a key.
-	Password Secret `json:"password,omitempty"`
-	// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-	HostKey string `json:"hostKey"`
+	// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+	Region string `json:"region,omitempty"`
 }
 
 // Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+// With neither it is just the cloud image, for libvirt and for plain machines.
 type Template struct {
 	// The VMID of the template to build.
 	VMID int `json:"vmId,omitempty"`
@@ -111,13 +84,15 @@ type Template struct {
 	Keyboard string `json:"keyboard,omitempty"`
 	// A K3s release to bake in, so that nodes of that version download nothing.
 	K3s *BakedK3s `json:"k3s,omitempty"`
+	// An HTTP proxy for the builder.
+	Proxy *Proxy `json:"proxy,omitempty"`
 	// Raise it to build the template again, from the newest image.
 	Rebuild int `json:"rebuild,omitempty"`
 }
 
 // Image is a cloud image, and the means to verify it.
 type Image struct {
-	// Where the Proxmox host downloads it.
+	// Where the Proxmox or libvirt host downloads it.
 	URL string `json:"url"`
 	// Its SHA-256 or SHA-512 checksum, in hex.
 	Checksum string `json:"checksum,omitempty"`
@@ -136,7 +111,10 @@ type BakedK3s struct {
 }
 
 // Built says whether this stack builds the template, rather than finding it.
-func (t Template) Built() bool { return t.ExistingVMID == 0 }
+func (t Template) Built() bool { return t.ExistingVMID == 0 && t.VMID != 0 }
+
+// OnlyImage says that Proxmox holds no template, and VMs are made from the cloud image itself.
+func (t Template) OnlyImage() bool { return t.ID() == 0 }
 
 // ID is the template's VMID, whoever built it.
 func (t Template) ID() int { return max(t.VMID, t.ExistingVMID) }

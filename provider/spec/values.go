@@ -112,10 +112,11 @@ func (t Template) Source() Image {
 	}
 }
 
-// Version is a K3s release, such as v1.36.4+k3s1. The v and the +k3s1 may be left out.
+// Version is a K3s release, such as v1.36.4+k3s1. The v and the +k3s1 may be left out. One that was
+// built from a commit ends like +k3s-1a2b3c4d.
 type Version string
 
-var versionPattern = regexp.MustCompile(`^[vV]?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(-rc\d+)?(?:(?:[+-]|%2[bB])[kK]3[sS]([1-9]\d?))?$`)
+var versionPattern = regexp.MustCompile(`^[vV]?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(-rc\d+)?(?:(?:[+-]|%2[bB])[kK]3[sS]([1-9]\d?|-[0-9a-f]{7,40}(?:-dirty)?))?$`)
 
 // parse takes any scalar, so that an unquoted 1.36 is told what a version looks like.
 func (v *Version) parse(text string) error {

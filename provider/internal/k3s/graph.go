@@ -1,7 +1,7 @@
 // Package k3s runs K3s on machines that something else makes. Of a machine it knows only how to log in.
 //
 // A cluster is a charter, then for each node a turn, the machine, an install Command and a member, then
-// a roster and a kubeconfig. A node's turn waits for the members that the plan puts before it.
+// a roster, a kubeconfig and the add-ons. A node's turn waits for the members that the plan puts before it.
 package k3s
 
 import (
@@ -12,6 +12,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -27,29 +29,32 @@ type Graph struct {
 	Memory      Memory
 	// Known has the nodes that have booted, as earlier runs left them.
 	Known map[string]Host
-	// Machine registers a node's machine, to be touched only after the given resource, and pins host's key.
-	Machine func(n *plan.Node, host shell.Host, after pulumi.Resource) pulumix.Output[shell.Host]
+	// Makers register the machines of each platform.
+	Makers map[spec.Platform]guest.Maker
+	// Uploads are the files of each node.
+	Uploads         map[string]guest.Uploads
+	Addons, KubeVIP addon.Set
 
 	members map[string]pulumi.Resource
-	hosts   map[string]pulumix.Output[shell.Host]
-	servers map[string]bool
+	hosts   map[string]pulumix.Output[Host]
+	booted  map[string]pulumix.Output[guest.Booted]
 }
 
 // Result is what a cluster gives its user.
 type Result struct {
 	Endpoint   string
 	Kubeconfig pulumix.Output[string]
-	Hosts      map[string]pulumix.Output[shell.Host]
+	Booted     map[string]pulumix.Output[guest.Booted]
 }
 
 // Register registers the whole cluster.
 func (g *Graph) Register() Result {
-	g.members, g.hosts, g.servers = map[string]pulumi.Resource{}, map[string]pulumix.Output[shell.Host]{}, map[string]bool{}
+	g.members, g.hosts, g.booted = map[string]pulumi.Resource{}, map[string]pulumix.Output[Host]{}, map[string]pulumix.Output[guest.Booted]{}
 	protect := pulumi.Protect(g.Cluster.Protect)
 
 	using := charterUsing{Credentials: g.Credentials, Servers: g.survivors(), Snapshot: g.Plan.Snapshot}
 	for _, name := range g.Plan.Evicted() {
-		using.Dead = append(using.Dead, departure{Host: g.Known[name], Retire: true, Timeout: time.Duration(spec.DefaultTimeout)})
+		using.Dead = append(using.Dead, g.departure(name, plan.Down, spec.Pool{}, true))
 	}
 	for _, n := range g.Plan.Nodes {
 		if g.Plan.Quorum && n.Was.InService() {
@@ -64,27 +69,31 @@ func (g *Graph) Register() Result {
 		all = append(all, n.Name)
 	}
 
-	want := rosterWant{Generation: g.Plan.Charter.Generation}
-	if g.Cluster.API.VIP != "" {
-		want.VIP = &vip{Address: g.Cluster.API.VIP, Image: kubeVIPImage}
-	}
+	want := rosterWant{Generation: g.Plan.Charter.Generation, VIP: g.KubeVIP.Digest()}
 	servers, leavers := g.serversAfter(all), g.leavers()
-	rostered := roster.Register(g.Scope, "roster", want,
-		pulumix.Apply(servers, func(servers Servers) rosterUsing { return rosterUsing{Servers: servers, Nodes: all, Leavers: leavers} }), g.after(all))
+	rostered := roster.Register(g.Scope, "roster", want, pulumix.Apply(servers, func(servers Servers) rosterUsing {
+		return rosterUsing{Servers: servers, Nodes: all, Leavers: leavers, KubeVIP: g.KubeVIP, Address: g.Cluster.API.VIP}
+	}), g.after(all))
 
-	access := kubeconfigWant{Name: g.Cluster.Name, Endpoint: g.endpoint(), Rolls: map[string]int{}}
+	access := kubeconfigWant{Name: g.Cluster.Name, Endpoint: g.endpoint(), Rolls: map[string]int{}, Epoch: g.Plan.Charter.Epoch}
 	for _, n := range g.Plan.Nodes {
 		if n.IsServer() {
 			access.Rolls[n.Name] = n.Turn.Roll
 		}
 	}
-	// A destroy deletes this first, so protecting it stops one before any VM is gone.
-	exported := kubeconfig.Register(g.Scope, "kubeconfig", access, servers, step.After(rostered.Resource), protect)
-	return Result{Endpoint: access.Endpoint, Kubeconfig: exported.Got, Hosts: g.hosts}
+	exported := kubeconfig.Register(g.Scope, "kubeconfig", access, servers, step.After(rostered.Resource))
+
+	// Add-ons come after the kubeconfig, which it takes to look into one that fails. A destroy deletes
+	// them first, so protecting them stops one before any VM is gone.
+	edition := addonsWant{Edition: g.Plan.Charter.Addons.Number, Epoch: g.Plan.Charter.Epoch, Each: g.Addons.Summaries()}
+	addons.Register(g.Scope, "addons", edition, pulumix.Apply(servers, func(servers Servers) addonsUsing {
+		return addonsUsing{Servers: servers, Addons: g.Addons.Keyed(g.Credentials.ServerToken)}
+	}), step.After(exported.Resource), protect)
+	return Result{Endpoint: access.Endpoint, Kubeconfig: exported.Got, Booted: g.booted}
 }
 
 func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
-	host := NewHost(n.Name, n.Turn, n.Network, g.Cluster.SSH.User, g.Credentials)
+	host := NewHost(guest.Login(n.Node, g.Credentials.PrivateKey), n.Turn)
 	servers := g.serversAfter(n.After)
 
 	// A node that is in nobody's way is made side by side with the others, and waits only to join.
@@ -98,17 +107,28 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	}
 	turned := turn.Register(g.Scope, n.Name, n.Turn, using, order...)
 
-	machine := g.Machine(n, host.Host, turned.Resource)
-	installed := g.install(n, host, machine)
+	booted := g.Makers[n.Pool.Platform](g.Scope, n, host.Host, turned.Resource)
+	machine := pulumix.Apply(booted, func(b guest.Booted) Host { return NewHost(b.Complete(host.Host), n.Turn) })
+	var ready []pulumi.Resource
+	if n.Turn.Setup.Number > 0 { // Once a node has had a setup, it keeps the step that takes that back.
+		login := pulumix.Apply(machine, func(h Host) shell.Host { return h.Host })
+		ready = append(ready, guest.Setup(g.Scope, n, login, guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: g.Cluster.ProxyEnvironment()}))
+	}
+	ready = append(ready, g.install(n, host, machine, step.After(ready...)))
+	if g.Plan.Adopts && n.IsServer() {
+		want := bondWant{Incarnation: n.Slot.Incarnation, Login: plan.Digest(host)}
+		ready = append(ready, bond.Register(g.Scope, n.Name, want, machine, step.After(ready...)).Resource)
+	}
 
-	arriving := pulumix.Apply2(machine, servers, func(pinned shell.Host, servers Servers) arrival {
-		return arrival{
-			Host: Host{pinned, host.Server}, Servers: servers,
-			Founds: g.Plan.Founds(n), WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout),
-		}
-	})
-	g.members[n.Name] = member.Register(g.Scope, n.Name, n.Member, arriving, step.After(installed), g.after(n.After)).Resource
-	g.hosts[n.Name], g.servers[n.Name] = machine, n.IsServer()
+	arriving := arrival{Cluster: g.Cluster.Name, Shared: g.Plan.Adopts, WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout)}
+	if g.Plan.Founds(n) {
+		arriving.Founding = &founding{Join: g.Cluster.Join, AgentToken: g.Credentials.AgentToken, Addons: g.Addons.Bootstrap().Keyed(g.Credentials.ServerToken)}
+	}
+	g.members[n.Name] = member.Register(g.Scope, n.Name, n.Member, pulumix.Apply2(machine, servers, func(host Host, servers Servers) arrival {
+		arriving.Host, arriving.Servers = host, servers
+		return arriving
+	}), step.After(ready...), g.after(n.After)).Resource
+	g.hosts[n.Name], g.booted[n.Name] = machine, booted
 }
 
 func (g *Graph) after(names []string) pulumi.ResourceOption {
@@ -124,7 +144,7 @@ func (g *Graph) survivors() Servers {
 	var best, rest Servers
 	for _, n := range g.Plan.Nodes {
 		switch {
-		case !n.IsServer() || !n.Was.Joined():
+		case !n.IsServer() || !n.Was.Joined() || n.Stale:
 		case n.Health == plan.Up && !n.Fresh():
 			best = append(best, g.Known[n.Name])
 		default:
@@ -132,7 +152,7 @@ func (g *Graph) survivors() Servers {
 		}
 	}
 	for _, leaver := range g.Plan.Leavers {
-		if leaver.Was.IsServer() && leaver.Was.Joined() {
+		if leaver.Was.IsServer() && leaver.Was.Joined() && !g.Plan.Stale(leaver.Name, leaver.Was) {
 			rest = append(rest, g.Known[leaver.Name])
 		}
 	}
@@ -143,8 +163,8 @@ func (g *Graph) survivors() Servers {
 func (g *Graph) serversAfter(names []string) pulumix.Output[Servers] {
 	servers := pulumix.Val(g.survivors())
 	for _, n := range g.Plan.Nodes {
-		if g.servers[n.Name] && n.Busy() && slices.Contains(names, n.Name) {
-			servers = pulumix.Apply2(servers, g.hosts[n.Name], func(servers Servers, host shell.Host) Servers { return servers.with(Host{host, true}) })
+		if n.IsServer() && n.Busy() && slices.Contains(names, n.Name) {
+			servers = pulumix.Apply2(servers, g.hosts[n.Name], Servers.with)
 		}
 	}
 	return servers
@@ -152,7 +172,7 @@ func (g *Graph) serversAfter(names []string) pulumix.Output[Servers] {
 
 func (g *Graph) departure(name string, health plan.Health, pool spec.Pool, retire bool) departure {
 	return departure{
-		Host: g.Known[name], Drain: health != plan.Down, Alive: health == plan.Up, Retire: retire,
+		Host: g.Known[name], Drain: health != plan.Down, Alive: health == plan.Up, Retire: retire, Shared: g.Plan.Adopts,
 		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, spec.DefaultTimeout)),
 		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, spec.DefaultTimeout)),
 	}
@@ -176,7 +196,7 @@ func (g *Graph) endpoint() string {
 	var choices []string
 	for _, n := range g.Plan.Nodes {
 		if n.IsServer() {
-			choices = append(choices, apiURL(n.Address))
+			choices = append(choices, apiURL(guest.Login(n.Node, "").Address))
 		}
 	}
 	if slices.Contains(choices, g.Memory.endpoint) {

@@ -2,6 +2,7 @@ package k3s
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -17,15 +18,14 @@ const commandTimeout = 2 * time.Minute
 // Host is a machine that runs K3s.
 type Host struct {
 	shell.Host
-	Server bool `json:"server,omitempty"`
+	// IP is where other nodes reach a server.
+	IP     string `json:"ip,omitempty"`
+	Server bool   `json:"server,omitempty"`
 }
 
-// NewHost is how to log in to a node, but for its host key.
-func NewHost(name string, turn plan.Turn, network spec.Network, user string, credentials Credentials) Host {
-	return Host{
-		Host:   shell.Host{Name: name, Address: turn.Address, User: user, PrivateKey: credentials.PrivateKey, Bastion: network.Bastion},
-		Server: turn.Role == spec.Server,
-	}
+// NewHost is a node that is logged in to like this.
+func NewHost(login shell.Host, turn plan.Turn) Host {
+	return Host{Host: login, IP: turn.Address, Server: turn.Role == spec.Server}
 }
 
 func (h Host) unit() string {
@@ -38,10 +38,10 @@ func (h Host) unit() string {
 // session is a connection to a Host.
 type session struct {
 	*shell.Session
-	unit string
+	unit, ip string
 }
 
-func (h Host) open() session { return session{h.Session(), h.unit()} }
+func (h Host) open() session { return session{h.Session(), h.unit(), h.IP} }
 
 // localState is what a node says of itself.
 type localState struct {
@@ -50,6 +50,8 @@ type localState struct {
 	hasEtcd    bool
 	// working says that K3s is active and, on a server, that its API is ready.
 	working bool
+	// epoch counts the restores that it has been through.
+	epoch int
 }
 
 func (s session) state(ctx context.Context) (localState, error) {
@@ -57,7 +59,10 @@ func (s session) state(ctx context.Context) (localState, error) {
 	defer cancel()
 	output, err := s.Try(ctx, stateScript, shell.Values{"unit": s.unit})
 	words := strings.Fields(output)
+	var epoch int
+	_, _ = fmt.Sscanf(output, "epoch %d", &epoch) // Without an answer there is an error.
 	return localState{
+		epoch:      epoch,
 		registered: slices.Contains(words, "registered"), hasEtcd: slices.Contains(words, "etcd"), working: slices.Contains(words, "working"),
 	}, err
 }

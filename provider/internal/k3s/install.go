@@ -1,6 +1,7 @@
 package k3s
 
 import (
+	"cmp"
 	"maps"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -17,15 +19,19 @@ import (
 
 // install registers the Command that prepares a guest. It has no delete and no triggers: any change
 // runs it again in place, and it restarts nothing.
-func (g *Graph) install(n *plan.Node, host Host, machine pulumix.Output[shell.Host]) pulumi.Resource {
-	hostKey := pulumix.Cast[pulumi.StringOutput](pulumix.Apply(machine, func(h shell.Host) string { return h.HostKey }))
+func (g *Graph) install(n *plan.Node, host Host, machine pulumix.Output[Host], opts ...pulumi.ResourceOption) pulumi.Resource {
+	logins := guest.OwnLogins
+	if n.Existing != nil {
+		logins = guest.AddLogins
+	}
+	line, input := host.Launch(Download+logins+installScript, g.installValues(n, host))
 	command, err := remote.NewCommand(g.Scope.Ctx, g.Scope.Name(n.Name), &remote.CommandArgs{
-		Connection:             connection(host.Host, hostKey),
-		Create:                 pulumi.String(shell.Launcher),
-		Stdin:                  pulumi.ToSecret(pulumi.String((Download + installScript).Input(g.installValues(n, host)))).(pulumi.StringOutput),
+		Connection:             connection(host.Host, machine),
+		Create:                 pulumi.String(line),
+		Stdin:                  pulumi.ToSecret(pulumi.String(input)).(pulumi.StringOutput),
 		Logging:                remote.LoggingStderr,
 		AddPreviousOutputInEnv: pulumi.Bool(false),
-	}, g.Scope.Options(pulumi.AdditionalSecretOutputs([]string{"stdin"}))...)
+	}, g.Scope.Options(append(opts, pulumi.AdditionalSecretOutputs([]string{"stdin"}))...)...)
 	g.Scope.Check(err)
 	return command
 }
@@ -37,37 +43,53 @@ func (g *Graph) installValues(n *plan.Node, host Host) shell.Values {
 		config["token"], config["agent-token"] = string(g.Credentials.ServerToken), config["token"]
 	}
 	ssh := g.Cluster.SSH
-	return shell.Values{
-		"version":  string(n.Version),
-		"url":      n.Version.URL(g.Cluster.Mirror),
-		"config":   toYAML(config),
-		"unit":     host.unit(),
-		"service":  strings.ReplaceAll(serviceFile, "ROLE", string(n.Pool.Role)),
-		"user":     ssh.User,
-		"keys":     strings.Join(append([]string{shell.PublicKey(host.PrivateKey)}, ssh.AuthorizedKeys...), "\n"),
-		"password": string(ssh.ConsolePassword),
+	values := shell.Values{
+		"version": string(n.Version),
+		"url":     n.Version.URL(g.Cluster.Mirror),
+		"images":  flag(g.Cluster.Images),
+		"config":  toYAML(config),
+		"unit":    host.unit(),
+		"service": strings.ReplaceAll(serviceFile, "ROLE", string(n.Pool.Role)),
+		"user":    host.User,
+		"keys":    strings.Join(append([]string{shell.PublicKey(g.Credentials.PrivateKey)}, ssh.AuthorizedKeys...), "\n"),
 		// Unread, but each roll must write the files again, to undo what was edited by hand.
 		"roll": strconv.Itoa(n.Turn.Roll),
 	}
+	if n.Existing == nil {
+		values["password"] = string(ssh.ConsolePassword)
+	}
+	if g.Cluster.LocalMirror() {
+		values["url"] = ""
+	}
+	for name, content := range n.ConfigFiles {
+		values[spec.ConfigFolder+name] = content
+	}
+	maps.Copy(values, g.Cluster.ProxyEnvironment())
+	return values
 }
 
-func connection(host shell.Host, hostKey pulumi.StringOutput) *remote.ConnectionArgs {
+func connection(host shell.Host, machine pulumix.Output[Host]) *remote.ConnectionArgs {
+	learnt := func(get func(Host) string) pulumi.StringOutput {
+		return pulumix.Cast[pulumi.StringOutput](pulumix.Apply(machine, get))
+	}
 	connection := &remote.ConnectionArgs{
-		Host: pulumi.String(host.Address), User: pulumi.String(host.User), PrivateKey: pulumi.String(host.PrivateKey), HostKey: hostKey,
+		Host: learnt(func(h Host) string { return h.Address }), HostKey: learnt(func(h Host) string { return h.HostKey }),
+		Port: pulumi.Float64(cmp.Or(host.Port, 22)), User: pulumi.String(host.User), PrivateKey: unlessEmpty(host.PrivateKey), Password: unlessEmpty(host.Password),
 	}
 	if b := host.Bastion; b != nil {
-		proxy := &remote.ProxyConnectionArgs{
+		connection.Proxy = &remote.ProxyConnectionArgs{
 			Host: pulumi.String(b.Address), Port: pulumi.Float64(b.Port), User: pulumi.String(b.User), HostKey: pulumi.String(b.HostKey),
+			PrivateKey: unlessEmpty(b.PrivateKey), Password: unlessEmpty(b.Password),
 		}
-		if b.PrivateKey != "" {
-			proxy.PrivateKey = pulumi.String(b.PrivateKey)
-		}
-		if b.Password != "" {
-			proxy.Password = pulumi.String(b.Password)
-		}
-		connection.Proxy = proxy
 	}
 	return connection // The SDK makes all of it a secret.
+}
+
+func unlessEmpty(secret spec.Secret) pulumi.StringPtrInput {
+	if secret == "" {
+		return nil
+	}
+	return pulumi.String(secret)
 }
 
 func installed(past *step.Past, name string) spec.Version {

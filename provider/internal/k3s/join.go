@@ -10,19 +10,34 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // arrival says how a node is put in service.
 type arrival struct {
-	Host    Host          `json:"host"`
-	Servers Servers       `json:"servers"`
-	Founds  bool          `json:"founds,omitempty"`
+	Host    Host    `json:"host"`
+	Servers Servers `json:"servers"`
+	// Founding is set for the cluster's first server.
+	Founding *founding `json:"founding,omitempty"`
+	// Cluster is its name, which marks the Node as the stack's.
+	Cluster string `json:"cluster"`
+	// Shared is as a departure's.
+	Shared  bool          `json:"shared,omitempty"`
 	WaitFor string        `json:"waitFor,omitempty"`
 	Timeout time.Duration `json:"timeout"`
+}
+
+type founding struct {
+	// Join is set if there is a cluster already.
+	Join       *spec.Join  `json:"join,omitempty"`
+	AgentToken spec.Secret `json:"agentToken"`
+	// Addons are those without which no node becomes Ready.
+	Addons addon.Set `json:"addons,omitempty"`
 }
 
 // member starts or restarts K3s, and holds the roll until the node is back.
@@ -66,8 +81,9 @@ func (j *joiner) run(ctx context.Context) error {
 	}{
 		{j.sameDisk() && j.last.Patches != j.want.Patches, "upgrading OS packages", j.patch},
 		{rolls, "starting K3s", func(ctx context.Context) (err error) { started, err = j.start(ctx); return err }},
+		{j.Founding != nil && len(j.Founding.Addons) > 0, "installing the first add-ons", j.bootstrap},
 		{rolls, "waiting to be Ready", func(ctx context.Context) error { return j.awaitReady(ctx, started) }},
-		{j.Founds, "giving up the founder's role", j.abdicate},
+		{j.Founding != nil && j.Founding.Join == nil, "giving up the founder's role", j.abdicate},
 		{true, "setting labels and taints", j.mark},
 		{rolls && j.last != nil && j.WaitFor != "", "waiting for its pool's waitFor", func(ctx context.Context) error {
 			return j.api.waitFor(ctx, j.WaitFor, j.Host.Name, j.Timeout)
@@ -107,16 +123,17 @@ func (j *joiner) start(ctx context.Context) (time.Time, error) {
 		return time.Time{}, err
 	}
 	values := shell.Values{
-		"unit": j.self.unit, "roll": strconv.Itoa(j.want.Roll), "force": flag(force), "join": "",
+		"unit": j.self.unit, "roll": strconv.Itoa(j.want.Roll), "epoch": strconv.Itoa(j.want.Epoch), "force": flag(force), "join": "",
 		"renew": flag(j.Host.Server && j.sameDisk() && j.last.Restarts != j.want.Restarts),
 	}
 	if join != nil {
+		join["node-label"] = spec.ClusterLabel + "=" + j.Cluster
 		if len(j.want.Taints) > 0 {
 			join["node-taint"] = j.want.Taints // So that no pod lands before they are set.
 		}
 		values["join"] = toYAML(join)
 	}
-	output, err := j.self.Run(ctx, 3*commandTimeout, startScript, values)
+	output, err := j.self.Run(ctx, 3*commandTimeout, asideScript+startScript, values)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -127,16 +144,20 @@ func (j *joiner) start(ctx context.Context) (time.Time, error) {
 // entry gives the settings by which the node enters the cluster, or nil to keep those that it has.
 // force says that it has to register again, even if it runs.
 func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, err error) {
-	if j.Founds {
+	if j.Founding != nil && j.Founding.Join != nil {
+		return j.knock(ctx)
+	}
+	if j.Founding != nil {
 		return map[string]any{"cluster-init": true}, false, nil
 	}
 	state, err := j.self.state(ctx)
 	if err != nil {
 		return nil, false, err
 	}
+	outdated := state.epoch != j.want.Epoch
 	peer, err := j.peers.server(ctx)
 	if err != nil {
-		if j.Host.Server && state.hasEtcd {
+		if j.Host.Server && state.hasEtcd && !outdated {
 			return nil, false, nil // It is the only server, or the others wait for it to have a quorum.
 		}
 		return nil, false, err
@@ -147,10 +168,18 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 	if err != nil {
 		return nil, false, err
 	}
+	if j.Shared && node != nil && node.foreign() {
+		return nil, false, poll.Final(errNameTaken)
+	}
 	// K3s rejects a name that an earlier disk registered, and a departure that has begun must end first.
 	stale := node != nil && (node.leftEtcd() || node.Metadata.Annotations[removeNote] != "" || node.Metadata.DeletionTimestamp != "")
 	if stale || !state.registered && !state.hasEtcd {
 		if err := j.peers.forget(ctx, name, j.Timeout); err != nil {
+			return nil, false, err
+		}
+	} else if outdated {
+		// The restored cluster keeps the Node, with its pods, but may know it by another disk's password.
+		if _, err := j.peers.kubectl(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", passwordOf(name)); err != nil {
 			return nil, false, err
 		}
 	}
@@ -161,7 +190,14 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 		file = "/var/lib/rancher/k3s/server/token"
 	}
 	token, err := peer.readFile(ctx, file)
-	return map[string]any{"server": apiURL(peer.Address), "token": token}, stale || node == nil, err
+	return map[string]any{"server": apiURL(peer.ip), "token": token}, stale || node == nil, err
+}
+
+func (j *joiner) bootstrap(ctx context.Context) error {
+	if err := poll.Until(ctx, j.Timeout, j.self.requireWorking); err != nil {
+		return err
+	}
+	return j.Founding.Addons.Install(ctx, j.api.kubectlWith)
 }
 
 func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {

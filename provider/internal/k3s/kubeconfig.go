@@ -17,6 +17,8 @@ type kubeconfigWant struct {
 	Endpoint string `json:"endpoint"`
 	// Rolls is there to read the file again after servers restart, which is when K3s renews its certificate.
 	Rolls map[string]int `json:"rolls"`
+	// Epoch is there because a restore may bring another CA.
+	Epoch int `json:"epoch,omitempty"`
 }
 
 var kubeconfig = step.Kind[kubeconfigWant, Servers, string]{

@@ -23,7 +23,7 @@ const (
 type kubeNode struct {
 	Metadata struct {
 		Name, ResourceVersion, DeletionTimestamp string
-		Annotations                              map[string]string
+		Labels, Annotations                      map[string]string
 	}
 	Spec struct {
 		Unschedulable bool

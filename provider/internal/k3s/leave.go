@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -16,12 +17,6 @@ import (
 
 // ForceVariable is the environment variable that names the nodes whose disruption budgets one run may ignore.
 const ForceVariable = "PROXK3S_FORCE_DRAIN"
-
-// Named says whether an environment variable's value lists a node, or is "all".
-func Named(list, node string) bool {
-	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
-	return slices.Contains(names, node) || slices.Contains(names, "all")
-}
 
 // departure says how a node is taken out of service.
 type departure struct {
@@ -31,7 +26,9 @@ type departure struct {
 	// Alive says that K3s works on it.
 	Alive bool `json:"alive,omitempty"`
 	// Retire takes it out of the cluster as well.
-	Retire       bool          `json:"retire,omitempty"`
+	Retire bool `json:"retire,omitempty"`
+	// Shared says that the cluster may have a Node of this name that is somebody else's.
+	Shared       bool          `json:"shared,omitempty"`
 	DrainTimeout time.Duration `json:"drainTimeout,omitempty"`
 	Timeout      time.Duration `json:"timeout"`
 }
@@ -39,6 +36,11 @@ type departure struct {
 func (d departure) run(ctx context.Context, servers Servers) error {
 	name := d.Host.Name
 	others := servers.without(name)
+	if d.Shared {
+		if foreign, err := servers.isForeign(ctx, name, d.Timeout); foreign || err != nil {
+			return err
+		}
+	}
 	if d.Host.Server && d.Alive {
 		step.Status(ctx, "checking the other servers before %s goes down", name)
 		if err := others.awaitAll(ctx, d.Timeout); err != nil {
@@ -80,7 +82,7 @@ func (d departure) drain(ctx context.Context, servers Servers) error {
 		_, err := api.kubectlWith(ctx, "", "drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force",
 			"--skip-wait-for-delete-timeout=60", // Pods of a node that died meanwhile never finish.
 			fmt.Sprintf("--timeout=%s", max(time.Until(deadline), time.Second).Round(time.Second)),
-			fmt.Sprintf("--disable-eviction=%t", Named(os.Getenv(ForceVariable), name)))
+			fmt.Sprintf("--disable-eviction=%t", plan.Named(os.Getenv(ForceVariable), name)))
 		if shell.Failed(err) && time.Until(deadline) < time.Second {
 			return poll.Final(errors.New(strings.Join(slices.Compact(strings.Split(err.Error(), "\n")), "\n")))
 		}
@@ -147,7 +149,7 @@ func (d departure) retire(ctx context.Context, others Servers) error {
 // forget deletes a Node, and waits until its name can be used again. K3s removes its etcd member
 // through a finalizer, and its password afterwards.
 func (a *api) forget(ctx context.Context, name string, timeout time.Duration) error {
-	objects := []string{"--namespace=kube-system", "--ignore-not-found", "--output=name", "node/" + name, "secret/" + name + ".node-password.k3s"}
+	objects := []string{"--namespace=kube-system", "--ignore-not-found", "--output=name", "node/" + name, passwordOf(name)}
 	return poll.Until(ctx, timeout, func(ctx context.Context) error {
 		left, err := a.kubectl(ctx, append([]string{"delete", "--wait=false"}, objects...)...)
 		if err == nil && left != "" {
@@ -156,3 +158,5 @@ func (a *api) forget(ctx context.Context, name string, timeout time.Duration) er
 		return err
 	})
 }
+
+func passwordOf(node string) string { return "secret/" + node + ".node-password.k3s" }

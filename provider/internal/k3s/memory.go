@@ -1,6 +1,7 @@
 package k3s
 
 import (
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 )
@@ -10,6 +11,7 @@ type Memory struct {
 	Charter     *plan.Charter
 	Credentials Credentials
 	Nodes       map[string]plan.Applied
+	Addons      map[string]addon.Summary
 	endpoint    string
 }
 
@@ -21,6 +23,9 @@ func Recall(past *step.Past) Memory {
 	}
 	if last := kubeconfig.Last(past, "kubeconfig"); last != nil {
 		memory.endpoint = last.Want.Endpoint
+	}
+	if last := addons.Last(past, "addons"); last != nil {
+		memory.Addons = last.Want.Each
 	}
 	for name, turned := range turn.All(past) {
 		applied := plan.Applied{Turn: &turned.Want, Installed: installed(past, name)}

@@ -25,6 +25,12 @@ var (
 	patchScript shell.Script
 	//go:embed scripts/kubectl.sh
 	kubectlScript shell.Script
+	//go:embed scripts/knock.sh
+	knockScript shell.Script
+	//go:embed scripts/aside.sh
+	asideScript shell.Script
+	//go:embed scripts/reset.sh
+	resetScript shell.Script
 	//go:embed scripts/snapshot.sh
 	snapshotScript shell.Script
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -13,7 +14,7 @@ import (
 )
 
 // Steps are the kinds of step that the plugin serves for this package.
-var Steps = []step.Served{charter, turn, member, roster, kubeconfig}
+var Steps = []step.Served{charter, turn, bond, member, roster, kubeconfig, addons}
 
 // Credentials are what a cluster's nodes are made with.
 type Credentials struct {
@@ -37,6 +38,7 @@ const snapshotTimeout = 15 * time.Minute
 var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
 	Name:   "Charter",
 	Secret: true,
+	Sealed: []string{"addons"},
 	Run: func(ctx context.Context, _ *step.Record[plan.Charter, Credentials], _ plan.Charter, using charterUsing) (Credentials, error) {
 		if using.Snapshot {
 			step.Status(ctx, "taking an etcd snapshot")
@@ -76,7 +78,8 @@ type turnUsing struct {
 
 // turn comes first for each node, and takes it out of service when its roll has come.
 var turn = step.Kind[plan.Turn, turnUsing, step.None]{
-	Name: "Turn",
+	Name:   "Turn",
+	Sealed: []string{"revision", "setup"},
 	Run: func(ctx context.Context, _ *step.Record[plan.Turn, step.None], _ plan.Turn, using turnUsing) (step.None, error) {
 		if using.Departure == nil {
 			return step.None{}, nil
@@ -86,14 +89,18 @@ var turn = step.Kind[plan.Turn, turnUsing, step.None]{
 }
 
 type rosterWant struct {
-	Generation int  `json:"generation"`
-	VIP        *vip `json:"vip,omitempty"`
+	Generation int `json:"generation"`
+	// VIP digests kube-vip, if it runs.
+	VIP string `json:"vip,omitempty"`
 }
 
 type rosterUsing struct {
-	Servers Servers  `json:"servers"`
-	Nodes   []string `json:"nodes"`
-	Leavers []leaver `json:"leavers,omitempty"`
+	Servers Servers   `json:"servers"`
+	Nodes   []string  `json:"nodes"`
+	Leavers []leaver  `json:"leavers,omitempty"`
+	KubeVIP addon.Set `json:"kubeVip,omitempty"`
+	// Address is the one that kube-vip holds.
+	Address string `json:"address,omitempty"`
 }
 
 type leaver struct {
@@ -127,10 +134,10 @@ var roster = step.Kind[rosterWant, rosterUsing, step.None]{
 				return step.None{}, fmt.Errorf("%s: waiting for its pool's waitFor: %w", leaver.Host.Name, err)
 			}
 		}
-		if want.VIP == nil && (last == nil || last.Want.VIP == nil) {
+		if last == nil && want.VIP == "" {
 			return step.None{}, nil
 		}
-		return step.None{}, want.VIP.apply(ctx, api)
+		return step.None{}, api.holdAddress(ctx, using.KubeVIP, using.Address)
 	},
 }
 

@@ -1,6 +1,7 @@
 package k3s
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -13,7 +14,7 @@ import (
 
 // Survey asks the given hosts how they are, and one of the servers among them how the cluster is. It changes nothing.
 func Survey(ctx context.Context, hosts []Host) (plan.Survey, error) {
-	survey := plan.Survey{Running: map[string]bool{}, Ready: map[string]bool{}, Volumes: map[string][]string{}}
+	survey := plan.Survey{Running: map[string]bool{}, Ready: map[string]bool{}, Volumes: map[string][]plan.Volume{}}
 	var mutex sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(32)
@@ -46,7 +47,7 @@ func Survey(ctx context.Context, hosts []Host) (plan.Survey, error) {
 		volumes, err := list[volume](ctx, api, "persistentvolumes")
 		for _, volume := range volumes {
 			for _, node := range volume.localTo() {
-				survey.Volumes[node] = append(survey.Volumes[node], volume.name())
+				survey.Volumes[node] = append(survey.Volumes[node], plan.Volume{Name: volume.name(), Path: cmp.Or(volume.Spec.Local.Path, volume.Spec.HostPath.Path)})
 			}
 		}
 		return err
@@ -73,8 +74,9 @@ func probe(ctx context.Context, host Host) (state localState, answered bool) {
 type volume struct {
 	Metadata struct{ Name string }
 	Spec     struct {
-		ClaimRef     *struct{ Namespace, Name string }
-		NodeAffinity struct {
+		ClaimRef        *struct{ Namespace, Name string }
+		Local, HostPath struct{ Path string }
+		NodeAffinity    struct {
 			Required struct {
 				NodeSelectorTerms []struct {
 					MatchExpressions, MatchFields []struct {

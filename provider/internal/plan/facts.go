@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
 
 // Facts are what a plan starts from, beside the stack. The zero value is a new stack with every host online.
 type Facts struct {
@@ -10,9 +14,40 @@ type Facts struct {
 	VMs map[int]VM
 	// Offline holds the Proxmox hosts that are.
 	Offline map[string]bool
+	// Domains says the same as VMs of the nodes on libvirt, by name.
+	Domains map[string]VM
+	// Found has the existing machines that are to be taken into use, as far as they answered.
+	Found map[string]Found
+	// Leases has the address that DHCP has given each node by now.
+	Leases map[string]string
+	// Supplies has the local files of each node that gets any.
+	Supplies map[string]Supplies
+	// Addons digests all of them, and is empty if there is none.
+	Addons string
+	// Restored names a server on which a snapshot has just been restored.
+	Restored string
 }
 
-// VM is what Proxmox has under a VMID.
+// Supplies are files from the machine that runs Pulumi.
+type Supplies struct {
+	// Binary digests a K3s among them, which may change while its version does not.
+	Binary string
+	// All digests them all.
+	All string
+}
+
+// machine is what has become of a node's machine. One that exists is the stack's once it is in use.
+func (f Facts) machine(name string, platform spec.Platform, vmID int) VM {
+	switch {
+	case platform == spec.OnLibvirt:
+		return f.Domains[name]
+	case platform == spec.Existing && f.Applied[name].Born():
+		return VM{Standing: Ours}
+	}
+	return f.VMs[vmID]
+}
+
+// VM is what Proxmox has under a VMID, or libvirt under a name.
 type VM struct {
 	Standing Standing
 	Host     string
@@ -44,7 +79,14 @@ type Survey struct {
 	// Running has every node that answered over SSH, and says whether K3s works on it.
 	Running map[string]bool
 	// Volumes lists the local persistent volumes of each node.
-	Volumes map[string][]string
+	Volumes map[string][]Volume
+}
+
+// Volume is a persistent volume that one node holds.
+type Volume struct {
+	Name string
+	// Path is its folder on the node, if it tells.
+	Path string
 }
 
 // Health is how a node is, by a Survey.
@@ -62,6 +104,8 @@ const (
 func (p *Plan) health(name string, was Applied, vm VM, departs bool) Health {
 	running, answered := p.survey.Running[name]
 	switch {
+	case p.Stale(name, was):
+		return Down
 	case running && (!p.survey.notReady(name) || was.IsServer()): // A server votes whatever ails its kubelet.
 		return Up
 	// Without quorum no server works. This one is taken to be sound, and gets its turn once the others are back.
@@ -73,6 +117,11 @@ func (p *Plan) health(name string, was Applied, vm VM, departs bool) Health {
 		return Unreachable
 	}
 	return Down
+}
+
+// Stale says that the cluster was restored since the node was last Ready, so that what it holds is of another time.
+func (p *Plan) Stale(name string, was Applied) bool {
+	return was.Member != nil && was.Member.Epoch != p.Charter.Epoch && name != p.Charter.Restored
 }
 
 // serverIsOut says whether an earlier run left a server down, which may be what cost the quorum.

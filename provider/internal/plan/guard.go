@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,14 +43,15 @@ func (p *Plan) guardQuorum(problems *spec.Problems) {
 	case len(servers) == 1 && only.Replaced() && !handsOver && (p.Quorum || !slices.ContainsFunc(p.Leavers, (*Leaver).isMember)):
 		if only.VM.Standing == Free {
 			problems.Add(only.VMIDPath(), "the VM of %s, the only server, is gone, and the cluster's data with it; "+
-				"restore VM %d from a backup, or destroy the stack and start again", only.Name, only.VMID)
+				"bring that VM back, or run `pulumi destroy` and then `proxk3s restore`", only.Name)
 		} else {
 			problems.Add(only.rebuildPath(), "%s is the only server, so erasing it would erase the cluster; "+
 				"add servers first, or lower rebuild again", only.Name)
 		}
 	case !p.Quorum && (!revived || p.beginsDeparture()):
 		problems.Add("cluster.pools", "no server's API answers, so the cluster has no quorum or cannot be reached, and no node can safely be "+
-			"removed or changed; check that SSH reaches the servers from here, power off any that hangs, and %s, in a run that removes and rebuilds nothing", revive)
+			"removed or changed; check that SSH reaches the servers from here, power off any that hangs, and %s, in a run that removes and rebuilds nothing. "+
+			"If most servers are lost for good, run `proxk3s restore`", revive)
 	case len(stayDown) > 0 && len(disturbed) > 0:
 		problems.Add("cluster.pools", "%s cannot join, leave or restart while %s is down, as that risks quorum; %s, or rebuild or remove them",
 			strings.Join(disturbed, ", "), strings.Join(stayDown, ", "), revive)
@@ -69,7 +71,7 @@ func (p *Plan) beginsDeparture() bool {
 // guardRejoin refuses to erase a server that cannot be stopped. Taken out of etcd it would join again, and be erased as a voter.
 func (p *Plan) guardRejoin(problems *spec.Problems, path, name string, health Health) {
 	if p.Quorum && health == Unreachable {
-		problems.Add(path, "%s is Ready but does not answer over SSH, so it cannot be kept from rejoining; mend that, or power its VM off first", name)
+		problems.Add(path, "%s is Ready but does not answer over SSH, so it cannot be kept from rejoining; mend that, or power it off first", name)
 	}
 }
 
@@ -80,11 +82,20 @@ func (n *Node) rebuildPath() string {
 }
 
 func (p *Plan) guardData(problems *spec.Problems, mayErase func(string) bool) {
-	guard := func(path, name string, vm VM) {
+	guard := func(path, name string, was Applied, vm VM, kept map[string]spec.DataDisk) {
 		if _, answers := p.survey.Running[name]; answers && vm.Standing == Free {
-			problems.Add("proxmox.endpoints", "Proxmox has no VM for %s, yet that node answers; check that this is the Proxmox cluster that runs it", name)
+			problems.Add(string(was.Turn.Platform), "has no VM for %s, yet that node answers; check that the stack names the hosts that run it", name)
 		}
-		if volumes := p.survey.Volumes[name]; len(volumes) > 0 && (vm.Standing == Ours || vm.Standing == Unseen) && !mayErase(name) {
+		if was.On(spec.Existing) {
+			return // Its volumes stay, unless it was told to wipe them.
+		}
+		var volumes []string
+		for _, volume := range p.survey.Volumes[name] {
+			if !slices.ContainsFunc(slices.Collect(maps.Values(kept)), volume.isOn) {
+				volumes = append(volumes, volume.Name)
+			}
+		}
+		if len(volumes) > 0 && (vm.Standing == Ours || vm.Standing == Unseen) && !mayErase(name) {
 			problems.Add(path, "erasing %s would erase the local volumes of %s; move their data and delete them, or run once with %s=%s",
 				name, strings.Join(volumes, ", "), EraseVariable, name)
 		}
@@ -92,10 +103,18 @@ func (p *Plan) guardData(problems *spec.Problems, mayErase func(string) bool) {
 	for _, n := range p.Nodes {
 		// Once the node has left the cluster for this rebuild, the user has agreed already.
 		if n.Replaced() && n.Was.Turn.Incarnation != n.Turn.Incarnation {
-			guard(n.rebuildPath(), n.Name, n.VM)
+			var kept map[string]spec.DataDisk
+			if n.Was.Machine != nil {
+				kept = n.Was.Machine.Hardware.Disks
+			}
+			guard(n.rebuildPath(), n.Name, n.Was, n.VM, kept)
 		}
 	}
 	for _, leaver := range p.Leavers {
-		guard(leaver.path(), leaver.Name, leaver.VM)
+		guard(leaver.path(), leaver.Name, leaver.Was, leaver.VM, nil)
 	}
+}
+
+func (v Volume) isOn(disk spec.DataDisk) bool {
+	return disk.Mount != "" && strings.HasPrefix(v.Path+"/", disk.Mount+"/")
 }

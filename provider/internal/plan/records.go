@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -25,13 +26,34 @@ type Charter struct {
 	// Departures counts the runs that set out to take each node out of the cluster. If the edit is
 	// then reverted, the node's Member is behind, and so it is brought back.
 	Departures map[string]int `json:"departures,omitempty"`
+	// Addons follows the add-ons, all together.
+	Addons Edition `json:"addons,omitzero"`
+	// Epoch counts the restores. Restored is the server that the last one began on.
+	Epoch    int    `json:"epoch,omitempty"`
+	Restored string `json:"restored,omitempty"`
+}
+
+// Edition follows something that is applied live. It is recorded before the work is done, so that
+// reverting an edit that failed halfway counts as another edit.
+type Edition struct {
+	Digest string `json:"digest"`
+	Number int    `json:"number"`
+}
+
+func (e Edition) next(digest string) Edition {
+	if digest == e.Digest {
+		return e
+	}
+	return Edition{Digest: digest, Number: e.Number + 1}
 }
 
 // Turn is a node's place in a roll. It is recorded once the node may go down.
 type Turn struct {
-	Pool    string    `json:"pool"`
-	Role    spec.Role `json:"role"`
-	Address string    `json:"address"`
+	Pool     string        `json:"pool"`
+	Role     spec.Role     `json:"role"`
+	Platform spec.Platform `json:"platform"`
+	// Address is the one for cluster traffic, or spec.DHCP.
+	Address string `json:"address"`
 	// Incarnation counts the node's disks.
 	Incarnation int `json:"incarnation"`
 	// Revision digests all that it takes a restart to change.
@@ -40,6 +62,7 @@ type Turn struct {
 	Roll    int     `json:"roll"`
 	Restart Counter `json:"restart,omitzero"`
 	Patch   Counter `json:"patch,omitzero"`
+	Setup   Edition `json:"setup,omitzero"`
 }
 
 // Counter follows a pair of the user's one-off counters.
@@ -57,9 +80,9 @@ func (c Counter) next(pool, node int) Counter {
 	return Counter{Pool: pool, Node: node, Raised: c.Raised}
 }
 
-// Slot is where a node's VM is. It is recorded once the VMID is free for this incarnation.
+// Slot is where a node's machine is. It is recorded once that place is free for this incarnation.
 type Slot struct {
-	VMID int `json:"vmId"`
+	VMID int `json:"vmId,omitempty"`
 	// Host is where this incarnation was placed. The VM may have been migrated since.
 	Host string `json:"host"`
 	// Pin is the host that the stack asked for, if any.
@@ -69,6 +92,23 @@ type Slot struct {
 	Origin      string  `json:"origin"`
 	Incarnation int     `json:"incarnation"`
 	Rebuild     Counter `json:"rebuild,omitzero"`
+	// Found is what an existing machine told of itself when this incarnation began.
+	Found Found `json:"found,omitzero"`
+}
+
+// Cloned says whether this incarnation came from a Proxmox template.
+func (s Slot) Cloned() bool { return strings.Contains(s.Origin, " clone of ") }
+
+// Found is what there is to know of an existing machine.
+type Found struct {
+	HostKey   string `json:"hostKey"`
+	Hostname  string `json:"hostname"`
+	MachineID string `json:"machineId"`
+	// Arch is as K3s's releases name it.
+	Arch string `json:"arch"`
+	// Address and Interface are those for cluster traffic.
+	Address   string `json:"address"`
+	Interface string `json:"interface"`
 }
 
 // Machine is a VM that has booted. It is recorded once its host key is pinned.
@@ -77,26 +117,39 @@ type Machine struct {
 	Roll        int      `json:"roll"`
 	Hardware    Hardware `json:"hardware"`
 	Listing     Listing  `json:"listing"`
+	// Lease is set when DHCP has moved the VM, so that its new address is recorded.
+	Lease string `json:"lease,omitempty"`
 }
 
 // Hardware is what it takes a reboot to change.
 type Hardware struct {
-	Cores   int      `json:"cores"`
-	CPUType string   `json:"cpuType"`
-	Memory  spec.MiB `json:"memoryMiB"`
-	Disk    spec.GiB `json:"diskGiB"`
-	NICs    []NIC    `json:"nics"`
-	DNS     []string `json:"dns,omitempty"`
+	Cores   int                      `json:"cores"`
+	CPUType string                   `json:"cpuType"`
+	Memory  spec.MiB                 `json:"memoryMiB"`
+	Disk    spec.GiB                 `json:"diskGiB"`
+	NICs    []NIC                    `json:"nics"`
+	DNS     []string                 `json:"dns,omitempty"`
+	Disks   map[string]spec.DataDisk `json:"disks,omitempty"`
+	PCI     []string                 `json:"pci,omitempty"`
+	UEFI    bool                     `json:"uefi,omitempty"`
 }
+
+// Serial is what a guest knows a data disk by.
+func Serial(disk string) string { return "data-" + disk }
 
 // NIC is a network device and its address.
 type NIC struct {
+	MAC    string `json:"mac"`
 	Bridge string `json:"bridge"`
-	VLAN   int    `json:"vlan,omitempty"`
-	MTU    int    `json:"mtu,omitempty"`
-	// Address has its prefix length.
-	Address string `json:"address"`
-	Gateway string `json:"gateway,omitempty"`
+	// Network is libvirt's, in place of the bridge.
+	Network string `json:"network,omitempty"`
+	VLAN    int    `json:"vlan,omitempty"`
+	MTU     int    `json:"mtu,omitempty"`
+	// Address has its prefix length, unless it is spec.DHCP. It is empty where cloud-init has no say.
+	Address  string `json:"address"`
+	Gateway  string `json:"gateway,omitempty"`
+	Address6 string `json:"address6,omitempty"`
+	Gateway6 string `json:"gateway6,omitempty"`
 }
 
 // Listing is how Proxmox files a VM, which can change while it runs.
@@ -111,6 +164,8 @@ type Member struct {
 	Incarnation int          `json:"incarnation"`
 	Roll        int          `json:"roll"`
 	Departures  int          `json:"departures,omitempty"`
+	Epoch       int          `json:"epoch,omitempty"`
+	Setups      int          `json:"setups,omitempty"`
 	Restarts    int          `json:"restarts,omitempty"`
 	Patches     int          `json:"patches,omitempty"`
 	Version     spec.Version `json:"version"`
@@ -125,6 +180,10 @@ type Applied struct {
 	Turn    *Turn
 	Slot    *Slot
 	Machine *Machine
+	// Address is the one that its VM last had on its first NIC.
+	Address string
+	// Wipes says that an existing machine loses its volumes when it leaves.
+	Wipes bool
 	// Installed is the K3s release on its disk, which may have run.
 	Installed spec.Version
 	Member    *Member
@@ -142,6 +201,9 @@ func (a Applied) Joined() bool {
 
 // InService says whether the node has joined, and no run has taken it down since it was last Ready.
 func (a Applied) InService() bool { return a.Joined() && a.Member.Roll == a.Turn.Roll }
+
+// On says whether the node was made on a platform.
+func (a Applied) On(platform spec.Platform) bool { return a.Turn != nil && a.Turn.Platform == platform }
 
 // IsServer says whether the node was made as a server.
 func (a Applied) IsServer() bool { return a.Turn != nil && a.Turn.Role == spec.Server }

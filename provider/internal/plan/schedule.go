@@ -12,6 +12,12 @@ import (
 // EraseVariable is the environment variable that names the nodes whose local volumes one run may erase.
 const EraseVariable = "PROXK3S_ERASE_VOLUMES"
 
+// Named says whether an environment variable's value lists a node, or is "all".
+func Named(list, node string) bool {
+	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+	return slices.Contains(names, node) || slices.Contains(names, "all")
+}
+
 // Schedule puts the work in a safe order, given how the cluster is. mayErase says whether a node's
 // local volumes may go. The error is a spec.Problems.
 func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
@@ -98,6 +104,8 @@ func (p *Plan) stage(n *Node) stage {
 	switch {
 	case p.Founds(n):
 		return founding
+	case n.Stale:
+		return joining
 	case !n.Fresh() && n.Health == Down && (n.Was.Joined() || p.mayHoldQuorum(n)):
 		return reviving
 	case n.Was.Member == nil && n.Health == Down && !registered:

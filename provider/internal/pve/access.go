@@ -27,6 +27,8 @@ var (
 	Downloads = Role{"Proxk3sDownloads", "/nodes", []string{"Sys.AccessNetwork"}}
 	// Pools is needed only where a pool sets resourcePool.
 	Pools = Role{"Proxk3sPools", "/pool", []string{"Pool.Allocate", "Pool.Audit"}}
+	// Mappings is needed only where one sets pci.
+	Mappings = Role{"Proxk3sMappings", "/mapping/pci", []string{"Mapping.Use"}}
 )
 
 // VMs is the role for VMs on a major version of Proxmox VE.

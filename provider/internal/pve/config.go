@@ -78,13 +78,18 @@ type Disk struct {
 func (c Config) BootDisk() (Disk, bool) {
 	slots := strings.Split(c.Options("boot", "legacy")["order"], ";")
 	for _, slot := range append(slots, c["bootdisk"], "scsi0", "virtio0", "sata0") {
-		options := c.Options(slot, "file")
-		datastore, volume, _ := strings.Cut(options["file"], ":")
-		if options["size"] != "" && options["media"] != "cdrom" {
-			return Disk{Slot: slot, Datastore: datastore, Volume: volume, GiB: gibibytes(options["size"])}, true
+		if disk, found := c.Disk(slot); found {
+			return disk, true
 		}
 	}
 	return Disk{}, false
+}
+
+// Disk is the one in a slot, if that holds a disk.
+func (c Config) Disk(slot string) (Disk, bool) {
+	options := c.Options(slot, "file")
+	datastore, volume, _ := strings.Cut(options["file"], ":")
+	return Disk{Slot: slot, Datastore: datastore, Volume: volume, GiB: gibibytes(options["size"])}, options["size"] != "" && options["media"] != "cdrom"
 }
 
 func gibibytes(size string) int {

@@ -63,3 +63,14 @@ func (c *Client) Taken(ctx context.Context, id int) (bool, error) {
 	free, err := c.free(ctx, id)
 	return !free, err
 }
+
+// PCIDevices counts the devices that a resource mapping has on each host.
+func (c *Client) PCIDevices(ctx context.Context, mapping string) (map[string]int, error) {
+	var reply struct{ Map []string }
+	err := c.get(ctx, "/cluster/mapping/pci/"+mapping, nil, &reply)
+	devices := map[string]int{}
+	for _, entry := range reply.Map {
+		devices[Config{"": entry}.Options("", "")["node"]]++
+	}
+	return devices, err
+}

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
+	"strings"
 	"time"
+
+	"github.com/luthermonson/go-proxmox"
 )
 
 // VM is a VM or template on the host where it was last seen.
@@ -86,9 +90,19 @@ func (v VM) CopyTo(ctx context.Context, host string, id int, name, notes string)
 	if err := v.do(ctx, http.MethodPost, "/clone", Params{"newid": id, "full": 1, "name": name, "description": notes}); err != nil {
 		return clone, err
 	}
-	err := clone.do(ctx, http.MethodPost, "/migrate", Params{"target": host})
-	clone.Host = host
-	return clone, err
+	return clone.Migrate(ctx, host)
+}
+
+// Migrate moves a stopped VM to another host.
+func (v VM) Migrate(ctx context.Context, host string) (VM, error) {
+	err := v.do(ctx, http.MethodPost, "/migrate", Params{"target": host})
+	v.Host = host
+	return v, err
+}
+
+// GiveDisk makes a stopped VM's disk that of another VM on its host. No data is copied.
+func (v VM) GiveDisk(ctx context.Context, slot string, to VM, toSlot string) error {
+	return v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "target-vmid": to.ID, "target-disk": toSlot})
 }
 
 // MoveToPool puts the VM in a resource pool, or with "" in none.
@@ -108,11 +122,30 @@ var ErrNoAgent = errors.New("the guest agent does not answer")
 // ReadFile reads a file through the guest agent.
 func (v VM) ReadFile(ctx context.Context, path string) (string, error) {
 	var file struct{ Content string }
-	err := v.client.get(ctx, v.path("/agent/file-read"), Params{"file": path}, &file)
-	if says(err, "guest agent is not running") || says(err, "No QEMU guest agent configured") {
-		return "", ErrNoAgent
-	}
+	err := v.askAgent(ctx, "file-read", Params{"file": path}, &file)
 	return file.Content, err
+}
+
+// Address asks the guest agent for a NIC's first IPv4 address. It is empty while there is none.
+func (v VM) Address(ctx context.Context, mac string) (string, error) {
+	var reply struct{ Result []proxmox.AgentNetworkIface }
+	err := v.askAgent(ctx, "network-get-interfaces", nil, &reply)
+	for _, nic := range reply.Result {
+		for _, each := range nic.IPAddresses {
+			if address, _ := netip.ParseAddr(each.IPAddress); strings.EqualFold(nic.HardwareAddress, mac) && address.Is4() && address.IsGlobalUnicast() {
+				return each.IPAddress, nil
+			}
+		}
+	}
+	return "", err
+}
+
+func (v VM) askAgent(ctx context.Context, command string, params Params, reply any) error {
+	err := v.client.get(ctx, v.path("/agent/"+command), params, reply)
+	if says(err, "guest agent is not running") || says(err, "No QEMU guest agent configured") {
+		return ErrNoAgent
+	}
+	return err
 }
 
 // Forbidden says whether the login lacks a privilege.

@@ -1,18 +1,30 @@
 # shellcheck shell=bash
 # logged COMMAND... keeps the output in a file, so that a dropped connection cannot end dpkg halfway.
 logged() {
+	[[ -e /var/log/proxk3s.log ]] || install -m 600 /dev/null /var/log/proxk3s.log
 	"$@" >>/var/log/proxk3s.log 2>&1 9>&- || fail "$1 failed:"$'\n'"$(tail -n 15 /var/log/proxk3s.log)"
 }
 
 apt() {
+	command -v apt-get >/dev/null || fail "this system has no apt; use a script for its own package manager"
 	NEEDRESTART_SUSPEND=1 logged apt-get --yes --quiet -o DPkg::Lock::Timeout=600 \
 		-o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"
+}
+
+# run_script NAME TEXT runs a script of the user's.
+run_script() {
+	local text=$2
+	[[ $text == '#!'* ]] || text=$'#!/bin/bash -e\n'$text
+	printf '%s\n' "$text" | put "/var/tmp/$1" 700
+	rm -f /var/log/proxk3s.log
+	(unset LC_ALL && logged "/var/tmp/$1" </dev/null)
+	rm "/var/tmp/$1"
 }
 
 # patiently COMMAND... waits for the daily timers, which hold locks that no option of apt or dpkg waits for.
 patiently() {
 	local deadline=$((SECONDS + 900)) output
-	until output=$(: >/var/log/proxk3s.log && "$@" 2>&1); do
+	until output=$(rm -f /var/log/proxk3s.log && "$@" 2>&1); do
 		[[ $(tail -n 3 <<<"$output") == *" lock"* && $SECONDS -lt $deadline ]] || fail "$output"
 		sleep 1
 	done

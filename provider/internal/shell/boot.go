@@ -12,7 +12,7 @@ import (
 //go:embed booted.sh
 var bootedScript Script
 
-// Apt defines the function `apt`, for a script that it is put in front of.
+// Apt defines the functions `apt` and `run_script`, for a script that it is put in front of.
 //
 //go:embed apt.sh
 var Apt Script

@@ -2,10 +2,12 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,11 +27,17 @@ const (
 type Host struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
+	// Port is 22 unless set.
+	Port int `json:"port,omitempty"`
 	// HostKey is the only key that the guest is believed to be itself with.
-	HostKey    string        `json:"hostKey"`
-	User       string        `json:"user"`
-	PrivateKey spec.Secret   `json:"privateKey"`
-	Bastion    *spec.Bastion `json:"bastion,omitempty"`
+	HostKey      string      `json:"hostKey"`
+	User         string      `json:"user"`
+	PrivateKey   spec.Secret `json:"privateKey,omitempty"`
+	Password     spec.Secret `json:"password,omitempty"`
+	SudoPassword spec.Secret `json:"sudoPassword,omitempty"`
+	// AsUser has scripts run without sudo.
+	AsUser  bool          `json:"asUser,omitempty"`
+	Bastion *spec.Bastion `json:"bastion,omitempty"`
 }
 
 // Session is a connection to a Host that is made on first use, and again after it breaks.
@@ -58,7 +66,7 @@ func (s *Session) connect(ctx context.Context) (*ssh.Client, error) {
 	if s.client != nil {
 		return s.client, nil
 	}
-	config, err := clientConfig(s.User, s.PrivateKey, "", s.HostKey)
+	config, err := clientConfig(s.User, s.PrivateKey, s.Password, s.HostKey)
 	if err == nil {
 		s.client, err = s.dial(ctx, config)
 	}
@@ -69,7 +77,7 @@ func (s *Session) connect(ctx context.Context) (*ssh.Client, error) {
 func (h Host) ScanKey(ctx context.Context) (string, error) {
 	var key string
 	_, err := h.dial(ctx, &ssh.ClientConfig{
-		HostKeyAlgorithms: []string{ssh.KeyAlgoED25519},
+		HostKeyAlgorithms: []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256},
 		HostKeyCallback: func(_ string, _ net.Addr, offered ssh.PublicKey) error {
 			key = keyLine(offered)
 			return errors.New("only the key was wanted")
@@ -82,7 +90,7 @@ func (h Host) ScanKey(ctx context.Context) (string, error) {
 }
 
 func (h Host) dial(ctx context.Context, config *ssh.ClientConfig) (*ssh.Client, error) {
-	target := net.JoinHostPort(h.Address, "22")
+	target := net.JoinHostPort(h.Address, strconv.Itoa(cmp.Or(h.Port, 22)))
 	direct := (&net.Dialer{}).DialContext
 	if h.Bastion == nil {
 		return handshake(ctx, direct, target, config)
@@ -129,6 +137,9 @@ func clientConfig(user string, privateKey, password spec.Secret, hostKey string)
 		return nil, fmt.Errorf("reading the host key: %w", err)
 	}
 	config := &ssh.ClientConfig{User: user, HostKeyCallback: ssh.FixedHostKey(pinned), HostKeyAlgorithms: []string{pinned.Type()}}
+	if pinned.Type() == ssh.KeyAlgoRSA {
+		config.HostKeyAlgorithms = []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
+	}
 	if privateKey != "" {
 		signer, err := ssh.ParsePrivateKey([]byte(privateKey))
 		if err != nil {
@@ -137,7 +148,10 @@ func clientConfig(user string, privateKey, password spec.Secret, hostKey string)
 		config.Auth = append(config.Auth, ssh.PublicKeys(signer))
 	}
 	if password != "" {
-		config.Auth = append(config.Auth, ssh.Password(string(password)))
+		config.Auth = append(config.Auth, ssh.Password(string(password)),
+			ssh.KeyboardInteractive(func(_, _ string, questions []string, _ []bool) ([]string, error) {
+				return slices.Repeat([]string{string(password)}, len(questions)), nil
+			}))
 	}
 	return config, nil
 }

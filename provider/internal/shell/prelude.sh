@@ -10,6 +10,9 @@ while :; do
 	# shellcheck disable=SC2034 # The script that follows reads it.
 	in[$name]=$value
 done
+for name in http_proxy https_proxy no_proxy; do
+	[[ -z ${in[$name]-} ]] || export "$name=${in[$name]}"
+done
 
 fail() {
 	echo "$*" >&2

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -17,9 +18,21 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
-// Launcher is the only command line that is ever sent. It reads the script, then the script's
-// values, from standard input, so that neither shows in a process list and no value is parsed as code.
-const Launcher = `sudo -n bash -c 'IFS= read -r -d "" script && eval "$script"'`
+// reader reads a script, then the script's values, from standard input, so that neither shows in a process
+// list and no value is parsed as code.
+const reader = `IFS= read -r -d "" script && eval "$script"`
+
+// Launch gives the command line that runs a script on the host, which is always the same, and its input.
+func (h Host) Launch(script Script, values Values) (line, input string) {
+	switch input = script.Input(values); {
+	case h.AsUser || h.User == "root":
+		return "bash -c '" + reader + "'", input
+	case h.SudoPassword == "":
+		return "sudo -n bash -c '" + reader + "'", input
+	}
+	// The first read drops the password, where sudo did not ask for it after all.
+	return `sudo -k -S -p '' bash -c 'IFS= read -r -d "" _ && ` + reader + "'", string(h.SudoPassword) + "\n\x00" + input
+}
 
 //go:embed prelude.sh
 var prelude string
@@ -32,7 +45,7 @@ type Values map[string]string
 
 var commentsAndIndents = regexp.MustCompile(`(?m)^\s*#.*\n|^\t+`)
 
-// Input is what Launcher takes on standard input. Pulumi stores it in state, hence without comments.
+// Input is what the reader takes. Pulumi stores it in state, hence without comments.
 func (s Script) Input(values Values) string {
 	fields := []string{commentsAndIndents.ReplaceAllString(prelude+string(s), "")}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -55,32 +68,50 @@ func Failed(err error) bool {
 
 // Try runs a script once and returns its standard output.
 func (s *Session) Try(ctx context.Context, script Script, values Values) (string, error) {
-	output, err := s.try(ctx, script.Input(values))
-	if err != nil && !Failed(err) {
-		s.Close()
-		return "", fmt.Errorf("ssh to %s (%s): %w", s.Name, s.Address, err)
-	}
-	return output, err
+	return s.Send(ctx, script, values, strings.NewReader(""))
 }
 
-func (s *Session) try(ctx context.Context, input string) (string, error) {
+// Send is Try for a script that reads data of any size from its standard input.
+func (s *Session) Send(ctx context.Context, script Script, values Values, data io.Reader) (string, error) {
+	line, input := s.Launch(script, values)
+	var output strings.Builder
+	err := s.exec(ctx, line, io.MultiReader(strings.NewReader(input), data), &output)
+	return strings.TrimSpace(output.String()), err
+}
+
+// Fetch copies a file from the host.
+func (s *Session) Fetch(ctx context.Context, path string, to io.Writer) error {
+	line, input := s.Launch(`cat "${in[path]}"`, Values{"path": path})
+	return s.exec(ctx, line, strings.NewReader(input), to)
+}
+
+func (s *Session) exec(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
+	err := s.try(ctx, line, stdin, stdout)
+	if err != nil && !Failed(err) {
+		s.Close()
+		return fmt.Errorf("ssh to %s (%s): %w", s.Name, s.Address, err)
+	}
+	return err
+}
+
+func (s *Session) try(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
 	client, err := s.connect(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
 	session, err := client.NewSession()
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer session.Close()
-	var stdout, stderr bytes.Buffer
-	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(input), &stdout, &stderr
-	err = session.Run(Launcher)
+	var stderr bytes.Buffer
+	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
+	err = session.Run(line)
 	if exit, exited := errors.AsType[*ssh.ExitError](err); exited && exit.Signal() == "" {
-		err = &Failure{Stderr: lastLines(stderr.String(), fmt.Sprint("exit status ", exit.ExitStatus()))}
+		return &Failure{Stderr: lastLines(stderr.String(), fmt.Sprint("exit status ", exit.ExitStatus()))}
 	}
-	return strings.TrimSpace(stdout.String()), err
+	return err
 }
 
 // reconnects is how often Run tries again after losing its connection.

@@ -89,7 +89,7 @@ func diff(key string, before, after property.Map) p.DiffResponse {
 			changes[path] = p.PropertyDiff{Kind: p.Add}
 		case after.IsNull():
 			changes[path] = p.PropertyDiff{Kind: p.Delete}
-		case before.IsMap() && after.IsMap():
+		case before.IsMap() && after.IsMap() && !before.Secret() && !after.Secret():
 			for _, side := range []property.Map{before.AsMap(), after.AsMap()} {
 				for name := range side.All {
 					compare(fmt.Sprintf("%s[%q]", path, name), before.AsMap().Get(name), after.AsMap().Get(name))

@@ -23,7 +23,7 @@ type Scope struct {
 
 	name   string
 	plugin pulumi.ProviderResource
-	err    error
+	err    *error
 }
 
 // NewScope registers a component.
@@ -36,9 +36,17 @@ func NewScope(ctx *pulumi.Context, token, name string, component pulumi.Componen
 	for _, inputs := range options.DependsOnInputs {
 		prerequisites = append(prerequisites, pulumi.DependsOnInputs(inputs))
 	}
-	scope := &Scope{Ctx: ctx, Component: component, Prerequisites: pulumi.Composite(prerequisites...), name: name}
+	scope := &Scope{Ctx: ctx, Component: component, Prerequisites: pulumi.Composite(prerequisites...), name: name, err: new(error)}
 	scope.HasPrerequisites = len(options.DependsOn)+len(options.DependsOnInputs) > 0
 	return scope, ctx.RegisterComponentResource(token, name, component, opts...)
+}
+
+// Child registers a component inside this one, which shares its plugin and its prerequisites.
+func (s *Scope) Child(token, name string, component pulumi.ComponentResource) *Scope {
+	s.Check(s.Ctx.RegisterComponentResource(token, name, component, s.Options()...))
+	child := *s
+	child.Component, child.name = component, name
+	return &child
 }
 
 // AwaitPrerequisites returns once the component is registered, which Pulumi puts behind them.
@@ -66,10 +74,10 @@ func (s *Scope) Options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
 }
 
 // Check keeps an error for Err.
-func (s *Scope) Check(err error) { s.err = errors.Join(s.err, err) }
+func (s *Scope) Check(err error) { *s.err = errors.Join(*s.err, err) }
 
 // Err is what went wrong while registering.
-func (s *Scope) Err() error { return s.err }
+func (s *Scope) Err() error { return *s.err }
 
 // Say shows lines under the component.
 func (s *Scope) Say(lines []string) {

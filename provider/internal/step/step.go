@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
@@ -24,6 +25,8 @@ type Kind[Want, Using, Got any] struct {
 	Delete func(ctx context.Context, last Record[Want, Got]) error
 	// Secret says that Got is.
 	Secret bool
+	// Sealed are the keys of Want that are secrets, or digests from which one could be guessed.
+	Sealed []string
 }
 
 // Record is what a step's last successful run left in state.
@@ -53,12 +56,22 @@ func (k Kind[Want, Using, Got]) token() string { return "proxk3s:index:" + k.Nam
 // Register adds a step to the scope. It runs after whatever `using` came from, and after the given resources.
 func (k Kind[Want, Using, Got]) Register(scope *Scope, name string, want Want, using pulumix.Output[Using], opts ...pulumi.ResourceOption) Step[Got] {
 	inputs := pulumi.Map{
-		"want":  pulumi.Any(generic(want)),
+		"want":  k.seal(generic(want).(map[string]any)),
 		"using": pulumi.ToSecret(pulumix.Apply(using, func(using Using) any { return generic(using) })),
 	}
 	resource := &resourceState{}
 	scope.Check(scope.Ctx.RegisterResource(k.token(), scope.Name(name), inputs, resource, scope.Options(append(opts, pulumi.Provider(scope.plugin))...)...))
 	return Step[Got]{resource, pulumix.ApplyErr(resource.Got, convert[Got])}
+}
+
+func (k Kind[Want, Using, Got]) seal(want map[string]any) pulumi.Map {
+	sealed := pulumi.Map{}
+	for key, value := range want {
+		if sealed[key] = pulumi.Any(value); slices.Contains(k.Sealed, key) {
+			sealed[key] = pulumi.ToSecret(value)
+		}
+	}
+	return sealed
 }
 
 // Last is what a step's last run left in state, or nil.

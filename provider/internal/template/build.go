@@ -6,12 +6,12 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/luthermonson/go-proxmox"
-
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
@@ -110,20 +110,11 @@ func runBuild(ctx context.Context, want edition, using buildUsing) error {
 
 func builderConfig(want edition, using buildUsing, image string, host shell.Host) pve.Params {
 	t := using.Template
-	config := vm.Changes(pve.Config{"net0": "model=virtio"}, plan.Hardware{
-		Cores: 2, CPUType: "host", Memory: 2048, NICs: []plan.NIC{plan.NICOn(using.Network, t.BuildAddress)}, DNS: using.Network.DNS,
-	})
-	for key, value := range (pve.Params{
-		"name": using.Name, "description": want.notes(), "ostype": "l26", "agent": "1", "serial0": "socket",
-		"scsihw": "virtio-scsi-single", "boot": "order=scsi0",
-		"scsi0": fmt.Sprintf("%s:0,import-from=%s,discard=on,iothread=1", t.Datastore, image),
-		"ide2":  t.Datastore + ":cloudinit",
-		// Clones inherit this, and so upgrade nothing on their first boot.
-		"ciupgrade": 0,
-		"ciuser":    host.User, "sshkeys": proxmox.EncodeSSHKeys(shell.PublicKey(host.PrivateKey)),
-	}) {
-		config[key] = value
-	}
+	hardware := plan.Hardware{Cores: 2, CPUType: "host", Memory: 2048}
+	hardware.Connect([]spec.Link{{NIC: spec.NIC{Address: t.BuildAddress}, On: using.Network}})
+	config := vm.Changes(pve.Config{}, plan.Hardware{}, hardware)
+	maps.Copy(config, vm.FromImage(image, t.Datastore, host))
+	config["name"], config["description"] = using.Name, want.notes()
 	return config
 }
 
@@ -156,7 +147,7 @@ func provision(ctx context.Context, builder pve.VM, host shell.Host, t spec.Temp
 	}
 	session := host.Session()
 	defer session.Close()
-	if err := vm.AwaitBoot(ctx, session, time.Duration(spec.DefaultTimeout), nil); err != nil {
+	if err := guest.AwaitBoot(ctx, session, time.Duration(spec.DefaultTimeout), nil); err != nil {
 		return err
 	}
 
@@ -176,6 +167,7 @@ func bakeValues(t spec.Template) shell.Values {
 		"timezone": t.Timezone, "locale": t.Locale, "keyboard": t.Keyboard,
 		"scripts": strconv.Itoa(len(t.Scripts)), "version": "", "images": "",
 	}
+	maps.Copy(values, t.Proxy.Environment())
 	for i, script := range t.Scripts {
 		values[strconv.Itoa(i)] = strings.ReplaceAll(script, "\r\n", "\n")
 	}

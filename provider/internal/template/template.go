@@ -72,7 +72,7 @@ func NewPlan(ctx context.Context, site pve.Site, past *step.Past, stack spec.Sta
 
 // recipe leaves out where things are fetched from and how the builder is reached, which do not change the result.
 func recipe(t spec.Template) string {
-	t.VMID, t.Host, t.Copies, t.Mirror, t.BuildAddress, t.Network = 0, "", nil, "", "", ""
+	t.VMID, t.Host, t.Copies, t.Mirror, t.BuildAddress, t.Network, t.Proxy = 0, "", nil, "", "", "", nil
 	if t.K3s != nil {
 		t.K3s = &spec.BakedK3s{Version: t.K3s.Version, Images: t.K3s.Images}
 	}

@@ -1,14 +1,15 @@
 // Package vm makes machines on Proxmox VE. Each is three resources:
 //
 //   - a claim, which keeps the VMID for this stack and is all that ever deletes the VM;
-//   - a ProxmoxVE VirtualMachine, which clones the template and boots the clone;
-//   - a guest, which pins the host key and later changes the hardware.
+//   - a ProxmoxVE VirtualMachine, which clones the template, or else a creation;
+//   - a guest, which sets the hardware, boots the VM and pins its host key.
 //
 // It is the only package that imports the ProxmoxVE SDK.
 package vm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
@@ -18,11 +19,13 @@ import (
 )
 
 // Steps are the kinds of step that the plugin serves for this package.
-var Steps = []step.Served{claim, guest}
+var Steps = []step.Served{claim, creation, guestStep}
 
 type claimWant struct {
 	Owner string    `json:"owner"`
 	Slot  plan.Slot `json:"slot"`
+	// Keeps says that the VM has data disks, and so may have a keeper.
+	Keeps bool `json:"keeps,omitempty"`
 }
 
 func (w claimWant) title() pve.Title { return pve.Title{Owner: w.Owner, VMID: w.Slot.VMID} }
@@ -34,23 +37,28 @@ var claim = step.Kind[claimWant, Order, Source]{
 		if last != nil && last.Want.Slot.Incarnation == want.Slot.Incarnation {
 			return last.Got, nil
 		}
-		client := pve.From(ctx)
-		inventory, err := client.Inventory(ctx)
-		if err != nil {
-			return Source{}, err
+		source, err := order.source(ctx)
+		if err == nil && last != nil {
+			err = park(ctx, last.Want.title())
 		}
-		source, err := findSource(ctx, inventory, order)
 		if err == nil && last != nil {
 			step.Status(ctx, "deleting VM %d", last.Want.Slot.VMID)
-			_, err = client.Delete(ctx, last.Want.title(), false)
+			_, err = pve.From(ctx).Delete(ctx, last.Want.title(), false)
+			err = errors.Join(err, dropImage(ctx, last.Got.ImageStore, last.Want.title()))
 		}
 		if err == nil {
-			err = client.RequireFree(ctx, want.title())
+			err = pve.From(ctx).RequireFree(ctx, want.title())
 		}
 		return source, err
 	},
 	Delete: func(ctx context.Context, last step.Record[claimWant, Source]) error {
-		return Release(ctx, last.Want.title())
+		title := last.Want.title()
+		if last.Want.Keeps {
+			if _, err := pve.From(ctx).Delete(ctx, keeperOf(title), true); err != nil {
+				return err
+			}
+		}
+		return errors.Join(Release(ctx, title), dropImage(ctx, last.Got.ImageStore, title))
 	},
 }
 
@@ -69,7 +77,7 @@ func Release(ctx context.Context, title pve.Title) error {
 	return nil
 }
 
-// Order says what to clone, and to where.
+// Order says what a VM is made from, and where.
 type Order struct {
 	Template  int            `json:"template"`
 	Copies    map[string]int `json:"copies,omitempty"`
@@ -77,12 +85,30 @@ type Order struct {
 	Datastore string         `json:"datastore"`
 	Disk      spec.GiB       `json:"diskGiB"`
 	Linked    bool           `json:"linked,omitempty"`
+	// Image or ISO is set in place of a template.
+	Image      *spec.Image `json:"image,omitempty"`
+	ImageStore pve.Store   `json:"imageStore,omitzero"`
+	ISO        string      `json:"iso,omitempty"`
 }
 
-// OrderFor is what a node is cloned from.
-func OrderFor(n *plan.Node, template spec.Template) Order {
-	return Order{
-		Template: template.ID(), Copies: template.Copies,
+func orderFor(n *plan.Node, imageDatastore string) Order {
+	order := Order{
+		Template: n.Template.ID(), Copies: n.Template.Copies, ISO: n.ISO,
 		Host: n.Host, Datastore: n.Datastore, Disk: n.Disk, Linked: n.Pool.Clone == spec.LinkedClone,
 	}
+	if n.Template.OnlyImage() && n.ISO == "" {
+		order.Image, order.ImageStore = new(n.Template.Source()), pve.Store{Host: n.Host, Datastore: imageDatastore}
+	}
+	return order
+}
+
+func (o Order) source(ctx context.Context) (Source, error) {
+	if o.Template == 0 {
+		return Source{Agent: true, ImageStore: o.ImageStore}, nil
+	}
+	inventory, err := pve.From(ctx).Inventory(ctx)
+	if err != nil {
+		return Source{}, err
+	}
+	return findSource(ctx, inventory, o)
 }

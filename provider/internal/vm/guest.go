@@ -1,122 +1,155 @@
 package vm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 type guestUsing struct {
 	Title pve.Title `json:"title"`
 	// Host has no host key yet.
-	Host    shell.Host    `json:"host"`
-	Source  Source        `json:"source"`
-	Timeout time.Duration `json:"timeout"`
+	Host   shell.Host `json:"host"`
+	Source Source     `json:"source"`
+	// Installer says that nothing can log in to it.
+	Installer bool          `json:"installer,omitempty"`
+	Timeout   time.Duration `json:"timeout"`
 }
 
-type guestGot struct {
-	HostKey string `json:"hostKey"`
+var guestStep = step.Kind[plan.Machine, guestUsing, guest.Booted]{
+	Name: "Guest",
+	Run: func(ctx context.Context, last *step.Record[plan.Machine, guest.Booted], want plan.Machine, using guestUsing) (guest.Booted, error) {
+		held, err := pve.From(ctx).Own(ctx, using.Title)
+		if err != nil {
+			return guest.Booted{}, fmt.Errorf("%s: %w", using.Host.Name, err)
+		}
+		if last == nil || last.Want.Incarnation != want.Incarnation {
+			return using.firstBoot(ctx, held, want.Hardware)
+		}
+		return using.update(ctx, held, *last, want)
+	},
 }
 
-var guest = step.Kind[plan.Machine, guestUsing, guestGot]{Name: "Guest", Run: runGuest}
-
-func runGuest(ctx context.Context, last *step.Record[plan.Machine, guestGot], want plan.Machine, using guestUsing) (guestGot, error) {
-	held, err := pve.From(ctx).Own(ctx, using.Title)
+func (u guestUsing) firstBoot(ctx context.Context, held pve.Holding, want plan.Hardware) (_ guest.Booted, err error) {
+	if len(want.Disks) > 0 {
+		held, err = unpark(ctx, u.Title, held)
+	}
+	if err == nil {
+		err = refit(ctx, held, plan.Hardware{}, want)
+	}
 	if err != nil {
-		return guestGot{}, fmt.Errorf("%s: %w", using.Host.Name, err)
+		return guest.Booted{}, fmt.Errorf("%s: starting it: %w", u.Host.Name, err)
 	}
-	host := using.Host
-	if last == nil || last.Want.Incarnation != want.Incarnation {
-		host.HostKey, err = pin(ctx, held.VM, using)
-		return guestGot{HostKey: host.HostKey}, err
-	}
+	return u.await(ctx, held.VM, want.NICs, "")
+}
 
-	host.HostKey = last.Got.HostKey
+func (u guestUsing) update(ctx context.Context, held pve.Holding, last step.Record[plan.Machine, guest.Booted], want plan.Machine) (guest.Booted, error) {
 	if !reflect.DeepEqual(last.Want.Listing, want.Listing) {
 		if err := relist(ctx, held, last.Want.Listing, want.Listing); err != nil {
-			return last.Got, fmt.Errorf("%s: updating its tags and options: %w", host.Name, err)
+			return last.Got, fmt.Errorf("%s: updating its tags and options: %w", u.Host.Name, err)
 		}
 	}
-	if last.Want.Roll == want.Roll {
+	if last.Want.Roll != want.Roll {
+		if err := refit(ctx, held, last.Want.Hardware, want.Hardware); err != nil {
+			return last.Got, fmt.Errorf("%s: changing its hardware: %w", u.Host.Name, err)
+		}
+	} else if last.Want.Lease == want.Lease {
 		return last.Got, nil
 	}
-	if err := refit(ctx, held, want.Hardware); err != nil {
-		return last.Got, fmt.Errorf("%s: changing its hardware: %w", host.Name, err)
-	}
-	session := host.Session()
-	defer session.Close()
-	return last.Got, AwaitBoot(ctx, session, using.Timeout, nil)
+	return u.await(ctx, held.VM, want.Hardware.NICs, last.Got.HostKey)
 }
 
-// AwaitBoot waits until a guest answers over SSH and cloud-init has finished. pin, if given, runs before each try.
-func AwaitBoot(ctx context.Context, session *shell.Session, timeout time.Duration, pin func(context.Context) error) error {
-	step.Status(ctx, "waiting for %s to boot", session.Address)
-	err := poll.Until(ctx, timeout, func(ctx context.Context) error {
-		if pin != nil {
-			if err := pin(ctx); err != nil {
-				return err
+// await waits for a VM that has been started. Without a host key, it pins one.
+func (u guestUsing) await(ctx context.Context, vm pve.VM, nics []plan.NIC, hostKey string) (guest.Booted, error) {
+	if u.Installer {
+		return guest.Booted{}, nil
+	}
+	session := u.Host.Session()
+	defer session.Close()
+	session.HostKey = hostKey
+	pinning := pinning{vm: vm, source: u.Source, session: session}
+	err := guest.AwaitBoot(ctx, session, u.Timeout, func(ctx context.Context) error {
+		if u.Host.Address == spec.DHCP {
+			address, err := vm.Address(ctx, nics[0].MAC)
+			if address == "" {
+				return fmt.Errorf("it has no lease, or no guest agent to tell it; use a template that has one, or give it an address: %w", cmp.Or(err, errNoLease))
 			}
+			session.Address = address
 		}
-		_, err := session.Booted(ctx)
-		return err
+		if hostKey != "" {
+			return nil
+		}
+		return pinning.try(ctx)
 	})
 	if err != nil {
-		err = fmt.Errorf("%s: waiting for it to boot: %w; check its console in Proxmox, and that its address is free and can be reached from here", session.Name, err)
+		return guest.Booted{}, err
 	}
-	return session.Explain(ctx, err, "cloud-*")
+	if pinning.firstContact {
+		step.Warn(ctx, "%s has no guest agent, so its host key was trusted on first contact", session.Name)
+	}
+	return guest.Describe(ctx, session, nics, u.Timeout)
 }
+
+var errNoLease = errors.New("its first NIC has no address")
 
 // agentGrace is how long after SSH a template that is not ours may take to show that it has an agent.
 const agentGrace = 30 * time.Second
 
-// pin learns a new guest's host key. It reads the key before each try, since a template may hold an
-// old one until cloud-init replaces it.
-func pin(ctx context.Context, vm pve.VM, using guestUsing) (string, error) {
-	session := using.Host.Session()
-	defer session.Close()
-	var answering time.Time
-	firstContact := false
-	read := func(ctx context.Context) (string, error) {
-		file, err := "", pve.ErrNoAgent
-		if using.Source.Agent {
-			file, err = vm.ReadFile(ctx, "/etc/ssh/ssh_host_ed25519_key.pub")
-		}
-		firstContact = errors.Is(err, pve.ErrNoAgent) && (!using.Source.Built || !using.Source.Agent)
-		switch {
-		case err == nil:
-			return shell.ParseHostKey(file)
-		case pve.Forbidden(err):
-			return "", poll.Final(err)
-		case !firstContact:
-			return "", err
-		}
-		key, err := session.ScanKey(ctx)
-		if err == nil && answering.IsZero() {
-			answering = time.Now()
-		}
-		if err == nil && using.Source.Agent && time.Since(answering) < agentGrace {
-			err = pve.ErrNoAgent
-		}
-		return key, err
+// pinning learns a new guest's host key.
+type pinning struct {
+	vm      pve.VM
+	source  Source
+	session *shell.Session
+
+	answering    time.Time
+	firstContact bool
+}
+
+// try comes before each login, since a template may hold an old key until cloud-init replaces it.
+func (p *pinning) try(ctx context.Context) error {
+	key, err := p.read(ctx)
+	if err == nil && key != p.session.HostKey {
+		p.session.Close()
+		p.session.HostKey = key
 	}
-	err := AwaitBoot(ctx, session, using.Timeout, func(ctx context.Context) error {
-		key, err := read(ctx)
-		if err == nil && key != session.HostKey {
-			session.Close()
-			session.HostKey = key
-		}
-		return err
-	})
-	if err == nil && firstContact {
-		step.Warn(ctx, "%s has no guest agent, so its host key was trusted on first contact", session.Name)
+	return err
+}
+
+func (p *pinning) read(ctx context.Context) (string, error) {
+	file, err := "", pve.ErrNoAgent
+	if p.source.Agent {
+		file, err = p.vm.ReadFile(ctx, "/etc/ssh/ssh_host_ed25519_key.pub")
 	}
-	return session.HostKey, err
+	// Some distributions' agents are set up to read no file.
+	mute := errors.Is(err, pve.ErrNoAgent) || err != nil && strings.Contains(err.Error(), "disabled")
+	p.firstContact = mute && (!p.source.Built || !p.source.Agent)
+	switch {
+	case err == nil:
+		return shell.ParseHostKey(file)
+	case pve.Forbidden(err):
+		return "", poll.Final(err)
+	case !p.firstContact:
+		return "", err
+	}
+	key, err := p.session.ScanKey(ctx)
+	if err == nil && p.answering.IsZero() {
+		p.answering = time.Now()
+	}
+	// A bare image most likely has no agent, so it is not waited for.
+	if err == nil && p.source.Agent && p.source.VMID != 0 && time.Since(p.answering) < agentGrace {
+		err = pve.ErrNoAgent
+	}
+	return key, err
 }

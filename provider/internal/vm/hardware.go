@@ -2,6 +2,7 @@ package vm
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,42 +10,106 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Changes gives the keys that differ between a VM's configuration and the hardware that it should
-// have. Whatever else the keys hold, such as MAC addresses and CPU flags, is kept.
-func Changes(config pve.Config, want plan.Hardware) pve.Params {
-	changes := pve.Params{}
-	set := func(key, defaultName string, wanted pve.Options) {
-		options := config.Options(key, defaultName)
-		before := options.String()
-		for name, value := range wanted {
-			options[name] = value
-		}
-		if options.String() != before {
-			changes[key] = options.String()
-		}
-	}
-	set("cpu", "cputype", pve.Options{"cputype": want.CPUType})
-	for i, nic := range want.NICs {
-		set("net"+strconv.Itoa(i), "model", pve.Options{"bridge": nic.Bridge, "tag": unlessZero(nic.VLAN), "mtu": unlessZero(nic.MTU)})
-		set("ipconfig"+strconv.Itoa(i), "", pve.Options{"ip": nic.Address, "gw": nic.Gateway})
-	}
+// Changes gives the keys that differ between a VM's configuration and the hardware that it should have.
+// Whatever else the keys hold, such as CPU flags, is kept, and so are devices that were added by hand.
+func Changes(config pve.Config, was, want plan.Hardware) pve.Params {
+	c := changes{config: config, params: pve.Params{}}
+	c.set("cpu", "cputype", pve.Options{"cputype": want.CPUType})
 	if config["cores"] != strconv.Itoa(want.Cores) || !slices.Contains([]string{"", "1"}, config["sockets"]) {
-		changes["cores"], changes["sockets"] = want.Cores, 1
+		c.params["cores"], c.params["sockets"] = want.Cores, 1
 	}
 	if config.Options("memory", "current")["current"] != strconv.Itoa(int(want.Memory)) {
 		// Ballooning takes memory that the kubelet has promised to pods.
-		changes["memory"], changes["balloon"] = strconv.Itoa(int(want.Memory)), 0
+		c.params["memory"], c.params["balloon"] = strconv.Itoa(int(want.Memory)), 0
 	}
-	switch servers := strings.Join(want.DNS, " "); servers {
-	case config["nameserver"]:
-	case "":
-		changes["delete"] = "nameserver"
-	default:
-		changes["nameserver"] = servers
+	c.network(want)
+	c.firmware(was, want)
+	if len(c.unset) > 0 {
+		c.params["delete"] = strings.Join(c.unset, ",")
 	}
-	return changes
+	return c.params
+}
+
+type changes struct {
+	config pve.Config
+	params pve.Params
+	unset  []string
+}
+
+func (c *changes) set(key, defaultName string, wanted pve.Options) {
+	options := c.config.Options(key, defaultName)
+	before := options.String()
+	for name, value := range wanted {
+		options[name] = value
+	}
+	if options.String() != before {
+		c.params[key] = options.String()
+	}
+}
+
+func (c *changes) remove(keys ...string) {
+	c.unset = append(c.unset, slices.DeleteFunc(keys, func(key string) bool { return c.config[key] == "" })...)
+}
+
+const maxNICs = 32
+
+func (c *changes) network(want plan.Hardware) {
+	for i := range maxNICs {
+		device, addresses := fmt.Sprint("net", i), fmt.Sprint("ipconfig", i)
+		has := strings.ToUpper(c.config[device])
+		if i >= len(want.NICs) {
+			if strings.Contains(has, "="+spec.MACPrefix) {
+				c.remove(device, addresses)
+			}
+			continue
+		}
+		nic := want.NICs[i]
+		options := pve.Options{"bridge": nic.Bridge, "tag": unlessZero(nic.VLAN), "mtu": unlessZero(nic.MTU)}
+		if has != "" && strings.Contains(has, nic.MAC) {
+			c.set(device, "model", options)
+		} else {
+			options["model"], options["macaddr"] = "virtio", nic.MAC
+			c.params[device] = options.String()
+		}
+		if nic.Address != "" {
+			c.set(addresses, "", pve.Options{"ip": nic.Address, "gw": nic.Gateway, "ip6": nic.Address6, "gw6": nic.Gateway6})
+		}
+	}
+	if servers := strings.Join(want.DNS, " "); servers == "" {
+		c.remove("nameserver")
+	} else if servers != c.config["nameserver"] {
+		c.params["nameserver"] = servers
+	}
+}
+
+// firmware leaves a VM with its template's, unless the stack has had a say.
+func (c *changes) firmware(was, want plan.Hardware) {
+	for i := range max(len(was.PCI), len(want.PCI)) {
+		if key := fmt.Sprint("hostpci", i); i < len(want.PCI) {
+			c.set(key, "host", pve.Options{"host": "", "mapping": want.PCI[i], "pcie": "1"})
+		} else {
+			c.remove(key)
+		}
+	}
+	if !want.UEFI {
+		if was.UEFI {
+			c.remove("bios", "machine")
+		}
+		return
+	}
+	if c.config["bios"] != "ovmf" {
+		c.params["bios"] = "ovmf"
+	}
+	if !strings.Contains(c.config["machine"], "q35") {
+		c.params["machine"] = "q35"
+	}
+	if boot, found := c.config.BootDisk(); found && c.config["efidisk0"] == "" {
+		// Secure Boot would refuse the modules that drivers for passed-through devices build.
+		c.params["efidisk0"] = boot.Datastore + ":1,efitype=4m,pre-enrolled-keys=0"
+	}
 }
 
 func unlessZero(number int) string {
@@ -54,14 +119,16 @@ func unlessZero(number int) string {
 	return strconv.Itoa(number)
 }
 
-// refit gives a VM the hardware that it should have, powering it off only if something differs.
-// It goes by what Proxmox has now, so that it also finishes a refit that was interrupted.
-func refit(ctx context.Context, held pve.Holding, want plan.Hardware) error {
-	changes := Changes(held.Config, want)
-	disk, hasDisk := held.Config.BootDisk()
-	grows := hasDisk && disk.GiB < int(want.Disk)
-	if len(changes) > 0 || grows {
-		step.Status(ctx, "shutting down to change the hardware")
+// refit gives a VM the hardware that it should have and starts it, powering it off only if something
+// differs. It goes by what Proxmox has now, so that it also finishes a refit that was interrupted.
+func refit(ctx context.Context, held pve.Holding, was, want plan.Hardware) error {
+	changes, growth := Changes(held.Config, was, want), map[string]spec.GiB{}
+	if boot, found := held.Config.BootDisk(); found && boot.GiB < int(want.Disk) {
+		growth[boot.Slot] = want.Disk
+	}
+	fitDataDisks(held.Config, want.Disks, changes, growth)
+	if len(changes)+len(growth) > 0 {
+		step.Status(ctx, "setting its hardware")
 		if err := held.VM.Shutdown(ctx, true); err != nil {
 			return err
 		}
@@ -71,8 +138,8 @@ func refit(ctx context.Context, held pve.Holding, want plan.Hardware) error {
 			return err
 		}
 	}
-	if grows {
-		if err := held.VM.Grow(ctx, disk.Slot, int(want.Disk)); err != nil {
+	for slot, size := range growth {
+		if err := held.VM.Grow(ctx, slot, int(size)); err != nil {
 			return err
 		}
 	}

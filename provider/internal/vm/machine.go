@@ -2,6 +2,7 @@ package vm
 
 import (
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/muhlba91/pulumi-proxmoxve/sdk/v6/go/proxmoxve"
@@ -9,7 +10,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -25,16 +28,29 @@ var frozen = strings.Fields(`agent cdrom clone description disks initialization 
 	cpu.architecture cpu.cores cpu.flags cpu.hotplugged cpu.limit cpu.numa cpu.sockets cpu.type cpu.units
 	memory.dedicated memory.floating memory.shared`)
 
-// Factory registers the machines of one component.
-type Factory struct {
-	scope    *step.Scope
-	owner    string
-	provider pulumi.ProviderResource
+// Maker registers VMs as an owner's, and the ProxmoxVE provider for a login with one endpoint. The provider
+// finds what the login lacks in its environment.
+func Maker(scope *step.Scope, owner string, login spec.Proxmox) guest.Maker {
+	provider := sync.OnceValue(func() pulumi.ProviderResource { return newProvider(scope, login) })
+	return func(scope *step.Scope, n *plan.Node, host shell.Host, after pulumi.Resource) pulumix.Output[guest.Booted] {
+		want, order := claimWant{Owner: owner, Slot: n.Slot, Keeps: len(n.Disks) > 0}, orderFor(n, login.ImageDatastore)
+		claimed := claim.Register(scope, n.Name, want, pulumix.Val(order), step.After(after))
+
+		// Which of the two it is goes by the slot, as an edit of the template must not make a VM anew.
+		var made pulumi.Resource
+		if n.Slot.Cloned() {
+			made = clone(scope, n, want.title(), virtualMachine(n, order, claimed.Got, host), pulumi.Provider(provider()), step.After(claimed.Resource))
+		} else {
+			using := pulumix.Val(creationUsing{Order: order, Login: host, Listing: n.Machine.Listing})
+			made = creation.Register(scope, n.Name, creationWant{want.title(), n.Slot.Incarnation}, using, step.After(claimed.Resource)).Resource
+		}
+		return guestStep.Register(scope, n.Name, n.Machine, pulumix.Apply(claimed.Got, func(source Source) guestUsing {
+			return guestUsing{Title: want.title(), Host: host, Source: source, Installer: n.ISO != "", Timeout: time.Duration(n.Pool.ReadyTimeout)}
+		}), step.After(made)).Got
+	}
 }
 
-// NewFactory registers the ProxmoxVE provider, for a login with one endpoint. The provider finds
-// what the login lacks in its environment.
-func NewFactory(scope *step.Scope, owner string, login spec.Proxmox) *Factory {
+func newProvider(scope *step.Scope, login spec.Proxmox) pulumi.ProviderResource {
 	args := &proxmoxve.ProviderArgs{Endpoint: pulumi.String(login.Endpoints[0]), Insecure: pulumi.Bool(login.Insecure)}
 	if login.APIToken != "" {
 		args.ApiToken = pulumi.String(login.APIToken) // The SDK makes it a secret, and the password too.
@@ -47,37 +63,21 @@ func NewFactory(scope *step.Scope, owner string, login spec.Proxmox) *Factory {
 	}
 	provider, err := proxmoxve.NewProvider(scope.Ctx, scope.Name("proxmox"), args, scope.Options(pulumi.Version(providerVersion))...)
 	scope.Check(err)
-	return &Factory{scope: scope, owner: owner, provider: provider}
+	return provider
 }
 
-// Machine registers a node's VM, to be touched only after the given resource. It gives host its key.
-func (f *Factory) Machine(n *plan.Node, order Order, host shell.Host, after pulumi.Resource) pulumix.Output[shell.Host] {
-	want := claimWant{Owner: f.owner, Slot: n.Slot}
-	claimed := claim.Register(f.scope, n.Name, want, pulumix.Val(order), step.After(after))
-
-	args := virtualMachine(n, order, claimed.Got, host)
-	args.Description = pulumi.String(want.title().Notes())
-	clone, err := proxmoxvm.NewVirtualMachine(f.scope.Ctx, f.scope.Name(n.Name), args, f.scope.Options(
-		pulumi.Provider(f.provider),
-		step.After(claimed.Resource),
+func clone(scope *step.Scope, n *plan.Node, title pve.Title, args *proxmoxvm.VirtualMachineArgs, opts ...pulumi.ResourceOption) pulumi.Resource {
+	args.Description = pulumi.String(title.Notes())
+	made, err := proxmoxvm.NewVirtualMachine(scope.Ctx, scope.Name(n.Name), args, scope.Options(append(opts,
 		// The provider would reboot servers side by side on an edit, reclone a VM that was migrated,
 		// and delete whatever has the VMID. So it only ever creates: see guest and claim for the rest.
 		pulumi.IgnoreChanges(frozen),
 		pulumi.RetainOnDelete(true),
 		pulumi.ReplacementTrigger(pulumi.Int(n.Slot.Incarnation)),
 		pulumi.DeleteBeforeReplace(true),
-	)...)
-	f.scope.Check(err)
-
-	using := pulumix.Apply(claimed.Got, func(source Source) guestUsing {
-		return guestUsing{Title: want.title(), Host: host, Source: source, Timeout: time.Duration(n.Pool.ReadyTimeout)}
-	})
-	booted := guest.Register(f.scope, n.Name, n.Machine, using, step.After(clone))
-	return pulumix.Apply(booted.Got, func(got guestGot) shell.Host {
-		pinned := host
-		pinned.HostKey = got.HostKey
-		return pinned
-	})
+	)...)...)
+	scope.Check(err)
+	return made
 }
 
 // virtualMachine spells out every block, since the provider fills a missing one with its own
@@ -95,20 +95,11 @@ func virtualMachine(n *plan.Node, order Order, source pulumix.Output[Source], ho
 			Keys:     pulumi.ToStringArray([]string{shell.PublicKey(host.PrivateKey)}),
 		},
 	}
-	if len(hardware.DNS) > 0 {
-		initialization.Dns = &proxmoxvm.VirtualMachineInitializationDnsArgs{Servers: pulumi.ToStringArray(hardware.DNS)}
-	}
-	var devices proxmoxvm.VirtualMachineNetworkDeviceArray
-	var addresses proxmoxvm.VirtualMachineInitializationIpConfigArray
-	for _, nic := range hardware.NICs {
-		devices = append(devices, &proxmoxvm.VirtualMachineNetworkDeviceArgs{
-			Bridge: pulumi.String(nic.Bridge), VlanId: pulumi.Int(nic.VLAN), Mtu: pulumi.Int(nic.MTU),
-		})
-		addresses = append(addresses, &proxmoxvm.VirtualMachineInitializationIpConfigArgs{
-			Ipv4: &proxmoxvm.VirtualMachineInitializationIpConfigIpv4Args{Address: pulumi.String(nic.Address), Gateway: pulumi.String(nic.Gateway)},
-		})
-	}
-	initialization.IpConfigs = addresses
+	// The guest step connects the VM. The provider only has to be given some NIC, and one that it may use.
+	first := hardware.NICs[0]
+	devices := proxmoxvm.VirtualMachineNetworkDeviceArray{&proxmoxvm.VirtualMachineNetworkDeviceArgs{
+		Bridge: pulumi.String(first.Bridge), VlanId: pulumi.Int(first.VLAN),
+	}}
 
 	args := &proxmoxvm.VirtualMachineArgs{
 		Name:     pulumi.String(n.Name),
@@ -116,7 +107,7 @@ func virtualMachine(n *plan.Node, order Order, source pulumix.Output[Source], ho
 		VmId:     pulumi.Int(n.VMID),
 		Tags:     pulumi.ToStringArray(listing.Tags),
 		OnBoot:   pulumi.Bool(listing.OnBoot),
-		Started:  pulumi.Bool(true),
+		Started:  pulumi.Bool(false),
 		Clone: &proxmoxvm.VirtualMachineCloneArgs{
 			VmId:     pulumix.Cast[pulumi.IntOutput](pulumix.Apply(source, func(s Source) int { return s.VMID })),
 			NodeName: text(func(s Source) string { return s.Host }),

@@ -1,28 +1,26 @@
 package vm
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Recall adds what earlier runs recorded of a node's VM. It returns the pinned host key, if there is one.
-func Recall(past *step.Past, name string, applied *plan.Applied) (hostKey string) {
+// Recall adds what earlier runs recorded of a node's VM. It returns what that showed of itself.
+func Recall(past *step.Past, name string, applied *plan.Applied) (booted guest.Booted) {
 	if last := claim.Last(past, name); last != nil {
 		applied.Slot = &last.Want.Slot
 	}
-	if last := guest.Last(past, name); last != nil {
-		applied.Machine, hostKey = &last.Want, last.Got.HostKey
+	if last := guestStep.Last(past, name); last != nil {
+		applied.Machine, booted = &last.Want, last.Got
 	}
-	return hostKey
+	return booted
 }
 
 // Observe finds what has become of each VMID. claimed holds those that the owner has a claim on.
@@ -63,56 +61,8 @@ func Observe(ctx context.Context, site pve.Site, owner string, claimed map[int]b
 	return vms, group.Wait()
 }
 
-// CheckRoom adds to problems whatever would keep the plan's new VMs from being made. If it is early,
-// a template that is not there passes as one that is yet to be built.
-func CheckRoom(ctx context.Context, inventory *pve.Inventory, stack spec.Stack, nodes []*plan.Node, early bool, problems *spec.Problems) {
-	asked := map[string]bool{}
-	for _, n := range nodes {
-		template := stack.Templates[n.Pool.Template]
-		order := OrderFor(n, template)
-		key := n.PoolName + plan.Digest(order)
-		if !n.Fresh() || asked[key] {
-			continue
-		}
-		asked[key] = true
-		if online, known := inventory.Online[n.Host]; !online {
-			if !known { // The plan has refused a host that is only offline.
-				problems.Add(hostPath(n, stack), "%v", inventory.CheckHost(n.Host))
-			}
-			continue
-		}
-		if err := inventory.CheckStorage(n.Host, n.Datastore, "images"); err != nil {
-			path := n.Path(n.Own.Datastore != "", "datastore", "datastore")
-			if n.Datastore == stack.Proxmox.Datastore {
-				path = "proxmox.datastore"
-			}
-			problems.Add(path, "%v", err)
-		}
-		if _, there := inventory.VMs[template.ID()]; early && !there {
-			continue
-		}
-		if err := checkSource(ctx, inventory, template, order, stack.Proxmox.Hosts[0]); err != nil {
-			problems.Add(n.Path(false, "", "template"), "%v", err)
-		}
-	}
-}
-
-func hostPath(n *plan.Node, stack spec.Stack) string {
-	if n.Own.Host == "" && slices.Equal(n.Pool.Hosts, stack.Proxmox.Hosts) {
-		return "proxmox.hosts"
-	}
-	return n.Path(n.Own.Host != "", "host", "hosts")
-}
-
-// checkSource goes by the stack where the template may be yet to be built.
-func checkSource(ctx context.Context, inventory *pve.Inventory, template spec.Template, order Order, firstHost string) error {
-	home := cmp.Or(template.Host, inventory.VMs[template.VMID].Host, firstHost)
-	if online, known := inventory.Online[home]; !template.Built() || known && !online {
-		_, err := findSource(ctx, inventory, order)
-		return err
-	}
-	if _, copied := template.Copies[order.Host]; copied || !inventory.Online[home] {
-		return nil
-	}
-	return checkJourney(inventory, template.VMID, home, template.Datastore, order)
+// Lease is the address that a running VM has from DHCP on its first NIC, or empty if it does not tell.
+func Lease(ctx context.Context, site pve.Site, was plan.Applied) string {
+	address, _ := site.Inventory.VMs[was.Slot.VMID].Address(ctx, was.Machine.Hardware.NICs[0].MAC)
+	return address
 }

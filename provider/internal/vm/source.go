@@ -22,6 +22,8 @@ type Source struct {
 	Built bool `json:"built"`
 	// Shared says that its storage is, in which case Proxmox clones straight to any host.
 	Shared bool `json:"shared,omitempty"`
+	// ImageStore is where the image is downloaded to, for a VM that has no template.
+	ImageStore pve.Store `json:"imageStore,omitzero"`
 }
 
 // TemplateNotes starts the notes of every template that proxk3s builds.
@@ -94,15 +96,9 @@ func checkJourney(inventory *pve.Inventory, id int, from, datastore string, orde
 	return nil
 }
 
-// cdromSlot finds room for the empty drive that the provider insists on. q35 has only even IDE slots.
+// cdromSlot finds room for the empty drive that the provider insists on. q35 may have only even IDE slots.
 func cdromSlot(config pve.Config) string {
-	slots := []string{"ide3", "ide0", "ide1"}
-	if strings.Contains(config["machine"], "q35") {
-		slots = []string{"ide0", "sata5"}
-		if strings.Contains(config["ide0"], "cloudinit") {
-			slots[0] = "ide2"
-		}
-	}
+	slots := []string{"ide0", "ide2", "sata5"}
 	for _, slot := range slots {
 		if config[slot] == "" || strings.HasPrefix(config[slot], "none") {
 			return slot

@@ -38,10 +38,5 @@ fi
 [[ -z ${in[images]} ]] || install_images
 
 for ((i = 0; i < in[scripts]; i++)); do
-	script=/var/tmp/scripts[$i] text=${in[$i]}
-	[[ $text == '#!'* ]] || text=$'#!/bin/bash -e\n'$text
-	printf '%s\n' "$text" | put "$script" 700
-	: >/var/log/proxk3s.log
-	(unset LC_ALL && logged "$script" </dev/null)
-	rm "$script"
+	run_script "scripts[$i]" "${in[$i]}"
 done

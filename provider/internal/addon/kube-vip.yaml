@@ -42,6 +42,7 @@ spec:
             - {name: address, value: "$ADDRESS"}
             - {name: port, value: "6443"}
             - {name: vip_subnet, value: "32"}
+            - {name: vip_interface, value: "$INTERFACE"}
             - {name: vip_arp, value: "true"}
             - {name: vip_leaderelection, value: "true"}
             - {name: cp_enable, value: "true"}

@@ -1,4 +1,4 @@
-package template
+package cloudimage
 
 import (
 	"fmt"
@@ -32,7 +32,7 @@ func TestChecksumLists(t *testing.T) {
 				fmt.Fprint(w, test.list)
 			}))
 			defer mirror.Close()
-			checksum, err := checksumOf(t.Context(), spec.Image{URL: mirror.URL + "/a/disk.img?signed=1", ChecksumURL: mirror.URL + "/SUMS"})
+			checksum, err := Checksum(t.Context(), spec.Image{URL: mirror.URL + "/a/disk.img?signed=1", ChecksumURL: mirror.URL + "/SUMS"})
 			if assert.Equal(t, test.want, checksum); test.says != "" {
 				assert.ErrorContains(t, err, test.says)
 			}

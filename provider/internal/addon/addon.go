@@ -1,0 +1,227 @@
+// Package addon runs charts and manifests on a cluster. All goes through the API, and what was applied is
+// noted in the cluster itself: a file on some server would bring back what was removed, and notes in
+// Pulumi's state would not follow a restore.
+package addon
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Addon is one add-on with its files read. Its JSON texts still have ${name} for each secret.
+type Addon struct {
+	Name      string   `json:"name"`
+	Namespace string   `json:"namespace"`
+	Chart     *chart   `json:"chart,omitempty"`
+	Objects   []string `json:"objects,omitempty"`
+	Bootstrap bool     `json:"bootstrap,omitempty"`
+
+	Secrets  map[string]spec.Secret `json:"secrets,omitempty"`
+	Generate []string               `json:"generate,omitempty"`
+	// Key keeps the digests that the cluster shows from telling anything of the secrets.
+	Key spec.Secret `json:"key,omitempty"`
+
+	// Awaited says that another comes after it.
+	Awaited bool          `json:"awaited,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+}
+
+type chart struct {
+	Name    string `json:"name,omitempty"`
+	Repo    string `json:"repo,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Content is a local chart, in base64.
+	Content string `json:"content,omitempty"`
+	Values  string `json:"values"`
+}
+
+// Set is add-ons in the order that they are installed in.
+type Set []Addon
+
+// Load reads a cluster's add-ons, and adds what is wrong with them to problems. login has what the environment adds.
+func Load(stack spec.Stack, login spec.Proxmox, problems *spec.Problems) (set Set) {
+	declared := withBuiltIns(stack, login)
+	var visit func(name string, awaited bool)
+	visit = func(name string, awaited bool) {
+		if !slices.ContainsFunc(set, func(a Addon) bool { return a.Name == name }) {
+			for _, first := range declared[name].After {
+				visit(first, true)
+			}
+			set = append(set, load(name, declared[name], problems))
+		}
+		at := slices.IndexFunc(set, func(a Addon) bool { return a.Name == name })
+		set[at].Awaited = set[at].Awaited || awaited
+	}
+	// What the cluster itself needs comes first.
+	names := slices.Sorted(maps.Keys(declared))
+	for _, first := range []func(string) bool{
+		func(name string) bool { return declared[name].Bootstrap },
+		func(name string) bool { return stack.Cluster.BuiltIns()[name] },
+		func(string) bool { return true },
+	} {
+		for _, name := range names {
+			if first(name) {
+				visit(name, false)
+			}
+		}
+	}
+	return set
+}
+
+// maxChart is what fits in one of Kubernetes' objects, in base64.
+const maxChart = 700 << 10
+
+func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
+	path := "cluster.addons." + name
+	a := Addon{
+		Name: name, Namespace: cmp.Or(declared.Namespace, "default"), Bootstrap: declared.Bootstrap,
+		Secrets: declared.Secrets, Generate: declared.Generate, Timeout: time.Duration(cmp.Or(declared.Timeout, spec.DefaultTimeout)),
+	}
+	note := func(key string, err error) {
+		if err != nil {
+			problems.Add(path+"."+key, "%v", err)
+		}
+	}
+	if declared.Chart != "" {
+		values, err := json.Marshal(merged(declared.Values))
+		note("values", err)
+		a.Chart = &chart{Name: declared.Chart, Repo: declared.Repo, Version: declared.Version, Values: string(values)}
+	}
+	if declared.LocalChart() {
+		content, err := readFile(declared.Chart)
+		if note("chart", err); len(content) > maxChart {
+			problems.Add(path+".chart", "is larger than 700 KiB; serve it over HTTP or from a registry")
+		}
+		a.Chart = &chart{Content: base64.StdEncoding.EncodeToString(content), Values: a.Chart.Values}
+	}
+	note("manifest", a.add(declared.Manifest))
+	for i, file := range declared.ManifestFiles {
+		text, err := readFile(file)
+		note(fmt.Sprintf("manifestFiles[%d]", i), cmp.Or(err, a.add(string(text))))
+	}
+
+	text := strings.Join(a.Objects, "") + cmp.Or(a.Chart, &chart{}).Values
+	for _, secret := range slices.Sorted(maps.Keys(a.Secrets)) {
+		// An encrypted manifest cannot be read offline.
+		if !strings.Contains(text, "${"+secret+"}") && !strings.Contains(declared.Manifest+text, spec.Unknown) {
+			problems.Add(path+".secrets."+secret, "is not used; write ${%s} where it belongs, or remove it", secret)
+		}
+	}
+	return a
+}
+
+func readFile(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		err = fmt.Errorf("%w; give the path of a file on the machine that runs Pulumi", err)
+	}
+	return content, err
+}
+
+// Keyed gives the add-ons their generated secrets. They follow from the cluster's token, and so come back with a restore.
+func (s Set) Keyed(token spec.Secret) Set {
+	keyed := slices.Clone(s)
+	for i, a := range keyed {
+		keyed[i].Key, keyed[i].Secrets = derive(token, a.Name), map[string]spec.Secret{}
+		maps.Copy(keyed[i].Secrets, a.Secrets)
+		for _, name := range a.Generate {
+			keyed[i].Secrets[name] = derive(token, a.Name+" "+name)
+		}
+	}
+	return keyed
+}
+
+// derive starts with a letter, so that nothing takes the result for a number.
+func derive(key spec.Secret, text string) spec.Secret {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(text))
+	return spec.Secret(fmt.Sprintf("k%x", mac.Sum(nil))[:32])
+}
+
+// Passwords are the generated secrets of a set that is Keyed, by add-on and name.
+func (s Set) Passwords() map[string]map[string]string {
+	all := map[string]map[string]string{}
+	for _, a := range s {
+		for _, name := range a.Generate {
+			if all[a.Name] == nil {
+				all[a.Name] = map[string]string{}
+			}
+			all[a.Name][name] = string(a.Secrets[name])
+		}
+	}
+	return all
+}
+
+// Bootstrap are those that come before any node is Ready.
+func (s Set) Bootstrap() Set {
+	return slices.DeleteFunc(slices.Clone(s), func(a Addon) bool { return !a.Bootstrap })
+}
+
+// Summary is what state keeps of an add-on, to say what an edit changes.
+type Summary struct {
+	Digest string `json:"digest"`
+	// Release is the namespace of its chart, if it has one.
+	Release string `json:"release,omitempty"`
+}
+
+// Summaries are by name.
+func (s Set) Summaries() map[string]Summary {
+	all := map[string]Summary{}
+	for _, a := range s {
+		all[a.Name] = Summary{Digest: a.digest(), Release: a.release()}
+	}
+	return all
+}
+
+// Digest is of all the add-ons, and empty if there is none.
+func (s Set) Digest() string {
+	if len(s) == 0 {
+		return ""
+	}
+	return plan.Digest(s.Summaries())
+}
+
+func (a Addon) digest() string {
+	a.Awaited, a.Timeout = false, 0
+	return plan.Digest(a)
+}
+
+func (a Addon) release() string {
+	if a.Chart == nil {
+		return ""
+	}
+	return a.Namespace
+}
+
+// Describe says in plain words how the set differs from an earlier one, and refuses to move a chart.
+func (s Set) Describe(was map[string]Summary, problems *spec.Problems) (lines []string) {
+	now := s.Summaries()
+	for _, a := range s {
+		switch before, had := was[a.Name]; {
+		case !had:
+			lines = append(lines, "add-on "+a.Name+": install")
+		case before.Release != "" && a.release() != "" && before.Release != a.release():
+			problems.Add("cluster.addons."+a.Name+".namespace", "a chart cannot move; put it back to %s, or remove the add-on in a run of its own", before.Release)
+		case before != now[a.Name]:
+			lines = append(lines, "add-on "+a.Name+": update, and delete the objects that it no longer has")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(was)) {
+		if _, kept := now[name]; !kept {
+			lines = append(lines, "add-on "+name+": delete its objects")
+		}
+	}
+	return lines
+}

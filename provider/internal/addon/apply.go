@@ -1,0 +1,187 @@
+package addon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Kubectl runs kubectl once, as an administrator.
+type Kubectl func(ctx context.Context, stdin string, arguments ...string) (string, error)
+
+func (k Kubectl) run(ctx context.Context, arguments ...string) (string, error) {
+	return k(ctx, "", append(arguments, "--request-timeout=30s")...)
+}
+
+// get leaves into as it is if there is no such object.
+func (k Kubectl) get(ctx context.Context, into any, arguments ...string) error {
+	output, err := k.run(ctx, append([]string{"get", "--ignore-not-found", "--output=json"}, arguments...)...)
+	if err == nil && output != "" {
+		err = json.Unmarshal([]byte(output), into)
+	}
+	return err
+}
+
+// refused is what the API says of an object that no waiting mends.
+var refused = regexp.MustCompile(`is invalid|strict decoding error|failed to create typed patch|cannot be handled as|denied the request|cannot unmarshal`)
+
+// apply tries until the kinds and webhooks that the objects need are there.
+func (k Kubectl) apply(ctx context.Context, timeout time.Duration, objects ...string) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	list := `{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(objects, ",") + "]}"
+	return poll.Until(ctx, timeout, func(ctx context.Context) error {
+		_, err := k(ctx, list, "apply", "--server-side", "--force-conflicts", "--field-manager=proxk3s", "--filename=-")
+		if err != nil && refused.MatchString(err.Error()) {
+			return poll.Final(err)
+		}
+		return err
+	})
+}
+
+// receipt is the cluster's own note of an add-on.
+type receipt struct {
+	Name string `json:"name"`
+	// Applied is the digest of what was last applied whole.
+	Applied string `json:"applied"`
+	// Order is its place among the add-ons, which are removed last first.
+	Order int `json:"order"`
+	// Objects has all that may exist, since each is noted before it is made.
+	Objects []ref `json:"objects"`
+}
+
+const (
+	receiptLabel  = "proxk3s/addon"
+	receiptPrefix = "proxk3s-addon-"
+	noteTimeout   = time.Duration(spec.DefaultTimeout)
+)
+
+func (k Kubectl) receipts(ctx context.Context) (map[string]receipt, error) {
+	var notes struct {
+		Items []struct{ Data struct{ Receipt string } }
+	}
+	err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error {
+		return k.get(ctx, &notes, "configmaps", "--namespace=kube-system", "--selector="+receiptLabel)
+	})
+	all := map[string]receipt{}
+	for _, note := range notes.Items {
+		var r receipt
+		err = errors.Join(err, json.Unmarshal([]byte(note.Data.Receipt), &r))
+		all[r.Name] = r
+	}
+	if err != nil {
+		err = fmt.Errorf("reading which add-ons the cluster has: %w", err)
+	}
+	return all, err
+}
+
+func (r receipt) object() string {
+	return toJSON(object{
+		"apiVersion": "v1", "kind": "ConfigMap", "data": object{"receipt": toJSON(r)},
+		"metadata": object{"name": receiptPrefix + r.Name, "namespace": "kube-system", "labels": object{receiptLabel: r.Name}},
+	})
+}
+
+// Install applies the add-ons that the cluster does not have as they are. It deletes nothing.
+func (s Set) Install(ctx context.Context, k Kubectl) error {
+	if len(s) == 0 {
+		return nil
+	}
+	receipts, err := k.receipts(ctx)
+	if err != nil {
+		return err
+	}
+	for i, a := range s {
+		r := receipts[a.Name]
+		if r.Name, r.Order = a.Name, i; r.Applied == a.fingerprint() {
+			continue
+		}
+		step.Status(ctx, "applying %s", a.Name)
+		if err := a.install(ctx, k, r); err != nil {
+			return fmt.Errorf("add-on %s: %s", a.Name, a.redact(err.Error()))
+		}
+	}
+	return nil
+}
+
+func (a Addon) fingerprint() string { return string(derive(a.Key, a.digest())[:12]) }
+
+// rendered are the objects that make up its chart, and those of its manifest.
+func (a Addon) rendered() (release, objects []string) {
+	for _, text := range a.Objects {
+		objects = append(objects, a.fill(text))
+	}
+	return a.chartObjects(), objects
+}
+
+func (a Addon) refs() []ref { return refsTo(slices.Concat(a.rendered())) }
+
+func (a Addon) install(ctx context.Context, k Kubectl, r receipt) error {
+	r.Applied = ""
+	for _, each := range a.refs() {
+		if !slices.Contains(r.Objects, each) {
+			r.Objects = append(r.Objects, each)
+		}
+	}
+	first := []string{r.object()}
+	if !slices.Contains([]string{"default", "kube-system"}, a.Namespace) && !slices.ContainsFunc(r.Objects, func(each ref) bool {
+		return each.Kind == "Namespace" && each.Metadata.Name == a.Namespace
+	}) {
+		// A namespace that this makes is in no receipt, as deleting it would take whatever else is in it.
+		if _, err := k.run(ctx, "get", "namespace", a.Namespace); err != nil {
+			first = append(first, toJSON(object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": a.Namespace}}))
+		}
+	}
+	if err := k.apply(ctx, a.Timeout, first...); err != nil {
+		return err
+	}
+	release, objects := a.rendered()
+	if len(release) > 0 {
+		if err := a.installChart(ctx, k, release); err != nil {
+			return err
+		}
+	}
+	if err := k.apply(ctx, a.Timeout, objects...); err != nil {
+		return err
+	}
+	if a.Awaited {
+		if err := a.awaitDeployments(ctx, k); err != nil {
+			return err
+		}
+	}
+	r.Applied = a.fingerprint()
+	return k.apply(ctx, noteTimeout, r.object())
+}
+
+func (a Addon) awaitDeployments(ctx context.Context, k Kubectl) error {
+	step.Status(ctx, "waiting for %s to be available", a.Name)
+	own := a.refs()
+	return poll.Until(ctx, a.Timeout, func(ctx context.Context) error {
+		var all struct{ Items []json.RawMessage }
+		err := k.get(ctx, &all, "deployments", "--all-namespaces")
+		for _, text := range all.Items {
+			var deployment struct {
+				Metadata struct{ Annotations map[string]string }
+				Spec     struct{ Replicas int }
+				Status   struct{ AvailableReplicas int }
+			}
+			err = errors.Join(err, json.Unmarshal(text, &deployment))
+			live := refsTo([]string{string(text)})[0]
+			ours := deployment.Metadata.Annotations["meta.helm.sh/release-name"] == a.Name || slices.ContainsFunc(own, func(r ref) bool { return r.covers(live) })
+			if ours && deployment.Spec.Replicas > 0 && deployment.Status.AvailableReplicas == 0 {
+				return fmt.Errorf("its Deployment %s has no pod that is available; see `kubectl --namespace=%s describe deployment %[1]s`", live.Metadata.Name, live.Metadata.Namespace)
+			}
+		}
+		return err
+	})
+}

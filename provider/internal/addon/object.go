@@ -1,0 +1,140 @@
+package addon
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+type object = map[string]any
+
+var documentStart = regexp.MustCompile(`(?m)^---(?:[ \t].*|\r)?$`)
+
+// add reads a manifest as kubectl would.
+func (a *Addon) add(manifest string) error {
+	if manifest == spec.Unknown {
+		return nil
+	}
+	for i, document := range documentStart.Split(strings.TrimPrefix(manifest, "\ufeff"), -1) {
+		var parsed object
+		// The parser's error may quote the text, which may hold secrets.
+		if err := yaml.Unmarshal([]byte(document), &parsed, func(d *json.Decoder) *json.Decoder { d.UseNumber(); return d }); err != nil {
+			return fmt.Errorf("document %d is not a YAML object %s; mend it", i+1, regexp.MustCompile(`line \d+`).FindString(err.Error()))
+		}
+		if err := a.addObject(parsed); err != nil {
+			return fmt.Errorf("document %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (a *Addon) addObject(parsed object) error {
+	if items, isList := parsed["items"].([]any); parsed == nil || isList && strings.HasSuffix(fmt.Sprint(parsed["kind"]), "List") {
+		for _, item := range items {
+			each, _ := item.(object)
+			if err := a.addObject(each); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	metadata, _ := parsed["metadata"].(object)
+	for key, value := range map[string]any{"apiVersion": parsed["apiVersion"], "kind": parsed["kind"], "metadata.name": metadata["name"]} {
+		if text, _ := value.(string); text == "" {
+			return fmt.Errorf("an object has no %s; add it", key)
+		}
+	}
+	// kubectl drops the namespace of an object that cannot have one.
+	if namespace, _ := metadata["namespace"].(string); namespace == "" {
+		metadata["namespace"] = a.Namespace
+	}
+	a.Objects = append(a.Objects, toJSON(parsed))
+	return nil
+}
+
+// fill puts the secrets into JSON. Each can stand only inside a string, so it is escaped for that.
+func (a Addon) fill(text string) string {
+	var pairs []string
+	for name, secret := range a.Secrets {
+		pairs = append(pairs, "${"+name+"}", escaped(secret))
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// redact takes them out of what Kubernetes or Helm said.
+func (a Addon) redact(text string) string {
+	for _, secret := range a.Secrets {
+		for _, form := range []string{escaped(secret), string(secret)} {
+			if form != "" {
+				text = strings.ReplaceAll(text, form, "[secret]")
+			}
+		}
+	}
+	return text
+}
+
+func escaped(secret spec.Secret) string {
+	quoted := toJSON(string(secret))
+	return quoted[1 : len(quoted)-1]
+}
+
+func toJSON(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("%T has no JSON form: %v", value, err))
+	}
+	return string(text)
+}
+
+// ref names an object. It is one itself, as much as kubectl needs to find it.
+type ref struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name      string `json:"name"`
+		Namespace string `json:"namespace,omitempty"`
+	} `json:"metadata"`
+}
+
+func refsTo(objects []string) []ref {
+	refs := make([]ref, len(objects))
+	for i, text := range objects {
+		_ = json.Unmarshal([]byte(text), &refs[i]) // Each was written by toJSON.
+	}
+	return refs
+}
+
+// resource is as kubectl takes it, in whatever version the cluster has by now.
+func (r ref) resource() string {
+	if group, _, grouped := strings.Cut(r.APIVersion, "/"); grouped {
+		return r.Kind + "." + group
+	}
+	return r.Kind
+}
+
+// covers says whether r declares an object that the cluster has.
+func (r ref) covers(live ref) bool {
+	return r.resource() == live.resource() && r.Metadata.Name == live.Metadata.Name &&
+		r.Metadata.Namespace == cmp.Or(live.Metadata.Namespace, r.Metadata.Namespace)
+}
+
+// merged lays maps over each other, as Helm does values. The result is never nil.
+func merged(layers ...object) object {
+	all := object{}
+	for _, layer := range layers {
+		for key, value := range layer {
+			below, wasMap := all[key].(object)
+			if above, isMap := value.(object); isMap && wasMap {
+				value = merged(below, above)
+			}
+			all[key] = value
+		}
+	}
+	return all
+}

@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
+# Lets just these keys log in to a VM, and no password but at its console.
+home=$(getent passwd "${in[user]}" | cut -d: -f6)
+printf '%s\n' "${in[keys]}" | put "$home/.ssh/authorized_keys" 644
+chown "${in[user]}:" "$home/.ssh/authorized_keys"
+chmod 600 "$home/.ssh/authorized_keys"
+if [[ ! -e /etc/ssh/sshd_config.d/00-proxk3s.conf ]]; then
+	printf '%s no\n' PasswordAuthentication KbdInteractiveAuthentication | put /etc/ssh/sshd_config.d/00-proxk3s.conf 644
+	systemctl try-reload-or-restart ssh.service || systemctl try-reload-or-restart sshd.service
+fi
+if [[ ${in[password]} ]]; then
+	printf '%s:%s\n' "${in[user]}" "${in[password]}" | chpasswd
+else
+	usermod --password '!' "${in[user]}"
+fi
+# A change of the network makes cloud-init see a new instance, which must keep the pinned host key.
+echo 'ssh_deletekeys: false' | put /etc/cloud/cloud.cfg.d/99-proxk3s.cfg 644

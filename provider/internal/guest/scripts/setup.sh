@@ -1,0 +1,75 @@
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
+# Applies a guest's setup, and takes back what it no longer has. The files have been sent already.
+alone
+notes=/var/lib/proxk3s
+mkdir -p $notes/{ours,packages,sysctls,ran}
+shopt -s nullglob
+
+find $notes/ours -type f -printf '/%P\n' | while IFS= read -r path; do
+	! cut -d' ' -f3- <<<"${in[files]}" | grep -xF -- "$path" >/dev/null || continue
+	if [[ -e $notes/original$path || -L $notes/original$path ]]; then mv "$notes/original$path" "$path"; else rm -f "$path"; fi
+	rm "$notes/ours$path"
+done
+
+has() { [[ $(dpkg-query --show --showformat='${db:Status-Status} ${Version}' "$1" 2>/dev/null) == "installed ${2:-}"* ]]; }
+missing=() wanted=' '
+for package in ${in[packages]}; do
+	name=${package%%[=/]*} version=
+	[[ $package != *=* ]] || version=${package#*=}
+	wanted+="$name "
+	has "$name" || : >"$notes/packages/$name"
+	has "$name" "$version" || missing+=("$package")
+done
+if ((${#missing[@]})); then
+	patiently apt update --error-on=any
+	apt install -- "${missing[@]}"
+fi
+for note in "$notes"/packages/*; do
+	name=${note##*/}
+	[[ $wanted != *" $name "* ]] || continue
+	# What something else has come to need stays, for as long as that does.
+	if has "$name"; then
+		if dpkg --remove --no-act "$name" >/dev/null 2>&1; then apt remove -- "$name"; else logged apt-mark auto "$name"; fi
+	fi
+	rm "$note"
+done
+
+# Owners come after packages, which may bring the users.
+while read -r mode owner path; do
+	[[ $path ]] || continue
+	[[ $owner == *:* ]] || owner+=:
+	chown "$owner" "$path"
+	chmod "$mode" "$path"
+done <<<"${in[files]}"
+
+wanted=' '
+while IFS='=' read -r name value; do
+	[[ $name ]] || continue
+	note=$notes/sysctls/${name//\//%}
+	wanted+="$note "
+	before=$(sysctl -n "$name") || fail "the kernel has no setting $name; mend it, or load its module first"
+	[[ -e $note ]] || printf '%s=%s\n' "$name" "$before" | put "$note" 644
+	sysctl -q -w "$name=$value"
+	# Some versions of sysctl only warn of a setting that is read-only.
+	[[ -w /proc/sys/$(tr ./ /. <<<"$name") || $name == */* ]] || fail "$name cannot be set on this machine; remove it"
+done <<<"${in[sysctls]}"
+for note in "$notes"/sysctls/*; do
+	[[ $wanted == *" $note "* ]] || { sysctl -q -e -p "$note" && rm "$note"; }
+done
+printf %s "${in[sysctls]}" | put /etc/sysctl.d/90-proxk3s.conf 644
+
+sum=$(sha256sum <<<"${in[setup]}")
+if [[ $(cat $notes/ran/setup 2>/dev/null) != "$sum" ]]; then
+	rm -f $notes/ran/setup
+	[[ -z ${in[setup]} ]] || run_script setup "${in[setup]}"
+	echo "$sum" | put $notes/ran/setup 600
+fi
+declare -A seen
+for ((i = 0; i < in[commands]; i++)); do
+	sum=$(sha256sum <<<"${in[$i]}" | cut -c-32)
+	seen[$sum]+=+
+	note=$notes/ran/$sum${seen[$sum]}
+	[[ ! -e $note ]] || continue
+	run_script "commands[$i]" "${in[$i]}"
+	: >"$note"
+done

@@ -1,0 +1,143 @@
+package k3s
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// RestoredVariable is the environment variable by which `proxk3s restore` names the server that it has reset.
+const RestoredVariable = "PROXK3S_RESTORED"
+
+const restorePath = "/var/lib/proxk3s/restore/snapshot"
+
+// Reset is the first half of a restore. It leaves one server with the snapshot's cluster, and K3s stopped
+// on the other nodes. The `pulumi up` that follows has them join it.
+type Reset struct {
+	Seed Host
+	// Others are the nodes that answer, and Names those of all that the stack has.
+	Others []Host
+	Names  []string
+
+	Snapshot guest.Upload
+	// Credentials hold the snapshot's tokens.
+	Credentials Credentials
+	Epoch       int
+	Say         func(format string, args ...any)
+}
+
+// Run starts the nodes again as they were, if K3s refuses the snapshot.
+func (r Reset) Run(ctx context.Context) error {
+	seed := r.Seed.open()
+	defer seed.Close()
+	r.Say("sending the snapshot to %s", seed.Name)
+	if err := r.Snapshot.Send(ctx, seed.Session, restorePath); err != nil {
+		return fmt.Errorf("sending the snapshot to %s, so nothing was stopped: %w", seed.Name, err)
+	}
+
+	// Once nodes are stopped, an interruption would do more harm than going on.
+	ctx = context.WithoutCancel(ctx)
+	r.Say("stopping K3s on all nodes")
+	err := r.each(func(s session) error { return s.hold(ctx, true) })
+	if err == nil {
+		r.Say("resetting %s", seed.Name)
+		err = r.reset(ctx, seed)
+	}
+	if err != nil {
+		const resume = `rm -f "/run/systemd/system/${in[unit]}.service.d/leaving.conf"; systemctl enable --quiet "${in[unit]}"; systemctl start --no-block "${in[unit]}"`
+		return errors.Join(fmt.Errorf("%w\nK3s is started again with the data that it had", err), r.each(func(s session) error {
+			_, err := s.Run(ctx, commandTimeout, resume, shell.Values{"unit": s.unit})
+			return err
+		}))
+	}
+	r.Say("waiting for %s", seed.Name)
+	return seed.Explain(ctx, r.tidy(ctx), seed.unit)
+}
+
+func (r Reset) each(do func(session) error) error {
+	var group errgroup.Group
+	group.SetLimit(32)
+	for _, host := range append([]Host{r.Seed}, r.Others...) {
+		group.Go(func() error {
+			session := host.open()
+			defer session.Close()
+			if err := do(session); err != nil {
+				return fmt.Errorf("%s: %w", host.Name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (r Reset) reset(ctx context.Context, seed session) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	// Not Run: a second try would set the restored data aside in place of the old.
+	_, err := seed.Try(ctx, asideScript+resetScript, shell.Values{
+		"path": restorePath, "epoch": strconv.Itoa(r.Epoch),
+		"join": toYAML(map[string]string{"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken)}),
+	})
+	if err != nil {
+		return fmt.Errorf("%s: restoring: %w", seed.Name, err)
+	}
+	return nil
+}
+
+// tidy deletes the Nodes that the stack had at the time of the snapshot, and has no more.
+func (r Reset) tidy(ctx context.Context) error {
+	api := Servers{r.Seed}.api()
+	defer api.close()
+	return poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
+		nodes, err := list[kubeNode](ctx, api, "nodes")
+		if err != nil {
+			return err
+		}
+		// The snapshot may know the server by another disk's password.
+		doomed := []string{passwordOf(r.Seed.Name)}
+		for _, node := range nodes {
+			if !node.foreign() && !slices.Contains(r.Names, node.Metadata.Name) {
+				doomed = append(doomed, "node/"+node.Metadata.Name)
+			}
+		}
+		_, err = api.kubectl(ctx, append([]string{"delete", "--namespace=kube-system", "--ignore-not-found", "--wait=false"}, doomed...)...)
+		if err == nil && !slices.ContainsFunc(nodes, func(n kubeNode) bool { return n.Metadata.Name == r.Seed.Name }) {
+			err = errors.New("its Node has not registered")
+		}
+		return err
+	})
+}
+
+// Restored gives the tokens of a server that has been reset for an epoch, in place of those given.
+func (h Host) Restored(ctx context.Context, epoch int, credentials Credentials) (Credentials, error) {
+	self := h.open()
+	defer self.Close()
+	state, err := self.state(ctx)
+	if err == nil && (state.epoch != epoch || !state.working) {
+		err = fmt.Errorf("%s has not just been restored; unset %s, and run `proxk3s restore`", h.Name, RestoredVariable)
+	}
+	for file, token := range map[string]*spec.Secret{"token": &credentials.ServerToken, "agent-token": &credentials.AgentToken} {
+		if err == nil {
+			var password string
+			password, err = self.Run(ctx, commandTimeout, `cut -d: -f4- "/var/lib/rancher/k3s/server/${in[file]}"`, shell.Values{"file": file})
+			*token = spec.Secret(password)
+		}
+	}
+	return credentials, err
+}
+
+// Answers says whether a host can be logged in to, and whether K3s works on it.
+func (h Host) Answers(ctx context.Context) (answers, working bool) {
+	state, answers := probe(ctx, h)
+	return answers, state.working
+}

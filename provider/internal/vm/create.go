@@ -1,0 +1,115 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/luthermonson/go-proxmox"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cloudimage"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+)
+
+func bareVM() pve.Params {
+	return pve.Params{"ostype": "l26", "serial0": "socket", "scsihw": "virtio-scsi-single", "agent": "1"}
+}
+
+// FromImage is the configuration of a VM that boots a downloaded cloud image, and lets a login in.
+func FromImage(volume, datastore string, login shell.Host) pve.Params {
+	config := bareVM()
+	maps.Copy(config, pve.Params{
+		"boot":  "order=scsi0",
+		"scsi0": fmt.Sprintf("%s:0,import-from=%s,discard=on,iothread=1", datastore, volume),
+		"ide2":  datastore + ":cloudinit",
+		// Clones inherit this, and so upgrade nothing on their first boot.
+		"ciupgrade": 0,
+		"ciuser":    login.User, "sshkeys": proxmox.EncodeSSHKeys(shell.PublicKey(login.PrivateKey)),
+	})
+	return config
+}
+
+type creationWant struct {
+	Title       pve.Title `json:"title"`
+	Incarnation int       `json:"incarnation"`
+}
+
+type creationUsing struct {
+	Order   Order        `json:"order"`
+	Login   shell.Host   `json:"login"`
+	Listing plan.Listing `json:"listing"`
+}
+
+// creation makes a VM that has no template to be cloned from. The guest step gives it the rest of its hardware.
+var creation = step.Kind[creationWant, creationUsing, step.None]{
+	Name: "Creation",
+	Run: func(ctx context.Context, _ *step.Record[creationWant, step.None], want creationWant, using creationUsing) (step.None, error) {
+		if err := using.create(ctx, want.Title); err != nil {
+			return step.None{}, fmt.Errorf("%s: creating VM %d: %w", using.Login.Name, want.Title.VMID, err)
+		}
+		return step.None{}, nil
+	},
+}
+
+func (c creationUsing) create(ctx context.Context, title pve.Title) error {
+	client, order := pve.From(ctx), c.Order
+	config := bareVM()
+	if order.Image == nil {
+		// The disk comes first, and so boots once something is installed on it.
+		maps.Copy(config, pve.Params{
+			"scsi0": fmt.Sprintf("%s:%d,discard=on,iothread=1", order.Datastore, order.Disk), "ide2": order.ISO + ",media=cdrom", "boot": "order=scsi0;ide2",
+		})
+		delete(config, "agent") // Proxmox would ask it in vain to shut the VM down.
+	} else {
+		checksum, err := cloudimage.Checksum(ctx, *order.Image)
+		if err != nil {
+			return err
+		}
+		step.Status(ctx, "downloading %s", order.Image.URL)
+		if err := client.Download(ctx, order.ImageStore, imageName(title), order.Image.URL, checksum); err != nil {
+			return err
+		}
+		config = FromImage(imageVolume(order.ImageStore, title), order.Datastore, c.Login)
+	}
+	config["name"], config["description"], config["onboot"] = c.Login.Name, title.Notes(), pve.Bit(c.Listing.OnBoot)
+	for key, value := range map[string]string{"tags": strings.Join(c.Listing.Tags, ";"), "pool": c.Listing.ResourcePool} {
+		if value != "" {
+			config[key] = value
+		}
+	}
+	if _, err := client.Create(ctx, order.Host, title.VMID, config); err != nil {
+		return err
+	}
+	return dropImage(ctx, order.ImageStore, title)
+}
+
+func imageName(title pve.Title) string {
+	return fmt.Sprintf("proxk3s-%s-vm%d.qcow2", title.Owner, title.VMID)
+}
+
+func imageVolume(store pve.Store, title pve.Title) string {
+	return store.Datastore + ":import/" + imageName(title)
+}
+
+// dropImage deletes the image that a VM was made from, if that is still there.
+func dropImage(ctx context.Context, store pve.Store, title pve.Title) error {
+	if store == (pve.Store{}) {
+		return nil
+	}
+	client := pve.From(ctx)
+	inventory, err := client.Inventory(ctx)
+	if err != nil || !inventory.Online[store.Host] {
+		return err
+	}
+	volumes, err := client.Volumes(ctx, store, "import")
+	for _, volume := range volumes {
+		if volume.ID == imageVolume(store, title) {
+			return client.DeleteVolume(ctx, store, volume.ID)
+		}
+	}
+	return err
+}

@@ -1,0 +1,197 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// ConfigFolder holds the files that a node's K3s settings name. It has nothing of anybody else's.
+const ConfigFolder = "/etc/rancher/k3s/proxk3s/"
+
+var flannelBackends = map[CNI]string{Routed: "host-gw", WireGuard: "wireguard-native", OwnCNI: "none"}
+
+// configure gives a node its K3s settings. What K3s does by default is left out, and the user's own
+// settings come first wherever they are allowed at all.
+func (s Stack) configure(node *Node) {
+	c := s.Cluster
+	node.Config, node.ConfigFiles = Config{"node-name": node.Name}, map[string]string{}
+	for _, layer := range []Config{c.Config, node.Pool.Config} {
+		for key, value := range layer {
+			if flag := k3sFlags[key]; flag.takes(node.Pool.Role) {
+				node.Config[key], _ = flag.canonical(value)
+			}
+		}
+	}
+	if node.Address != "" && node.Address != DHCP {
+		node.Config["node-ip"] = c.NodeIP(*node, node.Address)
+	}
+	if len(node.Links) > 1 {
+		node.Config.Default("flannel-iface", FirstInterface)
+	}
+	if node.On(OnProxmox) {
+		// A Node's provider ID cannot change, so it is set long before the cloud controller may need it.
+		node.Config.argument("kubelet-arg", "provider-id", fmt.Sprintf("proxmox://%s/%d", s.Proxmox.Region, node.VMID))
+		if c.Cloud.Controller {
+			node.Config.argument("kubelet-arg", "cloud-provider", "external")
+		}
+		if c.Cloud.Controller && c.PodCIDR6 != "" { // K3s passes on only a single address.
+			node.Config.argument("kubelet-arg", "node-ip", node.Config["node-ip"])
+		}
+	}
+	if pods := 1<<(32-min(max(c.PodSubnetSize, 8), 32)) - 3; pods < 110 {
+		node.Config.argument("kubelet-arg", "max-pods", pods)
+	}
+	if len(c.Registries) > 0 {
+		node.Config["private-registry"] = node.file("registries.yaml", c.registries(node))
+	}
+	if c.Proxy != nil {
+		var lines strings.Builder
+		environment := c.ProxyEnvironment()
+		for _, name := range sortedKeys(environment) {
+			fmt.Fprintf(&lines, "%s=%s\n", strings.ToUpper(name), environment[name])
+		}
+		node.file("environment", lines.String())
+	}
+	if node.IsServer() {
+		c.configureServer(node)
+		c.Snapshots.configure(node)
+	}
+}
+
+// FirstInterface is what a VM calls its first NIC.
+const FirstInterface = "eth0"
+
+func (c *Cluster) configureServer(node *Node) {
+	config := node.Config
+	config["cluster-cidr"], config["service-cidr"], config["cluster-domain"] = c.PodCIDR, c.ServiceCIDR, c.Domain
+	if pods, err := netip.ParsePrefix(c.PodCIDR6); err == nil {
+		config["cluster-cidr"], config["service-cidr"] = c.PodCIDR+","+c.PodCIDR6, c.ServiceCIDR+","+c.ServiceCIDR6
+		if pods.Addr().IsPrivate() && c.CNI != OwnCNI {
+			config.Default("flannel-ipv6-masq", true)
+		}
+	}
+	if backend := flannelBackends[c.CNI]; backend != "" {
+		config["flannel-backend"] = backend
+	}
+	if c.CNI == OwnCNI {
+		config.Default("disable-network-policy", true)
+	}
+	if c.PodSubnetSize != 24 {
+		config.argument("kube-controller-manager-arg", "node-cidr-mask-size-ipv4", c.PodSubnetSize)
+	}
+	if c.Cloud.Controller {
+		config["disable-cloud-controller"] = true
+	}
+
+	names, disable := append([]string{c.API.VIP, c.API.Hostname}, c.API.ExtraNames...), slices.Clone(c.Disable)
+	if node.Existing != nil {
+		names = append(names, node.Existing.Address)
+	}
+	if c.BuiltIns()[MetalLB] {
+		disable = append(disable, "servicelb")
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	for key, list := range map[string][]string{"tls-san": names, "disable": disable} {
+		if len(list) > 0 {
+			config[key] = sortedSet(list)
+		}
+	}
+}
+
+func (s Snapshots) configure(node *Node) {
+	if s.Schedule != "" {
+		node.Config["etcd-snapshot-schedule-cron"] = s.Schedule
+	}
+	if s.Retention != 0 {
+		node.Config["etcd-snapshot-retention"] = s.Retention
+	}
+	if s.S3 == nil {
+		return
+	}
+	host, secure := s.S3.Host()
+	maps.Copy(node.Config, Config{
+		"etcd-s3": true, "etcd-s3-endpoint": host, "etcd-s3-insecure": !secure, "etcd-s3-bucket": s.S3.Bucket, "etcd-s3-folder": s.S3.Folder,
+		"etcd-s3-region": s.S3.Region, "etcd-s3-access-key": string(s.S3.AccessKey), "etcd-s3-secret-key": string(s.S3.SecretKey),
+	})
+	if s.S3.CACert != "" {
+		node.Config["etcd-s3-endpoint-ca"] = node.file("s3-ca.pem", s.S3.CACert)
+	}
+}
+
+// Host is the endpoint as S3's clients take it, and whether it has TLS.
+func (s S3) Host() (host string, secure bool) {
+	address, err := url.Parse(s.Endpoint)
+	if err != nil {
+		return "", false
+	}
+	return address.Host, address.Scheme == "https"
+}
+
+func (c *Cluster) registries(node *Node) string {
+	type object = map[string]any
+	mirrors, configs := object{}, object{}
+	for host, registry := range c.Registries {
+		if len(registry.Mirrors) > 0 || host == "*" {
+			mirrors[host] = object{"endpoint": registry.Mirrors, "rewrite": registry.Rewrite}
+		}
+		config := object{}
+		if registry.Username != "" {
+			config["auth"] = object{"username": registry.Username, "password": string(registry.Password)}
+		}
+		if registry.CACert != "" {
+			config["tls"] = object{"ca_file": node.file("registry-"+strings.ReplaceAll(host, "*", "all")+".pem", registry.CACert)}
+		} else if registry.Insecure {
+			config["tls"] = object{"insecure_skip_verify": true}
+		}
+		if len(config) > 0 {
+			configs[host] = config
+		} else if mirrors[host] == nil {
+			mirrors[host] = nil // Which is how K3s's embedded registry is told to serve it.
+		}
+	}
+	text, _ := yaml.Marshal(object{"mirrors": mirrors, "configs": configs}) // Maps of text always marshal.
+	return string(text)
+}
+
+// ProxyEnvironment is that of whatever a node downloads with.
+func (c *Cluster) ProxyEnvironment() map[string]string {
+	return c.Proxy.Environment(".svc", "."+c.Domain)
+}
+
+// Environment has the variables that curl and apt take a proxy from. It is empty for no proxy.
+func (p *Proxy) Environment(direct ...string) map[string]string {
+	if p == nil {
+		return nil
+	}
+	private := strings.Fields("localhost 127.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 ::1 fc00::/7")
+	return map[string]string{
+		"http_proxy": string(p.URL), "https_proxy": string(p.URL), "no_proxy": strings.Join(slices.Concat(private, direct, p.NoProxy), ","),
+	}
+}
+
+// file adds one of ConfigFiles, and returns its path.
+func (n *Node) file(name, content string) string {
+	n.ConfigFiles[name] = content
+	return ConfigFolder + name
+}
+
+// Default sets a flag unless it is set.
+func (c Config) Default(key string, value any) {
+	if _, set := c[key]; !set {
+		c[key] = value
+	}
+}
+
+// argument adds name=value to a list of a component's arguments, unless that has the name.
+func (c Config) argument(key, name string, value any) {
+	list, _ := c[key].([]string)
+	if !slices.ContainsFunc(list, func(given string) bool { return strings.HasPrefix(strings.TrimLeft(given, "-"), name+"=") }) {
+		c[key] = append(slices.Clone(list), fmt.Sprint(name, "=", value))
+	}
+}

@@ -1,0 +1,114 @@
+package spec
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+)
+
+// Network is a network that guests join.
+type Network struct {
+	// The bridge, or on Proxmox the SDN network. Default: vmbr0.
+	Bridge string `json:"bridge,omitempty"`
+	// A libvirt network that libvirt's guests join instead of the bridge, such as default.
+	LibvirtNetwork string `json:"libvirtNetwork,omitempty"`
+	// Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
+	CIDR string `json:"cidr,omitempty"`
+	// Its gateway. A guest's first NIC that has one holds the default route.
+	Gateway string `json:"gateway,omitempty"`
+	// Its IPv6 addresses, such as fd00:1::/64.
+	CIDR6 string `json:"cidr6,omitempty"`
+	// Its IPv6 gateway.
+	Gateway6 string `json:"gateway6,omitempty"`
+	// Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
+	DNS []string `json:"dns,omitempty"`
+	// A VLAN tag.
+	VLAN int `json:"vlan,omitempty"`
+	// The MTU of the guests' interfaces.
+	MTU int `json:"mtu,omitempty"`
+	// An SSH jump host, where this network cannot be reached directly.
+	Bastion *Bastion `json:"bastion,omitempty"`
+}
+
+// DHCP stands in place of an address that is leased.
+const DHCP = "dhcp"
+
+// PoolNIC is a further network device of each of a pool's nodes.
+type PoolNIC struct {
+	// The network that it joins.
+	Network string `json:"network"`
+	// The address of node 1. The others follow it. Default: dhcp.
+	FirstAddress string `json:"firstAddress,omitempty"`
+	// The IPv6 address of node 1. The others follow it.
+	FirstAddress6 string `json:"firstAddress6,omitempty"`
+}
+
+// NIC is a network device.
+type NIC struct {
+	// The network that it joins.
+	Network string `json:"network"`
+	// Its address. Default: dhcp.
+	Address string `json:"address,omitempty"`
+	// Its IPv6 address.
+	Address6 string `json:"address6,omitempty"`
+}
+
+// Link is a NIC with its network looked up.
+type Link struct {
+	NIC
+	On  Network
+	MAC string
+}
+
+// MACPrefix starts the address of every NIC that proxk3s makes. It is locally administered.
+const MACPrefix = "02:6B:"
+
+// links gives each NIC a MAC that follows from the stack file alone, so that it outlives a rebuild and
+// the stack's state, and can be given to a DHCP server beforehand.
+func (s Stack) links(name string, vmID int, nics []NIC) []Link {
+	links := make([]Link, len(nics))
+	for i, nic := range nics {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", name, vmID, nic.Network))
+		links[i] = Link{NIC: nic, On: s.Networks[nic.Network], MAC: fmt.Sprintf("%s%02X:%02X:%02X:%02X", MACPrefix, sum[0], sum[1], sum[2], sum[3])}
+	}
+	return links
+}
+
+// nth is the address of a pool's node. Whatever is no address stays as it is.
+func nth(first string, number int) string {
+	address, err := netip.ParseAddr(first)
+	if err != nil {
+		return first
+	}
+	bytes, carry := address.AsSlice(), number-1
+	for i := len(bytes) - 1; i >= 0; i-- {
+		carry += int(bytes[i])
+		bytes[i], carry = byte(carry), carry>>8
+	}
+	address, _ = netip.AddrFromSlice(bytes)
+	return address.String()
+}
+
+// Bastion is an SSH jump host.
+type Bastion struct {
+	// Its host name or address.
+	Address string `json:"address"`
+	// Its SSH port. Default: 22.
+	Port int `json:"port,omitempty"`
+	// The user to log in as.
+	User string `json:"user"`
+	// That user's private key, without a passphrase.
+	PrivateKey Secret `json:"privateKey,omitempty"`
+	// That user's password, instead of a key.
+	Password Secret `json:"password,omitempty"`
+	// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+	HostKey string `json:"hostKey"`
+}
+
+// Proxy is an HTTP proxy, for guests that reach the internet no other way.
+type Proxy struct {
+	// Its URL, which may hold a login.
+	URL Secret `json:"url"`
+	// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+	NoProxy []string `json:"noProxy,omitempty"`
+}

@@ -1,0 +1,76 @@
+package spec
+
+// Platform is where machines come from.
+type Platform string
+
+// The platforms.
+const (
+	OnProxmox Platform = "proxmox"
+	OnLibvirt Platform = "libvirt"
+	Existing  Platform = "existing"
+)
+
+// Libvirt is a host that runs libvirt, and has virsh and curl.
+type Libvirt struct {
+	// The URI that virsh connects to on that host. Default: qemu:///system.
+	URI string `json:"uri,omitempty"`
+	// How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+	SSH *Bastion `json:"ssh,omitempty"`
+}
+
+// Login is how to log in to existing machines.
+type Login struct {
+	// The SSH port. Default: 22.
+	Port int `json:"port,omitempty"`
+	// The user, who is root or has sudo.
+	User string `json:"user,omitempty"`
+	// That user's private key, without a passphrase.
+	PrivateKey Secret `json:"privateKey,omitempty"`
+	// That user's password, instead of a key.
+	Password Secret `json:"password,omitempty"`
+	// The password that sudo asks for. Default: password.
+	SudoPassword Secret `json:"sudoPassword,omitempty"`
+	// An SSH jump host.
+	Bastion *Bastion `json:"bastion,omitempty"`
+}
+
+// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+type ExistingMachine struct {
+	// The name or address that SSH reaches it at.
+	Address string `json:"address"`
+	// Its public host key. Default: the one that it shows on first contact.
+	HostKey string `json:"hostKey,omitempty"`
+	// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+	NodeIP string `json:"nodeIp,omitempty"`
+	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+	NodeIP6 string `json:"nodeIp6,omitempty"`
+	// The SSH port.
+	Port int `json:"port,omitempty"`
+	// The user, who is root or has sudo.
+	User string `json:"user,omitempty"`
+	// That user's private key, without a passphrase.
+	PrivateKey Secret `json:"privateKey,omitempty"`
+	// That user's password, instead of a key.
+	Password Secret `json:"password,omitempty"`
+	// The password that sudo asks for.
+	SudoPassword Secret `json:"sudoPassword,omitempty"`
+	// An SSH jump host.
+	Bastion *Bastion `json:"bastion,omitempty"`
+}
+
+// Uses says whether any template, node or machine is on a platform. The stack must have its defaults.
+func (s Stack) Uses(platform Platform) bool {
+	used := false
+	for _, template := range s.Templates {
+		used = used || platform == OnProxmox && !template.OnlyImage()
+	}
+	for _, machine := range s.Machines {
+		used = used || machine.Platform == platform
+	}
+	if s.Cluster != nil {
+		for _, pool := range s.Cluster.Pools {
+			used = used || pool.Platform == platform
+		}
+	}
+	return used
+}

@@ -1,0 +1,80 @@
+package spec
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// byteOrderMark starts a value that Windows piped from a file.
+const byteOrderMark = "\ufeff"
+
+// typed drops what `pulumi config set < file` leaves around a password, which nobody means to type.
+func typed(password Secret) Secret {
+	return Secret(strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n"))
+}
+
+// script undoes what saving on Windows does, which bash cannot run. Mixed line ends are taken to be meant.
+func script(text string) string {
+	if strings.Count(text, "\r\n") == strings.Count(text, "\n") {
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	return strings.TrimPrefix(text, byteOrderMark)
+}
+
+// pemFile ends with the newline that OpenSSH insists on, and that `pulumi config set` removes.
+func pemFile[S ~string](text S) S {
+	if text = trim(text); text == "" || text == Unknown {
+		return text
+	}
+	return S(strings.ReplaceAll(string(text), "\r", "") + "\n")
+}
+
+func trim[S ~string](text S) S {
+	return S(strings.TrimSpace(strings.TrimPrefix(string(text), byteOrderMark)))
+}
+
+func lower[S ~string](text S) S { return S(strings.ToLower(string(trim(text)))) }
+
+func onlyKey[V any](m map[string]V) string {
+	if len(m) != 1 {
+		return ""
+	}
+	return sortedKeys(m)[0]
+}
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+func mapItems[T any](items []T, change func(T) T) (changed []T) {
+	for _, each := range items {
+		changed = append(changed, change(each))
+	}
+	return changed
+}
+
+func mapValues[V any](m map[string]V, change func(V) V) map[string]V {
+	changed := make(map[string]V, len(m))
+	for key, value := range m {
+		changed[key] = change(value)
+	}
+	return changed
+}
+
+// ip gives an address or a network one spelling, and the word dhcp too.
+func ip(text string) string {
+	text = lower(text)
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.String()
+	}
+	if prefix, err := netip.ParsePrefix(text); err == nil {
+		return prefix.String()
+	}
+	return text
+}
+
+func withScheme[S ~string](text S, scheme string) S {
+	if text == "" || text == Unknown || strings.Contains(string(text), "://") {
+		return text
+	}
+	return S(scheme+"://") + text
+}
