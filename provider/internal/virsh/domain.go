@@ -1,0 +1,221 @@
+package virsh
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+)
+
+var (
+	//go:embed scripts/power.sh
+	powerScript shell.Script
+	//go:embed scripts/addresses.sh
+	addressesScript shell.Script
+	//go:embed scripts/discard.sh
+	discardScript shell.Script
+)
+
+const (
+	defineScript    shell.Script = `printf %s "${in[xml]}" | virsh define --file /dev/stdin`
+	startScript     shell.Script = `virsh start --domain "${in[uuid]}"`
+	resumeScript    shell.Script = `virsh resume --domain "${in[uuid]}"`
+	forgetScript    shell.Script = `virsh managedsave-remove --domain "${in[uuid]}"`
+	autostartScript shell.Script = `virsh autostart --domain "${in[uuid]}" ${in[disable]}`
+	undefineScript  shell.Script = `virsh undefine --domain "${in[uuid]}" --nvram --managed-save --snapshots-metadata --checkpoints-metadata`
+)
+
+const shutdownTimeout = 3 * time.Minute
+
+// Ensure makes the domain match the spec and run, restarting it only if it differs. It deletes no
+// disk, and finishes whatever an interrupted call began.
+func (h Host) Ensure(ctx context.Context, spec Spec) error {
+	if err := h.ensure(ctx, spec); err != nil {
+		return fmt.Errorf("setting up %s: %w", spec.Title.Name, err)
+	}
+	return nil
+}
+
+func (h Host) ensure(ctx context.Context, spec Spec) error {
+	if err := spec.check(); err != nil {
+		return err
+	}
+	s, err := h.survey(ctx, spec.Title, spec.Base)
+	if err != nil {
+		return err
+	}
+	if s.Domain.standing(spec.Title) == Foreign {
+		return spec.Title.taken()
+	}
+	p, err := platformOf(s.Capabilities)
+	if err != nil {
+		return err
+	}
+	l, err := s.layOut(spec)
+	if err != nil {
+		return err
+	}
+	seed := newSeed(spec)
+	want, err := define(spec, p, l, seed.digest)
+	if err != nil {
+		return err
+	}
+
+	if s.Domain != nil {
+		want.UUID = s.Domain.Definition.UUID
+		differs := essence(want) != essence(&s.Domain.Definition) ||
+			slices.ContainsFunc(l.disks, func(v volume) bool { return v.current != v.size })
+		if s.Domain.is(paused) {
+			if err := h.do(ctx, resumeScript, shell.Values{"uuid": want.UUID}); err != nil {
+				return err
+			}
+		}
+		if !differs && (s.Domain.is(running) || s.Domain.is(paused)) {
+			return h.autostart(ctx, want.UUID, spec.Autostart)
+		}
+		if err := h.shutDown(ctx, want.UUID); err != nil {
+			return err
+		}
+		if differs {
+			// Memory that the host saved when it went down would bring the old hardware back.
+			if err := h.do(ctx, forgetScript, shell.Values{"uuid": want.UUID}); err != nil {
+				return err
+			}
+		}
+	}
+	return h.boot(ctx, want, l, seed, spec.Autostart)
+}
+
+// boot starts a domain that is off or undefined. It always writes the seed, which an interrupted call may have left torn.
+func (h Host) boot(ctx context.Context, domain *libvirtxml.Domain, l layout, seed seed, autostart bool) (err error) {
+	for _, v := range l.disks {
+		if v.current == 0 {
+			err = h.create(ctx, v)
+		} else if v.current < v.size {
+			err = h.grow(ctx, v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := h.writeSeed(ctx, l.seed, seed); err != nil {
+		return fmt.Errorf("writing the seed: %w", err)
+	}
+	definition, err := domain.Marshal()
+	if err != nil {
+		return err
+	}
+	if err := h.do(ctx, defineScript, shell.Values{"xml": definition}); err != nil {
+		return err
+	}
+	if err := h.autostart(ctx, domain.UUID, autostart); err != nil {
+		return err
+	}
+	return h.do(ctx, startScript, shell.Values{"uuid": domain.UUID})
+}
+
+// shutDown asks again and again, since a guest that is still booting misses the request. In the end it pulls the plug.
+func (h Host) shutDown(ctx context.Context, uuid string) error {
+	err := poll.Until(ctx, shutdownTimeout, func(ctx context.Context) error { return h.power(ctx, uuid, "shutdown") })
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	return h.power(ctx, uuid, "destroy")
+}
+
+// power fails unless the domain is off after the action.
+func (h Host) power(ctx context.Context, uuid, action string) error {
+	state, err := h.run(ctx, powerScript, shell.Values{"uuid": uuid, "action": action})
+	if err == nil && state != shutOff {
+		err = errors.New("the domain is still " + state)
+	}
+	return err
+}
+
+// Autostart sets whether the domain starts with its host.
+func (h Host) Autostart(ctx context.Context, title Title, on bool) error {
+	domain, err := h.own(ctx, title)
+	if err != nil {
+		return err
+	}
+	return h.autostart(ctx, domain.Definition.UUID, on)
+}
+
+func (h Host) autostart(ctx context.Context, uuid string, on bool) error {
+	values := shell.Values{"uuid": uuid, "disable": "--disable"}
+	if on {
+		values["disable"] = ""
+	}
+	return h.do(ctx, autostartScript, values)
+}
+
+// Addresses returns a NIC's IPv4 addresses, from libvirt's leases, or else the host's ARP table, or
+// else the guest agent. It returns none while none is known.
+func (h Host) Addresses(ctx context.Context, title Title, mac string) ([]string, error) {
+	domain, err := h.own(ctx, title)
+	if err != nil {
+		return nil, err
+	}
+	output, err := h.run(ctx, addressesScript, shell.Values{"uuid": domain.Definition.UUID, "mac": strings.ToLower(mac)})
+	if err != nil {
+		return nil, err
+	}
+	return strings.Fields(output), nil
+}
+
+// Delete deletes the title's domain and volumes, except data disks that are to be kept and volumes
+// that another domain has attached. It returns what is left: Free, or a Foreign domain that it did not touch.
+func (h Host) Delete(ctx context.Context, title Title, keepData bool) (Standing, error) {
+	standing, err := h.delete(ctx, title, keepData)
+	if err != nil {
+		err = fmt.Errorf("deleting %s: %w", title.Name, err)
+	}
+	return standing, err
+}
+
+func (h Host) delete(ctx context.Context, title Title, keepData bool) (Standing, error) {
+	if err := title.check(); err != nil {
+		return Free, err
+	}
+	s, err := h.survey(ctx, title, "")
+	standing := s.Domain.standing(title)
+	if err != nil || standing == Foreign {
+		return standing, err
+	}
+	doomed := func(file string) bool {
+		name := path.Base(file)
+		return strings.HasPrefix(name, title.prefix()) && (!keepData || !strings.HasPrefix(name, title.dataPrefix()))
+	}
+	if standing == Ours {
+		for _, file := range s.Domain.disks() {
+			if doomed(file) && !slices.ContainsFunc(s.Pools, func(p libvirtxml.StoragePool) bool { return p.Target.Path == path.Dir(file) }) {
+				return Ours, fmt.Errorf("no active storage pool holds %s; start its pool, or undefine the domain to leave its disks behind", file)
+			}
+		}
+		if err := h.power(ctx, s.Domain.Definition.UUID, "destroy"); err != nil {
+			return Ours, err
+		}
+		if err := h.do(ctx, undefineScript, shell.Values{"uuid": s.Domain.Definition.UUID}); err != nil {
+			return Ours, err
+		}
+	}
+	var paths []string
+	for _, v := range s.Volumes {
+		if doomed(v.Target.Path) {
+			paths = append(paths, v.Target.Path)
+		}
+	}
+	if len(paths) == 0 {
+		return Free, nil
+	}
+	return Free, h.do(ctx, discardScript, shell.Values{"paths": strings.Join(paths, "\n")})
+}

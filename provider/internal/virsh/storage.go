@@ -1,0 +1,184 @@
+package virsh
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+)
+
+const gib = 1 << 30
+
+func (t Title) prefix() string     { return "proxk3s_" + t.Owner + "_" + t.Name + "_" }
+func (t Title) dataPrefix() string { return t.prefix() + "data_" }
+
+// survey is all that bears on one domain.
+type survey struct {
+	Capabilities libvirtxml.Caps `xml:"capabilities"`
+	Domain       *found          `xml:"found"`
+	// Pools are the active ones that hold files.
+	Pools []libvirtxml.StoragePool `xml:"pool"`
+	// Volumes are the title's, in any pool, and its base image.
+	Volumes []libvirtxml.StorageVolume `xml:"volume"`
+}
+
+//go:embed scripts/survey.sh
+var surveyScript shell.Script
+
+func (h Host) survey(ctx context.Context, title Title, base string) (s survey, err error) {
+	err = h.read(ctx, surveyScript, shell.Values{"name": title.Name, "prefix": title.prefix(), "base": base}, &s)
+	return s, err
+}
+
+// directory returns where a pool keeps its files.
+func (s survey) directory(pool string) (string, error) {
+	for _, p := range s.Pools {
+		if p.Name == pool {
+			return p.Target.Path, nil
+		}
+	}
+	return "", fmt.Errorf("there is no active storage pool %s that holds files; see `virsh pool-list --all`", pool)
+}
+
+// volume is one of a domain's disks, as it should be.
+type volume struct {
+	pool, path, serial string
+	// size and current are in bytes. A volume that does not exist has no current size.
+	size, current uint64
+	// backing is the path of the image to make it from.
+	backing string
+}
+
+func (v volume) name() string { return path.Base(v.path) }
+
+// layout is all of a domain's disks.
+type layout struct {
+	// disks has the boot disk first.
+	disks []volume
+	seed  volume
+}
+
+// layOut compares the wanted disks with those that exist, and refuses what would lose data.
+func (s survey) layOut(spec Spec) (layout, error) {
+	dir, err := s.directory(spec.Pool)
+	if err != nil {
+		return layout{}, err
+	}
+	boot, err := s.place(spec.Pool, fmt.Sprintf("%sboot_%d.qcow2", spec.Title.prefix(), spec.Incarnation), spec.DiskGiB)
+	if err == nil && boot.current == 0 {
+		boot.backing = path.Join(dir, spec.Base)
+		err = s.checkBase(boot)
+	}
+	if err != nil {
+		return layout{}, fmt.Errorf("the boot disk: %w", err)
+	}
+	l := layout{disks: []volume{boot}, seed: volume{pool: spec.Pool, path: path.Join(dir, spec.Title.prefix()+"seed.iso")}}
+	for _, disk := range spec.Disks {
+		data, err := s.place(cmp.Or(disk.Pool, spec.Pool), spec.Title.dataPrefix()+disk.Serial+".qcow2", disk.GiB)
+		if err != nil {
+			return layout{}, fmt.Errorf("disk %s: %w", disk.Serial, err)
+		}
+		data.serial = disk.Serial
+		l.disks = append(l.disks, data)
+	}
+	return l, nil
+}
+
+func (s survey) place(pool, name string, sizeGiB int) (volume, error) {
+	dir, err := s.directory(pool)
+	if err != nil {
+		return volume{}, err
+	}
+	v := volume{pool: pool, path: path.Join(dir, name), size: uint64(sizeGiB) * gib}
+	for _, existing := range s.Volumes {
+		if existing.Name == name && existing.Target.Path != v.path {
+			return v, fmt.Errorf("it is at %s, and cannot move to pool %s; name its pool again", existing.Target.Path, pool)
+		}
+		if existing.Name == name {
+			v.current = existing.Capacity.Value
+		}
+	}
+	if v.current > v.size {
+		return v, fmt.Errorf("it has %d GiB, and cannot shrink to %d GiB", wholeGiB(v.current), sizeGiB)
+	}
+	// An external snapshot's overlay is named after the disk, and holds all that was written since.
+	for _, attached := range s.Domain.disks() {
+		if attached != v.path && stem(attached) == stem(v.path) {
+			return v, fmt.Errorf("the domain uses %s in its place; merge any snapshot with `virsh blockcommit`, or name the disk's pool again", attached)
+		}
+	}
+	return v, nil
+}
+
+func (s survey) checkBase(boot volume) error {
+	i := slices.IndexFunc(s.Volumes, func(v libvirtxml.StorageVolume) bool { return v.Target.Path == boot.backing })
+	if i < 0 {
+		return fmt.Errorf("neither it nor its base image is in pool %s; rebuild the machine", boot.pool)
+	}
+	if size := s.Volumes[i].Capacity.Value; size > boot.size {
+		return fmt.Errorf("%d GiB is smaller than the image; give it at least %d GiB", wholeGiB(boot.size), wholeGiB(size))
+	}
+	return nil
+}
+
+func wholeGiB(bytes uint64) uint64 { return (bytes + gib - 1) / gib }
+
+func stem(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
+
+// disks returns the files that a domain has attached.
+func (f *found) disks() (files []string) {
+	if f == nil || f.Definition.Devices == nil {
+		return nil
+	}
+	for _, disk := range f.Definition.Devices.Disks {
+		if disk.Source != nil && disk.Source.File != nil {
+			files = append(files, disk.Source.File.File)
+		}
+	}
+	return files
+}
+
+// definition makes a volume that no other user can read.
+func (v volume) definition(format string) (string, error) {
+	definition := libvirtxml.StorageVolume{
+		Name:     v.name(),
+		Capacity: &libvirtxml.StorageVolumeSize{Unit: "bytes", Value: v.size},
+		Target: &libvirtxml.StorageVolumeTarget{
+			Format:      &libvirtxml.StorageVolumeTargetFormat{Type: format},
+			Permissions: &libvirtxml.StorageVolumeTargetPermissions{Mode: "0600"},
+		},
+	}
+	if format == "qcow2" {
+		// The older version, which is libvirt's default, cannot give trimmed space back.
+		definition.Target.Compat = "1.1"
+		definition.Allocation = &libvirtxml.StorageVolumeSize{}
+	}
+	if v.backing != "" {
+		definition.BackingStore = &libvirtxml.StorageVolumeBackingStore{Path: v.backing, Format: &libvirtxml.StorageVolumeTargetFormat{Type: "qcow2"}}
+	}
+	return definition.Marshal()
+}
+
+const (
+	createScript shell.Script = `printf %s "${in[xml]}" | virsh vol-create --pool "${in[pool]}" --file /dev/stdin`
+	resizeScript shell.Script = `virsh vol-resize --pool "${in[pool]}" --vol "${in[name]}" --capacity "${in[size]}"`
+)
+
+func (h Host) create(ctx context.Context, v volume) error {
+	definition, err := v.definition("qcow2")
+	if err != nil {
+		return err
+	}
+	return h.do(ctx, createScript, shell.Values{"pool": v.pool, "xml": definition})
+}
+
+func (h Host) grow(ctx context.Context, v volume) error {
+	return h.do(ctx, resizeScript, shell.Values{"pool": v.pool, "name": v.name(), "size": fmt.Sprint(v.size)})
+}
