@@ -31,7 +31,7 @@ func surveyed(t *testing.T, more string) (s survey) {
 	t.Helper()
 	require.NoError(t, xml.Unmarshal([]byte(`<all>
 		<pool><name>default</name><target><path>/images</path></target></pool>
-		<pool><name>big</name><target><path>/big</path></target></pool>`+volumeXML("/images", "base.qcow2", 3)+more+`</all>`), &s))
+		<pool><name>big</name><target><path>/big</path></target></pool>`+volumeXML("base.qcow2", 3)+more+`</all>`), &s))
 	return s
 }
 

@@ -13,9 +13,9 @@ const (
 	dataName = "proxk3s_abc_node-1_data_data.qcow2"
 )
 
-func volumeXML(dir, name string, sizeGiB int64) string {
-	return fmt.Sprintf(`<volume><name>%[2]s</name><capacity unit="bytes">%[3]d</capacity><target><path>%[1]s/%[2]s</path></target></volume>`,
-		dir, name, sizeGiB*gib)
+func volumeXML(name string, sizeGiB int64) string {
+	return fmt.Sprintf(`<volume><name>%[1]s</name><capacity unit="bytes">%[2]d</capacity><target><path>/images/%[1]s</path></target></volume>`,
+		name, sizeGiB*gib)
 }
 
 func TestLayoutRefusesWhatWouldLoseData(t *testing.T) {
@@ -24,8 +24,8 @@ func TestLayoutRefusesWhatWouldLoseData(t *testing.T) {
 		exists string
 		change func(*Spec)
 	}{
-		"cannot shrink to 10 GiB":     {exists: volumeXML("/images", bootName, 11)},
-		"cannot move to pool big":     {exists: volumeXML("/images", dataName, 20)},
+		"cannot shrink to 10 GiB":     {exists: volumeXML(bootName, 11)},
+		"cannot move to pool big":     {exists: volumeXML(dataName, 20)},
 		"at least 3 GiB":              {change: func(s *Spec) { s.DiskGiB = 2 }},
 		"nor its base image":          {change: func(s *Spec) { s.Base = "" }},
 		"no active storage pool gone": {change: func(s *Spec) { s.Disks[0].Pool = "gone" }},
@@ -52,7 +52,7 @@ func TestABootDiskNeedsItsBaseOnlyOnce(t *testing.T) {
 	assert.Contains(t, definition, "<mode>0600</mode>")
 
 	spec.Base = ""
-	l, err = surveyed(t, volumeXML("/images", bootName, 5)).layOut(spec)
+	l, err = surveyed(t, volumeXML(bootName, 5)).layOut(spec)
 	require.NoError(t, err)
 	assert.Equal(t, volume{pool: "default", path: "/images/" + bootName, size: 10 * gib, current: 5 * gib}, l.disks[0])
 }
