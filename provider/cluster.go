@@ -4,19 +4,14 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-const clusterToken = "proxk3s:index:K3sCluster"
-
-// K3sCluster is a K3s cluster on VMs that are cloned from templates.
+// K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
 type K3sCluster struct {
 	pulumi.ResourceState
 
@@ -34,77 +29,98 @@ type K3sCluster struct {
 	Nodes pulumix.Output[map[string]Node] `pulumi:"nodes"`
 	// The nodes' pinned host keys, as a known_hosts file.
 	KnownHosts pulumi.StringOutput `pulumi:"knownHosts"`
-	// The nodes as an Ansible inventory, in YAML.
+	// The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
 	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
+	// The url of each add-on that has one, by name.
+	AddonURLs pulumi.StringMapOutput `pulumi:"addonUrls"`
+	// The secrets that were generated for add-ons, by add-on and name. Secret.
+	AddonPasswords pulumi.StringMapMapOutput `pulumi:"addonPasswords"`
 }
 
 // K3sClusterArgs are the sections of a stack file that a cluster needs.
 type K3sClusterArgs struct {
 	// How to reach Proxmox VE, and where VMs go.
-	Proxmox spec.Proxmox `json:"proxmox"`
+	Proxmox spec.Proxmox `json:"proxmox,omitzero"`
+	// Hosts that run libvirt, by name.
+	Libvirt map[string]spec.Libvirt `json:"libvirt,omitempty"`
 	// The networks that guests join, by name.
-	Networks map[string]spec.Network `json:"networks"`
-	// The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId
+	Networks map[string]spec.Network `json:"networks,omitempty"`
+	// The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId
 	// of an UbuntuTemplate.
-	Templates map[string]spec.Template `json:"templates"`
+	Templates map[string]spec.Template `json:"templates,omitempty"`
 	// The cluster.
 	Cluster spec.Cluster `json:"cluster"`
 }
 
-// NewK3sCluster registers a cluster. It plans from what Proxmox has, so it first waits for all that the
-// cluster depends on.
+// NewK3sCluster registers a cluster. It first waits for all that the cluster depends on.
 func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption) (*K3sCluster, error) {
 	component := &K3sCluster{}
-	scope, err := step.NewScope(ctx, clusterToken, name, component, afterTemplates(opts...)...)
+	scope, run, err := begin(ctx, facts.ClusterToken, name, component, spec.Stack{
+		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates, Cluster: &args.Cluster,
+	}, opts)
 	if err != nil {
 		return nil, err
 	}
-	if err := scope.AwaitPrerequisites(); err != nil {
-		return nil, err
-	}
-	run, err := newRun(ctx, spec.Stack{Proxmox: args.Proxmox, Networks: args.Networks, Templates: args.Templates, Cluster: &args.Cluster})
-	if err != nil {
-		return nil, err
-	}
-	run.early = ctx.DryRun() && scope.HasPrerequisites
 	planned := run.planCluster(name)
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	return component, planned.register(scope, component)
+	_, err = planned.register(scope, component)
+	return component, err
 }
 
-func (p *clusterPlan) register(scope *step.Scope, component *K3sCluster) error {
-	scope.Say(p.plan.Describe())
-	scope.Warn(p.plan.Warnings())
+func (p *clusterPlan) register(scope *step.Scope, component *K3sCluster) (roster, error) {
+	scope.Say(append(p.plan.Describe(), p.addonDeeds...))
+	scope.Warn(append(p.plan.Warnings(), p.warnings...))
 
-	credentials := registerCredentials(scope, p.stack.Cluster)
-	machines := vm.NewFactory(scope, scope.Owner(), p.useProxmox(scope, credentials))
+	credentials := p.credentials(scope.Password)
+	makers := p.makers(scope, p.found.Fleet, credentials.PrivateKey)
 	if err := scope.Err(); err != nil {
-		return err // Nothing may be made with a credential that failed to come about.
+		return roster{}, err // Nothing may be made with a credential that failed to come about.
 	}
 	graph := k3s.Graph{
-		Scope: scope, Cluster: p.stack.Cluster, Credentials: credentials, Plan: p.plan, Memory: p.memory, Known: p.known,
-		Machine: func(n *plan.Node, host shell.Host, after pulumi.Resource) pulumix.Output[shell.Host] {
-			return machines.Machine(n, vm.OrderFor(n, p.stack.Templates[n.Pool.Template]), host, after)
-		},
+		Scope: scope, Cluster: p.stack.Cluster, Credentials: credentials, Plan: p.plan, Memory: p.found.Memory, Known: p.found.Known(),
+		Makers: makers, Uploads: p.found.Uploads, Addons: p.found.AddonSet, KubeVIP: addon.VIP(p.stack),
 	}
-	component.fill(graph.Register(), p.stack.Cluster, p.plan.Nodes, credentials)
+	result := graph.Register()
+	all := roster{key: credentials.PrivateKey, nodes: p.plan.Nodes, booted: result.Booted}
+
+	component.Kubeconfig, component.APIEndpoint = secret(text(result.Kubeconfig)), pulumi.String(result.Endpoint).ToStringOutput()
+	component.ServerToken = secret(knownUnless(credentials.ServerToken, spec.Unknown))
+	component.describeNodes(all)
+	component.describeAddons(p.stack.Cluster, p.found.AddonSet)
 	scope.Check(p.ctx.RegisterResourceOutputs(component, component.outputs()))
-	return scope.Err()
+	return all, scope.Err()
 }
 
-// useProxmox configures our own plugin, and returns the login for the ProxmoxVE provider.
-func (p *clusterPlan) useProxmox(scope *step.Scope, credentials k3s.Credentials) spec.Proxmox {
-	declared := p.stack.Proxmox
-	if declared.CACert != "" {
-		relay := pve.NewRelay(string(credentials.PrivateKey), p.login())
-		scope.UsePlugin(plugin.Settings{Proxmox: declared, Relay: &relay}, p.pin())
-		return relay.Login()
+func (c *K3sCluster) describeNodes(all roster) {
+	c.Nodes, c.SSHPrivateKey, c.KnownHosts, c.AnsibleInventory = all.describe(), all.privateKey(), all.knownHosts(), all.ansibleInventory()
+	c.NodeIPs = pulumix.Cast[pulumi.StringMapOutput](pulumix.Apply(c.Nodes, func(nodes map[string]Node) map[string]string {
+		addresses := map[string]string{}
+		for name, node := range nodes {
+			addresses[name] = node.Addresses[0]
+		}
+		return addresses
+	}))
+}
+
+func (c *K3sCluster) describeAddons(cluster *spec.Cluster, set addon.Set) {
+	urls := pulumi.StringMap{}
+	for name, each := range cluster.Addons {
+		if each.URL != "" {
+			urls[name] = pulumi.String(each.URL)
+		}
 	}
-	scope.UsePlugin(plugin.Settings{Proxmox: declared}, p.pin())
-	endpoint, err := p.site.Client.Endpoint(p.ctx.Context())
-	scope.Check(err)
-	declared.Endpoints, declared.Insecure = []string{endpoint}, p.login().Insecure
-	return declared
+	c.AddonURLs = urls.ToStringMapOutput()
+	c.AddonPasswords = c.ServerToken.ApplyT(func(token string) map[string]map[string]string {
+		return set.Keyed(spec.Secret(token)).Passwords()
+	}).(pulumi.StringMapMapOutput)
+}
+
+func (c *K3sCluster) outputs() pulumi.Map {
+	return pulumi.Map{
+		"kubeconfig": c.Kubeconfig, "serverToken": c.ServerToken, "sshPrivateKey": c.SSHPrivateKey, "apiEndpoint": c.APIEndpoint,
+		"nodeIps": c.NodeIPs, "nodes": c.Nodes, "knownHosts": c.KnownHosts, "ansibleInventory": c.AnsibleInventory,
+		"addonUrls": c.AddonURLs, "addonPasswords": c.AddonPasswords,
+	}
 }

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"fmt"
 	"maps"
 	"net"
 	"runtime"
@@ -9,36 +10,37 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 type clusterPlan struct {
 	*run
-	name   string
-	memory k3s.Memory
-	// known has the nodes that have booted.
-	known map[string]k3s.Host
+	name  string
+	found *facts.Cluster
 	plan  *plan.Plan
+
+	addonDeeds, warnings []string
 }
 
 // planCluster gathers the facts and makes the plan. It changes nothing.
 func (r *run) planCluster(name string) *clusterPlan {
-	past := r.state.Of(clusterToken, name)
+	ctx, past, before := r.ctx.Context(), r.state.Of(facts.ClusterToken, name), len(r.problems)
 	found := facts.Recall(past, r.stack)
-	p := &clusterPlan{run: r, name: name, memory: found.Memory, known: found.Known}
-	err := found.Observe(r.ctx.Context(), r.site)
-	if !r.note(past.Err()) || !r.note(err) {
+	p := &clusterPlan{run: r, name: name, found: found}
+	if !r.note(past.Err()) || !r.note(found.Observe(ctx, r.proxmox)) || !r.note(p.noteRestore()) {
 		return p
 	}
-
-	before := len(r.problems)
+	p.warnings = found.Inspect(ctx, r.recent, r.ctx.DryRun(), &r.problems)
+	found.Load(r.login(), &r.problems)
+	p.addonDeeds = found.AddonSet.Describe(found.Memory.Addons, &r.problems)
+	r.note(r.stack.Cluster.Cloud.ProblemsBeside(r.login()).Err())
 	if found.InUse() {
-		refuseNewCredentials(&r.problems, past, r.stack.Cluster, p.memory.Credentials)
+		p.refuseNewCredentials(past)
 	}
+	var err error
 	p.plan, err = plan.New(r.stack, found.Facts)
 	r.note(err)
-	vm.CheckRoom(r.ctx.Context(), r.site.Inventory, r.stack, p.plan.Nodes, r.early, &r.problems)
+	found.CheckRoom(ctx, r.proxmox, p.plan.Nodes, r.early(), &r.problems)
 	if len(r.problems) > before {
 		return p
 	}
@@ -46,24 +48,43 @@ func (r *run) planCluster(name string) *clusterPlan {
 	var survey plan.Survey
 	if p.plan.HasWork() {
 		checkSSHAgent(r.getenv("SSH_AUTH_SOCK"), &r.problems)
-		if survey, err = k3s.Survey(r.ctx.Context(), p.concerned()); !r.note(err) {
+		if survey, err = k3s.Survey(ctx, p.concerned()); !r.note(err) {
 			return p
 		}
 	}
-	r.note(p.plan.Schedule(survey, func(node string) bool { return k3s.Named(r.getenv(plan.EraseVariable), node) }))
+	r.note(p.plan.Schedule(survey, func(node string) bool { return plan.Named(r.getenv(plan.EraseVariable), node) }))
 	return p
+}
+
+// noteRestore takes up what `proxk3s restore` has done, or is about to.
+func (p *clusterPlan) noteRestore() error {
+	found, name := p.found, p.getenv(k3s.RestoredVariable)
+	if found.Refound = p.getenv(k3s.RefoundVariable) != ""; name == "" {
+		return nil
+	}
+	seed, known := found.Known()[name]
+	if !known || !seed.Server {
+		return fmt.Errorf("%s names no server of this stack; unset it, and run `proxk3s restore`", k3s.RestoredVariable)
+	}
+	epoch, credentials, err := seed.Restored(p.ctx.Context(), found.Memory.Credentials)
+	if err == nil && epoch > found.Charter.Epoch {
+		found.Restored, found.Memory.Credentials = name, credentials
+	}
+	return err
 }
 
 // concerned are the nodes whose health decides the order of work: all servers, and whatever is touched.
 func (p *clusterPlan) concerned() (hosts []k3s.Host) {
-	known := maps.Clone(p.known)
+	known := p.found.Known()
 	for _, n := range p.plan.Nodes {
 		if !n.IsServer() && !n.Busy() {
 			delete(known, n.Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		hosts = append(hosts, known[name])
+		if !p.plan.Stale(name, p.found.Applied[name]) {
+			hosts = append(hosts, known[name])
+		}
 	}
 	return hosts
 }

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -10,7 +11,13 @@ import (
 )
 
 // credentials takes what the cluster gives, and asks generate for the rest.
-func credentials(cluster *spec.Cluster, generate func(name string) func() spec.Secret) k3s.Credentials {
+func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret) k3s.Credentials {
+	cluster := *p.stack.Cluster
+	if cluster.Join != nil {
+		// Unless a cluster was given a token for its agents, they have the servers'.
+		_, cluster.ServerToken = cluster.Join.Parts()
+		cluster.AgentToken = cmp.Or(cluster.AgentToken, cluster.ServerToken)
+	}
 	ask := func(given spec.Secret, name string) func() spec.Secret {
 		if given != "" {
 			return func() spec.Secret { return given }
@@ -18,28 +25,31 @@ func credentials(cluster *spec.Cluster, generate func(name string) func() spec.S
 		return generate(name)
 	}
 	// All three are asked for before any is waited for.
-	server, agent, seed := ask(cluster.ServerToken, "server-token"), ask(cluster.AgentToken, "agent-token"), ask(cluster.SSH.PrivateKey, "ssh-seed")
+	server, agent, seed := ask(cluster.ServerToken, "server-token"), ask(cluster.AgentToken, "agent-token"), ask(cluster.SSH.PrivateKey, facts.KeySeed)
 	all := k3s.Credentials{ServerToken: server(), AgentToken: agent(), PrivateKey: seed()}
 	if cluster.SSH.PrivateKey == "" || all.PrivateKey == spec.Unknown {
 		all.PrivateKey = shell.DeriveKey(string(all.PrivateKey))
 	}
+	// A restore brings its own tokens, which take the place of those that were generated.
+	if inUse := p.found.Memory.Credentials; p.found.Restored != "" || p.found.Charter != nil && p.found.Charter.Epoch > 0 {
+		all.ServerToken, all.AgentToken = cmp.Or(cluster.ServerToken, inUse.ServerToken), cmp.Or(cluster.AgentToken, inUse.AgentToken)
+	}
 	return all
 }
 
-func registerCredentials(scope *step.Scope, cluster *spec.Cluster) k3s.Credentials {
-	return credentials(cluster, scope.Password)
-}
-
 // refuseNewCredentials keeps the cluster to those that its nodes were made with.
-func refuseNewCredentials(problems *spec.Problems, past *step.Past, cluster *spec.Cluster, inUse k3s.Credentials) {
-	now := credentials(cluster, func(name string) func() spec.Secret {
+func (p *clusterPlan) refuseNewCredentials(past *step.Past) {
+	cluster, inUse, problems := p.stack.Cluster, p.found.Memory.Credentials, &p.problems
+	// Until a cluster has let a server in, its tokens may be wrong, and must be free to be mended.
+	settled := cluster.Join == nil || p.found.Founded()
+	now := p.credentials(func(name string) func() spec.Secret {
 		return func() spec.Secret { return cmp.Or(step.LastPassword(past, name), "one yet to be generated") }
 	})
 	const remedy = "cannot change on a running cluster, %s; put back what it was, or remove it if it was generated"
-	if now.ServerToken != inUse.ServerToken && cluster.ServerToken != spec.Unknown {
+	if settled && now.ServerToken != inUse.ServerToken && now.ServerToken != spec.Unknown {
 		problems.Add("cluster.serverToken", remedy, "whose data it encrypts")
 	}
-	if now.AgentToken != inUse.AgentToken && cluster.AgentToken != spec.Unknown {
+	if settled && now.AgentToken != inUse.AgentToken && now.AgentToken != spec.Unknown {
 		problems.Add("cluster.agentToken", remedy, "whose agents it would lock out")
 	}
 	if shell.PublicKey(now.PrivateKey) != shell.PublicKey(inUse.PrivateKey) && cluster.SSH.PrivateKey != spec.Unknown {

@@ -1,94 +1,122 @@
 package provider
 
 import (
-	"fmt"
+	"cmp"
+	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
-	"gopkg.in/yaml.v3"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Node is one of a cluster's nodes.
+// Node is one of a cluster's nodes, or a plain machine.
 type Node struct {
-	// server or agent.
+	// server or agent. A plain machine has none.
 	Role string `json:"role" pulumi:"role"`
-	// The name of its pool.
+	// The name of its pool. A plain machine has none.
 	Pool string `json:"pool" pulumi:"pool"`
-	// The Proxmox host that it was placed on.
+	// proxmox, libvirt or existing.
+	Platform string `json:"platform" pulumi:"platform"`
+	// The Proxmox or libvirt host that it is on.
 	Host string `json:"host" pulumi:"host"`
-	// Its VMID.
+	// Its VMID on Proxmox, or else 0.
 	VMID int `json:"vmId" pulumi:"vmId"`
-	// Its addresses.
+	// The address of each NIC, leased ones too, and then those of IPv6.
 	Addresses []string `json:"addresses" pulumi:"addresses"`
+	// The MAC address of each NIC of a VM.
+	MACAddresses []string `json:"macAddresses" pulumi:"macAddresses"`
 }
 
-func (c *K3sCluster) fill(result k3s.Result, cluster *spec.Cluster, planned []*plan.Node, credentials k3s.Credentials) {
-	secret := func(text pulumi.StringInput) pulumi.StringOutput { return pulumi.ToSecret(text).(pulumi.StringOutput) }
-	c.Kubeconfig = secret(pulumix.Cast[pulumi.StringOutput](result.Kubeconfig))
-	c.ServerToken = secret(knownUnless(credentials.ServerToken, spec.Unknown))
-	c.SSHPrivateKey = secret(knownUnless(credentials.PrivateKey, shell.DeriveKey(spec.Unknown)))
-	c.APIEndpoint = pulumi.String(result.Endpoint).ToStringOutput()
+// roster is nodes or machines that have been registered, and the key that logs in to them all.
+type roster struct {
+	key    spec.Secret
+	nodes  []*plan.Node
+	booted map[string]pulumix.Output[guest.Booted]
+}
 
-	addresses, nodes := pulumi.StringMap{}, map[string]Node{}
-	for _, n := range planned {
-		addresses[n.Name] = pulumi.String(n.Address)
-		nodes[n.Name] = Node{Role: string(n.Pool.Role), Pool: n.PoolName, Host: n.Host, VMID: n.VMID, Addresses: []string{n.Address}}
+func (r roster) with(other roster) roster {
+	booted := maps.Clone(other.booted)
+	maps.Copy(booted, r.booted)
+	return roster{key: cmp.Or(r.key, other.key), nodes: slices.Concat(r.nodes, other.nodes), booted: booted}
+}
+
+// each gathers a value for each node, in their order.
+func each[T any](r roster, of func(*plan.Node) pulumix.Output[T]) pulumix.Output[[]T] {
+	inputs := make(pulumix.Array[T], len(r.nodes))
+	for i, n := range r.nodes {
+		inputs[i] = of(n)
 	}
-	c.NodeIPs, c.Nodes = addresses.ToStringMapOutput(), pulumix.Val(nodes)
-	c.KnownHosts = knownHosts(result.Hosts)
-	c.AnsibleInventory = pulumi.String(ansibleInventory(cluster, planned)).ToStringOutput()
+	return inputs.ToOutput(context.Background())
+}
+
+// describe waits for a machine only if its addresses are not known beforehand.
+func (r roster) describe() pulumix.Output[map[string]Node] {
+	addresses := each(r, func(n *plan.Node) pulumix.Output[[]string] {
+		if static, all := guest.StaticAddresses(n.Machine.Hardware.NICs); all && n.Existing == nil && n.ISO == "" {
+			return pulumix.Val(static)
+		}
+		return pulumix.Apply(r.booted[n.Name], func(b guest.Booted) []string { return append([]string{}, b.Addresses...) })
+	})
+	return pulumix.Apply(addresses, func(addresses [][]string) map[string]Node {
+		all := map[string]Node{}
+		for i, n := range r.nodes {
+			all[n.Name] = Node{
+				Role: string(n.Pool.Role), Pool: n.PoolName, Platform: string(n.Pool.Platform), Host: n.Host, VMID: n.VMID,
+				Addresses: addresses[i], MACAddresses: macAddresses(n),
+			}
+		}
+		return all
+	})
+}
+
+func macAddresses(n *plan.Node) []string {
+	macs := []string{}
+	for _, link := range n.Links {
+		macs = append(macs, link.MAC)
+	}
+	return macs
+}
+
+func (r roster) entries() pulumix.Output[[]inventory.Entry] {
+	r.nodes = slices.DeleteFunc(slices.Clone(r.nodes), func(n *plan.Node) bool { return n.ISO != "" })
+	return each(r, func(n *plan.Node) pulumix.Output[inventory.Entry] {
+		return pulumix.Apply(r.booted[n.Name], func(b guest.Booted) inventory.Entry {
+			return inventory.EntryOf(n.Node, b.Complete(guest.Login(n.Node, "")))
+		})
+	})
+}
+
+func (r roster) knownHosts() pulumi.StringOutput {
+	return text(pulumix.Apply(r.entries(), inventory.KnownHosts))
+}
+
+func (r roster) ansibleInventory() pulumi.StringOutput {
+	return text(pulumix.Apply(r.entries(), func(entries []inventory.Entry) string { return inventory.New(entries, inventory.BesideItself).YAML() }))
+}
+
+func (r roster) privateKey() pulumi.StringOutput {
+	return secret(knownUnless(r.key, shell.DeriveKey(spec.Unknown)))
+}
+
+func text(output pulumix.Output[string]) pulumi.StringOutput {
+	return pulumix.Cast[pulumi.StringOutput](output)
+}
+
+func secret(output pulumi.StringOutput) pulumi.StringOutput {
+	return pulumi.ToSecret(output).(pulumi.StringOutput)
 }
 
 // knownUnless keeps a preview from handing a placeholder to other resources as if it were the value.
-func knownUnless(text, placeholder spec.Secret) pulumi.StringInput {
-	if text == placeholder {
+func knownUnless(value, placeholder spec.Secret) pulumi.StringOutput {
+	if value == placeholder {
 		return pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
 	}
-	return pulumi.String(text)
-}
-
-func (c *K3sCluster) outputs() pulumi.Map {
-	return pulumi.Map{
-		"kubeconfig": c.Kubeconfig, "serverToken": c.ServerToken, "sshPrivateKey": c.SSHPrivateKey, "apiEndpoint": c.APIEndpoint,
-		"nodeIps": c.NodeIPs, "nodes": c.Nodes, "knownHosts": c.KnownHosts, "ansibleInventory": c.AnsibleInventory,
-	}
-}
-
-func knownHosts(hosts map[string]pulumix.Output[shell.Host]) pulumi.StringOutput {
-	var lines pulumi.StringArray
-	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		lines = append(lines, pulumix.Cast[pulumi.StringOutput](pulumix.Apply(hosts[name], func(h shell.Host) string {
-			return fmt.Sprintf("%s,%s %s\n", h.Name, h.Address, h.HostKey)
-		})))
-	}
-	return lines.ToStringArrayOutput().ApplyT(func(lines []string) string { return strings.Join(lines, "") }).(pulumi.StringOutput)
-}
-
-// ansibleInventory has a group for each of the nodes' Proxmox tags, which include cluster, role and pool.
-func ansibleInventory(cluster *spec.Cluster, nodes []*plan.Node) string {
-	type group struct {
-		Hosts    map[string]map[string]string `yaml:"hosts"`
-		Children map[string]group             `yaml:"children,omitempty"`
-	}
-	all := group{Hosts: map[string]map[string]string{}, Children: map[string]group{}}
-	for _, n := range nodes {
-		all.Hosts[n.Name] = map[string]string{"ansible_host": n.Address, "ansible_user": cluster.SSH.User}
-		for _, tag := range n.Tags {
-			name := strings.NewReplacer("-", "_", ".", "_", "+", "_").Replace(tag)
-			if all.Children[name].Hosts == nil {
-				all.Children[name] = group{Hosts: map[string]map[string]string{}}
-			}
-			all.Children[name].Hosts[n.Name] = nil
-		}
-	}
-	text, _ := yaml.Marshal(map[string]group{"all": all}) // Maps of strings always marshal.
-	return string(text)
+	return pulumi.String(value).ToStringOutput()
 }

@@ -5,13 +5,12 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
-
-const templateToken = "proxk3s:index:UbuntuTemplate"
 
 // UbuntuTemplate is a Proxmox template, built from a cloud image through the API alone.
 type UbuntuTemplate struct {
@@ -70,11 +69,15 @@ type templatePlan struct {
 
 func (r *run) planTemplate(name string) *templatePlan {
 	planned := &templatePlan{run: r, name: name}
-	past := r.state.Of(templateToken, name)
+	past := r.state.Of(facts.TemplateToken, name)
 	if t := r.stack.Templates[name]; t.Built() {
-		var err error
-		planned.build, err = template.NewPlan(r.ctx.Context(), r.site, past, r.stack, name, &r.problems)
+		site, err := r.proxmox()
+		if err == nil {
+			planned.build, err = template.NewPlan(r.ctx.Context(), site, past, r.stack, name, &r.problems)
+		}
 		r.note(err)
+	} else if t.OnlyImage() {
+		r.problems.Add("templates."+name+".vmId", "is required; give a free VMID, or existingVmId for a template that exists")
 	} else if template.Claims(past, t.ExistingVMID) {
 		r.problems.Add("templates."+name+".existingVmId", "this stack built template %d, and would delete it on giving up its recipe; keep vmId", t.ExistingVMID)
 	}
@@ -84,7 +87,7 @@ func (r *run) planTemplate(name string) *templatePlan {
 
 func (p *templatePlan) register(opts ...pulumi.ResourceOption) (*UbuntuTemplate, error) {
 	component := &UbuntuTemplate{}
-	scope, err := step.NewScope(p.ctx, templateToken, p.name, component, opts...)
+	scope, err := step.NewScope(p.ctx, facts.TemplateToken, p.name, component, opts...)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ type call struct {
 var components = map[string]func(call) (pulumi.ComponentResource, error){
 	"proxk3s:index:UbuntuTemplate": serve(provider.NewUbuntuTemplate),
 	"proxk3s:index:K3sCluster":     serve(provider.NewK3sCluster),
+	"proxk3s:index:Machine":        serve(provider.NewMachine),
 }
 
 // Wrap adds the components and their schema to the plugin.

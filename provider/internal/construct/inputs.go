@@ -16,10 +16,10 @@ import (
 
 var (
 	// sealed are the keys that are no spec.Secret, and yet are stored only encrypted and never shown.
-	sealed = regexp.MustCompile(`^(?:proxmox\.caCert|template\.scripts|cluster\.ssh\.authorizedKeys|` +
-		`cluster\.(?:pools\.[^.]+\.)?config\.(?:etcd-s3-(?:access-key|secret-key|session-token)|vpn-auth))(?:\[\d+\])?$`)
+	sealed = regexp.MustCompile(`^(?:template\.scripts|machine\.(?:authorizedKeys|commands)|(?:proxmox|cluster\..+)\.caCert|cluster\.(?:ssh\.authorizedKeys|` +
+		`(?:pools\.[^.]+\.)?config\.vpn-auth|pools\.[^.]+\.setup|registries\..+\.username|addons\.[^.]+\.(?:manifest|values\..+)))(?:\[\d+\])?$`)
 	// login are the keys that planning itself logs in with.
-	login = regexp.MustCompile(`^(?:proxmox|networks)\.`)
+	login = regexp.MustCompile(`^(?:proxmox|libvirt|networks|cluster\.pools\.[^.]+\.(?:machines|login))\.`)
 )
 
 // inputs are a component's arguments as plain values.

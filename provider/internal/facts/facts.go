@@ -1,5 +1,5 @@
-// Package facts gathers what a cluster's plan starts from: what earlier runs recorded, and what
-// Proxmox has now. It changes nothing.
+// Package facts gathers what a plan starts from: what earlier runs recorded, and what the platforms
+// have now. It changes nothing.
 package facts
 
 import (
@@ -8,9 +8,13 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/machine"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -20,65 +24,166 @@ import (
 const (
 	ClusterToken  = "proxk3s:index:K3sCluster"
 	TemplateToken = "proxk3s:index:UbuntuTemplate"
-	ClusterName   = "cluster"
+	MachineToken  = "proxk3s:index:Machine"
+	MachinesToken = "proxk3s:index:Machines"
+	// ClusterName is not the cluster's own name, or renaming that would replace it.
+	ClusterName  = "cluster"
+	MachinesName = "machines"
+	// KeySeed names the random value that a component's SSH key follows from.
+	KeySeed = "ssh-seed"
 )
 
-// Cluster is what is known of one cluster.
-type Cluster struct {
+// Fleet is what is known of one component's nodes or machines.
+type Fleet struct {
 	plan.Facts
-	Memory k3s.Memory
-	// Known has the nodes that have booted.
-	Known map[string]k3s.Host
+	Declared []spec.Node
+	// Logins has those that have booted.
+	Logins map[string]shell.Host
 
+	stack   spec.Stack
 	owner   string
-	claimed map[int]bool
+	libvirt map[string]spec.Libvirt
 }
 
-// Recall reads a cluster's past, for a stack that has a cluster.
-func Recall(past *step.Past, stack spec.Stack) *Cluster {
-	memory := k3s.Recall(past)
-	c := &Cluster{
-		Facts:  plan.Facts{Charter: memory.Charter, Applied: map[string]plan.Applied{}, Offline: map[string]bool{}},
-		Memory: memory, Known: map[string]k3s.Host{}, owner: step.LastOwner(past), claimed: map[int]bool{},
+// RecallMachines reads the past of a stack's machines. shared is that of the component with their owner and key.
+func RecallMachines(shared, past *step.Past, stack spec.Stack) *Fleet {
+	var declared []spec.Node
+	for _, name := range slices.Sorted(maps.Keys(stack.Machines)) {
+		declared = append(declared, stack.MachineNode(name))
 	}
-	networks := map[string]spec.Network{}
-	for _, node := range stack.Nodes() {
-		c.claimed[node.VMID], networks[node.Name] = false, node.Network
+	return recall(past, stack, declared, machine.Recall(past), step.LastOwner(shared), shell.DeriveKey(string(step.LastPassword(shared, KeySeed))))
+}
+
+func recall(past *step.Past, stack spec.Stack, declared []spec.Node, applied map[string]plan.Applied, owner string, key spec.Secret) *Fleet {
+	f := &Fleet{
+		Facts: plan.Facts{
+			Applied: applied, Offline: map[string]bool{}, Domains: map[string]plan.VM{}, Leases: map[string]string{},
+			Found: map[string]plan.Found{}, Supplies: map[string]plan.Supplies{},
+		},
+		Declared: declared, Logins: map[string]shell.Host{}, stack: stack, owner: owner, libvirt: map[string]spec.Libvirt{},
 	}
-	for name, applied := range memory.Nodes {
-		hostKey := vm.Recall(past, name, &applied)
-		if c.Applied[name] = applied; applied.Slot != nil {
-			c.claimed[applied.Slot.VMID] = true
-		}
-		if applied.Born() {
-			network, wanted := networks[name]
-			if !wanted {
-				network = networkOf(stack, applied.Turn.Address)
+	wanted := map[string]spec.Node{}
+	for _, n := range declared {
+		wanted[n.Name] = n
+	}
+	for name, was := range applied {
+		var booted guest.Booted
+		var login shell.Host
+		switch was.Turn.Platform {
+		case spec.Existing:
+			login = existing.Recall(past, name, &was)
+		case spec.OnLibvirt:
+			var host spec.Libvirt
+			if booted, host = libvirt.Recall(past, name, &was); was.Slot != nil {
+				f.libvirt[was.Slot.Host] = host
 			}
-			host := k3s.NewHost(name, *applied.Turn, network, stack.Cluster.SSH.User, memory.Credentials)
-			host.HostKey = hostKey
-			c.Known[name] = host
+		default:
+			booted = vm.Recall(past, name, &was)
+		}
+		if len(booted.Addresses) > 0 {
+			was.Address = booted.Addresses[0]
+			login = shell.Host{Name: name, Address: was.Address, HostKey: booted.HostKey, User: was.Slot.User, PrivateKey: key, Bastion: bastionTo(stack, was.Address)}
+		}
+		if applied[name] = was; was.Born() && login.Name != "" {
+			f.Logins[name] = f.updated(login, wanted[name])
 		}
 	}
-	return c
+	maps.Copy(f.libvirt, stack.Libvirt)
+	return f
 }
 
-// Observe adds what Proxmox has under each VMID that is wanted or applied.
-func (c *Cluster) Observe(ctx context.Context, site pve.Site) (err error) {
-	for host, online := range site.Inventory.Online {
-		c.Offline[host] = !online
+// updated lays what the stack says now over a recorded login, unless it speaks of the machine that is to follow.
+func (f *Fleet) updated(login shell.Host, n spec.Node) shell.Host {
+	switch was := f.Applied[n.Name]; {
+	case !was.On(n.Pool.Platform):
+	case n.Existing == nil:
+		login.Bastion = n.Links[0].On.Bastion
+	case !f.Renews(n) || n.Existing.Address == login.Address:
+		login = guest.Login(n, "")
+		login.HostKey = existing.Pinned(login, *was.Slot)
 	}
-	c.VMs, err = vm.Observe(ctx, site, c.owner, c.claimed)
+	return login
+}
+
+// bastionTo finds the way to a VM whose pool may be gone.
+func bastionTo(stack spec.Stack, address string) *spec.Bastion {
+	parsed, _ := netip.ParseAddr(address)
+	for _, name := range slices.Sorted(maps.Keys(stack.Networks)) {
+		if prefix, _ := netip.ParsePrefix(stack.Networks[name].CIDR); prefix.Contains(parsed) {
+			return stack.Networks[name].Bastion
+		}
+	}
+	return nil
+}
+
+// on lists those that are wanted or applied on a platform.
+func (f *Fleet) on(platform spec.Platform) (names []string) {
+	for _, n := range f.Declared {
+		if n.On(platform) {
+			names = append(names, n.Name)
+		}
+	}
+	for name, was := range f.Applied {
+		if was.On(platform) && was.Slot != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Uses says whether any is wanted or applied on a platform.
+func (f *Fleet) Uses(platform spec.Platform) bool { return len(f.on(platform)) > 0 }
+
+// Observe adds what has become of each VM. It asks for Proxmox only if one is there.
+func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) error {
+	if f.Uses(spec.OnProxmox) {
+		site, err := proxmox()
+		if err == nil {
+			err = f.observeProxmox(ctx, site)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	err := libvirt.Observe(ctx, f.libvirt, f.owner, f.on(spec.OnLibvirt), &f.Facts)
+	for name, lease := range f.Leases {
+		if login, known := f.Logins[name]; known && lease != "" {
+			login.Address = lease
+			f.Logins[name] = login
+		}
+	}
 	return err
 }
 
-// networkOf finds the way to a node whose pool may be gone.
-func networkOf(stack spec.Stack, address string) spec.Network {
-	for _, name := range slices.Sorted(maps.Keys(stack.Networks)) {
-		network := stack.Networks[name]
-		if prefix, err := netip.ParsePrefix(network.CIDR); err == nil && prefix.Contains(netip.MustParseAddr(address)) {
-			return network
+func (f *Fleet) observeProxmox(ctx context.Context, site pve.Site) (err error) {
+	for host, online := range site.Inventory.Online {
+		f.Offline[host] = !online
+	}
+	claimed := map[int]bool{}
+	for _, n := range f.Declared {
+		claimed[n.VMID] = false
+	}
+	for _, was := range f.Applied {
+		if was.Slot != nil {
+			claimed[was.Slot.VMID] = true
 		}
 	}
-	return spec.Network{}
+	delete(claimed, 0)
+	f.VMs, err = vm.Observe(ctx, site, f.owner, claimed)
+	for name, was := range f.Applied {
+		if was.On(spec.OnProxmox) && was.Leased() && f.VMs[was.Slot.VMID].Standing == plan.Ours && !f.VMs[was.Slot.VMID].Stopped {
+			f.Leases[name] = vm.Lease(ctx, site, was)
+		}
+	}
+	return err
+}
+
+// CheckRoom adds to problems whatever would keep the planned VMs from being made or changed.
+func (f *Fleet) CheckRoom(ctx context.Context, proxmox func() (pve.Site, error), nodes []*plan.Node, early bool, problems *spec.Problems) {
+	if f.Uses(spec.OnProxmox) {
+		site, _ := proxmox() // Observe has had it.
+		vm.CheckRoom(ctx, site, f.stack, nodes, early, problems)
+	}
+	libvirt.CheckRoom(ctx, f.stack.Libvirt, nodes, problems)
 }

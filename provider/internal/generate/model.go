@@ -24,6 +24,7 @@ var (
 	components = []component{
 		{reflect.TypeFor[provider.UbuntuTemplate](), reflect.TypeFor[provider.UbuntuTemplateArgs]()},
 		{reflect.TypeFor[provider.K3sCluster](), reflect.TypeFor[provider.K3sClusterArgs]()},
+		{reflect.TypeFor[provider.Machine](), reflect.TypeFor[provider.MachineArgs]()},
 	}
 	stackType  = reflect.TypeFor[spec.Stack]()
 	secretType = reflect.TypeFor[spec.Secret]()

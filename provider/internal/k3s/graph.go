@@ -112,7 +112,7 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	var ready []pulumi.Resource
 	if n.Turn.Setup.Number > 0 { // Once a node has had a setup, it keeps the step that takes that back.
 		login := pulumix.Apply(machine, func(h Host) shell.Host { return h.Host })
-		ready = append(ready, guest.Setup(g.Scope, n, login, guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: g.Cluster.ProxyEnvironment()}))
+		ready = append(ready, guest.Setup(g.Scope, n, login, guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: g.Cluster.ProxyEnvironment()}).Resource)
 	}
 	ready = append(ready, g.install(n, host, machine, step.After(ready...)))
 	if g.Plan.Adopts && n.IsServer() {

@@ -137,7 +137,11 @@ func (j *joiner) start(ctx context.Context) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	seconds, err := strconv.ParseFloat(output, 64)
+	return parseTime(output)
+}
+
+func parseTime(text string) (time.Time, error) {
+	seconds, err := strconv.ParseFloat(text, 64)
 	return time.UnixMilli(int64(seconds * 1000)), err
 }
 

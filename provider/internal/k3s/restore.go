@@ -16,8 +16,13 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// RestoredVariable is the environment variable by which `proxk3s restore` names the server that it has reset.
-const RestoredVariable = "PROXK3S_RESTORED"
+// The environment variables by which `proxk3s restore` speaks to the program.
+const (
+	// RestoredVariable names the server that it has reset.
+	RestoredVariable = "PROXK3S_RESTORED"
+	// RefoundVariable asks for an empty cluster to restore onto, if every server is gone.
+	RefoundVariable = "PROXK3S_REFOUND"
+)
 
 const restorePath = "/var/lib/proxk3s/restore/snapshot"
 
@@ -48,10 +53,11 @@ func (r Reset) Run(ctx context.Context) error {
 	// Once nodes are stopped, an interruption would do more harm than going on.
 	ctx = context.WithoutCancel(ctx)
 	r.Say("stopping K3s on all nodes")
+	var started time.Time
 	err := r.each(func(s session) error { return s.hold(ctx, true) })
 	if err == nil {
 		r.Say("resetting %s", seed.Name)
-		err = r.reset(ctx, seed)
+		started, err = r.reset(ctx, seed)
 	}
 	if err != nil {
 		const resume = `rm -f "/run/systemd/system/${in[unit]}.service.d/leaving.conf"; systemctl enable --quiet "${in[unit]}"; systemctl start --no-block "${in[unit]}"`
@@ -61,7 +67,15 @@ func (r Reset) Run(ctx context.Context) error {
 		}))
 	}
 	r.Say("waiting for %s", seed.Name)
-	return seed.Explain(ctx, r.tidy(ctx), seed.unit)
+	waiting := joiner{arrival: arrival{Host: r.Seed, Timeout: time.Duration(spec.DefaultTimeout)}, self: seed, api: Servers{r.Seed}.api()}
+	defer waiting.api.close()
+	if err = r.tidy(ctx, waiting.api); err == nil {
+		err = waiting.awaitReady(ctx, started)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s has the snapshot, but is not Ready: %w; mend that, and run the restore again", seed.Name, err)
+	}
+	return seed.Explain(ctx, err, seed.unit)
 }
 
 func (r Reset) each(do func(session) error) error {
@@ -80,24 +94,22 @@ func (r Reset) each(do func(session) error) error {
 	return group.Wait()
 }
 
-func (r Reset) reset(ctx context.Context, seed session) error {
+func (r Reset) reset(ctx context.Context, seed session) (started time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
 	// Not Run: a second try would set the restored data aside in place of the old.
-	_, err := seed.Try(ctx, asideScript+resetScript, shell.Values{
+	output, err := seed.Try(ctx, asideScript+resetScript, shell.Values{
 		"path": restorePath, "epoch": strconv.Itoa(r.Epoch),
 		"join": toYAML(map[string]string{"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken)}),
 	})
 	if err != nil {
-		return fmt.Errorf("%s: restoring: %w", seed.Name, err)
+		return started, fmt.Errorf("%s: restoring: %w", seed.Name, err)
 	}
-	return nil
+	return parseTime(output)
 }
 
 // tidy deletes the Nodes that the stack had at the time of the snapshot, and has no more.
-func (r Reset) tidy(ctx context.Context) error {
-	api := Servers{r.Seed}.api()
-	defer api.close()
+func (r Reset) tidy(ctx context.Context, api *api) error {
 	return poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
 		nodes, err := list[kubeNode](ctx, api, "nodes")
 		if err != nil {
@@ -111,21 +123,15 @@ func (r Reset) tidy(ctx context.Context) error {
 			}
 		}
 		_, err = api.kubectl(ctx, append([]string{"delete", "--namespace=kube-system", "--ignore-not-found", "--wait=false"}, doomed...)...)
-		if err == nil && !slices.ContainsFunc(nodes, func(n kubeNode) bool { return n.Metadata.Name == r.Seed.Name }) {
-			err = errors.New("its Node has not registered")
-		}
 		return err
 	})
 }
 
-// Restored gives the tokens of a server that has been reset for an epoch, in place of those given.
-func (h Host) Restored(ctx context.Context, epoch int, credentials Credentials) (Credentials, error) {
+// Restored gives how many restores a server has been through, and its tokens in place of those given.
+func (h Host) Restored(ctx context.Context, credentials Credentials) (epoch int, _ Credentials, err error) {
 	self := h.open()
 	defer self.Close()
 	state, err := self.state(ctx)
-	if err == nil && (state.epoch != epoch || !state.working) {
-		err = fmt.Errorf("%s has not just been restored; unset %s, and run `proxk3s restore`", h.Name, RestoredVariable)
-	}
 	for file, token := range map[string]*spec.Secret{"token": &credentials.ServerToken, "agent-token": &credentials.AgentToken} {
 		if err == nil {
 			var password string
@@ -133,7 +139,7 @@ func (h Host) Restored(ctx context.Context, epoch int, credentials Credentials) 
 			*token = spec.Secret(password)
 		}
 	}
-	return credentials, err
+	return state.epoch, credentials, err
 }
 
 // Answers says whether a host can be logged in to, and whether K3s works on it.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -26,6 +27,23 @@ type Facts struct {
 	Addons string
 	// Restored names a server on which a snapshot has just been restored.
 	Restored string
+	// Refound lets the cluster be founded again, if no server is left of it.
+	Refound bool
+}
+
+// Founded says whether some server has been Ready.
+func (f Facts) Founded() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.Applied)), func(was Applied) bool { return was.IsServer() && was.Member != nil })
+}
+
+// HasServer says whether the disk of any such server may still exist.
+func (f Facts) HasServer() bool {
+	for name, was := range f.Applied {
+		if was.IsServer() && was.Joined() && f.Machine(name, was.Turn.Platform, was.Slot.VMID).Standing != Free {
+			return true
+		}
+	}
+	return false
 }
 
 // Supplies are files from the machine that runs Pulumi.
@@ -36,8 +54,8 @@ type Supplies struct {
 	All string
 }
 
-// machine is what has become of a node's machine. One that exists is the stack's once it is in use.
-func (f Facts) machine(name string, platform spec.Platform, vmID int) VM {
+// Machine is what has become of a node's machine. One that exists is the stack's once it is in use.
+func (f Facts) Machine(name string, platform spec.Platform, vmID int) VM {
 	switch {
 	case platform == spec.OnLibvirt:
 		return f.Domains[name]

@@ -43,7 +43,7 @@ func (p *Plan) guardQuorum(problems *spec.Problems) {
 	case len(servers) == 1 && only.Replaced() && !handsOver && (p.Quorum || !slices.ContainsFunc(p.Leavers, (*Leaver).isMember)):
 		if only.VM.Standing == Free {
 			problems.Add(only.VMIDPath(), "the VM of %s, the only server, is gone, and the cluster's data with it; "+
-				"bring that VM back, or run `pulumi destroy` and then `proxk3s restore`", only.Name)
+				"bring that VM back, or run `proxk3s restore`", only.Name)
 		} else {
 			problems.Add(only.rebuildPath(), "%s is the only server, so erasing it would erase the cluster; "+
 				"add servers first, or lower rebuild again", only.Name)

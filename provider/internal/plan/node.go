@@ -32,7 +32,7 @@ type Node struct {
 }
 
 func newNode(declared spec.Node, facts Facts) *Node {
-	return &Node{Node: declared, Was: facts.Applied[declared.Name], VM: facts.machine(declared.Name, declared.Pool.Platform, declared.VMID)}
+	return &Node{Node: declared, Was: facts.Applied[declared.Name], VM: facts.Machine(declared.Name, declared.Pool.Platform, declared.VMID)}
 }
 
 // Fresh says whether the node gets a new disk.
@@ -83,6 +83,9 @@ func (n *Node) nextSlot(found Found) Slot {
 	slot.Pin, slot.Rebuild = n.Own.Host, last.Rebuild.next(n.Pool.Rebuild, n.Own.Rebuild)
 	if slot.Rebuild.Raised > last.Rebuild.Raised || n.VM.Standing == Free || !n.Was.Born() {
 		slot.VMID, slot.Host, slot.Datastore, slot.Origin, slot.Found = n.VMID, n.Host, n.Datastore, n.origin(), found
+		if n.Existing == nil {
+			slot.User = n.User
+		}
 		slot.Incarnation++
 	}
 	return slot

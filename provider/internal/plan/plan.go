@@ -39,28 +39,14 @@ type Leaver struct {
 
 // New plans a stack that has its defaults and no problems. The error is a spec.Problems.
 func New(stack spec.Stack, facts Facts) (*Plan, error) {
-	p := &Plan{facts: facts, Adopts: stack.Cluster.Join != nil}
-	wanted := map[string]bool{}
-	for _, declared := range stack.Nodes() {
-		wanted[declared.Name] = true
-		p.Nodes = append(p.Nodes, newNode(declared, facts))
-	}
-	for _, name := range slices.Sorted(maps.Keys(facts.Applied)) {
-		was := facts.Applied[name]
-		p.Founded = p.Founded || was.IsServer() && was.Member != nil
-		if !wanted[name] && was.Slot != nil {
-			p.Leavers = append(p.Leavers, &Leaver{Name: name, Was: was, VM: facts.machine(name, was.Turn.Platform, was.Slot.VMID)})
-		}
-	}
-	slices.SortStableFunc(p.Leavers, func(a, b *Leaver) int { return cmp.Compare(a.Was.Turn.Role, b.Was.Turn.Role) })
-
+	p := newPlan(stack.Nodes(), facts)
+	p.Founded, p.Adopts = facts.Founded() && (!facts.Refound || facts.HasServer()), stack.Cluster.Join != nil
 	if facts.Charter != nil {
 		p.Charter = *facts.Charter
 	}
 	if facts.Restored != "" {
 		p.Charter.Epoch, p.Charter.Restored = p.Charter.Epoch+1, facts.Restored
 	}
-	p.place()
 	for _, n := range p.Nodes {
 		n.Stale = p.Stale(n.Name, n.Was)
 		n.wantMachine(facts)
@@ -70,16 +56,36 @@ func New(stack spec.Stack, facts Facts) (*Plan, error) {
 	return p, p.refusals().Err()
 }
 
-// NewMachine plans a plain machine. The error is a spec.Problems.
-func NewMachine(declared spec.Node, facts Facts) (*Node, error) {
-	n := newNode(declared, facts)
-	p := &Plan{facts: facts, Nodes: []*Node{n}}
-	p.place()
-	n.wantMachine(facts)
-	n.wantTurn(facts, Digest(n.Machine.Hardware), false)
+// NewMachines plans plain machines. The error is a spec.Problems.
+func NewMachines(declared []spec.Node, facts Facts) ([]*Node, error) {
+	p := newPlan(declared, facts)
 	var problems spec.Problems
-	p.refuseNode(&problems, n)
-	return n, problems.Err()
+	for _, n := range p.Nodes {
+		if !n.Was.Born() {
+			n.Host = cmp.Or(n.Own.Host, n.Pool.Hosts[0])
+		}
+		n.wantMachine(facts)
+		n.wantTurn(facts, Digest(n.Machine.Hardware), false)
+		p.refuseNode(&problems, n)
+	}
+	return p.Nodes, problems.Err()
+}
+
+func newPlan(declared []spec.Node, facts Facts) *Plan {
+	p := &Plan{facts: facts}
+	wanted := map[string]bool{}
+	for _, each := range declared {
+		wanted[each.Name] = true
+		p.Nodes = append(p.Nodes, newNode(each, facts))
+	}
+	for _, name := range slices.Sorted(maps.Keys(facts.Applied)) {
+		if was := facts.Applied[name]; !wanted[name] && was.Slot != nil {
+			p.Leavers = append(p.Leavers, &Leaver{Name: name, Was: was, VM: facts.Machine(name, was.Turn.Platform, was.Slot.VMID)})
+		}
+	}
+	slices.SortStableFunc(p.Leavers, func(a, b *Leaver) int { return cmp.Compare(a.Was.Turn.Role, b.Was.Turn.Role) })
+	p.place()
+	return p
 }
 
 // place leaves a node where it is, and puts a new one on the host with the fewest of its like.

@@ -92,6 +92,8 @@ type Slot struct {
 	Origin      string  `json:"origin"`
 	Incarnation int     `json:"incarnation"`
 	Rebuild     Counter `json:"rebuild,omitzero"`
+	// User is the one that cloud-init made.
+	User string `json:"user,omitempty"`
 	// Found is what an existing machine told of itself when this incarnation began.
 	Found Found `json:"found,omitzero"`
 }
@@ -204,6 +206,11 @@ func (a Applied) InService() bool { return a.Joined() && a.Member.Roll == a.Turn
 
 // On says whether the node was made on a platform.
 func (a Applied) On(platform spec.Platform) bool { return a.Turn != nil && a.Turn.Platform == platform }
+
+// Leased says whether the node's VM has booted, and gets its first address by DHCP.
+func (a Applied) Leased() bool {
+	return a.Born() && a.Machine != nil && len(a.Machine.Hardware.NICs) > 0 && a.Machine.Hardware.NICs[0].Address == spec.DHCP
+}
 
 // IsServer says whether the node was made as a server.
 func (a Applied) IsServer() bool { return a.Turn != nil && a.Turn.Role == spec.Server }

@@ -48,6 +48,10 @@ func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
 		}
 		problems.Add(n.Path(true, "host", ""), "%s is on %s, and stays where it is; %s, %s", n.Name, n.Host, move, anew)
 	}
+	if n.PoolName == "" && !n.Fresh() && (was.Slot.User != n.User || (was.Machine.Hardware.NICs[0].Address == "") != (n.ISO != "")) {
+		problems.Add(n.Path(false, "", "rebuild"), "only a new disk gives %s another user, or turns it from an installer to an image or back; "+
+			"put that back, or raise this in the same edit, which erases the disk", n.Name)
+	}
 	if !n.Fresh() && was.Slot.Datastore != n.Datastore {
 		problems.Add(n.Path(n.Own.Datastore != "", "datastore", "datastore"),
 			"the disk of %s is on %s; put that back, or raise rebuild in the same edit, which erases it", n.Name, was.Slot.Datastore)

@@ -11,7 +11,11 @@ import (
 	"github.com/pulumi/pulumi-go-provider/middleware/cancel"
 	wrap "github.com/pulumi/pulumi-go-provider/middleware/context"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/machine"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
@@ -30,7 +34,7 @@ type Settings struct {
 // Provider serves every kind of step.
 func Provider() p.Provider {
 	var client *pve.Client
-	provider := step.Provider(slices.Concat(template.Steps, vm.Steps, k3s.Steps), func(ctx context.Context, text []byte) error {
+	provider := step.Provider(slices.Concat(template.Steps, vm.Steps, libvirt.Steps, existing.Steps, guest.Steps, machine.Steps, k3s.Steps), func(ctx context.Context, text []byte) error {
 		var settings Settings
 		if err := json.Unmarshal(text, &settings); err != nil {
 			return err

@@ -28,6 +28,13 @@ type Site struct {
 	Inventory *Inventory
 }
 
+// Visit logs in, and takes the inventory.
+func Visit(ctx context.Context, login spec.Proxmox) (site Site, err error) {
+	site.Client = NewClient(login)
+	site.Inventory, err = site.Client.Inventory(ctx)
+	return site, err
+}
+
 // Storage is a storage as one host has it.
 type Storage struct {
 	Content []string

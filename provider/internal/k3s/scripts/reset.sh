@@ -20,3 +20,4 @@ echo "${in[epoch]}" | put "$epoch" 644
 rm -rf /var/lib/proxk3s/restore /run/systemd/system/k3s.service.d/leaving.conf
 systemctl enable --quiet k3s
 systemctl start --no-block k3s
+date +%s

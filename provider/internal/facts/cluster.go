@@ -1,0 +1,101 @@
+package facts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Cluster is what is known of one cluster.
+type Cluster struct {
+	*Fleet
+	Memory k3s.Memory
+	// Load fills these in.
+	Uploads  map[string]guest.Uploads
+	AddonSet addon.Set
+}
+
+// Recall reads a cluster's past, for a stack that has a cluster.
+func Recall(past *step.Past, stack spec.Stack) *Cluster {
+	memory := k3s.Recall(past)
+	c := &Cluster{Memory: memory, Fleet: recall(past, stack, stack.Nodes(), memory.Nodes, step.LastOwner(past), memory.Credentials.PrivateKey)}
+	c.Charter = memory.Charter
+	return c
+}
+
+// Known has the nodes that have booted.
+func (c *Cluster) Known() map[string]k3s.Host {
+	known := map[string]k3s.Host{}
+	for name, login := range c.Logins {
+		known[name] = k3s.NewHost(login, *c.Applied[name].Turn)
+	}
+	return known
+}
+
+// Inspect asks the existing machines that are to be taken into use whether they can be. If they are recent,
+// something else may just be making them: a preview then lets silence pass, and an update waits.
+func (c *Cluster) Inspect(ctx context.Context, recent, preview bool, problems *spec.Problems) (warnings []string) {
+	var mutex sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(32)
+	failures := make([]error, len(c.Declared))
+	var fresh []int
+	for i, n := range c.Declared {
+		if n.Existing != nil && c.Renews(n) {
+			fresh = append(fresh, i)
+		}
+	}
+	for _, i := range fresh {
+		group.Go(func() error {
+			n, patience := c.Declared[i], time.Duration(0)
+			if recent && !preview {
+				patience = time.Duration(n.Pool.ReadyTimeout)
+			}
+			found, err := existing.Inspect(ctx, n, c.owner, patience)
+			mutex.Lock()
+			defer mutex.Unlock()
+			c.Found[n.Name], failures[i] = found, err
+			return nil
+		})
+	}
+	_ = group.Wait() // Failures are kept by node.
+	for _, i := range fresh {
+		n, err := c.Declared[i], failures[i]
+		switch listed, isList := errors.AsType[spec.Problems](err); {
+		case isList:
+			*problems = append(*problems, listed...)
+		case recent && preview && errors.Is(err, existing.ErrSilent):
+			warnings = append(warnings, n.Name+" does not answer yet, so only the update can check it")
+		case err != nil:
+			problems.Add(n.ExistingPath(), "%v", err)
+		case n.Existing.HostKey == "":
+			warnings = append(warnings, fmt.Sprintf("%s has no hostKey, so the one that it shows on first contact is trusted: %s", n.Name, c.Found[n.Name].HostKey))
+		}
+	}
+	return warnings
+}
+
+// Load reads the local files that the cluster names. It comes after Inspect, which tells each machine's processor.
+func (c *Cluster) Load(login spec.Proxmox, problems *spec.Problems) {
+	c.AddonSet, c.Uploads = addon.Load(c.stack, login, problems), map[string]guest.Uploads{}
+	c.Addons = c.AddonSet.Digest()
+	shelf := guest.Shelf{}
+	for _, n := range c.Declared {
+		found, fresh := c.Found[n.Name]
+		if slot := c.Applied[n.Name].Slot; slot != nil && !fresh {
+			found = slot.Found
+		}
+		c.Uploads[n.Name], c.Supplies[n.Name] = k3s.Supply(c.stack.Cluster, n, found.Arch, shelf, problems)
+	}
+}

@@ -1,0 +1,114 @@
+// Package inventory describes nodes and machines to SSH and to Ansible.
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh/knownhosts"
+	"gopkg.in/yaml.v3"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Entry is one node or machine.
+type Entry struct {
+	Login  shell.Host
+	Groups []string
+}
+
+// EntryOf puts a node in the groups of its tags, which include cluster, role and pool.
+func EntryOf(n spec.Node, login shell.Host) Entry {
+	entry := Entry{Login: login}
+	for _, tag := range n.Tags {
+		entry.Groups = append(entry.Groups, strings.NewReplacer("-", "_", ".", "_", "+", "_").Replace(tag))
+	}
+	if n.PoolName == "" {
+		entry.Groups = append(entry.Groups, "machines")
+	}
+	return entry
+}
+
+// The files that an inventory names.
+const (
+	KeyFile        = "ssh_key"
+	KnownHostsFile = "known_hosts"
+)
+
+// BastionKeyFile is that of a jump host's key.
+func BastionKeyFile(b *spec.Bastion) string { return "ssh_key_" + b.User + "@" + b.Address }
+
+func known(address string, port int) string {
+	return knownhosts.Normalize(fmt.Sprintf("[%s]:%d", address, cmp.Or(port, 22)))
+}
+
+// KnownHosts has each one's pinned key, by name and by address, and those of the bastions.
+func KnownHosts(entries []Entry) string {
+	var lines []string
+	for _, entry := range entries {
+		h := entry.Login
+		lines = append(lines, fmt.Sprintf("%s,%s %s\n", h.Name, known(h.Address, h.Port), h.HostKey))
+		if b := h.Bastion; b != nil {
+			lines = append(lines, fmt.Sprintf("%s %s\n", known(b.Address, b.Port), b.HostKey))
+		}
+	}
+	slices.Sort(lines)
+	return strings.Join(slices.Compact(lines), "")
+}
+
+// Inventory is the hosts' variables, and the hosts of each group.
+type Inventory struct {
+	Variables map[string]map[string]any
+	Groups    map[string][]string
+}
+
+// BesideItself is the folder of the inventory's own file, as Ansible knows it.
+const BesideItself = "{{ inventory_dir }}"
+
+// New is an inventory whose key and known hosts are in a folder.
+func New(entries []Entry, folder string) Inventory {
+	inventory := Inventory{Variables: map[string]map[string]any{}, Groups: map[string][]string{}}
+	strict := fmt.Sprintf(`-o StrictHostKeyChecking=yes -o 'UserKnownHostsFile="%s/%s"'`, folder, KnownHostsFile)
+	for _, entry := range entries {
+		h := entry.Login
+		options := strict + " -o HostKeyAlias=" + h.Name
+		if b := h.Bastion; b != nil {
+			jump := fmt.Sprintf("ssh -W [%%h]:%%p -p %d -i '%s/%s' %s %s@%s", b.Port, folder, BastionKeyFile(b), strict, b.User, b.Address)
+			options += " -o 'ProxyCommand=" + strings.ReplaceAll(strings.Replace(jump, "[%h]:%p", "'[%h]:%p'", 1), "'", `'\''`) + "'"
+		}
+		inventory.Variables[h.Name] = map[string]any{
+			"ansible_host": h.Address, "ansible_port": cmp.Or(h.Port, 22), "ansible_user": h.User,
+			"ansible_ssh_private_key_file": folder + "/" + KeyFile, "ansible_ssh_common_args": options, "ansible_host_key_checking": true,
+		}
+		for _, group := range entry.Groups {
+			inventory.Groups[group] = append(inventory.Groups[group], h.Name)
+		}
+	}
+	return inventory
+}
+
+// YAML is the inventory as a file.
+func (i Inventory) YAML() string {
+	children := map[string]any{}
+	for group, names := range i.Groups {
+		hosts := map[string]any{}
+		for _, name := range names {
+			hosts[name] = nil
+		}
+		children[group] = map[string]any{"hosts": hosts}
+	}
+	text, _ := yaml.Marshal(map[string]any{"all": map[string]any{"hosts": i.Variables, "children": children}}) // Maps of text always marshal.
+	return string(text)
+}
+
+// List is the inventory as a script prints it for --list.
+func (i Inventory) List() map[string]any {
+	list := map[string]any{"_meta": map[string]any{"hostvars": i.Variables}}
+	for group, names := range i.Groups {
+		list[group] = map[string]any{"hosts": names}
+	}
+	return list
+}

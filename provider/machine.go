@@ -1,0 +1,133 @@
+package provider
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/machine"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Machine is one plain VM, on Proxmox or libvirt. It is ready once cloud-init and its commands have finished.
+type Machine struct {
+	pulumi.ResourceState
+
+	// The address of its first NIC. It is empty for one that boots an installer.
+	Address pulumi.StringOutput `pulumi:"address"`
+	// The address of each NIC, leased ones too, and then those of IPv6.
+	Addresses pulumi.StringArrayOutput `pulumi:"addresses"`
+	// The MAC address of each NIC.
+	MACAddresses pulumi.StringArrayOutput `pulumi:"macAddresses"`
+	// Its pinned host key.
+	HostKey pulumi.StringOutput `pulumi:"hostKey"`
+	// The key that logs in to it. Secret.
+	SSHPrivateKey pulumi.StringOutput `pulumi:"sshPrivateKey"`
+}
+
+// MachineArgs are the sections of a stack file that one machine needs.
+type MachineArgs struct {
+	// How to reach Proxmox VE, and where VMs go.
+	Proxmox spec.Proxmox `json:"proxmox,omitzero"`
+	// Hosts that run libvirt, by name.
+	Libvirt map[string]spec.Libvirt `json:"libvirt,omitempty"`
+	// The networks that guests join, by name.
+	Networks map[string]spec.Network `json:"networks"`
+	// The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+	Templates map[string]spec.Template `json:"templates,omitempty"`
+	// The machine.
+	Machine spec.Machine `json:"machine"`
+}
+
+// NewMachine registers a VM. name is its host name too.
+func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulumi.ResourceOption) (*Machine, error) {
+	component := &Machine{}
+	scope, run, err := begin(ctx, facts.MachineToken, name, component, spec.Stack{
+		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates, Machines: map[string]spec.Machine{name: args.Machine},
+	}, opts)
+	if err != nil {
+		return nil, err
+	}
+	planned := run.planMachines(facts.MachineToken, name)
+	if err := run.err(); err != nil {
+		return nil, err
+	}
+	_, err = planned.register(scope, "", func(string) (*step.Scope, *Machine) { return scope, component })
+	return component, err
+}
+
+type machinesPlan struct {
+	*run
+	fleet *facts.Fleet
+	nodes []*plan.Node
+}
+
+// planMachines is for those of a stack, or for one by itself. Either shares one owner and one key.
+func (r *run) planMachines(token, name string) *machinesPlan {
+	shared, past := r.state.Of(token, name), r.state.Of(facts.MachineToken, name)
+	p := &machinesPlan{run: r, fleet: facts.RecallMachines(shared, past, r.stack)}
+	if !r.note(cmp.Or(shared.Err(), past.Err())) || !r.note(p.fleet.Observe(r.ctx.Context(), r.proxmox)) {
+		return p
+	}
+	var err error
+	p.nodes, err = plan.NewMachines(p.fleet.Declared, p.fleet.Facts)
+	r.note(err)
+	p.fleet.CheckRoom(r.ctx.Context(), r.proxmox, p.nodes, r.early(), &r.problems)
+	return p
+}
+
+// registerGroup puts a stack's machines under one component, so that they share the providers, which are a process each.
+func (p *machinesPlan) registerGroup(clusterKey spec.Secret, opts []pulumi.ResourceOption) (roster, error) {
+	scope, err := step.NewScope(p.ctx, facts.MachinesToken, facts.MachinesName, &pulumi.ResourceState{}, opts...)
+	if err != nil {
+		return roster{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.fleet.Applied)) {
+		if _, wanted := p.stack.Machines[name]; !wanted {
+			scope.Say([]string{name + ": all its disks erased"})
+		}
+	}
+	return p.register(scope, clusterKey, func(name string) (*step.Scope, *Machine) {
+		component := &Machine{}
+		return scope.Child(facts.MachineToken, name, component), component
+	})
+}
+
+// register lets a cluster's key in too, so that one key serves the whole stack.
+func (p *machinesPlan) register(scope *step.Scope, clusterKey spec.Secret, componentOf func(string) (*step.Scope, *Machine)) (roster, error) {
+	all := roster{key: shell.DeriveKey(string(scope.Password(facts.KeySeed)())), nodes: p.nodes, booted: map[string]pulumix.Output[guest.Booted]{}}
+	makers := p.makers(scope, p.fleet, all.key)
+	if err := scope.Err(); err != nil {
+		return all, err // Nothing may be made with a key that failed to come about.
+	}
+	var also []string
+	if clusterKey != "" {
+		also = append(also, shell.PublicKey(clusterKey))
+	}
+	for _, n := range p.nodes {
+		own, component := componentOf(n.Name)
+		own.Say(n.DescribeMachine())
+		own.Warn(n.Warnings())
+		booted := machine.Register(own, n, makers[n.Pool.Platform], all.key, also...)
+		all.booted[n.Name] = booted
+
+		component.Address = text(pulumix.Apply(booted, func(b guest.Booted) string { return cmp.Or(b.Addresses...) }))
+		component.Addresses = pulumix.Cast[pulumi.StringArrayOutput](pulumix.Apply(booted, func(b guest.Booted) []string { return append([]string{}, b.Addresses...) }))
+		component.MACAddresses = pulumi.ToStringArray(macAddresses(n)).ToStringArrayOutput()
+		component.HostKey = text(pulumix.Apply(booted, func(b guest.Booted) string { return b.HostKey }))
+		component.SSHPrivateKey = all.privateKey()
+		own.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{
+			"address": component.Address, "addresses": component.Addresses, "macAddresses": component.MACAddresses,
+			"hostKey": component.HostKey, "sshPrivateKey": component.SSHPrivateKey,
+		}))
+	}
+	return all, scope.Err()
+}

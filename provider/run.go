@@ -1,0 +1,105 @@
+package provider
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// run is what the plans of one program share.
+type run struct {
+	ctx   *pulumi.Context
+	stack spec.Stack
+	state step.State
+	// proxmox connects on first use, which a stack with nothing there never makes.
+	proxmox func() (pve.Site, error)
+	// recent says that the component has prerequisites, which may only now be making its templates or machines.
+	recent bool
+	// problems are the user's to mend, and failure is anything else that kept a plan from being made.
+	problems spec.Problems
+	failure  error
+}
+
+func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
+	r = &run{ctx: ctx, stack: stack.WithDefaults()}
+	if err := r.stack.Problems().Err(); err != nil {
+		return nil, err
+	}
+	r.proxmox = sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx.Context(), r.login()) })
+	if r.stack.Uses(spec.OnProxmox) {
+		if _, err := r.proxmox(); err != nil {
+			return nil, err
+		}
+	}
+	r.state, err = step.ReadState(ctx)
+	return r, err
+}
+
+// begin registers a component that plans from what its prerequisites have made, and so first waits for them.
+func begin(ctx *pulumi.Context, token, name string, component pulumi.ComponentResource, stack spec.Stack, opts []pulumi.ResourceOption) (*step.Scope, *run, error) {
+	scope, err := step.NewScope(ctx, token, name, component, afterTemplates(opts...)...)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := scope.AwaitPrerequisites(); err != nil {
+		return nil, nil, err
+	}
+	r, err := newRun(ctx, stack)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.recent = scope.HasPrerequisites
+	return scope, r, nil
+}
+
+func (r *run) early() bool { return r.recent && r.ctx.DryRun() }
+
+func (r *run) login() spec.Proxmox { return r.stack.Proxmox.WithEnvironment(r.getenv) }
+
+// pin names the plugin that fits this code.
+func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version, DownloadURL) }
+
+// makers configures our own plugin for a scope, and gives what makes its machines on each platform.
+func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map[spec.Platform]guest.Maker {
+	owner, settings := scope.Owner(), plugin.Settings{Proxmox: r.stack.Proxmox}
+	login := r.stack.Proxmox
+	switch {
+	case !fleet.Uses(spec.OnProxmox):
+	case login.CACert != "":
+		settings.Relay = new(pve.NewRelay(string(key), r.login()))
+		login = settings.Relay.Login()
+		login.ImageDatastore = r.stack.Proxmox.ImageDatastore
+	default:
+		site, _ := r.proxmox() // The plan has had it.
+		endpoint, err := site.Client.Endpoint(r.ctx.Context())
+		scope.Check(err)
+		login.Endpoints, login.Insecure = []string{endpoint}, r.login().Insecure
+	}
+	scope.UsePlugin(settings, r.pin())
+	return map[spec.Platform]guest.Maker{
+		spec.OnProxmox: vm.Maker(scope, owner, login), spec.OnLibvirt: libvirt.Maker(owner, r.stack.Libvirt), spec.Existing: existing.Maker(owner),
+	}
+}
+
+// note keeps an error for the end of planning, and says whether there was none.
+func (r *run) note(err error) bool {
+	if problems, ok := errors.AsType[spec.Problems](err); ok {
+		r.problems = append(r.problems, problems...)
+	} else {
+		r.failure = errors.Join(r.failure, err)
+	}
+	return err == nil
+}
+
+func (r *run) err() error { return errors.Join(r.problems.Err(), r.failure) }
