@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,9 +32,7 @@ const (
 type effects map[int]effect
 
 // fingerprint identifies a node's disk, its boot and its K3s process.
-type fingerprint struct{ mac, boot, process string }
-
-var macPattern = regexp.MustCompile(`(?i)([0-9a-f]{2}:){5}[0-9a-f]{2}`)
+type fingerprint struct{ uuid, boot, process string }
 
 func (s stack) prints() map[int]fingerprint {
 	prints := map[int]fingerprint{}
@@ -44,7 +41,7 @@ func (s stack) prints() map[int]fingerprint {
 		if !exists {
 			continue
 		}
-		each := fingerprint{mac: macPattern.FindString(vm.Config["net0"])}
+		each := fingerprint{uuid: vm.Config["smbios1"]}
 		if s.Guests.Running(id) {
 			each.boot, each.process, _ = strings.Cut(s.shell(id,
 				`cat /proc/sys/kernel/random/boot_id; systemctl show --value --property=InvocationID k3s k3s-agent`), "\n")
@@ -60,7 +57,7 @@ func effectsBetween(before, after map[int]fingerprint) effects {
 		switch now, exists := after[id]; {
 		case !exists:
 			found[id] = removed
-		case now.mac != was.mac:
+		case now.uuid != was.uuid:
 			found[id] = rebuilt
 		case now.boot != was.boot:
 			found[id] = rebooted

@@ -34,18 +34,21 @@ func Program(workspace auto.Workspace, want spec.Stack) pulumi.RunFunc {
 	}
 }
 
-// Outputs are a stack's outputs, as provider.K3sCluster describes them. Without a cluster, all but
-// TemplateVMIDs are empty.
+// Outputs are a stack's outputs, as provider.K3sCluster describes them. Those of a section that the
+// stack lacks are empty.
 type Outputs struct {
-	Kubeconfig       spec.Secret              `json:"kubeconfig"`
-	ServerToken      spec.Secret              `json:"serverToken"`
-	SSHPrivateKey    spec.Secret              `json:"sshPrivateKey"`
-	APIEndpoint      string                   `json:"apiEndpoint"`
-	NodeIPs          map[string]string        `json:"nodeIps"`
-	Nodes            map[string]provider.Node `json:"nodes"`
-	KnownHosts       string                   `json:"knownHosts"`
-	AnsibleInventory string                   `json:"ansibleInventory"`
-	TemplateVMIDs    map[string]int           `json:"templateVmIds"`
+	Kubeconfig       spec.Secret                       `json:"kubeconfig"`
+	ServerToken      spec.Secret                       `json:"serverToken"`
+	SSHPrivateKey    spec.Secret                       `json:"sshPrivateKey"`
+	APIEndpoint      string                            `json:"apiEndpoint"`
+	NodeIPs          map[string]string                 `json:"nodeIps"`
+	Nodes            map[string]provider.Node          `json:"nodes"`
+	KnownHosts       string                            `json:"knownHosts"`
+	AnsibleInventory string                            `json:"ansibleInventory"`
+	TemplateVMIDs    map[string]int                    `json:"templateVmIds"`
+	AddonURLs        map[string]string                 `json:"addonUrls"`
+	AddonPasswords   map[string]map[string]spec.Secret `json:"addonPasswords"`
+	Machines         map[string]provider.Node          `json:"machines"`
 }
 
 // ReadOutputs gives types to what a stack's Up or Outputs returned.

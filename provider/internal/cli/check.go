@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -32,7 +35,7 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "List every problem in a stack file, or the nodes that it plans",
 		Long: "List every problem in a stack file, or the nodes that it plans.\n\n" +
-			"It works offline, without passphrase or credentials. Hosts are those of a first `pulumi up`.",
+			"It works offline, without passphrase or credentials. Hosts are those of a first `pulumi up`.\nRun it where you run Pulumi, so that it finds the files that the stack names.",
 		Example: "  proxk3s check stacks/Pulumi.prod.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -64,17 +67,31 @@ func planFile(file io.Reader, warnings io.Writer) ([]plannedNode, error) {
 	if config, _ := json.Marshal(stack); err == nil && len(config) > maxConfigSize {
 		fmt.Fprintf(warnings, "warning: the config has about %d KiB, and on Linux Pulumi cannot start a program with more than 128; move long scripts out of it\n", len(config)>>10)
 	}
-	if err != nil || stack.Cluster == nil {
+	if err != nil {
 		return nodes, err
 	}
-	planned, err := plan.New(stack, plan.Facts{})
-	for _, warning := range planned.Warnings() {
-		fmt.Fprintln(warnings, "warning:", warning)
+	var problems spec.Problems
+	note := func(more []*plan.Node, err error) {
+		refusals, _ := errors.AsType[spec.Problems](err)
+		problems = append(problems, refusals...)
+		for _, n := range more {
+			if n.Existing != nil {
+				n.Address = n.Existing.Address
+			}
+			nodes = append(nodes, plannedNode{n.Name, n.Pool.Role, n.PoolName, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk})
+		}
 	}
-	for _, n := range planned.Nodes {
-		nodes = append(nodes, plannedNode{n.Name, n.Pool.Role, n.PoolName, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk})
+	if stack.Cluster != nil {
+		cluster := facts.Recall(step.State{}.Of(facts.ClusterToken, facts.ClusterName), stack)
+		cluster.Load(stack.Proxmox, &problems)
+		planned, err := plan.New(stack, cluster.Facts)
+		for _, warning := range planned.Warnings() {
+			fmt.Fprintln(warnings, "warning:", warning)
+		}
+		note(planned.Nodes, err)
 	}
-	return nodes, err
+	note(plan.NewMachines(facts.RecallGroup(nil, stack).Declared, plan.Facts{}))
+	return nodes, problems.Err()
 }
 
 func reportProblems(command *cobra.Command, file string, err error, asJSON bool) error {
@@ -97,7 +114,17 @@ func printNodes(out io.Writer, nodes []plannedNode) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tROLE\tHOST\tADDRESS\tVMID\tCORES\tMEMORY\tDISK")
 	for _, n := range nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%dMiB\t%dGiB\n", n.Name, n.Role, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk)
+		fmt.Fprintln(table, strings.Join([]string{
+			n.Name, cell(n.Role, ""), cell(n.Host, ""), n.Address, cell(n.VMID, ""), cell(n.Cores, ""), cell(n.Memory, "MiB"), cell(n.Disk, "GiB"),
+		}, "\t"))
 	}
 	return table.Flush()
+}
+
+// cell is a dash for what a machine does not have.
+func cell[T comparable](value T, unit string) string {
+	if value == *new(T) {
+		return "-"
+	}
+	return fmt.Sprint(value) + unit
 }

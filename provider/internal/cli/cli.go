@@ -50,7 +50,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(initCommand(), checkCommand(), doctorCommand(), statusCommand(), kubeconfigCommand(), sshCommand())
+	root.AddCommand(initCommand(), checkCommand(), doctorCommand(), statusCommand(), kubeconfigCommand(), sshCommand(), inventoryCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})

@@ -13,9 +13,10 @@ import (
 func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Find what would keep a stack from coming up on its Proxmox cluster",
-		Long: "Find what would keep a stack from coming up on its Proxmox cluster.\n\n" +
-			"It checks endpoints, TLS, version, VMIDs, privileges, storages, bridges and memory, and changes nothing.\n" +
+		Short: "Find what would keep a stack from coming up",
+		Long: "Find what would keep a stack from coming up.\n\n" +
+			"On Proxmox it checks endpoints, TLS, version, VMIDs, privileges, storages, bridges and memory. It also asks\n" +
+			"libvirt's hosts, and the existing machines that are new to the stack. It changes nothing.\n" +
 			"It exits with 1 on a problem, but not on a warning.",
 		Example: "  proxk3s doctor -s prod",
 		Args:    cobra.NoArgs,

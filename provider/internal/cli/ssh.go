@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -25,8 +24,8 @@ const exitSSH = 255
 func sshCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "ssh NODE [CMD...]",
-		Short: "Log in to a node, or run a command on it",
-		Long: "Log in to a node, or run a command on it.\n\n" +
+		Short: "Log in to a node or a machine, or run a command on it",
+		Long: "Log in to a node or a machine, or run a command on it.\n\n" +
 			"It accepts only the node's pinned host key, goes through the network's bastion if there is one, and writes no key to disk.\n" +
 			"NODE may lack the cluster's name. As with ssh, the node's shell reads CMD, whose exit code is passed on; 255 means that it could not be run.",
 		Example: "  proxk3s ssh home-server-1\n  proxk3s ssh -s prod worker-2 sudo journalctl -u k3s-agent",
@@ -72,20 +71,21 @@ func findHost(command *cobra.Command, which *stackFlag, name string) (shell.Host
 	if err != nil {
 		return shell.Host{}, err
 	}
-	if stack.Cluster == nil {
-		return shell.Host{}, errNoCluster
+	known := map[string]shell.Host{}
+	for _, entry := range stack.entries() {
+		known[entry.Login.Name] = entry.Login
 	}
-	past := stack.clusterPast()
-	known := facts.Recall(past, stack.Stack).Known
-	for _, name := range []string{name, stack.Cluster.Name + "-" + name} {
-		if host, found := known[name]; found {
-			return host.Host, nil
-		}
+	if _, found := known[name]; !found && stack.Cluster != nil && known[stack.Cluster.Name+"-"+name].Name != "" {
+		name = stack.Cluster.Name + "-" + name
 	}
-	if len(known) == 0 {
-		return shell.Host{}, cmp.Or(past.Err(), errors.New("no node of the stack has booted yet; run `pulumi up`"))
+	switch host, found := known[name]; {
+	case found:
+		return host, nil
+	case len(known) == 0:
+		return host, cmp.Or(stack.clusterPast().Err(), errNothingBooted)
+	default:
+		return host, fmt.Errorf("the stack has no node %s that has booted; %s", name, spec.Suggest(name, slices.Sorted(maps.Keys(known))))
 	}
-	return shell.Host{}, fmt.Errorf("the stack has no node %s that has booted; %s", name, spec.Suggest(name, slices.Sorted(maps.Keys(known))))
 }
 
 // declaredNodes reads the stack's file, since a completion cannot ask for a passphrase.
@@ -102,5 +102,5 @@ func declaredNodes(command *cobra.Command, stack string) (names []string) {
 	for _, node := range declared.Nodes() {
 		names = append(names, node.Name)
 	}
-	return names
+	return append(names, slices.Sorted(maps.Keys(declared.Machines))...)
 }

@@ -2,10 +2,15 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -32,6 +37,7 @@ type loaded struct {
 	// problems are the config's. With any, Stack is as much as could be read.
 	problems spec.Problems
 	state    step.State
+	project  *project.Project
 }
 
 func (f *stackFlag) load(command *cobra.Command) (stack loaded, err error) {
@@ -45,10 +51,50 @@ func (f *stackFlag) load(command *cobra.Command) (stack loaded, err error) {
 	if stack.Stack, err = found.Config(command.Context(), f.name); err != nil && !errors.As(err, &stack.problems) {
 		return stack, err
 	}
+	stack.project = found
 	stack.state, err = found.State(command.Context(), f.name)
 	return stack, err
 }
 
+// loadCluster is load, for a command that needs a cluster and a config without problems.
+func (f *stackFlag) loadCluster(command *cobra.Command) (loaded, error) {
+	stack, err := f.load(command)
+	switch {
+	case err != nil:
+	case len(stack.problems) > 0:
+		err = fmt.Errorf("the stack's config has %w", stack.problems)
+	case stack.Cluster == nil:
+		err = errors.New("the stack declares no cluster; choose another with --stack")
+	}
+	return stack, err
+}
+
+// entries are the nodes and machines that have booted, as the last run left them.
+func (l loaded) entries() (entries []inventory.Entry) {
+	fleets := []*facts.Fleet{facts.RecallGroup(l.state, l.Stack)}
+	if l.Cluster != nil {
+		fleets = slices.Insert(fleets, 0, facts.Recall(l.clusterPast(), l.Stack).Fleet)
+	}
+	for _, fleet := range fleets {
+		declared := map[string]spec.Node{}
+		for _, n := range fleet.Declared {
+			declared[n.Name] = n
+		}
+		for _, name := range slices.Sorted(maps.Keys(fleet.Logins)) {
+			entries = append(entries, inventory.EntryOf(declared[name], fleet.Logins[name]))
+		}
+	}
+	return entries
+}
+
+// key logs in to all the entries: a cluster's is let into the machines too.
+func (l loaded) key() spec.Secret {
+	if l.Cluster != nil {
+		return k3s.Recall(l.clusterPast()).Credentials.PrivateKey
+	}
+	return facts.MachinesKey(l.state.Of(facts.MachinesToken, facts.MachinesName))
+}
+
 func (l loaded) clusterPast() *step.Past { return l.state.Of(facts.ClusterToken, facts.ClusterName) }
 
-var errNoCluster = errors.New("the stack declares no cluster; choose another with --stack")
+var errNothingBooted = errors.New("no node of the stack has booted yet; run `pulumi up`")

@@ -19,20 +19,15 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show how each node is, and where it differs from the stack",
 		Long: "Show how each node is, and where it differs from the stack.\n\n" +
-			"It asks Proxmox, each node and Kubernetes, and changes nothing. It exits with 1 on any problem or drift.",
+			"It asks the VMs' hosts, each node and Kubernetes, and changes nothing. It exits with 1 on any problem or drift.",
 		Example: "  proxk3s status\n  proxk3s status -s prod --json",
 		Args:    cobra.NoArgs,
 	}
 	which, asJSON := addStackFlag(command), addJSONFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		stack, err := which.load(command)
-		switch {
-		case err != nil:
+		stack, err := which.loadCluster(command)
+		if err != nil {
 			return err
-		case len(stack.problems) > 0:
-			return fmt.Errorf("the stack's config has %w", stack.problems)
-		case stack.Cluster == nil:
-			return errNoCluster
 		}
 		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPast())
 		if err != nil {
@@ -61,7 +56,7 @@ func printStatus(out io.Writer, report status.Report) error {
 		if n.Cordoned {
 			n.Ready += ",cordoned"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, n.Host, n.VM, n.Ready, cmp.Or(n.Version, "-"), cmp.Or(n.Etcd, "-"), expiry, drift)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, cmp.Or(n.Host, "-"), n.VM, n.Ready, cmp.Or(n.Version, "-"), cmp.Or(n.Etcd, "-"), expiry, drift)
 		for _, note := range slices.Concat(n.Problems, n.Drift) {
 			notes = append(notes, n.Name+": "+note)
 		}

@@ -1,4 +1,4 @@
-// Package doctor finds what would keep a stack from coming up on its Proxmox cluster. It only reads.
+// Package doctor finds what would keep a stack from coming up. It only reads.
 package doctor
 
 import (
@@ -80,6 +80,10 @@ type exam struct {
 // Examine checks a stack that has its defaults and no problems. state tells its own VMs from others.
 func Examine(ctx context.Context, stack spec.Stack, state step.State) Findings {
 	e := &exam{stack: stack, login: stack.Proxmox.WithEnvironment(os.Getenv), bridges: map[string][]pve.Bridge{}}
+	if !stack.Uses(spec.OnProxmox) && len(stack.Proxmox.Hosts) == 0 {
+		e.plan(ctx, state)
+		return e.Findings
+	}
 	if !e.endpoints(ctx) {
 		return e.Findings
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -19,7 +19,9 @@ import (
 type guest struct {
 	vmID                          int
 	host, datastore, resourcePool string
-	network                       spec.Network
+	networks                      []spec.Network
+	// dataStores hold its data disks, and mappings its PCI devices.
+	dataStores, mappings []string
 	// builds says that its host downloads the cloud image.
 	builds bool
 	// disk and memory are what it takes beyond what it has now.
@@ -39,28 +41,51 @@ func (e *exam) plan(ctx context.Context, state step.State) bool {
 			e.addTemplate(t)
 		}
 	}
-	if e.stack.Cluster != nil {
-		past := state.Of(facts.ClusterToken, facts.ClusterName)
-		cluster := facts.Recall(past, e.stack)
-		if e.Fail(Problem, "plan", cmp.Or(past.Err(), cluster.Observe(ctx, e.site))) {
-			return false
-		}
-		planned, err := plan.New(e.stack, cluster.Facts)
-		if refusals, refused := errors.AsType[spec.Problems](err); refused {
-			problems = append(problems, refusals...)
-		}
-		vm.CheckRoom(ctx, e.site.Inventory, e.stack, planned.Nodes, false, &problems)
-		for _, n := range planned.Nodes {
+	built := len(e.guests)
+	nodes, planned := e.planNodes(ctx, state, &problems)
+	if !planned {
+		return false
+	}
+	for _, n := range nodes {
+		if n.On(spec.OnProxmox) {
 			e.addNode(ctx, n, &problems)
-		}
-		for _, warning := range planned.Warnings() {
-			e.add(Warning, "plan", "%s", warning)
 		}
 	}
 	if !e.Fail(Problem, "plan", problems.Err()) {
-		e.add(OK, "plan", "all %d VMIDs are free or this stack's, and no edit is refused", len(e.guests))
+		e.add(OK, "plan", "each of %d nodes, machines and templates has its place, and no edit is refused", len(nodes)+built)
 	}
 	return true
+}
+
+// planNodes gives the cluster's nodes and the plain machines, and says whether they could be planned.
+func (e *exam) planNodes(ctx context.Context, state step.State, problems *spec.Problems) (nodes []*plan.Node, planned bool) {
+	proxmox := func() (pve.Site, error) { return e.site, nil }
+	note := func(fleet *facts.Fleet, more []*plan.Node, err error, warnings []string) {
+		refusals, _ := errors.AsType[spec.Problems](err)
+		*problems, nodes = append(*problems, refusals...), append(nodes, more...)
+		fleet.CheckRoom(ctx, proxmox, more, false, problems)
+		for _, warning := range warnings {
+			e.add(Warning, "plan", "%s", warning)
+		}
+	}
+	if e.stack.Cluster != nil {
+		past := state.Of(facts.ClusterToken, facts.ClusterName)
+		cluster := facts.Recall(past, e.stack)
+		if e.Fail(Problem, "plan", cmp.Or(past.Err(), cluster.Observe(ctx, proxmox))) {
+			return nil, false
+		}
+		warnings := cluster.Inspect(ctx, false, true, problems)
+		cluster.Load(e.login, problems)
+		p, err := plan.New(e.stack, cluster.Facts)
+		note(cluster.Fleet, p.Nodes, err, append(warnings, p.Warnings()...))
+	}
+	fleet := facts.RecallGroup(state, e.stack)
+	if e.Fail(Problem, "plan", fleet.Observe(ctx, proxmox)) {
+		return nil, false
+	}
+	machines, err := plan.NewMachines(fleet.Declared, fleet.Facts)
+	note(fleet, machines, err, nil)
+	return nodes, true
 }
 
 func (e *exam) addTemplate(t spec.Template) {
@@ -68,7 +93,7 @@ func (e *exam) addTemplate(t spec.Template) {
 	editions := map[string]int{home: t.VMID}
 	maps.Copy(editions, t.Copies)
 	for _, host := range slices.Sorted(maps.Keys(editions)) {
-		g := guest{vmID: editions[host], host: host, datastore: t.Datastore, network: e.stack.Networks[t.Network], builds: host == home}
+		g := guest{vmID: editions[host], host: host, datastore: t.Datastore, networks: []spec.Network{e.stack.Networks[t.Network]}, builds: host == home}
 		if _, built := e.site.Inventory.VMs[g.vmID]; !built {
 			g.disk = t.Disk
 		}
@@ -77,7 +102,14 @@ func (e *exam) addTemplate(t spec.Template) {
 }
 
 func (e *exam) addNode(ctx context.Context, n *plan.Node, problems *spec.Problems) {
-	g := guest{vmID: n.VMID, host: n.Host, datastore: n.Datastore, resourcePool: n.Pool.ResourcePool, network: n.Network, disk: n.Disk, memory: n.Memory}
+	g := guest{vmID: n.VMID, host: n.Host, datastore: n.Datastore, resourcePool: n.Pool.ResourcePool, mappings: n.Pool.PCI, disk: n.Disk, memory: n.Memory}
+	g.builds = n.ISO == "" && n.Template.OnlyImage()
+	for _, link := range n.Links {
+		g.networks = append(g.networks, link.On)
+	}
+	for _, disk := range n.Disks {
+		g.dataStores = append(g.dataStores, disk.Datastore)
+	}
 	if n.VM.Standing == plan.Ours && n.Was.Machine != nil {
 		has := n.Was.Machine.Hardware
 		if g.disk = max(0, n.Disk-has.Disk); !n.VM.Stopped {

@@ -76,8 +76,10 @@ func (e *exam) networks(_ context.Context, host string) {
 	}
 	wanted := map[string]bool{}
 	for _, g := range e.guests {
-		if g.host == host {
-			wanted[g.network.Bridge] = true
+		for _, network := range g.networks {
+			if g.host == host {
+				wanted[network.Bridge] = true
+			}
 		}
 	}
 	for _, bridge := range slices.Sorted(maps.Keys(wanted)) {

@@ -25,15 +25,23 @@ func (e *exam) needs() map[string]pve.Role {
 			needs[fmt.Sprint("/vms/", id)] = pve.Role{Name: vms.Name, Path: vms.Path, Privileges: []string{"VM.Audit", "VM.Clone"}}
 		}
 	}
+	delete(needs, "/vms/0") // That of a template that is only an image.
 	for _, g := range e.guests {
 		needs[fmt.Sprint("/vms/", g.vmID)] = vms
-		needs["/storage/"+g.datastore] = pve.Disks
+		for _, datastore := range append(g.dataStores, g.datastore) {
+			needs["/storage/"+datastore] = pve.Disks
+		}
+		for _, mapping := range g.mappings {
+			needs["/mapping/pci/"+mapping] = pve.Mappings
+		}
 		if g.resourcePool != "" {
 			needs["/pool/"+g.resourcePool] = pve.Pools
 		}
 		// An SDN network's path has its zone, which Proxmox does not list. That it is listed at all has to do.
-		if !slices.ContainsFunc(e.bridges[g.host], func(b pve.Bridge) bool { return b.Name == g.network.Bridge && b.Type == "vnet" }) {
-			needs[strings.TrimSuffix(fmt.Sprintf("/sdn/zones/localnetwork/%s/%d", g.network.Bridge, g.network.VLAN), "/0")] = pve.Bridges
+		for _, network := range g.networks {
+			if !slices.ContainsFunc(e.bridges[g.host], func(b pve.Bridge) bool { return b.Name == network.Bridge && b.Type == "vnet" }) {
+				needs[strings.TrimSuffix(fmt.Sprintf("/sdn/zones/localnetwork/%s/%d", network.Bridge, network.VLAN), "/0")] = pve.Bridges
+			}
 		}
 	}
 	for _, g := range e.guests {

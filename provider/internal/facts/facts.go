@@ -51,7 +51,17 @@ func RecallMachines(shared, past *step.Past, stack spec.Stack) *Fleet {
 	for _, name := range slices.Sorted(maps.Keys(stack.Machines)) {
 		declared = append(declared, stack.MachineNode(name))
 	}
-	return recall(past, stack, declared, machine.Recall(past), step.LastOwner(shared), shell.DeriveKey(string(step.LastPassword(shared, KeySeed))))
+	return recall(past, stack, declared, machine.Recall(past), step.LastOwner(shared), MachinesKey(shared))
+}
+
+// MachinesKey is the key that earlier runs made machines with.
+func MachinesKey(shared *step.Past) spec.Secret {
+	return shell.DeriveKey(string(step.LastPassword(shared, KeySeed)))
+}
+
+// RecallGroup reads the past of the machines of a stack file.
+func RecallGroup(state step.State, stack spec.Stack) *Fleet {
+	return RecallMachines(state.Of(MachinesToken, MachinesName), state.Of(MachineToken, MachinesName), stack)
 }
 
 func recall(past *step.Past, stack spec.Stack, declared []spec.Node, applied map[string]plan.Applied, owner string, key spec.Secret) *Fleet {

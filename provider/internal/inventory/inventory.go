@@ -26,7 +26,7 @@ func EntryOf(n spec.Node, login shell.Host) Entry {
 	for _, tag := range n.Tags {
 		entry.Groups = append(entry.Groups, strings.NewReplacer("-", "_", ".", "_", "+", "_").Replace(tag))
 	}
-	if n.PoolName == "" {
+	if n.PoolName == "" && n.Name != "" {
 		entry.Groups = append(entry.Groups, "machines")
 	}
 	return entry
@@ -111,4 +111,12 @@ func (i Inventory) List() map[string]any {
 		list[group] = map[string]any{"hosts": names}
 	}
 	return list
+}
+
+// Host is what a script prints for --host: nothing but an empty object, for one that it does not know.
+func (i Inventory) Host(name string) map[string]any {
+	if variables, known := i.Variables[name]; known {
+		return variables
+	}
+	return map[string]any{}
 }

@@ -22,7 +22,7 @@ type Node struct {
 	Host    string    `json:"host"`
 	Address string    `json:"address"`
 	VMID    int       `json:"vmId"`
-	// VM is running, stopped, absent, gone, foreign, offline or unknown.
+	// VM is running, stopped, absent, gone, foreign, offline or unknown. It is "none" for an existing machine.
 	VM string `json:"vm"`
 	// Ready is Ready, NotReady, absent or unknown.
 	Ready    string       `json:"ready"`
@@ -78,11 +78,16 @@ func (s *sighting) judge(n Node, now time.Time) Node {
 
 func (s *sighting) judgeVM(n *Node) {
 	switch {
+	case s.applied.On(spec.Existing):
+		n.VM = "none"
 	case s.vm == nil:
 		n.VM = unknown
 	case s.vm.Standing == plan.Free:
 		n.VM = "gone"
 		n.problem("its VM is gone; run `pulumi up` to make it anew")
+	case s.vm.Standing == plan.Foreign && s.applied.On(spec.OnLibvirt):
+		n.VM = "foreign"
+		n.problem("%s is not this stack's; rename it, and run `pulumi up` to make the node anew", s.vm.Occupant)
 	case s.vm.Standing == plan.Foreign:
 		n.VM = "foreign"
 		n.problem("%s lacks this stack's mark; if it is this node, put %s back in its notes", s.vm.Occupant, s.vm.Mark)
@@ -90,8 +95,11 @@ func (s *sighting) judgeVM(n *Node) {
 		n.VM = "offline"
 		n.problem("its host %s is offline; bring that back", n.Host)
 	case s.vm.Stopped:
-		n.VM = "stopped"
-		n.problem("its VM is stopped; run `qm start %d` on %s, or raise its restart", s.applied.Slot.VMID, n.Host)
+		start := fmt.Sprint("qm start ", s.applied.Slot.VMID)
+		if n.VM = "stopped"; s.applied.On(spec.OnLibvirt) {
+			start = "virsh start " + n.Name
+		}
+		n.problem("its VM is stopped; run `%s` on %s, or raise its restart", start, n.Host)
 	default:
 		n.VM = "running"
 	}
@@ -99,9 +107,11 @@ func (s *sighting) judgeVM(n *Node) {
 		return
 	}
 	want := s.applied.Machine.Hardware
-	changes := vm.Changes(s.config, want)
-	if _, unwanted := changes["delete"]; unwanted {
-		changes["nameserver"] = nil
+	changes := vm.Changes(s.config, want, want)
+	if unwanted, found := changes["delete"].(string); found {
+		for key := range strings.SplitSeq(unwanted, ",") {
+			changes[key] = nil
+		}
 	}
 	// These come along with another key, whether or not they differ.
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(changes)), func(key string) bool {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,7 +34,7 @@ type Report struct {
 	Problems []string `json:"problems"`
 }
 
-// Take asks Proxmox, the nodes and Kubernetes. One that does not answer is a problem in the report.
+// Take asks the platforms, the nodes and Kubernetes. One that does not answer is a problem in the report.
 func Take(ctx context.Context, stack spec.Stack, past *step.Past) (Report, error) {
 	s := &survey{cluster: facts.Recall(past, stack), sightings: map[string]*sighting{}, problems: []string{}}
 	if err := past.Err(); err != nil {
@@ -42,9 +43,16 @@ func Take(ctx context.Context, stack spec.Stack, past *step.Past) (Report, error
 	for name, applied := range s.cluster.Applied {
 		s.sightings[name] = &sighting{applied: applied}
 	}
-	s.askProxmox(ctx, stack.Proxmox.WithEnvironment(os.Getenv))
+	login := stack.Proxmox.WithEnvironment(os.Getenv)
+	s.askPlatforms(ctx, login)
 	s.askNodes(ctx)
 	s.askKubernetes(ctx, k3s.Kubeconfig(past))
+	var problems spec.Problems
+	s.cluster.Load(login, &problems)
+	for _, deed := range s.cluster.AddonSet.Describe(s.cluster.Memory.Addons, &problems) {
+		s.problem("`pulumi up` has work to do: %s", deed)
+	}
+	s.refusals(problems.Err())
 	return s.report(stack, time.Now()), ctx.Err()
 }
 
@@ -60,28 +68,25 @@ func (s *survey) problem(format string, args ...any) {
 	s.problems = append(s.problems, fmt.Sprintf(format, args...))
 }
 
-func (s *survey) askProxmox(ctx context.Context, login spec.Proxmox) {
-	site := pve.Site{Client: pve.NewClient(login)}
-	var err error
-	if site.Inventory, err = site.Client.Inventory(ctx); err == nil {
-		err = s.cluster.Observe(ctx, site)
-	}
-	if err != nil {
-		s.problem("Proxmox cannot be asked: %v", err)
+func (s *survey) askPlatforms(ctx context.Context, login spec.Proxmox) {
+	proxmox := sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx, login) })
+	if err := s.cluster.Observe(ctx, proxmox); err != nil {
+		s.problem("the VMs' hosts cannot be asked: %v", err)
 		// The plan would take every VM for gone.
 		s.cluster.VMs = map[int]plan.VM{}
-		for _, applied := range s.cluster.Applied {
+		for name, applied := range s.cluster.Applied {
 			if applied.Slot != nil {
-				s.cluster.VMs[applied.Slot.VMID] = plan.VM{Standing: plan.Ours}
+				s.cluster.VMs[applied.Slot.VMID], s.cluster.Domains[name] = plan.VM{Standing: plan.Ours}, plan.VM{Standing: plan.Ours}
 			}
 		}
 		return
 	}
-	s.each(8, func(_ k3s.Host, seen *sighting) error {
+	s.each(8, func(host k3s.Host, seen *sighting) error {
 		id := seen.applied.Slot.VMID
-		if seen.vm = new(s.cluster.VMs[id]); seen.vm.Standing != plan.Ours {
+		if seen.vm = new(s.cluster.Machine(host.Name, seen.applied.Turn.Platform, id)); seen.vm.Standing != plan.Ours || !seen.applied.On(spec.OnProxmox) {
 			return nil
 		}
+		site, _ := proxmox() // Observe has had it.
 		// The inventory lags behind a VM that has just stopped.
 		running, err := site.Inventory.VMs[id].Running(ctx)
 		if err != nil {
@@ -101,7 +106,7 @@ func (s *survey) askNodes(ctx context.Context) {
 		}
 		inspection, err := host.Inspect(ctx)
 		if err != nil {
-			return fmt.Errorf("%w; look at its console in Proxmox, or raise its restart", err)
+			return fmt.Errorf("%w; look at its console, or raise its restart", err)
 		}
 		seen.inspection = &inspection
 		return nil
@@ -112,7 +117,7 @@ func (s *survey) askNodes(ctx context.Context) {
 func (s *survey) each(limit int, ask func(k3s.Host, *sighting) error) {
 	var group errgroup.Group
 	group.SetLimit(limit)
-	for name, host := range s.cluster.Known {
+	for name, host := range s.cluster.Known() {
 		group.Go(func() error {
 			seen := s.sightings[name]
 			if err := ask(host, seen); err != nil {
@@ -139,8 +144,9 @@ func (s *survey) askKubernetes(ctx context.Context, kubeconfig string) {
 		s.problem("the kubeconfig's certificate %s; raise the servers' restart, then run `proxk3s kubeconfig --merge`", words)
 	}
 	var servers []*shell.Session
-	for _, name := range slices.Sorted(maps.Keys(s.cluster.Known)) {
-		if host, inspection := s.cluster.Known[name], s.sightings[name].inspection; host.Server && inspection != nil && inspection.Working {
+	known := s.cluster.Known()
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		if host, inspection := known[name], s.sightings[name].inspection; host.Server && inspection != nil && inspection.Working {
 			servers = append(servers, host.Session())
 			defer servers[len(servers)-1].Close()
 		}
@@ -159,13 +165,16 @@ func (s *survey) askKubernetes(ctx context.Context, kubeconfig string) {
 	}
 }
 
+func (s *survey) refusals(err error) {
+	refusals, _ := errors.AsType[spec.Problems](err)
+	for _, refusal := range refusals {
+		s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
+	}
+}
+
 func (s *survey) report(stack spec.Stack, now time.Time) Report {
 	planned, err := plan.New(stack, s.cluster.Facts)
-	if refusals, refused := errors.AsType[spec.Problems](err); refused {
-		for _, refusal := range refusals {
-			s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
-		}
-	}
+	s.refusals(err)
 	pending := map[string]string{}
 	for _, line := range planned.Describe() {
 		name, deeds, _ := strings.Cut(line, ": ")
@@ -189,7 +198,7 @@ func (s *survey) report(stack spec.Stack, now time.Time) Report {
 		add(Node{Name: leaver.Name, Role: was.Turn.Role, Host: cmp.Or(leaver.VM.Host, was.Slot.Host), Address: was.Turn.Address, VMID: was.Slot.VMID})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.listed)) {
-		if s.sightings[name] == nil {
+		if s.sightings[name] == nil && stack.Cluster.Join == nil {
 			s.problem("Kubernetes has a Node %s that this stack did not make; remove it with `kubectl delete node %[1]s`", name)
 		}
 	}

@@ -201,6 +201,11 @@ func (h Host) delete(ctx context.Context, title Title, keepData bool) (Standing,
 				return Ours, fmt.Errorf("no active storage pool holds %s; start its pool, or undefine the domain to leave its disks behind", file)
 			}
 		}
+		if keepData && s.Domain.is(running) { // What it has yet to write belongs on the disks that stay.
+			if err := h.shutDown(ctx, s.Domain.Definition.UUID); err != nil {
+				return Ours, err
+			}
+		}
 		if err := h.power(ctx, s.Domain.Definition.UUID, "destroy"); err != nil {
 			return Ours, err
 		}

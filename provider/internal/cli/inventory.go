@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+)
+
+func inventoryCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "inventory",
+		Short: "Print the nodes and machines as an Ansible inventory",
+		Long: "Print the nodes and machines as an Ansible inventory.\n\n" +
+			"It groups them by cluster, role, pool and tag. The stack's key and their pinned host keys are written to a folder that only you can read.\n" +
+			"With --list or --host it speaks the protocol of Ansible's inventory scripts.",
+		Example: "  proxk3s inventory > hosts.yaml && ansible -i hosts.yaml role_agent -m ping",
+		Args:    cobra.NoArgs,
+	}
+	which, flags := addStackFlag(command), command.Flags()
+	list, asJSON := flags.Bool("list", false, "print all groups and hosts as JSON"), addJSONFlag(command)
+	host := flags.String("host", "", "print the variables of the host with this `name` as JSON")
+	keys := flags.String("keys", "", "the `folder` for the keys (default: one in your cache folder)")
+	command.MarkFlagsMutuallyExclusive("list", "host")
+	command.RunE = func(*cobra.Command, []string) error {
+		stack, err := which.load(command)
+		if err != nil {
+			return err
+		}
+		entries := stack.entries()
+		if len(entries) == 0 {
+			return cmp.Or(stack.clusterPast().Err(), errNothingBooted)
+		}
+		folder, err := keysFolder(*keys, entries)
+		if err != nil {
+			return err
+		}
+		all, err := inventory.Arrange(entries, stack.key(), folder)
+		switch out := command.OutOrStdout(); {
+		case err != nil:
+			return fmt.Errorf("%w; name another folder with --keys", err)
+		case *list || *asJSON && *host == "":
+			return printJSON(out, all.List())
+		case *host != "":
+			return printJSON(out, all.Host(*host))
+		default:
+			_, err = fmt.Fprint(out, all.YAML())
+			return err
+		}
+	}
+	return command
+}
+
+// keysFolder is named after a host key by default, which no other stack has.
+func keysFolder(given string, entries []inventory.Entry) (string, error) {
+	if given != "" {
+		return filepath.Abs(given)
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; name a folder with --keys", err)
+	}
+	return filepath.Join(cache, "proxk3s", plan.Digest(entries[0].Login.HostKey)), nil
+}
