@@ -118,6 +118,9 @@ func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, erro
 	return l.network.Dial(ctx, network, address)
 }
 
+// Listen listens on one of the lab's own addresses, such as its loopback.
+func (l *Lab) Listen(address string) (net.Listener, error) { return l.network.Listen(address) }
+
 // Client returns an HTTP client that runs in the lab's network and trusts the simulator.
 func (l *Lab) Client() *http.Client {
 	roots := x509.NewCertPool()

@@ -20,7 +20,7 @@ const (
 func TestFromAnotherModule(t *testing.T) {
 	lab.RequireRoot(t)
 	t.Parallel()
-	bin := buildOutside(t, "examples/go", "examples/automation")
+	bin := buildOutside(t, "examples/go", "examples/automation", "lab/packagetest/testdata/sdk", "lab/packagetest/testdata/pair")
 
 	t.Run("components", func(t *testing.T) {
 		t.Parallel()
@@ -33,9 +33,13 @@ func TestFromAnotherModule(t *testing.T) {
 		p.requirePinned(releases)
 		p.destroy()
 	})
+	t.Run("sdk", func(t *testing.T) {
+		t.Parallel()
+		testSDK(t, filepath.Join(bin, "sdk"))
+	})
 	t.Run("shared template", func(t *testing.T) {
 		t.Parallel()
-		testSharedTemplate(t)
+		testSharedTemplate(t, bin)
 	})
 }
 

@@ -135,6 +135,15 @@ func (p *project) initStack() {
 	require.NoError(p.t, set.Run())
 }
 
+// mainJob takes an example from a bare host to a cluster and back.
+func (p *project) mainJob() {
+	p.t.Helper()
+	p.run("pulumi", "up", "--yes")
+	p.requireCluster()
+	p.run("pulumi", "preview", "--expect-no-changes")
+	p.destroy()
+}
+
 // requireCluster checks the outputs of an example, and what they lead to.
 func (p *project) requireCluster() {
 	p.t.Helper()

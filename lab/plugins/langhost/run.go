@@ -96,6 +96,22 @@ func (*host) RunPlugin(req *rpc.RunPluginRequest, stream rpc.LanguageRuntime_Run
 	return err
 }
 
+// InstallDependencies tidies the module, as the real host does with a plugin that Pulumi has cloned.
+func (*host) InstallDependencies(req *rpc.InstallDependenciesRequest, stream rpc.LanguageRuntime_InstallDependenciesServer) error {
+	streams, stdout, stderr, err := rpcutil.MakeInstallDependenciesStreams(stream, req.IsTerminal)
+	if err != nil {
+		return err
+	}
+	defer streams.Close()
+
+	cmd := exec.CommandContext(stream.Context(), "go", "mod", "tidy", "-compat=1.18")
+	cmd.Dir, cmd.Stdout, cmd.Stderr = req.Info.ProgramDirectory, stdout, stderr
+	if err := run(cmd); err != nil {
+		return fmt.Errorf("`go mod tidy` failed to install dependencies: %w", err)
+	}
+	return nil
+}
+
 // locate finds the binary that the project names, or builds one.
 func locate(ctx context.Context, info *rpc.ProgramInfo) (program string, remove func(), err error) {
 	options := info.Options.AsMap()

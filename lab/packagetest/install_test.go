@@ -1,0 +1,92 @@
+//go:build soak
+
+package packagetest
+
+import (
+	"encoding/pem"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+func TestInstallFromRelease(t *testing.T) {
+	lab.RequireRoot(t)
+	repository, clone := t.TempDir(), t.TempDir()
+	publish(t, repository)
+	outside(t, "", nil, "git", "clone", "--quiet", repository, clone)
+	outside(t, clone, nil, "git", "remote", "set-url", "origin", "https://"+module)
+	outside(t, clone, nil, goReleaser(t), "release", "--snapshot", "--parallelism=1", "--timeout=3h")
+
+	dist := filepath.Join(clone, "dist")
+	for _, target := range []string{"linux-amd64", "darwin-arm64", "windows-amd64"} {
+		require.FileExists(t, filepath.Join(dist, "pulumi-resource-proxk3s-v"+version(t)+"-"+target+".tar.gz"))
+	}
+
+	p := yamlProject(t)
+	server := p.server("127.0.0.1:0", http.FileServer(http.Dir(dist)))
+	server.Start()
+	p.run("pulumi", "plugin", "install", "resource", "proxk3s", version(t), "--server", server.URL)
+	p.run("pulumi", "package", "add", "proxk3s@"+version(t))
+	p.initStack()
+	p.mainJob()
+}
+
+func TestInstallFromGit(t *testing.T) {
+	p := yamlProject(t)
+	root := t.TempDir()
+	publish(t, filepath.Join(root, "proxk3s/pulumi-proxk3s.git"))
+	// Pulumi tidies the clone, and in the lab Go cannot download what that takes.
+	outside(t, checkout, nil, "go", "mod", "tidy", "-diff")
+
+	git, err := exec.LookPath("git")
+	require.NoError(t, err)
+	// The CLI panics on a URL with a port.
+	server := p.server("127.0.0.1:443", &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"},
+	})
+	server.StartTLS()
+	p.trust("git.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+
+	const source = "127.0.0.1/proxk3s/pulumi-proxk3s.git/provider/cmd/pulumi-resource-proxk3s"
+	p.run("pulumi", "package", "add", "https://"+source+"@v"+version(t))
+	p.initStack()
+	p.mainJob()
+}
+
+func (p *project) server(address string, handler http.Handler) *httptest.Server {
+	listener, err := p.Listen(address)
+	require.NoError(p.t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
+	p.t.Cleanup(server.Close)
+	return server
+}
+
+// yamlProject has the YAML example and its language host, but not the plugin.
+func yamlProject(t *testing.T) *project {
+	p := newProject(t, lab.Options{Bare: true})
+	copyForLab(t, "examples/yaml", p.dir)
+	// It does not compile against the lab's version of Pulumi, so it keeps its own.
+	bin := t.TempDir()
+	outside(t, bin, []string{"GOBIN=" + bin}, "go", "install", "-ldflags=-s -w", "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml@v1.36.0")
+	p.env = append(p.env, "PATH="+strings.TrimSpace(p.run("printenv", "PATH"))+":"+bin)
+	return p
+}
+
+func goReleaser(t *testing.T) string {
+	if path, err := exec.LookPath("goreleaser"); err == nil {
+		return path
+	}
+	_, err := exec.LookPath("micromamba")
+	require.NoError(t, err, "install GoReleaser 2, or micromamba to fetch it from conda-forge")
+	prefix := filepath.Join(t.TempDir(), "goreleaser")
+	outside(t, "", nil, "micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", "goreleaser")
+	return filepath.Join(prefix, "bin/goreleaser")
+}
