@@ -3,12 +3,14 @@
 package packagetest
 
 import (
+	"debug/buildinfo"
 	"encoding/pem"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -23,11 +25,24 @@ func TestInstallFromRelease(t *testing.T) {
 	publish(t, repository)
 	outside(t, "", nil, "git", "clone", "--quiet", repository, clone)
 	outside(t, clone, nil, "git", "remote", "set-url", "origin", "https://"+module)
-	outside(t, clone, nil, goReleaser(t), "release", "--snapshot", "--parallelism=1", "--timeout=3h")
+	outside(t, clone, nil, goReleaser(t), "release", "--skip=publish", "--parallelism=1", "--timeout=3h")
 
 	dist := filepath.Join(clone, "dist")
-	for _, target := range []string{"linux-amd64", "darwin-arm64", "windows-amd64"} {
-		require.FileExists(t, filepath.Join(dist, "pulumi-resource-proxk3s-v"+version(t)+"-"+target+".tar.gz"))
+	outside(t, dist, nil, "sha256sum", "--check", "SHA256SUMS")
+	for _, target := range []struct{ os, arch, suffix string }{{"linux", "amd64", ""}, {"darwin", "arm64", ""}, {"windows", "amd64", ".exe"}} {
+		platform, unpacked := "-v"+version(t)+"-"+target.os+"-"+target.arch, t.TempDir()
+		outside(t, dist, nil, "tar", "-C", unpacked, "-xf", "pulumi-resource-proxk3s"+platform+".tar.gz")
+		plugin, err := buildinfo.ReadFile(filepath.Join(unpacked, "pulumi-resource-proxk3s"+target.suffix))
+		require.NoError(t, err)
+		require.Subset(t, plugin.Settings, []debug.BuildSetting{
+			{Key: "GOOS", Value: target.os}, {Key: "GOARCH", Value: target.arch}, {Key: "CGO_ENABLED", Value: "0"},
+		})
+		command, _ := filepath.Glob(filepath.Join(dist, "proxk3s"+platform+".*"))
+		require.Len(t, command, 1)
+		if target.os == "linux" {
+			outside(t, unpacked, nil, "tar", "-xf", command[0])
+			require.Contains(t, outside(t, unpacked, nil, "./proxk3s", "check", filepath.Join(checkout, "stacks/Pulumi.lab.yaml")), "-server-1")
+		}
 	}
 
 	p := yamlProject(t)
@@ -35,8 +50,7 @@ func TestInstallFromRelease(t *testing.T) {
 	server.Start()
 	p.run("pulumi", "plugin", "install", "resource", "proxk3s", version(t), "--server", server.URL)
 	p.run("pulumi", "package", "add", "proxk3s@"+version(t))
-	p.initStack()
-	p.mainJob()
+	p.mainJob(releases)
 }
 
 func TestInstallFromGit(t *testing.T) {
@@ -57,8 +71,7 @@ func TestInstallFromGit(t *testing.T) {
 
 	const source = "127.0.0.1/proxk3s/pulumi-proxk3s.git/provider/cmd/pulumi-resource-proxk3s"
 	p.run("pulumi", "package", "add", "https://"+source+"@v"+version(t))
-	p.initStack()
-	p.mainJob()
+	p.mainJob("git://" + strings.Replace(source, ".git/", "/", 1))
 }
 
 func (p *project) server(address string, handler http.Handler) *httptest.Server {

@@ -7,41 +7,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
 const (
 	module   = "github.com/proxk3s/pulumi-proxk3s"
 	releases = "github://api.github.com/proxk3s/pulumi-proxk3s"
 )
-
-// TestFromAnotherModule runs Go programs that got proxk3s with `go get`.
-func TestFromAnotherModule(t *testing.T) {
-	lab.RequireRoot(t)
-	t.Parallel()
-	bin := buildOutside(t, "examples/go", "examples/automation", "lab/packagetest/testdata/sdk", "lab/packagetest/testdata/pair")
-
-	t.Run("components", func(t *testing.T) {
-		t.Parallel()
-		p := newProject(t, lab.Options{Bare: true})
-		p.installPlugin()
-		p.runBinary(filepath.Join(bin, "go"))
-		p.initStack()
-		p.run("pulumi", "up", "--yes")
-		p.requireCluster()
-		p.requirePinned(releases)
-		p.destroy()
-	})
-	t.Run("sdk", func(t *testing.T) {
-		t.Parallel()
-		testSDK(t, filepath.Join(bin, "sdk"))
-	})
-	t.Run("shared template", func(t *testing.T) {
-		t.Parallel()
-		testSharedTemplate(t, bin)
-	})
-}
 
 // publish makes a git repository of the working tree, as if it were committed and tagged.
 func publish(t *testing.T, dir string) (commit string) {
@@ -58,7 +29,8 @@ func publish(t *testing.T, dir string) (commit string) {
 	return git("rev-parse", "HEAD")
 }
 
-// buildOutside compiles programs of the checkout in a module of their own, and returns their folder.
+// buildOutside compiles programs of the checkout in a module of their own, which gets proxk3s with
+// `go get`. It returns their folder.
 func buildOutside(t *testing.T, programs ...string) string {
 	t.Helper()
 	repository, dir, bin := t.TempDir(), t.TempDir(), t.TempDir()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,6 +88,20 @@ func newProject(t *testing.T, options lab.Options) *project {
 	return p
 }
 
+// in gives the project to a subtest.
+func (p *project) in(t *testing.T) *project {
+	own := *p
+	own.t, own.env = t, slices.Clone(p.env)
+	return &own
+}
+
+// another makes an empty project in the same lab, with a backend of its own.
+func (p *project) another(t *testing.T) *project {
+	other := p.in(t)
+	other.dir, other.env = t.TempDir(), append(other.env, "PULUMI_BACKEND_URL=file://"+t.TempDir())
+	return other
+}
+
 func (p *project) trust(name string, certificate []byte) {
 	require.NoError(p.t, os.WriteFile(filepath.Join(p.trustDir, name), certificate, 0o644))
 }
@@ -127,21 +142,19 @@ func (p *project) runBinary(program string) {
 	require.NoError(p.t, os.WriteFile(filepath.Join(p.dir, "Pulumi.yaml"), []byte(text), 0o644))
 }
 
+// requirePlanned checks the preview of an example.
+func (p *project) requirePlanned(preview string) {
+	p.t.Helper()
+	require.Regexp(p.t, `\+ +proxk3s:index:UbuntuTemplate`, preview)
+	require.Regexp(p.t, `\+ .*VirtualMachine.*home-server-1`, preview)
+}
+
 func (p *project) initStack() {
 	p.t.Helper()
 	p.run("pulumi", "stack", "init", "test")
 	set := p.command("pulumi", "config", "set", "--secret", "apiToken")
 	set.Stdin = strings.NewReader(p.Token)
 	require.NoError(p.t, set.Run())
-}
-
-// mainJob takes an example from a bare host to a cluster and back.
-func (p *project) mainJob() {
-	p.t.Helper()
-	p.run("pulumi", "up", "--yes")
-	p.requireCluster()
-	p.run("pulumi", "preview", "--expect-no-changes")
-	p.destroy()
 }
 
 // requireCluster checks the outputs of an example, and what they lead to.

@@ -2,18 +2,14 @@ package packagetest
 
 import (
 	"strings"
-	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// testSDK drives the plugin's components with testdata/sdk, which $CASE varies.
-func testSDK(t *testing.T, program string) {
-	p := newProject(t, lab.Options{Bare: true})
-	p.env = nil // The program passes caCert.
-	p.installPlugin()
+// testSDK drives the plugin's components with testdata/sdk, which $CASE varies. It leaves the stack up.
+func testSDK(p *project, program string) {
+	t := p.t
+	p.env = append(p.env, "SSL_CERT_DIR=") // The program passes caCert.
 	p.runBinary(program)
 	p.initStack()
 	preview := func(variant string) string { return p.run("env", "CASE="+variant, "pulumi", "preview") }
@@ -54,5 +50,4 @@ func testSDK(t *testing.T, program string) {
 		require.Contains(t, output, warning)
 		require.Regexp(t, `Resources:\s+\+ 1 to create\s+\d+ unchanged`, output, "only the source of the unknown value is new")
 	}
-	p.destroy()
 }

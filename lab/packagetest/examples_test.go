@@ -1,0 +1,48 @@
+package packagetest
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+// TestExamples shares one lab, and the one template that the Go SDK's program builds.
+func TestExamples(t *testing.T) {
+	p := newProject(t, lab.Options{})
+	p.installPlugin()
+	bin := buildOutside(t, "examples/go", "examples/automation", "lab/packagetest/testdata/sdk", "lab/packagetest/testdata/pair")
+
+	t.Run("go", func(t *testing.T) {
+		p := p.another(t)
+		p.runBinary(filepath.Join(bin, "go"))
+		p.initStack()
+		p.requirePlanned(p.run("pulumi", "preview"))
+	})
+	t.Run("typescript", func(t *testing.T) {
+		p := p.another(t)
+		p.compileTypeScript()
+		p.initStack()
+		p.requirePlanned(p.run("node", "inline.js", "preview"))
+	})
+	t.Run("templates", func(t *testing.T) {
+		p := p.in(t)
+		p.addEnvironments("templates")
+		require.Contains(t, p.run("pulumi", "preview", "--stack", "templates"), "VirtualMachine")
+	})
+
+	owner := p.another(t)
+	if !t.Run("sdk", func(t *testing.T) { testSDK(owner.in(t), filepath.Join(bin, "sdk")) }) {
+		return
+	}
+	// The rest clones the template, and needs no cluster beside it to take the processor.
+	owner.run("pulumi", "destroy", "--yes", "--skip-preview", "--target-dependents", "--target", owner.resources("proxk3s:index:K3sCluster")[0].URN)
+	t.Run("environments and workload", func(t *testing.T) { testEnvironments(p.in(t)) })
+	t.Run("job", func(t *testing.T) { testJob(p.in(t), filepath.Join(bin, "automation")) })
+	t.Run("cancelled job", func(t *testing.T) { testCancelledJob(p.in(t), filepath.Join(bin, "automation")) })
+	t.Run("two stacks at once", func(t *testing.T) { testPair(p.in(t), filepath.Join(bin, "pair")) })
+	require.True(t, p.hasVM(9000), "a stack took the template that it only cloned")
+	owner.destroy()
+}
