@@ -30,9 +30,10 @@ endif
 npm:
 	command -v npm >/dev/null || { apt-get update; apt-get install --yes npm; }
 
-soak:
+soak: npm
 	go test ./provider/internal/plan -seeds 2000
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
+	go test -C lab -v -timeout 4h -tags soak ./packagetest -run 'MainJob|Install'
 
 lint:
 	command -v golangci-lint >/dev/null || $(MAKE) $(TOOLS)/bin/golangci-lint

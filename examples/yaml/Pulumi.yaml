@@ -6,11 +6,8 @@ config:
   apiToken: {type: string, secret: true} # pulumi config set --secret apiToken
 
 variables:
-  proxmox:
-    endpoints: [https://192.168.1.11:8006]
-    apiToken: ${apiToken}
-    hosts: [pve1]
-    datastore: local-lvm
+  # A variable that held the token would be a secret as a whole, which the components refuse.
+  endpoints: [https://192.168.1.11:8006]
   networks:
     lan: {cidr: 192.168.1.0/24, gateway: 192.168.1.1}
 
@@ -18,14 +15,22 @@ resources:
   ubuntu:
     type: proxk3s:UbuntuTemplate
     properties:
-      proxmox: ${proxmox}
+      proxmox:
+        endpoints: ${endpoints}
+        apiToken: ${apiToken}
+        hosts: [pve1]
+        datastore: local-lvm
       networks: ${networks}
       template: {vmId: 9000, buildAddress: 192.168.1.49, mirror: "https://cloud-images.ubuntu.com"}
 
   home:
     type: proxk3s:K3sCluster
     properties:
-      proxmox: ${proxmox}
+      proxmox:
+        endpoints: ${endpoints}
+        apiToken: ${apiToken}
+        hosts: [pve1]
+        datastore: local-lvm
       networks: ${networks}
       templates:
         ubuntu:

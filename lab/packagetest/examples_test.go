@@ -30,7 +30,7 @@ func TestExamples(t *testing.T) {
 	t.Run("templates", func(t *testing.T) {
 		p := p.in(t)
 		p.addEnvironments("templates")
-		require.Contains(t, p.run("pulumi", "preview", "--stack", "templates"), "VirtualMachine")
+		require.Contains(t, p.run("pulumi", "preview", "--stack", "templates"), "build VM 9000 on pve1")
 	})
 
 	owner := p.another(t)
