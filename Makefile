@@ -33,7 +33,7 @@ npm:
 soak: npm
 	go test ./provider/internal/plan -seeds 2000
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
-	go test -C lab -v -timeout 4h -tags soak ./packagetest -run 'MainJob|Install'
+	go test -C lab -v -timeout 4h -tags soak ./packagetest
 
 lint:
 	command -v golangci-lint >/dev/null || $(MAKE) $(TOOLS)/bin/golangci-lint

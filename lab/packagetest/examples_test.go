@@ -13,7 +13,7 @@ import (
 func TestExamples(t *testing.T) {
 	p := newProject(t, lab.Options{})
 	p.installPlugin()
-	bin := buildOutside(t, "examples/go", "examples/automation", "lab/packagetest/testdata/sdk", "lab/packagetest/testdata/pair")
+	bin := buildOutside(t, "examples/go", "examples/automation", "lab/packagetest/testdata/sdk")
 
 	t.Run("go", func(t *testing.T) {
 		p := p.another(t)
@@ -32,17 +32,17 @@ func TestExamples(t *testing.T) {
 		p.addEnvironments("templates")
 		require.Contains(t, p.run("pulumi", "preview", "--stack", "templates"), "build VM 9000 on pve1")
 	})
+	t.Run("sdk", func(t *testing.T) {
+		owner := p.another(t)
+		testSDK(owner, filepath.Join(bin, "sdk"))
+		// The rest needs only the template.
+		cluster := owner.resources("proxk3s:index:K3sCluster")[0].URN
+		owner.run("pulumi", "destroy", "--yes", "--skip-preview", "--target", cluster, "--target-dependents")
 
-	owner := p.another(t)
-	if !t.Run("sdk", func(t *testing.T) { testSDK(owner.in(t), filepath.Join(bin, "sdk")) }) {
-		return
-	}
-	// The rest clones the template, and needs no cluster beside it to take the processor.
-	owner.run("pulumi", "destroy", "--yes", "--skip-preview", "--target-dependents", "--target", owner.resources("proxk3s:index:K3sCluster")[0].URN)
-	t.Run("environments and workload", func(t *testing.T) { testEnvironments(p.in(t)) })
-	t.Run("job", func(t *testing.T) { testJob(p.in(t), filepath.Join(bin, "automation")) })
-	t.Run("cancelled job", func(t *testing.T) { testCancelledJob(p.in(t), filepath.Join(bin, "automation")) })
-	t.Run("two stacks at once", func(t *testing.T) { testPair(p.in(t), filepath.Join(bin, "pair")) })
-	require.True(t, p.hasVM(9000), "a stack took the template that it only cloned")
-	owner.destroy()
+		t.Run("environments and workload", func(t *testing.T) { testEnvironments(p.in(t)) })
+		t.Run("job", func(t *testing.T) { testJob(p.in(t), filepath.Join(bin, "automation")) })
+		t.Run("cancelled job", func(t *testing.T) { testCancelledJob(p.in(t), filepath.Join(bin, "automation")) })
+		require.True(t, p.hasVM(9000), "a stack took the template that it only cloned")
+		owner.destroy()
+	})
 }

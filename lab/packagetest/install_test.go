@@ -71,7 +71,7 @@ func TestInstallFromGit(t *testing.T) {
 
 	const source = "127.0.0.1/proxk3s/pulumi-proxk3s.git/provider/cmd/pulumi-resource-proxk3s"
 	p.run("pulumi", "package", "add", "https://"+source+"@v"+version(t))
-	p.mainJob("git://" + strings.Replace(source, ".git/", "/", 1))
+	p.mainJob("git://" + source)
 }
 
 func (p *project) server(address string, handler http.Handler) *httptest.Server {

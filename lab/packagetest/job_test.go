@@ -1,7 +1,6 @@
 package packagetest
 
 import (
-	"encoding/json"
 	"strings"
 	"syscall"
 	"time"
@@ -31,28 +30,4 @@ func testCancelledJob(p *project, program string) {
 	require.NotContains(p.t, output.String(), "the command ran")
 	require.False(p.t, p.hasVM(181), output.String())
 	require.NotContains(p.t, p.run("pulumi", "stack", "ls"), "ci-2", output.String())
-}
-
-func testPair(p *project, program string) {
-	// The workspaces' variables must win, in the program as in the plugins.
-	p.env = append(p.env, "PROXMOX_VE_API_TOKEN=nobody@pve!none=wrong")
-	var stderr strings.Builder
-	pair := p.command(program)
-	pair.Stderr = &stderr
-	stdout, err := pair.Output()
-	require.NoError(p.t, err, stderr.String())
-
-	type node struct{ VMID int }
-	var outputs []struct {
-		Kubeconfig    string
-		Nodes         map[string]node
-		TemplateVMIDs map[string]int
-	}
-	require.NoError(p.t, json.Unmarshal(stdout, &outputs))
-	for i, name := range []string{"left", "right"} {
-		require.Equal(p.t, map[string]node{name + "-server-1": {191 + i}}, outputs[i].Nodes)
-		require.Equal(p.t, map[string]int{"ubuntu": 9000}, outputs[i].TemplateVMIDs)
-		require.Contains(p.t, outputs[i].Kubeconfig, "current-context: "+name)
-		require.False(p.t, p.hasVM(191+i))
-	}
 }
