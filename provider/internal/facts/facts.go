@@ -61,7 +61,7 @@ func MachinesKey(shared *step.Past) spec.Secret {
 
 // RecallGroup reads the past of the machines of a stack file.
 func RecallGroup(state step.State, stack spec.Stack) *Fleet {
-	return RecallMachines(state.Of(MachinesToken, MachinesName), state.Of(MachineToken, MachinesName), stack)
+	return RecallMachines(state.Of(MachinesToken, MachinesName), state.Of(MachinesToken+"$"+MachineToken, MachinesName), stack)
 }
 
 func recall(past *step.Past, stack spec.Stack, declared []spec.Node, applied map[string]plan.Applied, owner string, key spec.Secret) *Fleet {

@@ -41,11 +41,11 @@ func NewScope(ctx *pulumi.Context, token, name string, component pulumi.Componen
 	return scope, ctx.RegisterComponentResource(token, name, component, opts...)
 }
 
-// Child registers a component inside this one, which shares its plugin and its prerequisites.
+// Child registers a component inside this one, which shares its plugin, its prerequisites and the prefix of its children's names.
 func (s *Scope) Child(token, name string, component pulumi.ComponentResource) *Scope {
 	s.Check(s.Ctx.RegisterComponentResource(token, name, component, s.Options()...))
 	child := *s
-	child.Component, child.name = component, name
+	child.Component = component
 	return &child
 }
 
