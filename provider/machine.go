@@ -31,6 +31,10 @@ type Machine struct {
 	HostKey pulumi.StringOutput `pulumi:"hostKey"`
 	// The key that logs in to it. Secret.
 	SSHPrivateKey pulumi.StringOutput `pulumi:"sshPrivateKey"`
+	// Its pinned host key, as a known_hosts file.
+	KnownHosts pulumi.StringOutput `pulumi:"knownHosts"`
+	// It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
 }
 
 // MachineArgs are the sections of a stack file that one machine needs.
@@ -56,7 +60,8 @@ func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulu
 	if err != nil {
 		return nil, err
 	}
-	planned := run.planMachines(facts.MachineToken, name)
+	past := run.state.Of(facts.MachineToken, name)
+	planned := run.planMachines(facts.RecallMachines(past, past, run.stack))
 	if err := run.err(); err != nil {
 		return nil, err
 	}
@@ -71,10 +76,9 @@ type machinesPlan struct {
 }
 
 // planMachines is for those of a stack, or for one by itself. Either shares one owner and one key.
-func (r *run) planMachines(token, name string) *machinesPlan {
-	shared, past := r.state.Of(token, name), r.state.Of(facts.MachineToken, name)
-	p := &machinesPlan{run: r, fleet: facts.RecallMachines(shared, past, r.stack)}
-	if !r.note(cmp.Or(shared.Err(), past.Err())) || !r.note(p.fleet.Observe(r.ctx.Context(), r.proxmox)) {
+func (r *run) planMachines(fleet *facts.Fleet) *machinesPlan {
+	p := &machinesPlan{run: r, fleet: fleet}
+	if !r.note(fleet.Unread) || !r.note(p.fleet.Observe(r.ctx.Context(), r.proxmox)) {
 		return p
 	}
 	var err error
@@ -84,21 +88,27 @@ func (r *run) planMachines(token, name string) *machinesPlan {
 	return p
 }
 
+// sayRemovals speaks for the stack, since the group goes with its last machine.
+func (p *machinesPlan) sayRemovals() (err error) {
+	for _, name := range slices.Sorted(maps.Keys(p.fleet.Applied)) {
+		if _, wanted := p.stack.Machines[name]; !wanted {
+			err = cmp.Or(err, p.ctx.Log.Info(name+": all its disks erased", nil))
+		}
+	}
+	return err
+}
+
 // registerGroup puts a stack's machines under one component, so that they share the providers, which are a process each.
 func (p *machinesPlan) registerGroup(clusterKey spec.Secret, opts []pulumi.ResourceOption) (roster, error) {
 	scope, err := step.NewScope(p.ctx, facts.MachinesToken, facts.MachinesName, &pulumi.ResourceState{}, opts...)
 	if err != nil {
 		return roster{}, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.fleet.Applied)) {
-		if _, wanted := p.stack.Machines[name]; !wanted {
-			scope.Say([]string{name + ": all its disks erased"})
-		}
-	}
-	return p.register(scope, clusterKey, func(name string) (*step.Scope, *Machine) {
+	all, err := p.register(scope, clusterKey, func(name string) (*step.Scope, *Machine) {
 		component := &Machine{}
 		return scope.Child(facts.MachineToken, name, component), component
 	})
+	return all, cmp.Or(err, p.ctx.RegisterResourceOutputs(scope.Component, pulumi.Map{}))
 }
 
 // register lets a cluster's key in too, so that one key serves the whole stack.
@@ -123,10 +133,12 @@ func (p *machinesPlan) register(scope *step.Scope, clusterKey spec.Secret, compo
 		component.Addresses = pulumix.Cast[pulumi.StringArrayOutput](pulumix.Apply(booted, func(b guest.Booted) []string { return append([]string{}, b.Addresses...) }))
 		component.MACAddresses = pulumi.ToStringArray(macAddresses(n)).ToStringArrayOutput()
 		component.HostKey = text(pulumix.Apply(booted, func(b guest.Booted) string { return b.HostKey }))
-		component.SSHPrivateKey = all.privateKey()
+		alone := roster{key: all.key, nodes: []*plan.Node{n}, booted: all.booted}
+		component.SSHPrivateKey, component.KnownHosts, component.AnsibleInventory = alone.privateKey(), alone.knownHosts(), alone.ansibleInventory()
 		own.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{
 			"address": component.Address, "addresses": component.Addresses, "macAddresses": component.MACAddresses,
 			"hostKey": component.HostKey, "sshPrivateKey": component.SSHPrivateKey,
+			"knownHosts": component.KnownHosts, "ansibleInventory": component.AnsibleInventory,
 		}))
 	}
 	return all, scope.Err()

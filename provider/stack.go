@@ -42,7 +42,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	} else if nodes := len(k3s.Recall(run.state.Of(facts.ClusterToken, facts.ClusterName)).Nodes); nodes > 0 {
 		run.problems.Add("cluster", "is missing, which would erase all %d nodes; put k3s:cluster back, or run `pulumi destroy`", nodes)
 	}
-	machines := run.planMachines(facts.MachinesToken, facts.MachinesName)
+	machines := run.planMachines(facts.RecallGroup(run.state, run.stack))
 	if err := run.err(); err != nil {
 		return err
 	}
@@ -69,7 +69,10 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 		}
 		maps.Copy(outputs, component.outputs())
 	}
-	if len(machines.nodes) > 0 || len(machines.fleet.Applied) > 0 {
+	if err := machines.sayRemovals(); err != nil {
+		return err
+	}
+	if len(machines.nodes) > 0 {
 		plain, err := machines.registerGroup(all.key, after)
 		if err != nil {
 			return err

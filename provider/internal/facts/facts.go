@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -39,6 +40,8 @@ type Fleet struct {
 	Declared []spec.Node
 	// Logins has those that have booted.
 	Logins map[string]shell.Host
+	// Unread says why some of the machines' state could not be read.
+	Unread error
 
 	stack   spec.Stack
 	owner   string
@@ -51,7 +54,9 @@ func RecallMachines(shared, past *step.Past, stack spec.Stack) *Fleet {
 	for _, name := range slices.Sorted(maps.Keys(stack.Machines)) {
 		declared = append(declared, stack.MachineNode(name))
 	}
-	return recall(past, stack, declared, machine.Recall(past), step.LastOwner(shared), MachinesKey(shared))
+	fleet := recall(past, stack, declared, machine.Recall(past), step.LastOwner(shared), MachinesKey(shared))
+	fleet.Unread = cmp.Or(shared.Err(), past.Err())
+	return fleet
 }
 
 // MachinesKey is the key that earlier runs made machines with.
