@@ -10,6 +10,8 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 func inventoryCommand() *cobra.Command {
@@ -36,7 +38,7 @@ func inventoryCommand() *cobra.Command {
 		if len(entries) == 0 {
 			return cmp.Or(stack.clusterPast().Err(), errNothingBooted)
 		}
-		folder, err := keysFolder(*keys, entries)
+		folder, err := keysFolder(*keys, stack.key())
 		if err != nil {
 			return err
 		}
@@ -56,8 +58,8 @@ func inventoryCommand() *cobra.Command {
 	return command
 }
 
-// keysFolder is named after a host key by default, which no other stack has.
-func keysFolder(given string, entries []inventory.Entry) (string, error) {
+// keysFolder is named after the stack's public key by default, which outlives every rebuild.
+func keysFolder(given string, key spec.Secret) (string, error) {
 	if given != "" {
 		return filepath.Abs(given)
 	}
@@ -65,5 +67,5 @@ func keysFolder(given string, entries []inventory.Entry) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w; name a folder with --keys", err)
 	}
-	return filepath.Join(cache, "proxk3s", plan.Digest(entries[0].Login.HostKey)), nil
+	return filepath.Join(cache, "proxk3s", plan.Digest(shell.PublicKey(key))), nil
 }

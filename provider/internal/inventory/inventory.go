@@ -4,6 +4,7 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,11 +21,16 @@ type Entry struct {
 	Groups []string
 }
 
+var groupName = strings.NewReplacer("-", "_", ".", "_", "+", "_")
+
 // EntryOf puts a node in the groups of its tags, which include cluster, role and pool.
 func EntryOf(n spec.Node, login shell.Host) Entry {
 	entry := Entry{Login: login}
 	for _, tag := range n.Tags {
-		entry.Groups = append(entry.Groups, strings.NewReplacer("-", "_", ".", "_", "+", "_").Replace(tag))
+		// Ansible has its own use for these names.
+		if group := groupName.Replace(tag); !slices.Contains([]string{"all", "ungrouped", "_meta"}, group) {
+			entry.Groups = append(entry.Groups, group)
+		}
 	}
 	if n.PoolName == "" && n.Name != "" {
 		entry.Groups = append(entry.Groups, "machines")
@@ -71,13 +77,13 @@ const BesideItself = "{{ inventory_dir }}"
 // New is an inventory whose key and known hosts are in a folder.
 func New(entries []Entry, folder string) Inventory {
 	inventory := Inventory{Variables: map[string]map[string]any{}, Groups: map[string][]string{}}
-	strict := fmt.Sprintf(`-o StrictHostKeyChecking=yes -o 'UserKnownHostsFile="%s/%s"'`, folder, KnownHostsFile)
+	strict := "-o StrictHostKeyChecking=yes -o IdentitiesOnly=yes -o " + quote(`UserKnownHostsFile="`+folder+"/"+KnownHostsFile+`"`)
 	for _, entry := range entries {
 		h := entry.Login
 		options := strict + " -o HostKeyAlias=" + h.Name
 		if b := h.Bastion; b != nil {
-			jump := fmt.Sprintf("ssh -W [%%h]:%%p -p %d -i '%s/%s' %s %s@%s", b.Port, folder, BastionKeyFile(b), strict, b.User, b.Address)
-			options += " -o 'ProxyCommand=" + strings.ReplaceAll(strings.Replace(jump, "[%h]:%p", "'[%h]:%p'", 1), "'", `'\''`) + "'"
+			options += " -o " + quote(fmt.Sprintf("ProxyCommand=ssh -W '[%%h]:%%p' -p %d -i %s %s %s",
+				b.Port, quote(folder+"/"+BastionKeyFile(b)), strict, quote(b.User+"@"+b.Address)))
 		}
 		inventory.Variables[h.Name] = map[string]any{
 			"ansible_host": h.Address, "ansible_port": cmp.Or(h.Port, 22), "ansible_user": h.User,
@@ -89,6 +95,9 @@ func New(entries []Entry, folder string) Inventory {
 	}
 	return inventory
 }
+
+// quote makes one word, for a shell and for Ansible alike.
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // YAML is the inventory as a file.
 func (i Inventory) YAML() string {
@@ -106,7 +115,11 @@ func (i Inventory) YAML() string {
 
 // List is the inventory as a script prints it for --list.
 func (i Inventory) List() map[string]any {
-	list := map[string]any{"_meta": map[string]any{"hostvars": i.Variables}}
+	list := map[string]any{
+		"_meta": map[string]any{"hostvars": i.Variables},
+		// A node that is about to be removed is in no other group.
+		"all": map[string]any{"hosts": slices.Sorted(maps.Keys(i.Variables))},
+	}
 	for group, names := range i.Groups {
 		list[group] = map[string]any{"hosts": names}
 	}
