@@ -33,7 +33,8 @@ const (
 	storagePath = nodePath + "/storage/{storage}"
 	taskPath    = nodePath + "/tasks/{upid}"
 
-	// certificatesRoute is not in the reduced schemas. Upstream, it takes no parameter but the node.
+	// These are not in the reduced schemas. Upstream, they take no parameter but the node.
+	containersRoute   = "GET " + nodePath + "/lxc"
 	certificatesRoute = "GET " + nodePath + "/certificates/info"
 
 	statusNoRoute = 595
@@ -90,6 +91,7 @@ var routes = []route{
 	{"DELETE " + storagePath + "/content/{volume}", anyone, (*call).deleteVolume},
 	{"POST " + storagePath + "/download-url", (*call).mayDownload, (*call).download},
 
+	{containersRoute, anyone, (*call).listContainers},
 	{"GET " + nodePath + "/qemu", anyone, (*call).listVMs},
 	{"POST " + nodePath + "/qemu", anyone, (*call).createVM},
 	{"DELETE " + vmPath, onVM("VM.Allocate"), (*call).destroyVM},
@@ -98,6 +100,7 @@ var routes = []route{
 	{"POST " + vmPath + "/migrate", onVM("VM.Migrate"), (*call).migrateVM},
 	{"GET " + vmPath + "/config", onVM("VM.Audit"), (*call).readConfig},
 	{"GET " + vmPath + "/pending", onVM("VM.Audit"), (*call).readPending},
+	{"GET " + vmPath + "/snapshot", onVM("VM.Audit"), (*call).listSnapshots},
 	{"PUT " + vmPath + "/config", mayConfigure, (*call).updateConfig},
 	{"POST " + vmPath + "/config", mayConfigure, (*call).updateConfigInTask},
 	{"PUT " + vmPath + "/resize", onVM("VM.Config.Disk"), (*call).resizeDisk},

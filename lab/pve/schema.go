@@ -76,7 +76,7 @@ func (s schema) check(pattern string, params Params) error {
 		return badParams(problems)
 	}
 	endpoint, ok := s[pattern]
-	if !ok && pattern == certificatesRoute {
+	if !ok && (pattern == certificatesRoute || pattern == containersRoute) {
 		endpoint.Parameters.Properties = properties{"node": {Type: "string"}}
 	} else if !ok {
 		return refuse(http.StatusNotImplemented, "Method '%s' not implemented", pattern)

@@ -206,6 +206,17 @@ func (c *call) listVMs() (any, error) {
 	return list, nil
 }
 
+// listContainers and listSnapshots have none to list, as nothing here makes one.
+func (c *call) listContainers() (any, error) { return []object{}, nil }
+
+func (c *call) listSnapshots() (any, error) {
+	v, err := c.loadVM()
+	if err != nil {
+		return nil, err
+	}
+	return []object{{"name": "current", "digest": v.digest(), "running": bit(c.running(v)), "description": "You are here!"}}, nil
+}
+
 func (c *call) vmStatus() (any, error) {
 	v, err := c.loadVM()
 	if err != nil {
