@@ -1,4 +1,4 @@
-// Package command stands in for pulumi-command 1.2.1: its remote Command.
+// Package command stands in for pulumi-command 1.2.1: its remote Command, and part of its local one.
 //
 // It is built on the same framework as the real plugin, which settles diffs, previews and secrets.
 package command
@@ -16,10 +16,10 @@ import (
 
 // Serve answers the engine until it is done with the plugin.
 func Serve() error {
-	provider := infer.Provider(infer.Options{Resources: []infer.InferredResource{infer.Resource(&remote{})}})
+	provider := infer.Provider(infer.Options{Resources: []infer.InferredResource{infer.Resource(&remote{}), infer.Resource(&local{})}})
 	check := provider.Check
 	provider.Check = func(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
-		if req.Urn.Type() != "command:remote:Command" {
+		if kind := req.Urn.Type(); kind != "command:remote:Command" && kind != "command:local:Command" {
 			return p.CheckResponse{}, bridge.NotModelled(string(req.Urn.Type()))
 		}
 		return check(ctx, req)
