@@ -54,7 +54,7 @@ func TestStandInsRefuseWhatTheyDoNotModel(t *testing.T) {
 	for want, d := range map[string]declaration{
 		"does not model random:index/randomPet:RandomPet": {Type: "random:index/randomPet:RandomPet"},
 		"does not model the property 'number'":            {Type: randomPassword, Properties: object{"number": true}},
-		"does not model command:local:Command":            {Type: "command:local:Command"},
+		"does not model command:remote:CopyFile":          {Type: "command:remote:CopyFile"},
 	} {
 		d.Name = "odd"
 		s.resources = []*declaration{&d}
