@@ -1,0 +1,3 @@
+name: example
+description: A machine, and a playbook that follows it
+runtime: go

@@ -1,0 +1,45 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+const ansibleVersion = "13.4.0"
+
+// launcher stands in for a program's first line, which names Python by a path that the cache then changes.
+const launcher = `#!/bin/sh
+bin=${0%/*}/../conda/bin
+PATH=$PATH:$bin exec "$bin/python" "$bin/${0##*/}" "$@"
+`
+
+// Ansible installs Ansible with its collections, and returns a folder for PATH.
+func Ansible(ctx context.Context, progress io.Writer) (string, error) {
+	c, err := openCache(progress)
+	if err != nil {
+		return "", err
+	}
+	dir, err := c.ensure(ctx, recipe{
+		name:  "ansible",
+		title: "installing Ansible " + ansibleVersion,
+		key:   ansibleVersion + launcher,
+		build: func(ctx context.Context, dir string) error {
+			if _, err := exec.LookPath("micromamba"); err != nil {
+				return errors.New("the lab's Ansible comes from conda-forge: put micromamba on PATH")
+			}
+			// Compiling every collection would take minutes.
+			err := Run(ctx, nil, "micromamba", "create", "--yes", "--no-pyc", "--prefix", filepath.Join(dir, "conda"),
+				"--override-channels", "--channel", "conda-forge", "ansible="+ansibleVersion, "requests", "openssh")
+			err = errors.Join(err, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
+			for _, name := range []string{"ansible", "ansible-inventory", "ansible-playbook"} {
+				err = errors.Join(err, os.WriteFile(filepath.Join(dir, "bin", name), []byte(launcher), 0o755))
+			}
+			return err
+		},
+	})
+	return filepath.Join(dir, "bin"), err
+}
