@@ -12,12 +12,7 @@ import (
 
 // credentials takes what the cluster gives, and asks generate for the rest.
 func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret) k3s.Credentials {
-	cluster := *p.stack.Cluster
-	if cluster.Join != nil {
-		// Unless a cluster was given a token for its agents, they have the servers'.
-		_, cluster.ServerToken = cluster.Join.Parts()
-		cluster.AgentToken = cmp.Or(cluster.AgentToken, cluster.ServerToken)
-	}
+	declared := k3s.Declared(p.stack.Cluster)
 	ask := func(given spec.Secret, name string) func() spec.Secret {
 		if given != "" {
 			return func() spec.Secret { return given }
@@ -25,14 +20,14 @@ func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret)
 		return generate(name)
 	}
 	// All three are asked for before any is waited for.
-	server, agent, seed := ask(cluster.ServerToken, "server-token"), ask(cluster.AgentToken, "agent-token"), ask(cluster.SSH.PrivateKey, facts.KeySeed)
+	server, agent, seed := ask(declared.ServerToken, "server-token"), ask(declared.AgentToken, "agent-token"), ask(declared.PrivateKey, facts.KeySeed)
 	all := k3s.Credentials{ServerToken: server(), AgentToken: agent(), PrivateKey: seed()}
-	if cluster.SSH.PrivateKey == "" || all.PrivateKey == spec.Unknown {
+	if declared.PrivateKey == "" || all.PrivateKey == spec.Unknown {
 		all.PrivateKey = shell.DeriveKey(string(all.PrivateKey))
 	}
 	// A restore brings its own tokens, which take the place of those that were generated.
 	if inUse := p.found.Memory.Credentials; p.found.Restored != "" || p.found.Charter != nil && p.found.Charter.Epoch > 0 {
-		all.ServerToken, all.AgentToken = cmp.Or(cluster.ServerToken, inUse.ServerToken), cmp.Or(cluster.AgentToken, inUse.AgentToken)
+		all.ServerToken, all.AgentToken = cmp.Or(declared.ServerToken, inUse.ServerToken), cmp.Or(declared.AgentToken, inUse.AgentToken)
 	}
 	return all
 }

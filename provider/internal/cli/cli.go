@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 )
@@ -50,7 +51,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(initCommand(), checkCommand(), doctorCommand(), statusCommand(), kubeconfigCommand(), sshCommand(), inventoryCommand())
+	root.AddCommand(initCommand(), checkCommand(), doctorCommand(), statusCommand(), kubeconfigCommand(), sshCommand(), inventoryCommand(), backupCommand(), restoreCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
@@ -75,6 +76,17 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func addJSONFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("json", false, "print JSON")
+}
+
+// readInput reads the file that a flag names, or standard input for "-". It gives nothing for "".
+func readInput(path string, stdin io.Reader) ([]byte, error) {
+	switch path {
+	case "":
+		return nil, nil
+	case "-":
+		return io.ReadAll(stdin)
+	}
+	return os.ReadFile(path)
 }
 
 func printJSON(out io.Writer, value any) error {

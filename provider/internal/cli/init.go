@@ -68,18 +68,10 @@ func initCommand() *cobra.Command {
 
 func (o *initOptions) readInputs(stdin io.Reader) error {
 	o.Endpoint = cmp.Or(o.Endpoint, os.Getenv("PROXMOX_VE_ENDPOINT"))
-	var ca []byte
-	var caErr, tokenErr error
-	if o.caFile != "" {
-		ca, caErr = os.ReadFile(o.caFile)
-	}
-	token := []byte(os.Getenv("PROXMOX_VE_API_TOKEN"))
-	switch o.tokenFile {
-	case "":
-	case "-":
-		token, tokenErr = io.ReadAll(stdin)
-	default:
-		token, tokenErr = os.ReadFile(o.tokenFile)
+	ca, caErr := readInput(o.caFile, stdin)
+	token, tokenErr := readInput(o.tokenFile, stdin)
+	if o.tokenFile == "" {
+		token = []byte(os.Getenv("PROXMOX_VE_API_TOKEN"))
 	}
 	o.CACert, o.Token = string(ca), spec.Secret(bytes.TrimSpace(token))
 	return errors.Join(caErr, tokenErr)

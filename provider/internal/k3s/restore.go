@@ -142,8 +142,8 @@ func (h Host) Restored(ctx context.Context, credentials Credentials) (epoch int,
 	return state.epoch, credentials, err
 }
 
-// Answers says whether a host can be logged in to, and whether K3s works on it.
-func (h Host) Answers(ctx context.Context) (answers, working bool) {
-	state, answers := probe(ctx, h)
-	return answers, state.working
+// Answers says whether a host can be logged in to.
+func (h Host) Answers(ctx context.Context) bool {
+	_, answers := probe(ctx, h)
+	return answers
 }

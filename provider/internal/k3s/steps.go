@@ -1,10 +1,10 @@
 package k3s
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
@@ -23,6 +23,17 @@ type Credentials struct {
 	PrivateKey  spec.Secret `json:"privateKey"`
 }
 
+// Declared are the credentials that a cluster gives itself. The others are generated.
+func Declared(cluster *spec.Cluster) Credentials {
+	given := Credentials{ServerToken: cluster.ServerToken, AgentToken: cluster.AgentToken, PrivateKey: cluster.SSH.PrivateKey}
+	if cluster.Join != nil {
+		// Unless a cluster was given a token for its agents, they have the servers'.
+		_, given.ServerToken = cluster.Join.Parts()
+		given.AgentToken = cmp.Or(given.AgentToken, given.ServerToken)
+	}
+	return given
+}
+
 type charterUsing struct {
 	Credentials Credentials `json:"credentials"`
 	Servers     Servers     `json:"servers"`
@@ -32,8 +43,6 @@ type charterUsing struct {
 	Serving []string `json:"serving,omitempty"`
 }
 
-const snapshotTimeout = 15 * time.Minute
-
 // charter comes before every node. It makes the cluster fit to be worked on, and records what may not change.
 var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
 	Name:   "Charter",
@@ -42,7 +51,7 @@ var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
 	Run: func(ctx context.Context, _ *step.Record[plan.Charter, Credentials], _ plan.Charter, using charterUsing) (Credentials, error) {
 		if using.Snapshot {
 			step.Status(ctx, "taking an etcd snapshot")
-			if err := snapshot(ctx, using.Servers); err != nil {
+			if err := using.Servers.snapshot(ctx); err != nil {
 				return Credentials{}, fmt.Errorf("taking an etcd snapshot, without which no node is touched: %w", err)
 			}
 		}
@@ -53,21 +62,6 @@ var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
 		}
 		return using.Credentials, using.Servers.uncordon(ctx, using.Serving)
 	},
-}
-
-func snapshot(ctx context.Context, servers Servers) error {
-	api := servers.api()
-	defer api.close()
-	var server *session
-	err := poll.Until(ctx, commandTimeout, func(ctx context.Context) (err error) {
-		server, err = api.server(ctx)
-		return err
-	})
-	if err == nil {
-		_, err = server.Run(ctx, snapshotTimeout, snapshotScript, nil)
-		err = server.Explain(ctx, err, server.unit)
-	}
-	return err
 }
 
 type turnUsing struct {

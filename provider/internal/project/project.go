@@ -48,6 +48,9 @@ func (p *Project) File(stack string) string {
 	return filepath.Join(p.dir, p.settings.StackConfigDir, "Pulumi."+filepath.Base(stack)+".yaml")
 }
 
+// Backups is the folder that backups go to by default.
+func (p *Project) Backups() string { return filepath.Join(p.dir, "backups") }
+
 // Stacks lists the stacks that have a file.
 func (p *Project) Stacks() (names []string) {
 	files, _ := filepath.Glob(p.File("*"))
@@ -67,12 +70,17 @@ func (p *Project) hasBackend() bool {
 	return err != nil || credentials.Current != ""
 }
 
+func (p *Project) command(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "pulumi", append(args, "--non-interactive", "--color=never")...)
+	command.Dir, command.Env = p.dir, append(append(os.Environ(), "PULUMI_SKIP_UPDATE_CHECK=true"), p.passphrase...)
+	return command
+}
+
 // run gives secrets to Pulumi on standard input and in its environment, and never as arguments.
 func (p *Project) run(ctx context.Context, stdin string, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
-	command := exec.CommandContext(ctx, "pulumi", append(args, "--non-interactive", "--color=never")...)
-	command.Dir, command.Stdin, command.Stderr = p.dir, strings.NewReader(stdin), &stderr
-	command.Env = append(append(os.Environ(), "PULUMI_SKIP_UPDATE_CHECK=true"), p.passphrase...)
+	command := p.command(ctx, args...)
+	command.Stdin, command.Stderr = strings.NewReader(stdin), &stderr
 	output, err := command.Output()
 	said := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "error: ")
 	switch {

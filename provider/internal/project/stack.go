@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -125,6 +126,17 @@ func (p *Project) Create(ctx context.Context, stack string, text []byte, token s
 	if _, err = p.run(ctx, string(token), "config", "set", "--secret", "--path", "proxmox.apiToken", "--stack="+stack); err != nil {
 		_, left := p.run(context.WithoutCancel(ctx), "", "stack", "rm", "--yes", "--stack="+stack)
 		return errors.Join(err, left)
+	}
+	return nil
+}
+
+// Up runs `pulumi up` with more variables, once the stack has been read.
+func (p *Project) Up(ctx context.Context, stack string, progress io.Writer, variables ...string) error {
+	// Pulumi gets Ctrl-C from the terminal, and must be left to save its state.
+	command := p.command(context.WithoutCancel(ctx), "up", "--yes", "--skip-preview", "--suppress-outputs", "--stack="+stack)
+	command.Stdout, command.Stderr, command.Env = progress, progress, append(command.Env, variables...)
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("pulumi up: %w", err)
 	}
 	return nil
 }

@@ -79,9 +79,9 @@ func (s *Session) Send(ctx context.Context, script Script, values Values, data i
 	return strings.TrimSpace(output.String()), err
 }
 
-// Fetch copies a file from the host.
-func (s *Session) Fetch(ctx context.Context, path string, to io.Writer) error {
-	line, input := s.Launch(`cat "${in[path]}"`, Values{"path": path})
+// Fetch is Try for a script that prints data of any size.
+func (s *Session) Fetch(ctx context.Context, script Script, values Values, to io.Writer) error {
+	line, input := s.Launch(script, values)
 	return s.exec(ctx, line, strings.NewReader(input), to)
 }
 

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/backup"
+)
+
+func (f *stackFlag) openCluster(command *cobra.Command) (loaded, backup.Cluster, error) {
+	stack, err := f.loadCluster(command)
+	if err != nil {
+		return stack, backup.Cluster{}, err
+	}
+	cluster, err := backup.Open(stack.Stack, stack.state)
+	return stack, cluster, err
+}
+
+func backupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "backup",
+		Short: "Save the cluster's etcd to a file on this machine",
+		Long: "Save the cluster's etcd to a file on this machine.\n\n" +
+			"The file also holds the server token and the stack's file, so it opens every Secret of the cluster, and only you can read it.\n" +
+			"It does not hold the contents of volumes.",
+		Example: "  proxk3s backup\n  proxk3s backup -s prod --output /mnt/nas/k3s/",
+		Args:    cobra.NoArgs,
+	}
+	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	output := command.Flags().StringP("output", "o", "", "the `path` of the file, or of its folder (default: backups/ in the project)")
+	command.RunE = func(*cobra.Command, []string) error {
+		stack, cluster, err := which.openCluster(command)
+		if err == nil && which.name == "" {
+			which.name, err = stack.project.Selected(command.Context())
+		}
+		if err != nil {
+			return err
+		}
+		path := backupPath(*output, stack)
+		if err := cluster.Save(command.Context(), path, stack.project.File(which.name)); err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(command.OutOrStdout(), map[string]string{"file": path})
+		}
+		_, err = fmt.Fprintln(command.OutOrStdout(), path)
+		return err
+	}
+	command.AddCommand(backupListCommand())
+	return command
+}
+
+func backupPath(output string, stack loaded) string {
+	if info, err := os.Stat(output); output == "" {
+		output = stack.project.Backups()
+	} else if (err != nil || !info.IsDir()) && !strings.HasSuffix(filepath.ToSlash(output), "/") {
+		return output
+	}
+	return filepath.Join(output, stack.Cluster.Name+time.Now().UTC().Format("-20060102-150405")+".zip")
+}
+
+func backupListCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "list [FOLDER]",
+		Short: "List the backups, and the snapshots on the servers and in S3",
+		Long: "List the backups, and the snapshots on the servers and in S3.\n\n" +
+			"FOLDER is backups/ in the project by default. It needs no quorum, and exits with 1 if a server or the bucket cannot be asked.",
+		Args: cobra.MaximumNArgs(1),
+	}
+	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		stack, cluster, err := which.openCluster(command)
+		if err != nil {
+			return err
+		}
+		entries, failures := cluster.List(command.Context(), append(args, stack.project.Backups())[0])
+		if *asJSON {
+			return verdict(len(failures) == 0, printJSON(command.OutOrStdout(), map[string]any{"backups": entries, "problems": failures}))
+		}
+		for _, failure := range failures {
+			fmt.Fprintln(command.ErrOrStderr(), failure)
+		}
+		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "TAKEN\tSIZE\tSOURCE")
+		for _, entry := range entries {
+			fmt.Fprintf(table, "%s\t%.1fMiB\t%s\n", entry.Time.Local().Format(time.DateTime), float64(entry.Size)/(1<<20), entry.Source)
+		}
+		return verdict(len(failures) == 0, table.Flush())
+	}
+	return command
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/backup"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+func restoreCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "restore SOURCE",
+		Short: "Bring the cluster back from a backup or a snapshot",
+		Long: "Bring the cluster back from a backup or a snapshot.\n\n" +
+			"SOURCE is a file, or a snapshot as `proxk3s backup list` names it. It is checked first. Then the command says what it will\n" +
+			"overwrite, and asks. It works without a quorum, and makes the nodes anew if they or the stack's state are gone.",
+		Example: "  proxk3s restore backups/home-20260301-120000.zip\n  proxk3s restore s3:etcd-snapshot-home-server-1-1772366400",
+		Args:    cobra.ExactArgs(1),
+	}
+	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
+	tokenFile := command.Flags().String("token-file", "", "read the snapshot's server token from this `file`, or - for standard input (default: the backup's, or the stack's)")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		stack, cluster, err := which.openCluster(command)
+		if err != nil {
+			return err
+		}
+		token, err := readInput(*tokenFile, command.InOrStdin())
+		if err != nil {
+			return err
+		}
+		ctx, user := command.Context(), newTerminal(command)
+		err = backup.Restore{
+			Source: args[0], Token: spec.Secret(token),
+			Confirm: func(deeds []string) error { return confirm(user, deeds, stack.Cluster.Name, *yes) },
+			Say:     func(format string, args ...any) { fmt.Fprintf(user, format+"\n", args...) },
+			Up:      func(variables ...string) error { return stack.project.Up(ctx, which.name, user.Writer, variables...) },
+			Reopen: func() (backup.Cluster, error) {
+				state, err := stack.project.State(ctx, which.name)
+				if err != nil {
+					return backup.Cluster{}, err
+				}
+				return backup.Open(stack.Stack, state)
+			},
+		}.Run(ctx, cluster)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(command.OutOrStdout(), map[string]string{"cluster": stack.Cluster.Name, "restored": args[0]})
+		}
+		_, err = fmt.Fprintf(command.OutOrStdout(), "Restored %s. If it is on new servers, run `proxk3s kubeconfig --merge`.\n", stack.Cluster.Name)
+		return err
+	}
+	return command
+}
+
+func confirm(user terminal, deeds []string, name string, yes bool) error {
+	fmt.Fprintf(user, "%s\n\n", strings.Join(deeds, "\n"))
+	if yes {
+		return nil
+	}
+	answer, err := user.Ask("Type the cluster's name to go on", "yes", "")
+	if err == nil && answer != name {
+		err = errors.New("that is not its name, so nothing was changed")
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package k3s
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+)
+
+const snapshotTimeout = 15 * time.Minute
+
+// onOne does something once, on the first server that works.
+func (s Servers) onOne(ctx context.Context, patience time.Duration, do func(*session) error) error {
+	api := s.api()
+	defer api.close()
+	server, err := api.server(ctx)
+	if err != nil && patience > 0 {
+		err = poll.Until(ctx, patience, func(ctx context.Context) (err error) {
+			server, err = api.server(ctx)
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return server.Explain(ctx, do(server), server.unit)
+}
+
+// snapshot saves etcd on a server, and in the cluster's bucket if it has one.
+func (s Servers) snapshot(ctx context.Context) error {
+	return s.onOne(ctx, commandTimeout, func(server *session) error {
+		_, err := server.Run(ctx, snapshotTimeout, snapshotScript, nil)
+		return err
+	})
+}
+
+// CopySnapshot takes a snapshot that no server keeps, and says which one took it.
+func (s Servers) CopySnapshot(ctx context.Context, to io.Writer) (name string, err error) {
+	err = s.onOne(ctx, 0, func(server *session) error {
+		name = server.Name
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		return server.Fetch(ctx, snapshotFolder+backupScript, nil, to)
+	})
+	return name, err
+}
+
+// Snapshot is a file of etcd's data.
+type Snapshot struct {
+	Name string
+	Size int64
+	Time time.Time
+}
+
+// snapshotFolder sets $folder. The folder itself is read, since K3s lists snapshots only while it has a quorum.
+const snapshotFolder shell.Script = `folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml); : "${folder:=/var/lib/rancher/k3s/server/db/snapshots}"
+`
+
+// Snapshots lists those that a server keeps.
+func (h Host) Snapshots(ctx context.Context) (all []Snapshot, err error) {
+	session := h.open()
+	defer session.Close()
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	output, err := session.Try(ctx, snapshotFolder+`[[ ! -d $folder ]] || find "$folder/" -maxdepth 1 -type f ! -name '*.part' -printf '%Ts %s %f\n'`, nil)
+	for line := range strings.Lines(output) {
+		var each Snapshot
+		var seconds int64
+		if _, err := fmt.Sscan(line, &seconds, &each.Size, &each.Name); err == nil {
+			each.Time = time.Unix(seconds, 0)
+			all = append(all, each)
+		}
+	}
+	return all, err
+}
+
+// FetchSnapshot copies one of them.
+func (h Host) FetchSnapshot(ctx context.Context, name string, to io.Writer) error {
+	session := h.open()
+	defer session.Close()
+	return session.Fetch(ctx, snapshotFolder+`cat "$folder/${in[name]}"`, shell.Values{"name": name}, to)
+}
