@@ -77,7 +77,10 @@ func NewNetwork(log io.Writer, bridges ...Bridge) (*Network, error) {
 func (n *Network) startDHCP(bridge Bridge, log io.Writer) error {
 	config := net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) error {
 		var bindErr error
-		err := socket.Control(func(fd uintptr) { bindErr = unix.BindToDevice(int(fd), bridge.Name) })
+		err := socket.Control(func(fd uintptr) {
+			// libvirt's dnsmasq takes the same port, on its own bridge.
+			bindErr = errors.Join(unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.BindToDevice(int(fd), bridge.Name))
+		})
 		return errors.Join(err, bindErr)
 	}}
 	socket, err := config.ListenPacket(context.Background(), "udp4", ":67")
