@@ -73,6 +73,17 @@ func effectsBetween(before, after map[int]fingerprint) effects {
 	return found
 }
 
+// touches applies an edit to a cluster too small for a witness, and requires that it has exactly these effects.
+func (s stack) touches(changes edits, want effects) (output string) {
+	s.Helper()
+	before := s.prints()
+	s.edit(changes)
+	output = s.up()
+	require.Equal(s, want, effectsBetween(before, s.prints()))
+	s.settled()
+	return output
+}
+
 // whole requires one cluster with just the stack's nodes, all Ready and schedulable, reached through
 // the kubeconfig as exported, and with just its servers in etcd.
 func (s stack) whole() outputs {

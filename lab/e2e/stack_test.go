@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"encoding/json"
+	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -154,12 +157,14 @@ func (s stack) settled() {
 type outputs struct {
 	Kubeconfig, ServerToken, SSHPrivateKey, APIEndpoint, KnownHosts, AnsibleInventory string
 
-	NodeIPs       map[string]string
-	TemplateVMIDs map[string]int
-	Nodes         map[string]struct {
-		Role, Pool, Host string
-		VMID             int
-		Addresses        []string
+	NodeIPs        map[string]string
+	TemplateVMIDs  map[string]int
+	AddonURLs      map[string]string
+	AddonPasswords map[string]map[string]string
+	Nodes          map[string]struct {
+		Role, Pool, Host        string
+		VMID                    int
+		Addresses, MACAddresses []string
 	}
 }
 
@@ -202,4 +207,33 @@ func (s stack) shell(vmID int, script string) string {
 func (s stack) eventually(what string, condition func() bool) {
 	s.Helper()
 	require.Eventually(s, condition, 3*time.Minute, 200*time.Millisecond, what)
+}
+
+// proxk3s runs the command on this stack, requires its exit code, and returns all that it printed.
+func (s stack) proxk3s(code int, args ...string) string {
+	s.Helper()
+	command := s.Command(s.Context(), "proxk3s", append(args, "--stack", s.name)...)
+	command.Env = append(command.Env, "GOGC=400")
+	output, _ := command.CombinedOutput() // The exit code tells.
+	s.transcript.Write(output)
+	require.Equal(s, code, command.ProcessState.ExitCode(), "%s", output)
+	return string(output)
+}
+
+// file writes one into the project, and returns its path from there.
+func (s stack) file(path string, content []byte) string {
+	require.NoError(s, os.MkdirAll(filepath.Dir(filepath.Join(s.Dir, path)), 0o755))
+	require.NoError(s, os.WriteFile(filepath.Join(s.Dir, path), content, 0o644))
+	return path
+}
+
+// serve runs a server of the test's own in the lab's network.
+func (s stack) serve(port string, server *http.Server) {
+	listener, err := s.Listen(lab.Gateway + ":" + port)
+	require.NoError(s, err)
+	if server.TLSConfig != nil {
+		listener = tls.NewListener(listener, server.TLSConfig)
+	}
+	go server.Serve(listener) //nolint:errcheck // It ends with Close.
+	s.Cleanup(func() { _ = server.Close() })
 }
