@@ -1,0 +1,86 @@
+//go:build soak
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+func TestLibvirt(t *testing.T) {
+	s := newStack(t, edits{"cluster.pools.worker": nil})
+	host, err := s.StartLibvirt(t.Context())
+	require.NoError(t, err)
+	image := object{"image": object{"url": host.ImageURL, "checksum": host.ImageChecksum}}
+	virsh := func(s stack, args ...string) string {
+		output, err := host.Virsh(s.Context(), args...)
+		require.NoError(s, err)
+		return strings.TrimSpace(output)
+	}
+	empty := func(s stack) {
+		s.Helper()
+		require.Empty(s, virsh(s, "list", "--all", "--name"))
+		require.Empty(s, virsh(s, "vol-list", "default"))
+	}
+
+	s.then("an agent over SSH", func(s stack) {
+		bare, login := s.PVE.Snapshot(), host.SSH
+		s.edit(edits{
+			"libvirt.kvm":      object{"ssh": object{"address": login.Host, "user": login.User, "privateKey": login.PrivateKey, "hostKey": login.HostKey}},
+			"networks.private": object{"libvirtNetwork": "default"},
+			"templates.image":  image, "templates.ubuntu.network": "lan",
+			"cluster.pools.server.network": "lan", "cluster.pools.server.template": "ubuntu",
+			"cluster.pools.virt": object{
+				"role": "agent", "platform": "libvirt", "count": 1, "template": "image", "cores": 1, "memory": "1GiB",
+				"network": "lan", "firstAddress": "10.99.0.70", "nics": list{object{"network": "private"}},
+			},
+		})
+		s.says(s.up(), "lab-virt-1: create its VM on kvm, join as agent")
+		addresses := s.whole().Nodes["lab-virt-1"].Addresses
+		require.Regexp(s, `^10\.99\.0\.70 192\.168\.122\.\d+$`, strings.Join(addresses, " "))
+		s.says(virsh(s, "net-dhcp-leases", "default"), addresses[1]+"/24")
+		s.says(s.kubectl("get", "node", "lab-virt-1", "--output=wide"), addresses[0])
+		s.settled()
+		server, agent := []string{"lab-server-1"}, []string{"lab-virt-1"}
+		s.grouped(groups{"k3s_lab": {server[0], agent[0]}, "role_server": server, "pool_server": server, "role_agent": agent, "pool_virt": agent})
+		require.Equal(s, groups{"k3s_lab": server, "role_server": server, "pool_server": server}, s.groupsByTags())
+
+		s.edit(edits{"cluster.pools.virt": nil, "libvirt": nil})
+		s.says(s.up(), "lab-virt-1: drain, remove from the cluster, disk erased")
+		require.Len(s, s.whole().Nodes, 1)
+		empty(s)
+		s.pulumi(destroy...)
+		require.Equal(s, bare, s.PVE.Snapshot())
+	})
+
+	s.name = "laptop"
+	s.then("a machine on the laptop", func(s stack) {
+		_, err := s.Output(s.Context(), "pulumi", "stack", "init", s.name)
+		require.NoError(s, err)
+		s.edit(edits{"libvirt.local.uri": host.URI, "templates.ubuntu": image, "cluster.mirror": lab.MirrorURL + "/k3s"})
+		s.command("doctor")
+		s.says(s.pulumi("preview"), "laptop-server-1: create its VM on local, found the cluster")
+
+		s.edit(edits{"cluster": nil, "machines.box": object{
+			"cores": 1, "memory": "512MiB", "user": "deploy", "commands": list{"printf + >>/srv/data/boots"},
+			"disks": object{"data": object{"size": "1GiB", "mount": "/srv/data"}},
+		}})
+		s.up()
+		s.says(virsh(s, "net-dhcp-leases", "default"), s.machines()["box"].Addresses[0]+"/24")
+		require.Equal(s, "deploy@box\n+", s.command("ssh", "box", "mountpoint -q /srv/data && echo $USER@$(hostname) && cat /srv/data/boots"))
+		s.settled()
+
+		s.edit(edits{"machines.box.rebuild": 1})
+		s.up()
+		require.Equal(s, "++", s.command("ssh", "box", "cat /srv/data/boots"))
+
+		s.edit(edits{"machines": nil})
+		s.says(s.up(), "box: all its disks erased")
+		empty(s)
+		s.settled()
+	})
+}
