@@ -48,7 +48,7 @@ func (r *run) planCluster(name string) *clusterPlan {
 	var survey plan.Survey
 	if p.plan.HasWork() {
 		checkSSHAgent(r.getenv("SSH_AUTH_SOCK"), &r.problems)
-		if survey, err = k3s.Survey(ctx, p.concerned()); !r.note(err) {
+		if survey, err = k3s.Survey(ctx, p.concerned(), p.plan.Charter.Epoch); !r.note(err) {
 			return p
 		}
 	}
@@ -68,7 +68,7 @@ func (p *clusterPlan) noteRestore() error {
 	}
 	epoch, credentials, err := seed.Restored(p.ctx.Context(), found.Memory.Credentials)
 	if err == nil && epoch > found.Charter.Epoch {
-		found.Restored, found.Memory.Credentials = name, credentials
+		found.Restored, found.Epoch, found.Memory.Credentials = name, epoch, credentials
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // Kubectl runs kubectl once, as an administrator.
@@ -49,49 +48,6 @@ func (k Kubectl) apply(ctx context.Context, timeout time.Duration, objects ...st
 	})
 }
 
-// receipt is the cluster's own note of an add-on.
-type receipt struct {
-	Name string `json:"name"`
-	// Applied is the digest of what was last applied whole.
-	Applied string `json:"applied"`
-	// Order is its place among the add-ons, which are removed last first.
-	Order int `json:"order"`
-	// Objects has all that may exist, since each is noted before it is made.
-	Objects []ref `json:"objects"`
-}
-
-const (
-	receiptLabel  = "proxk3s/addon"
-	receiptPrefix = "proxk3s-addon-"
-	noteTimeout   = time.Duration(spec.DefaultTimeout)
-)
-
-func (k Kubectl) receipts(ctx context.Context) (map[string]receipt, error) {
-	var notes struct {
-		Items []struct{ Data struct{ Receipt string } }
-	}
-	err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error {
-		return k.get(ctx, &notes, "configmaps", "--namespace=kube-system", "--selector="+receiptLabel)
-	})
-	all := map[string]receipt{}
-	for _, note := range notes.Items {
-		var r receipt
-		err = errors.Join(err, json.Unmarshal([]byte(note.Data.Receipt), &r))
-		all[r.Name] = r
-	}
-	if err != nil {
-		err = fmt.Errorf("reading which add-ons the cluster has: %w", err)
-	}
-	return all, err
-}
-
-func (r receipt) object() string {
-	return toJSON(object{
-		"apiVersion": "v1", "kind": "ConfigMap", "data": object{"receipt": toJSON(r)},
-		"metadata": object{"name": receiptPrefix + r.Name, "namespace": "kube-system", "labels": object{receiptLabel: r.Name}},
-	})
-}
-
 // Install applies the add-ons that the cluster does not have as they are. It deletes nothing.
 func (s Set) Install(ctx context.Context, k Kubectl) error {
 	if len(s) == 0 {
@@ -107,7 +63,11 @@ func (s Set) Install(ctx context.Context, k Kubectl) error {
 			continue
 		}
 		step.Status(ctx, "applying %s", a.Name)
-		if err := a.install(ctx, k, r); err != nil {
+		err := r.note(ctx, k, a.refs(), receipts)
+		if receipts[a.Name] = r; err == nil {
+			err = a.install(ctx, k, r)
+		}
+		if err != nil {
 			return fmt.Errorf("add-on %s: %s", a.Name, a.redact(err.Error()))
 		}
 	}
@@ -119,7 +79,7 @@ func (a Addon) fingerprint() string { return string(derive(a.Key, a.digest())[:1
 // rendered are the objects that make up its chart, and those of its manifest.
 func (a Addon) rendered() (release, objects []string) {
 	for _, text := range a.Objects {
-		objects = append(objects, a.fill(text))
+		objects = append(objects, foldStringData(a.fill(text)))
 	}
 	return a.chartObjects(), objects
 }
@@ -127,12 +87,6 @@ func (a Addon) rendered() (release, objects []string) {
 func (a Addon) refs() []ref { return refsTo(slices.Concat(a.rendered())) }
 
 func (a Addon) install(ctx context.Context, k Kubectl, r receipt) error {
-	r.Applied = ""
-	for _, each := range a.refs() {
-		if !slices.Contains(r.Objects, each) {
-			r.Objects = append(r.Objects, each)
-		}
-	}
 	first := []string{r.object()}
 	if !slices.Contains([]string{"default", "kube-system"}, a.Namespace) && !slices.ContainsFunc(r.Objects, func(each ref) bool {
 		return each.Kind == "Namespace" && each.Metadata.Name == a.Namespace

@@ -2,6 +2,7 @@ package addon
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -67,10 +68,27 @@ func (a Addon) fill(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
+// foldStringData moves a Secret's stringData to its data. Kubernetes would keep a key that is removed from the former.
+func foldStringData(text string) string {
+	var secret object
+	if json.Unmarshal([]byte(text), &secret) != nil || secret["apiVersion"] != "v1" || secret["kind"] != "Secret" {
+		return text
+	}
+	plain, _ := secret["stringData"].(object)
+	data := object{}
+	for key, value := range plain {
+		if value, isText := value.(string); isText {
+			data[key] = base64.StdEncoding.EncodeToString([]byte(value))
+			delete(plain, key)
+		}
+	}
+	return toJSON(merged(secret, object{"data": data}))
+}
+
 // redact takes them out of what Kubernetes or Helm said.
 func (a Addon) redact(text string) string {
 	for _, secret := range a.Secrets {
-		for _, form := range []string{escaped(secret), string(secret)} {
+		for _, form := range []string{escaped(secret), string(secret), base64.StdEncoding.EncodeToString([]byte(secret))} {
 			if form != "" {
 				text = strings.ReplaceAll(text, form, "[secret]")
 			}
@@ -122,6 +140,21 @@ func (r ref) resource() string {
 func (r ref) covers(live ref) bool {
 	return r.resource() == live.resource() && r.Metadata.Name == live.Metadata.Name &&
 		r.Metadata.Namespace == cmp.Or(live.Metadata.Namespace, r.Metadata.Namespace)
+}
+
+// liveObject is as much of an object in the cluster as is needed to decide its fate. Kind is empty if there is none.
+type liveObject struct {
+	APIVersion, Kind string
+	Metadata         struct {
+		Name, Namespace string
+		Annotations     map[string]string
+	}
+	Spec json.RawMessage
+}
+
+func (l liveObject) ref() (r ref) {
+	r.APIVersion, r.Kind, r.Metadata.Name, r.Metadata.Namespace = l.APIVersion, l.Kind, l.Metadata.Name, l.Metadata.Namespace
+	return r
 }
 
 // merged lays maps over each other, as Helm does values. The result is never nil.

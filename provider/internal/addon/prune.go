@@ -3,6 +3,7 @@ package addon
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,22 +24,22 @@ func (s Set) Sync(ctx context.Context, k Kubectl, manages func(name string) bool
 	if err != nil {
 		return err
 	}
-	var wanted []ref
-	own := map[string][]ref{}
+	p, own := pruning{k: k, set: s}, map[string][]ref{}
 	for _, a := range s {
 		own[a.Name] = a.refs()
-		wanted = append(wanted, own[a.Name]...)
+		p.wanted = append(p.wanted, own[a.Name]...)
 	}
 	for _, r := range slices.SortedFunc(maps.Values(receipts), func(a, b receipt) int { return cmp.Or(b.Order-a.Order, cmp.Compare(a.Name, b.Name)) }) {
 		refs, stays := own[r.Name]
 		if !manages(r.Name) || stays && slices.Equal(r.Objects, refs) {
 			continue
 		}
-		err := k.prune(ctx, r.Objects, wanted)
-		if r.Objects = refs; err == nil && stays {
+		err := p.prune(ctx, r)
+		r.Objects, r.Borrowed = refs, slices.DeleteFunc(r.Borrowed, func(each ref) bool { return !slices.Contains(refs, each) })
+		if err == nil && stays {
 			err = k.apply(ctx, noteTimeout, r.object())
 		} else if err == nil {
-			err = k.prune(ctx, refsTo([]string{r.object()}), nil)
+			err = p.prune(ctx, receipt{Objects: refsTo([]string{r.object()})})
 		}
 		if err != nil {
 			return fmt.Errorf("add-on %s: %w", r.Name, err)
@@ -47,43 +48,95 @@ func (s Set) Sync(ctx context.Context, k Kubectl, manages func(name string) bool
 	return nil
 }
 
-// prune deletes a manifest's objects before the chart that may serve them, and a chart before its values.
-func (k Kubectl) prune(ctx context.Context, objects, wanted []ref) error {
+type pruning struct {
+	k      Kubectl
+	set    Set
+	wanted []ref
+}
+
+// prune deletes a manifest's objects before the chart that may serve them, a chart before its values, and namespaces last.
+func (p pruning) prune(ctx context.Context, from receipt) error {
 	stage := func(r ref) int {
-		return slices.Index([]bool{r.Kind == "HelmChart", strings.HasPrefix(r.Metadata.Name, valuesPrefix)}, true)
+		return slices.Index([]bool{r.Kind == "HelmChart", strings.HasPrefix(r.Metadata.Name, valuesPrefix), r.resource() == "Namespace"}, true)
 	}
-	objects = slices.Clone(objects)
+	objects := slices.Clone(from.Objects)
 	slices.Reverse(objects)
 	slices.SortStableFunc(objects, func(a, b ref) int { return stage(a) - stage(b) })
 	for _, r := range objects {
-		if slices.Contains(wanted, r) {
+		if slices.Contains(p.wanted, r) {
 			continue
 		}
 		step.Status(ctx, "deleting %s %s", r.Kind, r.Metadata.Name)
-		if err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error { return k.delete(ctx, r, wanted) }); err != nil {
+		if err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error { return p.delete(ctx, r, slices.Contains(from.Borrowed, r)) }); err != nil {
 			return fmt.Errorf("deleting %s %s: %w", r.Kind, r.Metadata.Name, err)
 		}
 	}
 	return nil
 }
 
-// delete fails for as long as the object is there.
-func (k Kubectl) delete(ctx context.Context, r ref, wanted []ref) error {
-	name := []string{"--namespace=" + r.Metadata.Namespace, r.resource() + "/" + r.Metadata.Name}
-	var live ref
-	err := k.get(ctx, &live, name...)
-	switch {
-	case err != nil && strings.Contains(err.Error(), "doesn't have a resource type"):
-		return nil // It went with its definition.
-	case err != nil || live.Kind == "" || slices.ContainsFunc(wanted, func(w ref) bool { return w.covers(live) }):
+// delete fails for as long as an object that is to go is there.
+func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
+	var live liveObject
+	if err := p.k.find(ctx, r, &live); err != nil || live.Kind == "" || slices.ContainsFunc(p.wanted, func(w ref) bool { return w.covers(live.ref()) }) {
 		return err
 	}
-	_, err = k(ctx, "", append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, name...)...)
-	switch {
-	case err != nil && strings.Contains(err.Error(), "may not be deleted"):
-		return nil // It is one of Kubernetes' own namespaces.
-	case err != nil:
+	reason, err := p.reasonToSpare(ctx, live)
+	if borrowed {
+		reason = "it was there before"
+	}
+	if err != nil {
+		return err
+	}
+	if reason != "" {
+		step.Warn(ctx, "%s %s was not deleted, as %s", r.Kind, r.Metadata.Name, reason)
+		// Applying nothing gives up the fields that were ours, unless the object needs them.
+		if err := p.k.apply(ctx, noteTimeout, toJSON(live.ref())); err != nil && !refused.MatchString(err.Error()) {
+			return err
+		}
+		return nil
+	}
+	if _, err = p.k(ctx, "", append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, r.arguments()...)...); err != nil {
 		return errors.Join(err, errors.New("see whether a finalizer holds it"))
 	}
 	return nil
+}
+
+// reasonToSpare is for the objects that would take others with them.
+func (p pruning) reasonToSpare(ctx context.Context, live liveObject) (string, error) {
+	switch name := live.Metadata.Name; {
+	case live.Metadata.Annotations["meta.helm.sh/release-name"] != "":
+		return "a chart has it now", nil
+	case live.Kind == "CustomResourceDefinition":
+		var defined struct {
+			Group string
+			Names struct{ Kind string }
+		}
+		err := json.Unmarshal(live.Spec, &defined)
+		if err != nil || !slices.ContainsFunc(p.wanted, func(w ref) bool { return w.resource() == defined.Names.Kind+"."+defined.Group }) {
+			return "", err
+		}
+		return "an add-on has objects of its kind", nil
+	case live.ref().resource() != "Namespace":
+		return "", nil
+	case slices.ContainsFunc(p.set, func(a Addon) bool { return a.Namespace == name }) || slices.ContainsFunc(p.wanted, func(w ref) bool { return w.Metadata.Namespace == name }):
+		return "an add-on is in it", nil
+	}
+	claims, err := p.k.run(ctx, "get", "persistentvolumeclaims", "--output=name", "--namespace="+live.Metadata.Name)
+	if claims == "" {
+		return "", err
+	}
+	return "it holds volumes", nil
+}
+
+// find leaves live empty if there is no such object, or no such kind.
+func (k Kubectl) find(ctx context.Context, r ref, live *liveObject) error {
+	err := k.get(ctx, live, r.arguments()...)
+	if err != nil && strings.Contains(err.Error(), "doesn't have a resource type") {
+		return nil
+	}
+	return err
+}
+
+func (r ref) arguments() []string {
+	return []string{"--namespace=" + r.Metadata.Namespace, r.resource() + "/" + r.Metadata.Name}
 }

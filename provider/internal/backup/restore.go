@@ -103,7 +103,7 @@ func (r Restore) read(ctx context.Context, c Cluster, scratch string) (reset k3s
 			problems.Add(key, "is not the snapshot's; remove it, and the snapshot's takes its place")
 		}
 	}
-	reset.Say = r.Say
+	reset.Cluster, reset.Say = c.stack.Cluster.Name, r.Say
 	reset.Snapshot, err = guest.Shelf{}.Local(path, "600")
 	what = fmt.Sprintf("cluster %s: every Kubernetes object overwritten from %s%s", c.stack.Cluster.Name, r.Source, taken)
 	return reset, what, errors.Join(err, problems.Err())
@@ -139,7 +139,8 @@ func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (deeds []string,
 	found.Load(login, &problems)
 	if found.Refound = !found.HasServer(); !found.Refound {
 		c.choose(ctx, reset, &problems)
-		found.Restored, reset.Epoch = reset.Seed.Name, found.Charter.Epoch+1
+		// A restore that was given up halfway has used an epoch that no charter knows of.
+		found.Restored, reset.Epoch = reset.Seed.Name, max(found.Charter.Epoch+1, int(time.Now().Unix()))
 	}
 	planned, err := plan.New(c.stack, found.Facts)
 	refusals, _ := errors.AsType[spec.Problems](err)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -50,9 +51,9 @@ func TestExitCodesAndMessages(t *testing.T) {
 	}
 }
 
-func TestPulumiDoesNotCompileClientGo(t *testing.T) {
+func TestPulumiDoesNotCompileWhatOnlyTheCommandNeeds(t *testing.T) {
 	const module = "github.com/proxk3s/pulumi-proxk3s"
 	imports, err := exec.Command("go", "list", "-deps", module, module+"/provider/cmd/pulumi-resource-proxk3s").Output()
 	require.NoError(t, err)
-	require.NotContains(t, string(imports), "k8s.io/")
+	require.Empty(t, regexp.MustCompile(`(?m)^(k8s\.io|github\.com/minio|go\.etcd\.io)/.*`).FindAllString(string(imports), 3))
 }

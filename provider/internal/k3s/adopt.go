@@ -106,17 +106,33 @@ func (h Host) secede(ctx context.Context) error {
 		return nil
 	}
 	step.Status(ctx, "taking %s out of etcd", h.Name)
-	agents := fmt.Sprintf("--selector=%s=%s,!node-role.kubernetes.io/etcd", spec.ClusterLabel, nodes[own].Metadata.Labels[spec.ClusterLabel])
+	cluster := nodes[own].Metadata.Labels[spec.ClusterLabel]
+	agents := fmt.Sprintf("--selector=%s=%s,!node-role.kubernetes.io/etcd", spec.ClusterLabel, cluster)
 	if _, err := api.kubectl(ctx, "delete", "nodes", "--wait=false", agents); err != nil {
 		return err
 	}
 	if err := self.hold(ctx, false); err != nil {
 		return err
 	}
-	// A server that has been removed ends by itself.
-	return poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
-		_, _ = api.kubectl(ctx, "delete", "node", h.Name, "--wait=false", "--ignore-not-found") // Its own success may cut the answer off.
-		_, err := self.Try(ctx, `! systemctl is-active --quiet k3s || fail "it is still a member of etcd"`, nil)
-		return err
+	// A server that has been removed leaves a tombstone, and may end by itself.
+	const left = `[[ -e /var/lib/rancher/k3s/server/db/etcd/tombstone ]] || ! systemctl is-active --quiet k3s || fail "it is still a member of etcd"`
+	err = poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
+		if _, err := self.Try(ctx, left, nil); err == nil {
+			return nil
+		}
+		// etcd lets no live member go while a dead one counts against its quorum.
+		doomed := []string{"delete", "nodes", "--wait=false", "--ignore-not-found", h.Name}
+		nodes, _ := list[kubeNode](ctx, api, "nodes")
+		for _, n := range nodes {
+			if n.Metadata.Labels[spec.ClusterLabel] == cluster && !n.ready() {
+				doomed = append(doomed, n.Metadata.Name)
+			}
+		}
+		_, _ = api.kubectl(ctx, doomed...) // Its own success may cut the answer off.
+		return errors.New("it is still a member of etcd")
 	})
+	if err != nil {
+		return err
+	}
+	return self.hold(ctx, true)
 }

@@ -50,7 +50,7 @@ type localState struct {
 	hasEtcd    bool
 	// working says that K3s is active and, on a server, that its API is ready.
 	working bool
-	// epoch counts the restores that it has been through.
+	// epoch is that of the last restore that it has been through.
 	epoch int
 }
 

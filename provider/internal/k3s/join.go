@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -183,7 +184,8 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 		}
 	} else if outdated {
 		// The restored cluster keeps the Node, with its pods, but may know it by another disk's password.
-		if _, err := j.peers.kubectl(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", passwordOf(name)); err != nil {
+		// A webhook that guards Secrets may have no pod before this node is back, and most often the password is the same.
+		if _, err := j.peers.kubectl(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", passwordOf(name)); err != nil && !strings.Contains(err.Error(), "webhook") {
 			return nil, false, err
 		}
 	}

@@ -29,7 +29,9 @@ const restorePath = "/var/lib/proxk3s/restore/snapshot"
 // Reset is the first half of a restore. It leaves one server with the snapshot's cluster, and K3s stopped
 // on the other nodes. The `pulumi up` that follows has them join it.
 type Reset struct {
-	Seed Host
+	// Cluster is its name.
+	Cluster string
+	Seed    Host
 	// Others are the nodes that answer, and Names those of all that the stack has.
 	Others []Host
 	Names  []string
@@ -58,6 +60,9 @@ func (r Reset) Run(ctx context.Context) error {
 	if err == nil {
 		r.Say("resetting %s", seed.Name)
 		started, err = r.reset(ctx, seed)
+		if err != nil && !errors.Is(err, errRefused) {
+			return fmt.Errorf("%w\nit is not known how far that got, so K3s stays stopped on all nodes; run the restore again", err)
+		}
 	}
 	if err != nil {
 		const resume = `rm -f "/run/systemd/system/${in[unit]}.service.d/leaving.conf"; systemctl enable --quiet "${in[unit]}"; systemctl start --no-block "${in[unit]}"`
@@ -94,14 +99,21 @@ func (r Reset) each(do func(session) error) error {
 	return group.Wait()
 }
 
+var errRefused = errors.New("the reset failed")
+
 func (r Reset) reset(ctx context.Context, seed session) (started time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
 	// Not Run: a second try would set the restored data aside in place of the old.
 	output, err := seed.Try(ctx, asideScript+resetScript, shell.Values{
 		"path": restorePath, "epoch": strconv.Itoa(r.Epoch),
-		"join": toYAML(map[string]string{"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken)}),
+		"join": toYAML(map[string]string{
+			"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken), "node-label": spec.ClusterLabel + "=" + r.Cluster,
+		}),
 	})
+	if output == "undone" {
+		return started, fmt.Errorf("%s: %w: %w", seed.Name, errRefused, err)
+	}
 	if err != nil {
 		return started, fmt.Errorf("%s: restoring: %w", seed.Name, err)
 	}
@@ -115,19 +127,20 @@ func (r Reset) tidy(ctx context.Context, api *api) error {
 		if err != nil {
 			return err
 		}
-		// The snapshot may know the server by another disk's password.
-		doomed := []string{passwordOf(r.Seed.Name)}
+		var doomed []string
 		for _, node := range nodes {
 			if !node.foreign() && !slices.Contains(r.Names, node.Metadata.Name) {
 				doomed = append(doomed, "node/"+node.Metadata.Name)
 			}
 		}
-		_, err = api.kubectl(ctx, append([]string{"delete", "--namespace=kube-system", "--ignore-not-found", "--wait=false"}, doomed...)...)
+		if len(doomed) > 0 {
+			_, err = api.kubectl(ctx, append([]string{"delete", "--ignore-not-found", "--wait=false"}, doomed...)...)
+		}
 		return err
 	})
 }
 
-// Restored gives how many restores a server has been through, and its tokens in place of those given.
+// Restored gives a server's epoch, and its tokens in place of those given.
 func (h Host) Restored(ctx context.Context, credentials Credentials) (epoch int, _ Credentials, err error) {
 	self := h.open()
 	defer self.Close()

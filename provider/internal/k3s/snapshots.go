@@ -9,6 +9,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 )
 
 const snapshotTimeout = 15 * time.Minute
@@ -33,7 +34,10 @@ func (s Servers) onOne(ctx context.Context, patience time.Duration, do func(*ses
 // snapshot saves etcd on a server, and in the cluster's bucket if it has one.
 func (s Servers) snapshot(ctx context.Context) error {
 	return s.onOne(ctx, commandTimeout, func(server *session) error {
-		_, err := server.Run(ctx, snapshotTimeout, snapshotScript, nil)
+		where, err := server.Run(ctx, snapshotTimeout, snapshotScript, nil)
+		if where == "local" {
+			step.Warn(ctx, "the snapshot is on %s alone; if the cluster has a bucket, see `proxk3s backup list` for what ails that", server.Name)
+		}
 		return err
 	})
 }

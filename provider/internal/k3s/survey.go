@@ -3,6 +3,7 @@ package k3s
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // Survey asks the given hosts how they are, and one of the servers among them how the cluster is. It changes nothing.
-func Survey(ctx context.Context, hosts []Host) (plan.Survey, error) {
+func Survey(ctx context.Context, hosts []Host, epoch int) (plan.Survey, error) {
 	survey := plan.Survey{Running: map[string]bool{}, Ready: map[string]bool{}, Volumes: map[string][]plan.Volume{}}
 	var mutex sync.Mutex
 	var group errgroup.Group
@@ -23,12 +24,16 @@ func Survey(ctx context.Context, hosts []Host) (plan.Survey, error) {
 			if state, answered := probe(ctx, host); answered {
 				mutex.Lock()
 				defer mutex.Unlock()
-				survey.Running[host.Name] = state.working
+				if survey.Running[host.Name] = state.working; state.epoch > epoch {
+					return fmt.Errorf("%s was reset to a snapshot, and the other nodes have yet to follow; run `%s=%[1]s pulumi up`", host.Name, RestoredVariable)
+				}
 			}
 			return nil
 		})
 	}
-	_ = group.Wait() // Silence is an answer, not an error.
+	if err := group.Wait(); err != nil { // Silence is an answer, not an error.
+		return survey, err
+	}
 
 	working := slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !h.Server || !survey.Running[h.Name] })
 	if survey.Quorum = len(working) > 0; !survey.Quorum {

@@ -25,8 +25,9 @@ type Facts struct {
 	Supplies map[string]Supplies
 	// Addons digests all of them, and is empty if there is none.
 	Addons string
-	// Restored names a server on which a snapshot has just been restored.
+	// Restored names a server on which a snapshot has just been restored, and Epoch is the one that this began.
 	Restored string
+	Epoch    int
 	// Refound lets the cluster be founded again, if no server is left of it.
 	Refound bool
 }

@@ -45,7 +45,7 @@ func New(stack spec.Stack, facts Facts) (*Plan, error) {
 		p.Charter = *facts.Charter
 	}
 	if facts.Restored != "" {
-		p.Charter.Epoch, p.Charter.Restored = p.Charter.Epoch+1, facts.Restored
+		p.Charter.Epoch, p.Charter.Restored = max(p.Charter.Epoch+1, facts.Epoch), facts.Restored
 	}
 	for _, n := range p.Nodes {
 		n.Stale = p.Stale(n.Name, n.Was)

@@ -28,7 +28,7 @@ type Charter struct {
 	Departures map[string]int `json:"departures,omitempty"`
 	// Addons follows the add-ons, all together.
 	Addons Edition `json:"addons,omitzero"`
-	// Epoch counts the restores. Restored is the server that the last one began on.
+	// Epoch rises with each restore. Restored is the server that the last one began on.
 	Epoch    int    `json:"epoch,omitempty"`
 	Restored string `json:"restored,omitempty"`
 }

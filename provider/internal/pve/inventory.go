@@ -37,6 +37,7 @@ func Visit(ctx context.Context, login spec.Proxmox) (site Site, err error) {
 
 // Storage is a storage as one host has it.
 type Storage struct {
+	Type    string
 	Content []string
 	Shared  bool
 }
@@ -53,7 +54,7 @@ func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
 		case "node":
 			inventory.Online[r.Node] = r.Status == "online"
 		case "storage":
-			inventory.storages[[2]string{r.Node, r.Storage}] = Storage{Content: strings.Split(r.Content, ","), Shared: r.Shared == 1}
+			inventory.storages[[2]string{r.Node, r.Storage}] = Storage{Type: r.PluginType, Content: strings.Split(r.Content, ","), Shared: r.Shared == 1}
 		case "qemu", "lxc":
 			inventory.VMs[int(r.VMID)] = VM{
 				client: c, container: r.Type == "lxc",

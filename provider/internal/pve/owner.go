@@ -152,7 +152,7 @@ func (c *Client) Delete(ctx context.Context, title Title, forGood bool) (holding
 			return poll.Final(err)
 		}
 		if !holding.Config.IsTemplate() {
-			err = holding.VM.do(ctx, http.MethodPost, "/status/stop", nil)
+			err = holding.VM.powerOff(ctx, "stop", nil)
 		}
 		if err == nil {
 			// Unreferenced disks stay: a volume that bears this VMID may be somebody's data.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/luthermonson/go-proxmox"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
 // VM is a VM or template on the host where it was last seen.
@@ -74,10 +76,24 @@ const shutdownTimeout = 5 * time.Minute
 
 // Shutdown stops the VM in good order. With force it pulls the plug on a guest that does not comply.
 func (v VM) Shutdown(ctx context.Context, force bool) error {
+	return v.powerOff(ctx, "shutdown", Params{"timeout": int(shutdownTimeout.Seconds()), "forceStop": Bit(force)})
+}
+
+// powerOff waits beyond the task, which for a VM under HA only passes the wish on.
+func (v VM) powerOff(ctx context.Context, action string, params Params) error {
 	if running, err := v.Running(ctx); err != nil || !running {
 		return err
 	}
-	return v.do(ctx, http.MethodPost, "/status/shutdown", Params{"timeout": int(shutdownTimeout.Seconds()), "forceStop": Bit(force)})
+	if err := v.do(ctx, http.MethodPost, "/status/"+action, params); err != nil {
+		return err
+	}
+	return poll.Until(ctx, shutdownTimeout+time.Minute, func(ctx context.Context) error {
+		running, err := v.Running(ctx)
+		if err == nil && running {
+			return fmt.Errorf("VM %d is still running; see what Proxmox's HA does with it", v.ID)
+		}
+		return poll.Final(err)
+	})
 }
 
 // Convert turns a stopped VM into a template.

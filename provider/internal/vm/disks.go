@@ -63,6 +63,9 @@ func keeperOf(title pve.Title) pve.Title {
 func park(ctx context.Context, title pve.Title) error {
 	client, keeperTitle := pve.From(ctx), keeperOf(title)
 	held, err := client.Settle(ctx, title)
+	if err == nil && held.Standing == pve.Offline {
+		return fmt.Errorf("%s is on a host that is offline; bring that back", held.Occupant())
+	}
 	if err != nil || held.Standing != pve.Ours || len(dataDisks(held.Config)) == 0 {
 		return err
 	}
@@ -88,17 +91,22 @@ func park(ctx context.Context, title pve.Title) error {
 	return nil
 }
 
-// unpark gives a new VM the data disks that its keeper has, if it has one. It returns the VM as it is then.
+// unpark gives a VM the data disks that its keeper has, if it has one. It returns the VM as it is then.
 func unpark(ctx context.Context, title pve.Title, held pve.Holding) (pve.Holding, error) {
 	client := pve.From(ctx)
 	keeper, err := client.Settle(ctx, keeperOf(title))
 	switch {
-	case err != nil || keeper.Standing == pve.Free || keeper.Standing == pve.Foreign:
+	case err != nil || keeper.Standing == pve.Free:
 		return held, err
+	case keeper.Standing == pve.Foreign:
+		return held, fmt.Errorf("%s may have its data disks, but lacks the mark; put %s back in its notes, or give this node another VMID", keeper.Occupant(), keeperOf(title).Mark())
 	case keeper.Standing == pve.Offline:
 		return held, fmt.Errorf("its data disks are in %s, which is offline; bring that host back", keeper.Occupant())
 	case keeper.VM.Host != held.VM.Host:
 		keeper.VM, err = keeper.VM.Migrate(ctx, held.VM.Host)
+	}
+	if err == nil {
+		err = held.VM.Shutdown(ctx, true)
 	}
 	if err == nil {
 		err = handOver(ctx, keeper, held)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,33 +43,47 @@ var guestStep = step.Kind[plan.Machine, guestUsing, guest.Booted]{
 	},
 }
 
-func (u guestUsing) firstBoot(ctx context.Context, held pve.Holding, want plan.Hardware) (_ guest.Booted, err error) {
-	if len(want.Disks) > 0 {
-		held, err = unpark(ctx, u.Title, held)
-	}
-	if err == nil {
-		err = refit(ctx, held, plan.Hardware{}, want)
-	}
-	if err != nil {
+func (u guestUsing) firstBoot(ctx context.Context, held pve.Holding, want plan.Hardware) (guest.Booted, error) {
+	if err := refit(ctx, u.Title, held, plan.Hardware{}, want); err != nil {
 		return guest.Booted{}, fmt.Errorf("%s: starting it: %w", u.Host.Name, err)
 	}
 	return u.await(ctx, held.VM, want.NICs, "")
 }
 
-func (u guestUsing) update(ctx context.Context, held pve.Holding, last step.Record[plan.Machine, guest.Booted], want plan.Machine) (guest.Booted, error) {
+func (u guestUsing) update(ctx context.Context, held pve.Holding, last step.Record[plan.Machine, guest.Booted], want plan.Machine) (booted guest.Booted, err error) {
 	if !reflect.DeepEqual(last.Want.Listing, want.Listing) {
 		if err := relist(ctx, held, last.Want.Listing, want.Listing); err != nil {
 			return last.Got, fmt.Errorf("%s: updating its tags and options: %w", u.Host.Name, err)
 		}
 	}
-	if last.Want.Roll != want.Roll {
-		if err := refit(ctx, held, last.Want.Hardware, want.Hardware); err != nil {
-			return last.Got, fmt.Errorf("%s: changing its hardware: %w", u.Host.Name, err)
+	was := last.Want.Hardware
+	switch {
+	case last.Want.Roll != want.Roll:
+		if err = refit(ctx, u.Title, held, was, want.Hardware); err != nil {
+			err = fmt.Errorf("%s: changing its hardware: %w", u.Host.Name, err)
 		}
-	} else if last.Want.Lease == want.Lease {
+	case last.Want.Lease == want.Lease:
 		return last.Got, nil
 	}
-	return u.await(ctx, held.VM, want.Hardware.NICs, last.Got.HostKey)
+	if err == nil {
+		booted, err = u.await(ctx, held.VM, want.Hardware.NICs, last.Got.HostKey)
+	}
+	// A failed step records nothing, so a run that reverts the edit would take these for added by hand.
+	if err != nil && (was.UEFI != want.Hardware.UEFI || !slices.Equal(was.PCI, want.Hardware.PCI)) {
+		err = errors.Join(err, u.undo(context.WithoutCancel(ctx), want.Hardware, was))
+	}
+	return booted, err
+}
+
+func (u guestUsing) undo(ctx context.Context, tried, was plan.Hardware) error {
+	held, err := pve.From(ctx).Own(ctx, u.Title)
+	if err == nil {
+		err = refit(ctx, u.Title, held, tried, was)
+	}
+	if err != nil {
+		return fmt.Errorf("putting its firmware and PCI devices back: %w; do that in Proxmox", err)
+	}
+	return errors.New("it is started again with the hardware that it had")
 }
 
 // await waits for a VM that has been started. Without a host key, it pins one.
@@ -99,8 +114,16 @@ func (u guestUsing) await(ctx context.Context, vm pve.VM, nics []plan.NIC, hostK
 	if pinning.firstContact {
 		step.Warn(ctx, "%s has no guest agent, so its host key was trusted on first contact", session.Name)
 	}
+	if hostKey == "" {
+		if _, err := session.Run(ctx, u.Timeout, keepHostKey, nil); err != nil {
+			return guest.Booted{}, fmt.Errorf("%s: pinning its host key: %w", session.Name, err)
+		}
+	}
 	return guest.Describe(ctx, session, nics, u.Timeout)
 }
+
+// keepHostKey is needed because a change of the network makes cloud-init see a new instance.
+const keepHostKey = `echo 'ssh_deletekeys: false' | put /etc/cloud/cloud.cfg.d/99-proxk3s.cfg 644`
 
 var errNoLease = errors.New("its first NIC has no address")
 

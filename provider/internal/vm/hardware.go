@@ -121,7 +121,12 @@ func unlessZero(number int) string {
 
 // refit gives a VM the hardware that it should have and starts it, powering it off only if something
 // differs. It goes by what Proxmox has now, so that it also finishes a refit that was interrupted.
-func refit(ctx context.Context, held pve.Holding, was, want plan.Hardware) error {
+func refit(ctx context.Context, title pve.Title, held pve.Holding, was, want plan.Hardware) (err error) {
+	if len(want.Disks) > 0 { // Also for a VM whose rebuild was begun, and then called off.
+		if held, err = unpark(ctx, title, held); err != nil {
+			return err
+		}
+	}
 	changes, growth := Changes(held.Config, was, want), map[string]spec.GiB{}
 	if boot, found := held.Config.BootDisk(); found && boot.GiB < int(want.Disk) {
 		growth[boot.Slot] = want.Disk

@@ -9,13 +9,17 @@ while read -r serial folder; do
 	mountpoint -q "$folder" || [[ -z $(ls -A "$folder" 2>/dev/null) ]] ||
 		fail "a disk on $folder would hide the files that are there; move them away, or raise rebuild"
 
-	# Only status 2 says that the disk holds nothing at all.
+	unit=$(systemd-escape --path --suffix=mount "$folder")
 	status=0
 	blkid -p "$device" >/dev/null || status=$?
-	((status != 2)) || mkfs.ext4 -q -m 0 "$device" </dev/null
-
+	if ((status == 2)); then
+		# blkid says the same of a disk that it cannot read, and of one whose first superblock is damaged.
+		if [[ -e /etc/systemd/system/$unit ]] || ! head -c 1M "$device" >/dev/null || dumpe2fs -h -o superblock=32768 -o blocksize=4096 "$device" >/dev/null 2>&1; then
+			fail "$device is not new, but shows no file system; mend it with e2fsck, or if its data may go, run mkfs.ext4 on it"
+		fi
+		mkfs.ext4 -q -m 0 "$device" </dev/null
+	fi
 	# K3s must not start without the disk, or volumes would be written to the folder beneath it.
-	unit=$(systemd-escape --path --suffix=mount "$folder")
 	put "/etc/systemd/system/$unit" 644 <<END
 [Unit]
 Before=k3s.service k3s-agent.service

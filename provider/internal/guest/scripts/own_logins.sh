@@ -13,5 +13,3 @@ if [[ ${in[password]} ]]; then
 else
 	usermod --password '!' "${in[user]}"
 fi
-# A change of the network makes cloud-init see a new instance, which must keep the pinned host key.
-echo 'ssh_deletekeys: false' | put /etc/cloud/cloud.cfg.d/99-proxk3s.cfg 644

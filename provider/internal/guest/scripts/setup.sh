@@ -42,12 +42,17 @@ while read -r mode owner path; do
 	chmod "$mode" "$path"
 done <<<"${in[files]}"
 
+# K3s loads these modules, but its settings are wanted before it starts.
+if [[ ${in[sysctls]} =~ net[./](bridge|netfilter|nf_) ]]; then
+	printf '%s\n' br_netfilter nf_conntrack | put /etc/modules-load.d/proxk3s.conf 644
+fi
+[[ -z ${in[sysctls]} ]] || systemctl restart systemd-modules-load.service 2>/dev/null || true
 wanted=' '
 while IFS='=' read -r name value; do
 	[[ $name ]] || continue
 	note=$notes/sysctls/${name//\//%}
 	wanted+="$note "
-	before=$(sysctl -n "$name") || fail "the kernel has no setting $name; mend it, or load its module first"
+	before=$(sysctl -n "$name") || fail "the kernel has no setting $name; mend it, or name its module in a file in /etc/modules-load.d"
 	[[ -e $note ]] || printf '%s=%s\n' "$name" "$before" | put "$note" 644
 	sysctl -q -w "$name=$value"
 	# Some versions of sysctl only warn of a setting that is read-only.

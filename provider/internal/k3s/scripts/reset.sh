@@ -14,6 +14,7 @@ if ! grep -q 'Managed etcd cluster membership has been reset' $log; then
 	for part in server agent; do
 		[[ ! -d $aside/$part ]] || cp -a "$aside/$part/." "/var/lib/rancher/k3s/$part"
 	done
+	echo undone
 	fail "$(tail -n 15 $log | cut -c-400)"
 fi
 echo "${in[epoch]}" | put "$epoch" 644

@@ -1,5 +1,11 @@
 # shellcheck shell=bash
 # Saves etcd on this server. K3s never prunes snapshots that were asked for, so this keeps the last five.
-k3s etcd-snapshot save --name proxk3s
+# Without its bucket K3s saves nothing at all, and the bucket may have died with the server that is to be replaced.
+flags=()
+if ! k3s etcd-snapshot save --name proxk3s >&2; then
+	flags=(--etcd-s3=false)
+	k3s etcd-snapshot save --name proxk3s "${flags[@]}" >&2
+	echo local
+fi
 # The flag is spelt as in config.yaml, since K3s refuses two spellings of it at once.
-k3s etcd-snapshot prune --name proxk3s --etcd-snapshot-retention 5
+k3s etcd-snapshot prune --name proxk3s --etcd-snapshot-retention 5 "${flags[@]}" >&2 || true

@@ -1,0 +1,88 @@
+package addon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// receipt is the cluster's own note of an add-on.
+type receipt struct {
+	Name string `json:"name"`
+	// Applied is the digest of what was last applied whole.
+	Applied string `json:"applied"`
+	// Order is its place among the add-ons, which are removed last first.
+	Order int `json:"order"`
+	// Objects has all that may exist, since each is noted before it is made.
+	Objects []ref `json:"objects"`
+	// Borrowed are those of them that were there before, and so are never deleted.
+	Borrowed []ref `json:"borrowed,omitempty"`
+}
+
+const (
+	receiptLabel  = "proxk3s/addon"
+	receiptPrefix = "proxk3s-addon-"
+	noteTimeout   = time.Duration(spec.DefaultTimeout)
+)
+
+func (k Kubectl) receipts(ctx context.Context) (map[string]receipt, error) {
+	var notes struct {
+		Items []struct{ Data struct{ Receipt string } }
+	}
+	err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error {
+		return k.get(ctx, &notes, "configmaps", "--namespace=kube-system", "--selector="+receiptLabel)
+	})
+	all := map[string]receipt{}
+	for _, note := range notes.Items {
+		var r receipt
+		err = errors.Join(err, json.Unmarshal([]byte(note.Data.Receipt), &r))
+		all[r.Name] = r
+	}
+	if err != nil {
+		err = fmt.Errorf("reading which add-ons the cluster has: %w", err)
+	}
+	return all, err
+}
+
+func (r receipt) object() string {
+	return toJSON(object{
+		"apiVersion": "v1", "kind": "ConfigMap", "data": object{"receipt": toJSON(r)},
+		"metadata": object{"name": receiptPrefix + r.Name, "namespace": "kube-system", "labels": object{receiptLabel: r.Name}},
+	})
+}
+
+// note adds the objects that are about to be applied.
+func (r *receipt) note(ctx context.Context, k Kubectl, objects []ref, all map[string]receipt) error {
+	r.Applied = ""
+	for _, each := range objects {
+		if slices.Contains(r.Objects, each) {
+			continue
+		}
+		var live liveObject
+		if err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error {
+			err := k.find(ctx, each, &live)
+			if err != nil && strings.Contains(err.Error(), "invalid") {
+				return poll.Final(err)
+			}
+			return err
+		}); err != nil {
+			return fmt.Errorf("looking for %s %s: %w", each.Kind, each.Metadata.Name, err)
+		}
+		ours := func(other receipt) bool {
+			return slices.ContainsFunc(other.Objects, func(o ref) bool { return o.covers(live.ref()) && !slices.Contains(other.Borrowed, o) })
+		}
+		if live.Kind != "" && !slices.ContainsFunc(slices.Collect(maps.Values(all)), ours) {
+			r.Borrowed = append(r.Borrowed, each)
+		}
+		r.Objects = append(r.Objects, each)
+	}
+	return nil
+}
