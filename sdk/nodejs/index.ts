@@ -10,6 +10,11 @@ export type K3sCluster = import("./k3sCluster").K3sCluster;
 export const K3sCluster: typeof import("./k3sCluster").K3sCluster = null as any;
 utilities.lazyLoad(exports, ["K3sCluster"], () => require("./k3sCluster"));
 
+export { MachineArgs } from "./machine";
+export type Machine = import("./machine").Machine;
+export const Machine: typeof import("./machine").Machine = null as any;
+utilities.lazyLoad(exports, ["Machine"], () => require("./machine"));
+
 export { ProviderArgs } from "./provider";
 export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
@@ -37,6 +42,8 @@ const _module = {
         switch (type) {
             case "proxk3s:index:K3sCluster":
                 return new K3sCluster(name, <any>undefined, { urn })
+            case "proxk3s:index:Machine":
+                return new Machine(name, <any>undefined, { urn })
             case "proxk3s:index:UbuntuTemplate":
                 return new UbuntuTemplate(name, <any>undefined, { urn })
             default:

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * K3sCluster is a K3s cluster on VMs that are cloned from templates.
+ * K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
  */
 export class K3sCluster extends pulumi.ComponentResource {
     /** @internal */
@@ -26,7 +26,15 @@ export class K3sCluster extends pulumi.ComponentResource {
     }
 
     /**
-     * The nodes as an Ansible inventory, in YAML.
+     * The secrets that were generated for add-ons, by add-on and name. Secret.
+     */
+    declare public /*out*/ readonly addonPasswords: pulumi.Output<{[key: string]: {[key: string]: string}}>;
+    /**
+     * The url of each add-on that has one, by name.
+     */
+    declare public /*out*/ readonly addonUrls: pulumi.Output<{[key: string]: string}>;
+    /**
+     * The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
      */
     declare public /*out*/ readonly ansibleInventory: pulumi.Output<string>;
     /**
@@ -72,19 +80,13 @@ export class K3sCluster extends pulumi.ComponentResource {
             if (args?.cluster === undefined && !opts.urn) {
                 throw new Error("Missing required property 'cluster'");
             }
-            if (args?.networks === undefined && !opts.urn) {
-                throw new Error("Missing required property 'networks'");
-            }
-            if (args?.proxmox === undefined && !opts.urn) {
-                throw new Error("Missing required property 'proxmox'");
-            }
-            if (args?.templates === undefined && !opts.urn) {
-                throw new Error("Missing required property 'templates'");
-            }
             resourceInputs["cluster"] = args?.cluster;
+            resourceInputs["libvirt"] = args?.libvirt;
             resourceInputs["networks"] = args?.networks;
             resourceInputs["proxmox"] = args?.proxmox;
             resourceInputs["templates"] = args?.templates;
+            resourceInputs["addonPasswords"] = undefined /*out*/;
+            resourceInputs["addonUrls"] = undefined /*out*/;
             resourceInputs["ansibleInventory"] = undefined /*out*/;
             resourceInputs["apiEndpoint"] = undefined /*out*/;
             resourceInputs["knownHosts"] = undefined /*out*/;
@@ -94,6 +96,8 @@ export class K3sCluster extends pulumi.ComponentResource {
             resourceInputs["serverToken"] = undefined /*out*/;
             resourceInputs["sshPrivateKey"] = undefined /*out*/;
         } else {
+            resourceInputs["addonPasswords"] = undefined /*out*/;
+            resourceInputs["addonUrls"] = undefined /*out*/;
             resourceInputs["ansibleInventory"] = undefined /*out*/;
             resourceInputs["apiEndpoint"] = undefined /*out*/;
             resourceInputs["knownHosts"] = undefined /*out*/;
@@ -104,7 +108,7 @@ export class K3sCluster extends pulumi.ComponentResource {
             resourceInputs["sshPrivateKey"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
-        const secretOpts = { additionalSecretOutputs: ["kubeconfig", "serverToken", "sshPrivateKey"] };
+        const secretOpts = { additionalSecretOutputs: ["addonPasswords", "kubeconfig", "serverToken", "sshPrivateKey"] };
         opts = pulumi.mergeOptions(opts, secretOpts);
         super(K3sCluster.__pulumiType, name, resourceInputs, opts, true /*remote*/);
     }
@@ -119,15 +123,19 @@ export interface K3sClusterArgs {
      */
     cluster: pulumi.Input<inputs.ClusterArgs>;
     /**
+     * Hosts that run libvirt, by name.
+     */
+    libvirt?: pulumi.Input<{[key: string]: pulumi.Input<inputs.LibvirtArgs>} | undefined>;
+    /**
      * The networks that guests join, by name.
      */
-    networks: pulumi.Input<{[key: string]: pulumi.Input<inputs.NetworkArgs>}>;
+    networks?: pulumi.Input<{[key: string]: pulumi.Input<inputs.NetworkArgs>} | undefined>;
     /**
      * How to reach Proxmox VE, and where VMs go.
      */
-    proxmox: pulumi.Input<inputs.ProxmoxArgs>;
+    proxmox?: pulumi.Input<inputs.ProxmoxArgs | undefined>;
     /**
-     * The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId of an UbuntuTemplate.
+     * The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
      */
-    templates: pulumi.Input<{[key: string]: pulumi.Input<inputs.TemplateArgs>}>;
+    templates?: pulumi.Input<{[key: string]: pulumi.Input<inputs.TemplateArgs>} | undefined>;
 }

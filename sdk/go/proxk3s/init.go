@@ -23,6 +23,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 	switch typ {
 	case "proxk3s:index:K3sCluster":
 		r = &K3sCluster{}
+	case "proxk3s:index:Machine":
+		r = &Machine{}
 	case "proxk3s:index:UbuntuTemplate":
 		r = &UbuntuTemplate{}
 	default:

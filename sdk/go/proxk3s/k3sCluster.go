@@ -12,11 +12,15 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// K3sCluster is a K3s cluster on VMs that are cloned from templates.
+// K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
 type K3sCluster struct {
 	pulumi.ResourceState
 
-	// The nodes as an Ansible inventory, in YAML.
+	// The secrets that were generated for add-ons, by add-on and name. Secret.
+	AddonPasswords pulumi.StringMapMapOutput `pulumi:"addonPasswords"`
+	// The url of each add-on that has one, by name.
+	AddonUrls pulumi.StringMapOutput `pulumi:"addonUrls"`
+	// The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
 	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
 	// The URL of the Kubernetes API.
 	ApiEndpoint pulumi.StringOutput `pulumi:"apiEndpoint"`
@@ -44,16 +48,8 @@ func NewK3sCluster(ctx *pulumi.Context,
 	if args.Cluster == nil {
 		return nil, errors.New("invalid value for required argument 'Cluster'")
 	}
-	if args.Networks == nil {
-		return nil, errors.New("invalid value for required argument 'Networks'")
-	}
-	if args.Proxmox == nil {
-		return nil, errors.New("invalid value for required argument 'Proxmox'")
-	}
-	if args.Templates == nil {
-		return nil, errors.New("invalid value for required argument 'Templates'")
-	}
 	secrets := pulumi.AdditionalSecretOutputs([]string{
+		"addonPasswords",
 		"kubeconfig",
 		"serverToken",
 		"sshPrivateKey",
@@ -71,11 +67,13 @@ func NewK3sCluster(ctx *pulumi.Context,
 type k3sClusterArgs struct {
 	// The cluster.
 	Cluster Cluster `pulumi:"cluster"`
+	// Hosts that run libvirt, by name.
+	Libvirt map[string]Libvirt `pulumi:"libvirt"`
 	// The networks that guests join, by name.
 	Networks map[string]Network `pulumi:"networks"`
 	// How to reach Proxmox VE, and where VMs go.
-	Proxmox Proxmox `pulumi:"proxmox"`
-	// The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId of an UbuntuTemplate.
+	Proxmox *Proxmox `pulumi:"proxmox"`
+	// The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
 	Templates map[string]Template `pulumi:"templates"`
 }
 
@@ -83,11 +81,13 @@ type k3sClusterArgs struct {
 type K3sClusterArgs struct {
 	// The cluster.
 	Cluster ClusterInput
+	// Hosts that run libvirt, by name.
+	Libvirt LibvirtMapInput
 	// The networks that guests join, by name.
 	Networks NetworkMapInput
 	// How to reach Proxmox VE, and where VMs go.
-	Proxmox ProxmoxInput
-	// The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId of an UbuntuTemplate.
+	Proxmox ProxmoxPtrInput
+	// The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
 	Templates TemplateMapInput
 }
 
@@ -128,7 +128,17 @@ func (o K3sClusterOutput) ToK3sClusterOutputWithContext(ctx context.Context) K3s
 	return o
 }
 
-// The nodes as an Ansible inventory, in YAML.
+// The secrets that were generated for add-ons, by add-on and name. Secret.
+func (o K3sClusterOutput) AddonPasswords() pulumi.StringMapMapOutput {
+	return o.ApplyT(func(v *K3sCluster) pulumi.StringMapMapOutput { return v.AddonPasswords }).(pulumi.StringMapMapOutput)
+}
+
+// The url of each add-on that has one, by name.
+func (o K3sClusterOutput) AddonUrls() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *K3sCluster) pulumi.StringMapOutput { return v.AddonUrls }).(pulumi.StringMapOutput)
+}
+
+// The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
 func (o K3sClusterOutput) AnsibleInventory() pulumi.StringOutput {
 	return o.ApplyT(func(v *K3sCluster) pulumi.StringOutput { return v.AnsibleInventory }).(pulumi.StringOutput)
 }

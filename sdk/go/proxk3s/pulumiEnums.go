@@ -10,6 +10,176 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
+// CNI is a kind of pod network.
+type CNI string
+
+const (
+	CNIVxlan     = CNI("vxlan")
+	CNIWireguard = CNI("wireguard")
+	CNIRouted    = CNI("routed")
+	CNINone      = CNI("none")
+)
+
+func (CNI) ElementType() reflect.Type {
+	return reflect.TypeOf((*CNI)(nil)).Elem()
+}
+
+func (e CNI) ToCNIOutput() CNIOutput {
+	return pulumi.ToOutput(e).(CNIOutput)
+}
+
+func (e CNI) ToCNIOutputWithContext(ctx context.Context) CNIOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(CNIOutput)
+}
+
+func (e CNI) ToCNIPtrOutput() CNIPtrOutput {
+	return e.ToCNIPtrOutputWithContext(context.Background())
+}
+
+func (e CNI) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return CNI(e).ToCNIOutputWithContext(ctx).ToCNIPtrOutputWithContext(ctx)
+}
+
+func (e CNI) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e CNI) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e CNI) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e CNI) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type CNIOutput struct{ *pulumi.OutputState }
+
+func (CNIOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*CNI)(nil)).Elem()
+}
+
+func (o CNIOutput) ToCNIOutput() CNIOutput {
+	return o
+}
+
+func (o CNIOutput) ToCNIOutputWithContext(ctx context.Context) CNIOutput {
+	return o
+}
+
+func (o CNIOutput) ToCNIPtrOutput() CNIPtrOutput {
+	return o.ToCNIPtrOutputWithContext(context.Background())
+}
+
+func (o CNIOutput) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v CNI) *CNI {
+		return &v
+	}).(CNIPtrOutput)
+}
+
+func (o CNIOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o CNIOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e CNI) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o CNIOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o CNIOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e CNI) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type CNIPtrOutput struct{ *pulumi.OutputState }
+
+func (CNIPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**CNI)(nil)).Elem()
+}
+
+func (o CNIPtrOutput) ToCNIPtrOutput() CNIPtrOutput {
+	return o
+}
+
+func (o CNIPtrOutput) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return o
+}
+
+func (o CNIPtrOutput) Elem() CNIOutput {
+	return o.ApplyT(func(v *CNI) CNI {
+		if v != nil {
+			return *v
+		}
+		var ret CNI
+		return ret
+	}).(CNIOutput)
+}
+
+func (o CNIPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o CNIPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *CNI) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// CNIInput is an input type that accepts values of the CNI enum
+// A concrete instance of `CNIInput` can be one of the following:
+//
+//	CNIVxlan
+//	CNIWireguard
+//	CNIRouted
+//	CNINone
+type CNIInput interface {
+	pulumi.Input
+
+	ToCNIOutput() CNIOutput
+	ToCNIOutputWithContext(context.Context) CNIOutput
+}
+
+var cniPtrType = reflect.TypeOf((**CNI)(nil)).Elem()
+
+type CNIPtrInput interface {
+	pulumi.Input
+
+	ToCNIPtrOutput() CNIPtrOutput
+	ToCNIPtrOutputWithContext(context.Context) CNIPtrOutput
+}
+
+type cniPtr string
+
+func CNIPtr(v string) CNIPtrInput {
+	return (*cniPtr)(&v)
+}
+
+func (*cniPtr) ElementType() reflect.Type {
+	return cniPtrType
+}
+
+func (in *cniPtr) ToCNIPtrOutput() CNIPtrOutput {
+	return pulumi.ToOutput(in).(CNIPtrOutput)
+}
+
+func (in *cniPtr) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(CNIPtrOutput)
+}
+
 // Clone is how a node's disk comes from its template's.
 type Clone string
 
@@ -174,6 +344,174 @@ func (in *clonePtr) ToClonePtrOutput() ClonePtrOutput {
 
 func (in *clonePtr) ToClonePtrOutputWithContext(ctx context.Context) ClonePtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(ClonePtrOutput)
+}
+
+// Platform is where machines come from.
+type Platform string
+
+const (
+	PlatformProxmox  = Platform("proxmox")
+	PlatformLibvirt  = Platform("libvirt")
+	PlatformExisting = Platform("existing")
+)
+
+func (Platform) ElementType() reflect.Type {
+	return reflect.TypeOf((*Platform)(nil)).Elem()
+}
+
+func (e Platform) ToPlatformOutput() PlatformOutput {
+	return pulumi.ToOutput(e).(PlatformOutput)
+}
+
+func (e Platform) ToPlatformOutputWithContext(ctx context.Context) PlatformOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(PlatformOutput)
+}
+
+func (e Platform) ToPlatformPtrOutput() PlatformPtrOutput {
+	return e.ToPlatformPtrOutputWithContext(context.Background())
+}
+
+func (e Platform) ToPlatformPtrOutputWithContext(ctx context.Context) PlatformPtrOutput {
+	return Platform(e).ToPlatformOutputWithContext(ctx).ToPlatformPtrOutputWithContext(ctx)
+}
+
+func (e Platform) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Platform) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Platform) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e Platform) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type PlatformOutput struct{ *pulumi.OutputState }
+
+func (PlatformOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Platform)(nil)).Elem()
+}
+
+func (o PlatformOutput) ToPlatformOutput() PlatformOutput {
+	return o
+}
+
+func (o PlatformOutput) ToPlatformOutputWithContext(ctx context.Context) PlatformOutput {
+	return o
+}
+
+func (o PlatformOutput) ToPlatformPtrOutput() PlatformPtrOutput {
+	return o.ToPlatformPtrOutputWithContext(context.Background())
+}
+
+func (o PlatformOutput) ToPlatformPtrOutputWithContext(ctx context.Context) PlatformPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Platform) *Platform {
+		return &v
+	}).(PlatformPtrOutput)
+}
+
+func (o PlatformOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o PlatformOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Platform) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o PlatformOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o PlatformOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Platform) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type PlatformPtrOutput struct{ *pulumi.OutputState }
+
+func (PlatformPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Platform)(nil)).Elem()
+}
+
+func (o PlatformPtrOutput) ToPlatformPtrOutput() PlatformPtrOutput {
+	return o
+}
+
+func (o PlatformPtrOutput) ToPlatformPtrOutputWithContext(ctx context.Context) PlatformPtrOutput {
+	return o
+}
+
+func (o PlatformPtrOutput) Elem() PlatformOutput {
+	return o.ApplyT(func(v *Platform) Platform {
+		if v != nil {
+			return *v
+		}
+		var ret Platform
+		return ret
+	}).(PlatformOutput)
+}
+
+func (o PlatformPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o PlatformPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *Platform) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// PlatformInput is an input type that accepts values of the Platform enum
+// A concrete instance of `PlatformInput` can be one of the following:
+//
+//	PlatformProxmox
+//	PlatformLibvirt
+//	PlatformExisting
+type PlatformInput interface {
+	pulumi.Input
+
+	ToPlatformOutput() PlatformOutput
+	ToPlatformOutputWithContext(context.Context) PlatformOutput
+}
+
+var platformPtrType = reflect.TypeOf((**Platform)(nil)).Elem()
+
+type PlatformPtrInput interface {
+	pulumi.Input
+
+	ToPlatformPtrOutput() PlatformPtrOutput
+	ToPlatformPtrOutputWithContext(context.Context) PlatformPtrOutput
+}
+
+type platformPtr string
+
+func PlatformPtr(v string) PlatformPtrInput {
+	return (*platformPtr)(&v)
+}
+
+func (*platformPtr) ElementType() reflect.Type {
+	return platformPtrType
+}
+
+func (in *platformPtr) ToPlatformPtrOutput() PlatformPtrOutput {
+	return pulumi.ToOutput(in).(PlatformPtrOutput)
+}
+
+func (in *platformPtr) ToPlatformPtrOutputWithContext(ctx context.Context) PlatformPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(PlatformPtrOutput)
 }
 
 // Role is what a node does in the cluster.
@@ -343,12 +681,20 @@ func (in *rolePtr) ToRolePtrOutputWithContext(ctx context.Context) RolePtrOutput
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*CNIInput)(nil)).Elem(), CNI("vxlan"))
+	pulumi.RegisterInputType(reflect.TypeOf((*CNIPtrInput)(nil)).Elem(), CNI("vxlan"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CloneInput)(nil)).Elem(), Clone("full"))
 	pulumi.RegisterInputType(reflect.TypeOf((*ClonePtrInput)(nil)).Elem(), Clone("full"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PlatformInput)(nil)).Elem(), Platform("proxmox"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PlatformPtrInput)(nil)).Elem(), Platform("proxmox"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RoleInput)(nil)).Elem(), Role("server"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RolePtrInput)(nil)).Elem(), Role("server"))
+	pulumi.RegisterOutputType(CNIOutput{})
+	pulumi.RegisterOutputType(CNIPtrOutput{})
 	pulumi.RegisterOutputType(CloneOutput{})
 	pulumi.RegisterOutputType(ClonePtrOutput{})
+	pulumi.RegisterOutputType(PlatformOutput{})
+	pulumi.RegisterOutputType(PlatformPtrOutput{})
 	pulumi.RegisterOutputType(RoleOutput{})
 	pulumi.RegisterOutputType(RolePtrOutput{})
 }

@@ -19,6 +19,8 @@ type API struct {
 	ExtraNames []string `pulumi:"extraNames"`
 	// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
 	Hostname *string `pulumi:"hostname"`
+	// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+	Interface *string `pulumi:"interface"`
 	// A free address on the servers' network, which kube-vip keeps on a live server.
 	Vip *string `pulumi:"vip"`
 }
@@ -40,6 +42,8 @@ type APIArgs struct {
 	ExtraNames pulumi.StringArrayInput `pulumi:"extraNames"`
 	// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
 	Hostname pulumi.StringPtrInput `pulumi:"hostname"`
+	// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+	Interface pulumi.StringPtrInput `pulumi:"interface"`
 	// A free address on the servers' network, which kube-vip keeps on a live server.
 	Vip pulumi.StringPtrInput `pulumi:"vip"`
 }
@@ -132,6 +136,11 @@ func (o APIOutput) Hostname() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v API) *string { return v.Hostname }).(pulumi.StringPtrOutput)
 }
 
+// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+func (o APIOutput) Interface() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v API) *string { return v.Interface }).(pulumi.StringPtrOutput)
+}
+
 // A free address on the servers' network, which kube-vip keeps on a live server.
 func (o APIOutput) Vip() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v API) *string { return v.Vip }).(pulumi.StringPtrOutput)
@@ -181,6 +190,16 @@ func (o APIPtrOutput) Hostname() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+func (o APIPtrOutput) Interface() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *API) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Interface
+	}).(pulumi.StringPtrOutput)
+}
+
 // A free address on the servers' network, which kube-vip keeps on a live server.
 func (o APIPtrOutput) Vip() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *API) *string {
@@ -189,6 +208,214 @@ func (o APIPtrOutput) Vip() pulumi.StringPtrOutput {
 		}
 		return v.Vip
 	}).(pulumi.StringPtrOutput)
+}
+
+// Addon is a Helm chart, a manifest, or a chart and then a manifest.
+type Addon struct {
+	// Add-ons whose Deployments must be available first.
+	After []string `pulumi:"after"`
+	// Install it before any node is Ready, as a CNI needs.
+	Bootstrap *bool `pulumi:"bootstrap"`
+	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+	Chart *string `pulumi:"chart"`
+	// Names of secrets to generate. They are in the addonPasswords output.
+	Generate []string `pulumi:"generate"`
+	// Kubernetes objects, as YAML.
+	Manifest *string `pulumi:"manifest"`
+	// Paths of files with more objects.
+	ManifestFiles []string `pulumi:"manifestFiles"`
+	// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+	Namespace *string `pulumi:"namespace"`
+	// The URL of the chart's repository.
+	Repo *string `pulumi:"repo"`
+	// Secrets by name. Each replaces ${name} in the text of values and objects.
+	Secrets map[string]string `pulumi:"secrets"`
+	// How long it may take to apply. Default: 10m.
+	Timeout *string `pulumi:"timeout"`
+	// Where people reach it, for the addonUrls output.
+	Url *string `pulumi:"url"`
+	// The chart's values.
+	Values map[string]interface{} `pulumi:"values"`
+	// The chart's version, which a chart from a repository or a registry needs.
+	Version *string `pulumi:"version"`
+}
+
+// AddonInput is an input type that accepts AddonArgs and AddonOutput values.
+// You can construct a concrete instance of `AddonInput` via:
+//
+//	AddonArgs{...}
+type AddonInput interface {
+	pulumi.Input
+
+	ToAddonOutput() AddonOutput
+	ToAddonOutputWithContext(context.Context) AddonOutput
+}
+
+// Addon is a Helm chart, a manifest, or a chart and then a manifest.
+type AddonArgs struct {
+	// Add-ons whose Deployments must be available first.
+	After pulumi.StringArrayInput `pulumi:"after"`
+	// Install it before any node is Ready, as a CNI needs.
+	Bootstrap pulumi.BoolPtrInput `pulumi:"bootstrap"`
+	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+	Chart pulumi.StringPtrInput `pulumi:"chart"`
+	// Names of secrets to generate. They are in the addonPasswords output.
+	Generate pulumi.StringArrayInput `pulumi:"generate"`
+	// Kubernetes objects, as YAML.
+	Manifest pulumi.StringPtrInput `pulumi:"manifest"`
+	// Paths of files with more objects.
+	ManifestFiles pulumi.StringArrayInput `pulumi:"manifestFiles"`
+	// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
+	// The URL of the chart's repository.
+	Repo pulumi.StringPtrInput `pulumi:"repo"`
+	// Secrets by name. Each replaces ${name} in the text of values and objects.
+	Secrets pulumi.StringMapInput `pulumi:"secrets"`
+	// How long it may take to apply. Default: 10m.
+	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
+	// Where people reach it, for the addonUrls output.
+	Url pulumi.StringPtrInput `pulumi:"url"`
+	// The chart's values.
+	Values pulumi.MapInput `pulumi:"values"`
+	// The chart's version, which a chart from a repository or a registry needs.
+	Version pulumi.StringPtrInput `pulumi:"version"`
+}
+
+func (AddonArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Addon)(nil)).Elem()
+}
+
+func (i AddonArgs) ToAddonOutput() AddonOutput {
+	return i.ToAddonOutputWithContext(context.Background())
+}
+
+func (i AddonArgs) ToAddonOutputWithContext(ctx context.Context) AddonOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonOutput)
+}
+
+// AddonMapInput is an input type that accepts AddonMap and AddonMapOutput values.
+// You can construct a concrete instance of `AddonMapInput` via:
+//
+//	AddonMap{ "key": AddonArgs{...} }
+type AddonMapInput interface {
+	pulumi.Input
+
+	ToAddonMapOutput() AddonMapOutput
+	ToAddonMapOutputWithContext(context.Context) AddonMapOutput
+}
+
+type AddonMap map[string]AddonInput
+
+func (AddonMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Addon)(nil)).Elem()
+}
+
+func (i AddonMap) ToAddonMapOutput() AddonMapOutput {
+	return i.ToAddonMapOutputWithContext(context.Background())
+}
+
+func (i AddonMap) ToAddonMapOutputWithContext(ctx context.Context) AddonMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonMapOutput)
+}
+
+// Addon is a Helm chart, a manifest, or a chart and then a manifest.
+type AddonOutput struct{ *pulumi.OutputState }
+
+func (AddonOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Addon)(nil)).Elem()
+}
+
+func (o AddonOutput) ToAddonOutput() AddonOutput {
+	return o
+}
+
+func (o AddonOutput) ToAddonOutputWithContext(ctx context.Context) AddonOutput {
+	return o
+}
+
+// Add-ons whose Deployments must be available first.
+func (o AddonOutput) After() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Addon) []string { return v.After }).(pulumi.StringArrayOutput)
+}
+
+// Install it before any node is Ready, as a CNI needs.
+func (o AddonOutput) Bootstrap() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Addon) *bool { return v.Bootstrap }).(pulumi.BoolPtrOutput)
+}
+
+// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+func (o AddonOutput) Chart() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Chart }).(pulumi.StringPtrOutput)
+}
+
+// Names of secrets to generate. They are in the addonPasswords output.
+func (o AddonOutput) Generate() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Addon) []string { return v.Generate }).(pulumi.StringArrayOutput)
+}
+
+// Kubernetes objects, as YAML.
+func (o AddonOutput) Manifest() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Manifest }).(pulumi.StringPtrOutput)
+}
+
+// Paths of files with more objects.
+func (o AddonOutput) ManifestFiles() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Addon) []string { return v.ManifestFiles }).(pulumi.StringArrayOutput)
+}
+
+// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+func (o AddonOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Namespace }).(pulumi.StringPtrOutput)
+}
+
+// The URL of the chart's repository.
+func (o AddonOutput) Repo() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Repo }).(pulumi.StringPtrOutput)
+}
+
+// Secrets by name. Each replaces ${name} in the text of values and objects.
+func (o AddonOutput) Secrets() pulumi.StringMapOutput {
+	return o.ApplyT(func(v Addon) map[string]string { return v.Secrets }).(pulumi.StringMapOutput)
+}
+
+// How long it may take to apply. Default: 10m.
+func (o AddonOutput) Timeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Timeout }).(pulumi.StringPtrOutput)
+}
+
+// Where people reach it, for the addonUrls output.
+func (o AddonOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Url }).(pulumi.StringPtrOutput)
+}
+
+// The chart's values.
+func (o AddonOutput) Values() pulumi.MapOutput {
+	return o.ApplyT(func(v Addon) map[string]interface{} { return v.Values }).(pulumi.MapOutput)
+}
+
+// The chart's version, which a chart from a repository or a registry needs.
+func (o AddonOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Version }).(pulumi.StringPtrOutput)
+}
+
+type AddonMapOutput struct{ *pulumi.OutputState }
+
+func (AddonMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Addon)(nil)).Elem()
+}
+
+func (o AddonMapOutput) ToAddonMapOutput() AddonMapOutput {
+	return o
+}
+
+func (o AddonMapOutput) ToAddonMapOutputWithContext(ctx context.Context) AddonMapOutput {
+	return o
+}
+
+func (o AddonMapOutput) MapIndex(k pulumi.StringInput) AddonOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) Addon {
+		return vs[0].(map[string]Addon)[vs[1].(string)]
+	}).(AddonOutput)
 }
 
 // BakedK3s is a K3s release that a template holds.
@@ -604,19 +831,249 @@ func (o BastionPtrOutput) User() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// Cloud lets the cluster itself use Proxmox.
+type Cloud struct {
+	// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+	ApiToken *string `pulumi:"apiToken"`
+	// Run the Proxmox cloud controller, in place of K3s's own.
+	Controller *bool `pulumi:"controller"`
+	// Run the Proxmox CSI driver, which makes persistent volumes as disks.
+	Csi *bool `pulumi:"csi"`
+	// The API's address as pods reach it. Default: the first of proxmox.endpoints.
+	Endpoint *string `pulumi:"endpoint"`
+	// The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+	StorageClasses map[string]string `pulumi:"storageClasses"`
+}
+
+// CloudInput is an input type that accepts CloudArgs and CloudOutput values.
+// You can construct a concrete instance of `CloudInput` via:
+//
+//	CloudArgs{...}
+type CloudInput interface {
+	pulumi.Input
+
+	ToCloudOutput() CloudOutput
+	ToCloudOutputWithContext(context.Context) CloudOutput
+}
+
+// Cloud lets the cluster itself use Proxmox.
+type CloudArgs struct {
+	// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+	ApiToken pulumi.StringPtrInput `pulumi:"apiToken"`
+	// Run the Proxmox cloud controller, in place of K3s's own.
+	Controller pulumi.BoolPtrInput `pulumi:"controller"`
+	// Run the Proxmox CSI driver, which makes persistent volumes as disks.
+	Csi pulumi.BoolPtrInput `pulumi:"csi"`
+	// The API's address as pods reach it. Default: the first of proxmox.endpoints.
+	Endpoint pulumi.StringPtrInput `pulumi:"endpoint"`
+	// The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+	StorageClasses pulumi.StringMapInput `pulumi:"storageClasses"`
+}
+
+func (CloudArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Cloud)(nil)).Elem()
+}
+
+func (i CloudArgs) ToCloudOutput() CloudOutput {
+	return i.ToCloudOutputWithContext(context.Background())
+}
+
+func (i CloudArgs) ToCloudOutputWithContext(ctx context.Context) CloudOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(CloudOutput)
+}
+
+func (i CloudArgs) ToCloudPtrOutput() CloudPtrOutput {
+	return i.ToCloudPtrOutputWithContext(context.Background())
+}
+
+func (i CloudArgs) ToCloudPtrOutputWithContext(ctx context.Context) CloudPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(CloudOutput).ToCloudPtrOutputWithContext(ctx)
+}
+
+// CloudPtrInput is an input type that accepts CloudArgs, CloudPtr and CloudPtrOutput values.
+// You can construct a concrete instance of `CloudPtrInput` via:
+//
+//	        CloudArgs{...}
+//
+//	or:
+//
+//	        nil
+type CloudPtrInput interface {
+	pulumi.Input
+
+	ToCloudPtrOutput() CloudPtrOutput
+	ToCloudPtrOutputWithContext(context.Context) CloudPtrOutput
+}
+
+type cloudPtrType CloudArgs
+
+func CloudPtr(v *CloudArgs) CloudPtrInput {
+	return (*cloudPtrType)(v)
+}
+
+func (*cloudPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Cloud)(nil)).Elem()
+}
+
+func (i *cloudPtrType) ToCloudPtrOutput() CloudPtrOutput {
+	return i.ToCloudPtrOutputWithContext(context.Background())
+}
+
+func (i *cloudPtrType) ToCloudPtrOutputWithContext(ctx context.Context) CloudPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(CloudPtrOutput)
+}
+
+// Cloud lets the cluster itself use Proxmox.
+type CloudOutput struct{ *pulumi.OutputState }
+
+func (CloudOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Cloud)(nil)).Elem()
+}
+
+func (o CloudOutput) ToCloudOutput() CloudOutput {
+	return o
+}
+
+func (o CloudOutput) ToCloudOutputWithContext(ctx context.Context) CloudOutput {
+	return o
+}
+
+func (o CloudOutput) ToCloudPtrOutput() CloudPtrOutput {
+	return o.ToCloudPtrOutputWithContext(context.Background())
+}
+
+func (o CloudOutput) ToCloudPtrOutputWithContext(ctx context.Context) CloudPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Cloud) *Cloud {
+		return &v
+	}).(CloudPtrOutput)
+}
+
+// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+func (o CloudOutput) ApiToken() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Cloud) *string { return v.ApiToken }).(pulumi.StringPtrOutput)
+}
+
+// Run the Proxmox cloud controller, in place of K3s's own.
+func (o CloudOutput) Controller() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Cloud) *bool { return v.Controller }).(pulumi.BoolPtrOutput)
+}
+
+// Run the Proxmox CSI driver, which makes persistent volumes as disks.
+func (o CloudOutput) Csi() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Cloud) *bool { return v.Csi }).(pulumi.BoolPtrOutput)
+}
+
+// The API's address as pods reach it. Default: the first of proxmox.endpoints.
+func (o CloudOutput) Endpoint() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Cloud) *string { return v.Endpoint }).(pulumi.StringPtrOutput)
+}
+
+// The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+func (o CloudOutput) StorageClasses() pulumi.StringMapOutput {
+	return o.ApplyT(func(v Cloud) map[string]string { return v.StorageClasses }).(pulumi.StringMapOutput)
+}
+
+type CloudPtrOutput struct{ *pulumi.OutputState }
+
+func (CloudPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Cloud)(nil)).Elem()
+}
+
+func (o CloudPtrOutput) ToCloudPtrOutput() CloudPtrOutput {
+	return o
+}
+
+func (o CloudPtrOutput) ToCloudPtrOutputWithContext(ctx context.Context) CloudPtrOutput {
+	return o
+}
+
+func (o CloudPtrOutput) Elem() CloudOutput {
+	return o.ApplyT(func(v *Cloud) Cloud {
+		if v != nil {
+			return *v
+		}
+		var ret Cloud
+		return ret
+	}).(CloudOutput)
+}
+
+// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+func (o CloudPtrOutput) ApiToken() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Cloud) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ApiToken
+	}).(pulumi.StringPtrOutput)
+}
+
+// Run the Proxmox cloud controller, in place of K3s's own.
+func (o CloudPtrOutput) Controller() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Cloud) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Controller
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Run the Proxmox CSI driver, which makes persistent volumes as disks.
+func (o CloudPtrOutput) Csi() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Cloud) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Csi
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The API's address as pods reach it. Default: the first of proxmox.endpoints.
+func (o CloudPtrOutput) Endpoint() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Cloud) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Endpoint
+	}).(pulumi.StringPtrOutput)
+}
+
+// The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+func (o CloudPtrOutput) StorageClasses() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *Cloud) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.StorageClasses
+	}).(pulumi.StringMapOutput)
+}
+
 // Cluster is a K3s cluster with embedded etcd.
 type Cluster struct {
+	// Charts and manifests to run, by name.
+	Addons map[string]Addon `pulumi:"addons"`
 	// The token that agents join with. Default: generated.
 	AgentToken *string `pulumi:"agentToken"`
 	// How clients reach the Kubernetes API. Default: at one server's address.
 	Api *API `pulumi:"api"`
+	// Proxmox's cloud controller and CSI driver.
+	Cloud *Cloud `pulumi:"cloud"`
+	// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+	Cni *CNI `pulumi:"cni"`
 	// K3s settings, by flag name. Each goes to the nodes whose role has that flag.
 	Config map[string]interface{} `pulumi:"config"`
 	// Packaged components to leave out, such as traefik or servicelb.
 	Disable []string `pulumi:"disable"`
 	// The cluster's DNS domain. Default: cluster.local.
 	Domain *string `pulumi:"domain"`
-	// A mirror of K3s's releases, with one folder a version. Default: GitHub.
+	// Paths of more image archives to give each node.
+	ImageArchives []string `pulumi:"imageArchives"`
+	// Give each node the release's container images from the mirror, so that it need not pull them.
+	Images *bool `pulumi:"images"`
+	// A running cluster to join, instead of founding one.
+	Join *Join `pulumi:"join"`
+	// Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+	LoadBalancer *LoadBalancer `pulumi:"loadBalancer"`
+	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
 	Mirror *string `pulumi:"mirror"`
 	// Starts every node's name, and names the kubeconfig's context.
 	Name string `pulumi:"name"`
@@ -624,14 +1081,26 @@ type Cluster struct {
 	Nodes map[string]Exception `pulumi:"nodes"`
 	// The addresses of pods. Default: 10.42.0.0/16.
 	PodCidr *string `pulumi:"podCidr"`
+	// The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+	PodCidr6 *string `pulumi:"podCidr6"`
+	// The prefix length of each node's part of podCidr. Default: 24.
+	PodSubnetSize *int `pulumi:"podSubnetSize"`
 	// Groups of like nodes, by name.
 	Pools map[string]Pool `pulumi:"pools"`
 	// Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
 	Protect *bool `pulumi:"protect"`
+	// An HTTP proxy for the nodes.
+	Proxy *Proxy `pulumi:"proxy"`
+	// Mirrors, logins and CAs of image registries, by host name.
+	Registries map[string]Registry `pulumi:"registries"`
 	// The token that servers join with, and that encrypts snapshots. Default: generated.
 	ServerToken *string `pulumi:"serverToken"`
 	// The addresses of Services. Default: 10.43.0.0/16.
 	ServiceCidr *string `pulumi:"serviceCidr"`
+	// The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+	ServiceCidr6 *string `pulumi:"serviceCidr6"`
+	// The etcd snapshots that servers take by themselves.
+	Snapshots *Snapshots `pulumi:"snapshots"`
 	// Who can log in to the nodes.
 	Ssh *SSH `pulumi:"ssh"`
 	// The K3s release, such as v1.36.4+k3s1.
@@ -651,17 +1120,31 @@ type ClusterInput interface {
 
 // Cluster is a K3s cluster with embedded etcd.
 type ClusterArgs struct {
+	// Charts and manifests to run, by name.
+	Addons AddonMapInput `pulumi:"addons"`
 	// The token that agents join with. Default: generated.
 	AgentToken pulumi.StringPtrInput `pulumi:"agentToken"`
 	// How clients reach the Kubernetes API. Default: at one server's address.
 	Api APIPtrInput `pulumi:"api"`
+	// Proxmox's cloud controller and CSI driver.
+	Cloud CloudPtrInput `pulumi:"cloud"`
+	// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+	Cni CNIPtrInput `pulumi:"cni"`
 	// K3s settings, by flag name. Each goes to the nodes whose role has that flag.
 	Config pulumi.MapInput `pulumi:"config"`
 	// Packaged components to leave out, such as traefik or servicelb.
 	Disable pulumi.StringArrayInput `pulumi:"disable"`
 	// The cluster's DNS domain. Default: cluster.local.
 	Domain pulumi.StringPtrInput `pulumi:"domain"`
-	// A mirror of K3s's releases, with one folder a version. Default: GitHub.
+	// Paths of more image archives to give each node.
+	ImageArchives pulumi.StringArrayInput `pulumi:"imageArchives"`
+	// Give each node the release's container images from the mirror, so that it need not pull them.
+	Images pulumi.BoolPtrInput `pulumi:"images"`
+	// A running cluster to join, instead of founding one.
+	Join JoinPtrInput `pulumi:"join"`
+	// Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+	LoadBalancer LoadBalancerPtrInput `pulumi:"loadBalancer"`
+	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
 	Mirror pulumi.StringPtrInput `pulumi:"mirror"`
 	// Starts every node's name, and names the kubeconfig's context.
 	Name pulumi.StringInput `pulumi:"name"`
@@ -669,14 +1152,26 @@ type ClusterArgs struct {
 	Nodes ExceptionMapInput `pulumi:"nodes"`
 	// The addresses of pods. Default: 10.42.0.0/16.
 	PodCidr pulumi.StringPtrInput `pulumi:"podCidr"`
+	// The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+	PodCidr6 pulumi.StringPtrInput `pulumi:"podCidr6"`
+	// The prefix length of each node's part of podCidr. Default: 24.
+	PodSubnetSize pulumi.IntPtrInput `pulumi:"podSubnetSize"`
 	// Groups of like nodes, by name.
 	Pools PoolMapInput `pulumi:"pools"`
 	// Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
 	Protect pulumi.BoolPtrInput `pulumi:"protect"`
+	// An HTTP proxy for the nodes.
+	Proxy ProxyPtrInput `pulumi:"proxy"`
+	// Mirrors, logins and CAs of image registries, by host name.
+	Registries RegistryMapInput `pulumi:"registries"`
 	// The token that servers join with, and that encrypts snapshots. Default: generated.
 	ServerToken pulumi.StringPtrInput `pulumi:"serverToken"`
 	// The addresses of Services. Default: 10.43.0.0/16.
 	ServiceCidr pulumi.StringPtrInput `pulumi:"serviceCidr"`
+	// The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+	ServiceCidr6 pulumi.StringPtrInput `pulumi:"serviceCidr6"`
+	// The etcd snapshots that servers take by themselves.
+	Snapshots SnapshotsPtrInput `pulumi:"snapshots"`
 	// Who can log in to the nodes.
 	Ssh SSHPtrInput `pulumi:"ssh"`
 	// The K3s release, such as v1.36.4+k3s1.
@@ -710,6 +1205,11 @@ func (o ClusterOutput) ToClusterOutputWithContext(ctx context.Context) ClusterOu
 	return o
 }
 
+// Charts and manifests to run, by name.
+func (o ClusterOutput) Addons() AddonMapOutput {
+	return o.ApplyT(func(v Cluster) map[string]Addon { return v.Addons }).(AddonMapOutput)
+}
+
 // The token that agents join with. Default: generated.
 func (o ClusterOutput) AgentToken() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Cluster) *string { return v.AgentToken }).(pulumi.StringPtrOutput)
@@ -718,6 +1218,16 @@ func (o ClusterOutput) AgentToken() pulumi.StringPtrOutput {
 // How clients reach the Kubernetes API. Default: at one server's address.
 func (o ClusterOutput) Api() APIPtrOutput {
 	return o.ApplyT(func(v Cluster) *API { return v.Api }).(APIPtrOutput)
+}
+
+// Proxmox's cloud controller and CSI driver.
+func (o ClusterOutput) Cloud() CloudPtrOutput {
+	return o.ApplyT(func(v Cluster) *Cloud { return v.Cloud }).(CloudPtrOutput)
+}
+
+// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+func (o ClusterOutput) Cni() CNIPtrOutput {
+	return o.ApplyT(func(v Cluster) *CNI { return v.Cni }).(CNIPtrOutput)
 }
 
 // K3s settings, by flag name. Each goes to the nodes whose role has that flag.
@@ -735,7 +1245,27 @@ func (o ClusterOutput) Domain() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Cluster) *string { return v.Domain }).(pulumi.StringPtrOutput)
 }
 
-// A mirror of K3s's releases, with one folder a version. Default: GitHub.
+// Paths of more image archives to give each node.
+func (o ClusterOutput) ImageArchives() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Cluster) []string { return v.ImageArchives }).(pulumi.StringArrayOutput)
+}
+
+// Give each node the release's container images from the mirror, so that it need not pull them.
+func (o ClusterOutput) Images() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Cluster) *bool { return v.Images }).(pulumi.BoolPtrOutput)
+}
+
+// A running cluster to join, instead of founding one.
+func (o ClusterOutput) Join() JoinPtrOutput {
+	return o.ApplyT(func(v Cluster) *Join { return v.Join }).(JoinPtrOutput)
+}
+
+// Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+func (o ClusterOutput) LoadBalancer() LoadBalancerPtrOutput {
+	return o.ApplyT(func(v Cluster) *LoadBalancer { return v.LoadBalancer }).(LoadBalancerPtrOutput)
+}
+
+// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
 func (o ClusterOutput) Mirror() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Cluster) *string { return v.Mirror }).(pulumi.StringPtrOutput)
 }
@@ -755,6 +1285,16 @@ func (o ClusterOutput) PodCidr() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Cluster) *string { return v.PodCidr }).(pulumi.StringPtrOutput)
 }
 
+// The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+func (o ClusterOutput) PodCidr6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Cluster) *string { return v.PodCidr6 }).(pulumi.StringPtrOutput)
+}
+
+// The prefix length of each node's part of podCidr. Default: 24.
+func (o ClusterOutput) PodSubnetSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Cluster) *int { return v.PodSubnetSize }).(pulumi.IntPtrOutput)
+}
+
 // Groups of like nodes, by name.
 func (o ClusterOutput) Pools() PoolMapOutput {
 	return o.ApplyT(func(v Cluster) map[string]Pool { return v.Pools }).(PoolMapOutput)
@@ -763,6 +1303,16 @@ func (o ClusterOutput) Pools() PoolMapOutput {
 // Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
 func (o ClusterOutput) Protect() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Cluster) *bool { return v.Protect }).(pulumi.BoolPtrOutput)
+}
+
+// An HTTP proxy for the nodes.
+func (o ClusterOutput) Proxy() ProxyPtrOutput {
+	return o.ApplyT(func(v Cluster) *Proxy { return v.Proxy }).(ProxyPtrOutput)
+}
+
+// Mirrors, logins and CAs of image registries, by host name.
+func (o ClusterOutput) Registries() RegistryMapOutput {
+	return o.ApplyT(func(v Cluster) map[string]Registry { return v.Registries }).(RegistryMapOutput)
 }
 
 // The token that servers join with, and that encrypts snapshots. Default: generated.
@@ -775,6 +1325,16 @@ func (o ClusterOutput) ServiceCidr() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Cluster) *string { return v.ServiceCidr }).(pulumi.StringPtrOutput)
 }
 
+// The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+func (o ClusterOutput) ServiceCidr6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Cluster) *string { return v.ServiceCidr6 }).(pulumi.StringPtrOutput)
+}
+
+// The etcd snapshots that servers take by themselves.
+func (o ClusterOutput) Snapshots() SnapshotsPtrOutput {
+	return o.ApplyT(func(v Cluster) *Snapshots { return v.Snapshots }).(SnapshotsPtrOutput)
+}
+
 // Who can log in to the nodes.
 func (o ClusterOutput) Ssh() SSHPtrOutput {
 	return o.ApplyT(func(v Cluster) *SSH { return v.Ssh }).(SSHPtrOutput)
@@ -783,6 +1343,124 @@ func (o ClusterOutput) Ssh() SSHPtrOutput {
 // The K3s release, such as v1.36.4+k3s1.
 func (o ClusterOutput) Version() pulumi.StringOutput {
 	return o.ApplyT(func(v Cluster) string { return v.Version }).(pulumi.StringOutput)
+}
+
+// DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+type DataDisk struct {
+	// Its storage. Default: that of the boot disk.
+	Datastore *string `pulumi:"datastore"`
+	// Where it is mounted, such as /var/lib/longhorn. Without it the disk is left blank.
+	Mount *string `pulumi:"mount"`
+	// Its size, which can grow.
+	Size string `pulumi:"size"`
+}
+
+// DataDiskInput is an input type that accepts DataDiskArgs and DataDiskOutput values.
+// You can construct a concrete instance of `DataDiskInput` via:
+//
+//	DataDiskArgs{...}
+type DataDiskInput interface {
+	pulumi.Input
+
+	ToDataDiskOutput() DataDiskOutput
+	ToDataDiskOutputWithContext(context.Context) DataDiskOutput
+}
+
+// DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+type DataDiskArgs struct {
+	// Its storage. Default: that of the boot disk.
+	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
+	// Where it is mounted, such as /var/lib/longhorn. Without it the disk is left blank.
+	Mount pulumi.StringPtrInput `pulumi:"mount"`
+	// Its size, which can grow.
+	Size pulumi.StringInput `pulumi:"size"`
+}
+
+func (DataDiskArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DataDisk)(nil)).Elem()
+}
+
+func (i DataDiskArgs) ToDataDiskOutput() DataDiskOutput {
+	return i.ToDataDiskOutputWithContext(context.Background())
+}
+
+func (i DataDiskArgs) ToDataDiskOutputWithContext(ctx context.Context) DataDiskOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DataDiskOutput)
+}
+
+// DataDiskMapInput is an input type that accepts DataDiskMap and DataDiskMapOutput values.
+// You can construct a concrete instance of `DataDiskMapInput` via:
+//
+//	DataDiskMap{ "key": DataDiskArgs{...} }
+type DataDiskMapInput interface {
+	pulumi.Input
+
+	ToDataDiskMapOutput() DataDiskMapOutput
+	ToDataDiskMapOutputWithContext(context.Context) DataDiskMapOutput
+}
+
+type DataDiskMap map[string]DataDiskInput
+
+func (DataDiskMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]DataDisk)(nil)).Elem()
+}
+
+func (i DataDiskMap) ToDataDiskMapOutput() DataDiskMapOutput {
+	return i.ToDataDiskMapOutputWithContext(context.Background())
+}
+
+func (i DataDiskMap) ToDataDiskMapOutputWithContext(ctx context.Context) DataDiskMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DataDiskMapOutput)
+}
+
+// DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+type DataDiskOutput struct{ *pulumi.OutputState }
+
+func (DataDiskOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DataDisk)(nil)).Elem()
+}
+
+func (o DataDiskOutput) ToDataDiskOutput() DataDiskOutput {
+	return o
+}
+
+func (o DataDiskOutput) ToDataDiskOutputWithContext(ctx context.Context) DataDiskOutput {
+	return o
+}
+
+// Its storage. Default: that of the boot disk.
+func (o DataDiskOutput) Datastore() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DataDisk) *string { return v.Datastore }).(pulumi.StringPtrOutput)
+}
+
+// Where it is mounted, such as /var/lib/longhorn. Without it the disk is left blank.
+func (o DataDiskOutput) Mount() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DataDisk) *string { return v.Mount }).(pulumi.StringPtrOutput)
+}
+
+// Its size, which can grow.
+func (o DataDiskOutput) Size() pulumi.StringOutput {
+	return o.ApplyT(func(v DataDisk) string { return v.Size }).(pulumi.StringOutput)
+}
+
+type DataDiskMapOutput struct{ *pulumi.OutputState }
+
+func (DataDiskMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]DataDisk)(nil)).Elem()
+}
+
+func (o DataDiskMapOutput) ToDataDiskMapOutput() DataDiskMapOutput {
+	return o
+}
+
+func (o DataDiskMapOutput) ToDataDiskMapOutputWithContext(ctx context.Context) DataDiskMapOutput {
+	return o
+}
+
+func (o DataDiskMapOutput) MapIndex(k pulumi.StringInput) DataDiskOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) DataDisk {
+		return vs[0].(map[string]DataDisk)[vs[1].(string)]
+	}).(DataDiskOutput)
 }
 
 // Exception sets one node apart from its pool.
@@ -984,13 +1662,330 @@ func (o ExceptionMapOutput) MapIndex(k pulumi.StringInput) ExceptionOutput {
 	}).(ExceptionOutput)
 }
 
+// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+type ExistingMachine struct {
+	// The name or address that SSH reaches it at.
+	Address string `pulumi:"address"`
+	// An SSH jump host.
+	Bastion *Bastion `pulumi:"bastion"`
+	// Its public host key. Default: the one that it shows on first contact.
+	HostKey *string `pulumi:"hostKey"`
+	// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+	NodeIp *string `pulumi:"nodeIp"`
+	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+	NodeIp6 *string `pulumi:"nodeIp6"`
+	// That user's password, instead of a key.
+	Password *string `pulumi:"password"`
+	// The SSH port.
+	Port *int `pulumi:"port"`
+	// That user's private key, without a passphrase.
+	PrivateKey *string `pulumi:"privateKey"`
+	// The password that sudo asks for.
+	SudoPassword *string `pulumi:"sudoPassword"`
+	// The user, who is root or has sudo.
+	User *string `pulumi:"user"`
+}
+
+// ExistingMachineInput is an input type that accepts ExistingMachineArgs and ExistingMachineOutput values.
+// You can construct a concrete instance of `ExistingMachineInput` via:
+//
+//	ExistingMachineArgs{...}
+type ExistingMachineInput interface {
+	pulumi.Input
+
+	ToExistingMachineOutput() ExistingMachineOutput
+	ToExistingMachineOutputWithContext(context.Context) ExistingMachineOutput
+}
+
+// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+type ExistingMachineArgs struct {
+	// The name or address that SSH reaches it at.
+	Address pulumi.StringInput `pulumi:"address"`
+	// An SSH jump host.
+	Bastion BastionPtrInput `pulumi:"bastion"`
+	// Its public host key. Default: the one that it shows on first contact.
+	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
+	// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+	NodeIp pulumi.StringPtrInput `pulumi:"nodeIp"`
+	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+	NodeIp6 pulumi.StringPtrInput `pulumi:"nodeIp6"`
+	// That user's password, instead of a key.
+	Password pulumi.StringPtrInput `pulumi:"password"`
+	// The SSH port.
+	Port pulumi.IntPtrInput `pulumi:"port"`
+	// That user's private key, without a passphrase.
+	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
+	// The password that sudo asks for.
+	SudoPassword pulumi.StringPtrInput `pulumi:"sudoPassword"`
+	// The user, who is root or has sudo.
+	User pulumi.StringPtrInput `pulumi:"user"`
+}
+
+func (ExistingMachineArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ExistingMachine)(nil)).Elem()
+}
+
+func (i ExistingMachineArgs) ToExistingMachineOutput() ExistingMachineOutput {
+	return i.ToExistingMachineOutputWithContext(context.Background())
+}
+
+func (i ExistingMachineArgs) ToExistingMachineOutputWithContext(ctx context.Context) ExistingMachineOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ExistingMachineOutput)
+}
+
+// ExistingMachineMapInput is an input type that accepts ExistingMachineMap and ExistingMachineMapOutput values.
+// You can construct a concrete instance of `ExistingMachineMapInput` via:
+//
+//	ExistingMachineMap{ "key": ExistingMachineArgs{...} }
+type ExistingMachineMapInput interface {
+	pulumi.Input
+
+	ToExistingMachineMapOutput() ExistingMachineMapOutput
+	ToExistingMachineMapOutputWithContext(context.Context) ExistingMachineMapOutput
+}
+
+type ExistingMachineMap map[string]ExistingMachineInput
+
+func (ExistingMachineMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ExistingMachine)(nil)).Elem()
+}
+
+func (i ExistingMachineMap) ToExistingMachineMapOutput() ExistingMachineMapOutput {
+	return i.ToExistingMachineMapOutputWithContext(context.Background())
+}
+
+func (i ExistingMachineMap) ToExistingMachineMapOutputWithContext(ctx context.Context) ExistingMachineMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ExistingMachineMapOutput)
+}
+
+// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+type ExistingMachineOutput struct{ *pulumi.OutputState }
+
+func (ExistingMachineOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ExistingMachine)(nil)).Elem()
+}
+
+func (o ExistingMachineOutput) ToExistingMachineOutput() ExistingMachineOutput {
+	return o
+}
+
+func (o ExistingMachineOutput) ToExistingMachineOutputWithContext(ctx context.Context) ExistingMachineOutput {
+	return o
+}
+
+// The name or address that SSH reaches it at.
+func (o ExistingMachineOutput) Address() pulumi.StringOutput {
+	return o.ApplyT(func(v ExistingMachine) string { return v.Address }).(pulumi.StringOutput)
+}
+
+// An SSH jump host.
+func (o ExistingMachineOutput) Bastion() BastionPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *Bastion { return v.Bastion }).(BastionPtrOutput)
+}
+
+// Its public host key. Default: the one that it shows on first contact.
+func (o ExistingMachineOutput) HostKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *string { return v.HostKey }).(pulumi.StringPtrOutput)
+}
+
+// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+func (o ExistingMachineOutput) NodeIp() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *string { return v.NodeIp }).(pulumi.StringPtrOutput)
+}
+
+// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+func (o ExistingMachineOutput) NodeIp6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *string { return v.NodeIp6 }).(pulumi.StringPtrOutput)
+}
+
+// That user's password, instead of a key.
+func (o ExistingMachineOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *string { return v.Password }).(pulumi.StringPtrOutput)
+}
+
+// The SSH port.
+func (o ExistingMachineOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *int { return v.Port }).(pulumi.IntPtrOutput)
+}
+
+// That user's private key, without a passphrase.
+func (o ExistingMachineOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
+}
+
+// The password that sudo asks for.
+func (o ExistingMachineOutput) SudoPassword() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *string { return v.SudoPassword }).(pulumi.StringPtrOutput)
+}
+
+// The user, who is root or has sudo.
+func (o ExistingMachineOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *string { return v.User }).(pulumi.StringPtrOutput)
+}
+
+type ExistingMachineMapOutput struct{ *pulumi.OutputState }
+
+func (ExistingMachineMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ExistingMachine)(nil)).Elem()
+}
+
+func (o ExistingMachineMapOutput) ToExistingMachineMapOutput() ExistingMachineMapOutput {
+	return o
+}
+
+func (o ExistingMachineMapOutput) ToExistingMachineMapOutputWithContext(ctx context.Context) ExistingMachineMapOutput {
+	return o
+}
+
+func (o ExistingMachineMapOutput) MapIndex(k pulumi.StringInput) ExistingMachineOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) ExistingMachine {
+		return vs[0].(map[string]ExistingMachine)[vs[1].(string)]
+	}).(ExistingMachineOutput)
+}
+
+// File is a file on a node. It has one of content, secret and source.
+type File struct {
+	// Its text.
+	Content *string `pulumi:"content"`
+	// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+	Mode *string `pulumi:"mode"`
+	// Its owner, as user or user:group. Default: root.
+	Owner *string `pulumi:"owner"`
+	// Its text, if that is a secret.
+	Secret *string `pulumi:"secret"`
+	// The path of a file to copy, on the machine that runs Pulumi.
+	Source *string `pulumi:"source"`
+}
+
+// FileInput is an input type that accepts FileArgs and FileOutput values.
+// You can construct a concrete instance of `FileInput` via:
+//
+//	FileArgs{...}
+type FileInput interface {
+	pulumi.Input
+
+	ToFileOutput() FileOutput
+	ToFileOutputWithContext(context.Context) FileOutput
+}
+
+// File is a file on a node. It has one of content, secret and source.
+type FileArgs struct {
+	// Its text.
+	Content pulumi.StringPtrInput `pulumi:"content"`
+	// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+	Mode pulumi.StringPtrInput `pulumi:"mode"`
+	// Its owner, as user or user:group. Default: root.
+	Owner pulumi.StringPtrInput `pulumi:"owner"`
+	// Its text, if that is a secret.
+	Secret pulumi.StringPtrInput `pulumi:"secret"`
+	// The path of a file to copy, on the machine that runs Pulumi.
+	Source pulumi.StringPtrInput `pulumi:"source"`
+}
+
+func (FileArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*File)(nil)).Elem()
+}
+
+func (i FileArgs) ToFileOutput() FileOutput {
+	return i.ToFileOutputWithContext(context.Background())
+}
+
+func (i FileArgs) ToFileOutputWithContext(ctx context.Context) FileOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FileOutput)
+}
+
+// FileMapInput is an input type that accepts FileMap and FileMapOutput values.
+// You can construct a concrete instance of `FileMapInput` via:
+//
+//	FileMap{ "key": FileArgs{...} }
+type FileMapInput interface {
+	pulumi.Input
+
+	ToFileMapOutput() FileMapOutput
+	ToFileMapOutputWithContext(context.Context) FileMapOutput
+}
+
+type FileMap map[string]FileInput
+
+func (FileMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]File)(nil)).Elem()
+}
+
+func (i FileMap) ToFileMapOutput() FileMapOutput {
+	return i.ToFileMapOutputWithContext(context.Background())
+}
+
+func (i FileMap) ToFileMapOutputWithContext(ctx context.Context) FileMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FileMapOutput)
+}
+
+// File is a file on a node. It has one of content, secret and source.
+type FileOutput struct{ *pulumi.OutputState }
+
+func (FileOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*File)(nil)).Elem()
+}
+
+func (o FileOutput) ToFileOutput() FileOutput {
+	return o
+}
+
+func (o FileOutput) ToFileOutputWithContext(ctx context.Context) FileOutput {
+	return o
+}
+
+// Its text.
+func (o FileOutput) Content() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v File) *string { return v.Content }).(pulumi.StringPtrOutput)
+}
+
+// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+func (o FileOutput) Mode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v File) *string { return v.Mode }).(pulumi.StringPtrOutput)
+}
+
+// Its owner, as user or user:group. Default: root.
+func (o FileOutput) Owner() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v File) *string { return v.Owner }).(pulumi.StringPtrOutput)
+}
+
+// Its text, if that is a secret.
+func (o FileOutput) Secret() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v File) *string { return v.Secret }).(pulumi.StringPtrOutput)
+}
+
+// The path of a file to copy, on the machine that runs Pulumi.
+func (o FileOutput) Source() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v File) *string { return v.Source }).(pulumi.StringPtrOutput)
+}
+
+type FileMapOutput struct{ *pulumi.OutputState }
+
+func (FileMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]File)(nil)).Elem()
+}
+
+func (o FileMapOutput) ToFileMapOutput() FileMapOutput {
+	return o
+}
+
+func (o FileMapOutput) ToFileMapOutputWithContext(ctx context.Context) FileMapOutput {
+	return o
+}
+
+func (o FileMapOutput) MapIndex(k pulumi.StringInput) FileOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) File {
+		return vs[0].(map[string]File)[vs[1].(string)]
+	}).(FileOutput)
+}
+
 // Image is a cloud image, and the means to verify it.
 type Image struct {
 	// Its SHA-256 or SHA-512 checksum, in hex.
 	Checksum *string `pulumi:"checksum"`
 	// A SHA256SUMS or SHA512SUMS file that lists it, instead of checksum.
 	ChecksumUrl *string `pulumi:"checksumUrl"`
-	// Where the Proxmox host downloads it.
+	// Where the Proxmox or libvirt host downloads it.
 	Url string `pulumi:"url"`
 }
 
@@ -1011,7 +2006,7 @@ type ImageArgs struct {
 	Checksum pulumi.StringPtrInput `pulumi:"checksum"`
 	// A SHA256SUMS or SHA512SUMS file that lists it, instead of checksum.
 	ChecksumUrl pulumi.StringPtrInput `pulumi:"checksumUrl"`
-	// Where the Proxmox host downloads it.
+	// Where the Proxmox or libvirt host downloads it.
 	Url pulumi.StringInput `pulumi:"url"`
 }
 
@@ -1103,7 +2098,7 @@ func (o ImageOutput) ChecksumUrl() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Image) *string { return v.ChecksumUrl }).(pulumi.StringPtrOutput)
 }
 
-// Where the Proxmox host downloads it.
+// Where the Proxmox or libvirt host downloads it.
 func (o ImageOutput) Url() pulumi.StringOutput {
 	return o.ApplyT(func(v Image) string { return v.Url }).(pulumi.StringOutput)
 }
@@ -1152,7 +2147,7 @@ func (o ImagePtrOutput) ChecksumUrl() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Where the Proxmox host downloads it.
+// Where the Proxmox or libvirt host downloads it.
 func (o ImagePtrOutput) Url() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Image) *string {
 		if v == nil {
@@ -1162,18 +2157,1074 @@ func (o ImagePtrOutput) Url() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Network is an IPv4 network that guests join.
+// Join is a K3s cluster with embedded etcd that something else made.
+type Join struct {
+	// The text of /var/lib/rancher/k3s/server/token on that server.
+	Token string `pulumi:"token"`
+	// The URL of one of its servers, such as https://192.168.1.10:6443.
+	Url string `pulumi:"url"`
+}
+
+// JoinInput is an input type that accepts JoinArgs and JoinOutput values.
+// You can construct a concrete instance of `JoinInput` via:
+//
+//	JoinArgs{...}
+type JoinInput interface {
+	pulumi.Input
+
+	ToJoinOutput() JoinOutput
+	ToJoinOutputWithContext(context.Context) JoinOutput
+}
+
+// Join is a K3s cluster with embedded etcd that something else made.
+type JoinArgs struct {
+	// The text of /var/lib/rancher/k3s/server/token on that server.
+	Token pulumi.StringInput `pulumi:"token"`
+	// The URL of one of its servers, such as https://192.168.1.10:6443.
+	Url pulumi.StringInput `pulumi:"url"`
+}
+
+func (JoinArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Join)(nil)).Elem()
+}
+
+func (i JoinArgs) ToJoinOutput() JoinOutput {
+	return i.ToJoinOutputWithContext(context.Background())
+}
+
+func (i JoinArgs) ToJoinOutputWithContext(ctx context.Context) JoinOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(JoinOutput)
+}
+
+func (i JoinArgs) ToJoinPtrOutput() JoinPtrOutput {
+	return i.ToJoinPtrOutputWithContext(context.Background())
+}
+
+func (i JoinArgs) ToJoinPtrOutputWithContext(ctx context.Context) JoinPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(JoinOutput).ToJoinPtrOutputWithContext(ctx)
+}
+
+// JoinPtrInput is an input type that accepts JoinArgs, JoinPtr and JoinPtrOutput values.
+// You can construct a concrete instance of `JoinPtrInput` via:
+//
+//	        JoinArgs{...}
+//
+//	or:
+//
+//	        nil
+type JoinPtrInput interface {
+	pulumi.Input
+
+	ToJoinPtrOutput() JoinPtrOutput
+	ToJoinPtrOutputWithContext(context.Context) JoinPtrOutput
+}
+
+type joinPtrType JoinArgs
+
+func JoinPtr(v *JoinArgs) JoinPtrInput {
+	return (*joinPtrType)(v)
+}
+
+func (*joinPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Join)(nil)).Elem()
+}
+
+func (i *joinPtrType) ToJoinPtrOutput() JoinPtrOutput {
+	return i.ToJoinPtrOutputWithContext(context.Background())
+}
+
+func (i *joinPtrType) ToJoinPtrOutputWithContext(ctx context.Context) JoinPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(JoinPtrOutput)
+}
+
+// Join is a K3s cluster with embedded etcd that something else made.
+type JoinOutput struct{ *pulumi.OutputState }
+
+func (JoinOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Join)(nil)).Elem()
+}
+
+func (o JoinOutput) ToJoinOutput() JoinOutput {
+	return o
+}
+
+func (o JoinOutput) ToJoinOutputWithContext(ctx context.Context) JoinOutput {
+	return o
+}
+
+func (o JoinOutput) ToJoinPtrOutput() JoinPtrOutput {
+	return o.ToJoinPtrOutputWithContext(context.Background())
+}
+
+func (o JoinOutput) ToJoinPtrOutputWithContext(ctx context.Context) JoinPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Join) *Join {
+		return &v
+	}).(JoinPtrOutput)
+}
+
+// The text of /var/lib/rancher/k3s/server/token on that server.
+func (o JoinOutput) Token() pulumi.StringOutput {
+	return o.ApplyT(func(v Join) string { return v.Token }).(pulumi.StringOutput)
+}
+
+// The URL of one of its servers, such as https://192.168.1.10:6443.
+func (o JoinOutput) Url() pulumi.StringOutput {
+	return o.ApplyT(func(v Join) string { return v.Url }).(pulumi.StringOutput)
+}
+
+type JoinPtrOutput struct{ *pulumi.OutputState }
+
+func (JoinPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Join)(nil)).Elem()
+}
+
+func (o JoinPtrOutput) ToJoinPtrOutput() JoinPtrOutput {
+	return o
+}
+
+func (o JoinPtrOutput) ToJoinPtrOutputWithContext(ctx context.Context) JoinPtrOutput {
+	return o
+}
+
+func (o JoinPtrOutput) Elem() JoinOutput {
+	return o.ApplyT(func(v *Join) Join {
+		if v != nil {
+			return *v
+		}
+		var ret Join
+		return ret
+	}).(JoinOutput)
+}
+
+// The text of /var/lib/rancher/k3s/server/token on that server.
+func (o JoinPtrOutput) Token() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Join) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Token
+	}).(pulumi.StringPtrOutput)
+}
+
+// The URL of one of its servers, such as https://192.168.1.10:6443.
+func (o JoinPtrOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Join) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Url
+	}).(pulumi.StringPtrOutput)
+}
+
+// Libvirt is a host that runs libvirt, and has virsh and curl.
+type Libvirt struct {
+	// How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+	Ssh *Bastion `pulumi:"ssh"`
+	// The URI that virsh connects to on that host. Default: qemu:///system.
+	Uri *string `pulumi:"uri"`
+}
+
+// LibvirtInput is an input type that accepts LibvirtArgs and LibvirtOutput values.
+// You can construct a concrete instance of `LibvirtInput` via:
+//
+//	LibvirtArgs{...}
+type LibvirtInput interface {
+	pulumi.Input
+
+	ToLibvirtOutput() LibvirtOutput
+	ToLibvirtOutputWithContext(context.Context) LibvirtOutput
+}
+
+// Libvirt is a host that runs libvirt, and has virsh and curl.
+type LibvirtArgs struct {
+	// How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+	Ssh BastionPtrInput `pulumi:"ssh"`
+	// The URI that virsh connects to on that host. Default: qemu:///system.
+	Uri pulumi.StringPtrInput `pulumi:"uri"`
+}
+
+func (LibvirtArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Libvirt)(nil)).Elem()
+}
+
+func (i LibvirtArgs) ToLibvirtOutput() LibvirtOutput {
+	return i.ToLibvirtOutputWithContext(context.Background())
+}
+
+func (i LibvirtArgs) ToLibvirtOutputWithContext(ctx context.Context) LibvirtOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LibvirtOutput)
+}
+
+// LibvirtMapInput is an input type that accepts LibvirtMap and LibvirtMapOutput values.
+// You can construct a concrete instance of `LibvirtMapInput` via:
+//
+//	LibvirtMap{ "key": LibvirtArgs{...} }
+type LibvirtMapInput interface {
+	pulumi.Input
+
+	ToLibvirtMapOutput() LibvirtMapOutput
+	ToLibvirtMapOutputWithContext(context.Context) LibvirtMapOutput
+}
+
+type LibvirtMap map[string]LibvirtInput
+
+func (LibvirtMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Libvirt)(nil)).Elem()
+}
+
+func (i LibvirtMap) ToLibvirtMapOutput() LibvirtMapOutput {
+	return i.ToLibvirtMapOutputWithContext(context.Background())
+}
+
+func (i LibvirtMap) ToLibvirtMapOutputWithContext(ctx context.Context) LibvirtMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LibvirtMapOutput)
+}
+
+// Libvirt is a host that runs libvirt, and has virsh and curl.
+type LibvirtOutput struct{ *pulumi.OutputState }
+
+func (LibvirtOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Libvirt)(nil)).Elem()
+}
+
+func (o LibvirtOutput) ToLibvirtOutput() LibvirtOutput {
+	return o
+}
+
+func (o LibvirtOutput) ToLibvirtOutputWithContext(ctx context.Context) LibvirtOutput {
+	return o
+}
+
+// How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+func (o LibvirtOutput) Ssh() BastionPtrOutput {
+	return o.ApplyT(func(v Libvirt) *Bastion { return v.Ssh }).(BastionPtrOutput)
+}
+
+// The URI that virsh connects to on that host. Default: qemu:///system.
+func (o LibvirtOutput) Uri() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Libvirt) *string { return v.Uri }).(pulumi.StringPtrOutput)
+}
+
+type LibvirtMapOutput struct{ *pulumi.OutputState }
+
+func (LibvirtMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Libvirt)(nil)).Elem()
+}
+
+func (o LibvirtMapOutput) ToLibvirtMapOutput() LibvirtMapOutput {
+	return o
+}
+
+func (o LibvirtMapOutput) ToLibvirtMapOutputWithContext(ctx context.Context) LibvirtMapOutput {
+	return o
+}
+
+func (o LibvirtMapOutput) MapIndex(k pulumi.StringInput) LibvirtOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) Libvirt {
+		return vs[0].(map[string]Libvirt)[vs[1].(string)]
+	}).(LibvirtOutput)
+}
+
+// LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+type LoadBalancer struct {
+	// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+	Addresses []string `pulumi:"addresses"`
+}
+
+// LoadBalancerInput is an input type that accepts LoadBalancerArgs and LoadBalancerOutput values.
+// You can construct a concrete instance of `LoadBalancerInput` via:
+//
+//	LoadBalancerArgs{...}
+type LoadBalancerInput interface {
+	pulumi.Input
+
+	ToLoadBalancerOutput() LoadBalancerOutput
+	ToLoadBalancerOutputWithContext(context.Context) LoadBalancerOutput
+}
+
+// LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+type LoadBalancerArgs struct {
+	// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+	Addresses pulumi.StringArrayInput `pulumi:"addresses"`
+}
+
+func (LoadBalancerArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*LoadBalancer)(nil)).Elem()
+}
+
+func (i LoadBalancerArgs) ToLoadBalancerOutput() LoadBalancerOutput {
+	return i.ToLoadBalancerOutputWithContext(context.Background())
+}
+
+func (i LoadBalancerArgs) ToLoadBalancerOutputWithContext(ctx context.Context) LoadBalancerOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LoadBalancerOutput)
+}
+
+func (i LoadBalancerArgs) ToLoadBalancerPtrOutput() LoadBalancerPtrOutput {
+	return i.ToLoadBalancerPtrOutputWithContext(context.Background())
+}
+
+func (i LoadBalancerArgs) ToLoadBalancerPtrOutputWithContext(ctx context.Context) LoadBalancerPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LoadBalancerOutput).ToLoadBalancerPtrOutputWithContext(ctx)
+}
+
+// LoadBalancerPtrInput is an input type that accepts LoadBalancerArgs, LoadBalancerPtr and LoadBalancerPtrOutput values.
+// You can construct a concrete instance of `LoadBalancerPtrInput` via:
+//
+//	        LoadBalancerArgs{...}
+//
+//	or:
+//
+//	        nil
+type LoadBalancerPtrInput interface {
+	pulumi.Input
+
+	ToLoadBalancerPtrOutput() LoadBalancerPtrOutput
+	ToLoadBalancerPtrOutputWithContext(context.Context) LoadBalancerPtrOutput
+}
+
+type loadBalancerPtrType LoadBalancerArgs
+
+func LoadBalancerPtr(v *LoadBalancerArgs) LoadBalancerPtrInput {
+	return (*loadBalancerPtrType)(v)
+}
+
+func (*loadBalancerPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**LoadBalancer)(nil)).Elem()
+}
+
+func (i *loadBalancerPtrType) ToLoadBalancerPtrOutput() LoadBalancerPtrOutput {
+	return i.ToLoadBalancerPtrOutputWithContext(context.Background())
+}
+
+func (i *loadBalancerPtrType) ToLoadBalancerPtrOutputWithContext(ctx context.Context) LoadBalancerPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LoadBalancerPtrOutput)
+}
+
+// LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+type LoadBalancerOutput struct{ *pulumi.OutputState }
+
+func (LoadBalancerOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*LoadBalancer)(nil)).Elem()
+}
+
+func (o LoadBalancerOutput) ToLoadBalancerOutput() LoadBalancerOutput {
+	return o
+}
+
+func (o LoadBalancerOutput) ToLoadBalancerOutputWithContext(ctx context.Context) LoadBalancerOutput {
+	return o
+}
+
+func (o LoadBalancerOutput) ToLoadBalancerPtrOutput() LoadBalancerPtrOutput {
+	return o.ToLoadBalancerPtrOutputWithContext(context.Background())
+}
+
+func (o LoadBalancerOutput) ToLoadBalancerPtrOutputWithContext(ctx context.Context) LoadBalancerPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v LoadBalancer) *LoadBalancer {
+		return &v
+	}).(LoadBalancerPtrOutput)
+}
+
+// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+func (o LoadBalancerOutput) Addresses() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v LoadBalancer) []string { return v.Addresses }).(pulumi.StringArrayOutput)
+}
+
+type LoadBalancerPtrOutput struct{ *pulumi.OutputState }
+
+func (LoadBalancerPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**LoadBalancer)(nil)).Elem()
+}
+
+func (o LoadBalancerPtrOutput) ToLoadBalancerPtrOutput() LoadBalancerPtrOutput {
+	return o
+}
+
+func (o LoadBalancerPtrOutput) ToLoadBalancerPtrOutputWithContext(ctx context.Context) LoadBalancerPtrOutput {
+	return o
+}
+
+func (o LoadBalancerPtrOutput) Elem() LoadBalancerOutput {
+	return o.ApplyT(func(v *LoadBalancer) LoadBalancer {
+		if v != nil {
+			return *v
+		}
+		var ret LoadBalancer
+		return ret
+	}).(LoadBalancerOutput)
+}
+
+// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+func (o LoadBalancerPtrOutput) Addresses() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *LoadBalancer) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Addresses
+	}).(pulumi.StringArrayOutput)
+}
+
+// Login is how to log in to existing machines.
+type Login struct {
+	// An SSH jump host.
+	Bastion *Bastion `pulumi:"bastion"`
+	// That user's password, instead of a key.
+	Password *string `pulumi:"password"`
+	// The SSH port. Default: 22.
+	Port *int `pulumi:"port"`
+	// That user's private key, without a passphrase.
+	PrivateKey *string `pulumi:"privateKey"`
+	// The password that sudo asks for. Default: password.
+	SudoPassword *string `pulumi:"sudoPassword"`
+	// The user, who is root or has sudo.
+	User *string `pulumi:"user"`
+}
+
+// LoginInput is an input type that accepts LoginArgs and LoginOutput values.
+// You can construct a concrete instance of `LoginInput` via:
+//
+//	LoginArgs{...}
+type LoginInput interface {
+	pulumi.Input
+
+	ToLoginOutput() LoginOutput
+	ToLoginOutputWithContext(context.Context) LoginOutput
+}
+
+// Login is how to log in to existing machines.
+type LoginArgs struct {
+	// An SSH jump host.
+	Bastion BastionPtrInput `pulumi:"bastion"`
+	// That user's password, instead of a key.
+	Password pulumi.StringPtrInput `pulumi:"password"`
+	// The SSH port. Default: 22.
+	Port pulumi.IntPtrInput `pulumi:"port"`
+	// That user's private key, without a passphrase.
+	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
+	// The password that sudo asks for. Default: password.
+	SudoPassword pulumi.StringPtrInput `pulumi:"sudoPassword"`
+	// The user, who is root or has sudo.
+	User pulumi.StringPtrInput `pulumi:"user"`
+}
+
+func (LoginArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Login)(nil)).Elem()
+}
+
+func (i LoginArgs) ToLoginOutput() LoginOutput {
+	return i.ToLoginOutputWithContext(context.Background())
+}
+
+func (i LoginArgs) ToLoginOutputWithContext(ctx context.Context) LoginOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LoginOutput)
+}
+
+func (i LoginArgs) ToLoginPtrOutput() LoginPtrOutput {
+	return i.ToLoginPtrOutputWithContext(context.Background())
+}
+
+func (i LoginArgs) ToLoginPtrOutputWithContext(ctx context.Context) LoginPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LoginOutput).ToLoginPtrOutputWithContext(ctx)
+}
+
+// LoginPtrInput is an input type that accepts LoginArgs, LoginPtr and LoginPtrOutput values.
+// You can construct a concrete instance of `LoginPtrInput` via:
+//
+//	        LoginArgs{...}
+//
+//	or:
+//
+//	        nil
+type LoginPtrInput interface {
+	pulumi.Input
+
+	ToLoginPtrOutput() LoginPtrOutput
+	ToLoginPtrOutputWithContext(context.Context) LoginPtrOutput
+}
+
+type loginPtrType LoginArgs
+
+func LoginPtr(v *LoginArgs) LoginPtrInput {
+	return (*loginPtrType)(v)
+}
+
+func (*loginPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Login)(nil)).Elem()
+}
+
+func (i *loginPtrType) ToLoginPtrOutput() LoginPtrOutput {
+	return i.ToLoginPtrOutputWithContext(context.Background())
+}
+
+func (i *loginPtrType) ToLoginPtrOutputWithContext(ctx context.Context) LoginPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(LoginPtrOutput)
+}
+
+// Login is how to log in to existing machines.
+type LoginOutput struct{ *pulumi.OutputState }
+
+func (LoginOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Login)(nil)).Elem()
+}
+
+func (o LoginOutput) ToLoginOutput() LoginOutput {
+	return o
+}
+
+func (o LoginOutput) ToLoginOutputWithContext(ctx context.Context) LoginOutput {
+	return o
+}
+
+func (o LoginOutput) ToLoginPtrOutput() LoginPtrOutput {
+	return o.ToLoginPtrOutputWithContext(context.Background())
+}
+
+func (o LoginOutput) ToLoginPtrOutputWithContext(ctx context.Context) LoginPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Login) *Login {
+		return &v
+	}).(LoginPtrOutput)
+}
+
+// An SSH jump host.
+func (o LoginOutput) Bastion() BastionPtrOutput {
+	return o.ApplyT(func(v Login) *Bastion { return v.Bastion }).(BastionPtrOutput)
+}
+
+// That user's password, instead of a key.
+func (o LoginOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Login) *string { return v.Password }).(pulumi.StringPtrOutput)
+}
+
+// The SSH port. Default: 22.
+func (o LoginOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Login) *int { return v.Port }).(pulumi.IntPtrOutput)
+}
+
+// That user's private key, without a passphrase.
+func (o LoginOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Login) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
+}
+
+// The password that sudo asks for. Default: password.
+func (o LoginOutput) SudoPassword() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Login) *string { return v.SudoPassword }).(pulumi.StringPtrOutput)
+}
+
+// The user, who is root or has sudo.
+func (o LoginOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Login) *string { return v.User }).(pulumi.StringPtrOutput)
+}
+
+type LoginPtrOutput struct{ *pulumi.OutputState }
+
+func (LoginPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Login)(nil)).Elem()
+}
+
+func (o LoginPtrOutput) ToLoginPtrOutput() LoginPtrOutput {
+	return o
+}
+
+func (o LoginPtrOutput) ToLoginPtrOutputWithContext(ctx context.Context) LoginPtrOutput {
+	return o
+}
+
+func (o LoginPtrOutput) Elem() LoginOutput {
+	return o.ApplyT(func(v *Login) Login {
+		if v != nil {
+			return *v
+		}
+		var ret Login
+		return ret
+	}).(LoginOutput)
+}
+
+// An SSH jump host.
+func (o LoginPtrOutput) Bastion() BastionPtrOutput {
+	return o.ApplyT(func(v *Login) *Bastion {
+		if v == nil {
+			return nil
+		}
+		return v.Bastion
+	}).(BastionPtrOutput)
+}
+
+// That user's password, instead of a key.
+func (o LoginPtrOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Login) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Password
+	}).(pulumi.StringPtrOutput)
+}
+
+// The SSH port. Default: 22.
+func (o LoginPtrOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Login) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Port
+	}).(pulumi.IntPtrOutput)
+}
+
+// That user's private key, without a passphrase.
+func (o LoginPtrOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Login) *string {
+		if v == nil {
+			return nil
+		}
+		return v.PrivateKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// The password that sudo asks for. Default: password.
+func (o LoginPtrOutput) SudoPassword() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Login) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SudoPassword
+	}).(pulumi.StringPtrOutput)
+}
+
+// The user, who is root or has sudo.
+func (o LoginPtrOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Login) *string {
+		if v == nil {
+			return nil
+		}
+		return v.User
+	}).(pulumi.StringPtrOutput)
+}
+
+// Machine is one plain VM.
+type MachineType struct {
+	// That NIC's address. Default: dhcp.
+	Address *string `pulumi:"address"`
+	// That NIC's IPv6 address.
+	Address6 *string `pulumi:"address6"`
+	// Public keys that can log in, beside the stack's own.
+	AuthorizedKeys []string `pulumi:"authorizedKeys"`
+	// full or linked, for a Proxmox template. Default: full.
+	Clone *Clone `pulumi:"clone"`
+	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+	Commands []string `pulumi:"commands"`
+	// CPU cores. Default: 2.
+	Cores *int `pulumi:"cores"`
+	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
+	CpuType *string `pulumi:"cpuType"`
+	// The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+	Datastore *string `pulumi:"datastore"`
+	// The size of its boot disk. Default: 20GiB.
+	Disk *string `pulumi:"disk"`
+	// Data disks, by name.
+	Disks map[string]DataDisk `pulumi:"disks"`
+	// The host that it is first placed on. Default: the first one.
+	Host *string `pulumi:"host"`
+	// A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
+	Image *Image `pulumi:"image"`
+	// An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
+	Iso *string `pulumi:"iso"`
+	// Memory. Default: 4GiB.
+	Memory *string `pulumi:"memory"`
+	// The network of its first NIC, by which it is logged in to. Default: the only one.
+	Network *string `pulumi:"network"`
+	// Further NICs.
+	Nics []NIC `pulumi:"nics"`
+	// Start it when its host boots. Default: true.
+	OnBoot *bool `pulumi:"onBoot"`
+	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	Pci []string `pulumi:"pci"`
+	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+	Platform *Platform `pulumi:"platform"`
+	// How long it may take to boot. Default: 10m.
+	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// Raise it to erase the boot disk and make it anew.
+	Rebuild *int `pulumi:"rebuild"`
+	// A Proxmox resource pool that exists.
+	ResourcePool *string `pulumi:"resourcePool"`
+	// Tags, for Proxmox and for Ansible's groups.
+	Tags []string `pulumi:"tags"`
+	// The template that it is made from. Default: the only one.
+	Template *string `pulumi:"template"`
+	// Boot with UEFI, on the q35 chipset.
+	Uefi *bool `pulumi:"uefi"`
+	// The login user, who has sudo and no password. Default: ubuntu.
+	User *string `pulumi:"user"`
+	// Its VMID, on Proxmox.
+	VmId *int `pulumi:"vmId"`
+}
+
+// MachineTypeInput is an input type that accepts MachineTypeArgs and MachineTypeOutput values.
+// You can construct a concrete instance of `MachineTypeInput` via:
+//
+//	MachineTypeArgs{...}
+type MachineTypeInput interface {
+	pulumi.Input
+
+	ToMachineTypeOutput() MachineTypeOutput
+	ToMachineTypeOutputWithContext(context.Context) MachineTypeOutput
+}
+
+// Machine is one plain VM.
+type MachineTypeArgs struct {
+	// That NIC's address. Default: dhcp.
+	Address pulumi.StringPtrInput `pulumi:"address"`
+	// That NIC's IPv6 address.
+	Address6 pulumi.StringPtrInput `pulumi:"address6"`
+	// Public keys that can log in, beside the stack's own.
+	AuthorizedKeys pulumi.StringArrayInput `pulumi:"authorizedKeys"`
+	// full or linked, for a Proxmox template. Default: full.
+	Clone ClonePtrInput `pulumi:"clone"`
+	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+	Commands pulumi.StringArrayInput `pulumi:"commands"`
+	// CPU cores. Default: 2.
+	Cores pulumi.IntPtrInput `pulumi:"cores"`
+	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
+	CpuType pulumi.StringPtrInput `pulumi:"cpuType"`
+	// The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
+	// The size of its boot disk. Default: 20GiB.
+	Disk pulumi.StringPtrInput `pulumi:"disk"`
+	// Data disks, by name.
+	Disks DataDiskMapInput `pulumi:"disks"`
+	// The host that it is first placed on. Default: the first one.
+	Host pulumi.StringPtrInput `pulumi:"host"`
+	// A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
+	Image ImagePtrInput `pulumi:"image"`
+	// An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
+	Iso pulumi.StringPtrInput `pulumi:"iso"`
+	// Memory. Default: 4GiB.
+	Memory pulumi.StringPtrInput `pulumi:"memory"`
+	// The network of its first NIC, by which it is logged in to. Default: the only one.
+	Network pulumi.StringPtrInput `pulumi:"network"`
+	// Further NICs.
+	Nics NICArrayInput `pulumi:"nics"`
+	// Start it when its host boots. Default: true.
+	OnBoot pulumi.BoolPtrInput `pulumi:"onBoot"`
+	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	Pci pulumi.StringArrayInput `pulumi:"pci"`
+	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+	Platform PlatformPtrInput `pulumi:"platform"`
+	// How long it may take to boot. Default: 10m.
+	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
+	// Raise it to erase the boot disk and make it anew.
+	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
+	// A Proxmox resource pool that exists.
+	ResourcePool pulumi.StringPtrInput `pulumi:"resourcePool"`
+	// Tags, for Proxmox and for Ansible's groups.
+	Tags pulumi.StringArrayInput `pulumi:"tags"`
+	// The template that it is made from. Default: the only one.
+	Template pulumi.StringPtrInput `pulumi:"template"`
+	// Boot with UEFI, on the q35 chipset.
+	Uefi pulumi.BoolPtrInput `pulumi:"uefi"`
+	// The login user, who has sudo and no password. Default: ubuntu.
+	User pulumi.StringPtrInput `pulumi:"user"`
+	// Its VMID, on Proxmox.
+	VmId pulumi.IntPtrInput `pulumi:"vmId"`
+}
+
+func (MachineTypeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*MachineType)(nil)).Elem()
+}
+
+func (i MachineTypeArgs) ToMachineTypeOutput() MachineTypeOutput {
+	return i.ToMachineTypeOutputWithContext(context.Background())
+}
+
+func (i MachineTypeArgs) ToMachineTypeOutputWithContext(ctx context.Context) MachineTypeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(MachineTypeOutput)
+}
+
+// Machine is one plain VM.
+type MachineTypeOutput struct{ *pulumi.OutputState }
+
+func (MachineTypeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*MachineType)(nil)).Elem()
+}
+
+func (o MachineTypeOutput) ToMachineTypeOutput() MachineTypeOutput {
+	return o
+}
+
+func (o MachineTypeOutput) ToMachineTypeOutputWithContext(ctx context.Context) MachineTypeOutput {
+	return o
+}
+
+// That NIC's address. Default: dhcp.
+func (o MachineTypeOutput) Address() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Address }).(pulumi.StringPtrOutput)
+}
+
+// That NIC's IPv6 address.
+func (o MachineTypeOutput) Address6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Address6 }).(pulumi.StringPtrOutput)
+}
+
+// Public keys that can log in, beside the stack's own.
+func (o MachineTypeOutput) AuthorizedKeys() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineType) []string { return v.AuthorizedKeys }).(pulumi.StringArrayOutput)
+}
+
+// full or linked, for a Proxmox template. Default: full.
+func (o MachineTypeOutput) Clone() ClonePtrOutput {
+	return o.ApplyT(func(v MachineType) *Clone { return v.Clone }).(ClonePtrOutput)
+}
+
+// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+func (o MachineTypeOutput) Commands() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineType) []string { return v.Commands }).(pulumi.StringArrayOutput)
+}
+
+// CPU cores. Default: 2.
+func (o MachineTypeOutput) Cores() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v MachineType) *int { return v.Cores }).(pulumi.IntPtrOutput)
+}
+
+// The CPU model, on Proxmox. Default: x86-64-v2-AES.
+func (o MachineTypeOutput) CpuType() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.CpuType }).(pulumi.StringPtrOutput)
+}
+
+// The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+func (o MachineTypeOutput) Datastore() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Datastore }).(pulumi.StringPtrOutput)
+}
+
+// The size of its boot disk. Default: 20GiB.
+func (o MachineTypeOutput) Disk() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Disk }).(pulumi.StringPtrOutput)
+}
+
+// Data disks, by name.
+func (o MachineTypeOutput) Disks() DataDiskMapOutput {
+	return o.ApplyT(func(v MachineType) map[string]DataDisk { return v.Disks }).(DataDiskMapOutput)
+}
+
+// The host that it is first placed on. Default: the first one.
+func (o MachineTypeOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Host }).(pulumi.StringPtrOutput)
+}
+
+// A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
+func (o MachineTypeOutput) Image() ImagePtrOutput {
+	return o.ApplyT(func(v MachineType) *Image { return v.Image }).(ImagePtrOutput)
+}
+
+// An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
+func (o MachineTypeOutput) Iso() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Iso }).(pulumi.StringPtrOutput)
+}
+
+// Memory. Default: 4GiB.
+func (o MachineTypeOutput) Memory() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Memory }).(pulumi.StringPtrOutput)
+}
+
+// The network of its first NIC, by which it is logged in to. Default: the only one.
+func (o MachineTypeOutput) Network() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Network }).(pulumi.StringPtrOutput)
+}
+
+// Further NICs.
+func (o MachineTypeOutput) Nics() NICArrayOutput {
+	return o.ApplyT(func(v MachineType) []NIC { return v.Nics }).(NICArrayOutput)
+}
+
+// Start it when its host boots. Default: true.
+func (o MachineTypeOutput) OnBoot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v MachineType) *bool { return v.OnBoot }).(pulumi.BoolPtrOutput)
+}
+
+// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+func (o MachineTypeOutput) Pci() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineType) []string { return v.Pci }).(pulumi.StringArrayOutput)
+}
+
+// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+func (o MachineTypeOutput) Platform() PlatformPtrOutput {
+	return o.ApplyT(func(v MachineType) *Platform { return v.Platform }).(PlatformPtrOutput)
+}
+
+// How long it may take to boot. Default: 10m.
+func (o MachineTypeOutput) ReadyTimeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
+}
+
+// Raise it to erase the boot disk and make it anew.
+func (o MachineTypeOutput) Rebuild() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v MachineType) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
+}
+
+// A Proxmox resource pool that exists.
+func (o MachineTypeOutput) ResourcePool() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.ResourcePool }).(pulumi.StringPtrOutput)
+}
+
+// Tags, for Proxmox and for Ansible's groups.
+func (o MachineTypeOutput) Tags() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineType) []string { return v.Tags }).(pulumi.StringArrayOutput)
+}
+
+// The template that it is made from. Default: the only one.
+func (o MachineTypeOutput) Template() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.Template }).(pulumi.StringPtrOutput)
+}
+
+// Boot with UEFI, on the q35 chipset.
+func (o MachineTypeOutput) Uefi() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v MachineType) *bool { return v.Uefi }).(pulumi.BoolPtrOutput)
+}
+
+// The login user, who has sudo and no password. Default: ubuntu.
+func (o MachineTypeOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineType) *string { return v.User }).(pulumi.StringPtrOutput)
+}
+
+// Its VMID, on Proxmox.
+func (o MachineTypeOutput) VmId() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v MachineType) *int { return v.VmId }).(pulumi.IntPtrOutput)
+}
+
+// NIC is a network device.
+type NIC struct {
+	// Its address. Default: dhcp.
+	Address *string `pulumi:"address"`
+	// Its IPv6 address.
+	Address6 *string `pulumi:"address6"`
+	// The network that it joins.
+	Network string `pulumi:"network"`
+}
+
+// NICInput is an input type that accepts NICArgs and NICOutput values.
+// You can construct a concrete instance of `NICInput` via:
+//
+//	NICArgs{...}
+type NICInput interface {
+	pulumi.Input
+
+	ToNICOutput() NICOutput
+	ToNICOutputWithContext(context.Context) NICOutput
+}
+
+// NIC is a network device.
+type NICArgs struct {
+	// Its address. Default: dhcp.
+	Address pulumi.StringPtrInput `pulumi:"address"`
+	// Its IPv6 address.
+	Address6 pulumi.StringPtrInput `pulumi:"address6"`
+	// The network that it joins.
+	Network pulumi.StringInput `pulumi:"network"`
+}
+
+func (NICArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NIC)(nil)).Elem()
+}
+
+func (i NICArgs) ToNICOutput() NICOutput {
+	return i.ToNICOutputWithContext(context.Background())
+}
+
+func (i NICArgs) ToNICOutputWithContext(ctx context.Context) NICOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NICOutput)
+}
+
+// NICArrayInput is an input type that accepts NICArray and NICArrayOutput values.
+// You can construct a concrete instance of `NICArrayInput` via:
+//
+//	NICArray{ NICArgs{...} }
+type NICArrayInput interface {
+	pulumi.Input
+
+	ToNICArrayOutput() NICArrayOutput
+	ToNICArrayOutputWithContext(context.Context) NICArrayOutput
+}
+
+type NICArray []NICInput
+
+func (NICArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NIC)(nil)).Elem()
+}
+
+func (i NICArray) ToNICArrayOutput() NICArrayOutput {
+	return i.ToNICArrayOutputWithContext(context.Background())
+}
+
+func (i NICArray) ToNICArrayOutputWithContext(ctx context.Context) NICArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NICArrayOutput)
+}
+
+// NIC is a network device.
+type NICOutput struct{ *pulumi.OutputState }
+
+func (NICOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NIC)(nil)).Elem()
+}
+
+func (o NICOutput) ToNICOutput() NICOutput {
+	return o
+}
+
+func (o NICOutput) ToNICOutputWithContext(ctx context.Context) NICOutput {
+	return o
+}
+
+// Its address. Default: dhcp.
+func (o NICOutput) Address() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NIC) *string { return v.Address }).(pulumi.StringPtrOutput)
+}
+
+// Its IPv6 address.
+func (o NICOutput) Address6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NIC) *string { return v.Address6 }).(pulumi.StringPtrOutput)
+}
+
+// The network that it joins.
+func (o NICOutput) Network() pulumi.StringOutput {
+	return o.ApplyT(func(v NIC) string { return v.Network }).(pulumi.StringOutput)
+}
+
+type NICArrayOutput struct{ *pulumi.OutputState }
+
+func (NICArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NIC)(nil)).Elem()
+}
+
+func (o NICArrayOutput) ToNICArrayOutput() NICArrayOutput {
+	return o
+}
+
+func (o NICArrayOutput) ToNICArrayOutputWithContext(ctx context.Context) NICArrayOutput {
+	return o
+}
+
+func (o NICArrayOutput) Index(i pulumi.IntInput) NICOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NIC {
+		return vs[0].([]NIC)[vs[1].(int)]
+	}).(NICOutput)
+}
+
+// Network is a network that guests join.
 type Network struct {
 	// An SSH jump host, where this network cannot be reached directly.
 	Bastion *Bastion `pulumi:"bastion"`
-	// The Proxmox bridge or SDN network. Default: vmbr0.
+	// The bridge, or on Proxmox the SDN network. Default: vmbr0.
 	Bridge *string `pulumi:"bridge"`
-	// The network's addresses, such as 192.168.1.0/24.
-	Cidr string `pulumi:"cidr"`
-	// Name servers. Default: those of the Proxmox host.
+	// Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
+	Cidr *string `pulumi:"cidr"`
+	// Its IPv6 addresses, such as fd00:1::/64.
+	Cidr6 *string `pulumi:"cidr6"`
+	// Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
 	Dns []string `pulumi:"dns"`
-	// The default gateway.
-	Gateway string `pulumi:"gateway"`
+	// Its gateway. A guest's first NIC that has one holds the default route.
+	Gateway *string `pulumi:"gateway"`
+	// Its IPv6 gateway.
+	Gateway6 *string `pulumi:"gateway6"`
+	// A libvirt network that libvirt's guests join instead of the bridge, such as default.
+	LibvirtNetwork *string `pulumi:"libvirtNetwork"`
 	// The MTU of the guests' interfaces.
 	Mtu *int `pulumi:"mtu"`
 	// A VLAN tag.
@@ -1191,18 +3242,24 @@ type NetworkInput interface {
 	ToNetworkOutputWithContext(context.Context) NetworkOutput
 }
 
-// Network is an IPv4 network that guests join.
+// Network is a network that guests join.
 type NetworkArgs struct {
 	// An SSH jump host, where this network cannot be reached directly.
 	Bastion BastionPtrInput `pulumi:"bastion"`
-	// The Proxmox bridge or SDN network. Default: vmbr0.
+	// The bridge, or on Proxmox the SDN network. Default: vmbr0.
 	Bridge pulumi.StringPtrInput `pulumi:"bridge"`
-	// The network's addresses, such as 192.168.1.0/24.
-	Cidr pulumi.StringInput `pulumi:"cidr"`
-	// Name servers. Default: those of the Proxmox host.
+	// Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
+	Cidr pulumi.StringPtrInput `pulumi:"cidr"`
+	// Its IPv6 addresses, such as fd00:1::/64.
+	Cidr6 pulumi.StringPtrInput `pulumi:"cidr6"`
+	// Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
 	Dns pulumi.StringArrayInput `pulumi:"dns"`
-	// The default gateway.
-	Gateway pulumi.StringInput `pulumi:"gateway"`
+	// Its gateway. A guest's first NIC that has one holds the default route.
+	Gateway pulumi.StringPtrInput `pulumi:"gateway"`
+	// Its IPv6 gateway.
+	Gateway6 pulumi.StringPtrInput `pulumi:"gateway6"`
+	// A libvirt network that libvirt's guests join instead of the bridge, such as default.
+	LibvirtNetwork pulumi.StringPtrInput `pulumi:"libvirtNetwork"`
 	// The MTU of the guests' interfaces.
 	Mtu pulumi.IntPtrInput `pulumi:"mtu"`
 	// A VLAN tag.
@@ -1246,7 +3303,7 @@ func (i NetworkMap) ToNetworkMapOutputWithContext(ctx context.Context) NetworkMa
 	return pulumi.ToOutputWithContext(ctx, i).(NetworkMapOutput)
 }
 
-// Network is an IPv4 network that guests join.
+// Network is a network that guests join.
 type NetworkOutput struct{ *pulumi.OutputState }
 
 func (NetworkOutput) ElementType() reflect.Type {
@@ -1266,24 +3323,39 @@ func (o NetworkOutput) Bastion() BastionPtrOutput {
 	return o.ApplyT(func(v Network) *Bastion { return v.Bastion }).(BastionPtrOutput)
 }
 
-// The Proxmox bridge or SDN network. Default: vmbr0.
+// The bridge, or on Proxmox the SDN network. Default: vmbr0.
 func (o NetworkOutput) Bridge() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Network) *string { return v.Bridge }).(pulumi.StringPtrOutput)
 }
 
-// The network's addresses, such as 192.168.1.0/24.
-func (o NetworkOutput) Cidr() pulumi.StringOutput {
-	return o.ApplyT(func(v Network) string { return v.Cidr }).(pulumi.StringOutput)
+// Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
+func (o NetworkOutput) Cidr() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Network) *string { return v.Cidr }).(pulumi.StringPtrOutput)
 }
 
-// Name servers. Default: those of the Proxmox host.
+// Its IPv6 addresses, such as fd00:1::/64.
+func (o NetworkOutput) Cidr6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Network) *string { return v.Cidr6 }).(pulumi.StringPtrOutput)
+}
+
+// Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
 func (o NetworkOutput) Dns() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Network) []string { return v.Dns }).(pulumi.StringArrayOutput)
 }
 
-// The default gateway.
-func (o NetworkOutput) Gateway() pulumi.StringOutput {
-	return o.ApplyT(func(v Network) string { return v.Gateway }).(pulumi.StringOutput)
+// Its gateway. A guest's first NIC that has one holds the default route.
+func (o NetworkOutput) Gateway() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Network) *string { return v.Gateway }).(pulumi.StringPtrOutput)
+}
+
+// Its IPv6 gateway.
+func (o NetworkOutput) Gateway6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Network) *string { return v.Gateway6 }).(pulumi.StringPtrOutput)
+}
+
+// A libvirt network that libvirt's guests join instead of the bridge, such as default.
+func (o NetworkOutput) LibvirtNetwork() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Network) *string { return v.LibvirtNetwork }).(pulumi.StringPtrOutput)
 }
 
 // The MTU of the guests' interfaces.
@@ -1316,21 +3388,25 @@ func (o NetworkMapOutput) MapIndex(k pulumi.StringInput) NetworkOutput {
 	}).(NetworkOutput)
 }
 
-// Node is one of a cluster's nodes.
+// Node is one of a cluster's nodes, or a plain machine.
 type Node struct {
-	// Its addresses.
+	// The address of each NIC, leased ones too, and then those of IPv6.
 	Addresses []string `pulumi:"addresses"`
-	// The Proxmox host that it was placed on.
+	// The Proxmox or libvirt host that it is on.
 	Host string `pulumi:"host"`
-	// The name of its pool.
+	// The MAC address of each NIC of a VM.
+	MacAddresses []string `pulumi:"macAddresses"`
+	// proxmox, libvirt or existing.
+	Platform string `pulumi:"platform"`
+	// The name of its pool. A plain machine has none.
 	Pool string `pulumi:"pool"`
-	// server or agent.
+	// server or agent. A plain machine has none.
 	Role string `pulumi:"role"`
-	// Its VMID.
+	// Its VMID on Proxmox, or else 0.
 	VmId int `pulumi:"vmId"`
 }
 
-// Node is one of a cluster's nodes.
+// Node is one of a cluster's nodes, or a plain machine.
 type NodeOutput struct{ *pulumi.OutputState }
 
 func (NodeOutput) ElementType() reflect.Type {
@@ -1345,27 +3421,37 @@ func (o NodeOutput) ToNodeOutputWithContext(ctx context.Context) NodeOutput {
 	return o
 }
 
-// Its addresses.
+// The address of each NIC, leased ones too, and then those of IPv6.
 func (o NodeOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Node) []string { return v.Addresses }).(pulumi.StringArrayOutput)
 }
 
-// The Proxmox host that it was placed on.
+// The Proxmox or libvirt host that it is on.
 func (o NodeOutput) Host() pulumi.StringOutput {
 	return o.ApplyT(func(v Node) string { return v.Host }).(pulumi.StringOutput)
 }
 
-// The name of its pool.
+// The MAC address of each NIC of a VM.
+func (o NodeOutput) MacAddresses() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Node) []string { return v.MacAddresses }).(pulumi.StringArrayOutput)
+}
+
+// proxmox, libvirt or existing.
+func (o NodeOutput) Platform() pulumi.StringOutput {
+	return o.ApplyT(func(v Node) string { return v.Platform }).(pulumi.StringOutput)
+}
+
+// The name of its pool. A plain machine has none.
 func (o NodeOutput) Pool() pulumi.StringOutput {
 	return o.ApplyT(func(v Node) string { return v.Pool }).(pulumi.StringOutput)
 }
 
-// server or agent.
+// server or agent. A plain machine has none.
 func (o NodeOutput) Role() pulumi.StringOutput {
 	return o.ApplyT(func(v Node) string { return v.Role }).(pulumi.StringOutput)
 }
 
-// Its VMID.
+// Its VMID on Proxmox, or else 0.
 func (o NodeOutput) VmId() pulumi.IntOutput {
 	return o.ApplyT(func(v Node) int { return v.VmId }).(pulumi.IntOutput)
 }
@@ -1390,7 +3476,7 @@ func (o NodeMapOutput) MapIndex(k pulumi.StringInput) NodeOutput {
 	}).(NodeOutput)
 }
 
-// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type Pool struct {
 	// full or linked, for new and rebuilt nodes. Default: full.
 	Clone *Clone `pulumi:"clone"`
@@ -1398,37 +3484,55 @@ type Pool struct {
 	Config map[string]interface{} `pulumi:"config"`
 	// CPU cores. Default: 2.
 	Cores *int `pulumi:"cores"`
-	// The highest node number.
-	Count int `pulumi:"count"`
-	// The CPU model. Default: x86-64-v2-AES.
+	// The highest node number. A pool of VMs needs it.
+	Count *int `pulumi:"count"`
+	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType *string `pulumi:"cpuType"`
-	// The storage for the disk. Default: proxmox.datastore.
+	// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
 	Datastore *string `pulumi:"datastore"`
 	// The size of the disk. Default: 20GiB.
 	Disk *string `pulumi:"disk"`
+	// Data disks, by name.
+	Disks map[string]DataDisk `pulumi:"disks"`
 	// How long a drain may take. Default: 10m.
 	DrainTimeout *string `pulumi:"drainTimeout"`
-	// The address of node 1. The others follow it.
-	FirstAddress string `pulumi:"firstAddress"`
-	// The VMID of node 1. The others follow it.
-	FirstVmId int `pulumi:"firstVmId"`
-	// The hosts that new nodes are spread over. Default: proxmox.hosts.
+	// Files, by path.
+	Files map[string]File `pulumi:"files"`
+	// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+	FirstAddress *string `pulumi:"firstAddress"`
+	// The IPv6 address of node 1. The others follow it.
+	FirstAddress6 *string `pulumi:"firstAddress6"`
+	// The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+	FirstVmId *int `pulumi:"firstVmId"`
+	// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
 	Hosts []string `pulumi:"hosts"`
 	// Kubernetes labels.
 	Labels map[string]string `pulumi:"labels"`
+	// What the logins of those machines share.
+	Login *Login `pulumi:"login"`
+	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+	Machines map[string]ExistingMachine `pulumi:"machines"`
 	// How many agents may be down at once. Default: 1.
 	MaxUnavailable *int `pulumi:"maxUnavailable"`
 	// Memory. Default: 4GiB.
 	Memory *string `pulumi:"memory"`
-	// The network. Default: the only one.
+	// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
 	Network *string `pulumi:"network"`
+	// Further NICs.
+	Nics []PoolNIC `pulumi:"nics"`
 	// Start the VMs when their host boots. Default: true.
 	OnBoot *bool `pulumi:"onBoot"`
+	// Packages to install with apt.
+	Packages []string `pulumi:"packages"`
 	// Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
 	Patch *int `pulumi:"patch"`
+	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	Pci []string `pulumi:"pci"`
+	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+	Platform *Platform `pulumi:"platform"`
 	// How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
-	// Raise it to erase the nodes and clone them anew, one by one.
+	// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
 	Rebuild *int `pulumi:"rebuild"`
 	// A Proxmox resource pool that exists.
 	ResourcePool *string `pulumi:"resourcePool"`
@@ -1436,18 +3540,26 @@ type Pool struct {
 	Restart *int `pulumi:"restart"`
 	// server or agent.
 	Role Role `pulumi:"role"`
+	// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+	Setup *string `pulumi:"setup"`
 	// Node numbers to leave out.
 	Skip []int `pulumi:"skip"`
-	// Proxmox tags, beside those for cluster, role and pool.
+	// Kernel settings, by name.
+	Sysctls map[string]string `pulumi:"sysctls"`
+	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
 	Tags []string `pulumi:"tags"`
 	// Kubernetes taints, as key=value:Effect or key:Effect.
 	Taints []string `pulumi:"taints"`
 	// The template for new and rebuilt nodes. Default: the only one.
 	Template *string `pulumi:"template"`
+	// Boot with UEFI, on the q35 chipset.
+	Uefi *bool `pulumi:"uefi"`
 	// The K3s release of a pool of agents. Default: the cluster's.
 	Version *string `pulumi:"version"`
 	// A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
 	WaitFor *string `pulumi:"waitFor"`
+	// Erase the local volumes of an existing machine when it is removed or rebuilt.
+	Wipe *bool `pulumi:"wipe"`
 }
 
 // PoolInput is an input type that accepts PoolArgs and PoolOutput values.
@@ -1461,7 +3573,7 @@ type PoolInput interface {
 	ToPoolOutputWithContext(context.Context) PoolOutput
 }
 
-// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type PoolArgs struct {
 	// full or linked, for new and rebuilt nodes. Default: full.
 	Clone ClonePtrInput `pulumi:"clone"`
@@ -1469,37 +3581,55 @@ type PoolArgs struct {
 	Config pulumi.MapInput `pulumi:"config"`
 	// CPU cores. Default: 2.
 	Cores pulumi.IntPtrInput `pulumi:"cores"`
-	// The highest node number.
-	Count pulumi.IntInput `pulumi:"count"`
-	// The CPU model. Default: x86-64-v2-AES.
+	// The highest node number. A pool of VMs needs it.
+	Count pulumi.IntPtrInput `pulumi:"count"`
+	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType pulumi.StringPtrInput `pulumi:"cpuType"`
-	// The storage for the disk. Default: proxmox.datastore.
+	// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
 	// The size of the disk. Default: 20GiB.
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
+	// Data disks, by name.
+	Disks DataDiskMapInput `pulumi:"disks"`
 	// How long a drain may take. Default: 10m.
 	DrainTimeout pulumi.StringPtrInput `pulumi:"drainTimeout"`
-	// The address of node 1. The others follow it.
-	FirstAddress pulumi.StringInput `pulumi:"firstAddress"`
-	// The VMID of node 1. The others follow it.
-	FirstVmId pulumi.IntInput `pulumi:"firstVmId"`
-	// The hosts that new nodes are spread over. Default: proxmox.hosts.
+	// Files, by path.
+	Files FileMapInput `pulumi:"files"`
+	// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+	FirstAddress pulumi.StringPtrInput `pulumi:"firstAddress"`
+	// The IPv6 address of node 1. The others follow it.
+	FirstAddress6 pulumi.StringPtrInput `pulumi:"firstAddress6"`
+	// The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+	FirstVmId pulumi.IntPtrInput `pulumi:"firstVmId"`
+	// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
 	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
 	// Kubernetes labels.
 	Labels pulumi.StringMapInput `pulumi:"labels"`
+	// What the logins of those machines share.
+	Login LoginPtrInput `pulumi:"login"`
+	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+	Machines ExistingMachineMapInput `pulumi:"machines"`
 	// How many agents may be down at once. Default: 1.
 	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
 	// Memory. Default: 4GiB.
 	Memory pulumi.StringPtrInput `pulumi:"memory"`
-	// The network. Default: the only one.
+	// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
 	Network pulumi.StringPtrInput `pulumi:"network"`
+	// Further NICs.
+	Nics PoolNICArrayInput `pulumi:"nics"`
 	// Start the VMs when their host boots. Default: true.
 	OnBoot pulumi.BoolPtrInput `pulumi:"onBoot"`
+	// Packages to install with apt.
+	Packages pulumi.StringArrayInput `pulumi:"packages"`
 	// Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
 	Patch pulumi.IntPtrInput `pulumi:"patch"`
+	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	Pci pulumi.StringArrayInput `pulumi:"pci"`
+	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+	Platform PlatformPtrInput `pulumi:"platform"`
 	// How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
 	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
-	// Raise it to erase the nodes and clone them anew, one by one.
+	// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
 	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
 	// A Proxmox resource pool that exists.
 	ResourcePool pulumi.StringPtrInput `pulumi:"resourcePool"`
@@ -1507,18 +3637,26 @@ type PoolArgs struct {
 	Restart pulumi.IntPtrInput `pulumi:"restart"`
 	// server or agent.
 	Role RoleInput `pulumi:"role"`
+	// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+	Setup pulumi.StringPtrInput `pulumi:"setup"`
 	// Node numbers to leave out.
 	Skip pulumi.IntArrayInput `pulumi:"skip"`
-	// Proxmox tags, beside those for cluster, role and pool.
+	// Kernel settings, by name.
+	Sysctls pulumi.StringMapInput `pulumi:"sysctls"`
+	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
 	Tags pulumi.StringArrayInput `pulumi:"tags"`
 	// Kubernetes taints, as key=value:Effect or key:Effect.
 	Taints pulumi.StringArrayInput `pulumi:"taints"`
 	// The template for new and rebuilt nodes. Default: the only one.
 	Template pulumi.StringPtrInput `pulumi:"template"`
+	// Boot with UEFI, on the q35 chipset.
+	Uefi pulumi.BoolPtrInput `pulumi:"uefi"`
 	// The K3s release of a pool of agents. Default: the cluster's.
 	Version pulumi.StringPtrInput `pulumi:"version"`
 	// A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
 	WaitFor pulumi.StringPtrInput `pulumi:"waitFor"`
+	// Erase the local volumes of an existing machine when it is removed or rebuilt.
+	Wipe pulumi.BoolPtrInput `pulumi:"wipe"`
 }
 
 func (PoolArgs) ElementType() reflect.Type {
@@ -1558,7 +3696,7 @@ func (i PoolMap) ToPoolMapOutputWithContext(ctx context.Context) PoolMapOutput {
 	return pulumi.ToOutputWithContext(ctx, i).(PoolMapOutput)
 }
 
-// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type PoolOutput struct{ *pulumi.OutputState }
 
 func (PoolOutput) ElementType() reflect.Type {
@@ -1588,17 +3726,17 @@ func (o PoolOutput) Cores() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Cores }).(pulumi.IntPtrOutput)
 }
 
-// The highest node number.
-func (o PoolOutput) Count() pulumi.IntOutput {
-	return o.ApplyT(func(v Pool) int { return v.Count }).(pulumi.IntOutput)
+// The highest node number. A pool of VMs needs it.
+func (o PoolOutput) Count() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Pool) *int { return v.Count }).(pulumi.IntPtrOutput)
 }
 
-// The CPU model. Default: x86-64-v2-AES.
+// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 func (o PoolOutput) CpuType() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.CpuType }).(pulumi.StringPtrOutput)
 }
 
-// The storage for the disk. Default: proxmox.datastore.
+// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
 func (o PoolOutput) Datastore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Datastore }).(pulumi.StringPtrOutput)
 }
@@ -1608,22 +3746,37 @@ func (o PoolOutput) Disk() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Disk }).(pulumi.StringPtrOutput)
 }
 
+// Data disks, by name.
+func (o PoolOutput) Disks() DataDiskMapOutput {
+	return o.ApplyT(func(v Pool) map[string]DataDisk { return v.Disks }).(DataDiskMapOutput)
+}
+
 // How long a drain may take. Default: 10m.
 func (o PoolOutput) DrainTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.DrainTimeout }).(pulumi.StringPtrOutput)
 }
 
-// The address of node 1. The others follow it.
-func (o PoolOutput) FirstAddress() pulumi.StringOutput {
-	return o.ApplyT(func(v Pool) string { return v.FirstAddress }).(pulumi.StringOutput)
+// Files, by path.
+func (o PoolOutput) Files() FileMapOutput {
+	return o.ApplyT(func(v Pool) map[string]File { return v.Files }).(FileMapOutput)
 }
 
-// The VMID of node 1. The others follow it.
-func (o PoolOutput) FirstVmId() pulumi.IntOutput {
-	return o.ApplyT(func(v Pool) int { return v.FirstVmId }).(pulumi.IntOutput)
+// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+func (o PoolOutput) FirstAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Pool) *string { return v.FirstAddress }).(pulumi.StringPtrOutput)
 }
 
-// The hosts that new nodes are spread over. Default: proxmox.hosts.
+// The IPv6 address of node 1. The others follow it.
+func (o PoolOutput) FirstAddress6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Pool) *string { return v.FirstAddress6 }).(pulumi.StringPtrOutput)
+}
+
+// The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+func (o PoolOutput) FirstVmId() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Pool) *int { return v.FirstVmId }).(pulumi.IntPtrOutput)
+}
+
+// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
 func (o PoolOutput) Hosts() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Pool) []string { return v.Hosts }).(pulumi.StringArrayOutput)
 }
@@ -1631,6 +3784,16 @@ func (o PoolOutput) Hosts() pulumi.StringArrayOutput {
 // Kubernetes labels.
 func (o PoolOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v Pool) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
+}
+
+// What the logins of those machines share.
+func (o PoolOutput) Login() LoginPtrOutput {
+	return o.ApplyT(func(v Pool) *Login { return v.Login }).(LoginPtrOutput)
+}
+
+// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+func (o PoolOutput) Machines() ExistingMachineMapOutput {
+	return o.ApplyT(func(v Pool) map[string]ExistingMachine { return v.Machines }).(ExistingMachineMapOutput)
 }
 
 // How many agents may be down at once. Default: 1.
@@ -1643,9 +3806,14 @@ func (o PoolOutput) Memory() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
-// The network. Default: the only one.
+// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
 func (o PoolOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Network }).(pulumi.StringPtrOutput)
+}
+
+// Further NICs.
+func (o PoolOutput) Nics() PoolNICArrayOutput {
+	return o.ApplyT(func(v Pool) []PoolNIC { return v.Nics }).(PoolNICArrayOutput)
 }
 
 // Start the VMs when their host boots. Default: true.
@@ -1653,9 +3821,24 @@ func (o PoolOutput) OnBoot() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Pool) *bool { return v.OnBoot }).(pulumi.BoolPtrOutput)
 }
 
+// Packages to install with apt.
+func (o PoolOutput) Packages() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Pool) []string { return v.Packages }).(pulumi.StringArrayOutput)
+}
+
 // Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
 func (o PoolOutput) Patch() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Patch }).(pulumi.IntPtrOutput)
+}
+
+// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+func (o PoolOutput) Pci() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Pool) []string { return v.Pci }).(pulumi.StringArrayOutput)
+}
+
+// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+func (o PoolOutput) Platform() PlatformPtrOutput {
+	return o.ApplyT(func(v Pool) *Platform { return v.Platform }).(PlatformPtrOutput)
 }
 
 // How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
@@ -1663,7 +3846,7 @@ func (o PoolOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
-// Raise it to erase the nodes and clone them anew, one by one.
+// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
 func (o PoolOutput) Rebuild() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
 }
@@ -1683,12 +3866,22 @@ func (o PoolOutput) Role() RoleOutput {
 	return o.ApplyT(func(v Pool) Role { return v.Role }).(RoleOutput)
 }
 
+// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+func (o PoolOutput) Setup() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Pool) *string { return v.Setup }).(pulumi.StringPtrOutput)
+}
+
 // Node numbers to leave out.
 func (o PoolOutput) Skip() pulumi.IntArrayOutput {
 	return o.ApplyT(func(v Pool) []int { return v.Skip }).(pulumi.IntArrayOutput)
 }
 
-// Proxmox tags, beside those for cluster, role and pool.
+// Kernel settings, by name.
+func (o PoolOutput) Sysctls() pulumi.StringMapOutput {
+	return o.ApplyT(func(v Pool) map[string]string { return v.Sysctls }).(pulumi.StringMapOutput)
+}
+
+// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
 func (o PoolOutput) Tags() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Pool) []string { return v.Tags }).(pulumi.StringArrayOutput)
 }
@@ -1703,6 +3896,11 @@ func (o PoolOutput) Template() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Template }).(pulumi.StringPtrOutput)
 }
 
+// Boot with UEFI, on the q35 chipset.
+func (o PoolOutput) Uefi() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Pool) *bool { return v.Uefi }).(pulumi.BoolPtrOutput)
+}
+
 // The K3s release of a pool of agents. Default: the cluster's.
 func (o PoolOutput) Version() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Version }).(pulumi.StringPtrOutput)
@@ -1711,6 +3909,11 @@ func (o PoolOutput) Version() pulumi.StringPtrOutput {
 // A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
 func (o PoolOutput) WaitFor() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.WaitFor }).(pulumi.StringPtrOutput)
+}
+
+// Erase the local volumes of an existing machine when it is removed or rebuilt.
+func (o PoolOutput) Wipe() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Pool) *bool { return v.Wipe }).(pulumi.BoolPtrOutput)
 }
 
 type PoolMapOutput struct{ *pulumi.OutputState }
@@ -1733,6 +3936,124 @@ func (o PoolMapOutput) MapIndex(k pulumi.StringInput) PoolOutput {
 	}).(PoolOutput)
 }
 
+// PoolNIC is a further network device of each of a pool's nodes.
+type PoolNIC struct {
+	// The address of node 1. The others follow it. Default: dhcp.
+	FirstAddress *string `pulumi:"firstAddress"`
+	// The IPv6 address of node 1. The others follow it.
+	FirstAddress6 *string `pulumi:"firstAddress6"`
+	// The network that it joins.
+	Network string `pulumi:"network"`
+}
+
+// PoolNICInput is an input type that accepts PoolNICArgs and PoolNICOutput values.
+// You can construct a concrete instance of `PoolNICInput` via:
+//
+//	PoolNICArgs{...}
+type PoolNICInput interface {
+	pulumi.Input
+
+	ToPoolNICOutput() PoolNICOutput
+	ToPoolNICOutputWithContext(context.Context) PoolNICOutput
+}
+
+// PoolNIC is a further network device of each of a pool's nodes.
+type PoolNICArgs struct {
+	// The address of node 1. The others follow it. Default: dhcp.
+	FirstAddress pulumi.StringPtrInput `pulumi:"firstAddress"`
+	// The IPv6 address of node 1. The others follow it.
+	FirstAddress6 pulumi.StringPtrInput `pulumi:"firstAddress6"`
+	// The network that it joins.
+	Network pulumi.StringInput `pulumi:"network"`
+}
+
+func (PoolNICArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolNIC)(nil)).Elem()
+}
+
+func (i PoolNICArgs) ToPoolNICOutput() PoolNICOutput {
+	return i.ToPoolNICOutputWithContext(context.Background())
+}
+
+func (i PoolNICArgs) ToPoolNICOutputWithContext(ctx context.Context) PoolNICOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolNICOutput)
+}
+
+// PoolNICArrayInput is an input type that accepts PoolNICArray and PoolNICArrayOutput values.
+// You can construct a concrete instance of `PoolNICArrayInput` via:
+//
+//	PoolNICArray{ PoolNICArgs{...} }
+type PoolNICArrayInput interface {
+	pulumi.Input
+
+	ToPoolNICArrayOutput() PoolNICArrayOutput
+	ToPoolNICArrayOutputWithContext(context.Context) PoolNICArrayOutput
+}
+
+type PoolNICArray []PoolNICInput
+
+func (PoolNICArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PoolNIC)(nil)).Elem()
+}
+
+func (i PoolNICArray) ToPoolNICArrayOutput() PoolNICArrayOutput {
+	return i.ToPoolNICArrayOutputWithContext(context.Background())
+}
+
+func (i PoolNICArray) ToPoolNICArrayOutputWithContext(ctx context.Context) PoolNICArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolNICArrayOutput)
+}
+
+// PoolNIC is a further network device of each of a pool's nodes.
+type PoolNICOutput struct{ *pulumi.OutputState }
+
+func (PoolNICOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolNIC)(nil)).Elem()
+}
+
+func (o PoolNICOutput) ToPoolNICOutput() PoolNICOutput {
+	return o
+}
+
+func (o PoolNICOutput) ToPoolNICOutputWithContext(ctx context.Context) PoolNICOutput {
+	return o
+}
+
+// The address of node 1. The others follow it. Default: dhcp.
+func (o PoolNICOutput) FirstAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PoolNIC) *string { return v.FirstAddress }).(pulumi.StringPtrOutput)
+}
+
+// The IPv6 address of node 1. The others follow it.
+func (o PoolNICOutput) FirstAddress6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PoolNIC) *string { return v.FirstAddress6 }).(pulumi.StringPtrOutput)
+}
+
+// The network that it joins.
+func (o PoolNICOutput) Network() pulumi.StringOutput {
+	return o.ApplyT(func(v PoolNIC) string { return v.Network }).(pulumi.StringOutput)
+}
+
+type PoolNICArrayOutput struct{ *pulumi.OutputState }
+
+func (PoolNICArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PoolNIC)(nil)).Elem()
+}
+
+func (o PoolNICArrayOutput) ToPoolNICArrayOutput() PoolNICArrayOutput {
+	return o
+}
+
+func (o PoolNICArrayOutput) ToPoolNICArrayOutputWithContext(ctx context.Context) PoolNICArrayOutput {
+	return o
+}
+
+func (o PoolNICArrayOutput) Index(i pulumi.IntInput) PoolNICOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) PoolNIC {
+		return vs[0].([]PoolNIC)[vs[1].(int)]
+	}).(PoolNICOutput)
+}
+
 // Proxmox says how to reach Proxmox VE, and where VMs go.
 type Proxmox struct {
 	// An API token, as user@realm!name=secret. Default: PROXMOX_VE_API_TOKEN.
@@ -1751,6 +4072,8 @@ type Proxmox struct {
 	Insecure *bool `pulumi:"insecure"`
 	// That user's password. Default: PROXMOX_VE_PASSWORD.
 	Password *string `pulumi:"password"`
+	// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+	Region *string `pulumi:"region"`
 	// The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
 	RelayPort *int `pulumi:"relayPort"`
 	// A user, as name@realm, to log in as instead of using a token. Default: PROXMOX_VE_USERNAME.
@@ -1786,6 +4109,8 @@ type ProxmoxArgs struct {
 	Insecure pulumi.BoolPtrInput `pulumi:"insecure"`
 	// That user's password. Default: PROXMOX_VE_PASSWORD.
 	Password pulumi.StringPtrInput `pulumi:"password"`
+	// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+	Region pulumi.StringPtrInput `pulumi:"region"`
 	// The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
 	RelayPort pulumi.IntPtrInput `pulumi:"relayPort"`
 	// A user, as name@realm, to log in as instead of using a token. Default: PROXMOX_VE_USERNAME.
@@ -1804,6 +4129,47 @@ func (i ProxmoxArgs) ToProxmoxOutputWithContext(ctx context.Context) ProxmoxOutp
 	return pulumi.ToOutputWithContext(ctx, i).(ProxmoxOutput)
 }
 
+func (i ProxmoxArgs) ToProxmoxPtrOutput() ProxmoxPtrOutput {
+	return i.ToProxmoxPtrOutputWithContext(context.Background())
+}
+
+func (i ProxmoxArgs) ToProxmoxPtrOutputWithContext(ctx context.Context) ProxmoxPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxmoxOutput).ToProxmoxPtrOutputWithContext(ctx)
+}
+
+// ProxmoxPtrInput is an input type that accepts ProxmoxArgs, ProxmoxPtr and ProxmoxPtrOutput values.
+// You can construct a concrete instance of `ProxmoxPtrInput` via:
+//
+//	        ProxmoxArgs{...}
+//
+//	or:
+//
+//	        nil
+type ProxmoxPtrInput interface {
+	pulumi.Input
+
+	ToProxmoxPtrOutput() ProxmoxPtrOutput
+	ToProxmoxPtrOutputWithContext(context.Context) ProxmoxPtrOutput
+}
+
+type proxmoxPtrType ProxmoxArgs
+
+func ProxmoxPtr(v *ProxmoxArgs) ProxmoxPtrInput {
+	return (*proxmoxPtrType)(v)
+}
+
+func (*proxmoxPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Proxmox)(nil)).Elem()
+}
+
+func (i *proxmoxPtrType) ToProxmoxPtrOutput() ProxmoxPtrOutput {
+	return i.ToProxmoxPtrOutputWithContext(context.Background())
+}
+
+func (i *proxmoxPtrType) ToProxmoxPtrOutputWithContext(ctx context.Context) ProxmoxPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxmoxPtrOutput)
+}
+
 // Proxmox says how to reach Proxmox VE, and where VMs go.
 type ProxmoxOutput struct{ *pulumi.OutputState }
 
@@ -1817,6 +4183,16 @@ func (o ProxmoxOutput) ToProxmoxOutput() ProxmoxOutput {
 
 func (o ProxmoxOutput) ToProxmoxOutputWithContext(ctx context.Context) ProxmoxOutput {
 	return o
+}
+
+func (o ProxmoxOutput) ToProxmoxPtrOutput() ProxmoxPtrOutput {
+	return o.ToProxmoxPtrOutputWithContext(context.Background())
+}
+
+func (o ProxmoxOutput) ToProxmoxPtrOutputWithContext(ctx context.Context) ProxmoxPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Proxmox) *Proxmox {
+		return &v
+	}).(ProxmoxPtrOutput)
 }
 
 // An API token, as user@realm!name=secret. Default: PROXMOX_VE_API_TOKEN.
@@ -1859,6 +4235,11 @@ func (o ProxmoxOutput) Password() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Proxmox) *string { return v.Password }).(pulumi.StringPtrOutput)
 }
 
+// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+func (o ProxmoxOutput) Region() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Proxmox) *string { return v.Region }).(pulumi.StringPtrOutput)
+}
+
 // The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
 func (o ProxmoxOutput) RelayPort() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Proxmox) *int { return v.RelayPort }).(pulumi.IntPtrOutput)
@@ -1869,15 +4250,707 @@ func (o ProxmoxOutput) Username() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Proxmox) *string { return v.Username }).(pulumi.StringPtrOutput)
 }
 
+type ProxmoxPtrOutput struct{ *pulumi.OutputState }
+
+func (ProxmoxPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Proxmox)(nil)).Elem()
+}
+
+func (o ProxmoxPtrOutput) ToProxmoxPtrOutput() ProxmoxPtrOutput {
+	return o
+}
+
+func (o ProxmoxPtrOutput) ToProxmoxPtrOutputWithContext(ctx context.Context) ProxmoxPtrOutput {
+	return o
+}
+
+func (o ProxmoxPtrOutput) Elem() ProxmoxOutput {
+	return o.ApplyT(func(v *Proxmox) Proxmox {
+		if v != nil {
+			return *v
+		}
+		var ret Proxmox
+		return ret
+	}).(ProxmoxOutput)
+}
+
+// An API token, as user@realm!name=secret. Default: PROXMOX_VE_API_TOKEN.
+func (o ProxmoxPtrOutput) ApiToken() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ApiToken
+	}).(pulumi.StringPtrOutput)
+}
+
+// The PEM certificate of a private CA to trust, such as /etc/pve/pve-root-ca.pem.
+func (o ProxmoxPtrOutput) CaCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *string {
+		if v == nil {
+			return nil
+		}
+		return v.CaCert
+	}).(pulumi.StringPtrOutput)
+}
+
+// The storage for VM disks, unless a pool or a template says otherwise.
+func (o ProxmoxPtrOutput) Datastore() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Datastore
+	}).(pulumi.StringPtrOutput)
+}
+
+// API addresses of one Proxmox cluster. The first that answers is used. Default: PROXMOX_VE_ENDPOINT.
+func (o ProxmoxPtrOutput) Endpoints() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Proxmox) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Endpoints
+	}).(pulumi.StringArrayOutput)
+}
+
+// The hosts that VMs are spread over, unless a pool says otherwise.
+func (o ProxmoxPtrOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Proxmox) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Hosts
+	}).(pulumi.StringArrayOutput)
+}
+
+// The storage for cloud images. It needs the content type import. Default: local.
+func (o ProxmoxPtrOutput) ImageDatastore() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ImageDatastore
+	}).(pulumi.StringPtrOutput)
+}
+
+// Accept any TLS certificate. Prefer caCert. Default: PROXMOX_VE_INSECURE.
+func (o ProxmoxPtrOutput) Insecure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Insecure
+	}).(pulumi.BoolPtrOutput)
+}
+
+// That user's password. Default: PROXMOX_VE_PASSWORD.
+func (o ProxmoxPtrOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Password
+	}).(pulumi.StringPtrOutput)
+}
+
+// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+func (o ProxmoxPtrOutput) Region() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Region
+	}).(pulumi.StringPtrOutput)
+}
+
+// The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
+func (o ProxmoxPtrOutput) RelayPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *int {
+		if v == nil {
+			return nil
+		}
+		return v.RelayPort
+	}).(pulumi.IntPtrOutput)
+}
+
+// A user, as name@realm, to log in as instead of using a token. Default: PROXMOX_VE_USERNAME.
+func (o ProxmoxPtrOutput) Username() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxmox) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Username
+	}).(pulumi.StringPtrOutput)
+}
+
+// Proxy is an HTTP proxy, for guests that reach the internet no other way.
+type Proxy struct {
+	// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+	NoProxy []string `pulumi:"noProxy"`
+	// Its URL, which may hold a login.
+	Url string `pulumi:"url"`
+}
+
+// ProxyInput is an input type that accepts ProxyArgs and ProxyOutput values.
+// You can construct a concrete instance of `ProxyInput` via:
+//
+//	ProxyArgs{...}
+type ProxyInput interface {
+	pulumi.Input
+
+	ToProxyOutput() ProxyOutput
+	ToProxyOutputWithContext(context.Context) ProxyOutput
+}
+
+// Proxy is an HTTP proxy, for guests that reach the internet no other way.
+type ProxyArgs struct {
+	// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+	NoProxy pulumi.StringArrayInput `pulumi:"noProxy"`
+	// Its URL, which may hold a login.
+	Url pulumi.StringInput `pulumi:"url"`
+}
+
+func (ProxyArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Proxy)(nil)).Elem()
+}
+
+func (i ProxyArgs) ToProxyOutput() ProxyOutput {
+	return i.ToProxyOutputWithContext(context.Background())
+}
+
+func (i ProxyArgs) ToProxyOutputWithContext(ctx context.Context) ProxyOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxyOutput)
+}
+
+func (i ProxyArgs) ToProxyPtrOutput() ProxyPtrOutput {
+	return i.ToProxyPtrOutputWithContext(context.Background())
+}
+
+func (i ProxyArgs) ToProxyPtrOutputWithContext(ctx context.Context) ProxyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxyOutput).ToProxyPtrOutputWithContext(ctx)
+}
+
+// ProxyPtrInput is an input type that accepts ProxyArgs, ProxyPtr and ProxyPtrOutput values.
+// You can construct a concrete instance of `ProxyPtrInput` via:
+//
+//	        ProxyArgs{...}
+//
+//	or:
+//
+//	        nil
+type ProxyPtrInput interface {
+	pulumi.Input
+
+	ToProxyPtrOutput() ProxyPtrOutput
+	ToProxyPtrOutputWithContext(context.Context) ProxyPtrOutput
+}
+
+type proxyPtrType ProxyArgs
+
+func ProxyPtr(v *ProxyArgs) ProxyPtrInput {
+	return (*proxyPtrType)(v)
+}
+
+func (*proxyPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Proxy)(nil)).Elem()
+}
+
+func (i *proxyPtrType) ToProxyPtrOutput() ProxyPtrOutput {
+	return i.ToProxyPtrOutputWithContext(context.Background())
+}
+
+func (i *proxyPtrType) ToProxyPtrOutputWithContext(ctx context.Context) ProxyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxyPtrOutput)
+}
+
+// Proxy is an HTTP proxy, for guests that reach the internet no other way.
+type ProxyOutput struct{ *pulumi.OutputState }
+
+func (ProxyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Proxy)(nil)).Elem()
+}
+
+func (o ProxyOutput) ToProxyOutput() ProxyOutput {
+	return o
+}
+
+func (o ProxyOutput) ToProxyOutputWithContext(ctx context.Context) ProxyOutput {
+	return o
+}
+
+func (o ProxyOutput) ToProxyPtrOutput() ProxyPtrOutput {
+	return o.ToProxyPtrOutputWithContext(context.Background())
+}
+
+func (o ProxyOutput) ToProxyPtrOutputWithContext(ctx context.Context) ProxyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Proxy) *Proxy {
+		return &v
+	}).(ProxyPtrOutput)
+}
+
+// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+func (o ProxyOutput) NoProxy() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Proxy) []string { return v.NoProxy }).(pulumi.StringArrayOutput)
+}
+
+// Its URL, which may hold a login.
+func (o ProxyOutput) Url() pulumi.StringOutput {
+	return o.ApplyT(func(v Proxy) string { return v.Url }).(pulumi.StringOutput)
+}
+
+type ProxyPtrOutput struct{ *pulumi.OutputState }
+
+func (ProxyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Proxy)(nil)).Elem()
+}
+
+func (o ProxyPtrOutput) ToProxyPtrOutput() ProxyPtrOutput {
+	return o
+}
+
+func (o ProxyPtrOutput) ToProxyPtrOutputWithContext(ctx context.Context) ProxyPtrOutput {
+	return o
+}
+
+func (o ProxyPtrOutput) Elem() ProxyOutput {
+	return o.ApplyT(func(v *Proxy) Proxy {
+		if v != nil {
+			return *v
+		}
+		var ret Proxy
+		return ret
+	}).(ProxyOutput)
+}
+
+// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+func (o ProxyPtrOutput) NoProxy() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Proxy) []string {
+		if v == nil {
+			return nil
+		}
+		return v.NoProxy
+	}).(pulumi.StringArrayOutput)
+}
+
+// Its URL, which may hold a login.
+func (o ProxyPtrOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Proxy) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Url
+	}).(pulumi.StringPtrOutput)
+}
+
+// Registry says how nodes pull from one image registry.
+type Registry struct {
+	// The PEM certificate of a private CA to trust.
+	CaCert *string `pulumi:"caCert"`
+	// Accept any TLS certificate. Prefer caCert.
+	Insecure *bool `pulumi:"insecure"`
+	// URLs to try first. A mirror that needs a login or a CA gets an entry of its own.
+	Mirrors []string `pulumi:"mirrors"`
+	// That user's password or token.
+	Password *string `pulumi:"password"`
+	// Replacements in an image's name when a mirror is asked, by regular expression.
+	Rewrite map[string]string `pulumi:"rewrite"`
+	// The user to log in as.
+	Username *string `pulumi:"username"`
+}
+
+// RegistryInput is an input type that accepts RegistryArgs and RegistryOutput values.
+// You can construct a concrete instance of `RegistryInput` via:
+//
+//	RegistryArgs{...}
+type RegistryInput interface {
+	pulumi.Input
+
+	ToRegistryOutput() RegistryOutput
+	ToRegistryOutputWithContext(context.Context) RegistryOutput
+}
+
+// Registry says how nodes pull from one image registry.
+type RegistryArgs struct {
+	// The PEM certificate of a private CA to trust.
+	CaCert pulumi.StringPtrInput `pulumi:"caCert"`
+	// Accept any TLS certificate. Prefer caCert.
+	Insecure pulumi.BoolPtrInput `pulumi:"insecure"`
+	// URLs to try first. A mirror that needs a login or a CA gets an entry of its own.
+	Mirrors pulumi.StringArrayInput `pulumi:"mirrors"`
+	// That user's password or token.
+	Password pulumi.StringPtrInput `pulumi:"password"`
+	// Replacements in an image's name when a mirror is asked, by regular expression.
+	Rewrite pulumi.StringMapInput `pulumi:"rewrite"`
+	// The user to log in as.
+	Username pulumi.StringPtrInput `pulumi:"username"`
+}
+
+func (RegistryArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Registry)(nil)).Elem()
+}
+
+func (i RegistryArgs) ToRegistryOutput() RegistryOutput {
+	return i.ToRegistryOutputWithContext(context.Background())
+}
+
+func (i RegistryArgs) ToRegistryOutputWithContext(ctx context.Context) RegistryOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RegistryOutput)
+}
+
+// RegistryMapInput is an input type that accepts RegistryMap and RegistryMapOutput values.
+// You can construct a concrete instance of `RegistryMapInput` via:
+//
+//	RegistryMap{ "key": RegistryArgs{...} }
+type RegistryMapInput interface {
+	pulumi.Input
+
+	ToRegistryMapOutput() RegistryMapOutput
+	ToRegistryMapOutputWithContext(context.Context) RegistryMapOutput
+}
+
+type RegistryMap map[string]RegistryInput
+
+func (RegistryMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Registry)(nil)).Elem()
+}
+
+func (i RegistryMap) ToRegistryMapOutput() RegistryMapOutput {
+	return i.ToRegistryMapOutputWithContext(context.Background())
+}
+
+func (i RegistryMap) ToRegistryMapOutputWithContext(ctx context.Context) RegistryMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RegistryMapOutput)
+}
+
+// Registry says how nodes pull from one image registry.
+type RegistryOutput struct{ *pulumi.OutputState }
+
+func (RegistryOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Registry)(nil)).Elem()
+}
+
+func (o RegistryOutput) ToRegistryOutput() RegistryOutput {
+	return o
+}
+
+func (o RegistryOutput) ToRegistryOutputWithContext(ctx context.Context) RegistryOutput {
+	return o
+}
+
+// The PEM certificate of a private CA to trust.
+func (o RegistryOutput) CaCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Registry) *string { return v.CaCert }).(pulumi.StringPtrOutput)
+}
+
+// Accept any TLS certificate. Prefer caCert.
+func (o RegistryOutput) Insecure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Registry) *bool { return v.Insecure }).(pulumi.BoolPtrOutput)
+}
+
+// URLs to try first. A mirror that needs a login or a CA gets an entry of its own.
+func (o RegistryOutput) Mirrors() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Registry) []string { return v.Mirrors }).(pulumi.StringArrayOutput)
+}
+
+// That user's password or token.
+func (o RegistryOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Registry) *string { return v.Password }).(pulumi.StringPtrOutput)
+}
+
+// Replacements in an image's name when a mirror is asked, by regular expression.
+func (o RegistryOutput) Rewrite() pulumi.StringMapOutput {
+	return o.ApplyT(func(v Registry) map[string]string { return v.Rewrite }).(pulumi.StringMapOutput)
+}
+
+// The user to log in as.
+func (o RegistryOutput) Username() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Registry) *string { return v.Username }).(pulumi.StringPtrOutput)
+}
+
+type RegistryMapOutput struct{ *pulumi.OutputState }
+
+func (RegistryMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Registry)(nil)).Elem()
+}
+
+func (o RegistryMapOutput) ToRegistryMapOutput() RegistryMapOutput {
+	return o
+}
+
+func (o RegistryMapOutput) ToRegistryMapOutputWithContext(ctx context.Context) RegistryMapOutput {
+	return o
+}
+
+func (o RegistryMapOutput) MapIndex(k pulumi.StringInput) RegistryOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) Registry {
+		return vs[0].(map[string]Registry)[vs[1].(string)]
+	}).(RegistryOutput)
+}
+
+// S3 is a bucket in S3 or one of its kind.
+type S3 struct {
+	// The access key.
+	AccessKey string `pulumi:"accessKey"`
+	// A bucket that exists.
+	Bucket string `pulumi:"bucket"`
+	// The PEM certificate of a private CA to trust.
+	CaCert *string `pulumi:"caCert"`
+	// The service's URL. Default: https://s3.amazonaws.com.
+	Endpoint *string `pulumi:"endpoint"`
+	// The folder in it. Default: the cluster's name.
+	Folder *string `pulumi:"folder"`
+	// The bucket's region. Default: us-east-1.
+	Region *string `pulumi:"region"`
+	// The secret key.
+	SecretKey string `pulumi:"secretKey"`
+}
+
+// S3Input is an input type that accepts S3Args and S3Output values.
+// You can construct a concrete instance of `S3Input` via:
+//
+//	S3Args{...}
+type S3Input interface {
+	pulumi.Input
+
+	ToS3Output() S3Output
+	ToS3OutputWithContext(context.Context) S3Output
+}
+
+// S3 is a bucket in S3 or one of its kind.
+type S3Args struct {
+	// The access key.
+	AccessKey pulumi.StringInput `pulumi:"accessKey"`
+	// A bucket that exists.
+	Bucket pulumi.StringInput `pulumi:"bucket"`
+	// The PEM certificate of a private CA to trust.
+	CaCert pulumi.StringPtrInput `pulumi:"caCert"`
+	// The service's URL. Default: https://s3.amazonaws.com.
+	Endpoint pulumi.StringPtrInput `pulumi:"endpoint"`
+	// The folder in it. Default: the cluster's name.
+	Folder pulumi.StringPtrInput `pulumi:"folder"`
+	// The bucket's region. Default: us-east-1.
+	Region pulumi.StringPtrInput `pulumi:"region"`
+	// The secret key.
+	SecretKey pulumi.StringInput `pulumi:"secretKey"`
+}
+
+func (S3Args) ElementType() reflect.Type {
+	return reflect.TypeOf((*S3)(nil)).Elem()
+}
+
+func (i S3Args) ToS3Output() S3Output {
+	return i.ToS3OutputWithContext(context.Background())
+}
+
+func (i S3Args) ToS3OutputWithContext(ctx context.Context) S3Output {
+	return pulumi.ToOutputWithContext(ctx, i).(S3Output)
+}
+
+func (i S3Args) ToS3PtrOutput() S3PtrOutput {
+	return i.ToS3PtrOutputWithContext(context.Background())
+}
+
+func (i S3Args) ToS3PtrOutputWithContext(ctx context.Context) S3PtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(S3Output).ToS3PtrOutputWithContext(ctx)
+}
+
+// S3PtrInput is an input type that accepts S3Args, S3Ptr and S3PtrOutput values.
+// You can construct a concrete instance of `S3PtrInput` via:
+//
+//	        S3Args{...}
+//
+//	or:
+//
+//	        nil
+type S3PtrInput interface {
+	pulumi.Input
+
+	ToS3PtrOutput() S3PtrOutput
+	ToS3PtrOutputWithContext(context.Context) S3PtrOutput
+}
+
+type s3PtrType S3Args
+
+func S3Ptr(v *S3Args) S3PtrInput {
+	return (*s3PtrType)(v)
+}
+
+func (*s3PtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**S3)(nil)).Elem()
+}
+
+func (i *s3PtrType) ToS3PtrOutput() S3PtrOutput {
+	return i.ToS3PtrOutputWithContext(context.Background())
+}
+
+func (i *s3PtrType) ToS3PtrOutputWithContext(ctx context.Context) S3PtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(S3PtrOutput)
+}
+
+// S3 is a bucket in S3 or one of its kind.
+type S3Output struct{ *pulumi.OutputState }
+
+func (S3Output) ElementType() reflect.Type {
+	return reflect.TypeOf((*S3)(nil)).Elem()
+}
+
+func (o S3Output) ToS3Output() S3Output {
+	return o
+}
+
+func (o S3Output) ToS3OutputWithContext(ctx context.Context) S3Output {
+	return o
+}
+
+func (o S3Output) ToS3PtrOutput() S3PtrOutput {
+	return o.ToS3PtrOutputWithContext(context.Background())
+}
+
+func (o S3Output) ToS3PtrOutputWithContext(ctx context.Context) S3PtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v S3) *S3 {
+		return &v
+	}).(S3PtrOutput)
+}
+
+// The access key.
+func (o S3Output) AccessKey() pulumi.StringOutput {
+	return o.ApplyT(func(v S3) string { return v.AccessKey }).(pulumi.StringOutput)
+}
+
+// A bucket that exists.
+func (o S3Output) Bucket() pulumi.StringOutput {
+	return o.ApplyT(func(v S3) string { return v.Bucket }).(pulumi.StringOutput)
+}
+
+// The PEM certificate of a private CA to trust.
+func (o S3Output) CaCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v S3) *string { return v.CaCert }).(pulumi.StringPtrOutput)
+}
+
+// The service's URL. Default: https://s3.amazonaws.com.
+func (o S3Output) Endpoint() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v S3) *string { return v.Endpoint }).(pulumi.StringPtrOutput)
+}
+
+// The folder in it. Default: the cluster's name.
+func (o S3Output) Folder() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v S3) *string { return v.Folder }).(pulumi.StringPtrOutput)
+}
+
+// The bucket's region. Default: us-east-1.
+func (o S3Output) Region() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v S3) *string { return v.Region }).(pulumi.StringPtrOutput)
+}
+
+// The secret key.
+func (o S3Output) SecretKey() pulumi.StringOutput {
+	return o.ApplyT(func(v S3) string { return v.SecretKey }).(pulumi.StringOutput)
+}
+
+type S3PtrOutput struct{ *pulumi.OutputState }
+
+func (S3PtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**S3)(nil)).Elem()
+}
+
+func (o S3PtrOutput) ToS3PtrOutput() S3PtrOutput {
+	return o
+}
+
+func (o S3PtrOutput) ToS3PtrOutputWithContext(ctx context.Context) S3PtrOutput {
+	return o
+}
+
+func (o S3PtrOutput) Elem() S3Output {
+	return o.ApplyT(func(v *S3) S3 {
+		if v != nil {
+			return *v
+		}
+		var ret S3
+		return ret
+	}).(S3Output)
+}
+
+// The access key.
+func (o S3PtrOutput) AccessKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *S3) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.AccessKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// A bucket that exists.
+func (o S3PtrOutput) Bucket() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *S3) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Bucket
+	}).(pulumi.StringPtrOutput)
+}
+
+// The PEM certificate of a private CA to trust.
+func (o S3PtrOutput) CaCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *S3) *string {
+		if v == nil {
+			return nil
+		}
+		return v.CaCert
+	}).(pulumi.StringPtrOutput)
+}
+
+// The service's URL. Default: https://s3.amazonaws.com.
+func (o S3PtrOutput) Endpoint() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *S3) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Endpoint
+	}).(pulumi.StringPtrOutput)
+}
+
+// The folder in it. Default: the cluster's name.
+func (o S3PtrOutput) Folder() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *S3) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Folder
+	}).(pulumi.StringPtrOutput)
+}
+
+// The bucket's region. Default: us-east-1.
+func (o S3PtrOutput) Region() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *S3) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Region
+	}).(pulumi.StringPtrOutput)
+}
+
+// The secret key.
+func (o S3PtrOutput) SecretKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *S3) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.SecretKey
+	}).(pulumi.StringPtrOutput)
+}
+
 // SSH says who can log in to the nodes.
 type SSH struct {
 	// Public keys that can log in too.
 	AuthorizedKeys []string `pulumi:"authorizedKeys"`
-	// The user's password at the VM's console. SSH never accepts it.
+	// That user's password at a VM's console. SSH never accepts it.
 	ConsolePassword *string `pulumi:"consolePassword"`
 	// The key that the stack logs in with, without a passphrase. Default: generated.
 	PrivateKey *string `pulumi:"privateKey"`
-	// The login user, who has sudo. Default: ubuntu.
+	// The login user of VMs, who has sudo. Default: ubuntu.
 	User *string `pulumi:"user"`
 }
 
@@ -1896,11 +4969,11 @@ type SSHInput interface {
 type SSHArgs struct {
 	// Public keys that can log in too.
 	AuthorizedKeys pulumi.StringArrayInput `pulumi:"authorizedKeys"`
-	// The user's password at the VM's console. SSH never accepts it.
+	// That user's password at a VM's console. SSH never accepts it.
 	ConsolePassword pulumi.StringPtrInput `pulumi:"consolePassword"`
 	// The key that the stack logs in with, without a passphrase. Default: generated.
 	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
-	// The login user, who has sudo. Default: ubuntu.
+	// The login user of VMs, who has sudo. Default: ubuntu.
 	User pulumi.StringPtrInput `pulumi:"user"`
 }
 
@@ -1987,7 +5060,7 @@ func (o SSHOutput) AuthorizedKeys() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v SSH) []string { return v.AuthorizedKeys }).(pulumi.StringArrayOutput)
 }
 
-// The user's password at the VM's console. SSH never accepts it.
+// That user's password at a VM's console. SSH never accepts it.
 func (o SSHOutput) ConsolePassword() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SSH) *string { return v.ConsolePassword }).(pulumi.StringPtrOutput)
 }
@@ -1997,7 +5070,7 @@ func (o SSHOutput) PrivateKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SSH) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
 }
 
-// The login user, who has sudo. Default: ubuntu.
+// The login user of VMs, who has sudo. Default: ubuntu.
 func (o SSHOutput) User() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SSH) *string { return v.User }).(pulumi.StringPtrOutput)
 }
@@ -2036,7 +5109,7 @@ func (o SSHPtrOutput) AuthorizedKeys() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// The user's password at the VM's console. SSH never accepts it.
+// That user's password at a VM's console. SSH never accepts it.
 func (o SSHPtrOutput) ConsolePassword() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SSH) *string {
 		if v == nil {
@@ -2056,7 +5129,7 @@ func (o SSHPtrOutput) PrivateKey() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The login user, who has sudo. Default: ubuntu.
+// The login user of VMs, who has sudo. Default: ubuntu.
 func (o SSHPtrOutput) User() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SSH) *string {
 		if v == nil {
@@ -2066,7 +5139,185 @@ func (o SSHPtrOutput) User() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+// Snapshots are those of etcd that each server takes by itself.
+type Snapshots struct {
+	// How many to keep. Default: 5.
+	Retention *int `pulumi:"retention"`
+	// A bucket that gets every snapshot too.
+	S3 *S3 `pulumi:"s3"`
+	// When, as a cron expression. Default: every 12 hours.
+	Schedule *string `pulumi:"schedule"`
+}
+
+// SnapshotsInput is an input type that accepts SnapshotsArgs and SnapshotsOutput values.
+// You can construct a concrete instance of `SnapshotsInput` via:
+//
+//	SnapshotsArgs{...}
+type SnapshotsInput interface {
+	pulumi.Input
+
+	ToSnapshotsOutput() SnapshotsOutput
+	ToSnapshotsOutputWithContext(context.Context) SnapshotsOutput
+}
+
+// Snapshots are those of etcd that each server takes by itself.
+type SnapshotsArgs struct {
+	// How many to keep. Default: 5.
+	Retention pulumi.IntPtrInput `pulumi:"retention"`
+	// A bucket that gets every snapshot too.
+	S3 S3PtrInput `pulumi:"s3"`
+	// When, as a cron expression. Default: every 12 hours.
+	Schedule pulumi.StringPtrInput `pulumi:"schedule"`
+}
+
+func (SnapshotsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Snapshots)(nil)).Elem()
+}
+
+func (i SnapshotsArgs) ToSnapshotsOutput() SnapshotsOutput {
+	return i.ToSnapshotsOutputWithContext(context.Background())
+}
+
+func (i SnapshotsArgs) ToSnapshotsOutputWithContext(ctx context.Context) SnapshotsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SnapshotsOutput)
+}
+
+func (i SnapshotsArgs) ToSnapshotsPtrOutput() SnapshotsPtrOutput {
+	return i.ToSnapshotsPtrOutputWithContext(context.Background())
+}
+
+func (i SnapshotsArgs) ToSnapshotsPtrOutputWithContext(ctx context.Context) SnapshotsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SnapshotsOutput).ToSnapshotsPtrOutputWithContext(ctx)
+}
+
+// SnapshotsPtrInput is an input type that accepts SnapshotsArgs, SnapshotsPtr and SnapshotsPtrOutput values.
+// You can construct a concrete instance of `SnapshotsPtrInput` via:
+//
+//	        SnapshotsArgs{...}
+//
+//	or:
+//
+//	        nil
+type SnapshotsPtrInput interface {
+	pulumi.Input
+
+	ToSnapshotsPtrOutput() SnapshotsPtrOutput
+	ToSnapshotsPtrOutputWithContext(context.Context) SnapshotsPtrOutput
+}
+
+type snapshotsPtrType SnapshotsArgs
+
+func SnapshotsPtr(v *SnapshotsArgs) SnapshotsPtrInput {
+	return (*snapshotsPtrType)(v)
+}
+
+func (*snapshotsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Snapshots)(nil)).Elem()
+}
+
+func (i *snapshotsPtrType) ToSnapshotsPtrOutput() SnapshotsPtrOutput {
+	return i.ToSnapshotsPtrOutputWithContext(context.Background())
+}
+
+func (i *snapshotsPtrType) ToSnapshotsPtrOutputWithContext(ctx context.Context) SnapshotsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SnapshotsPtrOutput)
+}
+
+// Snapshots are those of etcd that each server takes by itself.
+type SnapshotsOutput struct{ *pulumi.OutputState }
+
+func (SnapshotsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Snapshots)(nil)).Elem()
+}
+
+func (o SnapshotsOutput) ToSnapshotsOutput() SnapshotsOutput {
+	return o
+}
+
+func (o SnapshotsOutput) ToSnapshotsOutputWithContext(ctx context.Context) SnapshotsOutput {
+	return o
+}
+
+func (o SnapshotsOutput) ToSnapshotsPtrOutput() SnapshotsPtrOutput {
+	return o.ToSnapshotsPtrOutputWithContext(context.Background())
+}
+
+func (o SnapshotsOutput) ToSnapshotsPtrOutputWithContext(ctx context.Context) SnapshotsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Snapshots) *Snapshots {
+		return &v
+	}).(SnapshotsPtrOutput)
+}
+
+// How many to keep. Default: 5.
+func (o SnapshotsOutput) Retention() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Snapshots) *int { return v.Retention }).(pulumi.IntPtrOutput)
+}
+
+// A bucket that gets every snapshot too.
+func (o SnapshotsOutput) S3() S3PtrOutput {
+	return o.ApplyT(func(v Snapshots) *S3 { return v.S3 }).(S3PtrOutput)
+}
+
+// When, as a cron expression. Default: every 12 hours.
+func (o SnapshotsOutput) Schedule() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Snapshots) *string { return v.Schedule }).(pulumi.StringPtrOutput)
+}
+
+type SnapshotsPtrOutput struct{ *pulumi.OutputState }
+
+func (SnapshotsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Snapshots)(nil)).Elem()
+}
+
+func (o SnapshotsPtrOutput) ToSnapshotsPtrOutput() SnapshotsPtrOutput {
+	return o
+}
+
+func (o SnapshotsPtrOutput) ToSnapshotsPtrOutputWithContext(ctx context.Context) SnapshotsPtrOutput {
+	return o
+}
+
+func (o SnapshotsPtrOutput) Elem() SnapshotsOutput {
+	return o.ApplyT(func(v *Snapshots) Snapshots {
+		if v != nil {
+			return *v
+		}
+		var ret Snapshots
+		return ret
+	}).(SnapshotsOutput)
+}
+
+// How many to keep. Default: 5.
+func (o SnapshotsPtrOutput) Retention() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Snapshots) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Retention
+	}).(pulumi.IntPtrOutput)
+}
+
+// A bucket that gets every snapshot too.
+func (o SnapshotsPtrOutput) S3() S3PtrOutput {
+	return o.ApplyT(func(v *Snapshots) *S3 {
+		if v == nil {
+			return nil
+		}
+		return v.S3
+	}).(S3PtrOutput)
+}
+
+// When, as a cron expression. Default: every 12 hours.
+func (o SnapshotsPtrOutput) Schedule() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Snapshots) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Schedule
+	}).(pulumi.StringPtrOutput)
+}
+
+// Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId). With neither it is just the cloud image, for libvirt and for plain machines.
 type Template struct {
 	// A free address, used only while the template is built.
 	BuildAddress *string `pulumi:"buildAddress"`
@@ -2094,6 +5345,8 @@ type Template struct {
 	Network *string `pulumi:"network"`
 	// Packages to install, beside the guest agent.
 	Packages []string `pulumi:"packages"`
+	// An HTTP proxy for the builder.
+	Proxy *Proxy `pulumi:"proxy"`
 	// Raise it to build the template again, from the newest image.
 	Rebuild *int `pulumi:"rebuild"`
 	// The Ubuntu release: 22.04, 24.04 or 26.04, or its code name. Default: 24.04.
@@ -2117,7 +5370,7 @@ type TemplateInput interface {
 	ToTemplateOutputWithContext(context.Context) TemplateOutput
 }
 
-// Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+// Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId). With neither it is just the cloud image, for libvirt and for plain machines.
 type TemplateArgs struct {
 	// A free address, used only while the template is built.
 	BuildAddress pulumi.StringPtrInput `pulumi:"buildAddress"`
@@ -2145,6 +5398,8 @@ type TemplateArgs struct {
 	Network pulumi.StringPtrInput `pulumi:"network"`
 	// Packages to install, beside the guest agent.
 	Packages pulumi.StringArrayInput `pulumi:"packages"`
+	// An HTTP proxy for the builder.
+	Proxy ProxyPtrInput `pulumi:"proxy"`
 	// Raise it to build the template again, from the newest image.
 	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
 	// The Ubuntu release: 22.04, 24.04 or 26.04, or its code name. Default: 24.04.
@@ -2194,7 +5449,7 @@ func (i TemplateMap) ToTemplateMapOutputWithContext(ctx context.Context) Templat
 	return pulumi.ToOutputWithContext(ctx, i).(TemplateMapOutput)
 }
 
-// Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+// Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId). With neither it is just the cloud image, for libvirt and for plain machines.
 type TemplateOutput struct{ *pulumi.OutputState }
 
 func (TemplateOutput) ElementType() reflect.Type {
@@ -2274,6 +5529,11 @@ func (o TemplateOutput) Packages() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Template) []string { return v.Packages }).(pulumi.StringArrayOutput)
 }
 
+// An HTTP proxy for the builder.
+func (o TemplateOutput) Proxy() ProxyPtrOutput {
+	return o.ApplyT(func(v Template) *Proxy { return v.Proxy }).(ProxyPtrOutput)
+}
+
 // Raise it to build the template again, from the newest image.
 func (o TemplateOutput) Rebuild() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Template) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
@@ -2322,44 +5582,108 @@ func (o TemplateMapOutput) MapIndex(k pulumi.StringInput) TemplateOutput {
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*APIInput)(nil)).Elem(), APIArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*APIPtrInput)(nil)).Elem(), APIArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonInput)(nil)).Elem(), AddonArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonMapInput)(nil)).Elem(), AddonMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BakedK3sInput)(nil)).Elem(), BakedK3sArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BakedK3sPtrInput)(nil)).Elem(), BakedK3sArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BastionInput)(nil)).Elem(), BastionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BastionPtrInput)(nil)).Elem(), BastionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*CloudInput)(nil)).Elem(), CloudArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*CloudPtrInput)(nil)).Elem(), CloudArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterInput)(nil)).Elem(), ClusterArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DataDiskInput)(nil)).Elem(), DataDiskArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DataDiskMapInput)(nil)).Elem(), DataDiskMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ExceptionInput)(nil)).Elem(), ExceptionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ExceptionMapInput)(nil)).Elem(), ExceptionMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ExistingMachineInput)(nil)).Elem(), ExistingMachineArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ExistingMachineMapInput)(nil)).Elem(), ExistingMachineMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FileInput)(nil)).Elem(), FileArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FileMapInput)(nil)).Elem(), FileMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ImageInput)(nil)).Elem(), ImageArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ImagePtrInput)(nil)).Elem(), ImageArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*JoinInput)(nil)).Elem(), JoinArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*JoinPtrInput)(nil)).Elem(), JoinArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LibvirtInput)(nil)).Elem(), LibvirtArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LibvirtMapInput)(nil)).Elem(), LibvirtMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LoadBalancerInput)(nil)).Elem(), LoadBalancerArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LoadBalancerPtrInput)(nil)).Elem(), LoadBalancerArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LoginInput)(nil)).Elem(), LoginArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*LoginPtrInput)(nil)).Elem(), LoginArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*MachineTypeInput)(nil)).Elem(), MachineTypeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NICInput)(nil)).Elem(), NICArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NICArrayInput)(nil)).Elem(), NICArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkInput)(nil)).Elem(), NetworkArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkMapInput)(nil)).Elem(), NetworkMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolInput)(nil)).Elem(), PoolArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolMapInput)(nil)).Elem(), PoolMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolNICInput)(nil)).Elem(), PoolNICArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolNICArrayInput)(nil)).Elem(), PoolNICArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ProxmoxInput)(nil)).Elem(), ProxmoxArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ProxmoxPtrInput)(nil)).Elem(), ProxmoxArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ProxyInput)(nil)).Elem(), ProxyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ProxyPtrInput)(nil)).Elem(), ProxyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RegistryInput)(nil)).Elem(), RegistryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RegistryMapInput)(nil)).Elem(), RegistryMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*S3Input)(nil)).Elem(), S3Args{})
+	pulumi.RegisterInputType(reflect.TypeOf((*S3PtrInput)(nil)).Elem(), S3Args{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SSHInput)(nil)).Elem(), SSHArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SSHPtrInput)(nil)).Elem(), SSHArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SnapshotsInput)(nil)).Elem(), SnapshotsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SnapshotsPtrInput)(nil)).Elem(), SnapshotsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TemplateInput)(nil)).Elem(), TemplateArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TemplateMapInput)(nil)).Elem(), TemplateMap{})
 	pulumi.RegisterOutputType(APIOutput{})
 	pulumi.RegisterOutputType(APIPtrOutput{})
+	pulumi.RegisterOutputType(AddonOutput{})
+	pulumi.RegisterOutputType(AddonMapOutput{})
 	pulumi.RegisterOutputType(BakedK3sOutput{})
 	pulumi.RegisterOutputType(BakedK3sPtrOutput{})
 	pulumi.RegisterOutputType(BastionOutput{})
 	pulumi.RegisterOutputType(BastionPtrOutput{})
+	pulumi.RegisterOutputType(CloudOutput{})
+	pulumi.RegisterOutputType(CloudPtrOutput{})
 	pulumi.RegisterOutputType(ClusterOutput{})
+	pulumi.RegisterOutputType(DataDiskOutput{})
+	pulumi.RegisterOutputType(DataDiskMapOutput{})
 	pulumi.RegisterOutputType(ExceptionOutput{})
 	pulumi.RegisterOutputType(ExceptionMapOutput{})
+	pulumi.RegisterOutputType(ExistingMachineOutput{})
+	pulumi.RegisterOutputType(ExistingMachineMapOutput{})
+	pulumi.RegisterOutputType(FileOutput{})
+	pulumi.RegisterOutputType(FileMapOutput{})
 	pulumi.RegisterOutputType(ImageOutput{})
 	pulumi.RegisterOutputType(ImagePtrOutput{})
+	pulumi.RegisterOutputType(JoinOutput{})
+	pulumi.RegisterOutputType(JoinPtrOutput{})
+	pulumi.RegisterOutputType(LibvirtOutput{})
+	pulumi.RegisterOutputType(LibvirtMapOutput{})
+	pulumi.RegisterOutputType(LoadBalancerOutput{})
+	pulumi.RegisterOutputType(LoadBalancerPtrOutput{})
+	pulumi.RegisterOutputType(LoginOutput{})
+	pulumi.RegisterOutputType(LoginPtrOutput{})
+	pulumi.RegisterOutputType(MachineTypeOutput{})
+	pulumi.RegisterOutputType(NICOutput{})
+	pulumi.RegisterOutputType(NICArrayOutput{})
 	pulumi.RegisterOutputType(NetworkOutput{})
 	pulumi.RegisterOutputType(NetworkMapOutput{})
 	pulumi.RegisterOutputType(NodeOutput{})
 	pulumi.RegisterOutputType(NodeMapOutput{})
 	pulumi.RegisterOutputType(PoolOutput{})
 	pulumi.RegisterOutputType(PoolMapOutput{})
+	pulumi.RegisterOutputType(PoolNICOutput{})
+	pulumi.RegisterOutputType(PoolNICArrayOutput{})
 	pulumi.RegisterOutputType(ProxmoxOutput{})
+	pulumi.RegisterOutputType(ProxmoxPtrOutput{})
+	pulumi.RegisterOutputType(ProxyOutput{})
+	pulumi.RegisterOutputType(ProxyPtrOutput{})
+	pulumi.RegisterOutputType(RegistryOutput{})
+	pulumi.RegisterOutputType(RegistryMapOutput{})
+	pulumi.RegisterOutputType(S3Output{})
+	pulumi.RegisterOutputType(S3PtrOutput{})
 	pulumi.RegisterOutputType(SSHOutput{})
 	pulumi.RegisterOutputType(SSHPtrOutput{})
+	pulumi.RegisterOutputType(SnapshotsOutput{})
+	pulumi.RegisterOutputType(SnapshotsPtrOutput{})
 	pulumi.RegisterOutputType(TemplateOutput{})
 	pulumi.RegisterOutputType(TemplateMapOutput{})
 }

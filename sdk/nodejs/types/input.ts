@@ -19,9 +19,71 @@ export interface APIArgs {
      */
     hostname?: pulumi.Input<string | undefined>;
     /**
+     * The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+     */
+    interface?: pulumi.Input<string | undefined>;
+    /**
      * A free address on the servers' network, which kube-vip keeps on a live server.
      */
     vip?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Addon is a Helm chart, a manifest, or a chart and then a manifest.
+ */
+export interface AddonArgs {
+    /**
+     * Add-ons whose Deployments must be available first.
+     */
+    after?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Install it before any node is Ready, as a CNI needs.
+     */
+    bootstrap?: pulumi.Input<boolean | undefined>;
+    /**
+     * A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+     */
+    chart?: pulumi.Input<string | undefined>;
+    /**
+     * Names of secrets to generate. They are in the addonPasswords output.
+     */
+    generate?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Kubernetes objects, as YAML.
+     */
+    manifest?: pulumi.Input<string | undefined>;
+    /**
+     * Paths of files with more objects.
+     */
+    manifestFiles?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+     */
+    namespace?: pulumi.Input<string | undefined>;
+    /**
+     * The URL of the chart's repository.
+     */
+    repo?: pulumi.Input<string | undefined>;
+    /**
+     * Secrets by name. Each replaces ${name} in the text of values and objects.
+     */
+    secrets?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * How long it may take to apply. Default: 10m.
+     */
+    timeout?: pulumi.Input<string | undefined>;
+    /**
+     * Where people reach it, for the addonUrls output.
+     */
+    url?: pulumi.Input<string | undefined>;
+    /**
+     * The chart's values.
+     */
+    values?: pulumi.Input<{[key: string]: any} | undefined>;
+    /**
+     * The chart's version, which a chart from a repository or a registry needs.
+     */
+    version?: pulumi.Input<string | undefined>;
 }
 
 /**
@@ -73,9 +135,39 @@ export interface BastionArgs {
 }
 
 /**
+ * Cloud lets the cluster itself use Proxmox.
+ */
+export interface CloudArgs {
+    /**
+     * A token of their own, as user@realm!name=secret. It is kept in the cluster.
+     */
+    apiToken?: pulumi.Input<string | undefined>;
+    /**
+     * Run the Proxmox cloud controller, in place of K3s's own.
+     */
+    controller?: pulumi.Input<boolean | undefined>;
+    /**
+     * Run the Proxmox CSI driver, which makes persistent volumes as disks.
+     */
+    csi?: pulumi.Input<boolean | undefined>;
+    /**
+     * The API's address as pods reach it. Default: the first of proxmox.endpoints.
+     */
+    endpoint?: pulumi.Input<string | undefined>;
+    /**
+     * The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+     */
+    storageClasses?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+}
+
+/**
  * Cluster is a K3s cluster with embedded etcd.
  */
 export interface ClusterArgs {
+    /**
+     * Charts and manifests to run, by name.
+     */
+    addons?: pulumi.Input<{[key: string]: pulumi.Input<inputs.AddonArgs>} | undefined>;
     /**
      * The token that agents join with. Default: generated.
      */
@@ -84,6 +176,14 @@ export interface ClusterArgs {
      * How clients reach the Kubernetes API. Default: at one server's address.
      */
     api?: pulumi.Input<inputs.APIArgs | undefined>;
+    /**
+     * Proxmox's cloud controller and CSI driver.
+     */
+    cloud?: pulumi.Input<inputs.CloudArgs | undefined>;
+    /**
+     * The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+     */
+    cni?: pulumi.Input<enums.CNI | undefined>;
     /**
      * K3s settings, by flag name. Each goes to the nodes whose role has that flag.
      */
@@ -97,7 +197,23 @@ export interface ClusterArgs {
      */
     domain?: pulumi.Input<string | undefined>;
     /**
-     * A mirror of K3s's releases, with one folder a version. Default: GitHub.
+     * Paths of more image archives to give each node.
+     */
+    imageArchives?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Give each node the release's container images from the mirror, so that it need not pull them.
+     */
+    images?: pulumi.Input<boolean | undefined>;
+    /**
+     * A running cluster to join, instead of founding one.
+     */
+    join?: pulumi.Input<inputs.JoinArgs | undefined>;
+    /**
+     * Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+     */
+    loadBalancer?: pulumi.Input<inputs.LoadBalancerArgs | undefined>;
+    /**
+     * A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
      */
     mirror?: pulumi.Input<string | undefined>;
     /**
@@ -113,6 +229,14 @@ export interface ClusterArgs {
      */
     podCidr?: pulumi.Input<string | undefined>;
     /**
+     * The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+     */
+    podCidr6?: pulumi.Input<string | undefined>;
+    /**
+     * The prefix length of each node's part of podCidr. Default: 24.
+     */
+    podSubnetSize?: pulumi.Input<number | undefined>;
+    /**
      * Groups of like nodes, by name.
      */
     pools: pulumi.Input<{[key: string]: pulumi.Input<inputs.PoolArgs>}>;
@@ -120,6 +244,14 @@ export interface ClusterArgs {
      * Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
      */
     protect?: pulumi.Input<boolean | undefined>;
+    /**
+     * An HTTP proxy for the nodes.
+     */
+    proxy?: pulumi.Input<inputs.ProxyArgs | undefined>;
+    /**
+     * Mirrors, logins and CAs of image registries, by host name.
+     */
+    registries?: pulumi.Input<{[key: string]: pulumi.Input<inputs.RegistryArgs>} | undefined>;
     /**
      * The token that servers join with, and that encrypts snapshots. Default: generated.
      */
@@ -129,6 +261,14 @@ export interface ClusterArgs {
      */
     serviceCidr?: pulumi.Input<string | undefined>;
     /**
+     * The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+     */
+    serviceCidr6?: pulumi.Input<string | undefined>;
+    /**
+     * The etcd snapshots that servers take by themselves.
+     */
+    snapshots?: pulumi.Input<inputs.SnapshotsArgs | undefined>;
+    /**
      * Who can log in to the nodes.
      */
     ssh?: pulumi.Input<inputs.SSHArgs | undefined>;
@@ -136,6 +276,24 @@ export interface ClusterArgs {
      * The K3s release, such as v1.36.4+k3s1.
      */
     version: pulumi.Input<string>;
+}
+
+/**
+ * DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+ */
+export interface DataDiskArgs {
+    /**
+     * Its storage. Default: that of the boot disk.
+     */
+    datastore?: pulumi.Input<string | undefined>;
+    /**
+     * Where it is mounted, such as /var/lib/longhorn. Without it the disk is left blank.
+     */
+    mount?: pulumi.Input<string | undefined>;
+    /**
+     * Its size, which can grow.
+     */
+    size: pulumi.Input<string>;
 }
 
 /**
@@ -193,6 +351,78 @@ export interface ExceptionArgs {
 }
 
 /**
+ * ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+ */
+export interface ExistingMachineArgs {
+    /**
+     * The name or address that SSH reaches it at.
+     */
+    address: pulumi.Input<string>;
+    /**
+     * An SSH jump host.
+     */
+    bastion?: pulumi.Input<inputs.BastionArgs | undefined>;
+    /**
+     * Its public host key. Default: the one that it shows on first contact.
+     */
+    hostKey?: pulumi.Input<string | undefined>;
+    /**
+     * Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+     */
+    nodeIp?: pulumi.Input<string | undefined>;
+    /**
+     * Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+     */
+    nodeIp6?: pulumi.Input<string | undefined>;
+    /**
+     * That user's password, instead of a key.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
+     * The SSH port.
+     */
+    port?: pulumi.Input<number | undefined>;
+    /**
+     * That user's private key, without a passphrase.
+     */
+    privateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The password that sudo asks for.
+     */
+    sudoPassword?: pulumi.Input<string | undefined>;
+    /**
+     * The user, who is root or has sudo.
+     */
+    user?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * File is a file on a node. It has one of content, secret and source.
+ */
+export interface FileArgs {
+    /**
+     * Its text.
+     */
+    content?: pulumi.Input<string | undefined>;
+    /**
+     * Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+     */
+    mode?: pulumi.Input<string | undefined>;
+    /**
+     * Its owner, as user or user:group. Default: root.
+     */
+    owner?: pulumi.Input<string | undefined>;
+    /**
+     * Its text, if that is a secret.
+     */
+    secret?: pulumi.Input<string | undefined>;
+    /**
+     * The path of a file to copy, on the machine that runs Pulumi.
+     */
+    source?: pulumi.Input<string | undefined>;
+}
+
+/**
  * Image is a cloud image, and the means to verify it.
  */
 export interface ImageArgs {
@@ -205,13 +435,213 @@ export interface ImageArgs {
      */
     checksumUrl?: pulumi.Input<string | undefined>;
     /**
-     * Where the Proxmox host downloads it.
+     * Where the Proxmox or libvirt host downloads it.
      */
     url: pulumi.Input<string>;
 }
 
 /**
- * Network is an IPv4 network that guests join.
+ * Join is a K3s cluster with embedded etcd that something else made.
+ */
+export interface JoinArgs {
+    /**
+     * The text of /var/lib/rancher/k3s/server/token on that server.
+     */
+    token: pulumi.Input<string>;
+    /**
+     * The URL of one of its servers, such as https://192.168.1.10:6443.
+     */
+    url: pulumi.Input<string>;
+}
+
+/**
+ * Libvirt is a host that runs libvirt, and has virsh and curl.
+ */
+export interface LibvirtArgs {
+    /**
+     * How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+     */
+    ssh?: pulumi.Input<inputs.BastionArgs | undefined>;
+    /**
+     * The URI that virsh connects to on that host. Default: qemu:///system.
+     */
+    uri?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+ */
+export interface LoadBalancerArgs {
+    /**
+     * Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+     */
+    addresses?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * Login is how to log in to existing machines.
+ */
+export interface LoginArgs {
+    /**
+     * An SSH jump host.
+     */
+    bastion?: pulumi.Input<inputs.BastionArgs | undefined>;
+    /**
+     * That user's password, instead of a key.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
+     * The SSH port. Default: 22.
+     */
+    port?: pulumi.Input<number | undefined>;
+    /**
+     * That user's private key, without a passphrase.
+     */
+    privateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The password that sudo asks for. Default: password.
+     */
+    sudoPassword?: pulumi.Input<string | undefined>;
+    /**
+     * The user, who is root or has sudo.
+     */
+    user?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Machine is one plain VM.
+ */
+export interface MachineArgs {
+    /**
+     * That NIC's address. Default: dhcp.
+     */
+    address?: pulumi.Input<string | undefined>;
+    /**
+     * That NIC's IPv6 address.
+     */
+    address6?: pulumi.Input<string | undefined>;
+    /**
+     * Public keys that can log in, beside the stack's own.
+     */
+    authorizedKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * full or linked, for a Proxmox template. Default: full.
+     */
+    clone?: pulumi.Input<enums.Clone | undefined>;
+    /**
+     * Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+     */
+    commands?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * CPU cores. Default: 2.
+     */
+    cores?: pulumi.Input<number | undefined>;
+    /**
+     * The CPU model, on Proxmox. Default: x86-64-v2-AES.
+     */
+    cpuType?: pulumi.Input<string | undefined>;
+    /**
+     * The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+     */
+    datastore?: pulumi.Input<string | undefined>;
+    /**
+     * The size of its boot disk. Default: 20GiB.
+     */
+    disk?: pulumi.Input<string | undefined>;
+    /**
+     * Data disks, by name.
+     */
+    disks?: pulumi.Input<{[key: string]: pulumi.Input<inputs.DataDiskArgs>} | undefined>;
+    /**
+     * The host that it is first placed on. Default: the first one.
+     */
+    host?: pulumi.Input<string | undefined>;
+    /**
+     * A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
+     */
+    image?: pulumi.Input<inputs.ImageArgs | undefined>;
+    /**
+     * An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
+     */
+    iso?: pulumi.Input<string | undefined>;
+    /**
+     * Memory. Default: 4GiB.
+     */
+    memory?: pulumi.Input<string | undefined>;
+    /**
+     * The network of its first NIC, by which it is logged in to. Default: the only one.
+     */
+    network?: pulumi.Input<string | undefined>;
+    /**
+     * Further NICs.
+     */
+    nics?: pulumi.Input<pulumi.Input<inputs.NICArgs>[] | undefined>;
+    /**
+     * Start it when its host boots. Default: true.
+     */
+    onBoot?: pulumi.Input<boolean | undefined>;
+    /**
+     * Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+     */
+    pci?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+     */
+    platform?: pulumi.Input<enums.Platform | undefined>;
+    /**
+     * How long it may take to boot. Default: 10m.
+     */
+    readyTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * Raise it to erase the boot disk and make it anew.
+     */
+    rebuild?: pulumi.Input<number | undefined>;
+    /**
+     * A Proxmox resource pool that exists.
+     */
+    resourcePool?: pulumi.Input<string | undefined>;
+    /**
+     * Tags, for Proxmox and for Ansible's groups.
+     */
+    tags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The template that it is made from. Default: the only one.
+     */
+    template?: pulumi.Input<string | undefined>;
+    /**
+     * Boot with UEFI, on the q35 chipset.
+     */
+    uefi?: pulumi.Input<boolean | undefined>;
+    /**
+     * The login user, who has sudo and no password. Default: ubuntu.
+     */
+    user?: pulumi.Input<string | undefined>;
+    /**
+     * Its VMID, on Proxmox.
+     */
+    vmId?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * NIC is a network device.
+ */
+export interface NICArgs {
+    /**
+     * Its address. Default: dhcp.
+     */
+    address?: pulumi.Input<string | undefined>;
+    /**
+     * Its IPv6 address.
+     */
+    address6?: pulumi.Input<string | undefined>;
+    /**
+     * The network that it joins.
+     */
+    network: pulumi.Input<string>;
+}
+
+/**
+ * Network is a network that guests join.
  */
 export interface NetworkArgs {
     /**
@@ -219,21 +649,33 @@ export interface NetworkArgs {
      */
     bastion?: pulumi.Input<inputs.BastionArgs | undefined>;
     /**
-     * The Proxmox bridge or SDN network. Default: vmbr0.
+     * The bridge, or on Proxmox the SDN network. Default: vmbr0.
      */
     bridge?: pulumi.Input<string | undefined>;
     /**
-     * The network's addresses, such as 192.168.1.0/24.
+     * Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
      */
-    cidr: pulumi.Input<string>;
+    cidr?: pulumi.Input<string | undefined>;
     /**
-     * Name servers. Default: those of the Proxmox host.
+     * Its IPv6 addresses, such as fd00:1::/64.
+     */
+    cidr6?: pulumi.Input<string | undefined>;
+    /**
+     * Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
      */
     dns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The default gateway.
+     * Its gateway. A guest's first NIC that has one holds the default route.
      */
-    gateway: pulumi.Input<string>;
+    gateway?: pulumi.Input<string | undefined>;
+    /**
+     * Its IPv6 gateway.
+     */
+    gateway6?: pulumi.Input<string | undefined>;
+    /**
+     * A libvirt network that libvirt's guests join instead of the bridge, such as default.
+     */
+    libvirtNetwork?: pulumi.Input<string | undefined>;
     /**
      * The MTU of the guests' interfaces.
      */
@@ -245,7 +687,7 @@ export interface NetworkArgs {
 }
 
 /**
- * Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+ * Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
  */
 export interface PoolArgs {
     /**
@@ -261,15 +703,15 @@ export interface PoolArgs {
      */
     cores?: pulumi.Input<number | undefined>;
     /**
-     * The highest node number.
+     * The highest node number. A pool of VMs needs it.
      */
-    count: pulumi.Input<number>;
+    count?: pulumi.Input<number | undefined>;
     /**
-     * The CPU model. Default: x86-64-v2-AES.
+     * The CPU model, on Proxmox. Default: x86-64-v2-AES.
      */
     cpuType?: pulumi.Input<string | undefined>;
     /**
-     * The storage for the disk. Default: proxmox.datastore.
+     * The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
      */
     datastore?: pulumi.Input<string | undefined>;
     /**
@@ -277,25 +719,45 @@ export interface PoolArgs {
      */
     disk?: pulumi.Input<string | undefined>;
     /**
+     * Data disks, by name.
+     */
+    disks?: pulumi.Input<{[key: string]: pulumi.Input<inputs.DataDiskArgs>} | undefined>;
+    /**
      * How long a drain may take. Default: 10m.
      */
     drainTimeout?: pulumi.Input<string | undefined>;
     /**
-     * The address of node 1. The others follow it.
+     * Files, by path.
      */
-    firstAddress: pulumi.Input<string>;
+    files?: pulumi.Input<{[key: string]: pulumi.Input<inputs.FileArgs>} | undefined>;
     /**
-     * The VMID of node 1. The others follow it.
+     * The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
      */
-    firstVmId: pulumi.Input<number>;
+    firstAddress?: pulumi.Input<string | undefined>;
     /**
-     * The hosts that new nodes are spread over. Default: proxmox.hosts.
+     * The IPv6 address of node 1. The others follow it.
+     */
+    firstAddress6?: pulumi.Input<string | undefined>;
+    /**
+     * The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+     */
+    firstVmId?: pulumi.Input<number | undefined>;
+    /**
+     * The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
      */
     hosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Kubernetes labels.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * What the logins of those machines share.
+     */
+    login?: pulumi.Input<inputs.LoginArgs | undefined>;
+    /**
+     * Machines that exist, by node name, instead of count and all the keys that describe a VM.
+     */
+    machines?: pulumi.Input<{[key: string]: pulumi.Input<inputs.ExistingMachineArgs>} | undefined>;
     /**
      * How many agents may be down at once. Default: 1.
      */
@@ -305,23 +767,39 @@ export interface PoolArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
-     * The network. Default: the only one.
+     * The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
      */
     network?: pulumi.Input<string | undefined>;
+    /**
+     * Further NICs.
+     */
+    nics?: pulumi.Input<pulumi.Input<inputs.PoolNICArgs>[] | undefined>;
     /**
      * Start the VMs when their host boots. Default: true.
      */
     onBoot?: pulumi.Input<boolean | undefined>;
     /**
+     * Packages to install with apt.
+     */
+    packages?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
      * Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
      */
     patch?: pulumi.Input<number | undefined>;
+    /**
+     * Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+     */
+    pci?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+     */
+    platform?: pulumi.Input<enums.Platform | undefined>;
     /**
      * How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
-     * Raise it to erase the nodes and clone them anew, one by one.
+     * Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
      */
     rebuild?: pulumi.Input<number | undefined>;
     /**
@@ -337,11 +815,19 @@ export interface PoolArgs {
      */
     role: pulumi.Input<enums.Role>;
     /**
+     * A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+     */
+    setup?: pulumi.Input<string | undefined>;
+    /**
      * Node numbers to leave out.
      */
     skip?: pulumi.Input<pulumi.Input<number>[] | undefined>;
     /**
-     * Proxmox tags, beside those for cluster, role and pool.
+     * Kernel settings, by name.
+     */
+    sysctls?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
      */
     tags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -353,6 +839,10 @@ export interface PoolArgs {
      */
     template?: pulumi.Input<string | undefined>;
     /**
+     * Boot with UEFI, on the q35 chipset.
+     */
+    uefi?: pulumi.Input<boolean | undefined>;
+    /**
      * The K3s release of a pool of agents. Default: the cluster's.
      */
     version?: pulumi.Input<string | undefined>;
@@ -360,6 +850,28 @@ export interface PoolArgs {
      * A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
      */
     waitFor?: pulumi.Input<string | undefined>;
+    /**
+     * Erase the local volumes of an existing machine when it is removed or rebuilt.
+     */
+    wipe?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * PoolNIC is a further network device of each of a pool's nodes.
+ */
+export interface PoolNICArgs {
+    /**
+     * The address of node 1. The others follow it. Default: dhcp.
+     */
+    firstAddress?: pulumi.Input<string | undefined>;
+    /**
+     * The IPv6 address of node 1. The others follow it.
+     */
+    firstAddress6?: pulumi.Input<string | undefined>;
+    /**
+     * The network that it joins.
+     */
+    network: pulumi.Input<string>;
 }
 
 /**
@@ -399,6 +911,10 @@ export interface ProxmoxArgs {
      */
     password?: pulumi.Input<string | undefined>;
     /**
+     * A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+     */
+    region?: pulumi.Input<string | undefined>;
+    /**
      * The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
      */
     relayPort?: pulumi.Input<number | undefined>;
@@ -406,6 +922,84 @@ export interface ProxmoxArgs {
      * A user, as name@realm, to log in as instead of using a token. Default: PROXMOX_VE_USERNAME.
      */
     username?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Proxy is an HTTP proxy, for guests that reach the internet no other way.
+ */
+export interface ProxyArgs {
+    /**
+     * Names and networks to reach directly, beside all private addresses and the cluster's own names.
+     */
+    noProxy?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Its URL, which may hold a login.
+     */
+    url: pulumi.Input<string>;
+}
+
+/**
+ * Registry says how nodes pull from one image registry.
+ */
+export interface RegistryArgs {
+    /**
+     * The PEM certificate of a private CA to trust.
+     */
+    caCert?: pulumi.Input<string | undefined>;
+    /**
+     * Accept any TLS certificate. Prefer caCert.
+     */
+    insecure?: pulumi.Input<boolean | undefined>;
+    /**
+     * URLs to try first. A mirror that needs a login or a CA gets an entry of its own.
+     */
+    mirrors?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * That user's password or token.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
+     * Replacements in an image's name when a mirror is asked, by regular expression.
+     */
+    rewrite?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * The user to log in as.
+     */
+    username?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * S3 is a bucket in S3 or one of its kind.
+ */
+export interface S3Args {
+    /**
+     * The access key.
+     */
+    accessKey: pulumi.Input<string>;
+    /**
+     * A bucket that exists.
+     */
+    bucket: pulumi.Input<string>;
+    /**
+     * The PEM certificate of a private CA to trust.
+     */
+    caCert?: pulumi.Input<string | undefined>;
+    /**
+     * The service's URL. Default: https://s3.amazonaws.com.
+     */
+    endpoint?: pulumi.Input<string | undefined>;
+    /**
+     * The folder in it. Default: the cluster's name.
+     */
+    folder?: pulumi.Input<string | undefined>;
+    /**
+     * The bucket's region. Default: us-east-1.
+     */
+    region?: pulumi.Input<string | undefined>;
+    /**
+     * The secret key.
+     */
+    secretKey: pulumi.Input<string>;
 }
 
 /**
@@ -417,7 +1011,7 @@ export interface SSHArgs {
      */
     authorizedKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The user's password at the VM's console. SSH never accepts it.
+     * That user's password at a VM's console. SSH never accepts it.
      */
     consolePassword?: pulumi.Input<string | undefined>;
     /**
@@ -425,13 +1019,31 @@ export interface SSHArgs {
      */
     privateKey?: pulumi.Input<string | undefined>;
     /**
-     * The login user, who has sudo. Default: ubuntu.
+     * The login user of VMs, who has sudo. Default: ubuntu.
      */
     user?: pulumi.Input<string | undefined>;
 }
 
 /**
- * Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+ * Snapshots are those of etcd that each server takes by itself.
+ */
+export interface SnapshotsArgs {
+    /**
+     * How many to keep. Default: 5.
+     */
+    retention?: pulumi.Input<number | undefined>;
+    /**
+     * A bucket that gets every snapshot too.
+     */
+    s3?: pulumi.Input<inputs.S3Args | undefined>;
+    /**
+     * When, as a cron expression. Default: every 12 hours.
+     */
+    schedule?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId). With neither it is just the cloud image, for libvirt and for plain machines.
  */
 export interface TemplateArgs {
     /**
@@ -486,6 +1098,10 @@ export interface TemplateArgs {
      * Packages to install, beside the guest agent.
      */
     packages?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * An HTTP proxy for the builder.
+     */
+    proxy?: pulumi.Input<inputs.ProxyArgs | undefined>;
     /**
      * Raise it to build the template again, from the newest image.
      */

@@ -7,27 +7,35 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
- * Node is one of a cluster's nodes.
+ * Node is one of a cluster's nodes, or a plain machine.
  */
 export interface Node {
     /**
-     * Its addresses.
+     * The address of each NIC, leased ones too, and then those of IPv6.
      */
     addresses: string[];
     /**
-     * The Proxmox host that it was placed on.
+     * The Proxmox or libvirt host that it is on.
      */
     host: string;
     /**
-     * The name of its pool.
+     * The MAC address of each NIC of a VM.
+     */
+    macAddresses: string[];
+    /**
+     * proxmox, libvirt or existing.
+     */
+    platform: string;
+    /**
+     * The name of its pool. A plain machine has none.
      */
     pool: string;
     /**
-     * server or agent.
+     * server or agent. A plain machine has none.
      */
     role: string;
     /**
-     * Its VMID.
+     * Its VMID on Proxmox, or else 0.
      */
     vmId: number;
 }

@@ -8,6 +8,7 @@ import typing
 # Export this package's modules as members:
 from ._enums import *
 from .k3s_cluster import *
+from .machine import *
 from .provider import *
 from .ubuntu_template import *
 from ._inputs import *
@@ -21,6 +22,7 @@ _utilities.register(
   "fqn": "pulumi_proxk3s",
   "classes": {
    "proxk3s:index:K3sCluster": "K3sCluster",
+   "proxk3s:index:Machine": "Machine",
    "proxk3s:index:UbuntuTemplate": "UbuntuTemplate"
   }
  }

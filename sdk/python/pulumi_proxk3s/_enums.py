@@ -7,9 +7,22 @@ import pulumi
 from enum import Enum
 
 __all__ = [
+    'CNI',
     'Clone',
+    'Platform',
     'Role',
 ]
+
+
+@pulumi.type_token("proxk3s:index:CNI")
+class CNI(_builtins.str, Enum):
+    """
+    CNI is a kind of pod network.
+    """
+    VXLAN = "vxlan"
+    WIREGUARD = "wireguard"
+    ROUTED = "routed"
+    NONE = "none"
 
 
 @pulumi.type_token("proxk3s:index:Clone")
@@ -19,6 +32,16 @@ class Clone(_builtins.str, Enum):
     """
     FULL = "full"
     LINKED = "linked"
+
+
+@pulumi.type_token("proxk3s:index:Platform")
+class Platform(_builtins.str, Enum):
+    """
+    Platform is where machines come from.
+    """
+    PROXMOX = "proxmox"
+    LIBVIRT = "libvirt"
+    EXISTING = "existing"
 
 
 @pulumi.type_token("proxk3s:index:Role")

@@ -18,24 +18,56 @@ from ._enums import *
 __all__ = [
     'APIArgs',
     'APIArgsDict',
+    'AddonArgs',
+    'AddonArgsDict',
     'BakedK3sArgs',
     'BakedK3sArgsDict',
     'BastionArgs',
     'BastionArgsDict',
+    'CloudArgs',
+    'CloudArgsDict',
     'ClusterArgs',
     'ClusterArgsDict',
+    'DataDiskArgs',
+    'DataDiskArgsDict',
     'ExceptionArgs',
     'ExceptionArgsDict',
+    'ExistingMachineArgs',
+    'ExistingMachineArgsDict',
+    'FileArgs',
+    'FileArgsDict',
     'ImageArgs',
     'ImageArgsDict',
+    'JoinArgs',
+    'JoinArgsDict',
+    'LibvirtArgs',
+    'LibvirtArgsDict',
+    'LoadBalancerArgs',
+    'LoadBalancerArgsDict',
+    'LoginArgs',
+    'LoginArgsDict',
+    'MachineArgs',
+    'MachineArgsDict',
+    'NICArgs',
+    'NICArgsDict',
     'NetworkArgs',
     'NetworkArgsDict',
     'PoolArgs',
     'PoolArgsDict',
+    'PoolNICArgs',
+    'PoolNICArgsDict',
     'ProxmoxArgs',
     'ProxmoxArgsDict',
+    'ProxyArgs',
+    'ProxyArgsDict',
+    'RegistryArgs',
+    'RegistryArgsDict',
+    'S3Args',
+    'S3ArgsDict',
     'SSHArgs',
     'SSHArgsDict',
+    'SnapshotsArgs',
+    'SnapshotsArgsDict',
     'TemplateArgs',
     'TemplateArgsDict',
 ]
@@ -52,6 +84,10 @@ class APIArgsDict(TypedDict):
     """
     A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
     """
+    interface: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+    """
     vip: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     A free address on the servers' network, which kube-vip keeps on a live server.
@@ -62,18 +98,22 @@ class APIArgs:
     def __init__(__self__, *,
                  extra_names: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
+                 interface: pulumi.Input[Optional[_builtins.str]] = None,
                  vip: pulumi.Input[Optional[_builtins.str]] = None):
         """
         API says how clients reach the Kubernetes API.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_names: More names and addresses for the API's certificate.
         :param pulumi.Input[_builtins.str] hostname: A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+        :param pulumi.Input[_builtins.str] interface: The servers' network interface for vip. Default: a VM's first, or else that of the default route.
         :param pulumi.Input[_builtins.str] vip: A free address on the servers' network, which kube-vip keeps on a live server.
         """
         if extra_names is not None:
             pulumi.set(__self__, "extra_names", extra_names)
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
+        if interface is not None:
+            pulumi.set(__self__, "interface", interface)
         if vip is not None:
             pulumi.set(__self__, "vip", vip)
 
@@ -103,6 +143,18 @@ class APIArgs:
 
     @_builtins.property
     @pulumi.getter
+    def interface(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The servers' network interface for vip. Default: a VM's first, or else that of the default route.
+        """
+        return pulumi.get(self, "interface")
+
+    @interface.setter
+    def interface(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "interface", value)
+
+    @_builtins.property
+    @pulumi.getter
     def vip(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         A free address on the servers' network, which kube-vip keeps on a live server.
@@ -112,6 +164,280 @@ class APIArgs:
     @vip.setter
     def vip(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "vip", value)
+
+
+class AddonArgsDict(TypedDict):
+    """
+    Addon is a Helm chart, a manifest, or a chart and then a manifest.
+    """
+    after: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Add-ons whose Deployments must be available first.
+    """
+    bootstrap: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Install it before any node is Ready, as a CNI needs.
+    """
+    chart: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+    """
+    generate: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Names of secrets to generate. They are in the addonPasswords output.
+    """
+    manifest: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Kubernetes objects, as YAML.
+    """
+    manifest_files: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Paths of files with more objects.
+    """
+    namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+    """
+    repo: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The URL of the chart's repository.
+    """
+    secrets: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Secrets by name. Each replaces ${name} in the text of values and objects.
+    """
+    timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How long it may take to apply. Default: 10m.
+    """
+    url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Where people reach it, for the addonUrls output.
+    """
+    values: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
+    """
+    The chart's values.
+    """
+    version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The chart's version, which a chart from a repository or a registry needs.
+    """
+
+@pulumi.input_type
+class AddonArgs:
+    def __init__(__self__, *,
+                 after: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 bootstrap: pulumi.Input[Optional[_builtins.bool]] = None,
+                 chart: pulumi.Input[Optional[_builtins.str]] = None,
+                 generate: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 manifest: pulumi.Input[Optional[_builtins.str]] = None,
+                 manifest_files: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 namespace: pulumi.Input[Optional[_builtins.str]] = None,
+                 repo: pulumi.Input[Optional[_builtins.str]] = None,
+                 secrets: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 url: pulumi.Input[Optional[_builtins.str]] = None,
+                 values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Addon is a Helm chart, a manifest, or a chart and then a manifest.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] after: Add-ons whose Deployments must be available first.
+        :param pulumi.Input[_builtins.bool] bootstrap: Install it before any node is Ready, as a CNI needs.
+        :param pulumi.Input[_builtins.str] chart: A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] generate: Names of secrets to generate. They are in the addonPasswords output.
+        :param pulumi.Input[_builtins.str] manifest: Kubernetes objects, as YAML.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] manifest_files: Paths of files with more objects.
+        :param pulumi.Input[_builtins.str] namespace: The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+        :param pulumi.Input[_builtins.str] repo: The URL of the chart's repository.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] secrets: Secrets by name. Each replaces ${name} in the text of values and objects.
+        :param pulumi.Input[_builtins.str] timeout: How long it may take to apply. Default: 10m.
+        :param pulumi.Input[_builtins.str] url: Where people reach it, for the addonUrls output.
+        :param pulumi.Input[Mapping[str, Any]] values: The chart's values.
+        :param pulumi.Input[_builtins.str] version: The chart's version, which a chart from a repository or a registry needs.
+        """
+        if after is not None:
+            pulumi.set(__self__, "after", after)
+        if bootstrap is not None:
+            pulumi.set(__self__, "bootstrap", bootstrap)
+        if chart is not None:
+            pulumi.set(__self__, "chart", chart)
+        if generate is not None:
+            pulumi.set(__self__, "generate", generate)
+        if manifest is not None:
+            pulumi.set(__self__, "manifest", manifest)
+        if manifest_files is not None:
+            pulumi.set(__self__, "manifest_files", manifest_files)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+        if repo is not None:
+            pulumi.set(__self__, "repo", repo)
+        if secrets is not None:
+            pulumi.set(__self__, "secrets", secrets)
+        if timeout is not None:
+            pulumi.set(__self__, "timeout", timeout)
+        if url is not None:
+            pulumi.set(__self__, "url", url)
+        if values is not None:
+            pulumi.set(__self__, "values", values)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def after(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Add-ons whose Deployments must be available first.
+        """
+        return pulumi.get(self, "after")
+
+    @after.setter
+    def after(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "after", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def bootstrap(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Install it before any node is Ready, as a CNI needs.
+        """
+        return pulumi.get(self, "bootstrap")
+
+    @bootstrap.setter
+    def bootstrap(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "bootstrap", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def chart(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+        """
+        return pulumi.get(self, "chart")
+
+    @chart.setter
+    def chart(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "chart", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def generate(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Names of secrets to generate. They are in the addonPasswords output.
+        """
+        return pulumi.get(self, "generate")
+
+    @generate.setter
+    def generate(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "generate", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def manifest(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Kubernetes objects, as YAML.
+        """
+        return pulumi.get(self, "manifest")
+
+    @manifest.setter
+    def manifest(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "manifest", value)
+
+    @_builtins.property
+    @pulumi.getter(name="manifestFiles")
+    def manifest_files(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Paths of files with more objects.
+        """
+        return pulumi.get(self, "manifest_files")
+
+    @manifest_files.setter
+    def manifest_files(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "manifest_files", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+        """
+        return pulumi.get(self, "namespace")
+
+    @namespace.setter
+    def namespace(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "namespace", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def repo(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The URL of the chart's repository.
+        """
+        return pulumi.get(self, "repo")
+
+    @repo.setter
+    def repo(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "repo", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def secrets(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Secrets by name. Each replaces ${name} in the text of values and objects.
+        """
+        return pulumi.get(self, "secrets")
+
+    @secrets.setter
+    def secrets(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "secrets", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long it may take to apply. Default: 10m.
+        """
+        return pulumi.get(self, "timeout")
+
+    @timeout.setter
+    def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "timeout", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def url(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Where people reach it, for the addonUrls output.
+        """
+        return pulumi.get(self, "url")
+
+    @url.setter
+    def url(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "url", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def values(self) -> pulumi.Input[Optional[Mapping[str, Any]]]:
+        """
+        The chart's values.
+        """
+        return pulumi.get(self, "values")
+
+    @values.setter
+    def values(self, value: pulumi.Input[Optional[Mapping[str, Any]]]):
+        pulumi.set(self, "values", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The chart's version, which a chart from a repository or a registry needs.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
 
 
 class BakedK3sArgsDict(TypedDict):
@@ -318,6 +644,120 @@ class BastionArgs:
         pulumi.set(self, "private_key", value)
 
 
+class CloudArgsDict(TypedDict):
+    """
+    Cloud lets the cluster itself use Proxmox.
+    """
+    api_token: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A token of their own, as user@realm!name=secret. It is kept in the cluster.
+    """
+    controller: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Run the Proxmox cloud controller, in place of K3s's own.
+    """
+    csi: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Run the Proxmox CSI driver, which makes persistent volumes as disks.
+    """
+    endpoint: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The API's address as pods reach it. Default: the first of proxmox.endpoints.
+    """
+    storage_classes: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+    """
+
+@pulumi.input_type
+class CloudArgs:
+    def __init__(__self__, *,
+                 api_token: pulumi.Input[Optional[_builtins.str]] = None,
+                 controller: pulumi.Input[Optional[_builtins.bool]] = None,
+                 csi: pulumi.Input[Optional[_builtins.bool]] = None,
+                 endpoint: pulumi.Input[Optional[_builtins.str]] = None,
+                 storage_classes: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
+        """
+        Cloud lets the cluster itself use Proxmox.
+
+        :param pulumi.Input[_builtins.str] api_token: A token of their own, as user@realm!name=secret. It is kept in the cluster.
+        :param pulumi.Input[_builtins.bool] controller: Run the Proxmox cloud controller, in place of K3s's own.
+        :param pulumi.Input[_builtins.bool] csi: Run the Proxmox CSI driver, which makes persistent volumes as disks.
+        :param pulumi.Input[_builtins.str] endpoint: The API's address as pods reach it. Default: the first of proxmox.endpoints.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] storage_classes: The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+        """
+        if api_token is not None:
+            pulumi.set(__self__, "api_token", api_token)
+        if controller is not None:
+            pulumi.set(__self__, "controller", controller)
+        if csi is not None:
+            pulumi.set(__self__, "csi", csi)
+        if endpoint is not None:
+            pulumi.set(__self__, "endpoint", endpoint)
+        if storage_classes is not None:
+            pulumi.set(__self__, "storage_classes", storage_classes)
+
+    @_builtins.property
+    @pulumi.getter(name="apiToken")
+    def api_token(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A token of their own, as user@realm!name=secret. It is kept in the cluster.
+        """
+        return pulumi.get(self, "api_token")
+
+    @api_token.setter
+    def api_token(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "api_token", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def controller(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Run the Proxmox cloud controller, in place of K3s's own.
+        """
+        return pulumi.get(self, "controller")
+
+    @controller.setter
+    def controller(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "controller", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def csi(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Run the Proxmox CSI driver, which makes persistent volumes as disks.
+        """
+        return pulumi.get(self, "csi")
+
+    @csi.setter
+    def csi(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "csi", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def endpoint(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The API's address as pods reach it. Default: the first of proxmox.endpoints.
+        """
+        return pulumi.get(self, "endpoint")
+
+    @endpoint.setter
+    def endpoint(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "endpoint", value)
+
+    @_builtins.property
+    @pulumi.getter(name="storageClasses")
+    def storage_classes(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        The driver's storage classes: a Proxmox storage by name. Default: one named proxmox, on proxmox.datastore.
+        """
+        return pulumi.get(self, "storage_classes")
+
+    @storage_classes.setter
+    def storage_classes(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "storage_classes", value)
+
+
 class ClusterArgsDict(TypedDict):
     """
     Cluster is a K3s cluster with embedded etcd.
@@ -334,6 +774,10 @@ class ClusterArgsDict(TypedDict):
     """
     The K3s release, such as v1.36.4+k3s1.
     """
+    addons: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['AddonArgsDict']]]]]
+    """
+    Charts and manifests to run, by name.
+    """
     agent_token: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The token that agents join with. Default: generated.
@@ -341,6 +785,14 @@ class ClusterArgsDict(TypedDict):
     api: NotRequired[pulumi.Input[Optional['APIArgsDict']]]
     """
     How clients reach the Kubernetes API. Default: at one server's address.
+    """
+    cloud: NotRequired[pulumi.Input[Optional['CloudArgsDict']]]
+    """
+    Proxmox's cloud controller and CSI driver.
+    """
+    cni: NotRequired[pulumi.Input[Optional['CNI']]]
+    """
+    The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
     """
     config: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
     """
@@ -354,9 +806,25 @@ class ClusterArgsDict(TypedDict):
     """
     The cluster's DNS domain. Default: cluster.local.
     """
+    image_archives: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Paths of more image archives to give each node.
+    """
+    images: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Give each node the release's container images from the mirror, so that it need not pull them.
+    """
+    join: NotRequired[pulumi.Input[Optional['JoinArgsDict']]]
+    """
+    A running cluster to join, instead of founding one.
+    """
+    load_balancer: NotRequired[pulumi.Input[Optional['LoadBalancerArgsDict']]]
+    """
+    Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+    """
     mirror: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A mirror of K3s's releases, with one folder a version. Default: GitHub.
+    A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
     """
     nodes: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['ExceptionArgsDict']]]]]
     """
@@ -366,9 +834,25 @@ class ClusterArgsDict(TypedDict):
     """
     The addresses of pods. Default: 10.42.0.0/16.
     """
+    pod_cidr6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+    """
+    pod_subnet_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The prefix length of each node's part of podCidr. Default: 24.
+    """
     protect: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+    """
+    proxy: NotRequired[pulumi.Input[Optional['ProxyArgsDict']]]
+    """
+    An HTTP proxy for the nodes.
+    """
+    registries: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['RegistryArgsDict']]]]]
+    """
+    Mirrors, logins and CAs of image registries, by host name.
     """
     server_token: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -377,6 +861,14 @@ class ClusterArgsDict(TypedDict):
     service_cidr: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The addresses of Services. Default: 10.43.0.0/16.
+    """
+    service_cidr6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+    """
+    snapshots: NotRequired[pulumi.Input[Optional['SnapshotsArgsDict']]]
+    """
+    The etcd snapshots that servers take by themselves.
     """
     ssh: NotRequired[pulumi.Input[Optional['SSHArgsDict']]]
     """
@@ -389,17 +881,30 @@ class ClusterArgs:
                  name: pulumi.Input[_builtins.str],
                  pools: pulumi.Input[Mapping[str, pulumi.Input['PoolArgs']]],
                  version: pulumi.Input[_builtins.str],
+                 addons: pulumi.Input[Optional[Mapping[str, pulumi.Input['AddonArgs']]]] = None,
                  agent_token: pulumi.Input[Optional[_builtins.str]] = None,
                  api: pulumi.Input[Optional['APIArgs']] = None,
+                 cloud: pulumi.Input[Optional['CloudArgs']] = None,
+                 cni: pulumi.Input[Optional['CNI']] = None,
                  config: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  disable: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  domain: pulumi.Input[Optional[_builtins.str]] = None,
+                 image_archives: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 images: pulumi.Input[Optional[_builtins.bool]] = None,
+                 join: pulumi.Input[Optional['JoinArgs']] = None,
+                 load_balancer: pulumi.Input[Optional['LoadBalancerArgs']] = None,
                  mirror: pulumi.Input[Optional[_builtins.str]] = None,
                  nodes: pulumi.Input[Optional[Mapping[str, pulumi.Input['ExceptionArgs']]]] = None,
                  pod_cidr: pulumi.Input[Optional[_builtins.str]] = None,
+                 pod_cidr6: pulumi.Input[Optional[_builtins.str]] = None,
+                 pod_subnet_size: pulumi.Input[Optional[_builtins.int]] = None,
                  protect: pulumi.Input[Optional[_builtins.bool]] = None,
+                 proxy: pulumi.Input[Optional['ProxyArgs']] = None,
+                 registries: pulumi.Input[Optional[Mapping[str, pulumi.Input['RegistryArgs']]]] = None,
                  server_token: pulumi.Input[Optional[_builtins.str]] = None,
                  service_cidr: pulumi.Input[Optional[_builtins.str]] = None,
+                 service_cidr6: pulumi.Input[Optional[_builtins.str]] = None,
+                 snapshots: pulumi.Input[Optional['SnapshotsArgs']] = None,
                  ssh: pulumi.Input[Optional['SSHArgs']] = None):
         """
         Cluster is a K3s cluster with embedded etcd.
@@ -407,44 +912,83 @@ class ClusterArgs:
         :param pulumi.Input[_builtins.str] name: Starts every node's name, and names the kubeconfig's context.
         :param pulumi.Input[Mapping[str, pulumi.Input['PoolArgs']]] pools: Groups of like nodes, by name.
         :param pulumi.Input[_builtins.str] version: The K3s release, such as v1.36.4+k3s1.
+        :param pulumi.Input[Mapping[str, pulumi.Input['AddonArgs']]] addons: Charts and manifests to run, by name.
         :param pulumi.Input[_builtins.str] agent_token: The token that agents join with. Default: generated.
         :param pulumi.Input['APIArgs'] api: How clients reach the Kubernetes API. Default: at one server's address.
+        :param pulumi.Input['CloudArgs'] cloud: Proxmox's cloud controller and CSI driver.
+        :param pulumi.Input['CNI'] cni: The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
         :param pulumi.Input[Mapping[str, Any]] config: K3s settings, by flag name. Each goes to the nodes whose role has that flag.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] disable: Packaged components to leave out, such as traefik or servicelb.
         :param pulumi.Input[_builtins.str] domain: The cluster's DNS domain. Default: cluster.local.
-        :param pulumi.Input[_builtins.str] mirror: A mirror of K3s's releases, with one folder a version. Default: GitHub.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] image_archives: Paths of more image archives to give each node.
+        :param pulumi.Input[_builtins.bool] images: Give each node the release's container images from the mirror, so that it need not pull them.
+        :param pulumi.Input['JoinArgs'] join: A running cluster to join, instead of founding one.
+        :param pulumi.Input['LoadBalancerArgs'] load_balancer: Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+        :param pulumi.Input[_builtins.str] mirror: A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
         :param pulumi.Input[Mapping[str, pulumi.Input['ExceptionArgs']]] nodes: Exceptions for single nodes, by node name.
         :param pulumi.Input[_builtins.str] pod_cidr: The addresses of pods. Default: 10.42.0.0/16.
+        :param pulumi.Input[_builtins.str] pod_cidr6: The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+        :param pulumi.Input[_builtins.int] pod_subnet_size: The prefix length of each node's part of podCidr. Default: 24.
         :param pulumi.Input[_builtins.bool] protect: Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+        :param pulumi.Input['ProxyArgs'] proxy: An HTTP proxy for the nodes.
+        :param pulumi.Input[Mapping[str, pulumi.Input['RegistryArgs']]] registries: Mirrors, logins and CAs of image registries, by host name.
         :param pulumi.Input[_builtins.str] server_token: The token that servers join with, and that encrypts snapshots. Default: generated.
         :param pulumi.Input[_builtins.str] service_cidr: The addresses of Services. Default: 10.43.0.0/16.
+        :param pulumi.Input[_builtins.str] service_cidr6: The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+        :param pulumi.Input['SnapshotsArgs'] snapshots: The etcd snapshots that servers take by themselves.
         :param pulumi.Input['SSHArgs'] ssh: Who can log in to the nodes.
         """
         pulumi.set(__self__, "name", name)
         pulumi.set(__self__, "pools", pools)
         pulumi.set(__self__, "version", version)
+        if addons is not None:
+            pulumi.set(__self__, "addons", addons)
         if agent_token is not None:
             pulumi.set(__self__, "agent_token", agent_token)
         if api is not None:
             pulumi.set(__self__, "api", api)
+        if cloud is not None:
+            pulumi.set(__self__, "cloud", cloud)
+        if cni is not None:
+            pulumi.set(__self__, "cni", cni)
         if config is not None:
             pulumi.set(__self__, "config", config)
         if disable is not None:
             pulumi.set(__self__, "disable", disable)
         if domain is not None:
             pulumi.set(__self__, "domain", domain)
+        if image_archives is not None:
+            pulumi.set(__self__, "image_archives", image_archives)
+        if images is not None:
+            pulumi.set(__self__, "images", images)
+        if join is not None:
+            pulumi.set(__self__, "join", join)
+        if load_balancer is not None:
+            pulumi.set(__self__, "load_balancer", load_balancer)
         if mirror is not None:
             pulumi.set(__self__, "mirror", mirror)
         if nodes is not None:
             pulumi.set(__self__, "nodes", nodes)
         if pod_cidr is not None:
             pulumi.set(__self__, "pod_cidr", pod_cidr)
+        if pod_cidr6 is not None:
+            pulumi.set(__self__, "pod_cidr6", pod_cidr6)
+        if pod_subnet_size is not None:
+            pulumi.set(__self__, "pod_subnet_size", pod_subnet_size)
         if protect is not None:
             pulumi.set(__self__, "protect", protect)
+        if proxy is not None:
+            pulumi.set(__self__, "proxy", proxy)
+        if registries is not None:
+            pulumi.set(__self__, "registries", registries)
         if server_token is not None:
             pulumi.set(__self__, "server_token", server_token)
         if service_cidr is not None:
             pulumi.set(__self__, "service_cidr", service_cidr)
+        if service_cidr6 is not None:
+            pulumi.set(__self__, "service_cidr6", service_cidr6)
+        if snapshots is not None:
+            pulumi.set(__self__, "snapshots", snapshots)
         if ssh is not None:
             pulumi.set(__self__, "ssh", ssh)
 
@@ -485,6 +1029,18 @@ class ClusterArgs:
         pulumi.set(self, "version", value)
 
     @_builtins.property
+    @pulumi.getter
+    def addons(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['AddonArgs']]]]:
+        """
+        Charts and manifests to run, by name.
+        """
+        return pulumi.get(self, "addons")
+
+    @addons.setter
+    def addons(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['AddonArgs']]]]):
+        pulumi.set(self, "addons", value)
+
+    @_builtins.property
     @pulumi.getter(name="agentToken")
     def agent_token(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -507,6 +1063,30 @@ class ClusterArgs:
     @api.setter
     def api(self, value: pulumi.Input[Optional['APIArgs']]):
         pulumi.set(self, "api", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cloud(self) -> pulumi.Input[Optional['CloudArgs']]:
+        """
+        Proxmox's cloud controller and CSI driver.
+        """
+        return pulumi.get(self, "cloud")
+
+    @cloud.setter
+    def cloud(self, value: pulumi.Input[Optional['CloudArgs']]):
+        pulumi.set(self, "cloud", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cni(self) -> pulumi.Input[Optional['CNI']]:
+        """
+        The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+        """
+        return pulumi.get(self, "cni")
+
+    @cni.setter
+    def cni(self, value: pulumi.Input[Optional['CNI']]):
+        pulumi.set(self, "cni", value)
 
     @_builtins.property
     @pulumi.getter
@@ -545,10 +1125,58 @@ class ClusterArgs:
         pulumi.set(self, "domain", value)
 
     @_builtins.property
+    @pulumi.getter(name="imageArchives")
+    def image_archives(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Paths of more image archives to give each node.
+        """
+        return pulumi.get(self, "image_archives")
+
+    @image_archives.setter
+    def image_archives(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "image_archives", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def images(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Give each node the release's container images from the mirror, so that it need not pull them.
+        """
+        return pulumi.get(self, "images")
+
+    @images.setter
+    def images(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "images", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def join(self) -> pulumi.Input[Optional['JoinArgs']]:
+        """
+        A running cluster to join, instead of founding one.
+        """
+        return pulumi.get(self, "join")
+
+    @join.setter
+    def join(self, value: pulumi.Input[Optional['JoinArgs']]):
+        pulumi.set(self, "join", value)
+
+    @_builtins.property
+    @pulumi.getter(name="loadBalancer")
+    def load_balancer(self) -> pulumi.Input[Optional['LoadBalancerArgs']]:
+        """
+        Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
+        """
+        return pulumi.get(self, "load_balancer")
+
+    @load_balancer.setter
+    def load_balancer(self, value: pulumi.Input[Optional['LoadBalancerArgs']]):
+        pulumi.set(self, "load_balancer", value)
+
+    @_builtins.property
     @pulumi.getter
     def mirror(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A mirror of K3s's releases, with one folder a version. Default: GitHub.
+        A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
         """
         return pulumi.get(self, "mirror")
 
@@ -581,6 +1209,30 @@ class ClusterArgs:
         pulumi.set(self, "pod_cidr", value)
 
     @_builtins.property
+    @pulumi.getter(name="podCidr6")
+    def pod_cidr6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
+        """
+        return pulumi.get(self, "pod_cidr6")
+
+    @pod_cidr6.setter
+    def pod_cidr6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "pod_cidr6", value)
+
+    @_builtins.property
+    @pulumi.getter(name="podSubnetSize")
+    def pod_subnet_size(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The prefix length of each node's part of podCidr. Default: 24.
+        """
+        return pulumi.get(self, "pod_subnet_size")
+
+    @pod_subnet_size.setter
+    def pod_subnet_size(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "pod_subnet_size", value)
+
+    @_builtins.property
     @pulumi.getter
     def protect(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -591,6 +1243,30 @@ class ClusterArgs:
     @protect.setter
     def protect(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "protect", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def proxy(self) -> pulumi.Input[Optional['ProxyArgs']]:
+        """
+        An HTTP proxy for the nodes.
+        """
+        return pulumi.get(self, "proxy")
+
+    @proxy.setter
+    def proxy(self, value: pulumi.Input[Optional['ProxyArgs']]):
+        pulumi.set(self, "proxy", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def registries(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['RegistryArgs']]]]:
+        """
+        Mirrors, logins and CAs of image registries, by host name.
+        """
+        return pulumi.get(self, "registries")
+
+    @registries.setter
+    def registries(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['RegistryArgs']]]]):
+        pulumi.set(self, "registries", value)
 
     @_builtins.property
     @pulumi.getter(name="serverToken")
@@ -617,6 +1293,30 @@ class ClusterArgs:
         pulumi.set(self, "service_cidr", value)
 
     @_builtins.property
+    @pulumi.getter(name="serviceCidr6")
+    def service_cidr6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IPv6 addresses of Services, such as fd43::/112, for a dual-stack cluster.
+        """
+        return pulumi.get(self, "service_cidr6")
+
+    @service_cidr6.setter
+    def service_cidr6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "service_cidr6", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def snapshots(self) -> pulumi.Input[Optional['SnapshotsArgs']]:
+        """
+        The etcd snapshots that servers take by themselves.
+        """
+        return pulumi.get(self, "snapshots")
+
+    @snapshots.setter
+    def snapshots(self, value: pulumi.Input[Optional['SnapshotsArgs']]):
+        pulumi.set(self, "snapshots", value)
+
+    @_builtins.property
     @pulumi.getter
     def ssh(self) -> pulumi.Input[Optional['SSHArgs']]:
         """
@@ -627,6 +1327,79 @@ class ClusterArgs:
     @ssh.setter
     def ssh(self, value: pulumi.Input[Optional['SSHArgs']]):
         pulumi.set(self, "ssh", value)
+
+
+class DataDiskArgsDict(TypedDict):
+    """
+    DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+    """
+    size: pulumi.Input[_builtins.str]
+    """
+    Its size, which can grow.
+    """
+    datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its storage. Default: that of the boot disk.
+    """
+    mount: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Where it is mounted, such as /var/lib/longhorn. Without it the disk is left blank.
+    """
+
+@pulumi.input_type
+class DataDiskArgs:
+    def __init__(__self__, *,
+                 size: pulumi.Input[_builtins.str],
+                 datastore: pulumi.Input[Optional[_builtins.str]] = None,
+                 mount: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+
+        :param pulumi.Input[_builtins.str] size: Its size, which can grow.
+        :param pulumi.Input[_builtins.str] datastore: Its storage. Default: that of the boot disk.
+        :param pulumi.Input[_builtins.str] mount: Where it is mounted, such as /var/lib/longhorn. Without it the disk is left blank.
+        """
+        pulumi.set(__self__, "size", size)
+        if datastore is not None:
+            pulumi.set(__self__, "datastore", datastore)
+        if mount is not None:
+            pulumi.set(__self__, "mount", mount)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its size, which can grow.
+        """
+        return pulumi.get(self, "size")
+
+    @size.setter
+    def size(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "size", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its storage. Default: that of the boot disk.
+        """
+        return pulumi.get(self, "datastore")
+
+    @datastore.setter
+    def datastore(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "datastore", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mount(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Where it is mounted, such as /var/lib/longhorn. Without it the disk is left blank.
+        """
+        return pulumi.get(self, "mount")
+
+    @mount.setter
+    def mount(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "mount", value)
 
 
 class ExceptionArgsDict(TypedDict):
@@ -883,13 +1656,340 @@ class ExceptionArgs:
         pulumi.set(self, "vm_id", value)
 
 
+class ExistingMachineArgsDict(TypedDict):
+    """
+    ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+    """
+    address: pulumi.Input[_builtins.str]
+    """
+    The name or address that SSH reaches it at.
+    """
+    bastion: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
+    """
+    An SSH jump host.
+    """
+    host_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its public host key. Default: the one that it shows on first contact.
+    """
+    node_ip: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+    """
+    node_ip6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+    """
+    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That user's password, instead of a key.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The SSH port.
+    """
+    private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That user's private key, without a passphrase.
+    """
+    sudo_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The password that sudo asks for.
+    """
+    user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The user, who is root or has sudo.
+    """
+
+@pulumi.input_type
+class ExistingMachineArgs:
+    def __init__(__self__, *,
+                 address: pulumi.Input[_builtins.str],
+                 bastion: pulumi.Input[Optional['BastionArgs']] = None,
+                 host_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 node_ip: pulumi.Input[Optional[_builtins.str]] = None,
+                 node_ip6: pulumi.Input[Optional[_builtins.str]] = None,
+                 password: pulumi.Input[Optional[_builtins.str]] = None,
+                 port: pulumi.Input[Optional[_builtins.int]] = None,
+                 private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 user: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+
+        :param pulumi.Input[_builtins.str] address: The name or address that SSH reaches it at.
+        :param pulumi.Input['BastionArgs'] bastion: An SSH jump host.
+        :param pulumi.Input[_builtins.str] host_key: Its public host key. Default: the one that it shows on first contact.
+        :param pulumi.Input[_builtins.str] node_ip: Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+        :param pulumi.Input[_builtins.str] node_ip6: Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+        :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
+        :param pulumi.Input[_builtins.int] port: The SSH port.
+        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
+        :param pulumi.Input[_builtins.str] sudo_password: The password that sudo asks for.
+        :param pulumi.Input[_builtins.str] user: The user, who is root or has sudo.
+        """
+        pulumi.set(__self__, "address", address)
+        if bastion is not None:
+            pulumi.set(__self__, "bastion", bastion)
+        if host_key is not None:
+            pulumi.set(__self__, "host_key", host_key)
+        if node_ip is not None:
+            pulumi.set(__self__, "node_ip", node_ip)
+        if node_ip6 is not None:
+            pulumi.set(__self__, "node_ip6", node_ip6)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if private_key is not None:
+            pulumi.set(__self__, "private_key", private_key)
+        if sudo_password is not None:
+            pulumi.set(__self__, "sudo_password", sudo_password)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> pulumi.Input[_builtins.str]:
+        """
+        The name or address that SSH reaches it at.
+        """
+        return pulumi.get(self, "address")
+
+    @address.setter
+    def address(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "address", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def bastion(self) -> pulumi.Input[Optional['BastionArgs']]:
+        """
+        An SSH jump host.
+        """
+        return pulumi.get(self, "bastion")
+
+    @bastion.setter
+    def bastion(self, value: pulumi.Input[Optional['BastionArgs']]):
+        pulumi.set(self, "bastion", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostKey")
+    def host_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its public host key. Default: the one that it shows on first contact.
+        """
+        return pulumi.get(self, "host_key")
+
+    @host_key.setter
+    def host_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeIp")
+    def node_ip(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+        """
+        return pulumi.get(self, "node_ip")
+
+    @node_ip.setter
+    def node_ip(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "node_ip", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodeIp6")
+    def node_ip6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
+        """
+        return pulumi.get(self, "node_ip6")
+
+    @node_ip6.setter
+    def node_ip6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "node_ip6", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That user's password, instead of a key.
+        """
+        return pulumi.get(self, "password")
+
+    @password.setter
+    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The SSH port.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="privateKey")
+    def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That user's private key, without a passphrase.
+        """
+        return pulumi.get(self, "private_key")
+
+    @private_key.setter
+    def private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "private_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sudoPassword")
+    def sudo_password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The password that sudo asks for.
+        """
+        return pulumi.get(self, "sudo_password")
+
+    @sudo_password.setter
+    def sudo_password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sudo_password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The user, who is root or has sudo.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user", value)
+
+
+class FileArgsDict(TypedDict):
+    """
+    File is a file on a node. It has one of content, secret and source.
+    """
+    content: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its text.
+    """
+    mode: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+    """
+    owner: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its owner, as user or user:group. Default: root.
+    """
+    secret: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its text, if that is a secret.
+    """
+    source: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The path of a file to copy, on the machine that runs Pulumi.
+    """
+
+@pulumi.input_type
+class FileArgs:
+    def __init__(__self__, *,
+                 content: pulumi.Input[Optional[_builtins.str]] = None,
+                 mode: pulumi.Input[Optional[_builtins.str]] = None,
+                 owner: pulumi.Input[Optional[_builtins.str]] = None,
+                 secret: pulumi.Input[Optional[_builtins.str]] = None,
+                 source: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        File is a file on a node. It has one of content, secret and source.
+
+        :param pulumi.Input[_builtins.str] content: Its text.
+        :param pulumi.Input[_builtins.str] mode: Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+        :param pulumi.Input[_builtins.str] owner: Its owner, as user or user:group. Default: root.
+        :param pulumi.Input[_builtins.str] secret: Its text, if that is a secret.
+        :param pulumi.Input[_builtins.str] source: The path of a file to copy, on the machine that runs Pulumi.
+        """
+        if content is not None:
+            pulumi.set(__self__, "content", content)
+        if mode is not None:
+            pulumi.set(__self__, "mode", mode)
+        if owner is not None:
+            pulumi.set(__self__, "owner", owner)
+        if secret is not None:
+            pulumi.set(__self__, "secret", secret)
+        if source is not None:
+            pulumi.set(__self__, "source", source)
+
+    @_builtins.property
+    @pulumi.getter
+    def content(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its text.
+        """
+        return pulumi.get(self, "content")
+
+    @content.setter
+    def content(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "content", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mode(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+        """
+        return pulumi.get(self, "mode")
+
+    @mode.setter
+    def mode(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "mode", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def owner(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its owner, as user or user:group. Default: root.
+        """
+        return pulumi.get(self, "owner")
+
+    @owner.setter
+    def owner(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "owner", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def secret(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its text, if that is a secret.
+        """
+        return pulumi.get(self, "secret")
+
+    @secret.setter
+    def secret(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "secret", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path of a file to copy, on the machine that runs Pulumi.
+        """
+        return pulumi.get(self, "source")
+
+    @source.setter
+    def source(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "source", value)
+
+
 class ImageArgsDict(TypedDict):
     """
     Image is a cloud image, and the means to verify it.
     """
     url: pulumi.Input[_builtins.str]
     """
-    Where the Proxmox host downloads it.
+    Where the Proxmox or libvirt host downloads it.
     """
     checksum: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -909,7 +2009,7 @@ class ImageArgs:
         """
         Image is a cloud image, and the means to verify it.
 
-        :param pulumi.Input[_builtins.str] url: Where the Proxmox host downloads it.
+        :param pulumi.Input[_builtins.str] url: Where the Proxmox or libvirt host downloads it.
         :param pulumi.Input[_builtins.str] checksum: Its SHA-256 or SHA-512 checksum, in hex.
         :param pulumi.Input[_builtins.str] checksum_url: A SHA256SUMS or SHA512SUMS file that lists it, instead of checksum.
         """
@@ -923,7 +2023,7 @@ class ImageArgs:
     @pulumi.getter
     def url(self) -> pulumi.Input[_builtins.str]:
         """
-        Where the Proxmox host downloads it.
+        Where the Proxmox or libvirt host downloads it.
         """
         return pulumi.get(self, "url")
 
@@ -956,17 +2056,910 @@ class ImageArgs:
         pulumi.set(self, "checksum_url", value)
 
 
+class JoinArgsDict(TypedDict):
+    """
+    Join is a K3s cluster with embedded etcd that something else made.
+    """
+    token: pulumi.Input[_builtins.str]
+    """
+    The text of /var/lib/rancher/k3s/server/token on that server.
+    """
+    url: pulumi.Input[_builtins.str]
+    """
+    The URL of one of its servers, such as https://192.168.1.10:6443.
+    """
+
+@pulumi.input_type
+class JoinArgs:
+    def __init__(__self__, *,
+                 token: pulumi.Input[_builtins.str],
+                 url: pulumi.Input[_builtins.str]):
+        """
+        Join is a K3s cluster with embedded etcd that something else made.
+
+        :param pulumi.Input[_builtins.str] token: The text of /var/lib/rancher/k3s/server/token on that server.
+        :param pulumi.Input[_builtins.str] url: The URL of one of its servers, such as https://192.168.1.10:6443.
+        """
+        pulumi.set(__self__, "token", token)
+        pulumi.set(__self__, "url", url)
+
+    @_builtins.property
+    @pulumi.getter
+    def token(self) -> pulumi.Input[_builtins.str]:
+        """
+        The text of /var/lib/rancher/k3s/server/token on that server.
+        """
+        return pulumi.get(self, "token")
+
+    @token.setter
+    def token(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "token", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def url(self) -> pulumi.Input[_builtins.str]:
+        """
+        The URL of one of its servers, such as https://192.168.1.10:6443.
+        """
+        return pulumi.get(self, "url")
+
+    @url.setter
+    def url(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "url", value)
+
+
+class LibvirtArgsDict(TypedDict):
+    """
+    Libvirt is a host that runs libvirt, and has virsh and curl.
+    """
+    ssh: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
+    """
+    How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+    """
+    uri: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The URI that virsh connects to on that host. Default: qemu:///system.
+    """
+
+@pulumi.input_type
+class LibvirtArgs:
+    def __init__(__self__, *,
+                 ssh: pulumi.Input[Optional['BastionArgs']] = None,
+                 uri: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Libvirt is a host that runs libvirt, and has virsh and curl.
+
+        :param pulumi.Input['BastionArgs'] ssh: How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+        :param pulumi.Input[_builtins.str] uri: The URI that virsh connects to on that host. Default: qemu:///system.
+        """
+        if ssh is not None:
+            pulumi.set(__self__, "ssh", ssh)
+        if uri is not None:
+            pulumi.set(__self__, "uri", uri)
+
+    @_builtins.property
+    @pulumi.getter
+    def ssh(self) -> pulumi.Input[Optional['BastionArgs']]:
+        """
+        How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+        """
+        return pulumi.get(self, "ssh")
+
+    @ssh.setter
+    def ssh(self, value: pulumi.Input[Optional['BastionArgs']]):
+        pulumi.set(self, "ssh", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def uri(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The URI that virsh connects to on that host. Default: qemu:///system.
+        """
+        return pulumi.get(self, "uri")
+
+    @uri.setter
+    def uri(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "uri", value)
+
+
+class LoadBalancerArgsDict(TypedDict):
+    """
+    LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+    """
+    addresses: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+    """
+
+@pulumi.input_type
+class LoadBalancerArgs:
+    def __init__(__self__, *,
+                 addresses: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addresses: Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+        """
+        if addresses is not None:
+            pulumi.set(__self__, "addresses", addresses)
+
+    @_builtins.property
+    @pulumi.getter
+    def addresses(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
+        """
+        return pulumi.get(self, "addresses")
+
+    @addresses.setter
+    def addresses(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "addresses", value)
+
+
+class LoginArgsDict(TypedDict):
+    """
+    Login is how to log in to existing machines.
+    """
+    bastion: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
+    """
+    An SSH jump host.
+    """
+    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That user's password, instead of a key.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The SSH port. Default: 22.
+    """
+    private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That user's private key, without a passphrase.
+    """
+    sudo_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The password that sudo asks for. Default: password.
+    """
+    user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The user, who is root or has sudo.
+    """
+
+@pulumi.input_type
+class LoginArgs:
+    def __init__(__self__, *,
+                 bastion: pulumi.Input[Optional['BastionArgs']] = None,
+                 password: pulumi.Input[Optional[_builtins.str]] = None,
+                 port: pulumi.Input[Optional[_builtins.int]] = None,
+                 private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 user: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Login is how to log in to existing machines.
+
+        :param pulumi.Input['BastionArgs'] bastion: An SSH jump host.
+        :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
+        :param pulumi.Input[_builtins.int] port: The SSH port. Default: 22.
+        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
+        :param pulumi.Input[_builtins.str] sudo_password: The password that sudo asks for. Default: password.
+        :param pulumi.Input[_builtins.str] user: The user, who is root or has sudo.
+        """
+        if bastion is not None:
+            pulumi.set(__self__, "bastion", bastion)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if private_key is not None:
+            pulumi.set(__self__, "private_key", private_key)
+        if sudo_password is not None:
+            pulumi.set(__self__, "sudo_password", sudo_password)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
+
+    @_builtins.property
+    @pulumi.getter
+    def bastion(self) -> pulumi.Input[Optional['BastionArgs']]:
+        """
+        An SSH jump host.
+        """
+        return pulumi.get(self, "bastion")
+
+    @bastion.setter
+    def bastion(self, value: pulumi.Input[Optional['BastionArgs']]):
+        pulumi.set(self, "bastion", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That user's password, instead of a key.
+        """
+        return pulumi.get(self, "password")
+
+    @password.setter
+    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The SSH port. Default: 22.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="privateKey")
+    def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That user's private key, without a passphrase.
+        """
+        return pulumi.get(self, "private_key")
+
+    @private_key.setter
+    def private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "private_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sudoPassword")
+    def sudo_password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The password that sudo asks for. Default: password.
+        """
+        return pulumi.get(self, "sudo_password")
+
+    @sudo_password.setter
+    def sudo_password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sudo_password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The user, who is root or has sudo.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user", value)
+
+
+class MachineArgsDict(TypedDict):
+    """
+    Machine is one plain VM.
+    """
+    address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That NIC's address. Default: dhcp.
+    """
+    address6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That NIC's IPv6 address.
+    """
+    authorized_keys: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Public keys that can log in, beside the stack's own.
+    """
+    clone: NotRequired[pulumi.Input[Optional['Clone']]]
+    """
+    full or linked, for a Proxmox template. Default: full.
+    """
+    commands: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+    """
+    cores: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    CPU cores. Default: 2.
+    """
+    cpu_type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The CPU model, on Proxmox. Default: x86-64-v2-AES.
+    """
+    datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+    """
+    disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The size of its boot disk. Default: 20GiB.
+    """
+    disks: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgsDict']]]]]
+    """
+    Data disks, by name.
+    """
+    host: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The host that it is first placed on. Default: the first one.
+    """
+    image: NotRequired[pulumi.Input[Optional['ImageArgsDict']]]
+    """
+    A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
+    """
+    iso: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
+    """
+    memory: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Memory. Default: 4GiB.
+    """
+    network: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The network of its first NIC, by which it is logged in to. Default: the only one.
+    """
+    nics: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['NICArgsDict']]]]]
+    """
+    Further NICs.
+    """
+    on_boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Start it when its host boots. Default: true.
+    """
+    pci: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+    """
+    platform: NotRequired[pulumi.Input[Optional['Platform']]]
+    """
+    proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+    """
+    ready_timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How long it may take to boot. Default: 10m.
+    """
+    rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Raise it to erase the boot disk and make it anew.
+    """
+    resource_pool: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A Proxmox resource pool that exists.
+    """
+    tags: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Tags, for Proxmox and for Ansible's groups.
+    """
+    template: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template that it is made from. Default: the only one.
+    """
+    uefi: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Boot with UEFI, on the q35 chipset.
+    """
+    user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The login user, who has sudo and no password. Default: ubuntu.
+    """
+    vm_id: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Its VMID, on Proxmox.
+    """
+
+@pulumi.input_type
+class MachineArgs:
+    def __init__(__self__, *,
+                 address: pulumi.Input[Optional[_builtins.str]] = None,
+                 address6: pulumi.Input[Optional[_builtins.str]] = None,
+                 authorized_keys: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 clone: pulumi.Input[Optional['Clone']] = None,
+                 commands: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 cores: pulumi.Input[Optional[_builtins.int]] = None,
+                 cpu_type: pulumi.Input[Optional[_builtins.str]] = None,
+                 datastore: pulumi.Input[Optional[_builtins.str]] = None,
+                 disk: pulumi.Input[Optional[_builtins.str]] = None,
+                 disks: pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgs']]]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
+                 image: pulumi.Input[Optional['ImageArgs']] = None,
+                 iso: pulumi.Input[Optional[_builtins.str]] = None,
+                 memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 network: pulumi.Input[Optional[_builtins.str]] = None,
+                 nics: pulumi.Input[Optional[Sequence[pulumi.Input['NICArgs']]]] = None,
+                 on_boot: pulumi.Input[Optional[_builtins.bool]] = None,
+                 pci: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 platform: pulumi.Input[Optional['Platform']] = None,
+                 ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 rebuild: pulumi.Input[Optional[_builtins.int]] = None,
+                 resource_pool: pulumi.Input[Optional[_builtins.str]] = None,
+                 tags: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 template: pulumi.Input[Optional[_builtins.str]] = None,
+                 uefi: pulumi.Input[Optional[_builtins.bool]] = None,
+                 user: pulumi.Input[Optional[_builtins.str]] = None,
+                 vm_id: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        Machine is one plain VM.
+
+        :param pulumi.Input[_builtins.str] address: That NIC's address. Default: dhcp.
+        :param pulumi.Input[_builtins.str] address6: That NIC's IPv6 address.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] authorized_keys: Public keys that can log in, beside the stack's own.
+        :param pulumi.Input['Clone'] clone: full or linked, for a Proxmox template. Default: full.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] commands: Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+        :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
+        :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
+        :param pulumi.Input[_builtins.str] datastore: The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+        :param pulumi.Input[_builtins.str] disk: The size of its boot disk. Default: 20GiB.
+        :param pulumi.Input[Mapping[str, pulumi.Input['DataDiskArgs']]] disks: Data disks, by name.
+        :param pulumi.Input[_builtins.str] host: The host that it is first placed on. Default: the first one.
+        :param pulumi.Input['ImageArgs'] image: A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
+        :param pulumi.Input[_builtins.str] iso: An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
+        :param pulumi.Input[_builtins.str] memory: Memory. Default: 4GiB.
+        :param pulumi.Input[_builtins.str] network: The network of its first NIC, by which it is logged in to. Default: the only one.
+        :param pulumi.Input[Sequence[pulumi.Input['NICArgs']]] nics: Further NICs.
+        :param pulumi.Input[_builtins.bool] on_boot: Start it when its host boots. Default: true.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        :param pulumi.Input['Platform'] platform: proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long it may take to boot. Default: 10m.
+        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the boot disk and make it anew.
+        :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags, for Proxmox and for Ansible's groups.
+        :param pulumi.Input[_builtins.str] template: The template that it is made from. Default: the only one.
+        :param pulumi.Input[_builtins.bool] uefi: Boot with UEFI, on the q35 chipset.
+        :param pulumi.Input[_builtins.str] user: The login user, who has sudo and no password. Default: ubuntu.
+        :param pulumi.Input[_builtins.int] vm_id: Its VMID, on Proxmox.
+        """
+        if address is not None:
+            pulumi.set(__self__, "address", address)
+        if address6 is not None:
+            pulumi.set(__self__, "address6", address6)
+        if authorized_keys is not None:
+            pulumi.set(__self__, "authorized_keys", authorized_keys)
+        if clone is not None:
+            pulumi.set(__self__, "clone", clone)
+        if commands is not None:
+            pulumi.set(__self__, "commands", commands)
+        if cores is not None:
+            pulumi.set(__self__, "cores", cores)
+        if cpu_type is not None:
+            pulumi.set(__self__, "cpu_type", cpu_type)
+        if datastore is not None:
+            pulumi.set(__self__, "datastore", datastore)
+        if disk is not None:
+            pulumi.set(__self__, "disk", disk)
+        if disks is not None:
+            pulumi.set(__self__, "disks", disks)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
+        if image is not None:
+            pulumi.set(__self__, "image", image)
+        if iso is not None:
+            pulumi.set(__self__, "iso", iso)
+        if memory is not None:
+            pulumi.set(__self__, "memory", memory)
+        if network is not None:
+            pulumi.set(__self__, "network", network)
+        if nics is not None:
+            pulumi.set(__self__, "nics", nics)
+        if on_boot is not None:
+            pulumi.set(__self__, "on_boot", on_boot)
+        if pci is not None:
+            pulumi.set(__self__, "pci", pci)
+        if platform is not None:
+            pulumi.set(__self__, "platform", platform)
+        if ready_timeout is not None:
+            pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if rebuild is not None:
+            pulumi.set(__self__, "rebuild", rebuild)
+        if resource_pool is not None:
+            pulumi.set(__self__, "resource_pool", resource_pool)
+        if tags is not None:
+            pulumi.set(__self__, "tags", tags)
+        if template is not None:
+            pulumi.set(__self__, "template", template)
+        if uefi is not None:
+            pulumi.set(__self__, "uefi", uefi)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
+        if vm_id is not None:
+            pulumi.set(__self__, "vm_id", vm_id)
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That NIC's address. Default: dhcp.
+        """
+        return pulumi.get(self, "address")
+
+    @address.setter
+    def address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "address", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def address6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That NIC's IPv6 address.
+        """
+        return pulumi.get(self, "address6")
+
+    @address6.setter
+    def address6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "address6", value)
+
+    @_builtins.property
+    @pulumi.getter(name="authorizedKeys")
+    def authorized_keys(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Public keys that can log in, beside the stack's own.
+        """
+        return pulumi.get(self, "authorized_keys")
+
+    @authorized_keys.setter
+    def authorized_keys(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "authorized_keys", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def clone(self) -> pulumi.Input[Optional['Clone']]:
+        """
+        full or linked, for a Proxmox template. Default: full.
+        """
+        return pulumi.get(self, "clone")
+
+    @clone.setter
+    def clone(self, value: pulumi.Input[Optional['Clone']]):
+        pulumi.set(self, "clone", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def commands(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+        """
+        return pulumi.get(self, "commands")
+
+    @commands.setter
+    def commands(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "commands", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cores(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        CPU cores. Default: 2.
+        """
+        return pulumi.get(self, "cores")
+
+    @cores.setter
+    def cores(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "cores", value)
+
+    @_builtins.property
+    @pulumi.getter(name="cpuType")
+    def cpu_type(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The CPU model, on Proxmox. Default: x86-64-v2-AES.
+        """
+        return pulumi.get(self, "cpu_type")
+
+    @cpu_type.setter
+    def cpu_type(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cpu_type", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+        """
+        return pulumi.get(self, "datastore")
+
+    @datastore.setter
+    def datastore(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "datastore", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def disk(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The size of its boot disk. Default: 20GiB.
+        """
+        return pulumi.get(self, "disk")
+
+    @disk.setter
+    def disk(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "disk", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def disks(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgs']]]]:
+        """
+        Data disks, by name.
+        """
+        return pulumi.get(self, "disks")
+
+    @disks.setter
+    def disks(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgs']]]]):
+        pulumi.set(self, "disks", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The host that it is first placed on. Default: the first one.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def image(self) -> pulumi.Input[Optional['ImageArgs']]:
+        """
+        A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
+        """
+        return pulumi.get(self, "image")
+
+    @image.setter
+    def image(self, value: pulumi.Input[Optional['ImageArgs']]):
+        pulumi.set(self, "image", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def iso(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
+        """
+        return pulumi.get(self, "iso")
+
+    @iso.setter
+    def iso(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "iso", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def memory(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Memory. Default: 4GiB.
+        """
+        return pulumi.get(self, "memory")
+
+    @memory.setter
+    def memory(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "memory", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def network(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The network of its first NIC, by which it is logged in to. Default: the only one.
+        """
+        return pulumi.get(self, "network")
+
+    @network.setter
+    def network(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "network", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def nics(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['NICArgs']]]]:
+        """
+        Further NICs.
+        """
+        return pulumi.get(self, "nics")
+
+    @nics.setter
+    def nics(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['NICArgs']]]]):
+        pulumi.set(self, "nics", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onBoot")
+    def on_boot(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Start it when its host boots. Default: true.
+        """
+        return pulumi.get(self, "on_boot")
+
+    @on_boot.setter
+    def on_boot(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "on_boot", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def pci(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        """
+        return pulumi.get(self, "pci")
+
+    @pci.setter
+    def pci(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "pci", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def platform(self) -> pulumi.Input[Optional['Platform']]:
+        """
+        proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+        """
+        return pulumi.get(self, "platform")
+
+    @platform.setter
+    def platform(self, value: pulumi.Input[Optional['Platform']]):
+        pulumi.set(self, "platform", value)
+
+    @_builtins.property
+    @pulumi.getter(name="readyTimeout")
+    def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long it may take to boot. Default: 10m.
+        """
+        return pulumi.get(self, "ready_timeout")
+
+    @ready_timeout.setter
+    def ready_timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ready_timeout", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rebuild(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Raise it to erase the boot disk and make it anew.
+        """
+        return pulumi.get(self, "rebuild")
+
+    @rebuild.setter
+    def rebuild(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "rebuild", value)
+
+    @_builtins.property
+    @pulumi.getter(name="resourcePool")
+    def resource_pool(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A Proxmox resource pool that exists.
+        """
+        return pulumi.get(self, "resource_pool")
+
+    @resource_pool.setter
+    def resource_pool(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "resource_pool", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def tags(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Tags, for Proxmox and for Ansible's groups.
+        """
+        return pulumi.get(self, "tags")
+
+    @tags.setter
+    def tags(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "tags", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def template(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template that it is made from. Default: the only one.
+        """
+        return pulumi.get(self, "template")
+
+    @template.setter
+    def template(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "template", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def uefi(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Boot with UEFI, on the q35 chipset.
+        """
+        return pulumi.get(self, "uefi")
+
+    @uefi.setter
+    def uefi(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "uefi", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The login user, who has sudo and no password. Default: ubuntu.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user", value)
+
+    @_builtins.property
+    @pulumi.getter(name="vmId")
+    def vm_id(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Its VMID, on Proxmox.
+        """
+        return pulumi.get(self, "vm_id")
+
+    @vm_id.setter
+    def vm_id(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "vm_id", value)
+
+
+class NICArgsDict(TypedDict):
+    """
+    NIC is a network device.
+    """
+    network: pulumi.Input[_builtins.str]
+    """
+    The network that it joins.
+    """
+    address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its address. Default: dhcp.
+    """
+    address6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv6 address.
+    """
+
+@pulumi.input_type
+class NICArgs:
+    def __init__(__self__, *,
+                 network: pulumi.Input[_builtins.str],
+                 address: pulumi.Input[Optional[_builtins.str]] = None,
+                 address6: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        NIC is a network device.
+
+        :param pulumi.Input[_builtins.str] network: The network that it joins.
+        :param pulumi.Input[_builtins.str] address: Its address. Default: dhcp.
+        :param pulumi.Input[_builtins.str] address6: Its IPv6 address.
+        """
+        pulumi.set(__self__, "network", network)
+        if address is not None:
+            pulumi.set(__self__, "address", address)
+        if address6 is not None:
+            pulumi.set(__self__, "address6", address6)
+
+    @_builtins.property
+    @pulumi.getter
+    def network(self) -> pulumi.Input[_builtins.str]:
+        """
+        The network that it joins.
+        """
+        return pulumi.get(self, "network")
+
+    @network.setter
+    def network(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "network", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its address. Default: dhcp.
+        """
+        return pulumi.get(self, "address")
+
+    @address.setter
+    def address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "address", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def address6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv6 address.
+        """
+        return pulumi.get(self, "address6")
+
+    @address6.setter
+    def address6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "address6", value)
+
+
 class NetworkArgsDict(TypedDict):
     """
-    Network is an IPv4 network that guests join.
-    """
-    cidr: pulumi.Input[_builtins.str]
-    """
-    The network's addresses, such as 192.168.1.0/24.
-    """
-    gateway: pulumi.Input[_builtins.str]
-    """
-    The default gateway.
+    Network is a network that guests join.
     """
     bastion: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
     """
@@ -974,11 +2967,31 @@ class NetworkArgsDict(TypedDict):
     """
     bridge: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The Proxmox bridge or SDN network. Default: vmbr0.
+    The bridge, or on Proxmox the SDN network. Default: vmbr0.
+    """
+    cidr: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
+    """
+    cidr6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv6 addresses, such as fd00:1::/64.
     """
     dns: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Name servers. Default: those of the Proxmox host.
+    Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
+    """
+    gateway: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its gateway. A guest's first NIC that has one holds the default route.
+    """
+    gateway6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv6 gateway.
+    """
+    libvirt_network: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A libvirt network that libvirt's guests join instead of the bridge, such as default.
     """
     mtu: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -992,60 +3005,50 @@ class NetworkArgsDict(TypedDict):
 @pulumi.input_type
 class NetworkArgs:
     def __init__(__self__, *,
-                 cidr: pulumi.Input[_builtins.str],
-                 gateway: pulumi.Input[_builtins.str],
                  bastion: pulumi.Input[Optional['BastionArgs']] = None,
                  bridge: pulumi.Input[Optional[_builtins.str]] = None,
+                 cidr: pulumi.Input[Optional[_builtins.str]] = None,
+                 cidr6: pulumi.Input[Optional[_builtins.str]] = None,
                  dns: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 gateway: pulumi.Input[Optional[_builtins.str]] = None,
+                 gateway6: pulumi.Input[Optional[_builtins.str]] = None,
+                 libvirt_network: pulumi.Input[Optional[_builtins.str]] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
                  vlan: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        Network is an IPv4 network that guests join.
+        Network is a network that guests join.
 
-        :param pulumi.Input[_builtins.str] cidr: The network's addresses, such as 192.168.1.0/24.
-        :param pulumi.Input[_builtins.str] gateway: The default gateway.
         :param pulumi.Input['BastionArgs'] bastion: An SSH jump host, where this network cannot be reached directly.
-        :param pulumi.Input[_builtins.str] bridge: The Proxmox bridge or SDN network. Default: vmbr0.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dns: Name servers. Default: those of the Proxmox host.
+        :param pulumi.Input[_builtins.str] bridge: The bridge, or on Proxmox the SDN network. Default: vmbr0.
+        :param pulumi.Input[_builtins.str] cidr: Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
+        :param pulumi.Input[_builtins.str] cidr6: Its IPv6 addresses, such as fd00:1::/64.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dns: Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
+        :param pulumi.Input[_builtins.str] gateway: Its gateway. A guest's first NIC that has one holds the default route.
+        :param pulumi.Input[_builtins.str] gateway6: Its IPv6 gateway.
+        :param pulumi.Input[_builtins.str] libvirt_network: A libvirt network that libvirt's guests join instead of the bridge, such as default.
         :param pulumi.Input[_builtins.int] mtu: The MTU of the guests' interfaces.
         :param pulumi.Input[_builtins.int] vlan: A VLAN tag.
         """
-        pulumi.set(__self__, "cidr", cidr)
-        pulumi.set(__self__, "gateway", gateway)
         if bastion is not None:
             pulumi.set(__self__, "bastion", bastion)
         if bridge is not None:
             pulumi.set(__self__, "bridge", bridge)
+        if cidr is not None:
+            pulumi.set(__self__, "cidr", cidr)
+        if cidr6 is not None:
+            pulumi.set(__self__, "cidr6", cidr6)
         if dns is not None:
             pulumi.set(__self__, "dns", dns)
+        if gateway is not None:
+            pulumi.set(__self__, "gateway", gateway)
+        if gateway6 is not None:
+            pulumi.set(__self__, "gateway6", gateway6)
+        if libvirt_network is not None:
+            pulumi.set(__self__, "libvirt_network", libvirt_network)
         if mtu is not None:
             pulumi.set(__self__, "mtu", mtu)
         if vlan is not None:
             pulumi.set(__self__, "vlan", vlan)
-
-    @_builtins.property
-    @pulumi.getter
-    def cidr(self) -> pulumi.Input[_builtins.str]:
-        """
-        The network's addresses, such as 192.168.1.0/24.
-        """
-        return pulumi.get(self, "cidr")
-
-    @cidr.setter
-    def cidr(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "cidr", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def gateway(self) -> pulumi.Input[_builtins.str]:
-        """
-        The default gateway.
-        """
-        return pulumi.get(self, "gateway")
-
-    @gateway.setter
-    def gateway(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "gateway", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1063,7 +3066,7 @@ class NetworkArgs:
     @pulumi.getter
     def bridge(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The Proxmox bridge or SDN network. Default: vmbr0.
+        The bridge, or on Proxmox the SDN network. Default: vmbr0.
         """
         return pulumi.get(self, "bridge")
 
@@ -1073,15 +3076,75 @@ class NetworkArgs:
 
     @_builtins.property
     @pulumi.getter
+    def cidr(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
+        """
+        return pulumi.get(self, "cidr")
+
+    @cidr.setter
+    def cidr(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cidr", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cidr6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv6 addresses, such as fd00:1::/64.
+        """
+        return pulumi.get(self, "cidr6")
+
+    @cidr6.setter
+    def cidr6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cidr6", value)
+
+    @_builtins.property
+    @pulumi.getter
     def dns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Name servers. Default: those of the Proxmox host.
+        Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
         """
         return pulumi.get(self, "dns")
 
     @dns.setter
     def dns(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "dns", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def gateway(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its gateway. A guest's first NIC that has one holds the default route.
+        """
+        return pulumi.get(self, "gateway")
+
+    @gateway.setter
+    def gateway(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "gateway", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def gateway6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv6 gateway.
+        """
+        return pulumi.get(self, "gateway6")
+
+    @gateway6.setter
+    def gateway6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "gateway6", value)
+
+    @_builtins.property
+    @pulumi.getter(name="libvirtNetwork")
+    def libvirt_network(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A libvirt network that libvirt's guests join instead of the bridge, such as default.
+        """
+        return pulumi.get(self, "libvirt_network")
+
+    @libvirt_network.setter
+    def libvirt_network(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "libvirt_network", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1110,19 +3173,7 @@ class NetworkArgs:
 
 class PoolArgsDict(TypedDict):
     """
-    Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
-    """
-    count: pulumi.Input[_builtins.int]
-    """
-    The highest node number.
-    """
-    first_address: pulumi.Input[_builtins.str]
-    """
-    The address of node 1. The others follow it.
-    """
-    first_vm_id: pulumi.Input[_builtins.int]
-    """
-    The VMID of node 1. The others follow it.
+    Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
     """
     role: pulumi.Input['Role']
     """
@@ -1140,29 +3191,61 @@ class PoolArgsDict(TypedDict):
     """
     CPU cores. Default: 2.
     """
+    count: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The highest node number. A pool of VMs needs it.
+    """
     cpu_type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The CPU model. Default: x86-64-v2-AES.
+    The CPU model, on Proxmox. Default: x86-64-v2-AES.
     """
     datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The storage for the disk. Default: proxmox.datastore.
+    The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
     """
     disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The size of the disk. Default: 20GiB.
     """
+    disks: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgsDict']]]]]
+    """
+    Data disks, by name.
+    """
     drain_timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     How long a drain may take. Default: 10m.
     """
+    files: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['FileArgsDict']]]]]
+    """
+    Files, by path.
+    """
+    first_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+    """
+    first_address6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IPv6 address of node 1. The others follow it.
+    """
+    first_vm_id: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+    """
     hosts: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    The hosts that new nodes are spread over. Default: proxmox.hosts.
+    The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
     """
     labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
     Kubernetes labels.
+    """
+    login: NotRequired[pulumi.Input[Optional['LoginArgsDict']]]
+    """
+    What the logins of those machines share.
+    """
+    machines: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['ExistingMachineArgsDict']]]]]
+    """
+    Machines that exist, by node name, instead of count and all the keys that describe a VM.
     """
     max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -1174,15 +3257,31 @@ class PoolArgsDict(TypedDict):
     """
     network: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The network. Default: the only one.
+    The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+    """
+    nics: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['PoolNICArgsDict']]]]]
+    """
+    Further NICs.
     """
     on_boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Start the VMs when their host boots. Default: true.
     """
+    packages: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Packages to install with apt.
+    """
     patch: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
+    """
+    pci: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+    """
+    platform: NotRequired[pulumi.Input[Optional['Platform']]]
+    """
+    Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
     """
     ready_timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1190,7 +3289,7 @@ class PoolArgsDict(TypedDict):
     """
     rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Raise it to erase the nodes and clone them anew, one by one.
+    Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
     """
     resource_pool: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1200,13 +3299,21 @@ class PoolArgsDict(TypedDict):
     """
     Raise it to restart K3s on the nodes and renew their certificates, one by one.
     """
+    setup: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+    """
     skip: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]]
     """
     Node numbers to leave out.
     """
+    sysctls: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Kernel settings, by name.
+    """
     tags: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Proxmox tags, beside those for cluster, role and pool.
+    Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
     """
     taints: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -1216,6 +3323,10 @@ class PoolArgsDict(TypedDict):
     """
     The template for new and rebuilt nodes. Default: the only one.
     """
+    uefi: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Boot with UEFI, on the q35 chipset.
+    """
     version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     The K3s release of a pool of agents. Default: the cluster's.
@@ -1224,73 +3335,100 @@ class PoolArgsDict(TypedDict):
     """
     A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
     """
+    wipe: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Erase the local volumes of an existing machine when it is removed or rebuilt.
+    """
 
 @pulumi.input_type
 class PoolArgs:
     def __init__(__self__, *,
-                 count: pulumi.Input[_builtins.int],
-                 first_address: pulumi.Input[_builtins.str],
-                 first_vm_id: pulumi.Input[_builtins.int],
                  role: pulumi.Input['Role'],
                  clone: pulumi.Input[Optional['Clone']] = None,
                  config: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  cores: pulumi.Input[Optional[_builtins.int]] = None,
+                 count: pulumi.Input[Optional[_builtins.int]] = None,
                  cpu_type: pulumi.Input[Optional[_builtins.str]] = None,
                  datastore: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: pulumi.Input[Optional[_builtins.str]] = None,
+                 disks: pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgs']]]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 files: pulumi.Input[Optional[Mapping[str, pulumi.Input['FileArgs']]]] = None,
+                 first_address: pulumi.Input[Optional[_builtins.str]] = None,
+                 first_address6: pulumi.Input[Optional[_builtins.str]] = None,
+                 first_vm_id: pulumi.Input[Optional[_builtins.int]] = None,
                  hosts: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 login: pulumi.Input[Optional['LoginArgs']] = None,
+                 machines: pulumi.Input[Optional[Mapping[str, pulumi.Input['ExistingMachineArgs']]]] = None,
                  max_unavailable: pulumi.Input[Optional[_builtins.int]] = None,
                  memory: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
+                 nics: pulumi.Input[Optional[Sequence[pulumi.Input['PoolNICArgs']]]] = None,
                  on_boot: pulumi.Input[Optional[_builtins.bool]] = None,
+                 packages: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  patch: pulumi.Input[Optional[_builtins.int]] = None,
+                 pci: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 platform: pulumi.Input[Optional['Platform']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  rebuild: pulumi.Input[Optional[_builtins.int]] = None,
                  resource_pool: pulumi.Input[Optional[_builtins.str]] = None,
                  restart: pulumi.Input[Optional[_builtins.int]] = None,
+                 setup: pulumi.Input[Optional[_builtins.str]] = None,
                  skip: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]] = None,
+                 sysctls: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  template: pulumi.Input[Optional[_builtins.str]] = None,
+                 uefi: pulumi.Input[Optional[_builtins.bool]] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None,
-                 wait_for: pulumi.Input[Optional[_builtins.str]] = None):
+                 wait_for: pulumi.Input[Optional[_builtins.str]] = None,
+                 wipe: pulumi.Input[Optional[_builtins.bool]] = None):
         """
-        Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+        Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 
-        :param pulumi.Input[_builtins.int] count: The highest node number.
-        :param pulumi.Input[_builtins.str] first_address: The address of node 1. The others follow it.
-        :param pulumi.Input[_builtins.int] first_vm_id: The VMID of node 1. The others follow it.
         :param pulumi.Input['Role'] role: server or agent.
         :param pulumi.Input['Clone'] clone: full or linked, for new and rebuilt nodes. Default: full.
         :param pulumi.Input[Mapping[str, Any]] config: K3s settings, by flag name. Each replaces the cluster's.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
-        :param pulumi.Input[_builtins.str] cpu_type: The CPU model. Default: x86-64-v2-AES.
-        :param pulumi.Input[_builtins.str] datastore: The storage for the disk. Default: proxmox.datastore.
+        :param pulumi.Input[_builtins.int] count: The highest node number. A pool of VMs needs it.
+        :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
+        :param pulumi.Input[_builtins.str] datastore: The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
         :param pulumi.Input[_builtins.str] disk: The size of the disk. Default: 20GiB.
+        :param pulumi.Input[Mapping[str, pulumi.Input['DataDiskArgs']]] disks: Data disks, by name.
         :param pulumi.Input[_builtins.str] drain_timeout: How long a drain may take. Default: 10m.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The hosts that new nodes are spread over. Default: proxmox.hosts.
+        :param pulumi.Input[Mapping[str, pulumi.Input['FileArgs']]] files: Files, by path.
+        :param pulumi.Input[_builtins.str] first_address: The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+        :param pulumi.Input[_builtins.str] first_address6: The IPv6 address of node 1. The others follow it.
+        :param pulumi.Input[_builtins.int] first_vm_id: The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels.
+        :param pulumi.Input['LoginArgs'] login: What the logins of those machines share.
+        :param pulumi.Input[Mapping[str, pulumi.Input['ExistingMachineArgs']]] machines: Machines that exist, by node name, instead of count and all the keys that describe a VM.
         :param pulumi.Input[_builtins.int] max_unavailable: How many agents may be down at once. Default: 1.
         :param pulumi.Input[_builtins.str] memory: Memory. Default: 4GiB.
-        :param pulumi.Input[_builtins.str] network: The network. Default: the only one.
+        :param pulumi.Input[_builtins.str] network: The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+        :param pulumi.Input[Sequence[pulumi.Input['PoolNICArgs']]] nics: Further NICs.
         :param pulumi.Input[_builtins.bool] on_boot: Start the VMs when their host boots. Default: true.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] packages: Packages to install with apt.
         :param pulumi.Input[_builtins.int] patch: Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        :param pulumi.Input['Platform'] platform: Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
-        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the nodes and clone them anew, one by one.
+        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
         :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
         :param pulumi.Input[_builtins.int] restart: Raise it to restart K3s on the nodes and renew their certificates, one by one.
+        :param pulumi.Input[_builtins.str] setup: A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] skip: Node numbers to leave out.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Proxmox tags, beside those for cluster, role and pool.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] sysctls: Kernel settings, by name.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Kubernetes taints, as key=value:Effect or key:Effect.
         :param pulumi.Input[_builtins.str] template: The template for new and rebuilt nodes. Default: the only one.
+        :param pulumi.Input[_builtins.bool] uefi: Boot with UEFI, on the q35 chipset.
         :param pulumi.Input[_builtins.str] version: The K3s release of a pool of agents. Default: the cluster's.
         :param pulumi.Input[_builtins.str] wait_for: A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
+        :param pulumi.Input[_builtins.bool] wipe: Erase the local volumes of an existing machine when it is removed or rebuilt.
         """
-        pulumi.set(__self__, "count", count)
-        pulumi.set(__self__, "first_address", first_address)
-        pulumi.set(__self__, "first_vm_id", first_vm_id)
         pulumi.set(__self__, "role", role)
         if clone is not None:
             pulumi.set(__self__, "clone", clone)
@@ -1298,28 +3436,52 @@ class PoolArgs:
             pulumi.set(__self__, "config", config)
         if cores is not None:
             pulumi.set(__self__, "cores", cores)
+        if count is not None:
+            pulumi.set(__self__, "count", count)
         if cpu_type is not None:
             pulumi.set(__self__, "cpu_type", cpu_type)
         if datastore is not None:
             pulumi.set(__self__, "datastore", datastore)
         if disk is not None:
             pulumi.set(__self__, "disk", disk)
+        if disks is not None:
+            pulumi.set(__self__, "disks", disks)
         if drain_timeout is not None:
             pulumi.set(__self__, "drain_timeout", drain_timeout)
+        if files is not None:
+            pulumi.set(__self__, "files", files)
+        if first_address is not None:
+            pulumi.set(__self__, "first_address", first_address)
+        if first_address6 is not None:
+            pulumi.set(__self__, "first_address6", first_address6)
+        if first_vm_id is not None:
+            pulumi.set(__self__, "first_vm_id", first_vm_id)
         if hosts is not None:
             pulumi.set(__self__, "hosts", hosts)
         if labels is not None:
             pulumi.set(__self__, "labels", labels)
+        if login is not None:
+            pulumi.set(__self__, "login", login)
+        if machines is not None:
+            pulumi.set(__self__, "machines", machines)
         if max_unavailable is not None:
             pulumi.set(__self__, "max_unavailable", max_unavailable)
         if memory is not None:
             pulumi.set(__self__, "memory", memory)
         if network is not None:
             pulumi.set(__self__, "network", network)
+        if nics is not None:
+            pulumi.set(__self__, "nics", nics)
         if on_boot is not None:
             pulumi.set(__self__, "on_boot", on_boot)
+        if packages is not None:
+            pulumi.set(__self__, "packages", packages)
         if patch is not None:
             pulumi.set(__self__, "patch", patch)
+        if pci is not None:
+            pulumi.set(__self__, "pci", pci)
+        if platform is not None:
+            pulumi.set(__self__, "platform", platform)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
         if rebuild is not None:
@@ -1328,54 +3490,26 @@ class PoolArgs:
             pulumi.set(__self__, "resource_pool", resource_pool)
         if restart is not None:
             pulumi.set(__self__, "restart", restart)
+        if setup is not None:
+            pulumi.set(__self__, "setup", setup)
         if skip is not None:
             pulumi.set(__self__, "skip", skip)
+        if sysctls is not None:
+            pulumi.set(__self__, "sysctls", sysctls)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
         if taints is not None:
             pulumi.set(__self__, "taints", taints)
         if template is not None:
             pulumi.set(__self__, "template", template)
+        if uefi is not None:
+            pulumi.set(__self__, "uefi", uefi)
         if version is not None:
             pulumi.set(__self__, "version", version)
         if wait_for is not None:
             pulumi.set(__self__, "wait_for", wait_for)
-
-    @_builtins.property
-    @pulumi.getter
-    def count(self) -> pulumi.Input[_builtins.int]:
-        """
-        The highest node number.
-        """
-        return pulumi.get(self, "count")
-
-    @count.setter
-    def count(self, value: pulumi.Input[_builtins.int]):
-        pulumi.set(self, "count", value)
-
-    @_builtins.property
-    @pulumi.getter(name="firstAddress")
-    def first_address(self) -> pulumi.Input[_builtins.str]:
-        """
-        The address of node 1. The others follow it.
-        """
-        return pulumi.get(self, "first_address")
-
-    @first_address.setter
-    def first_address(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "first_address", value)
-
-    @_builtins.property
-    @pulumi.getter(name="firstVmId")
-    def first_vm_id(self) -> pulumi.Input[_builtins.int]:
-        """
-        The VMID of node 1. The others follow it.
-        """
-        return pulumi.get(self, "first_vm_id")
-
-    @first_vm_id.setter
-    def first_vm_id(self, value: pulumi.Input[_builtins.int]):
-        pulumi.set(self, "first_vm_id", value)
+        if wipe is not None:
+            pulumi.set(__self__, "wipe", wipe)
 
     @_builtins.property
     @pulumi.getter
@@ -1426,10 +3560,22 @@ class PoolArgs:
         pulumi.set(self, "cores", value)
 
     @_builtins.property
+    @pulumi.getter
+    def count(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The highest node number. A pool of VMs needs it.
+        """
+        return pulumi.get(self, "count")
+
+    @count.setter
+    def count(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "count", value)
+
+    @_builtins.property
     @pulumi.getter(name="cpuType")
     def cpu_type(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The CPU model. Default: x86-64-v2-AES.
+        The CPU model, on Proxmox. Default: x86-64-v2-AES.
         """
         return pulumi.get(self, "cpu_type")
 
@@ -1441,7 +3587,7 @@ class PoolArgs:
     @pulumi.getter
     def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The storage for the disk. Default: proxmox.datastore.
+        The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
         """
         return pulumi.get(self, "datastore")
 
@@ -1462,6 +3608,18 @@ class PoolArgs:
         pulumi.set(self, "disk", value)
 
     @_builtins.property
+    @pulumi.getter
+    def disks(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgs']]]]:
+        """
+        Data disks, by name.
+        """
+        return pulumi.get(self, "disks")
+
+    @disks.setter
+    def disks(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgs']]]]):
+        pulumi.set(self, "disks", value)
+
+    @_builtins.property
     @pulumi.getter(name="drainTimeout")
     def drain_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -1475,9 +3633,57 @@ class PoolArgs:
 
     @_builtins.property
     @pulumi.getter
+    def files(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['FileArgs']]]]:
+        """
+        Files, by path.
+        """
+        return pulumi.get(self, "files")
+
+    @files.setter
+    def files(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['FileArgs']]]]):
+        pulumi.set(self, "files", value)
+
+    @_builtins.property
+    @pulumi.getter(name="firstAddress")
+    def first_address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+        """
+        return pulumi.get(self, "first_address")
+
+    @first_address.setter
+    def first_address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "first_address", value)
+
+    @_builtins.property
+    @pulumi.getter(name="firstAddress6")
+    def first_address6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IPv6 address of node 1. The others follow it.
+        """
+        return pulumi.get(self, "first_address6")
+
+    @first_address6.setter
+    def first_address6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "first_address6", value)
+
+    @_builtins.property
+    @pulumi.getter(name="firstVmId")
+    def first_vm_id(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+        """
+        return pulumi.get(self, "first_vm_id")
+
+    @first_vm_id.setter
+    def first_vm_id(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "first_vm_id", value)
+
+    @_builtins.property
+    @pulumi.getter
     def hosts(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The hosts that new nodes are spread over. Default: proxmox.hosts.
+        The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
         """
         return pulumi.get(self, "hosts")
 
@@ -1496,6 +3702,30 @@ class PoolArgs:
     @labels.setter
     def labels(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "labels", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def login(self) -> pulumi.Input[Optional['LoginArgs']]:
+        """
+        What the logins of those machines share.
+        """
+        return pulumi.get(self, "login")
+
+    @login.setter
+    def login(self, value: pulumi.Input[Optional['LoginArgs']]):
+        pulumi.set(self, "login", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def machines(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['ExistingMachineArgs']]]]:
+        """
+        Machines that exist, by node name, instead of count and all the keys that describe a VM.
+        """
+        return pulumi.get(self, "machines")
+
+    @machines.setter
+    def machines(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['ExistingMachineArgs']]]]):
+        pulumi.set(self, "machines", value)
 
     @_builtins.property
     @pulumi.getter(name="maxUnavailable")
@@ -1525,13 +3755,25 @@ class PoolArgs:
     @pulumi.getter
     def network(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The network. Default: the only one.
+        The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
         """
         return pulumi.get(self, "network")
 
     @network.setter
     def network(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "network", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def nics(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['PoolNICArgs']]]]:
+        """
+        Further NICs.
+        """
+        return pulumi.get(self, "nics")
+
+    @nics.setter
+    def nics(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['PoolNICArgs']]]]):
+        pulumi.set(self, "nics", value)
 
     @_builtins.property
     @pulumi.getter(name="onBoot")
@@ -1547,6 +3789,18 @@ class PoolArgs:
 
     @_builtins.property
     @pulumi.getter
+    def packages(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Packages to install with apt.
+        """
+        return pulumi.get(self, "packages")
+
+    @packages.setter
+    def packages(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "packages", value)
+
+    @_builtins.property
+    @pulumi.getter
     def patch(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
         Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
@@ -1556,6 +3810,30 @@ class PoolArgs:
     @patch.setter
     def patch(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "patch", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def pci(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        """
+        return pulumi.get(self, "pci")
+
+    @pci.setter
+    def pci(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "pci", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def platform(self) -> pulumi.Input[Optional['Platform']]:
+        """
+        Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+        """
+        return pulumi.get(self, "platform")
+
+    @platform.setter
+    def platform(self, value: pulumi.Input[Optional['Platform']]):
+        pulumi.set(self, "platform", value)
 
     @_builtins.property
     @pulumi.getter(name="readyTimeout")
@@ -1573,7 +3851,7 @@ class PoolArgs:
     @pulumi.getter
     def rebuild(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Raise it to erase the nodes and clone them anew, one by one.
+        Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
         """
         return pulumi.get(self, "rebuild")
 
@@ -1607,6 +3885,18 @@ class PoolArgs:
 
     @_builtins.property
     @pulumi.getter
+    def setup(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+        """
+        return pulumi.get(self, "setup")
+
+    @setup.setter
+    def setup(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "setup", value)
+
+    @_builtins.property
+    @pulumi.getter
     def skip(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]:
         """
         Node numbers to leave out.
@@ -1619,9 +3909,21 @@ class PoolArgs:
 
     @_builtins.property
     @pulumi.getter
+    def sysctls(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Kernel settings, by name.
+        """
+        return pulumi.get(self, "sysctls")
+
+    @sysctls.setter
+    def sysctls(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "sysctls", value)
+
+    @_builtins.property
+    @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Proxmox tags, beside those for cluster, role and pool.
+        Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
         """
         return pulumi.get(self, "tags")
 
@@ -1655,6 +3957,18 @@ class PoolArgs:
 
     @_builtins.property
     @pulumi.getter
+    def uefi(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Boot with UEFI, on the q35 chipset.
+        """
+        return pulumi.get(self, "uefi")
+
+    @uefi.setter
+    def uefi(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "uefi", value)
+
+    @_builtins.property
+    @pulumi.getter
     def version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The K3s release of a pool of agents. Default: the cluster's.
@@ -1676,6 +3990,91 @@ class PoolArgs:
     @wait_for.setter
     def wait_for(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "wait_for", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def wipe(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Erase the local volumes of an existing machine when it is removed or rebuilt.
+        """
+        return pulumi.get(self, "wipe")
+
+    @wipe.setter
+    def wipe(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "wipe", value)
+
+
+class PoolNICArgsDict(TypedDict):
+    """
+    PoolNIC is a further network device of each of a pool's nodes.
+    """
+    network: pulumi.Input[_builtins.str]
+    """
+    The network that it joins.
+    """
+    first_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The address of node 1. The others follow it. Default: dhcp.
+    """
+    first_address6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IPv6 address of node 1. The others follow it.
+    """
+
+@pulumi.input_type
+class PoolNICArgs:
+    def __init__(__self__, *,
+                 network: pulumi.Input[_builtins.str],
+                 first_address: pulumi.Input[Optional[_builtins.str]] = None,
+                 first_address6: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        PoolNIC is a further network device of each of a pool's nodes.
+
+        :param pulumi.Input[_builtins.str] network: The network that it joins.
+        :param pulumi.Input[_builtins.str] first_address: The address of node 1. The others follow it. Default: dhcp.
+        :param pulumi.Input[_builtins.str] first_address6: The IPv6 address of node 1. The others follow it.
+        """
+        pulumi.set(__self__, "network", network)
+        if first_address is not None:
+            pulumi.set(__self__, "first_address", first_address)
+        if first_address6 is not None:
+            pulumi.set(__self__, "first_address6", first_address6)
+
+    @_builtins.property
+    @pulumi.getter
+    def network(self) -> pulumi.Input[_builtins.str]:
+        """
+        The network that it joins.
+        """
+        return pulumi.get(self, "network")
+
+    @network.setter
+    def network(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "network", value)
+
+    @_builtins.property
+    @pulumi.getter(name="firstAddress")
+    def first_address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The address of node 1. The others follow it. Default: dhcp.
+        """
+        return pulumi.get(self, "first_address")
+
+    @first_address.setter
+    def first_address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "first_address", value)
+
+    @_builtins.property
+    @pulumi.getter(name="firstAddress6")
+    def first_address6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IPv6 address of node 1. The others follow it.
+        """
+        return pulumi.get(self, "first_address6")
+
+    @first_address6.setter
+    def first_address6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "first_address6", value)
 
 
 class ProxmoxArgsDict(TypedDict):
@@ -1714,6 +4113,10 @@ class ProxmoxArgsDict(TypedDict):
     """
     That user's password. Default: PROXMOX_VE_PASSWORD.
     """
+    region: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+    """
     relay_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
@@ -1734,6 +4137,7 @@ class ProxmoxArgs:
                  image_datastore: pulumi.Input[Optional[_builtins.str]] = None,
                  insecure: pulumi.Input[Optional[_builtins.bool]] = None,
                  password: pulumi.Input[Optional[_builtins.str]] = None,
+                 region: pulumi.Input[Optional[_builtins.str]] = None,
                  relay_port: pulumi.Input[Optional[_builtins.int]] = None,
                  username: pulumi.Input[Optional[_builtins.str]] = None):
         """
@@ -1747,6 +4151,7 @@ class ProxmoxArgs:
         :param pulumi.Input[_builtins.str] image_datastore: The storage for cloud images. It needs the content type import. Default: local.
         :param pulumi.Input[_builtins.bool] insecure: Accept any TLS certificate. Prefer caCert. Default: PROXMOX_VE_INSECURE.
         :param pulumi.Input[_builtins.str] password: That user's password. Default: PROXMOX_VE_PASSWORD.
+        :param pulumi.Input[_builtins.str] region: A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
         :param pulumi.Input[_builtins.int] relay_port: The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
         :param pulumi.Input[_builtins.str] username: A user, as name@realm, to log in as instead of using a token. Default: PROXMOX_VE_USERNAME.
         """
@@ -1764,6 +4169,8 @@ class ProxmoxArgs:
             pulumi.set(__self__, "insecure", insecure)
         if password is not None:
             pulumi.set(__self__, "password", password)
+        if region is not None:
+            pulumi.set(__self__, "region", region)
         if relay_port is not None:
             pulumi.set(__self__, "relay_port", relay_port)
         if username is not None:
@@ -1866,6 +4273,18 @@ class ProxmoxArgs:
         pulumi.set(self, "password", value)
 
     @_builtins.property
+    @pulumi.getter
+    def region(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+        """
+        return pulumi.get(self, "region")
+
+    @region.setter
+    def region(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "region", value)
+
+    @_builtins.property
     @pulumi.getter(name="relayPort")
     def relay_port(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
@@ -1890,6 +4309,344 @@ class ProxmoxArgs:
         pulumi.set(self, "username", value)
 
 
+class ProxyArgsDict(TypedDict):
+    """
+    Proxy is an HTTP proxy, for guests that reach the internet no other way.
+    """
+    url: pulumi.Input[_builtins.str]
+    """
+    Its URL, which may hold a login.
+    """
+    no_proxy: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Names and networks to reach directly, beside all private addresses and the cluster's own names.
+    """
+
+@pulumi.input_type
+class ProxyArgs:
+    def __init__(__self__, *,
+                 url: pulumi.Input[_builtins.str],
+                 no_proxy: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        Proxy is an HTTP proxy, for guests that reach the internet no other way.
+
+        :param pulumi.Input[_builtins.str] url: Its URL, which may hold a login.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] no_proxy: Names and networks to reach directly, beside all private addresses and the cluster's own names.
+        """
+        pulumi.set(__self__, "url", url)
+        if no_proxy is not None:
+            pulumi.set(__self__, "no_proxy", no_proxy)
+
+    @_builtins.property
+    @pulumi.getter
+    def url(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its URL, which may hold a login.
+        """
+        return pulumi.get(self, "url")
+
+    @url.setter
+    def url(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "url", value)
+
+    @_builtins.property
+    @pulumi.getter(name="noProxy")
+    def no_proxy(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Names and networks to reach directly, beside all private addresses and the cluster's own names.
+        """
+        return pulumi.get(self, "no_proxy")
+
+    @no_proxy.setter
+    def no_proxy(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "no_proxy", value)
+
+
+class RegistryArgsDict(TypedDict):
+    """
+    Registry says how nodes pull from one image registry.
+    """
+    ca_cert: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The PEM certificate of a private CA to trust.
+    """
+    insecure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Accept any TLS certificate. Prefer caCert.
+    """
+    mirrors: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    URLs to try first. A mirror that needs a login or a CA gets an entry of its own.
+    """
+    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That user's password or token.
+    """
+    rewrite: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Replacements in an image's name when a mirror is asked, by regular expression.
+    """
+    username: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The user to log in as.
+    """
+
+@pulumi.input_type
+class RegistryArgs:
+    def __init__(__self__, *,
+                 ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 insecure: pulumi.Input[Optional[_builtins.bool]] = None,
+                 mirrors: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 password: pulumi.Input[Optional[_builtins.str]] = None,
+                 rewrite: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 username: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Registry says how nodes pull from one image registry.
+
+        :param pulumi.Input[_builtins.str] ca_cert: The PEM certificate of a private CA to trust.
+        :param pulumi.Input[_builtins.bool] insecure: Accept any TLS certificate. Prefer caCert.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] mirrors: URLs to try first. A mirror that needs a login or a CA gets an entry of its own.
+        :param pulumi.Input[_builtins.str] password: That user's password or token.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] rewrite: Replacements in an image's name when a mirror is asked, by regular expression.
+        :param pulumi.Input[_builtins.str] username: The user to log in as.
+        """
+        if ca_cert is not None:
+            pulumi.set(__self__, "ca_cert", ca_cert)
+        if insecure is not None:
+            pulumi.set(__self__, "insecure", insecure)
+        if mirrors is not None:
+            pulumi.set(__self__, "mirrors", mirrors)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if rewrite is not None:
+            pulumi.set(__self__, "rewrite", rewrite)
+        if username is not None:
+            pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="caCert")
+    def ca_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The PEM certificate of a private CA to trust.
+        """
+        return pulumi.get(self, "ca_cert")
+
+    @ca_cert.setter
+    def ca_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ca_cert", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def insecure(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Accept any TLS certificate. Prefer caCert.
+        """
+        return pulumi.get(self, "insecure")
+
+    @insecure.setter
+    def insecure(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "insecure", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mirrors(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        URLs to try first. A mirror that needs a login or a CA gets an entry of its own.
+        """
+        return pulumi.get(self, "mirrors")
+
+    @mirrors.setter
+    def mirrors(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "mirrors", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That user's password or token.
+        """
+        return pulumi.get(self, "password")
+
+    @password.setter
+    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rewrite(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Replacements in an image's name when a mirror is asked, by regular expression.
+        """
+        return pulumi.get(self, "rewrite")
+
+    @rewrite.setter
+    def rewrite(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "rewrite", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The user to log in as.
+        """
+        return pulumi.get(self, "username")
+
+    @username.setter
+    def username(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "username", value)
+
+
+class S3ArgsDict(TypedDict):
+    """
+    S3 is a bucket in S3 or one of its kind.
+    """
+    access_key: pulumi.Input[_builtins.str]
+    """
+    The access key.
+    """
+    bucket: pulumi.Input[_builtins.str]
+    """
+    A bucket that exists.
+    """
+    secret_key: pulumi.Input[_builtins.str]
+    """
+    The secret key.
+    """
+    ca_cert: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The PEM certificate of a private CA to trust.
+    """
+    endpoint: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The service's URL. Default: https://s3.amazonaws.com.
+    """
+    folder: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The folder in it. Default: the cluster's name.
+    """
+    region: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The bucket's region. Default: us-east-1.
+    """
+
+@pulumi.input_type
+class S3Args:
+    def __init__(__self__, *,
+                 access_key: pulumi.Input[_builtins.str],
+                 bucket: pulumi.Input[_builtins.str],
+                 secret_key: pulumi.Input[_builtins.str],
+                 ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 endpoint: pulumi.Input[Optional[_builtins.str]] = None,
+                 folder: pulumi.Input[Optional[_builtins.str]] = None,
+                 region: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        S3 is a bucket in S3 or one of its kind.
+
+        :param pulumi.Input[_builtins.str] access_key: The access key.
+        :param pulumi.Input[_builtins.str] bucket: A bucket that exists.
+        :param pulumi.Input[_builtins.str] secret_key: The secret key.
+        :param pulumi.Input[_builtins.str] ca_cert: The PEM certificate of a private CA to trust.
+        :param pulumi.Input[_builtins.str] endpoint: The service's URL. Default: https://s3.amazonaws.com.
+        :param pulumi.Input[_builtins.str] folder: The folder in it. Default: the cluster's name.
+        :param pulumi.Input[_builtins.str] region: The bucket's region. Default: us-east-1.
+        """
+        pulumi.set(__self__, "access_key", access_key)
+        pulumi.set(__self__, "bucket", bucket)
+        pulumi.set(__self__, "secret_key", secret_key)
+        if ca_cert is not None:
+            pulumi.set(__self__, "ca_cert", ca_cert)
+        if endpoint is not None:
+            pulumi.set(__self__, "endpoint", endpoint)
+        if folder is not None:
+            pulumi.set(__self__, "folder", folder)
+        if region is not None:
+            pulumi.set(__self__, "region", region)
+
+    @_builtins.property
+    @pulumi.getter(name="accessKey")
+    def access_key(self) -> pulumi.Input[_builtins.str]:
+        """
+        The access key.
+        """
+        return pulumi.get(self, "access_key")
+
+    @access_key.setter
+    def access_key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "access_key", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def bucket(self) -> pulumi.Input[_builtins.str]:
+        """
+        A bucket that exists.
+        """
+        return pulumi.get(self, "bucket")
+
+    @bucket.setter
+    def bucket(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "bucket", value)
+
+    @_builtins.property
+    @pulumi.getter(name="secretKey")
+    def secret_key(self) -> pulumi.Input[_builtins.str]:
+        """
+        The secret key.
+        """
+        return pulumi.get(self, "secret_key")
+
+    @secret_key.setter
+    def secret_key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "secret_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="caCert")
+    def ca_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The PEM certificate of a private CA to trust.
+        """
+        return pulumi.get(self, "ca_cert")
+
+    @ca_cert.setter
+    def ca_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ca_cert", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def endpoint(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The service's URL. Default: https://s3.amazonaws.com.
+        """
+        return pulumi.get(self, "endpoint")
+
+    @endpoint.setter
+    def endpoint(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "endpoint", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def folder(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The folder in it. Default: the cluster's name.
+        """
+        return pulumi.get(self, "folder")
+
+    @folder.setter
+    def folder(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "folder", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def region(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The bucket's region. Default: us-east-1.
+        """
+        return pulumi.get(self, "region")
+
+    @region.setter
+    def region(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "region", value)
+
+
 class SSHArgsDict(TypedDict):
     """
     SSH says who can log in to the nodes.
@@ -1900,7 +4657,7 @@ class SSHArgsDict(TypedDict):
     """
     console_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The user's password at the VM's console. SSH never accepts it.
+    That user's password at a VM's console. SSH never accepts it.
     """
     private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1908,7 +4665,7 @@ class SSHArgsDict(TypedDict):
     """
     user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The login user, who has sudo. Default: ubuntu.
+    The login user of VMs, who has sudo. Default: ubuntu.
     """
 
 @pulumi.input_type
@@ -1922,9 +4679,9 @@ class SSHArgs:
         SSH says who can log in to the nodes.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] authorized_keys: Public keys that can log in too.
-        :param pulumi.Input[_builtins.str] console_password: The user's password at the VM's console. SSH never accepts it.
+        :param pulumi.Input[_builtins.str] console_password: That user's password at a VM's console. SSH never accepts it.
         :param pulumi.Input[_builtins.str] private_key: The key that the stack logs in with, without a passphrase. Default: generated.
-        :param pulumi.Input[_builtins.str] user: The login user, who has sudo. Default: ubuntu.
+        :param pulumi.Input[_builtins.str] user: The login user of VMs, who has sudo. Default: ubuntu.
         """
         if authorized_keys is not None:
             pulumi.set(__self__, "authorized_keys", authorized_keys)
@@ -1951,7 +4708,7 @@ class SSHArgs:
     @pulumi.getter(name="consolePassword")
     def console_password(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The user's password at the VM's console. SSH never accepts it.
+        That user's password at a VM's console. SSH never accepts it.
         """
         return pulumi.get(self, "console_password")
 
@@ -1975,7 +4732,7 @@ class SSHArgs:
     @pulumi.getter
     def user(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The login user, who has sudo. Default: ubuntu.
+        The login user of VMs, who has sudo. Default: ubuntu.
         """
         return pulumi.get(self, "user")
 
@@ -1984,9 +4741,83 @@ class SSHArgs:
         pulumi.set(self, "user", value)
 
 
+class SnapshotsArgsDict(TypedDict):
+    """
+    Snapshots are those of etcd that each server takes by itself.
+    """
+    retention: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many to keep. Default: 5.
+    """
+    s3: NotRequired[pulumi.Input[Optional['S3ArgsDict']]]
+    """
+    A bucket that gets every snapshot too.
+    """
+    schedule: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    When, as a cron expression. Default: every 12 hours.
+    """
+
+@pulumi.input_type
+class SnapshotsArgs:
+    def __init__(__self__, *,
+                 retention: pulumi.Input[Optional[_builtins.int]] = None,
+                 s3: pulumi.Input[Optional['S3Args']] = None,
+                 schedule: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Snapshots are those of etcd that each server takes by itself.
+
+        :param pulumi.Input[_builtins.int] retention: How many to keep. Default: 5.
+        :param pulumi.Input['S3Args'] s3: A bucket that gets every snapshot too.
+        :param pulumi.Input[_builtins.str] schedule: When, as a cron expression. Default: every 12 hours.
+        """
+        if retention is not None:
+            pulumi.set(__self__, "retention", retention)
+        if s3 is not None:
+            pulumi.set(__self__, "s3", s3)
+        if schedule is not None:
+            pulumi.set(__self__, "schedule", schedule)
+
+    @_builtins.property
+    @pulumi.getter
+    def retention(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many to keep. Default: 5.
+        """
+        return pulumi.get(self, "retention")
+
+    @retention.setter
+    def retention(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "retention", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def s3(self) -> pulumi.Input[Optional['S3Args']]:
+        """
+        A bucket that gets every snapshot too.
+        """
+        return pulumi.get(self, "s3")
+
+    @s3.setter
+    def s3(self, value: pulumi.Input[Optional['S3Args']]):
+        pulumi.set(self, "s3", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def schedule(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        When, as a cron expression. Default: every 12 hours.
+        """
+        return pulumi.get(self, "schedule")
+
+    @schedule.setter
+    def schedule(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "schedule", value)
+
+
 class TemplateArgsDict(TypedDict):
     """
-    Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+    Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId). With neither it is just the cloud image, for libvirt and for plain machines.
     """
     build_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2040,6 +4871,10 @@ class TemplateArgsDict(TypedDict):
     """
     Packages to install, beside the guest agent.
     """
+    proxy: NotRequired[pulumi.Input[Optional['ProxyArgsDict']]]
+    """
+    An HTTP proxy for the builder.
+    """
     rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     Raise it to build the template again, from the newest image.
@@ -2077,13 +4912,14 @@ class TemplateArgs:
                  mirror: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
                  packages: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 proxy: pulumi.Input[Optional['ProxyArgs']] = None,
                  rebuild: pulumi.Input[Optional[_builtins.int]] = None,
                  release: pulumi.Input[Optional[_builtins.str]] = None,
                  scripts: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  timezone: pulumi.Input[Optional[_builtins.str]] = None,
                  vm_id: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId).
+        Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId). With neither it is just the cloud image, for libvirt and for plain machines.
 
         :param pulumi.Input[_builtins.str] build_address: A free address, used only while the template is built.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.int]]] copies: Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
@@ -2098,6 +4934,7 @@ class TemplateArgs:
         :param pulumi.Input[_builtins.str] mirror: A mirror of Ubuntu's cloud images. Default: https://cloud-images.ubuntu.com.
         :param pulumi.Input[_builtins.str] network: The network of buildAddress. Default: the only one.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] packages: Packages to install, beside the guest agent.
+        :param pulumi.Input['ProxyArgs'] proxy: An HTTP proxy for the builder.
         :param pulumi.Input[_builtins.int] rebuild: Raise it to build the template again, from the newest image.
         :param pulumi.Input[_builtins.str] release: The Ubuntu release: 22.04, 24.04 or 26.04, or its code name. Default: 24.04.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] scripts: Scripts to run as root, in order, after the packages. Without a #! line, bash -e runs them.
@@ -2130,6 +4967,8 @@ class TemplateArgs:
             pulumi.set(__self__, "network", network)
         if packages is not None:
             pulumi.set(__self__, "packages", packages)
+        if proxy is not None:
+            pulumi.set(__self__, "proxy", proxy)
         if rebuild is not None:
             pulumi.set(__self__, "rebuild", rebuild)
         if release is not None:
@@ -2296,6 +5135,18 @@ class TemplateArgs:
     @packages.setter
     def packages(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "packages", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def proxy(self) -> pulumi.Input[Optional['ProxyArgs']]:
+        """
+        An HTTP proxy for the builder.
+        """
+        return pulumi.get(self, "proxy")
+
+    @proxy.setter
+    def proxy(self, value: pulumi.Input[Optional['ProxyArgs']]):
+        pulumi.set(self, "proxy", value)
 
     @_builtins.property
     @pulumi.getter

@@ -23,21 +23,28 @@ __all__ = ['K3sClusterArgs', 'K3sCluster']
 class K3sClusterArgs:
     def __init__(__self__, *,
                  cluster: pulumi.Input['ClusterArgs'],
-                 networks: pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]],
-                 proxmox: pulumi.Input['ProxmoxArgs'],
-                 templates: pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]]):
+                 libvirt: pulumi.Input[Optional[Mapping[str, pulumi.Input['LibvirtArgs']]]] = None,
+                 networks: pulumi.Input[Optional[Mapping[str, pulumi.Input['NetworkArgs']]]] = None,
+                 proxmox: pulumi.Input[Optional['ProxmoxArgs']] = None,
+                 templates: pulumi.Input[Optional[Mapping[str, pulumi.Input['TemplateArgs']]]] = None):
         """
         The set of arguments for constructing a K3sCluster resource.
 
         :param pulumi.Input['ClusterArgs'] cluster: The cluster.
+        :param pulumi.Input[Mapping[str, pulumi.Input['LibvirtArgs']]] libvirt: Hosts that run libvirt, by name.
         :param pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]] networks: The networks that guests join, by name.
         :param pulumi.Input['ProxmoxArgs'] proxmox: How to reach Proxmox VE, and where VMs go.
-        :param pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]] templates: The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId of an UbuntuTemplate.
+        :param pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]] templates: The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
         """
         pulumi.set(__self__, "cluster", cluster)
-        pulumi.set(__self__, "networks", networks)
-        pulumi.set(__self__, "proxmox", proxmox)
-        pulumi.set(__self__, "templates", templates)
+        if libvirt is not None:
+            pulumi.set(__self__, "libvirt", libvirt)
+        if networks is not None:
+            pulumi.set(__self__, "networks", networks)
+        if proxmox is not None:
+            pulumi.set(__self__, "proxmox", proxmox)
+        if templates is not None:
+            pulumi.set(__self__, "templates", templates)
 
     @_builtins.property
     @pulumi.getter
@@ -53,38 +60,50 @@ class K3sClusterArgs:
 
     @_builtins.property
     @pulumi.getter
-    def networks(self) -> pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]]:
+    def libvirt(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['LibvirtArgs']]]]:
+        """
+        Hosts that run libvirt, by name.
+        """
+        return pulumi.get(self, "libvirt")
+
+    @libvirt.setter
+    def libvirt(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['LibvirtArgs']]]]):
+        pulumi.set(self, "libvirt", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def networks(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['NetworkArgs']]]]:
         """
         The networks that guests join, by name.
         """
         return pulumi.get(self, "networks")
 
     @networks.setter
-    def networks(self, value: pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]]):
+    def networks(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['NetworkArgs']]]]):
         pulumi.set(self, "networks", value)
 
     @_builtins.property
     @pulumi.getter
-    def proxmox(self) -> pulumi.Input['ProxmoxArgs']:
+    def proxmox(self) -> pulumi.Input[Optional['ProxmoxArgs']]:
         """
         How to reach Proxmox VE, and where VMs go.
         """
         return pulumi.get(self, "proxmox")
 
     @proxmox.setter
-    def proxmox(self, value: pulumi.Input['ProxmoxArgs']):
+    def proxmox(self, value: pulumi.Input[Optional['ProxmoxArgs']]):
         pulumi.set(self, "proxmox", value)
 
     @_builtins.property
     @pulumi.getter
-    def templates(self) -> pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]]:
+    def templates(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['TemplateArgs']]]]:
         """
-        The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId of an UbuntuTemplate.
+        The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
         """
         return pulumi.get(self, "templates")
 
     @templates.setter
-    def templates(self, value: pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]]):
+    def templates(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['TemplateArgs']]]]):
         pulumi.set(self, "templates", value)
 
 
@@ -95,19 +114,21 @@ class K3sCluster(pulumi.ComponentResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster: pulumi.Input[Optional[Union['ClusterArgs', 'ClusterArgsDict']]] = None,
+                 libvirt: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['LibvirtArgs', 'LibvirtArgsDict']]]]] = None,
                  networks: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]]] = None,
                  proxmox: pulumi.Input[Optional[Union['ProxmoxArgs', 'ProxmoxArgsDict']]] = None,
                  templates: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]]] = None,
                  __props__=None):
         """
-        K3sCluster is a K3s cluster on VMs that are cloned from templates.
+        K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ClusterArgs', 'ClusterArgsDict']] cluster: The cluster.
+        :param pulumi.Input[Mapping[str, pulumi.Input[Union['LibvirtArgs', 'LibvirtArgsDict']]]] libvirt: Hosts that run libvirt, by name.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]] networks: The networks that guests join, by name.
         :param pulumi.Input[Union['ProxmoxArgs', 'ProxmoxArgsDict']] proxmox: How to reach Proxmox VE, and where VMs go.
-        :param pulumi.Input[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]] templates: The templates to clone, by name. The cluster builds none: give each an existingVmId, such as the vmId of an UbuntuTemplate.
+        :param pulumi.Input[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]] templates: The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
         """
         ...
     @overload
@@ -116,7 +137,7 @@ class K3sCluster(pulumi.ComponentResource):
                  args: K3sClusterArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        K3sCluster is a K3s cluster on VMs that are cloned from templates.
+        K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
 
         :param str resource_name: The name of the resource.
         :param K3sClusterArgs args: The arguments to use to populate this resource's properties.
@@ -134,6 +155,7 @@ class K3sCluster(pulumi.ComponentResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster: pulumi.Input[Optional[Union['ClusterArgs', 'ClusterArgsDict']]] = None,
+                 libvirt: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['LibvirtArgs', 'LibvirtArgsDict']]]]] = None,
                  networks: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]]] = None,
                  proxmox: pulumi.Input[Optional[Union['ProxmoxArgs', 'ProxmoxArgsDict']]] = None,
                  templates: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]]] = None,
@@ -151,15 +173,12 @@ class K3sCluster(pulumi.ComponentResource):
             if cluster is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster'")
             __props__.__dict__["cluster"] = cluster
-            if networks is None and not opts.urn:
-                raise TypeError("Missing required property 'networks'")
+            __props__.__dict__["libvirt"] = libvirt
             __props__.__dict__["networks"] = networks
-            if proxmox is None and not opts.urn:
-                raise TypeError("Missing required property 'proxmox'")
             __props__.__dict__["proxmox"] = proxmox
-            if templates is None and not opts.urn:
-                raise TypeError("Missing required property 'templates'")
             __props__.__dict__["templates"] = templates
+            __props__.__dict__["addon_passwords"] = None
+            __props__.__dict__["addon_urls"] = None
             __props__.__dict__["ansible_inventory"] = None
             __props__.__dict__["api_endpoint"] = None
             __props__.__dict__["known_hosts"] = None
@@ -168,7 +187,7 @@ class K3sCluster(pulumi.ComponentResource):
             __props__.__dict__["nodes"] = None
             __props__.__dict__["server_token"] = None
             __props__.__dict__["ssh_private_key"] = None
-        secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["kubeconfig", "serverToken", "sshPrivateKey"])
+        secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["addonPasswords", "kubeconfig", "serverToken", "sshPrivateKey"])
         opts = pulumi.ResourceOptions.merge(opts, secret_opts)
         super(K3sCluster, __self__).__init__(
             'proxk3s:index:K3sCluster',
@@ -178,10 +197,26 @@ class K3sCluster(pulumi.ComponentResource):
             remote=True)
 
     @_builtins.property
+    @pulumi.getter(name="addonPasswords")
+    def addon_passwords(self) -> pulumi.Output[Mapping[str, Mapping[str, _builtins.str]]]:
+        """
+        The secrets that were generated for add-ons, by add-on and name. Secret.
+        """
+        return pulumi.get(self, "addon_passwords")
+
+    @_builtins.property
+    @pulumi.getter(name="addonUrls")
+    def addon_urls(self) -> pulumi.Output[Mapping[str, _builtins.str]]:
+        """
+        The url of each add-on that has one, by name.
+        """
+        return pulumi.get(self, "addon_urls")
+
+    @_builtins.property
     @pulumi.getter(name="ansibleInventory")
     def ansible_inventory(self) -> pulumi.Output[_builtins.str]:
         """
-        The nodes as an Ansible inventory, in YAML.
+        The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
         """
         return pulumi.get(self, "ansible_inventory")
 

@@ -22,12 +22,14 @@ __all__ = [
 @pulumi.output_type
 class Node(dict):
     """
-    Node is one of a cluster's nodes.
+    Node is one of a cluster's nodes, or a plain machine.
     """
     @staticmethod
     def __key_warning(key: str):
         suggest = None
-        if key == "vmId":
+        if key == "macAddresses":
+            suggest = "mac_addresses"
+        elif key == "vmId":
             suggest = "vm_id"
 
         if suggest:
@@ -44,20 +46,26 @@ class Node(dict):
     def __init__(__self__, *,
                  addresses: Sequence[_builtins.str],
                  host: _builtins.str,
+                 mac_addresses: Sequence[_builtins.str],
+                 platform: _builtins.str,
                  pool: _builtins.str,
                  role: _builtins.str,
                  vm_id: _builtins.int):
         """
-        Node is one of a cluster's nodes.
+        Node is one of a cluster's nodes, or a plain machine.
 
-        :param Sequence[_builtins.str] addresses: Its addresses.
-        :param _builtins.str host: The Proxmox host that it was placed on.
-        :param _builtins.str pool: The name of its pool.
-        :param _builtins.str role: server or agent.
-        :param _builtins.int vm_id: Its VMID.
+        :param Sequence[_builtins.str] addresses: The address of each NIC, leased ones too, and then those of IPv6.
+        :param _builtins.str host: The Proxmox or libvirt host that it is on.
+        :param Sequence[_builtins.str] mac_addresses: The MAC address of each NIC of a VM.
+        :param _builtins.str platform: proxmox, libvirt or existing.
+        :param _builtins.str pool: The name of its pool. A plain machine has none.
+        :param _builtins.str role: server or agent. A plain machine has none.
+        :param _builtins.int vm_id: Its VMID on Proxmox, or else 0.
         """
         pulumi.set(__self__, "addresses", addresses)
         pulumi.set(__self__, "host", host)
+        pulumi.set(__self__, "mac_addresses", mac_addresses)
+        pulumi.set(__self__, "platform", platform)
         pulumi.set(__self__, "pool", pool)
         pulumi.set(__self__, "role", role)
         pulumi.set(__self__, "vm_id", vm_id)
@@ -66,7 +74,7 @@ class Node(dict):
     @pulumi.getter
     def addresses(self) -> Sequence[_builtins.str]:
         """
-        Its addresses.
+        The address of each NIC, leased ones too, and then those of IPv6.
         """
         return pulumi.get(self, "addresses")
 
@@ -74,15 +82,31 @@ class Node(dict):
     @pulumi.getter
     def host(self) -> _builtins.str:
         """
-        The Proxmox host that it was placed on.
+        The Proxmox or libvirt host that it is on.
         """
         return pulumi.get(self, "host")
+
+    @_builtins.property
+    @pulumi.getter(name="macAddresses")
+    def mac_addresses(self) -> Sequence[_builtins.str]:
+        """
+        The MAC address of each NIC of a VM.
+        """
+        return pulumi.get(self, "mac_addresses")
+
+    @_builtins.property
+    @pulumi.getter
+    def platform(self) -> _builtins.str:
+        """
+        proxmox, libvirt or existing.
+        """
+        return pulumi.get(self, "platform")
 
     @_builtins.property
     @pulumi.getter
     def pool(self) -> _builtins.str:
         """
-        The name of its pool.
+        The name of its pool. A plain machine has none.
         """
         return pulumi.get(self, "pool")
 
@@ -90,7 +114,7 @@ class Node(dict):
     @pulumi.getter
     def role(self) -> _builtins.str:
         """
-        server or agent.
+        server or agent. A plain machine has none.
         """
         return pulumi.get(self, "role")
 
@@ -98,7 +122,7 @@ class Node(dict):
     @pulumi.getter(name="vmId")
     def vm_id(self) -> _builtins.int:
         """
-        Its VMID.
+        Its VMID on Proxmox, or else 0.
         """
         return pulumi.get(self, "vm_id")
 

@@ -2,6 +2,18 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 
+export const CNI = {
+    Vxlan: "vxlan",
+    Wireguard: "wireguard",
+    Routed: "routed",
+    None: "none",
+} as const;
+
+/**
+ * CNI is a kind of pod network.
+ */
+export type CNI = (typeof CNI)[keyof typeof CNI];
+
 export const Clone = {
     Full: "full",
     Linked: "linked",
@@ -11,6 +23,17 @@ export const Clone = {
  * Clone is how a node's disk comes from its template's.
  */
 export type Clone = (typeof Clone)[keyof typeof Clone];
+
+export const Platform = {
+    Proxmox: "proxmox",
+    Libvirt: "libvirt",
+    Existing: "existing",
+} as const;
+
+/**
+ * Platform is where machines come from.
+ */
+export type Platform = (typeof Platform)[keyof typeof Platform];
 
 export const Role = {
     Server: "server",
