@@ -4,10 +4,12 @@ import (
 	"cmp"
 	_ "embed"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -49,14 +51,20 @@ func withBuiltIns(stack spec.Stack, login spec.Proxmox) map[string]spec.Addon {
 
 // amend lays the user's entry over a built-in add-on.
 func amend(base spec.Addon, pinned chart, own spec.Addon) spec.Addon {
-	if own.Chart == "" {
-		own.Chart, own.Repo = pinned.Name, cmp.Or(own.Repo, pinned.Repo)
+	if own.Chart == "" && own.Repo != "" {
+		own.Chart = path.Base(pinned.Name) // In a repository it has no registry's address.
+	}
+	if own.Chart = cmp.Or(own.Chart, pinned.Name); own.Chart == pinned.Name {
+		own.Repo = cmp.Or(own.Repo, pinned.Repo)
 	}
 	if !strings.HasSuffix(own.Chart, ".tgz") {
 		own.Version = cmp.Or(own.Version, pinned.Version)
 	}
 	own.Namespace, own.Bootstrap = cmp.Or(own.Namespace, base.Namespace), own.Bootstrap || base.Bootstrap
-	own.Values, own.Manifest = merged(base.Values, own.Values), base.Manifest+"\n---\n"+strings.Replace(own.Manifest, spec.Unknown, "", 1)
+	own.Values = merged(base.Values, own.Values)
+	if own.Manifest != spec.Unknown {
+		own.Manifest = base.Manifest + "\n---\n" + own.Manifest
+	}
 	secrets := map[string]spec.Secret{}
 	maps.Copy(secrets, base.Secrets)
 	maps.Copy(secrets, own.Secrets)
@@ -86,8 +94,9 @@ func cloudController(cluster *spec.Cluster, login spec.Proxmox) spec.Addon {
 	a.Values = merged(a.Values, object{
 		// The lifecycle controller deletes a Node whose VM it cannot see, and with it a member of etcd.
 		"enabledControllers": []string{"cloud-node"},
-		// No other pod runs until it has, so it does without the cluster's network and DNS.
+		// No other pod runs until it has, so it does without the cluster's network, Services and DNS.
 		"useDaemonSet": true, "dnsPolicy": "Default", "tolerations": tolerateAll,
+		"extraEnvs":    []object{{"name": "KUBERNETES_SERVICE_HOST", "value": "127.0.0.1"}, {"name": "KUBERNETES_SERVICE_PORT", "value": "6443"}},
 		"nodeSelector": object{"node-role.kubernetes.io/control-plane": "true"},
 	})
 	return a
@@ -102,10 +111,13 @@ func csiDriver(cluster *spec.Cluster, login spec.Proxmox) spec.Addon {
 	for _, name := range slices.Sorted(maps.Keys(stores)) {
 		classes = append(classes, object{"name": name, "storage": stores[name], "fstype": "ext4"})
 	}
-	a := proxmoxClient(spec.CSIDriver, cluster, login)
+	a, onProxmox := proxmoxClient(spec.CSIDriver, cluster, login), object{"topology.kubernetes.io/region": login.Region}
 	a.Values = merged(a.Values, object{
 		"storageClass": classes,
-		"node":         object{"tolerations": tolerateAll, "nodeSelector": object{"topology.kubernetes.io/region": login.Region}},
+		"node":         object{"tolerations": tolerateAll, "nodeSelector": onProxmox},
+		// The controller has the token and must reach Proxmox, whose only nodes may be servers that are set apart.
+		"nodeSelector": onProxmox,
+		"tolerations":  []object{{"key": "CriticalAddonsOnly", "operator": "Exists"}, {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}},
 	})
 	return a
 }
@@ -122,9 +134,11 @@ func proxmoxClient(name string, cluster *spec.Cluster, login spec.Proxmox) spec.
 	}
 	if login.CACert != "" {
 		// Neither has a setting for a CA, but Go trusts whatever is in this folder.
-		a.Values["extraVolumes"] = []object{{"name": "proxmox-ca", "configMap": object{"name": name + "-ca"}}}
+		// It is read only at the start, so another CA gets another name, which restarts the pods.
+		ca := object{"name": name + "-ca-" + plan.Digest(login.CACert)[:8]}
+		a.Values["extraVolumes"] = []object{{"name": "proxmox-ca", "configMap": ca}}
 		a.Values["extraVolumeMounts"] = []object{{"name": "proxmox-ca", "mountPath": "/etc/ssl/certs/proxmox.pem", "subPath": "ca.pem"}}
-		a.Manifest = toJSON(object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": object{"name": name + "-ca"}, "data": object{"ca.pem": login.CACert}})
+		a.Manifest = toJSON(object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": ca, "data": object{"ca.pem": login.CACert}})
 	}
 	return a
 }

@@ -1,0 +1,112 @@
+package addon
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+func platformExample(t *testing.T) spec.Stack {
+	t.Helper()
+	text, err := os.ReadFile("../../../examples/platform/Pulumi.platform.yaml")
+	require.NoError(t, err)
+	stack, err := spec.Read(strings.NewReader(string(text)))
+	require.NoError(t, err)
+	return stack
+}
+
+// loadBuiltIn turns all the built-in add-ons on, and gives one of them as the user's entry amends it.
+func loadBuiltIn(t *testing.T, name string, own spec.Addon, caCert string) Addon {
+	t.Helper()
+	stack := platformExample(t)
+	stack.Cluster.Cloud = spec.Cloud{Controller: true, CSI: true, APIToken: "kubernetes@pve!cloud=narrow-secret"}
+	stack.Cluster.Addons = map[string]spec.Addon{name: own}
+	stack.Proxmox.APIToken, stack.Proxmox.CACert = "proxk3s@pve!pulumi=wide-secret", caCert
+	var problems spec.Problems
+	set := Load(stack, stack.Proxmox, &problems)
+	require.Empty(t, problems)
+	return set[slices.IndexFunc(set, func(a Addon) bool { return a.Name == name })]
+}
+
+func TestThePlatformExample(t *testing.T) {
+	stack := platformExample(t)
+	var problems spec.Problems
+	set := Load(stack, stack.Proxmox, &problems).Keyed("token")
+	require.Empty(t, problems)
+	_, err := plan.New(stack, plan.Facts{Addons: set.Digest()})
+	require.NoError(t, err)
+
+	var order []string
+	for _, a := range set {
+		order = append(order, a.Name)
+		values := a.fill(a.Chart.Values)
+		assert.NotContains(t, values, "${", a.Name)
+		if url := stack.Cluster.Addons[a.Name].URL; url != "" {
+			assert.Contains(t, values, `"`+strings.TrimPrefix(url, "https://")+`"`, "%s is served at its url", a.Name)
+			assert.Contains(t, values, `Password":"`+set.Passwords()[a.Name]["admin"]+`"`, a.Name)
+		}
+	}
+	assert.Equal(t, []string{"metallb", "cert-manager", "logs", "log-collector", "monitoring", "rancher"}, order)
+}
+
+func TestProxmoxChartsGetOnlyTheNarrowToken(t *testing.T) {
+	for _, name := range []string{spec.CloudController, spec.CSIDriver} {
+		a := loadBuiltIn(t, name, spec.Addon{}, "")
+		assert.NotContains(t, a.Chart.Values, "narrow-secret")
+		assert.Contains(t, a.fill(a.Chart.Values), `"token_id":"kubernetes@pve!cloud","token_secret":"narrow-secret","url":"https://192.168.1.11:8006/api2/json"`)
+		assert.NotContains(t, toJSON(a), "wide-secret")
+	}
+}
+
+func TestAnotherCARestartsProxmoxCharts(t *testing.T) {
+	for _, name := range []string{spec.CloudController, spec.CSIDriver} {
+		before, after := loadBuiltIn(t, name, spec.Addon{}, "one CA"), loadBuiltIn(t, name, spec.Addon{}, "another CA")
+		assert.NotEqual(t, before.Chart.Values, after.Chart.Values)
+		require.Len(t, after.Objects, 1)
+		assert.Contains(t, after.Objects[0], "another CA")
+		assert.Contains(t, after.Chart.Values, `"configMap":{"name":"`+refsTo(after.Objects)[0].Metadata.Name+`"}`)
+	}
+}
+
+func TestABuiltInChartFromElsewhere(t *testing.T) {
+	const mirror = "https://charts.home.arpa"
+	metalLB, csi := charts[spec.MetalLB], charts[spec.CSIDriver]
+	for _, each := range []struct {
+		name string
+		own  spec.Addon
+		want chart
+	}{
+		{spec.CSIDriver, spec.Addon{}, csi},
+		{spec.CSIDriver, spec.Addon{Repo: mirror}, chart{Name: "proxmox-csi-plugin", Repo: mirror, Version: csi.Version}},
+		{spec.MetalLB, spec.Addon{Repo: mirror}, chart{Name: "metallb", Repo: mirror, Version: metalLB.Version}},
+		{spec.MetalLB, spec.Addon{Chart: "metallb", Version: "0.15.3"}, chart{Name: "metallb", Repo: metalLB.Repo, Version: "0.15.3"}},
+		{spec.MetalLB, spec.Addon{Chart: "oci://harbor.home.arpa/metallb"}, chart{Name: "oci://harbor.home.arpa/metallb", Version: metalLB.Version}},
+		{spec.MetalLB, spec.Addon{Chart: mirror + "/metallb.tgz"}, chart{Name: mirror + "/metallb.tgz"}},
+	} {
+		got := *loadBuiltIn(t, each.name, each.own, "").Chart
+		got.Values = ""
+		assert.Equal(t, each.want, got)
+	}
+}
+
+func TestABuiltInIsAmended(t *testing.T) {
+	a := loadBuiltIn(t, spec.MetalLB, spec.Addon{
+		Values: object{"speaker": object{"logLevel": "debug"}}, Manifest: "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}}",
+	}, "")
+	assert.Contains(t, a.Chart.Values, `"speaker":{"logLevel":"debug","tolerations":`)
+	var kinds []string
+	for _, r := range refsTo(a.Objects) {
+		kinds = append(kinds, r.Kind)
+	}
+	assert.Equal(t, []string{"IPAddressPool", "L2Advertisement", "ConfigMap"}, kinds)
+
+	// Offline, an encrypted manifest may be where a secret is used.
+	loadBuiltIn(t, spec.MetalLB, spec.Addon{Manifest: spec.Unknown, Secrets: map[string]spec.Secret{"bgp": spec.Unknown}}, "")
+}
