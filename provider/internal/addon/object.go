@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -69,7 +71,8 @@ func (a Addon) fill(text string) string {
 
 // redact takes them out of what Kubernetes or Helm said.
 func (a Addon) redact(text string) string {
-	for _, secret := range a.Secrets {
+	// The longest go first, as one may hold another.
+	for _, secret := range slices.SortedFunc(maps.Values(a.Secrets), func(a, b spec.Secret) int { return len(b) - len(a) }) {
 		for _, form := range []string{escaped(secret), string(secret)} {
 			if form != "" {
 				text = strings.ReplaceAll(text, form, "[secret]")
