@@ -29,6 +29,9 @@ func (c *Cluster) LocalMirror() bool {
 func (c *checker) addons() {
 	cluster, builtIns := c.Cluster, c.Cluster.BuiltIns()
 	bootstraps := false
+	early := func(name string) bool {
+		return cluster.Addons[name].Bootstrap || name == CloudController && builtIns[name]
+	}
 	for _, name := range sortedKeys(cluster.Addons) {
 		a, path := cluster.Addons[name], child("cluster.addons", name)
 		c.match(path, name, nameForm)
@@ -48,10 +51,10 @@ func (c *checker) addons() {
 		}
 		for i, other := range a.After {
 			path := item(child(path, "after"), i)
-			if !builtIns[other] && c.oneOf(path, "among the add-ons", other, sortedKeys(cluster.Addons)) {
+			if builtIns[other] || c.oneOf(path, "among the add-ons", other, sortedKeys(cluster.Addons)) {
 				c.require(!c.comesAfter(other, name, map[string]bool{}), path, "%s and %s would wait for each other; remove one of the two", name, other)
 			}
-			c.require(!a.Bootstrap || cluster.Addons[other].Bootstrap, path, "%s comes only once the nodes are Ready; give it bootstrap too", other)
+			c.require(!early(name) || early(other), path, "%s comes only once the nodes are Ready; give it bootstrap too", other)
 		}
 		bootstraps = bootstraps || a.Bootstrap && !builtIns[name]
 	}
@@ -162,7 +165,9 @@ func (c *checker) snapshots() {
 	if s.S3 != nil {
 		c.url("cluster.snapshots.s3.endpoint", s.S3.Endpoint)
 		c.require(strings.Count(s.S3.Endpoint, "/") <= 2, "cluster.snapshots.s3.endpoint", "has a path; put that in bucket and folder")
-		c.matchIfSet("cluster.snapshots.s3.bucket", s.S3.Bucket, bucketForm)
+		if s.S3.Bucket != Unknown {
+			c.match("cluster.snapshots.s3.bucket", s.S3.Bucket, bucketForm)
+		}
 		c.caCert("cluster.snapshots.s3", s.S3.CACert, false)
 	}
 }

@@ -114,6 +114,8 @@ func (c *checker) podNetwork(nodes []Node) {
 	if cluster.PodCIDR6 == "" && cluster.ServiceCIDR6 == "" {
 		return
 	}
+	c.require(cluster.PodCIDR6 != "", "cluster.podCidr6", "is required beside serviceCidr6; add one like fd42::/56")
+	c.require(cluster.ServiceCIDR6 != "", "cluster.serviceCidr6", "is required beside podCidr6; add one like fd43::/112")
 	pods, podsOK := c.cidr("cluster.podCidr6", cluster.PodCIDR6, ipv6)
 	if podsOK {
 		c.require(pods.Bits() >= 48 && pods.Bits() <= 64 && len(nodes) <= 1<<(64-pods.Bits()), "cluster.podCidr6",
@@ -208,6 +210,8 @@ func (c *checker) loadBalancer(nodes []Node) {
 		if !c.require(ok, path, "%q is not a range of addresses; write it like 192.168.1.200-192.168.1.220", text) {
 			continue
 		}
+		prefix, _ := netip.ParsePrefix(text)
+		c.require(prefix == prefix.Masked(), path, "%s would start at %s; write that, or a range like 192.168.1.200-192.168.1.220", text, first)
 		apart := func(from, to netip.Addr) bool { return to.Less(first) || last.Less(from) }
 		free := func(text, owner string) {
 			address, err := netip.ParseAddr(text)

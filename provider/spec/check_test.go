@@ -20,17 +20,12 @@ const (
 
 func TestOneMistakeIsOneProblem(t *testing.T) {
 	t.Parallel()
-	for _, test := range []struct {
-		// edits are separated by " & ".
-		edits string
-		// path is the last edit's, if empty.
-		path, says string
-	}{
+	oneProblemEach(t, []mistake{
 		// Keys and shapes.
 		{"clustr: {name: x}", "", `did you mean "cluster"?`},
 		{workers + ".memroy: 8GiB", "", `did you mean "memory"?`},
 		{workers + ".firstVmId: null & " + workers + ".firstVMID: 161", "", `did you mean "firstVmId"?`},
-		{"networks.lan.colour: red", "", "use one of bridge, cidr, gateway"},
+		{"networks.lan.colour: red", "", "use one of bridge, libvirtNetwork, cidr"},
 		{"networks: null & network: {lan: {cidr: 192.168.1.0/24, gateway: 192.168.1.1}}", "", `did you mean "networks"?`},
 		{workers + ".count: null", "", "is required"},
 		{workers + ".role: null", "", "is required"},
@@ -152,9 +147,9 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{"cluster.config.kubelet-args: [v=2]", "", `did you mean "kubelet-arg"?`},
 		{"cluster.config.cluster-cidr: 10.0.0.0/16", "", "set cluster.podCidr instead"},
 		{"cluster.config.cluster-init: true", "", "founding and joining are taken care of"},
-		{"cluster.config.flannel-backend: none", "", "use one of host-gw, vxlan, wireguard-native"},
-		{"cluster.config.etcd-snapshot-retention: many", "", "not a whole number"},
-		{workers + ".config.etcd-s3: true", "", "servers only"},
+		{"cluster.config.flannel-backend: none", "", "set cluster.cni instead"},
+		{"cluster.config.etcd-s3-retention: many", "", "not a whole number"},
+		{workers + ".config.etcd-expose-metrics: true", "", "servers only"},
 		{servers + ".config.disable-network-policy: true", "", "move it to cluster.config"},
 		{"cluster.serverToken: same & cluster.agentToken: same", "", "every agent an administrator"},
 
@@ -169,7 +164,18 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{ubuntu + `.scripts: ["a\0b"]`, ubuntu + ".scripts[0]", "NUL"},
 		{ubuntu + ": {existingVmId: 9100, packages: [curl]}", ubuntu + ".packages", "no effect beside existingVmId"},
 		{"templates.other: {existingVmId: 9100} & " + servers + ".template: other", workers + ".template", "use one of other, ubuntu"},
-	} {
+	})
+}
+
+type mistake struct {
+	// edits are separated by " & ".
+	edits string
+	// path is the last edit's, if empty.
+	path, says string
+}
+
+func oneProblemEach(t *testing.T, mistakes []mistake) {
+	for _, test := range mistakes {
 		t.Run(test.edits, func(t *testing.T) {
 			t.Parallel()
 			edits := strings.Split(test.edits, " & ")
@@ -202,6 +208,8 @@ func TestNoSecretIsQuoted(t *testing.T) {
 		"cluster.mirror: https://me:%s@mirror.test", ubuntu + ".mirror: 'me:%s@mirror.test'",
 		"cluster.serverToken: K10%s", "cluster.agentToken: %s and more", "cluster.config.token: %s", "cluster.config.etcd-s3-secret-key: [%s]",
 		"cluster.ssh.privateKey: %s", "cluster.ssh.authorizedKeys: [%s]", `cluster.ssh.consolePassword: "%s\nx"`,
+		"cluster.proxy.url: 'http://me:%s @proxy'", "cluster.join: {url: old, token: %s}", "cluster.cloud: {csi: true, apiToken: %s}",
+		"cluster.registries.harbor.password: %s", "cluster.pools.pi: {role: agent, machines: {pi: {address: pi, user: pi, privateKey: %s}}}",
 		fmt.Sprintf(bastion, "privateKey: %s"), fmt.Sprintf(bastion, "password: [%s]"),
 	} {
 		_, problems := read(t, fmt.Sprintf(edit, secret))
@@ -219,7 +227,8 @@ func TestEncryptedValuesPassOffline(t *testing.T) {
 	for _, path := range []string{
 		"proxmox.apiToken", "proxmox.caCert", "proxmox.endpoints", "cluster.serverToken", "cluster.agentToken", "cluster.mirror",
 		"cluster.ssh.privateKey", "cluster.ssh.authorizedKeys", "cluster.ssh.consolePassword", "cluster.api.hostname",
-		"cluster.config.etcd-s3-secret-key", ubuntu + ".scripts",
+		"cluster.config.vpn-auth", ubuntu + ".scripts", "cluster.proxy.url", "cluster.cloud.apiToken",
+		"cluster.snapshots.s3.bucket", "cluster.snapshots.s3.accessKey", "cluster.snapshots.s3.secretKey", "cluster.addons.app.manifest", workers + ".setup",
 	} {
 		edits = append(edits, path+": {secure: AAAB}")
 	}

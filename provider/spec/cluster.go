@@ -116,11 +116,11 @@ type Pool struct {
 	Login Login `json:"login,omitzero"`
 	// Erase the local volumes of an existing machine when it is removed or rebuilt.
 	Wipe bool `json:"wipe,omitempty"`
-	// The highest node number. A pool of VMs needs it.
+	// The highest node number.
 	Count int `json:"count,omitempty" unless:"machines"`
 	// Node numbers to leave out.
 	Skip []int `json:"skip,omitempty"`
-	// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+	// The address of node 1. The others follow it. For agents it may be dhcp.
 	FirstAddress string `json:"firstAddress,omitempty" unless:"machines"`
 	// The IPv6 address of node 1. The others follow it.
 	FirstAddress6 string `json:"firstAddress6,omitempty"`
@@ -144,7 +144,7 @@ type Pool struct {
 	Memory MiB `json:"memory,omitempty"`
 	// The size of the disk. Default: 20GiB.
 	Disk GiB `json:"disk,omitempty"`
-	// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+	// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore string `json:"datastore,omitempty"`
 	// Data disks, by name.
 	Disks map[string]DataDisk `json:"disks,omitempty"`
@@ -198,7 +198,7 @@ type File struct {
 	Secret Secret `json:"secret,omitempty"`
 	// The path of a file to copy, on the machine that runs Pulumi.
 	Source string `json:"source,omitempty"`
-	// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+	// Its permissions, in quotes. Default: "0644", or "0600" for a secret.
 	Mode string `json:"mode,omitempty"`
 	// Its owner, as user or user:group. Default: root.
 	Owner string `json:"owner,omitempty"`

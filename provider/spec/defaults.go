@@ -90,7 +90,7 @@ func (b *Bastion) withDefaults() *Bastion {
 		return nil
 	}
 	return &Bastion{
-		Address: trim(b.Address), Port: cmp.Or(b.Port, 22), User: trim(b.User), HostKey: trim(b.HostKey),
+		Address: trim(b.Address), Port: cmp.Or(b.Port, 22), User: trim(b.User), HostKey: hostKey(b.HostKey),
 		PrivateKey: pemFile(b.PrivateKey), Password: typed(b.Password),
 	}
 }

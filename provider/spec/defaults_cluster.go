@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"net/netip"
 	"net/url"
 	"path"
 	"strings"
@@ -56,14 +57,17 @@ func (s Stack) clusterDefaults(c Cluster) Cluster {
 
 // canonicalRange also takes 192.168.1.200-220, and one address alone.
 func canonicalRange(given string) string {
-	first, last, _ := strings.Cut(given, "-")
-	if first, last = ip(first), ip(last); strings.Contains(first, "/") {
-		return first
-	}
-	if last != "" && !strings.ContainsAny(last, ".:") {
+	first, last, ranged := strings.Cut(strings.Replace(given, "–", "-", 1), "-")
+	first, last = ip(first), ip(last)
+	switch _, err := netip.ParseAddr(first); {
+	case err != nil:
+		return ip(given)
+	case !ranged:
+		last = first
+	case !strings.ContainsAny(last, ".:"):
 		last = first[:strings.LastIndexAny(first, ".:")+1] + last
 	}
-	return first + "-" + cmp.Or(last, first)
+	return first + "-" + last
 }
 
 func (s Snapshots) withDefaults(cluster string) Snapshots {
@@ -129,7 +133,8 @@ func (f File) withDefaults() File {
 	if f.Secret != "" {
 		mode = "600"
 	}
-	f.Source, f.Mode, f.Owner = trim(f.Source), cmp.Or(strings.TrimLeft(trim(f.Mode), "0o"), mode), cmp.Or(trim(f.Owner), "root")
+	f.Source, f.Owner = trim(f.Source), cmp.Or(trim(f.Owner), "root")
+	f.Mode = cmp.Or(strings.TrimLeft(trim(f.Mode), "0o"), trim(f.Mode), mode)
 	return f
 }
 
@@ -139,7 +144,7 @@ func (l Login) complete(m ExistingMachine) ExistingMachine {
 		m.PrivateKey, m.Password = l.PrivateKey, l.Password
 	}
 	return ExistingMachine{
-		Address: trim(m.Address), HostKey: trim(m.HostKey), NodeIP: ip(m.NodeIP), NodeIP6: ip(m.NodeIP6),
+		Address: trim(m.Address), HostKey: hostKey(m.HostKey), NodeIP: ip(m.NodeIP), NodeIP6: ip(m.NodeIP6),
 		Port: cmp.Or(m.Port, l.Port, 22), User: trim(cmp.Or(m.User, l.User)), PrivateKey: pemFile(m.PrivateKey), Password: typed(m.Password),
 		SudoPassword: typed(cmp.Or(m.SudoPassword, l.SudoPassword, m.Password)), Bastion: cmp.Or(m.Bastion, l.Bastion).withDefaults(),
 	}

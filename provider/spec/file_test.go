@@ -21,7 +21,7 @@ func TestTheShippedStacksPass(t *testing.T) {
 		require.NoError(t, err)
 		stack, err := spec.Read(strings.NewReader(string(text)))
 		assert.NoError(t, err, name)
-		assert.NotEmpty(t, stack.Nodes(), name)
+		assert.NotZero(t, len(stack.Nodes())+len(stack.Machines), name)
 	}
 }
 
@@ -96,18 +96,34 @@ func TestPulumisConfigReadsLikeTheFile(t *testing.T) {
 func TestSpellingsMeanTheSame(t *testing.T) {
 	t.Parallel()
 	for path, spellings := range map[string][]string{
-		workers + ".memory":       {"8GiB", "8192", "8G", "8 gb", "8192Mi"},
-		workers + ".disk":         {"512GiB", "512", "0.5TiB"},
-		workers + ".count":        {"3", "'3'"},
-		workers + ".role":         {"agent", "' Agent '"},
-		workers + ".onBoot":       {"false", "'no'", "0"},
-		workers + ".drainTimeout": {"90s", "1m 30s"},
-		"cluster.version":         {"v1.36.4+k3s1", "1.36.4", "v1.36.4-k3s1"},
-		ubuntu + ".release":       {"'22.04'", "22.04", "jammy", "22.04 LTS"},
-		ubuntu + ".packages":      {"[curl, git]", "[git, curl, git]"},
-		"proxmox.hosts":           {"[pve1]", "pve1"},
-		"proxmox.apiToken":        {"a@pve!b=c", `"PVEAPIToken=a@pve!b=c\n"`},
-		"proxmox.endpoints":       {"https://pve1:8006", "pve1", "https://pve1:8006/api2/json/", "https://pve1:8006/#v1:0:18"},
+		workers + ".memory":              {"8GiB", "8192", "8G", "8 gb", "8192Mi"},
+		workers + ".disk":                {"512GiB", "512", "0.5TiB"},
+		workers + ".count":               {"3", "'3'"},
+		workers + ".role":                {"agent", "' Agent '"},
+		workers + ".onBoot":              {"false", "'no'", "0"},
+		workers + ".drainTimeout":        {"90s", "1m 30s"},
+		"cluster.version":                {"v1.36.4+k3s1", "1.36.4", "v1.36.4-k3s1"},
+		ubuntu + ".release":              {"'22.04'", "22.04", "jammy", "22.04 LTS"},
+		ubuntu + ".packages":             {"[curl, git]", "[git, curl, git]"},
+		workers + ".firstAddress":        {"dhcp", "DHCP"},
+		workers + ".disks.data":          {"{size: 1TiB, mount: /data}", "{size: 1024, mount: /data/}"},
+		workers + ".files./a":            {"{mode: '0640'}", "{mode: 640}", "{mode: '0o640', owner: root}"},
+		workers + ".setup":               {`"a\nb\n"`, `"a\r\nb\r\n"`},
+		"networks.lan.cidr6":             {"fd00:a::/64", "FD00:000A:0::/64"},
+		"cluster.cni":                    {"wireguard", "WireGuard"},
+		"cluster.proxy.url":              {"http://proxy:3128", "proxy:3128"},
+		"cluster.registries.hub.mirrors": {"[https://cache]", "cache"},
+		"cluster.snapshots.schedule":     {"0 3 * * *", "'0  3 * * * '"},
+		"cluster.join":                   {"{url: 'https://old:6443', token: " + joinToken + "}", `{url: old/, token: "` + joinToken + `\n"}`},
+		"cluster.loadBalancer.addresses": {"[192.168.1.200-192.168.1.220]", "192.168.1.200 - 192.168.1.220", "192.168.1.200-220", "192.168.1.200–220"},
+		"networks.lan.bastion": {
+			"{address: jump, user: me, password: x, hostKey: " + publicKey + "}",
+			"{address: jump, user: me, password: x, hostKey: jump " + publicKey + "}",
+			"{address: jump, user: me, password: x, hostKey: " + publicKey + " root@jump}",
+		},
+		"proxmox.hosts":     {"[pve1]", "pve1"},
+		"proxmox.apiToken":  {"a@pve!b=c", `"PVEAPIToken=a@pve!b=c\n"`},
+		"proxmox.endpoints": {"https://pve1:8006", "pve1", "https://pve1:8006/api2/json/", "https://pve1:8006/#v1:0:18"},
 	} {
 		want := mustRead(t, path+": "+spellings[0])
 		for _, spelling := range spellings[1:] {
@@ -124,9 +140,9 @@ func TestTheEnvironmentFillsOnlyWhatTheStackLeaves(t *testing.T) {
 	}
 	getenv := func(name string) string { return environment[name] }
 	assert.Equal(t,
-		spec.Proxmox{Endpoints: []string{"https://env:8006"}, APIToken: "env@pve!t=1", Insecure: true, ImageDatastore: "local"},
+		spec.Proxmox{Endpoints: []string{"https://env:8006"}, APIToken: "env@pve!t=1", Insecure: true, ImageDatastore: "local", Region: "proxmox"},
 		spec.Proxmox{}.WithEnvironment(getenv))
 	assert.Equal(t,
-		spec.Proxmox{Endpoints: []string{"https://own:8006"}, Username: "me@pam", Password: "env", CACert: "pem\n", ImageDatastore: "local"},
+		spec.Proxmox{Endpoints: []string{"https://own:8006"}, Username: "me@pam", Password: "env", CACert: "pem\n", ImageDatastore: "local", Region: "proxmox"},
 		spec.Proxmox{Endpoints: []string{"own"}, Username: "me@pam", CACert: "pem\n"}.WithEnvironment(getenv))
 }

@@ -26,7 +26,7 @@ type Machine struct {
 	Memory MiB `json:"memory,omitempty"`
 	// The size of its boot disk. Default: 20GiB.
 	Disk GiB `json:"disk,omitempty"`
-	// The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+	// The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore string `json:"datastore,omitempty"`
 	// Data disks, by name.
 	Disks map[string]DataDisk `json:"disks,omitempty"`

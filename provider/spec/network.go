@@ -89,7 +89,7 @@ func nth(first string, number int) string {
 	return address.String()
 }
 
-// Bastion is an SSH jump host.
+// Bastion is an SSH jump host, or the login to a libvirt host.
 type Bastion struct {
 	// Its host name or address.
 	Address string `json:"address"`

@@ -30,14 +30,14 @@ func TestASkippedNodeKeepsItsNumberAndItsException(t *testing.T) {
 func TestEachRoleGetsOnlyItsOwnSettings(t *testing.T) {
 	t.Parallel()
 	nodes := mustRead(t, "cluster.api: {vip: 192.168.1.50, extraNames: [k8s.test]}", "cluster.disable: [traefik, servicelb]",
-		"cluster.config: {kubelet-arg: v=1, etcd-snapshot-retention: '9', disable-apiserver-lb: 'yes'}", workers+".config.kubelet-arg: [v=2]").Nodes()
+		"cluster.config: {kubelet-arg: v=1, etcd-s3-retention: '9', disable-apiserver-lb: 'yes'}", workers+".config.kubelet-arg: [v=2]").Nodes()
 	assert.Equal(t, spec.Config{
-		"node-name": "home-server-1", "node-ip": "192.168.1.51", "kubelet-arg": []string{"v=1"}, "etcd-snapshot-retention": 9,
+		"node-name": "home-server-1", "node-ip": "192.168.1.51", "kubelet-arg": []string{"v=1", "provider-id=proxmox://proxmox/151"}, "etcd-s3-retention": 9,
 		"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-domain": "cluster.local",
 		"tls-san": []string{"192.168.1.50", "k8s.test"}, "disable": []string{"servicelb", "traefik"},
 	}, nodes[0].Config)
 	assert.Equal(t, spec.Config{
-		"node-name": "home-worker-1", "node-ip": "192.168.1.61", "kubelet-arg": []string{"v=2"}, "disable-apiserver-lb": true,
+		"node-name": "home-worker-1", "node-ip": "192.168.1.61", "kubelet-arg": []string{"v=2", "provider-id=proxmox://proxmox/161"}, "disable-apiserver-lb": true,
 	}, nodes[3].Config)
 }
 

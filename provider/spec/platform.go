@@ -28,7 +28,7 @@ type Login struct {
 	PrivateKey Secret `json:"privateKey,omitempty"`
 	// That user's password, instead of a key.
 	Password Secret `json:"password,omitempty"`
-	// The password that sudo asks for. Default: password.
+	// The password that sudo asks for. Default: the one to log in with.
 	SudoPassword Secret `json:"sudoPassword,omitempty"`
 	// An SSH jump host.
 	Bastion *Bastion `json:"bastion,omitempty"`
@@ -40,7 +40,7 @@ type ExistingMachine struct {
 	Address string `json:"address"`
 	// Its public host key. Default: the one that it shows on first contact.
 	HostKey string `json:"hostKey,omitempty"`
-	// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
 	NodeIP string `json:"nodeIp,omitempty"`
 	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
 	NodeIP6 string `json:"nodeIp6,omitempty"`

@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // byteOrderMark starts a value that Windows piped from a file.
@@ -28,6 +30,15 @@ func pemFile[S ~string](text S) S {
 		return text
 	}
 	return S(strings.ReplaceAll(string(text), "\r", "") + "\n")
+}
+
+// hostKey also takes the line that ssh-keyscan prints, which starts with the host.
+func hostKey(text string) string {
+	text = trim(text)
+	if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err == nil && !strings.ContainsAny(text, "\r\n") {
+		return trim(string(ssh.MarshalAuthorizedKey(key)))
+	}
+	return text
 }
 
 func trim[S ~string](text S) S {
