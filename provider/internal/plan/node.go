@@ -148,9 +148,10 @@ func (h *Hardware) Connect(links []spec.Link) {
 		nic := NIC{MAC: link.MAC, Bridge: on.Bridge, VLAN: on.VLAN, MTU: on.MTU, Address: link.Address}
 		if link.Address != spec.DHCP {
 			if nic.Address = prefixed(link.Address, on.CIDR); !routed {
-				nic.Gateway, routed = on.Gateway, on.Gateway != ""
+				nic.Gateway = on.Gateway
 			}
 		}
+		routed = routed || on.Gateway != "" // A lease brings it too.
 		if link.Address6 != "" {
 			if nic.Address6 = prefixed(link.Address6, on.CIDR6); !routed6 {
 				nic.Gateway6, routed6 = on.Gateway6, on.Gateway6 != ""

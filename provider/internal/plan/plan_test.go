@@ -44,7 +44,7 @@ func TestEdits(t *testing.T) {
 	t.Parallel()
 	const snapshot, removed = "etcd: snapshot first", ": drain, remove from the cluster, disk erased"
 	const upgrade = ": drain, change K3s from v1.35.7+k3s1 to v1.36.4+k3s1"
-	serial := []string{"s-2 < s-1", "s-3 < s-1 s-2"}
+	serial, rezoned := []string{"s-2 < s-1", "s-3 < s-1 s-2"}, []string{"h-w-1: update labels and taints, no restart"}
 	for name, test := range map[string]struct {
 		// from is the running cluster, event what befalls it, and to the edit on top of from.
 		from, to       edit
@@ -61,10 +61,10 @@ func TestEdits(t *testing.T) {
 			from: cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = "v=2" }),
 			to:   all(version("1.35.7"), cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = []any{"v=2"} })),
 		},
-		"another template": {to: func(s *spec.Stack) { s.Templates["ubuntu"] = spec.Template{ExistingVMID: 9001} }},
-		"a VM migrated":    {event: func(w *world) { w.vm("h-w-1").host = "pve3" }},
+		"another template":                      {to: func(s *spec.Stack) { s.Templates["ubuntu"] = spec.Template{ExistingVMID: 9001} }},
+		"a VM migrated, and so to another zone": {event: func(w *world) { w.vm("h-w-1").host = "pve3" }, says: rezoned},
 		"a VM migrated, then pinned there": {
-			event: func(w *world) { w.vm("h-w-1").host = "pve3" }, to: node("h-w-1", spec.Exception{Host: "pve3"}),
+			event: func(w *world) { w.vm("h-w-1").host = "pve3" }, to: node("h-w-1", spec.Exception{Host: "pve3"}), says: rezoned,
 		},
 		"more agents on another host": {
 			to:   all(count("w", 5), hosts("pve1", "pve2", "pve3", "pve4")),
@@ -103,7 +103,7 @@ func TestEdits(t *testing.T) {
 			waits: []string{"w-2 < w-1"},
 		},
 		"local volumes erased with leave": {
-			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = []string{"db"}, []string{"h-w-3"} },
+			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = volume("db"), []string{"h-w-3"} },
 			to:    count("w", 2), says: []string{"h-w-3" + removed},
 		},
 		"a dead server removed during a roll": {
@@ -112,7 +112,7 @@ func TestEdits(t *testing.T) {
 			waits: serial[:1], evicted: []string{"h-s-3"},
 		},
 		"a deleted server returns before the roll": {
-			event: func(w *world) { w.deleteVM("h-s-3"); w.volumes["h-s-3"] = []string{"lost anyway"} }, to: memory("s"),
+			event: func(w *world) { w.deleteVM("h-s-3"); w.volumes["h-s-3"] = volume("lost anyway") }, to: memory("s"),
 			says:  []string{snapshot, "h-s-3: its VM is gone, create VM 103 on pve3, join as server", "h-s-1: drain, reboot", "h-s-2: drain, reboot"},
 			waits: []string{"s-1 < s-3", "s-2 < s-3 s-1"}, evicted: []string{"h-s-3"},
 		},
@@ -176,10 +176,27 @@ func TestEdits(t *testing.T) {
 			to:    all(agentsAtOnce(2), node("h-w-1", spec.Exception{Cores: 4}), node("h-w-2", spec.Exception{Cores: 4})),
 			says:  []string{"h-w-1: drain, reboot", "h-w-2: drain, reboot"}, waits: []string{"w-2 < w-1"},
 		},
+		"a file and a sysctl": {
+			from: count("w", 1), to: pool("w", func(p *spec.Pool) {
+				p.Sysctls, p.Files = map[string]string{"vm.swappiness": "1"}, map[string]spec.File{"/a": {}}
+			}),
+			says: []string{"h-w-1: update its setup, no restart"},
+		},
+		"a data disk grown": {
+			from: all(count("w", 1), dataDisk(10, "/data")), to: dataDisk(20, "/data"), says: []string{"h-w-1: drain, reboot, update its setup"},
+		},
+		"a rebuild spares the volumes on a data disk": {
+			from: all(count("w", 1), dataDisk(10, "/data")), event: func(w *world) { w.volumes["h-w-1"] = volume("db") }, to: rebuild("w"),
+			says: []string{"h-w-1: drain, boot disk erased, data disks kept, create VM 201 on pve1, join as agent"},
+		},
+		"a removal does not": {from: dataDisk(10, "/data"), to: count("w", 2), says: []string{"h-w-3" + removed + ", data disks erased"}},
+		"a registry's CA": {
+			from: all(count("s", 1), count("w", 0), registry("")), to: registry(spec.Unknown), says: []string{"h-s-1: drain, restart K3s"},
+		},
 		"labels, taints and tags": {
 			from: all(count("w", 1), pool("w", func(p *spec.Pool) { p.Labels = map[string]string{"a": "b"} })),
 			to:   pool("w", func(p *spec.Pool) { p.Labels, p.Taints, p.Tags = nil, []string{"a:NoSchedule"}, []string{"gpu"} }),
-			says: []string{"h-w-1: update labels and taints, update its tags and options in Proxmox, no restart"},
+			says: []string{"h-w-1: update labels and taints, update its VM's tags and options, no restart"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -233,7 +250,7 @@ func TestRecovery(t *testing.T) {
 		},
 		"a rebuild that was agreed to needs no leave again": {
 			to: node("h-w-1", spec.Exception{Rebuild: 1}), next: node("h-w-1", spec.Exception{Rebuild: 1}), killed: "h-w-1 turn recorded",
-			event: func(w *world) { w.volumes["h-w-1"] = []string{"db"} },
+			event: func(w *world) { w.volumes["h-w-1"] = volume("db") },
 			says:  []string{"h-w-1: disk erased, create VM 201 on pve1, join as agent"},
 		},
 		"a half-done rebuild stays on its host": {
@@ -279,7 +296,7 @@ func TestWarnings(t *testing.T) {
 	assert.Equal(t, []string{
 		"h-w-1 is powered off; start it, or raise its restart",
 		"h-w-3 is on pve3, which is offline",
-		"h-w-4 stays on pve4, which its pool does not list; migrate it in Proxmox to move it",
+		"h-w-4 stays on pve4, which its pool does not list; migrate it to move it",
 		"2 servers survive no more failures than 1; use an odd number",
 	}, w.mustPlan(stack(count("s", 2), count("w", 4))).Warnings())
 	assert.Empty(t, newWorld(t, 0).mustPlan(stack()).Warnings())
@@ -308,7 +325,7 @@ func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 func TestRevisionsAreStable(t *testing.T) {
 	t.Parallel()
 	p := newWorld(t, 0).mustPlan(stack(count("s", 1), count("w", 1)))
-	assert.Equal(t, []string{"f8956305d5d6c131", "f49ee4ce67ae524b"}, []string{p.Nodes[0].Turn.Revision, p.Nodes[1].Turn.Revision})
+	assert.Equal(t, []string{"b1aaae3a315e402c", "596052c84818e7a9"}, []string{p.Nodes[0].Turn.Revision, p.Nodes[1].Turn.Revision})
 }
 
 // BenchmarkPlan plans an upgrade of a running cluster of 1,000 nodes.

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -13,6 +14,7 @@ func TestRefusals(t *testing.T) {
 	t.Parallel()
 	const newStack, noQuorum = "put it back to ", "no server's API answers"
 	one := all(count("s", 1), count("w", 1))
+	withDisk := all(one, dataDisk(10, "/data"))
 	for name, test := range map[string]struct {
 		from, to edit
 		event    func(*world)
@@ -27,13 +29,13 @@ func TestRefusals(t *testing.T) {
 		},
 		"too old an etcd": {from: version("v1.33.1+k3s1"), to: version("v1.34.3+k3s1"), path: "cluster.version", says: "go to v1.33.8+k3s1"},
 
-		"the pod CIDR":     {to: cluster(func(c *spec.Cluster) { c.PodCIDR = "10.52.0.0/16" }), path: "cluster.podCidr", says: newStack + "10.42.0.0/16"},
-		"the service CIDR": {to: cluster(func(c *spec.Cluster) { c.ServiceCIDR = "10.53.0.0/16" }), path: "cluster.serviceCidr", says: newStack + "10.43.0.0/16"},
-		"the domain":       {to: cluster(func(c *spec.Cluster) { c.Domain = "k8s.test" }), path: "cluster.domain", says: newStack + "cluster.local"},
-		"the SSH user":     {to: cluster(func(c *spec.Cluster) { c.SSH.User = "ops" }), path: "cluster.ssh.user", says: newStack + "ubuntu"},
-		"flannel's backend": {
-			to: cluster(func(c *spec.Cluster) { c.Config["flannel-backend"] = "host-gw" }), path: "cluster.config.flannel-backend", says: newStack + "vxlan",
-		},
+		"the pod CIDR":       {to: cluster(func(c *spec.Cluster) { c.PodCIDR = "10.52.0.0/16" }), path: "cluster.podCidr", says: newStack + "10.42.0.0/16"},
+		"the service CIDR":   {to: cluster(func(c *spec.Cluster) { c.ServiceCIDR = "10.53.0.0/16" }), path: "cluster.serviceCidr", says: newStack + "10.43.0.0/16"},
+		"the domain":         {to: cluster(func(c *spec.Cluster) { c.Domain = "k8s.test" }), path: "cluster.domain", says: newStack + "cluster.local"},
+		"the SSH user":       {to: cluster(func(c *spec.Cluster) { c.SSH.User = "ops" }), path: "cluster.ssh.user", says: newStack + "ubuntu"},
+		"the CNI":            {to: cluster(func(c *spec.Cluster) { c.CNI = spec.Routed }), path: "cluster.cni", says: newStack + "vxlan"},
+		"the region":         {to: func(s *spec.Stack) { s.Proxmox.Region = "attic" }, path: "proxmox.region", says: newStack + "proxmox"},
+		"a cluster to join":  {to: cluster(func(c *spec.Cluster) { c.Join = &spec.Join{} }), path: "cluster.join", says: newStack + "none"},
 		"the cluster's name": {to: cluster(func(c *spec.Cluster) { c.Name = "work" }), path: "cluster.name", says: newStack + "h,"},
 
 		"a server's address": {
@@ -53,6 +55,19 @@ func TestRefusals(t *testing.T) {
 		"another datastore": {to: node("h-w-1", spec.Exception{Datastore: "nfs"}), path: "cluster.nodes.h-w-1.datastore", says: "is on local-lvm"},
 		"a smaller disk":    {from: one, to: pool("w", func(p *spec.Pool) { p.Disk = 10 }), path: "cluster.pools.w.disk", says: "cannot shrink from 20GiB"},
 
+		"a data disk dropped in a rebuild": {
+			from: withDisk, to: all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Disks = nil })), path: "cluster.pools.w.disks.data", says: "goes only with its machine",
+		},
+		"a smaller data disk":           {from: withDisk, to: dataDisk(5, "/data"), path: "cluster.pools.w.disks.data.size", says: newStack + "10GiB"},
+		"a data disk mounted elsewhere": {from: withDisk, to: dataDisk(10, "/srv"), path: "cluster.pools.w.disks.data.mount", says: newStack + `"/data"`},
+		"a data disk that would follow its boot disk": {
+			from: withDisk, to: node("h-w-1", spec.Exception{Datastore: "nfs", Rebuild: 1}), path: "cluster.pools.w.disks.data.datastore", says: "is on local-lvm",
+		},
+		"rebuilding volumes beside a data disk": {
+			from: all(one, dataDisk(10, "/dat")), event: func(w *world) { w.volumes["h-w-1"] = volume("db") }, to: rebuild("w"),
+			path: "cluster.pools.w.rebuild", says: "local volumes of db",
+		},
+
 		"a stranger's VMID": {
 			event: func(w *world) { w.strange[204] = true }, to: count("w", 4), path: "cluster.pools.w.firstVmId", says: "VM 204 stranger on pve1, which is not this stack's",
 		},
@@ -68,11 +83,11 @@ func TestRefusals(t *testing.T) {
 			path: "cluster.nodes.h-w-4.host", says: "cannot be made on pve4",
 		},
 		"another Proxmox cluster": {
-			event: func(w *world) { w.hidden = 201 }, path: "proxmox.endpoints", says: "no VM for h-w-1, yet that node answers",
+			event: func(w *world) { w.hidden = 201 }, path: "proxmox", says: "no VM for h-w-1, yet that node answers",
 		},
 
 		"the only server rebuilt": {from: one, to: rebuild("s"), path: "cluster.pools.s.rebuild", says: "add servers first"},
-		"the only server deleted": {from: one, event: func(w *world) { w.deleteVM("h-s-1") }, path: "cluster.pools.s.firstVmId", says: "restore VM 101 from a backup"},
+		"the only server deleted": {from: one, event: func(w *world) { w.deleteVM("h-s-1") }, path: "cluster.pools.s.firstVmId", says: "run `proxk3s restore`"},
 		"the only server rebuilt, once the others have left etcd": {
 			event: func(w *world) { w.upUntil(stack(count("s", 1)), "roster recorded") }, to: all(count("s", 1), rebuild("s")),
 			path: "cluster.pools.s.rebuild", says: "is the only server",
@@ -91,7 +106,7 @@ func TestRefusals(t *testing.T) {
 		"a reboot of servers that SSH does not reach": {
 			event: func(w *world) { w.silence(sorted(w.applied)...) }, to: memory("s"), path: "cluster.pools", says: "check that SSH reaches the servers",
 		},
-		"a silent server removed": {event: func(w *world) { w.silence("h-s-3") }, to: count("s", 2), path: "cluster.pools.s", says: "power its VM off first"},
+		"a silent server removed": {event: func(w *world) { w.silence("h-s-3") }, to: count("s", 2), path: "cluster.pools.s", says: "power it off first"},
 		"a rebuild with new shared settings": {
 			to: all(disable("servicelb"), node("h-s-2", spec.Exception{Rebuild: 1})), path: "cluster.config", says: "separate runs",
 		},
@@ -101,11 +116,11 @@ func TestRefusals(t *testing.T) {
 		},
 
 		"removing local volumes": {
-			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = []string{"shop/db"}, []string{"h-w-2"} }, to: count("w", 2),
+			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = volume("shop/db"), []string{"h-w-2"} }, to: count("w", 2),
 			path: "cluster.pools.w", says: "volumes of shop/db; move their data and delete them, or run once with PROXK3S_ERASE_VOLUMES=h-w-3",
 		},
 		"rebuilding local volumes of a stopped node": {
-			event: func(w *world) { w.volumes["h-w-2"] = []string{"shop/db"}; w.powerOff("h-w-2") }, to: node("h-w-2", spec.Exception{Rebuild: 1}),
+			event: func(w *world) { w.volumes["h-w-2"] = volume("shop/db"); w.powerOff("h-w-2") }, to: node("h-w-2", spec.Exception{Rebuild: 1}),
 			path: "cluster.nodes.h-w-2.rebuild", says: "PROXK3S_ERASE_VOLUMES=h-w-2",
 		},
 	} {
@@ -131,4 +146,10 @@ func TestNothingIsFixedBeforeANodeHasBooted(t *testing.T) {
 	w := newWorld(t, 0)
 	w.upUntil(stack(count("s", 1), count("w", 0)), "h-s-1 VM created")
 	w.up(stack(cluster(func(c *spec.Cluster) { c.PodCIDR = "10.52.0.0/16" }), pool("s", func(p *spec.Pool) { p.FirstVMID = 111 })))
+}
+
+func TestNamed(t *testing.T) {
+	for value, want := range map[string]bool{"": false, "w-10": false, "true": false, "w-1": true, "w-2, w-1": true, "all": true} {
+		assert.Equal(t, want, plan.Named(value, "w-1"), value)
+	}
 }

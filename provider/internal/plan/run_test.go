@@ -272,7 +272,7 @@ func (r *run) start(n *plan.Node) {
 		}
 		r.voters[n.Name] = m
 	}
-	m.enabled, m.active, m.roll, m.shared = true, true, n.Turn.Roll, n.Member.Shared
+	m.enabled, m.active, m.roll, m.shared, m.epoch = true, true, n.Turn.Roll, n.Member.Shared, n.Member.Epoch
 }
 
 func (r *run) erase(name string, born bool) {

@@ -104,7 +104,7 @@ func (p *Plan) stage(n *Node) stage {
 	switch {
 	case p.Founds(n):
 		return founding
-	case n.Stale:
+	case n.Stale && (p.Quorum || n.Was.InService()): // One that has begun to rejoin may hold the quorum.
 		return joining
 	case !n.Fresh() && n.Health == Down && (n.Was.Joined() || p.mayHoldQuorum(n)):
 		return reviving

@@ -73,6 +73,14 @@ func addPool(name string, role spec.Role, count int, firstAddress string, firstV
 	})
 }
 
+func dataDisk(size spec.GiB, mount string) edit {
+	return pool("w", func(p *spec.Pool) { p.Disks = map[string]spec.DataDisk{"data": {Size: size, Mount: mount}} })
+}
+
+func registry(caCert string) edit {
+	return cluster(func(c *spec.Cluster) { c.Registries = map[string]spec.Registry{"harbor": {CACert: caCert}} })
+}
+
 func dropPool(name string) edit { return cluster(func(c *spec.Cluster) { delete(c.Pools, name) }) }
 
 func hosts(names ...string) edit { return func(s *spec.Stack) { s.Proxmox.Hosts = names } }

@@ -29,10 +29,13 @@ type world struct {
 	vms      map[int]*machine
 	strange  map[int]bool
 	offline  map[string]bool
-	volumes  map[string][]string
+	volumes  map[string][]plan.Volume
 	mayErase []string
 	// hidden is a VMID that Proxmox does not list, though the VM runs.
 	hidden int
+	// restored and refound are what `proxk3s restore` tells a run.
+	restored string
+	refound  bool
 
 	// voters are etcd's members, and nodes are the Nodes, each with the disk that it came from.
 	voters, nodes map[string]*machine
@@ -57,12 +60,16 @@ type machine struct {
 	// roll and shared are what K3s was last started with.
 	roll   int
 	shared string
+	// epoch counts the restores that its data has been through.
+	epoch int
 }
+
+func volume(name string) []plan.Volume { return []plan.Volume{{Name: name, Path: "/data/" + name}} }
 
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), applied: map[string]plan.Applied{},
-		vms: map[int]*machine{}, strange: map[int]bool{}, offline: map[string]bool{}, volumes: map[string][]string{},
+		vms: map[int]*machine{}, strange: map[int]bool{}, offline: map[string]bool{}, volumes: map[string][]plan.Volume{},
 		voters: map[string]*machine{}, nodes: map[string]*machine{}, out: map[string]string{},
 	}
 }
@@ -112,6 +119,20 @@ func (w *world) silence(names ...string) {
 	}
 }
 
+// restore is the first half of one: K3s is stopped everywhere, and seed is a cluster by itself.
+func (w *world) restore(seed string) {
+	w.note("restored on %s", seed)
+	for _, m := range w.vms {
+		m.enabled, m.active = false, false
+	}
+	m := w.vm(seed)
+	m.enabled, m.active, m.epoch = true, true, w.charter.Epoch+1
+	w.voters, w.restored = map[string]*machine{seed: m}, seed
+	if clear(w.out); !w.applied[seed].InService() {
+		w.out[seed] = "servers" // Its roll is still to be finished.
+	}
+}
+
 func (w *world) quorum() bool {
 	active := 0
 	for _, m := range w.voters {
@@ -127,7 +148,10 @@ func (w *world) works(m *machine) bool {
 }
 
 func (w *world) facts() plan.Facts {
-	facts := plan.Facts{Charter: w.charter, Applied: maps.Clone(w.applied), VMs: map[int]plan.VM{}, Offline: w.offline}
+	facts := plan.Facts{Charter: w.charter, Applied: maps.Clone(w.applied), VMs: map[int]plan.VM{}, Offline: w.offline, Refound: w.refound}
+	if m := w.vm(w.restored); m != nil && m.epoch > w.charter.Epoch {
+		facts.Restored = w.restored
+	}
 	for id, m := range w.vms {
 		vm := plan.VM{Standing: plan.Ours, Host: m.host, Stopped: m.stopped, Occupant: fmt.Sprintf("VM %d on %s", id, m.host)}
 		if w.offline[m.host] {
@@ -142,10 +166,10 @@ func (w *world) facts() plan.Facts {
 	return facts
 }
 
-func (w *world) survey() plan.Survey {
+func (w *world) survey(p *plan.Plan) plan.Survey {
 	survey := plan.Survey{Running: map[string]bool{}, Ready: map[string]bool{}}
 	for name, was := range w.applied {
-		if m := w.vm(name); was.Born() && m != nil && !m.stopped && !m.silent {
+		if m := w.vm(name); was.Born() && !p.Stale(name, was) && m != nil && !m.stopped && !m.silent {
 			survey.Running[name] = w.works(m)
 			survey.Quorum = survey.Quorum || m.server && w.works(m)
 		}
@@ -167,7 +191,7 @@ func (w *world) plan(stack spec.Stack) (*plan.Plan, error) {
 	}
 	var survey plan.Survey
 	if p.HasWork() {
-		survey = w.survey()
+		survey = w.survey(p)
 	}
 	return p, p.Schedule(survey, func(name string) bool { return slices.Contains(w.mayErase, name) })
 }
@@ -205,6 +229,7 @@ func (w *world) requireSettled(stack spec.Stack) {
 		want := plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Installed: n.Version, Member: &n.Member}
 		require.Equal(w.t, asJSON(want), asJSON(w.applied[n.Name]))
 		w.require(w.nodes[n.Name] == w.vm(n.Name) && asJSON(w.vm(n.Name).hardware) == asJSON(n.Machine.Hardware), "%s is not as planned", n.Name)
+		w.require(w.vm(n.Name).epoch == p.Charter.Epoch, "%s holds data from before the restore", n.Name)
 		if all = append(all, n.Name); n.IsServer() {
 			servers = append(servers, n.Name)
 		}

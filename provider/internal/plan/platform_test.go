@@ -1,0 +1,164 @@
+package plan_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// settled are the facts once a run has made these nodes.
+func settled(nodes []*plan.Node) plan.Facts {
+	facts := plan.Facts{Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}, Domains: map[string]plan.VM{}}
+	for _, n := range nodes {
+		was := plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Wipes: n.Pool.Wipe}
+		if n.PoolName != "" {
+			was.Member = &n.Member
+		}
+		if facts.Applied[n.Name] = was; n.On(spec.OnProxmox) {
+			facts.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
+		} else if n.On(spec.OnLibvirt) {
+			facts.Domains[n.Name] = plan.VM{Standing: plan.Ours, Host: n.Host}
+		}
+	}
+	return facts
+}
+
+// pis has a pool of existing machines as the only agents.
+func pis(names ...string) edit {
+	return cluster(func(c *spec.Cluster) {
+		machines := map[string]spec.ExistingMachine{}
+		for _, name := range names {
+			machines[name] = spec.ExistingMachine{Address: name + ".test"}
+		}
+		c.Pools["w"] = spec.Pool{Role: spec.Agent, Machines: machines}
+	})
+}
+
+func found(hostname, machineID, address string) plan.Found {
+	return plan.Found{Hostname: hostname, MachineID: machineID, Address: address, Interface: "end0"}
+}
+
+func TestExistingMachines(t *testing.T) {
+	t.Parallel()
+	a := found("a", "1", "10.0.5.1")
+	first, err := plan.New(stack(pis("a")).WithDefaults(), plan.Facts{Found: map[string]plan.Found{"a": a}})
+	require.NoError(t, err)
+	assert.Equal(t, spec.Config{"node-name": "a", "node-ip": "10.0.5.1", "flannel-iface": "end0"}, first.Nodes[3].Config)
+	assert.Empty(t, first.Nodes[3].Labels)
+	assert.Equal(t, map[string]string{"topology.kubernetes.io/region": "proxmox", "topology.kubernetes.io/zone": "pve2"}, first.Nodes[1].Labels)
+
+	for name, test := range map[string]struct {
+		to edit
+		// found is what each machine that is inspected tells.
+		found   plan.Found
+		says    []string
+		refusal string
+	}{
+		"nothing":   {},
+		"another":   {to: pis("a", "b"), found: found("b", "2", "10.0.5.2"), says: []string{"b: install K3s at b.test, join as agent"}},
+		"a removal": {to: pis(), says: []string{"a: remove from the cluster, uninstall K3s, volumes kept"}},
+		"a new address with a rebuild": {
+			to: all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Wipe = true })), found: found("a", "1", "10.0.5.9"),
+			says: []string{"a: uninstall K3s, volumes erased, install K3s at a.test, join as agent"},
+		},
+		"a new address without": {
+			to:      pool("w", func(p *spec.Pool) { p.Machines["a"] = spec.ExistingMachine{Address: "a.test", NodeIP: "10.0.5.9"} }),
+			refusal: "cluster.pools.w.machines.a.nodeIp: would move a from 10.0.5.1 to 10.0.5.9",
+		},
+		"a new name":        {to: pis("b"), found: a, refusal: "b would take 10.0.5.1 from a"},
+		"listed twice":      {to: pis("a", "b"), found: a, refusal: "1 problem:\n  cluster.pools.w.machines.b: a and b have the same address"},
+		"a VM's address":    {to: pis("a", "b"), found: found("b", "2", "10.0.1.1"), refusal: "machines.b: h-s-1 and b have the same address"},
+		"the same hostname": {to: pis("a", "b"), found: found("a", "2", "10.0.5.2"), refusal: "the same host name, a"},
+		"a copied image":    {to: pis("a", "b"), found: found("b", "1", "10.0.5.2"), refusal: "the same machine-id, 1"},
+		"two that are yet to answer": {
+			to: pis("a", "b", "c"), says: []string{"b: install K3s at b.test, join as agent", "c: install K3s at c.test, join as agent"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wanted, facts := stack(pis("a"), test.to).WithDefaults(), settled(first.Nodes)
+			facts.Charter, facts.Found = &first.Charter, map[string]plan.Found{}
+			for _, n := range wanted.Nodes() {
+				if facts.Renews(n) {
+					facts.Found[n.Name] = test.found
+				}
+			}
+			p, err := plan.New(wanted, facts)
+			if test.refusal != "" {
+				require.ErrorContains(t, err, test.refusal)
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, test.says, p.Describe())
+		})
+	}
+}
+
+func TestPlainMachines(t *testing.T) {
+	t.Parallel()
+	planOf := func(facts plan.Facts, change func(*spec.Machine)) ([]*plan.Node, error) {
+		machine := spec.Machine{VMID: 300, Disks: map[string]spec.DataDisk{"data": {Size: 10}}}
+		change(&machine)
+		s := stack(func(s *spec.Stack) {
+			s.Machines, s.Libvirt = map[string]spec.Machine{"nas": machine}, map[string]spec.Libvirt{"box": {}}
+		})
+		return plan.NewMachines([]spec.Node{s.WithDefaults().MachineNode("nas")}, facts)
+	}
+	first, err := planOf(plan.Facts{}, func(*spec.Machine) {})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"nas: create VM 300 on pve1"}, first[0].DescribeMachine())
+
+	const rebuilt = "nas: boot disk erased, data disks kept, create VM 300 on pve1"
+	for name, test := range map[string]struct {
+		to            func(*spec.Machine)
+		says, refusal string
+	}{
+		"nothing":            {to: func(*spec.Machine) {}},
+		"an address":         {to: func(m *spec.Machine) { m.Address = "10.0.0.9" }, says: "nas: reboot"},
+		"a command":          {to: func(m *spec.Machine) { m.Commands = []string{"date"} }, says: "nas: update its settings, no restart"},
+		"a tag":              {to: func(m *spec.Machine) { m.Tags = []string{"nfs"} }, says: "nas: update its settings, no restart"},
+		"a user and rebuild": {to: func(m *spec.Machine) { m.User, m.Rebuild = "me", 1 }, says: rebuilt},
+		"a user":             {to: func(m *spec.Machine) { m.User = "me" }, refusal: "machines.nas.rebuild: only a new disk"},
+		"an installer":       {to: func(m *spec.Machine) { m.ISO = "local:iso/a.iso" }, refusal: "machines.nas.rebuild: only a new disk"},
+		"a VMID":             {to: func(m *spec.Machine) { m.VMID++ }, refusal: "machines.nas.vmId: would replace nas"},
+		"a host":             {to: func(m *spec.Machine) { m.Host = "pve2" }, refusal: "machines.nas.host: nas is on pve1"},
+		"a platform":         {to: func(m *spec.Machine) { m.Platform = spec.OnLibvirt }, refusal: "machines.nas.platform: would replace nas"},
+		"no data disk":       {to: func(m *spec.Machine) { m.Disks = nil }, refusal: "machines.nas.disks.data: is missing"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			nodes, err := planOf(settled(first), test.to)
+			if test.refusal != "" {
+				require.ErrorContains(t, err, test.refusal)
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, test.says, strings.Join(nodes[0].DescribeMachine(), "\n"))
+		})
+	}
+
+	onLibvirt := func(m *spec.Machine) { m.Platform, m.VMID = spec.OnLibvirt, 0 }
+	_, err = planOf(plan.Facts{Domains: map[string]plan.VM{"nas": {Standing: plan.Foreign, Occupant: "domain nas"}}}, onLibvirt)
+	assert.ErrorContains(t, err, "nas would have the name of domain nas")
+}
+
+func TestOnlyTheFirstNICWithAGatewayHoldsTheDefaultRoute(t *testing.T) {
+	t.Parallel()
+	link := func(address, gateway string) spec.Link {
+		return spec.Link{NIC: spec.NIC{Address: address}, On: spec.Network{CIDR: "10.0.0.0/24", Gateway: gateway}}
+	}
+	for want, first := range map[[2]string]spec.Link{
+		{"10.0.0.1", ""}: link("10.0.0.5", "10.0.0.1"),
+		{"", "10.0.1.1"}: link("10.0.0.5", ""),
+		{"", ""}:         link(spec.DHCP, "10.0.0.1"),
+	} {
+		var h plan.Hardware
+		h.Connect([]spec.Link{first, link("10.0.1.5", "10.0.1.1")})
+		assert.Equal(t, want, [2]string{h.NICs[0].Gateway, h.NICs[1].Gateway})
+	}
+}

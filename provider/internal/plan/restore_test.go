@@ -1,0 +1,89 @@
+package plan_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAfterARestoreTheOthersJoinItsServer(t *testing.T) {
+	t.Parallel()
+	w, wanted := newWorld(t, 0), stack(count("w", 2))
+	w.up(wanted)
+	w.powerOff("h-s-1")
+	w.deleteVM("h-s-3")
+	w.restore("h-s-2")
+	p := w.mustPlan(wanted)
+	assert.Equal(t, []string{
+		"etcd: snapshot first",
+		"h-s-1: join the restored cluster",
+		"h-s-3: its VM is gone, create VM 103 on pve3, join as server",
+		"h-w-1: join the restored cluster",
+		"h-w-2: join the restored cluster",
+	}, p.Describe())
+	assert.Equal(t, []string{"s-3 < s-1", "w-1 < s-1 s-3", "w-2 < s-1 s-3"}, waits(p))
+	w.up(wanted)
+	assert.Empty(t, w.erased)
+}
+
+func TestHalfARejoinThatCostTheQuorumIsFinished(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.up(stack())
+	w.restore("h-s-1")
+	w.upUntil(stack(), "h-s-2 started")
+	w.vm("h-s-2").active = false
+	w.up(stack())
+}
+
+func TestAnInterruptedRestoreIsFinishedByTheNextRun(t *testing.T) {
+	t.Parallel()
+	forSeeds(t, func(w *world) bool {
+		wanted := stack(extend(w.random, nil, everydayEdit)...)
+		w.up(wanted)
+		for range 1 + w.random.IntN(2) {
+			// A restore may also come upon one that was interrupted.
+			seed := pick(w.random, slices.DeleteFunc(sorted(w.applied), func(name string) bool {
+				return !w.applied[name].IsServer() || !w.applied[name].Joined() || w.vm(name) == nil || w.vm(name).stopped
+			})...)
+			if lost := pick(w.random, sorted(w.applied)...); lost != seed && w.applied[lost].InService() && w.vm(lost) != nil {
+				w.note("%s is lost", lost)
+				pick(w.random, w.deleteVM, func(name string) { w.powerOff(name) })(lost)
+			}
+			w.restore(seed)
+			killAtRandom(w, w.mustPlan(wanted))
+			killAtRandom(w, w.mustPlan(wanted))
+		}
+		w.up(wanted)
+		w.require(len(w.erased) == 0, "%v were erased", w.erased)
+		return true
+	})
+}
+
+func TestAClusterIsFoundedAgainOnlyWhenAskedAndNoServerIsLeft(t *testing.T) {
+	t.Parallel()
+	for _, killed := range []string{"charter recorded", "h-s-1 VM created", "h-s-1 ready", "h-s-1 member recorded", "h-s-2 started"} {
+		w, wanted := newWorld(t, 0), stack(count("w", 1))
+		w.up(wanted)
+		refused := func(why string) {
+			_, err := w.plan(wanted)
+			w.require(err != nil, "a cluster is founded again %s", why)
+		}
+		w.deleteVM("h-s-1")
+		w.deleteVM("h-s-2")
+		w.powerOff("h-s-3")
+		w.refound = true
+		refused("beside a server's disk")
+		w.deleteVM("h-s-3")
+		w.refound = false
+		refused("unasked")
+
+		w.refound = true
+		clear(w.voters)
+		w.upUntil(wanted, killed)
+		w.run(w.mustPlan(wanted), never)
+		w.restore("h-s-1")
+		w.up(wanted)
+	}
+}
