@@ -47,7 +47,14 @@ func TestSecretsPassOnlyWhereTheyStaySecret(t *testing.T) {
 		{"proxmox.apiToken", secret, false},
 		{"networks.lan.bastion.password", secret, false},
 		{"cluster.ssh.authorizedKeys", list(secret), false},
-		{"cluster.pools.server.config.etcd-s3-secret-key", secret, false},
+		{"cluster.pools.server.config.vpn-auth", secret, false},
+		{"cluster.snapshots.s3.secretKey", secret, false},
+		{"cluster.addons.app.values.admin.passwords", list(secret), false},
+		{"cluster.addons.app.secrets.key", secret, false},
+		{"cluster.pools.pi.machines.one.sudoPassword", secret, false},
+		{"cluster.pools.server.files./key.secret", secret, false},
+		{"cluster.pools.server.files./key.content", secret, true},
+		{"cluster.addons.app.repo", secret, true},
 		{"cluster.ssh", at("privateKey", property.New("key")).WithSecret(true), false},
 		{"cluster.name", secret, true},
 		{"cluster.pools.server.labels.password", secret, true},
@@ -74,7 +81,7 @@ func TestUnknownValues(t *testing.T) {
 	const token = "cluster.serverToken"
 	assert.Equal(t, inputs{values: plain(token, unknown)}, read(token, unknown, plain(token, secret)), "the plan does not need it")
 
-	for _, path := range []string{"cluster.pools.server.firstAddress", "proxmox.apiToken"} {
+	for _, path := range []string{"cluster.pools.server.firstAddress", "proxmox.apiToken", "cluster.pools.pi.machines.one.address", "cluster.pools.pi.login.privateKey"} {
 		last := plain(path, property.New("before"))
 		assert.Equal(t, inputs{values: last, unknown: []string{path}}, read(path, unknown, last))
 		assert.True(t, read(path, unknown, nil).incomplete, path)

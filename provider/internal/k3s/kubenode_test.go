@@ -87,9 +87,3 @@ func TestWhichVolumesAreLocal(t *testing.T) {
 		assert.Equal(t, want, parse[volume](t, `{"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [`+terms+`]}}}}`).localTo(), terms)
 	}
 }
-
-func TestNamed(t *testing.T) {
-	for value, want := range map[string]bool{"": false, "w-10": false, "true": false, "w-1": true, "w-2, w-1": true, "all": true} {
-		assert.Equal(t, want, Named(value, "w-1"), value)
-	}
-}

@@ -19,8 +19,9 @@ import (
 
 // runHere runs a script in the real bash, without sudo.
 func runHere(script shell.Script, values shell.Values) (string, error) {
-	command := exec.Command("bash", "-c", strings.TrimPrefix(shell.Launcher, "sudo -n "))
-	command.Stdin, command.Env = strings.NewReader(script.Input(values)), append(os.Environ(), "no_proxy=*")
+	line, input := shell.Host{AsUser: true}.Launch(script, values)
+	command := exec.Command("bash", "-c", line)
+	command.Stdin, command.Env = strings.NewReader(input), append(os.Environ(), "no_proxy=*")
 	output, err := command.CombinedOutput()
 	return string(output), err
 }

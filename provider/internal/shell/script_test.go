@@ -2,6 +2,7 @@ package shell
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 )
 
 func feed(t *testing.T, input string) (string, error) {
-	command := launch(Launcher)
+	command := launch(launcher)
 	command.Dir, command.Stdin = t.TempDir(), strings.NewReader(input)
 	output, err := command.Output()
 	return string(output), err
@@ -26,6 +27,29 @@ func TestValuesArriveAsText(t *testing.T) {
 		output, err := feed(t, Script(`printf '%s|%s' "${in[a]}" "${in[b]}"`).Input(Values{"a": value, "b": "next"}))
 		require.NoError(t, err)
 		assert.Equal(t, value+"|next", output)
+	}
+}
+
+func TestLaunchKeepsTheSudoPasswordFromTheScript(t *testing.T) {
+	t.Parallel()
+	const password = `it's $(secret)`
+	for name, test := range map[string]struct {
+		host Host
+		// sudo is the body of a function in its place.
+		sudo string
+	}{
+		"asked for":     {Host{User: "pi", SudoPassword: password}, `IFS= read -r typed && [[ $typed == "$PASSWORD" && $2 == -S ]] && "${@:5}"`},
+		"not asked for": {Host{User: "pi", SudoPassword: password}, `"${@:5}"`},
+		"root":          {Host{User: "root", SudoPassword: password}, "false"},
+		"as the user":   {Host{User: "pi", SudoPassword: password, AsUser: true}, "false"},
+	} {
+		line, input := test.host.Launch(`printf '%s|' "${in[a]}"; cat`, Values{"a": "value"})
+		assert.NotContains(t, line, "secret", name)
+		command := exec.Command("bash", "-c", "sudo() { "+test.sudo+"; }; "+line)
+		command.Stdin, command.Env = strings.NewReader(input+"data"), append(os.Environ(), "PASSWORD="+password)
+		output, err := command.CombinedOutput()
+		assert.NoError(t, err, name)
+		assert.Equal(t, "value|data", string(output), name)
 	}
 }
 

@@ -18,7 +18,10 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// launch is Launcher without sudo, in the real bash.
+// launcher is the command line for a user who has sudo without a password.
+var launcher, _ = Host{}.Launch("", nil)
+
+// launch is launcher without sudo, in the real bash.
 func launch(command string) *exec.Cmd {
 	return exec.Command("bash", "-c", strings.TrimPrefix(command, "sudo -n "))
 }
