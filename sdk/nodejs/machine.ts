@@ -98,7 +98,7 @@ export interface MachineArgs {
     /**
      * The machine.
      */
-    machine: pulumi.Input<inputs.MachineArgs>;
+    machine: pulumi.Input<inputs.MachineSettingsArgs>;
     /**
      * The networks that guests join, by name.
      */

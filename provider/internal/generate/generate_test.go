@@ -37,6 +37,18 @@ func TestFilesAreCurrent(t *testing.T) {
 	}))
 }
 
+func TestThePackageMarksSecretsAndNamesNothingTwice(t *testing.T) {
+	m, err := readModel(root)
+	require.NoError(t, err)
+	pkg := m.packageSchema()
+	for token := range pkg.Resources {
+		assert.NotContains(t, pkg.Types, token)
+	}
+	assert.True(t, pkg.Resources["proxk3s:index:K3sCluster"].Properties["addonPasswords"].Secret)
+	assert.True(t, pkg.Resources["proxk3s:index:Machine"].Properties["sshPrivateKey"].Secret)
+	assert.True(t, pkg.Types["proxk3s:index:Addon"].Properties["secrets"].Secret)
+}
+
 func validate(t *testing.T, file string) error {
 	files, err := generated()
 	require.NoError(t, err)
@@ -85,6 +97,10 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		{"vmId: 9000", "vmId: 9000, release: 24.04", true},
 		{"k3s:networks", "networks", true},
 		{"config:\n", "config:\n  k3sup:key: 1\n  k3:key: 1\n  aws:region: x\n", true},
+		{"    pools:\n", "    pools:\n      pi: {role: agent, machines: {pi: {address: pi.test, user: pi, password: {secure: v1:abc}}}}\n", true},
+		{"  k3s:cluster:", "  k3s:libvirt: {local: null}\n  k3s:machines: {nas: {vmId: 200, disks: {data: {size: 1T}}}}\n  k3s:cluster:", true},
+		{"count: 3", "count: 3, disks: {data: {mount: /data}}", false},
+		{"firstAddress: 10.0.0.51, ", "", false},
 		{"k3s:cluster", "k3s:clusters", false},
 		{"count: 3", "count: three", false},
 		{"count: 3", "count: 3, memroy: 4GiB", false},
@@ -106,10 +122,14 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 func TestDefaultsInCommentsAreTrue(t *testing.T) {
 	m, err := readModel(root)
 	require.NoError(t, err)
-	want, err := spec.Read(strings.NewReader(stackFile))
+	file := stackFile + `    snapshots: {s3: {bucket: etcd, accessKey: a, secretKey: b}}
+  k3s:libvirt: {local: {}}
+`
+	want, err := spec.Read(strings.NewReader(file))
 	require.NoError(t, err)
 	places := map[string]string{
 		"Proxmox": "k3s:proxmox: {", "Network": "lan: {", "Template": "ubuntu: {", "Pool": "server: {", "Cluster": "k3s:cluster:\n",
+		"S3": "s3: {", "Libvirt": "local: {",
 	}
 	checked := 0
 	for _, object := range m.objects(stackType) {
@@ -123,7 +143,7 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 			if object.Name() == "Cluster" {
 				entry = "    " + strings.TrimSuffix(entry, ", ") + "\n"
 			}
-			got, err := spec.Read(strings.NewReader(strings.Replace(stackFile, place, place+entry, 1)))
+			got, err := spec.Read(strings.NewReader(strings.Replace(file, place, place+entry, 1)))
 			require.NoError(t, err, entry)
 			assert.Equal(t, want, got, entry)
 			checked++

@@ -46,6 +46,8 @@ type field struct {
 	// text is the whole comment, and meaning is that without its last sentence, if this gives the default.
 	text, meaning, standard string
 	required, secret        bool
+	// unless is the key without which this one is required.
+	unless string
 }
 
 func readModel(root string) (*model, error) {
@@ -120,10 +122,18 @@ func (m *model) fields(object reflect.Type) (fields []field) {
 		f := field{key: key, kind: bare(each.Type), text: m.comments[object.String()+"."+each.Name], required: !strings.Contains(options, "omit")}
 		f.meaning, f.standard, _ = strings.Cut(f.text, " Default: ")
 		f.standard = strings.TrimSuffix(f.standard, ".")
-		f.secret = f.kind == secretType || strings.HasSuffix(f.text, " Secret.")
+		f.secret, f.unless = innermost(f.kind) == secretType || strings.HasSuffix(f.text, " Secret."), each.Tag.Get("unless")
 		fields = append(fields, f)
 	}
 	return fields
+}
+
+// title tells a machine's keys from the component of that name, which Pulumi's SDKs would each rename their own way.
+func title(t reflect.Type) string {
+	if t == reflect.TypeFor[spec.Machine]() {
+		return "MachineSettings"
+	}
+	return t.Name()
 }
 
 func bare(t reflect.Type) reflect.Type {

@@ -47,7 +47,7 @@ func options(language map[string]any) schema.RawMessage {
 	return text
 }
 
-func typeToken(t reflect.Type) string { return "proxk3s:index:" + t.Name() }
+func typeToken(t reflect.Type) string { return "proxk3s:index:" + title(t) }
 
 // object describes a struct, and adds the types that it refers to.
 func (m *model) object(t reflect.Type, types map[string]schema.ComplexTypeSpec) schema.ObjectTypeSpec {

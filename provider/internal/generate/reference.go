@@ -47,7 +47,7 @@ func (m *model) reference() []byte {
 }
 
 func (m *model) heading(page *bytes.Buffer, t reflect.Type) {
-	fmt.Fprintf(page, "\n### %s\n\n%s\n", t.Name(), markdown.Replace(m.comments[t.String()]))
+	fmt.Fprintf(page, "\n### %s\n\n%s\n", title(t), markdown.Replace(m.comments[t.String()]))
 }
 
 func (m *model) keyTable(page *bytes.Buffer, t reflect.Type) {
@@ -57,6 +57,8 @@ func (m *model) keyTable(page *bytes.Buffer, t reflect.Type) {
 		switch {
 		case f.required:
 			standard = "**required**"
+		case f.unless != "":
+			standard = "**required** without `" + f.unless + "`"
 		case f.standard == "" && f.kind.Kind() == reflect.Bool:
 			standard = "false"
 		}
@@ -80,7 +82,7 @@ func (m *model) typeName(t reflect.Type) string {
 	case unit(t) != "":
 		return unit(t)
 	case t.Kind() == reflect.Struct:
-		return fmt.Sprintf("[%s](#%s)", t.Name(), strings.ToLower(t.Name()))
+		return fmt.Sprintf("[%s](#%s)", title(t), strings.ToLower(title(t)))
 	case t.Kind() == reflect.Slice:
 		return "list of " + m.typeName(bare(t.Elem()))
 	case t.Kind() == reflect.Map:

@@ -63,14 +63,21 @@ func othersKey(project string) string {
 }
 
 func (m *model) keys(t reflect.Type) node {
-	properties, required := node{}, []string{}
+	properties, required, instead := node{}, []string{}, []any{}
 	for _, f := range m.fields(t) {
 		properties[f.key] = m.property(f)
 		if f.required {
 			required = append(required, f.key)
 		}
+		if f.unless != "" {
+			instead = append(instead, node{"anyOf": []any{node{"required": []string{f.key}}, node{"required": []string{f.unless}}}})
+		}
 	}
-	return node{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
+	object := node{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
+	if len(instead) > 0 {
+		object["allOf"] = instead
+	}
+	return object
 }
 
 // literal tells a default that is a value from one that is words, another key or a variable.

@@ -58,7 +58,7 @@ type machineArgs struct {
 	// Hosts that run libvirt, by name.
 	Libvirt map[string]Libvirt `pulumi:"libvirt"`
 	// The machine.
-	Machine MachineType `pulumi:"machine"`
+	Machine MachineSettings `pulumi:"machine"`
 	// The networks that guests join, by name.
 	Networks map[string]Network `pulumi:"networks"`
 	// How to reach Proxmox VE, and where VMs go.
@@ -72,7 +72,7 @@ type MachineArgs struct {
 	// Hosts that run libvirt, by name.
 	Libvirt LibvirtMapInput
 	// The machine.
-	Machine MachineTypeInput
+	Machine MachineSettingsInput
 	// The networks that guests join, by name.
 	Networks NetworkMapInput
 	// How to reach Proxmox VE, and where VMs go.

@@ -596,7 +596,7 @@ func (o BakedK3sPtrOutput) Version() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Bastion is an SSH jump host.
+// Bastion is an SSH jump host, or the login to a libvirt host.
 type Bastion struct {
 	// Its host name or address.
 	Address string `pulumi:"address"`
@@ -623,7 +623,7 @@ type BastionInput interface {
 	ToBastionOutputWithContext(context.Context) BastionOutput
 }
 
-// Bastion is an SSH jump host.
+// Bastion is an SSH jump host, or the login to a libvirt host.
 type BastionArgs struct {
 	// Its host name or address.
 	Address pulumi.StringInput `pulumi:"address"`
@@ -692,7 +692,7 @@ func (i *bastionPtrType) ToBastionPtrOutputWithContext(ctx context.Context) Bast
 	return pulumi.ToOutputWithContext(ctx, i).(BastionPtrOutput)
 }
 
-// Bastion is an SSH jump host.
+// Bastion is an SSH jump host, or the login to a libvirt host.
 type BastionOutput struct{ *pulumi.OutputState }
 
 func (BastionOutput) ElementType() reflect.Type {
@@ -1670,7 +1670,7 @@ type ExistingMachine struct {
 	Bastion *Bastion `pulumi:"bastion"`
 	// Its public host key. Default: the one that it shows on first contact.
 	HostKey *string `pulumi:"hostKey"`
-	// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
 	NodeIp *string `pulumi:"nodeIp"`
 	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
 	NodeIp6 *string `pulumi:"nodeIp6"`
@@ -1705,7 +1705,7 @@ type ExistingMachineArgs struct {
 	Bastion BastionPtrInput `pulumi:"bastion"`
 	// Its public host key. Default: the one that it shows on first contact.
 	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
-	// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
 	NodeIp pulumi.StringPtrInput `pulumi:"nodeIp"`
 	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
 	NodeIp6 pulumi.StringPtrInput `pulumi:"nodeIp6"`
@@ -1788,7 +1788,7 @@ func (o ExistingMachineOutput) HostKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *string { return v.HostKey }).(pulumi.StringPtrOutput)
 }
 
-// Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
 func (o ExistingMachineOutput) NodeIp() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *string { return v.NodeIp }).(pulumi.StringPtrOutput)
 }
@@ -1847,7 +1847,7 @@ func (o ExistingMachineMapOutput) MapIndex(k pulumi.StringInput) ExistingMachine
 type File struct {
 	// Its text.
 	Content *string `pulumi:"content"`
-	// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+	// Its permissions, in quotes. Default: "0644", or "0600" for a secret.
 	Mode *string `pulumi:"mode"`
 	// Its owner, as user or user:group. Default: root.
 	Owner *string `pulumi:"owner"`
@@ -1872,7 +1872,7 @@ type FileInput interface {
 type FileArgs struct {
 	// Its text.
 	Content pulumi.StringPtrInput `pulumi:"content"`
-	// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+	// Its permissions, in quotes. Default: "0644", or "0600" for a secret.
 	Mode pulumi.StringPtrInput `pulumi:"mode"`
 	// Its owner, as user or user:group. Default: root.
 	Owner pulumi.StringPtrInput `pulumi:"owner"`
@@ -1939,7 +1939,7 @@ func (o FileOutput) Content() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v File) *string { return v.Content }).(pulumi.StringPtrOutput)
 }
 
-// Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+// Its permissions, in quotes. Default: "0644", or "0600" for a secret.
 func (o FileOutput) Mode() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v File) *string { return v.Mode }).(pulumi.StringPtrOutput)
 }
@@ -2575,7 +2575,7 @@ type Login struct {
 	Port *int `pulumi:"port"`
 	// That user's private key, without a passphrase.
 	PrivateKey *string `pulumi:"privateKey"`
-	// The password that sudo asks for. Default: password.
+	// The password that sudo asks for. Default: the one to log in with.
 	SudoPassword *string `pulumi:"sudoPassword"`
 	// The user, who is root or has sudo.
 	User *string `pulumi:"user"`
@@ -2602,7 +2602,7 @@ type LoginArgs struct {
 	Port pulumi.IntPtrInput `pulumi:"port"`
 	// That user's private key, without a passphrase.
 	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
-	// The password that sudo asks for. Default: password.
+	// The password that sudo asks for. Default: the one to log in with.
 	SudoPassword pulumi.StringPtrInput `pulumi:"sudoPassword"`
 	// The user, who is root or has sudo.
 	User pulumi.StringPtrInput `pulumi:"user"`
@@ -2706,7 +2706,7 @@ func (o LoginOutput) PrivateKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Login) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
 }
 
-// The password that sudo asks for. Default: password.
+// The password that sudo asks for. Default: the one to log in with.
 func (o LoginOutput) SudoPassword() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Login) *string { return v.SudoPassword }).(pulumi.StringPtrOutput)
 }
@@ -2780,7 +2780,7 @@ func (o LoginPtrOutput) PrivateKey() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The password that sudo asks for. Default: password.
+// The password that sudo asks for. Default: the one to log in with.
 func (o LoginPtrOutput) SudoPassword() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Login) *string {
 		if v == nil {
@@ -2801,7 +2801,7 @@ func (o LoginPtrOutput) User() pulumi.StringPtrOutput {
 }
 
 // Machine is one plain VM.
-type MachineType struct {
+type MachineSettings struct {
 	// That NIC's address. Default: dhcp.
 	Address *string `pulumi:"address"`
 	// That NIC's IPv6 address.
@@ -2816,7 +2816,7 @@ type MachineType struct {
 	Cores *int `pulumi:"cores"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType *string `pulumi:"cpuType"`
-	// The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+	// The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore *string `pulumi:"datastore"`
 	// The size of its boot disk. Default: 20GiB.
 	Disk *string `pulumi:"disk"`
@@ -2858,19 +2858,19 @@ type MachineType struct {
 	VmId *int `pulumi:"vmId"`
 }
 
-// MachineTypeInput is an input type that accepts MachineTypeArgs and MachineTypeOutput values.
-// You can construct a concrete instance of `MachineTypeInput` via:
+// MachineSettingsInput is an input type that accepts MachineSettingsArgs and MachineSettingsOutput values.
+// You can construct a concrete instance of `MachineSettingsInput` via:
 //
-//	MachineTypeArgs{...}
-type MachineTypeInput interface {
+//	MachineSettingsArgs{...}
+type MachineSettingsInput interface {
 	pulumi.Input
 
-	ToMachineTypeOutput() MachineTypeOutput
-	ToMachineTypeOutputWithContext(context.Context) MachineTypeOutput
+	ToMachineSettingsOutput() MachineSettingsOutput
+	ToMachineSettingsOutputWithContext(context.Context) MachineSettingsOutput
 }
 
 // Machine is one plain VM.
-type MachineTypeArgs struct {
+type MachineSettingsArgs struct {
 	// That NIC's address. Default: dhcp.
 	Address pulumi.StringPtrInput `pulumi:"address"`
 	// That NIC's IPv6 address.
@@ -2885,7 +2885,7 @@ type MachineTypeArgs struct {
 	Cores pulumi.IntPtrInput `pulumi:"cores"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType pulumi.StringPtrInput `pulumi:"cpuType"`
-	// The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+	// The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
 	// The size of its boot disk. Default: 20GiB.
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
@@ -2927,166 +2927,166 @@ type MachineTypeArgs struct {
 	VmId pulumi.IntPtrInput `pulumi:"vmId"`
 }
 
-func (MachineTypeArgs) ElementType() reflect.Type {
-	return reflect.TypeOf((*MachineType)(nil)).Elem()
+func (MachineSettingsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*MachineSettings)(nil)).Elem()
 }
 
-func (i MachineTypeArgs) ToMachineTypeOutput() MachineTypeOutput {
-	return i.ToMachineTypeOutputWithContext(context.Background())
+func (i MachineSettingsArgs) ToMachineSettingsOutput() MachineSettingsOutput {
+	return i.ToMachineSettingsOutputWithContext(context.Background())
 }
 
-func (i MachineTypeArgs) ToMachineTypeOutputWithContext(ctx context.Context) MachineTypeOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(MachineTypeOutput)
+func (i MachineSettingsArgs) ToMachineSettingsOutputWithContext(ctx context.Context) MachineSettingsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(MachineSettingsOutput)
 }
 
 // Machine is one plain VM.
-type MachineTypeOutput struct{ *pulumi.OutputState }
+type MachineSettingsOutput struct{ *pulumi.OutputState }
 
-func (MachineTypeOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*MachineType)(nil)).Elem()
+func (MachineSettingsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*MachineSettings)(nil)).Elem()
 }
 
-func (o MachineTypeOutput) ToMachineTypeOutput() MachineTypeOutput {
+func (o MachineSettingsOutput) ToMachineSettingsOutput() MachineSettingsOutput {
 	return o
 }
 
-func (o MachineTypeOutput) ToMachineTypeOutputWithContext(ctx context.Context) MachineTypeOutput {
+func (o MachineSettingsOutput) ToMachineSettingsOutputWithContext(ctx context.Context) MachineSettingsOutput {
 	return o
 }
 
 // That NIC's address. Default: dhcp.
-func (o MachineTypeOutput) Address() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Address }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Address() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Address }).(pulumi.StringPtrOutput)
 }
 
 // That NIC's IPv6 address.
-func (o MachineTypeOutput) Address6() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Address6 }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Address6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Address6 }).(pulumi.StringPtrOutput)
 }
 
 // Public keys that can log in, beside the stack's own.
-func (o MachineTypeOutput) AuthorizedKeys() pulumi.StringArrayOutput {
-	return o.ApplyT(func(v MachineType) []string { return v.AuthorizedKeys }).(pulumi.StringArrayOutput)
+func (o MachineSettingsOutput) AuthorizedKeys() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineSettings) []string { return v.AuthorizedKeys }).(pulumi.StringArrayOutput)
 }
 
 // full or linked, for a Proxmox template. Default: full.
-func (o MachineTypeOutput) Clone() ClonePtrOutput {
-	return o.ApplyT(func(v MachineType) *Clone { return v.Clone }).(ClonePtrOutput)
+func (o MachineSettingsOutput) Clone() ClonePtrOutput {
+	return o.ApplyT(func(v MachineSettings) *Clone { return v.Clone }).(ClonePtrOutput)
 }
 
 // Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
-func (o MachineTypeOutput) Commands() pulumi.StringArrayOutput {
-	return o.ApplyT(func(v MachineType) []string { return v.Commands }).(pulumi.StringArrayOutput)
+func (o MachineSettingsOutput) Commands() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineSettings) []string { return v.Commands }).(pulumi.StringArrayOutput)
 }
 
 // CPU cores. Default: 2.
-func (o MachineTypeOutput) Cores() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v MachineType) *int { return v.Cores }).(pulumi.IntPtrOutput)
+func (o MachineSettingsOutput) Cores() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *int { return v.Cores }).(pulumi.IntPtrOutput)
 }
 
 // The CPU model, on Proxmox. Default: x86-64-v2-AES.
-func (o MachineTypeOutput) CpuType() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.CpuType }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) CpuType() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.CpuType }).(pulumi.StringPtrOutput)
 }
 
-// The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
-func (o MachineTypeOutput) Datastore() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Datastore }).(pulumi.StringPtrOutput)
+// The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
+func (o MachineSettingsOutput) Datastore() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Datastore }).(pulumi.StringPtrOutput)
 }
 
 // The size of its boot disk. Default: 20GiB.
-func (o MachineTypeOutput) Disk() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Disk }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Disk() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Disk }).(pulumi.StringPtrOutput)
 }
 
 // Data disks, by name.
-func (o MachineTypeOutput) Disks() DataDiskMapOutput {
-	return o.ApplyT(func(v MachineType) map[string]DataDisk { return v.Disks }).(DataDiskMapOutput)
+func (o MachineSettingsOutput) Disks() DataDiskMapOutput {
+	return o.ApplyT(func(v MachineSettings) map[string]DataDisk { return v.Disks }).(DataDiskMapOutput)
 }
 
 // The host that it is first placed on. Default: the first one.
-func (o MachineTypeOutput) Host() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Host }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Host }).(pulumi.StringPtrOutput)
 }
 
 // A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
-func (o MachineTypeOutput) Image() ImagePtrOutput {
-	return o.ApplyT(func(v MachineType) *Image { return v.Image }).(ImagePtrOutput)
+func (o MachineSettingsOutput) Image() ImagePtrOutput {
+	return o.ApplyT(func(v MachineSettings) *Image { return v.Image }).(ImagePtrOutput)
 }
 
 // An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
-func (o MachineTypeOutput) Iso() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Iso }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Iso() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Iso }).(pulumi.StringPtrOutput)
 }
 
 // Memory. Default: 4GiB.
-func (o MachineTypeOutput) Memory() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Memory }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Memory() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
 // The network of its first NIC, by which it is logged in to. Default: the only one.
-func (o MachineTypeOutput) Network() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Network }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Network() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Network }).(pulumi.StringPtrOutput)
 }
 
 // Further NICs.
-func (o MachineTypeOutput) Nics() NICArrayOutput {
-	return o.ApplyT(func(v MachineType) []NIC { return v.Nics }).(NICArrayOutput)
+func (o MachineSettingsOutput) Nics() NICArrayOutput {
+	return o.ApplyT(func(v MachineSettings) []NIC { return v.Nics }).(NICArrayOutput)
 }
 
 // Start it when its host boots. Default: true.
-func (o MachineTypeOutput) OnBoot() pulumi.BoolPtrOutput {
-	return o.ApplyT(func(v MachineType) *bool { return v.OnBoot }).(pulumi.BoolPtrOutput)
+func (o MachineSettingsOutput) OnBoot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *bool { return v.OnBoot }).(pulumi.BoolPtrOutput)
 }
 
 // Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
-func (o MachineTypeOutput) Pci() pulumi.StringArrayOutput {
-	return o.ApplyT(func(v MachineType) []string { return v.Pci }).(pulumi.StringArrayOutput)
+func (o MachineSettingsOutput) Pci() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineSettings) []string { return v.Pci }).(pulumi.StringArrayOutput)
 }
 
 // proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
-func (o MachineTypeOutput) Platform() PlatformPtrOutput {
-	return o.ApplyT(func(v MachineType) *Platform { return v.Platform }).(PlatformPtrOutput)
+func (o MachineSettingsOutput) Platform() PlatformPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *Platform { return v.Platform }).(PlatformPtrOutput)
 }
 
 // How long it may take to boot. Default: 10m.
-func (o MachineTypeOutput) ReadyTimeout() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) ReadyTimeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
 // Raise it to erase the boot disk and make it anew.
-func (o MachineTypeOutput) Rebuild() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v MachineType) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
+func (o MachineSettingsOutput) Rebuild() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
 }
 
 // A Proxmox resource pool that exists.
-func (o MachineTypeOutput) ResourcePool() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.ResourcePool }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) ResourcePool() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.ResourcePool }).(pulumi.StringPtrOutput)
 }
 
 // Tags, for Proxmox and for Ansible's groups.
-func (o MachineTypeOutput) Tags() pulumi.StringArrayOutput {
-	return o.ApplyT(func(v MachineType) []string { return v.Tags }).(pulumi.StringArrayOutput)
+func (o MachineSettingsOutput) Tags() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v MachineSettings) []string { return v.Tags }).(pulumi.StringArrayOutput)
 }
 
 // The template that it is made from. Default: the only one.
-func (o MachineTypeOutput) Template() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.Template }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) Template() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.Template }).(pulumi.StringPtrOutput)
 }
 
 // Boot with UEFI, on the q35 chipset.
-func (o MachineTypeOutput) Uefi() pulumi.BoolPtrOutput {
-	return o.ApplyT(func(v MachineType) *bool { return v.Uefi }).(pulumi.BoolPtrOutput)
+func (o MachineSettingsOutput) Uefi() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *bool { return v.Uefi }).(pulumi.BoolPtrOutput)
 }
 
 // The login user, who has sudo and no password. Default: ubuntu.
-func (o MachineTypeOutput) User() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v MachineType) *string { return v.User }).(pulumi.StringPtrOutput)
+func (o MachineSettingsOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *string { return v.User }).(pulumi.StringPtrOutput)
 }
 
 // Its VMID, on Proxmox.
-func (o MachineTypeOutput) VmId() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v MachineType) *int { return v.VmId }).(pulumi.IntPtrOutput)
+func (o MachineSettingsOutput) VmId() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *int { return v.VmId }).(pulumi.IntPtrOutput)
 }
 
 // NIC is a network device.
@@ -3484,11 +3484,11 @@ type Pool struct {
 	Config map[string]interface{} `pulumi:"config"`
 	// CPU cores. Default: 2.
 	Cores *int `pulumi:"cores"`
-	// The highest node number. A pool of VMs needs it.
+	// The highest node number.
 	Count *int `pulumi:"count"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType *string `pulumi:"cpuType"`
-	// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+	// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore *string `pulumi:"datastore"`
 	// The size of the disk. Default: 20GiB.
 	Disk *string `pulumi:"disk"`
@@ -3498,7 +3498,7 @@ type Pool struct {
 	DrainTimeout *string `pulumi:"drainTimeout"`
 	// Files, by path.
 	Files map[string]File `pulumi:"files"`
-	// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+	// The address of node 1. The others follow it. For agents it may be dhcp.
 	FirstAddress *string `pulumi:"firstAddress"`
 	// The IPv6 address of node 1. The others follow it.
 	FirstAddress6 *string `pulumi:"firstAddress6"`
@@ -3581,11 +3581,11 @@ type PoolArgs struct {
 	Config pulumi.MapInput `pulumi:"config"`
 	// CPU cores. Default: 2.
 	Cores pulumi.IntPtrInput `pulumi:"cores"`
-	// The highest node number. A pool of VMs needs it.
+	// The highest node number.
 	Count pulumi.IntPtrInput `pulumi:"count"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType pulumi.StringPtrInput `pulumi:"cpuType"`
-	// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+	// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
 	// The size of the disk. Default: 20GiB.
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
@@ -3595,7 +3595,7 @@ type PoolArgs struct {
 	DrainTimeout pulumi.StringPtrInput `pulumi:"drainTimeout"`
 	// Files, by path.
 	Files FileMapInput `pulumi:"files"`
-	// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+	// The address of node 1. The others follow it. For agents it may be dhcp.
 	FirstAddress pulumi.StringPtrInput `pulumi:"firstAddress"`
 	// The IPv6 address of node 1. The others follow it.
 	FirstAddress6 pulumi.StringPtrInput `pulumi:"firstAddress6"`
@@ -3726,7 +3726,7 @@ func (o PoolOutput) Cores() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Cores }).(pulumi.IntPtrOutput)
 }
 
-// The highest node number. A pool of VMs needs it.
+// The highest node number.
 func (o PoolOutput) Count() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Count }).(pulumi.IntPtrOutput)
 }
@@ -3736,7 +3736,7 @@ func (o PoolOutput) CpuType() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.CpuType }).(pulumi.StringPtrOutput)
 }
 
-// The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
 func (o PoolOutput) Datastore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Datastore }).(pulumi.StringPtrOutput)
 }
@@ -3761,7 +3761,7 @@ func (o PoolOutput) Files() FileMapOutput {
 	return o.ApplyT(func(v Pool) map[string]File { return v.Files }).(FileMapOutput)
 }
 
-// The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+// The address of node 1. The others follow it. For agents it may be dhcp.
 func (o PoolOutput) FirstAddress() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.FirstAddress }).(pulumi.StringPtrOutput)
 }
@@ -5609,7 +5609,7 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*LoadBalancerPtrInput)(nil)).Elem(), LoadBalancerArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LoginInput)(nil)).Elem(), LoginArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LoginPtrInput)(nil)).Elem(), LoginArgs{})
-	pulumi.RegisterInputType(reflect.TypeOf((*MachineTypeInput)(nil)).Elem(), MachineTypeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*MachineSettingsInput)(nil)).Elem(), MachineSettingsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NICInput)(nil)).Elem(), NICArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NICArrayInput)(nil)).Elem(), NICArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkInput)(nil)).Elem(), NetworkArgs{})
@@ -5661,7 +5661,7 @@ func init() {
 	pulumi.RegisterOutputType(LoadBalancerPtrOutput{})
 	pulumi.RegisterOutputType(LoginOutput{})
 	pulumi.RegisterOutputType(LoginPtrOutput{})
-	pulumi.RegisterOutputType(MachineTypeOutput{})
+	pulumi.RegisterOutputType(MachineSettingsOutput{})
 	pulumi.RegisterOutputType(NICOutput{})
 	pulumi.RegisterOutputType(NICArrayOutput{})
 	pulumi.RegisterOutputType(NetworkOutput{})

@@ -105,7 +105,7 @@ export interface BakedK3sArgs {
 }
 
 /**
- * Bastion is an SSH jump host.
+ * Bastion is an SSH jump host, or the login to a libvirt host.
  */
 export interface BastionArgs {
     /**
@@ -367,7 +367,7 @@ export interface ExistingMachineArgs {
      */
     hostKey?: pulumi.Input<string | undefined>;
     /**
-     * Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+     * Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
      */
     nodeIp?: pulumi.Input<string | undefined>;
     /**
@@ -405,7 +405,7 @@ export interface FileArgs {
      */
     content?: pulumi.Input<string | undefined>;
     /**
-     * Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+     * Its permissions, in quotes. Default: "0644", or "0600" for a secret.
      */
     mode?: pulumi.Input<string | undefined>;
     /**
@@ -499,7 +499,7 @@ export interface LoginArgs {
      */
     privateKey?: pulumi.Input<string | undefined>;
     /**
-     * The password that sudo asks for. Default: password.
+     * The password that sudo asks for. Default: the one to log in with.
      */
     sudoPassword?: pulumi.Input<string | undefined>;
     /**
@@ -511,7 +511,7 @@ export interface LoginArgs {
 /**
  * Machine is one plain VM.
  */
-export interface MachineArgs {
+export interface MachineSettingsArgs {
     /**
      * That NIC's address. Default: dhcp.
      */
@@ -541,7 +541,7 @@ export interface MachineArgs {
      */
     cpuType?: pulumi.Input<string | undefined>;
     /**
-     * The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+     * The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
      */
     datastore?: pulumi.Input<string | undefined>;
     /**
@@ -703,7 +703,7 @@ export interface PoolArgs {
      */
     cores?: pulumi.Input<number | undefined>;
     /**
-     * The highest node number. A pool of VMs needs it.
+     * The highest node number.
      */
     count?: pulumi.Input<number | undefined>;
     /**
@@ -711,7 +711,7 @@ export interface PoolArgs {
      */
     cpuType?: pulumi.Input<string | undefined>;
     /**
-     * The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+     * The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
      */
     datastore?: pulumi.Input<string | undefined>;
     /**
@@ -731,7 +731,7 @@ export interface PoolArgs {
      */
     files?: pulumi.Input<{[key: string]: pulumi.Input<inputs.FileArgs>} | undefined>;
     /**
-     * The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+     * The address of node 1. The others follow it. For agents it may be dhcp.
      */
     firstAddress?: pulumi.Input<string | undefined>;
     /**

@@ -46,8 +46,8 @@ __all__ = [
     'LoadBalancerArgsDict',
     'LoginArgs',
     'LoginArgsDict',
-    'MachineArgs',
-    'MachineArgsDict',
+    'MachineSettingsArgs',
+    'MachineSettingsArgsDict',
     'NICArgs',
     'NICArgsDict',
     'NetworkArgs',
@@ -515,7 +515,7 @@ class BakedK3sArgs:
 
 class BastionArgsDict(TypedDict):
     """
-    Bastion is an SSH jump host.
+    Bastion is an SSH jump host, or the login to a libvirt host.
     """
     address: pulumi.Input[_builtins.str]
     """
@@ -552,7 +552,7 @@ class BastionArgs:
                  port: pulumi.Input[Optional[_builtins.int]] = None,
                  private_key: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        Bastion is an SSH jump host.
+        Bastion is an SSH jump host, or the login to a libvirt host.
 
         :param pulumi.Input[_builtins.str] address: Its host name or address.
         :param pulumi.Input[_builtins.str] host_key: Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
@@ -1674,7 +1674,7 @@ class ExistingMachineArgsDict(TypedDict):
     """
     node_ip: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+    Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
     """
     node_ip6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1720,7 +1720,7 @@ class ExistingMachineArgs:
         :param pulumi.Input[_builtins.str] address: The name or address that SSH reaches it at.
         :param pulumi.Input['BastionArgs'] bastion: An SSH jump host.
         :param pulumi.Input[_builtins.str] host_key: Its public host key. Default: the one that it shows on first contact.
-        :param pulumi.Input[_builtins.str] node_ip: Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+        :param pulumi.Input[_builtins.str] node_ip: Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
         :param pulumi.Input[_builtins.str] node_ip6: Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
         :param pulumi.Input[_builtins.int] port: The SSH port.
@@ -1788,7 +1788,7 @@ class ExistingMachineArgs:
     @pulumi.getter(name="nodeIp")
     def node_ip(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Its address for cluster traffic. Default: address if that is its own, or else that of its default route.
+        Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
         """
         return pulumi.get(self, "node_ip")
 
@@ -1879,7 +1879,7 @@ class FileArgsDict(TypedDict):
     """
     mode: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+    Its permissions, in quotes. Default: "0644", or "0600" for a secret.
     """
     owner: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1906,7 +1906,7 @@ class FileArgs:
         File is a file on a node. It has one of content, secret and source.
 
         :param pulumi.Input[_builtins.str] content: Its text.
-        :param pulumi.Input[_builtins.str] mode: Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+        :param pulumi.Input[_builtins.str] mode: Its permissions, in quotes. Default: "0644", or "0600" for a secret.
         :param pulumi.Input[_builtins.str] owner: Its owner, as user or user:group. Default: root.
         :param pulumi.Input[_builtins.str] secret: Its text, if that is a secret.
         :param pulumi.Input[_builtins.str] source: The path of a file to copy, on the machine that runs Pulumi.
@@ -1938,7 +1938,7 @@ class FileArgs:
     @pulumi.getter
     def mode(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Its permissions, in quotes. Default: 0644, or 0600 for a secret.
+        Its permissions, in quotes. Default: "0644", or "0600" for a secret.
         """
         return pulumi.get(self, "mode")
 
@@ -2218,7 +2218,7 @@ class LoginArgsDict(TypedDict):
     """
     sudo_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The password that sudo asks for. Default: password.
+    The password that sudo asks for. Default: the one to log in with.
     """
     user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2241,7 +2241,7 @@ class LoginArgs:
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
         :param pulumi.Input[_builtins.int] port: The SSH port. Default: 22.
         :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
-        :param pulumi.Input[_builtins.str] sudo_password: The password that sudo asks for. Default: password.
+        :param pulumi.Input[_builtins.str] sudo_password: The password that sudo asks for. Default: the one to log in with.
         :param pulumi.Input[_builtins.str] user: The user, who is root or has sudo.
         """
         if bastion is not None:
@@ -2309,7 +2309,7 @@ class LoginArgs:
     @pulumi.getter(name="sudoPassword")
     def sudo_password(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The password that sudo asks for. Default: password.
+        The password that sudo asks for. Default: the one to log in with.
         """
         return pulumi.get(self, "sudo_password")
 
@@ -2330,7 +2330,7 @@ class LoginArgs:
         pulumi.set(self, "user", value)
 
 
-class MachineArgsDict(TypedDict):
+class MachineSettingsArgsDict(TypedDict):
     """
     Machine is one plain VM.
     """
@@ -2364,7 +2364,7 @@ class MachineArgsDict(TypedDict):
     """
     datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+    The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
     """
     disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2444,7 +2444,7 @@ class MachineArgsDict(TypedDict):
     """
 
 @pulumi.input_type
-class MachineArgs:
+class MachineSettingsArgs:
     def __init__(__self__, *,
                  address: pulumi.Input[Optional[_builtins.str]] = None,
                  address6: pulumi.Input[Optional[_builtins.str]] = None,
@@ -2483,7 +2483,7 @@ class MachineArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] commands: Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
         :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
-        :param pulumi.Input[_builtins.str] datastore: The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+        :param pulumi.Input[_builtins.str] datastore: The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
         :param pulumi.Input[_builtins.str] disk: The size of its boot disk. Default: 20GiB.
         :param pulumi.Input[Mapping[str, pulumi.Input['DataDiskArgs']]] disks: Data disks, by name.
         :param pulumi.Input[_builtins.str] host: The host that it is first placed on. Default: the first one.
@@ -2647,7 +2647,7 @@ class MachineArgs:
     @pulumi.getter
     def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The storage for that disk. Default: proxmox.datastore, or libvirt's pool default.
+        The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
         """
         return pulumi.get(self, "datastore")
 
@@ -3193,7 +3193,7 @@ class PoolArgsDict(TypedDict):
     """
     count: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    The highest node number. A pool of VMs needs it.
+    The highest node number.
     """
     cpu_type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -3201,7 +3201,7 @@ class PoolArgsDict(TypedDict):
     """
     datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+    The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
     """
     disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -3221,7 +3221,7 @@ class PoolArgsDict(TypedDict):
     """
     first_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+    The address of node 1. The others follow it. For agents it may be dhcp.
     """
     first_address6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -3391,14 +3391,14 @@ class PoolArgs:
         :param pulumi.Input['Clone'] clone: full or linked, for new and rebuilt nodes. Default: full.
         :param pulumi.Input[Mapping[str, Any]] config: K3s settings, by flag name. Each replaces the cluster's.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
-        :param pulumi.Input[_builtins.int] count: The highest node number. A pool of VMs needs it.
+        :param pulumi.Input[_builtins.int] count: The highest node number.
         :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
-        :param pulumi.Input[_builtins.str] datastore: The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+        :param pulumi.Input[_builtins.str] datastore: The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
         :param pulumi.Input[_builtins.str] disk: The size of the disk. Default: 20GiB.
         :param pulumi.Input[Mapping[str, pulumi.Input['DataDiskArgs']]] disks: Data disks, by name.
         :param pulumi.Input[_builtins.str] drain_timeout: How long a drain may take. Default: 10m.
         :param pulumi.Input[Mapping[str, pulumi.Input['FileArgs']]] files: Files, by path.
-        :param pulumi.Input[_builtins.str] first_address: The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+        :param pulumi.Input[_builtins.str] first_address: The address of node 1. The others follow it. For agents it may be dhcp.
         :param pulumi.Input[_builtins.str] first_address6: The IPv6 address of node 1. The others follow it.
         :param pulumi.Input[_builtins.int] first_vm_id: The VMID of node 1. The others follow it. A pool on Proxmox needs it.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
@@ -3563,7 +3563,7 @@ class PoolArgs:
     @pulumi.getter
     def count(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The highest node number. A pool of VMs needs it.
+        The highest node number.
         """
         return pulumi.get(self, "count")
 
@@ -3587,7 +3587,7 @@ class PoolArgs:
     @pulumi.getter
     def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The storage for the disk. Default: proxmox.datastore, or libvirt's pool default.
+        The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
         """
         return pulumi.get(self, "datastore")
 
@@ -3647,7 +3647,7 @@ class PoolArgs:
     @pulumi.getter(name="firstAddress")
     def first_address(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The address of node 1. The others follow it. A pool of VMs needs it, and for agents it may be dhcp.
+        The address of node 1. The others follow it. For agents it may be dhcp.
         """
         return pulumi.get(self, "first_address")
 

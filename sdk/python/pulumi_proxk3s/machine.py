@@ -16,12 +16,12 @@ from . import _utilities
 from ._enums import *
 from ._inputs import *
 
-__all__ = ['MachineInitArgs', 'Machine']
+__all__ = ['MachineArgs', 'Machine']
 
 @pulumi.input_type
-class MachineInitArgs:
+class MachineArgs:
     def __init__(__self__, *,
-                 machine: pulumi.Input['MachineArgs'],
+                 machine: pulumi.Input['MachineSettingsArgs'],
                  networks: pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]],
                  libvirt: pulumi.Input[Optional[Mapping[str, pulumi.Input['LibvirtArgs']]]] = None,
                  proxmox: pulumi.Input[Optional['ProxmoxArgs']] = None,
@@ -29,7 +29,7 @@ class MachineInitArgs:
         """
         The set of arguments for constructing a Machine resource.
 
-        :param pulumi.Input['MachineArgs'] machine: The machine.
+        :param pulumi.Input['MachineSettingsArgs'] machine: The machine.
         :param pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]] networks: The networks that guests join, by name.
         :param pulumi.Input[Mapping[str, pulumi.Input['LibvirtArgs']]] libvirt: Hosts that run libvirt, by name.
         :param pulumi.Input['ProxmoxArgs'] proxmox: How to reach Proxmox VE, and where VMs go.
@@ -46,14 +46,14 @@ class MachineInitArgs:
 
     @_builtins.property
     @pulumi.getter
-    def machine(self) -> pulumi.Input['MachineArgs']:
+    def machine(self) -> pulumi.Input['MachineSettingsArgs']:
         """
         The machine.
         """
         return pulumi.get(self, "machine")
 
     @machine.setter
-    def machine(self, value: pulumi.Input['MachineArgs']):
+    def machine(self, value: pulumi.Input['MachineSettingsArgs']):
         pulumi.set(self, "machine", value)
 
     @_builtins.property
@@ -112,7 +112,7 @@ class Machine(pulumi.ComponentResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  libvirt: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['LibvirtArgs', 'LibvirtArgsDict']]]]] = None,
-                 machine: pulumi.Input[Optional[Union['MachineArgs', 'MachineArgsDict']]] = None,
+                 machine: pulumi.Input[Optional[Union['MachineSettingsArgs', 'MachineSettingsArgsDict']]] = None,
                  networks: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]]] = None,
                  proxmox: pulumi.Input[Optional[Union['ProxmoxArgs', 'ProxmoxArgsDict']]] = None,
                  templates: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]]] = None,
@@ -123,7 +123,7 @@ class Machine(pulumi.ComponentResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['LibvirtArgs', 'LibvirtArgsDict']]]] libvirt: Hosts that run libvirt, by name.
-        :param pulumi.Input[Union['MachineArgs', 'MachineArgsDict']] machine: The machine.
+        :param pulumi.Input[Union['MachineSettingsArgs', 'MachineSettingsArgsDict']] machine: The machine.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]] networks: The networks that guests join, by name.
         :param pulumi.Input[Union['ProxmoxArgs', 'ProxmoxArgsDict']] proxmox: How to reach Proxmox VE, and where VMs go.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]] templates: The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
@@ -132,18 +132,18 @@ class Machine(pulumi.ComponentResource):
     @overload
     def __init__(__self__,
                  resource_name: str,
-                 args: MachineInitArgs,
+                 args: MachineArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         Machine is one plain VM, on Proxmox or libvirt. It is ready once cloud-init and its commands have finished.
 
         :param str resource_name: The name of the resource.
-        :param MachineInitArgs args: The arguments to use to populate this resource's properties.
+        :param MachineArgs args: The arguments to use to populate this resource's properties.
         :param pulumi.ResourceOptions opts: Options for the resource.
         """
         ...
     def __init__(__self__, resource_name: str, *args, **kwargs):
-        resource_args, opts = _utilities.get_resource_args_opts(MachineInitArgs, pulumi.ResourceOptions, *args, **kwargs)
+        resource_args, opts = _utilities.get_resource_args_opts(MachineArgs, pulumi.ResourceOptions, *args, **kwargs)
         if resource_args is not None:
             __self__._internal_init(resource_name, opts, **resource_args.__dict__)
         else:
@@ -153,7 +153,7 @@ class Machine(pulumi.ComponentResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  libvirt: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['LibvirtArgs', 'LibvirtArgsDict']]]]] = None,
-                 machine: pulumi.Input[Optional[Union['MachineArgs', 'MachineArgsDict']]] = None,
+                 machine: pulumi.Input[Optional[Union['MachineSettingsArgs', 'MachineSettingsArgsDict']]] = None,
                  networks: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]]] = None,
                  proxmox: pulumi.Input[Optional[Union['ProxmoxArgs', 'ProxmoxArgsDict']]] = None,
                  templates: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]]] = None,
@@ -166,7 +166,7 @@ class Machine(pulumi.ComponentResource):
         else:
             if __props__ is not None:
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
-            __props__ = MachineInitArgs.__new__(MachineInitArgs)
+            __props__ = MachineArgs.__new__(MachineArgs)
 
             __props__.__dict__["libvirt"] = libvirt
             if machine is None and not opts.urn:
