@@ -119,6 +119,8 @@ func TestAnEntryAmendsABuiltIn(t *testing.T) {
 	assert.JSONEq(t, `{
 		"config": {"clusters": [{"url": "https://pve1:8006/api2/json", "insecure": false, "region": "proxmox", "token_id": "k8s@pve!csi", "token_secret": "hunter2"}]},
 		"node": {"tolerations": null, "nodeSelector": {"topology.kubernetes.io/region": "proxmox"}},
+		"nodeSelector": {"topology.kubernetes.io/region": "proxmox"},
+		"tolerations": [{"key": "CriticalAddonsOnly", "operator": "Exists"}, {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}],
 		"storageClass": [{"name": "proxmox", "storage": "fast", "fstype": "ext4"}]
 	}`, a.fill(a.Chart.Values))
 }
