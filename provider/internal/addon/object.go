@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -87,7 +89,8 @@ func foldStringData(text string) string {
 
 // redact takes them out of what Kubernetes or Helm said.
 func (a Addon) redact(text string) string {
-	for _, secret := range a.Secrets {
+	// The longest go first, as one may hold another.
+	for _, secret := range slices.SortedFunc(maps.Values(a.Secrets), func(a, b spec.Secret) int { return len(b) - len(a) }) {
 		for _, form := range []string{escaped(secret), string(secret), base64.StdEncoding.EncodeToString([]byte(secret))} {
 			if form != "" {
 				text = strings.ReplaceAll(text, form, "[secret]")
