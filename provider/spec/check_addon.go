@@ -158,7 +158,9 @@ func (c *checker) proxy(path string, proxy *Proxy) {
 
 func (c *checker) snapshots() {
 	s := c.Cluster.Snapshots
-	if _, err := cron.ParseStandard(s.Schedule); s.Schedule != "" {
+	// The parser panics on a time zone with nothing after it.
+	if s.Schedule != "" && c.require(strings.Contains(s.Schedule, " ") || !strings.Contains(s.Schedule, "TZ="), "cluster.snapshots.schedule", "has only a time zone; add when") {
+		_, err := cron.ParseStandard(s.Schedule)
 		c.require(err == nil, "cluster.snapshots.schedule", "is no cron expression (%v); write it like \"0 */6 * * *\"", err)
 	}
 	c.between("cluster.snapshots.retention", s.Retention, 0, 10000)

@@ -115,6 +115,7 @@ func TestMistakesInWhatTheClusterRuns(t *testing.T) {
 		{"cluster.imageArchives: app.zip", "cluster.imageArchives[0]", "an image archive"},
 
 		{"cluster.snapshots.schedule: daily", "", "no cron expression"},
+		{"cluster.snapshots.schedule: TZ=UTC", "", "only a time zone"},
 		{bucket + " & cluster.snapshots.s3.bucket: s3://etcd", "", "without s3://"},
 		{bucket + " & cluster.snapshots.s3.bucket: ''", "", "the name of a bucket"},
 		{bucket + " & cluster.snapshots.s3.secretKey: null", "", "is required"},
