@@ -53,7 +53,7 @@ func inventory(t *testing.T) *pve.Inventory {
 func TestFindSource(t *testing.T) {
 	t.Parallel()
 	site := inventory(t)
-	built := Source{VMID: 9001, Host: "pve1", Disk: "scsi0", CDROM: "ide3", Agent: true, Built: true}
+	built := Source{VMID: 9001, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Agent: true, Built: true}
 	for name, test := range map[string]struct {
 		order Order
 		want  Source
