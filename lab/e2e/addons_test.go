@@ -54,6 +54,15 @@ func definition(kind, group string) string {
 		kind, strings.ToLower(kind), group)
 }
 
+// others has two namespaces that must outlast their place in a manifest, and a key that must not.
+const others = `---
+{apiVersion: v1, kind: Namespace, metadata: {name: kube-node-lease, labels: {lent: "true"}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: apps}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {old: a, kept: b}}
+`
+
 func configMap(name, value string) string {
 	return fmt.Sprintf("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %q}}\n", name, value)
 }
@@ -80,7 +89,7 @@ func TestAddons(t *testing.T) {
 			"chart": "echo", "repo": charts, "version": "1.0.0", "namespace": "apps", "url": "https://app.lab.test", "generate": list{"admin"},
 			"values": object{"admin": "${admin}", "database": object{"password": "${database}"}, "replicas": 2},
 		},
-		"cluster.addons.notes": object{"manifest": configMap("first", "1") + configMap("second", "2"), "manifestFiles": list{"widget.yaml"}, "after": list{"app"}},
+		"cluster.addons.notes": object{"manifest": configMap("first", "1") + configMap("second", "2") + others, "manifestFiles": list{"widget.yaml"}, "after": list{"app"}},
 	})
 	s.file("cni.tgz", mirror.Chart{Name: "cni", Version: "1.0.0", Files: map[string]string{"templates/all.yaml": ownCNI}}.Archive())
 	s.file("widget.yaml", []byte("{apiVersion: lab.test/v1beta1, kind: Widget, metadata: {name: one}}\n---\n"+definition("Widget", "lab.test")))
@@ -112,12 +121,14 @@ func TestAddons(t *testing.T) {
 	s.then("an edit updates them, and deletes what they no longer have", func(s stack) {
 		admin := values.Admin
 		s.touches(edits{
-			"cluster.addons.app.version": "2.0.0", "cluster.addons.app.values.replicas": 3, "cluster.addons.notes.manifest": configMap("first", "one"),
+			"cluster.addons.app.version": "2.0.0", "cluster.addons.app.values.replicas": 3, "cluster.addons.notes.manifest": configMap("first", "one") + "---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {kept: b}}",
 		}, effects{})
 		readValues(s)
 		require.Equal(s, []any{"2.0.0", 3, admin}, []any{s.secret("apps", "app", "version"), values.Replicas, values.Admin})
 		require.Equal(s, "one", s.kubectl("get", "configmap/first", "--output=jsonpath={.data.value}"))
 		require.Empty(s, s.has("default", "configmap/second"))
+		require.Equal(s, []string{"", "b"}, []string{s.secret("default", "login", "old"), s.secret("default", "login", "kept")})
+		require.Empty(s, s.kubectl("get", "namespace/kube-node-lease", "--output=jsonpath={.metadata.labels.lent}"))
 	})
 
 	s.then("what does not apply fails the up, and reverting mends it", func(s stack) {

@@ -129,8 +129,17 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 		s.says(s.vm(161).Config["scsi1"], volume)
 	})
 
-	s.then("an upgrade and a rebuild keep the data disk and the MAC addresses", func(s stack) {
+	s.then("a rebuild that is called off halfway gives the data disk back", func(s stack) {
 		s.shell(161, "mountpoint /var/lib/longhorn; echo precious >/var/lib/longhorn/replica")
+		revert := s.edit(edits{"cluster.pools.worker.rebuild": 1})
+		s.PVE.Inject(pve.Fault{Method: "DELETE", Path: "/nodes/*/qemu/161", Error: "the disk is on fire"})
+		s.fails(up, "the disk is on fire")
+		revert()
+		s.up()
+		require.Equal(s, "precious", s.shell(161, "cat /var/lib/longhorn/replica"))
+	})
+
+	s.then("an upgrade and a rebuild keep the data disk and the MAC addresses", func(s stack) {
 		s.refuses(edits{"cluster.pools.worker.disks": nil}, "a data disk goes only with its machine")
 		s.says(s.touches(edits{"cluster.version": upgraded, "cluster.pools.worker.rebuild": 1, "cluster.pools.worker.disks.data.size": "2GiB"},
 			effects{151: restarted, 161: rebuilt}), "boot disk erased, data disks kept")

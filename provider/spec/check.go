@@ -124,6 +124,7 @@ func (c *checker) vmID(path string, id int, owner string) {
 		other, taken := c.vmIDs[id]
 		c.require(!taken, path, "%s and %s would both have VMID %d; give one of them another", owner, other, id)
 		c.vmIDs[id] = owner
+		c.require(id != 9999 || c.Cluster == nil || !c.Cluster.Cloud.CSI, path, "the CSI driver's volumes belong to VMID 9999, and would go with %s; give it another", owner)
 	}
 }
 

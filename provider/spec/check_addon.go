@@ -59,7 +59,32 @@ func (c *checker) addons() {
 		bootstraps = bootstraps || a.Bootstrap && !builtIns[name]
 	}
 	c.require(cluster.CNI != OwnCNI || bootstraps || cluster.Join != nil, "cluster.cni", "no node would become Ready; add the CNI to addons, with bootstrap: true")
+	c.charts(early)
 	c.cloud()
+}
+
+// bootstrapTolerations are those that K3s gives the Job of a chart that comes before any node is Ready.
+var bootstrapTolerations = regexp.MustCompile(`^(CriticalAddonsOnly:.*|node-role\.kubernetes\.io/(control-plane:NoSchedule|etcd:NoExecute)|.*:PreferNoSchedule)$`)
+
+// charts refuses what would keep K3s's Helm controller from installing them.
+func (c *checker) charts(early func(name string) bool) {
+	cluster := c.Cluster
+	var charts []string
+	for _, name := range sortedSet(append(sortedKeys(cluster.Addons), sortedKeys(cluster.BuiltIns())...)) {
+		if cluster.Addons[name].Chart != "" || cluster.BuiltIns()[name] {
+			charts = append(charts, name)
+		}
+	}
+	if len(charts) > 0 && cluster.Version.valid() {
+		c.require(cluster.Version.Minor() >= 33, "cluster.version", "is too old to take the values of %s from a Secret; use v1.33 or later", charts[0])
+	}
+	first := slices.IndexFunc(charts, early)
+	if nodes := c.Nodes(); first >= 0 && len(nodes) > 0 && cluster.Join == nil {
+		for _, taint := range nodes[0].Taints {
+			c.require(bootstrapTolerations.MatchString(ParseTaint(taint).ID()), nodes[0].Path(false, "", "taints"),
+				"%s would keep %s from being installed on the first server; use CriticalAddonsOnly=true:NoExecute", taint, charts[first])
+		}
+	}
 }
 
 func (c *checker) addonSource(path string, a Addon) {
@@ -100,6 +125,7 @@ func (c *checker) cloud() {
 	c.problems = append(c.problems, cloud.ProblemsBeside(c.Proxmox)...)
 	if cloud.Endpoint != "" {
 		c.url("cluster.cloud.endpoint", cloud.Endpoint)
+		c.require(!strings.HasPrefix(cloud.Endpoint, "http://"), "cluster.cloud.endpoint", "would carry the token in the open; use https://")
 	}
 	c.require(cloud.CSI || len(cloud.StorageClasses) == 0, "cluster.cloud.storageClasses", "has no effect without csi; remove it")
 	for _, name := range sortedKeys(cloud.StorageClasses) {

@@ -28,9 +28,6 @@ func (s Stack) configure(node *Node) {
 			}
 		}
 	}
-	if node.Address != "" && node.Address != DHCP {
-		node.Config["node-ip"] = c.NodeIP(*node, node.Address)
-	}
 	if len(node.Links) > 1 {
 		node.Config.Default("flannel-iface", FirstInterface)
 	}
@@ -40,9 +37,9 @@ func (s Stack) configure(node *Node) {
 		if c.Cloud.Controller {
 			node.Config.argument("kubelet-arg", "cloud-provider", "external")
 		}
-		if c.Cloud.Controller && c.PodCIDR6 != "" { // K3s passes on only a single address.
-			node.Config.argument("kubelet-arg", "node-ip", node.Config["node-ip"])
-		}
+	}
+	if node.Address != "" && node.Address != DHCP {
+		c.SetNodeIP(*node, node.Address)
 	}
 	if pods := 1<<(32-min(max(c.PodSubnetSize, 8), 32)) - 3; pods < 110 {
 		node.Config.argument("kubelet-arg", "max-pods", pods)

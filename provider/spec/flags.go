@@ -27,7 +27,7 @@ const (
 var k3sFlags = flagTable(map[flag]string{
 	{"", textFlag}: `bind-address container-runtime-endpoint default-runtime flannel-cni-conf flannel-conf
 		flannel-iface image-credential-provider-bin-dir image-credential-provider-config image-service-endpoint
-		log pause-image private-registry resolv-conf snapshotter vmodule vpn-auth vpn-auth-file`,
+		pause-image private-registry resolv-conf snapshotter vmodule vpn-auth vpn-auth-file`,
 	{"", listFlag}: `airgap-extra-registry kube-proxy-arg kubelet-arg node-external-dns node-external-ip
 		node-internal-dns`,
 	{"", boolFlag}: `alsologtostderr debug disable-default-registry-endpoint docker enable-pprof nonroot-devices
@@ -61,20 +61,21 @@ var ownedFlags = flagTable(map[string]string{
 	"set cluster.snapshots instead": `etcd-snapshot-retention etcd-snapshot-schedule-cron`,
 	"set cluster.snapshots.s3 instead": `etcd-s3 etcd-s3-access-key etcd-s3-bucket etcd-s3-config-secret etcd-s3-endpoint
 		etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-insecure etcd-s3-region etcd-s3-secret-key etcd-s3-session-token`,
-	"set cluster.serviceCidr instead":                    `service-cidr`,
-	"set cluster.domain instead":                         `cluster-domain`,
-	"set cluster.disable instead":                        `disable`,
-	"set cluster.api.extraNames instead":                 `tls-san`,
-	"set cluster.serverToken instead":                    `token token-file`,
-	"set cluster.agentToken instead":                     `agent-token agent-token-file`,
-	"set the pool's labels instead":                      `node-label`,
-	"set the pool's taints instead":                      `node-taint`,
-	"remove it, and use the kubeconfig output":           `write-kubeconfig write-kubeconfig-group write-kubeconfig-mode write-kubeconfig-name`,
-	"remove it: each node's name and address are set":    `node-name node-ip with-node-id`,
-	"remove it: founding and joining are taken care of":  `server cluster-init cluster-reset cluster-reset-restore-path`,
-	"remove it: the cluster always uses embedded etcd":   `datastore-cafile datastore-certfile datastore-endpoint datastore-keyfile disable-etcd kine-tls`,
-	"remove it: every server runs a whole control plane": `disable-agent disable-apiserver disable-controller-manager`,
-	"remove it: K3s's usual paths and ports are needed":  `apiserver-port config data-dir https-listen-port rootless supervisor-port`,
+	"set cluster.serviceCidr instead":                     `service-cidr`,
+	"set cluster.domain instead":                          `cluster-domain`,
+	"set cluster.disable instead":                         `disable`,
+	"set cluster.api.extraNames instead":                  `tls-san`,
+	"set cluster.serverToken instead":                     `token token-file`,
+	"set cluster.agentToken instead":                      `agent-token agent-token-file`,
+	"set the pool's labels instead":                       `node-label`,
+	"set the pool's taints instead":                       `node-taint`,
+	"remove it: errors and backups read K3s's own output": `log`,
+	"remove it, and use the kubeconfig output":            `write-kubeconfig write-kubeconfig-group write-kubeconfig-mode write-kubeconfig-name`,
+	"remove it: each node's name and address are set":     `node-name node-ip with-node-id`,
+	"remove it: founding and joining are taken care of":   `server cluster-init cluster-reset cluster-reset-restore-path`,
+	"remove it: the cluster always uses embedded etcd":    `datastore-cafile datastore-certfile datastore-endpoint datastore-keyfile disable-etcd kine-tls`,
+	"remove it: every server runs a whole control plane":  `disable-agent disable-apiserver disable-controller-manager`,
+	"remove it: K3s's usual paths and ports are needed":   `apiserver-port config data-dir https-listen-port rootless supervisor-port`,
 })
 
 // SharedFlags must be the same on all servers, or K3s turns a joining one away.

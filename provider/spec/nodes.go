@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // MaxNodes is the most nodes that a cluster may have.
@@ -176,12 +175,16 @@ func (n Node) Address6() string {
 	return n.Links[0].Address6
 }
 
-// NodeIP is K3s's node-ip for this node, given its IPv4 address.
-func (c *Cluster) NodeIP(n Node, address string) string {
-	if c.PodCIDR6 == "" {
-		return address
+// SetNodeIP gives a node's Config its addresses, given the one of IPv4.
+func (c *Cluster) SetNodeIP(n Node, address string) {
+	if n.Config["node-ip"] = address; c.PodCIDR6 == "" {
+		return
 	}
-	return strings.Join([]string{address, n.Address6()}, ",")
+	n.Config["node-ip"] = address + "," + n.Address6()
+	// Without its own cloud controller, K3s passes on only a single address.
+	if c.Cloud.Controller || fmt.Sprint(c.Config["disable-cloud-controller"]) == "true" {
+		n.Config.argument("kubelet-arg", "node-ip", n.Config["node-ip"])
+	}
 }
 
 // mergeTaints lets a later taint replace an earlier one of the same key and effect.

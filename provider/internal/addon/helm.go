@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 )
 
 const valuesPrefix = "proxk3s-values-"
@@ -29,7 +30,7 @@ func (a Addon) chartObjects() []string {
 		return nil
 	}
 	wish := object{
-		"targetNamespace": a.Namespace, "createNamespace": true, "bootstrap": a.Bootstrap, "backOffLimit": 2,
+		"targetNamespace": a.Namespace, "createNamespace": true, "bootstrap": a.Bootstrap, "backOffLimit": 2, "timeout": a.Timeout.String(),
 		"valuesSecrets": []object{{"name": a.valuesName(), "keys": []string{"values"}}},
 		// By default K3s uninstalls a release whose upgrade failed, with its volumes.
 		"failurePolicy": "abort",
@@ -68,14 +69,22 @@ func (a Addon) installChart(ctx context.Context, k Kubectl, objects []string) er
 			return a.requireDeployed(ctx, k)
 		}
 		log, _ := k.run(ctx, "logs", "--namespace=kube-system", a.job(), "--tail=40", "--pod-running-timeout=1s")
-		if _, said, failed := strings.Cut(log, "\nError: "); failed {
-			complaint, _, _ = strings.Cut(said, "\n+")
-		}
+		complaint = cmp.Or(lastError(log), complaint)
 		if job.failed {
 			return poll.Final(fmt.Errorf("its chart failed: %s", cmp.Or(a.failure(ctx, k), complaint)))
 		}
 		return fmt.Errorf("its chart is not installed yet: %s", complaint)
 	})
+}
+
+// lastError leaves out what Helm says when the Job only looks for a release or tidies its repositories.
+func lastError(log string) (last string) {
+	for _, said := range strings.Split("\n"+log, "\nError: ")[1:] {
+		if !strings.HasPrefix(said, "release: not found") && !strings.HasPrefix(said, "no repo") {
+			last, _, _ = strings.Cut(said, "\n+")
+		}
+	}
+	return last
 }
 
 func (a Addon) job() string { return "job/helm-install-" + a.Name }
@@ -122,10 +131,31 @@ func (a Addon) clearFailure(ctx context.Context, k Kubectl) error {
 	if err == nil {
 		_, err = k.run(ctx, append([]string{"delete"}, a.revisions(",status=failed")...)...)
 	}
-	if err == nil && job.failed {
+	if err == nil && job.failed && job.current { // The controller replaces any other, and would first run it again if it were gone.
 		_, err = k.run(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", a.job())
 	}
 	return err
+}
+
+// uninstall deletes a HelmChart, whose finalizer runs a Job that ends well whether or not Helm does.
+func (k Kubectl) uninstall(ctx context.Context, chart liveObject) error {
+	var wish struct{ TargetNamespace string }
+	if err := json.Unmarshal(chart.Spec, &wish); err != nil {
+		return err
+	}
+	release := Addon{Name: chart.Metadata.Name, Namespace: cmp.Or(wish.TargetNamespace, chart.Metadata.Namespace)}
+	if err := k.delete(ctx, chart.ref()); err != nil {
+		job := []string{"--namespace=" + chart.Metadata.Namespace, "job/helm-delete-" + release.Name}
+		// One that has failed is not tried again while it is there.
+		if failed, _ := k.run(ctx, append([]string{"get", `--output=jsonpath={.status.conditions[?(@.type=="Failed")].status}`}, job...)...); failed == "True" {
+			_, _ = k.run(ctx, append([]string{"delete"}, job...)...) // The next try tells.
+		}
+		return err
+	}
+	if left, _ := k.run(ctx, append([]string{"get", "--output=name"}, release.revisions("")...)...); left != "" {
+		step.Warn(ctx, "Helm failed to uninstall %s; run `helm --namespace=%s uninstall %[1]s` to see why", release.Name, release.Namespace)
+	}
+	return nil
 }
 
 // requireDeployed is for the Job that ends well having done nothing, as when the release changed under it.

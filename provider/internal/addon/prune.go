@@ -95,7 +95,14 @@ func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
 		}
 		return nil
 	}
-	if _, err = p.k(ctx, "", append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, r.arguments()...)...); err != nil {
+	if r.resource() == "HelmChart.helm.cattle.io" {
+		return p.k.uninstall(ctx, live)
+	}
+	return p.k.delete(ctx, r)
+}
+
+func (k Kubectl) delete(ctx context.Context, r ref) error {
+	if _, err := k(ctx, "", append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, r.arguments()...)...); err != nil {
 		return errors.Join(err, errors.New("see whether a finalizer holds it"))
 	}
 	return nil

@@ -60,7 +60,7 @@ func validate(t *testing.T, file string) error {
 }
 
 func TestStackSchemaTakesTheCheckoutsStacks(t *testing.T) {
-	for _, dir := range []string{"stacks", "examples/environments"} {
+	for _, dir := range []string{"stacks", "examples/environments", "examples/platform"} {
 		names, _ := filepath.Glob(filepath.Join(root, dir, "Pulumi.*.yaml"))
 		require.NotEmpty(t, names)
 		for _, name := range names {

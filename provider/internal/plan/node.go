@@ -165,7 +165,7 @@ func (h *Hardware) Connect(links []spec.Link) {
 
 func (n *Node) wantK3s(stack spec.Stack, facts Facts, epoch int) {
 	if n.Existing != nil {
-		n.Config["node-ip"] = stack.Cluster.NodeIP(n.Node, n.Address)
+		stack.Cluster.SetNodeIP(n.Node, n.Address)
 		n.Config.Default("flannel-iface", n.Slot.Found.Interface)
 	}
 	if n.On(spec.OnProxmox) {

@@ -73,7 +73,7 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 		running, newest := was.Member.Version, cmp.Or(was.Installed, was.Member.Version)
 		switch step := stepping[want.Minor()]; {
 		case want.Minor() < newest.Minor():
-			problems.Add("cluster.version", "%s has %s already, and K3s cannot go back a minor version; use v1.%d or restore a snapshot", name, newest, newest.Minor())
+			problems.Add("cluster.version", "%s has %s already, and K3s cannot go back a minor version; use v1.%d, or destroy the stack and restore a backup", name, newest, newest.Minor())
 		case want.Minor() > running.Minor()+1:
 			problems.Add("cluster.version", "%s runs %s, and K3s cannot skip a minor version; go to v1.%d first", name, running, running.Minor()+1)
 		case want.Minor() > running.Minor() && running.Patch() < step.Patch():

@@ -69,6 +69,9 @@ func (n *Node) refuseDataDisks(problems *spec.Problems) {
 		return
 	}
 	had := n.Was.Machine.Hardware.Disks
+	if was := n.Was; len(had) > 0 && !was.Born() && (was.Slot.VMID != n.VMID || was.Turn.Platform != n.Pool.Platform) {
+		problems.Add(n.VMIDPath(), "the data disks of %s are set aside for a rebuild that has not finished; put this back", n.Name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(had)) {
 		was, path := had[name], n.Path(false, "", "disks."+name)
 		switch want, kept := n.Disks[name]; {

@@ -44,7 +44,7 @@ func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
 			idle = append(idle, n)
 		case n.IsServer():
 			servers = append(servers, n)
-			p.Snapshot = p.Snapshot || n.GoesDown() && n.Was.Member != nil && (n.Replaced() || n.Was.Member.Version != n.Version)
+			p.Snapshot = p.Snapshot || n.GoesDown() && n.Was.Member != nil && (n.Replaced() || n.Was.Member.Version != n.Version && !p.upgradeBegan())
 		default:
 			pools[n.PoolName] = append(pools[n.PoolName], n)
 		}
@@ -58,6 +58,11 @@ func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
 		n.After = names(servers)
 	}
 	return problems.Err()
+}
+
+// upgradeBegan says that an earlier run took the snapshot from before, which those of more tries would push out.
+func (p *Plan) upgradeBegan() bool {
+	return slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && n.Was.Installed == n.Version })
 }
 
 func (l *Leaver) isMember() bool { return l.Was.IsServer() && l.Was.Born() }
