@@ -29,6 +29,9 @@ func (c *Cluster) LocalMirror() bool {
 func (c *checker) addons() {
 	cluster, builtIns := c.Cluster, c.Cluster.BuiltIns()
 	bootstraps := false
+	early := func(name string) bool {
+		return cluster.Addons[name].Bootstrap || name == CloudController && builtIns[name]
+	}
 	for _, name := range sortedKeys(cluster.Addons) {
 		a, path := cluster.Addons[name], child("cluster.addons", name)
 		c.match(path, name, nameForm)
@@ -48,15 +51,40 @@ func (c *checker) addons() {
 		}
 		for i, other := range a.After {
 			path := item(child(path, "after"), i)
-			if !builtIns[other] && c.oneOf(path, "among the add-ons", other, sortedKeys(cluster.Addons)) {
+			if builtIns[other] || c.oneOf(path, "among the add-ons", other, sortedKeys(cluster.Addons)) {
 				c.require(!c.comesAfter(other, name, map[string]bool{}), path, "%s and %s would wait for each other; remove one of the two", name, other)
 			}
-			c.require(!a.Bootstrap || cluster.Addons[other].Bootstrap, path, "%s comes only once the nodes are Ready; give it bootstrap too", other)
+			c.require(!early(name) || early(other), path, "%s comes only once the nodes are Ready; give it bootstrap too", other)
 		}
 		bootstraps = bootstraps || a.Bootstrap && !builtIns[name]
 	}
 	c.require(cluster.CNI != OwnCNI || bootstraps || cluster.Join != nil, "cluster.cni", "no node would become Ready; add the CNI to addons, with bootstrap: true")
+	c.charts(early)
 	c.cloud()
+}
+
+// bootstrapTolerations are those that K3s gives the Job of a chart that comes before any node is Ready.
+var bootstrapTolerations = regexp.MustCompile(`^(CriticalAddonsOnly:.*|node-role\.kubernetes\.io/(control-plane:NoSchedule|etcd:NoExecute)|.*:PreferNoSchedule)$`)
+
+// charts refuses what would keep K3s's Helm controller from installing them.
+func (c *checker) charts(early func(name string) bool) {
+	cluster := c.Cluster
+	var charts []string
+	for _, name := range sortedSet(append(sortedKeys(cluster.Addons), sortedKeys(cluster.BuiltIns())...)) {
+		if cluster.Addons[name].Chart != "" || cluster.BuiltIns()[name] {
+			charts = append(charts, name)
+		}
+	}
+	if len(charts) > 0 && cluster.Version.valid() {
+		c.require(cluster.Version.Minor() >= 33, "cluster.version", "is too old to take the values of %s from a Secret; use v1.33 or later", charts[0])
+	}
+	first := slices.IndexFunc(charts, early)
+	if nodes := c.Nodes(); first >= 0 && len(nodes) > 0 && cluster.Join == nil {
+		for _, taint := range nodes[0].Taints {
+			c.require(bootstrapTolerations.MatchString(ParseTaint(taint).ID()), nodes[0].Path(false, "", "taints"),
+				"%s would keep %s from being installed on the first server; use CriticalAddonsOnly=true:NoExecute", taint, charts[first])
+		}
+	}
 }
 
 func (c *checker) addonSource(path string, a Addon) {
@@ -97,6 +125,7 @@ func (c *checker) cloud() {
 	c.problems = append(c.problems, cloud.ProblemsBeside(c.Proxmox)...)
 	if cloud.Endpoint != "" {
 		c.url("cluster.cloud.endpoint", cloud.Endpoint)
+		c.require(!strings.HasPrefix(cloud.Endpoint, "http://"), "cluster.cloud.endpoint", "would carry the token in the open; use https://")
 	}
 	c.require(cloud.CSI || len(cloud.StorageClasses) == 0, "cluster.cloud.storageClasses", "has no effect without csi; remove it")
 	for _, name := range sortedKeys(cloud.StorageClasses) {
@@ -155,14 +184,18 @@ func (c *checker) proxy(path string, proxy *Proxy) {
 
 func (c *checker) snapshots() {
 	s := c.Cluster.Snapshots
-	if _, err := cron.ParseStandard(s.Schedule); s.Schedule != "" {
+	// The parser panics on a time zone with nothing after it.
+	if s.Schedule != "" && c.require(strings.Contains(s.Schedule, " ") || !strings.Contains(s.Schedule, "TZ="), "cluster.snapshots.schedule", "has only a time zone; add when") {
+		_, err := cron.ParseStandard(s.Schedule)
 		c.require(err == nil, "cluster.snapshots.schedule", "is no cron expression (%v); write it like \"0 */6 * * *\"", err)
 	}
 	c.between("cluster.snapshots.retention", s.Retention, 0, 10000)
 	if s.S3 != nil {
 		c.url("cluster.snapshots.s3.endpoint", s.S3.Endpoint)
 		c.require(strings.Count(s.S3.Endpoint, "/") <= 2, "cluster.snapshots.s3.endpoint", "has a path; put that in bucket and folder")
-		c.matchIfSet("cluster.snapshots.s3.bucket", s.S3.Bucket, bucketForm)
+		if s.S3.Bucket != Unknown {
+			c.match("cluster.snapshots.s3.bucket", s.S3.Bucket, bucketForm)
+		}
 		c.caCert("cluster.snapshots.s3", s.S3.CACert, false)
 	}
 }
