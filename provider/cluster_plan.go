@@ -59,7 +59,10 @@ func (r *run) planCluster(name string) *clusterPlan {
 // noteRestore takes up what `proxk3s restore` has done, or is about to.
 func (p *clusterPlan) noteRestore() error {
 	found, name := p.found, p.getenv(k3s.RestoredVariable)
-	if found.Refound = p.getenv(k3s.RefoundVariable) != ""; name == "" {
+	if found.Refound = p.getenv(k3s.RefoundVariable) != ""; found.Refound {
+		found.NoteLost(p.ctx.Context())
+	}
+	if name == "" {
 		return nil
 	}
 	seed, known := found.Known()[name]

@@ -65,8 +65,9 @@ func TestExistingHosts(t *testing.T) {
 	s.then("hosts that cannot be nodes are refused, untouched", func(s stack) {
 		s.refuses(edits{
 			"cluster.pools.server.machines.twin": object{"address": "10.99.0.73"}, "cluster.pools.server.machines.old": object{"address": "10.99.0.74"},
-			"cluster.pools.edge.machines.pi.sudoPassword": "wrong", "cluster.pools.server.machines.impostor": object{"address": "10.99.0.73", "hostKey": public},
-		}, "nuc and twin have the same machine-id", "machines.old: has a K3s that this stack did not install", "sudoPassword if sudo asks", "check hostKey")
+			"cluster.pools.edge.machines.pi.sudoPassword": "wrong",
+		}, "nuc and twin have the same machine-id", "machines.old: has a K3s that this stack did not install", "sudoPassword if sudo asks")
+		s.refuses(edits{"cluster.pools.server.machines.nuc.hostKey": public}, "check hostKey")
 		for _, id := range []int{nuc, pi, twin, old} {
 			s.shell(id, "test ! -e /var/lib/proxk3s")
 		}
@@ -87,6 +88,7 @@ func TestExistingHosts(t *testing.T) {
 		s.settled()
 		s.proxk3s(0, "status")
 		s.proxk3s(0, "doctor")
+		require.ElementsMatch(s, []string{"nuc", "pi"}, s.hostNames(s.exportInventory()), "Ansible logs in with the stack's key")
 	})
 
 	s.then("a host that leaves loses K3s, and keeps its volumes", func(s stack) {

@@ -90,6 +90,13 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 			s.kubectl("get", "node/lab-worker-1", `--output=jsonpath={.spec.podCIDRs[*]} {.status.addresses[?(@.type=="InternalIP")].address}`))
 	})
 
+	s.also("Ansible groups the nodes, by the inventory and by Proxmox's tags", func(s stack) {
+		server, agent := []string{"lab-server-1"}, []string{"lab-worker-1"}
+		want := groups{"k3s_lab": {server[0], agent[0]}, "role_server": server, "pool_server": server, "role_agent": agent, "pool_worker": agent}
+		require.Equal(s, want, s.groupsOf(s.exportInventory()))
+		require.Equal(s, want, s.groupsByTags())
+	})
+
 	s.also("the device comes with UEFI and q35", func(s stack) {
 		require.Subset(s, s.vm(161).Config, map[string]string{"bios": "ovmf", "machine": "q35"})
 		s.says(s.vm(161).Config["hostpci0"], "mapping=gpu")

@@ -137,6 +137,7 @@ func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (deeds []string,
 	var problems spec.Problems
 	found.Inspect(ctx, false, true, &problems)
 	found.Load(login, &problems)
+	found.NoteLost(ctx)
 	if found.Refound = !found.HasServer(); !found.Refound {
 		c.choose(ctx, reset, &problems)
 		// A restore that was given up halfway has used an epoch that no charter knows of.
@@ -185,6 +186,6 @@ func (c Cluster) choose(ctx context.Context, reset *k3s.Reset, problems *spec.Pr
 	if len(silent) > 0 {
 		problems.Add("cluster.pools", "%s cannot be logged in to, and may go on as the old cluster; mend that, power its VM off, or remove it from the stack", strings.Join(silent, ", "))
 	} else if reset.Seed.Name == "" {
-		problems.Add("cluster.pools", "no server that is to stay answers; start one, or delete the VMs of all servers to have new ones made")
+		problems.Add("cluster.pools", "no server that is to stay answers; start one, or to have new ones made, delete the VMs of all servers and replace those that are existing hosts")
 	}
 }

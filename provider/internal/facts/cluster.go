@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,6 +85,15 @@ func (c *Cluster) Inspect(ctx context.Context, recent, preview bool, problems *s
 		}
 	}
 	return warnings
+}
+
+// NoteLost looks for the existing servers that the stack has dropped or renews. No platform can tell that one is gone.
+func (c *Cluster) NoteLost(ctx context.Context) {
+	c.Lost = map[string]bool{}
+	for name, host := range c.Known() {
+		stays := slices.ContainsFunc(c.Declared, func(n spec.Node) bool { return n.Name == name && !c.Renews(n) })
+		c.Lost[name] = host.Server && c.Applied[name].On(spec.Existing) && !stays && !host.Answers(ctx)
+	}
 }
 
 // Load reads the local files that the cluster names. It comes after Inspect, which tells each machine's processor.

@@ -30,6 +30,8 @@ type Facts struct {
 	Epoch    int
 	// Refound lets the cluster be founded again, if no server is left of it.
 	Refound bool
+	// Lost holds the existing servers that have been given up, and do not answer.
+	Lost map[string]bool
 }
 
 // Founded says whether some server has been Ready.
@@ -40,7 +42,7 @@ func (f Facts) Founded() bool {
 // HasServer says whether the disk of any such server may still exist.
 func (f Facts) HasServer() bool {
 	for name, was := range f.Applied {
-		if was.IsServer() && was.Joined() && f.Machine(name, was.Turn.Platform, was.Slot.VMID).Standing != Free {
+		if was.IsServer() && was.Joined() && !f.Lost[name] && f.Machine(name, was.Turn.Platform, was.Slot.VMID).Standing != Free {
 			return true
 		}
 	}

@@ -22,7 +22,7 @@ func TestRefusals(t *testing.T) {
 		path, says string
 	}{
 		"a skipped minor": {to: version("v1.37.1+k3s1"), path: "cluster.version", says: "go to v1.36 first"},
-		"an older minor":  {to: version("v1.34.9+k3s1"), path: "cluster.version", says: "use v1.35 or restore a snapshot"},
+		"an older minor":  {to: version("v1.34.9+k3s1"), path: "cluster.version", says: "use v1.35, or destroy the stack and restore a backup"},
 		"a minor that one server has left": {
 			event: func(w *world) { w.upUntil(stack(version("v1.36.4+k3s1")), "h-s-1 installed") },
 			path:  "cluster.version", says: "h-s-1 has v1.36.4+k3s1 already",

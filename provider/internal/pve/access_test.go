@@ -35,6 +35,6 @@ func TestTheGuideGrantsWhatTheCodeAsksFor(t *testing.T) {
 	for major, other := range map[int]int{8: 9, 9: 8} {
 		otherBlock := regexp.MustCompile(fmt.Sprintf("(?s)On Proxmox VE %d:\\s+```sh.*?```", other))
 		documented := strings.Split(otherBlock.ReplaceAllString(string(guide), ""), "\n")
-		require.ElementsMatch(t, effects(slices.Concat(pve.SetupCommands(major, "local"), pve.Pools.Commands(pve.User))), effects(documented))
+		require.ElementsMatch(t, effects(slices.Concat(pve.SetupCommands(major, "local"), pve.Pools.Commands(pve.User), pve.Mappings.Commands(pve.User))), effects(documented))
 	}
 }
