@@ -34,9 +34,17 @@ export class Machine extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly addresses: pulumi.Output<string[]>;
     /**
+     * It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+     */
+    declare public /*out*/ readonly ansibleInventory: pulumi.Output<string>;
+    /**
      * Its pinned host key.
      */
     declare public /*out*/ readonly hostKey: pulumi.Output<string>;
+    /**
+     * Its pinned host key, as a known_hosts file.
+     */
+    declare public /*out*/ readonly knownHosts: pulumi.Output<string>;
     /**
      * The MAC address of each NIC.
      */
@@ -70,13 +78,17 @@ export class Machine extends pulumi.ComponentResource {
             resourceInputs["templates"] = args?.templates;
             resourceInputs["address"] = undefined /*out*/;
             resourceInputs["addresses"] = undefined /*out*/;
+            resourceInputs["ansibleInventory"] = undefined /*out*/;
             resourceInputs["hostKey"] = undefined /*out*/;
+            resourceInputs["knownHosts"] = undefined /*out*/;
             resourceInputs["macAddresses"] = undefined /*out*/;
             resourceInputs["sshPrivateKey"] = undefined /*out*/;
         } else {
             resourceInputs["address"] = undefined /*out*/;
             resourceInputs["addresses"] = undefined /*out*/;
+            resourceInputs["ansibleInventory"] = undefined /*out*/;
             resourceInputs["hostKey"] = undefined /*out*/;
+            resourceInputs["knownHosts"] = undefined /*out*/;
             resourceInputs["macAddresses"] = undefined /*out*/;
             resourceInputs["sshPrivateKey"] = undefined /*out*/;
         }

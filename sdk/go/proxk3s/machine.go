@@ -20,8 +20,12 @@ type Machine struct {
 	Address pulumi.StringOutput `pulumi:"address"`
 	// The address of each NIC, leased ones too, and then those of IPv6.
 	Addresses pulumi.StringArrayOutput `pulumi:"addresses"`
+	// It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
 	// Its pinned host key.
 	HostKey pulumi.StringOutput `pulumi:"hostKey"`
+	// Its pinned host key, as a known_hosts file.
+	KnownHosts pulumi.StringOutput `pulumi:"knownHosts"`
 	// The MAC address of each NIC.
 	MacAddresses pulumi.StringArrayOutput `pulumi:"macAddresses"`
 	// The key that logs in to it. Secret.
@@ -128,9 +132,19 @@ func (o MachineOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Machine) pulumi.StringArrayOutput { return v.Addresses }).(pulumi.StringArrayOutput)
 }
 
+// It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+func (o MachineOutput) AnsibleInventory() pulumi.StringOutput {
+	return o.ApplyT(func(v *Machine) pulumi.StringOutput { return v.AnsibleInventory }).(pulumi.StringOutput)
+}
+
 // Its pinned host key.
 func (o MachineOutput) HostKey() pulumi.StringOutput {
 	return o.ApplyT(func(v *Machine) pulumi.StringOutput { return v.HostKey }).(pulumi.StringOutput)
+}
+
+// Its pinned host key, as a known_hosts file.
+func (o MachineOutput) KnownHosts() pulumi.StringOutput {
+	return o.ApplyT(func(v *Machine) pulumi.StringOutput { return v.KnownHosts }).(pulumi.StringOutput)
 }
 
 // The MAC address of each NIC.

@@ -179,7 +179,9 @@ class Machine(pulumi.ComponentResource):
             __props__.__dict__["templates"] = templates
             __props__.__dict__["address"] = None
             __props__.__dict__["addresses"] = None
+            __props__.__dict__["ansible_inventory"] = None
             __props__.__dict__["host_key"] = None
+            __props__.__dict__["known_hosts"] = None
             __props__.__dict__["mac_addresses"] = None
             __props__.__dict__["ssh_private_key"] = None
         secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["sshPrivateKey"])
@@ -208,12 +210,28 @@ class Machine(pulumi.ComponentResource):
         return pulumi.get(self, "addresses")
 
     @_builtins.property
+    @pulumi.getter(name="ansibleInventory")
+    def ansible_inventory(self) -> pulumi.Output[_builtins.str]:
+        """
+        It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+        """
+        return pulumi.get(self, "ansible_inventory")
+
+    @_builtins.property
     @pulumi.getter(name="hostKey")
     def host_key(self) -> pulumi.Output[_builtins.str]:
         """
         Its pinned host key.
         """
         return pulumi.get(self, "host_key")
+
+    @_builtins.property
+    @pulumi.getter(name="knownHosts")
+    def known_hosts(self) -> pulumi.Output[_builtins.str]:
+        """
+        Its pinned host key, as a known_hosts file.
+        """
+        return pulumi.get(self, "known_hosts")
 
     @_builtins.property
     @pulumi.getter(name="macAddresses")
