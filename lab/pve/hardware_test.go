@@ -17,7 +17,7 @@ const (
 func TestMappings(t *testing.T) {
 	c := newTestCluster(t, Config{})
 	c.refused("(/mapping/pci, Mapping.Modify)", "POST "+mappings, "id=gpu", "map="+firstGPU)
-	c.pveum("pveum acl modify /mapping --users proxk3s@pve --roles PVEMappingAdmin")
+	c.pveum("pveum acl modify /mapping/pci --users proxk3s@pve --roles PVEMappingAdmin")
 	form := url.Values{"id": {"gpu"}, "map": {firstGPU, secondGPU}, "description": {"two"}}
 	_, err := c.sendRaw("POST", mappings, "application/x-www-form-urlencoded", strings.NewReader(form.Encode()))
 	require.NoError(t, err)
