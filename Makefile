@@ -33,7 +33,7 @@ npm:
 soak: npm
 	go test ./provider/internal/plan -seeds 2000
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
-	go test -C lab -v -timeout 4h -tags soak ./e2e -run 'Libvirt|PlaybookAfterUp'
+	go test -C lab -v -timeout 4h -tags soak ./e2e -run 'MixedCluster|Libvirt|PlaybookAfterUp'
 	go test -C lab -v -timeout 4h -tags soak ./packagetest
 
 lint:

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 )
 
-const seaweedVersion = "4.18"
+// 4.18 keeps a core busy from its first minute on.
+const seaweedVersion = "4.09"
 
 // SeaweedFS installs that S3 server, and returns the path of its program.
 func SeaweedFS(ctx context.Context, progress io.Writer) (string, error) {

@@ -34,6 +34,8 @@ var (
 	//go:embed scripts/snapshot.sh
 	snapshotScript shell.Script
 
+	//go:embed scripts/snapshots.sh
+	snapshotsScript shell.Script
 	//go:embed scripts/backup.sh
 	backupScript shell.Script
 	//go:embed scripts/k3s.service

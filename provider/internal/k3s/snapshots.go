@@ -34,7 +34,7 @@ func (s Servers) onOne(ctx context.Context, patience time.Duration, do func(*ses
 // snapshot saves etcd on a server, and in the cluster's bucket if it has one.
 func (s Servers) snapshot(ctx context.Context) error {
 	return s.onOne(ctx, commandTimeout, func(server *session) error {
-		where, err := server.Run(ctx, snapshotTimeout, snapshotScript, nil)
+		where, err := server.Run(ctx, snapshotTimeout, snapshotsScript+snapshotScript, nil)
 		if where == "local" {
 			step.Warn(ctx, "the snapshot is on %s alone; if the cluster has a bucket, see `proxk3s backup list` for what ails that", server.Name)
 		}
@@ -48,7 +48,7 @@ func (s Servers) CopySnapshot(ctx context.Context, to io.Writer) (name string, e
 		name = server.Name
 		ctx, cancel := context.WithTimeout(ctx, time.Hour)
 		defer cancel()
-		return server.Fetch(ctx, snapshotFolder+backupScript, nil, to)
+		return server.Fetch(ctx, snapshotsScript+backupScript, nil, to)
 	})
 	return name, err
 }
@@ -60,17 +60,13 @@ type Snapshot struct {
 	Time time.Time
 }
 
-// snapshotFolder sets $folder. The folder itself is read, since K3s lists snapshots only while it has a quorum.
-const snapshotFolder shell.Script = `folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml); : "${folder:=/var/lib/rancher/k3s/server/db/snapshots}"
-`
-
-// Snapshots lists those that a server keeps.
+// Snapshots lists those that a server keeps. It reads the folder, since K3s lists them only while it has a quorum.
 func (h Host) Snapshots(ctx context.Context) (all []Snapshot, err error) {
 	session := h.open()
 	defer session.Close()
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	output, err := session.Try(ctx, snapshotFolder+`[[ ! -d $folder ]] || find "$folder/" -maxdepth 1 -type f ! -name '*.part' -printf '%Ts %s %f\n'`, nil)
+	output, err := session.Try(ctx, snapshotsScript+`[[ ! -d $folder ]] || find "$folder/" -maxdepth 1 -type f ! -name '*.part' -printf '%Ts %s %f\n'`, nil)
 	for line := range strings.Lines(output) {
 		var each Snapshot
 		var seconds int64
@@ -86,5 +82,5 @@ func (h Host) Snapshots(ctx context.Context) (all []Snapshot, err error) {
 func (h Host) FetchSnapshot(ctx context.Context, name string, to io.Writer) error {
 	session := h.open()
 	defer session.Close()
-	return session.Fetch(ctx, snapshotFolder+`cat "$folder/${in[name]}"`, shell.Values{"name": name}, to)
+	return session.Fetch(ctx, snapshotsScript+`cat "$folder/${in[name]}"`, shell.Values{"name": name}, to)
 }

@@ -1,10 +1,10 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # snapshots.sh comes first.
 # Saves etcd on this server. K3s never prunes snapshots that were asked for, so this keeps the last five.
 # Without its bucket K3s saves nothing at all, and the bucket may have died with the server that is to be replaced.
 flags=()
-if ! k3s etcd-snapshot save --name proxk3s >&2; then
+if ! save --name proxk3s; then
 	flags=(--etcd-s3=false)
-	k3s etcd-snapshot save --name proxk3s "${flags[@]}" >&2
+	save --name proxk3s "${flags[@]}" || fail "$said"
 	echo local
 fi
 # The flag is spelt as in config.yaml, since K3s refuses two spellings of it at once.
