@@ -59,7 +59,7 @@ func (e *exam) plan(ctx context.Context, state step.State) bool {
 
 // planNodes gives the cluster's nodes and the plain machines, and says whether they could be planned.
 func (e *exam) planNodes(ctx context.Context, state step.State, problems *spec.Problems) (nodes []*plan.Node, planned bool) {
-	proxmox := func() (pve.Site, error) { return e.site, nil }
+	proxmox := func() (pve.Site, error) { return e.site, nil } //nolint:unparam // The site has been visited.
 	note := func(fleet *facts.Fleet, more []*plan.Node, err error, warnings []string) {
 		refusals, _ := errors.AsType[spec.Problems](err)
 		*problems, nodes = append(*problems, refusals...), append(nodes, more...)
