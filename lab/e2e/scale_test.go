@@ -55,7 +55,7 @@ func TestGrowingAndShrinking(t *testing.T) {
 			"cluster.pools.worker.labels": object{"tier": "web"}, "cluster.pools.worker.taints": list{"ours=1:PreferNoSchedule"},
 			"cluster.pools.worker.tags": list{"web"}, "cluster.pools.worker.onBoot": false, "cluster.pools.worker.resourcePool": "kube",
 			"cluster.ssh.authorizedKeys": list{public + " " + hostile},
-		}, effects{}, "lab-worker-1: update labels and taints, update its tags and options in Proxmox, no restart")
+		}, effects{}, "lab-worker-1: update labels and taints, update its VM's tags and options, no restart")
 		known := s.outputs().KnownHosts
 		require.Equal(s, "web/too/ours mine", marks())
 		require.Equal(s, "kube 0 k3s-lab;pool-worker;role-agent;web", s.vm(161).Pool+" "+s.vm(161).Config["onboot"]+" "+s.vm(161).Config["tags"])

@@ -5,10 +5,10 @@ unit=${in[unit]} started=/var/lib/proxk3s/started
 rm -f "/run/systemd/system/$unit.service.d/leaving.conf"
 systemctl daemon-reload
 
-if [[ $(cat $epoch 2>/dev/null || echo 0) != "${in[epoch]}" ]]; then
+if [[ $(cat "$epoch" 2>/dev/null || echo 0) != "${in[epoch]}" ]]; then
 	systemctl stop "$unit"
 	set_aside
-	echo "${in[epoch]}" | put $epoch 644
+	echo "${in[epoch]}" | put "$epoch" 644
 fi
 if [[ ${in[force]} || $(cat $started 2>/dev/null) != "${in[roll]}" ]] || ! systemctl is-active --quiet "$unit"; then
 	systemctl stop "$unit"
