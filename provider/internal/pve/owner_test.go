@@ -27,7 +27,7 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 		"ours, under HA": {
 			kind: "qemu", configs: []any{ours},
 			deletes: []any{refusal{status: 500, reason: "unable to remove VM 101 - used in HA resources and purge parameter not set."}, nil},
-			changes: []string{stop, destroy + " purge=0", stop, destroy + " purge=1"},
+			changes: []string{stop, destroy + " purge=0", destroy + " purge=1"},
 		},
 		"ours once its clone has ended": {kind: "qemu", configs: []any{object{"lock": "clone"}, ours}, changes: []string{stop, destroy + " purge=0"}},
 		"our template":                  {kind: "qemu", configs: []any{object{"description": title.Notes(), "template": 1}}, changes: []string{destroy + " purge=0"}},
@@ -52,8 +52,10 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 				"GET /cluster/resources":          {[]object{host, {"type": test.kind, "node": "pve1", "vmid": 101}}},
 				"GET /cluster/nextid":             {test.nextID},
 				"GET /nodes/pve1/qemu/101/config": test.configs,
-				stop:                              {nil},
-				destroy:                           append(test.deletes, nil),
+				// As under HA, it runs on for a moment after its stop.
+				"GET /nodes/pve1/qemu/101/status/current": {object{"status": "running"}, object{"status": "running"}, object{"status": "stopped"}},
+				stop:    {nil},
+				destroy: append(test.deletes, nil),
 			})
 			left, err := NewClient(f.login()).Delete(t.Context(), title, test.forGood)
 			require.NoError(t, err)
