@@ -195,7 +195,7 @@ func trouble(u user) {
 	require.NoError(u, u.lab.PVE.SetOnline("pve3", false))
 	u.set("proxmox.endpoints[0]", "10.99.0.13")
 	r = u.status(1)
-	require.Contains(u, r.Problems[0], "Proxmox cannot be asked")
+	require.Contains(u, r.Problems[0], "hosts cannot be asked")
 	require.Equal(u, []string{"unknown", "Ready"}, []string{r.Nodes[0].VM, r.Nodes[0].Ready})
 	u.run(0, "proxk3s", "ssh", "server-1", "true")
 }
