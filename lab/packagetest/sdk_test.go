@@ -37,7 +37,7 @@ func testSDK(p *project, program string) {
 	require.Equal(t, secrets.Given, secrets.Used)
 	_, apiSecret, _ := strings.Cut(p.Token, "=")
 	state := p.run("pulumi", "stack", "export")
-	for _, secret := range []string{secrets.Given, apiSecret, "s3-secret-value", "console-value", "PRIVATE KEY"} {
+	for _, secret := range []string{secrets.Given, apiSecret, "registry-user", "registry-password", "console-value", "PRIVATE KEY"} {
 		require.NotContains(t, state, secret)
 	}
 	p.run("pulumi", "preview", "--expect-no-changes")

@@ -50,8 +50,10 @@ func program(ctx *pulumi.Context) error {
 			Mirror:      pulumi.String("https://github.com/k3s-io/k3s/releases/download"),
 			ServerToken: token.Result,
 			Ssh:         proxk3s.SSHArgs{ConsolePassword: pulumi.String("console-value")},
-			Config:      pulumi.Map{"etcd-s3-secret-key": pulumi.ToSecret("s3-secret-value")},
-			Pools:       proxk3s.PoolMap{"server": pool},
+			Registries: proxk3s.RegistryMap{"images.lab.test": proxk3s.RegistryArgs{
+				Username: pulumi.ToSecret("registry-user").(pulumi.StringOutput), Password: pulumi.String("registry-password"),
+			}},
+			Pools: proxk3s.PoolMap{"server": pool},
 		},
 	})
 	if err != nil {
