@@ -166,8 +166,8 @@ func (p *project) requireCluster() {
 	}
 	p.decode(&outputs, "stack", "output", "--json")
 	require.Equal(p.t, "[secret]", outputs.Kubeconfig)
-	require.JSONEq(p.t, `{"home-server-1": {"role": "server", "pool": "server", "host": "pve1", "vmId": 151, "addresses": ["10.99.0.51"]}}`,
-		string(outputs.Nodes))
+	require.JSONEq(p.t, `{"home-server-1": {"role": "server", "pool": "server", "platform": "proxmox", "host": "pve1", "vmId": 151,
+		"addresses": ["10.99.0.51"], "macAddresses": ["02:6B:88:D9:B8:E3"]}}`, string(outputs.Nodes))
 
 	p.decode(&outputs, "stack", "output", "--json", "--show-secrets")
 	require.NoError(p.t, os.WriteFile(p.Kubeconfig(), []byte(outputs.Kubeconfig), 0o600))
