@@ -4,6 +4,8 @@ SHELL := bash
 GOLANGCI_LINT_VERSION := 2.12.2
 TOOLS := $(CURDIR)/bin/tools
 export PATH := $(PATH):$(TOOLS)/bin
+# A shared cache gives back findings with the paths of other checkouts, which the exclusions then miss.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 SEEDS ?= 30
 
