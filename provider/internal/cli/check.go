@@ -30,7 +30,7 @@ type plannedNode struct {
 }
 
 func checkCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON *bool
 	command := &cobra.Command{
 		Use:   "check FILE",
 		Short: "List every problem in a stack file, or the nodes that it plans",
@@ -46,15 +46,15 @@ func checkCommand() *cobra.Command {
 			defer file.Close()
 			nodes, err := planFile(file, command.ErrOrStderr())
 			if err != nil {
-				return reportProblems(command, args[0], err, asJSON)
+				return reportProblems(command, args[0], err, *asJSON)
 			}
-			if asJSON {
+			if *asJSON {
 				return printJSON(command.OutOrStdout(), map[string]any{"nodes": nodes})
 			}
 			return printNodes(command.OutOrStdout(), nodes)
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	asJSON = addJSONFlag(command)
 	return command
 }
 

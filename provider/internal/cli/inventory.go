@@ -38,11 +38,12 @@ func inventoryCommand() *cobra.Command {
 		if len(entries) == 0 {
 			return cmp.Or(stack.clusterPast().Err(), errNothingBooted)
 		}
-		folder, err := keysFolder(*keys, stack.key())
+		key := stack.key()
+		folder, err := keysFolder(*keys, key)
 		if err != nil {
 			return err
 		}
-		all, err := inventory.Arrange(entries, stack.key(), folder)
+		all, err := inventory.Arrange(entries, key, folder)
 		switch out := command.OutOrStdout(); {
 		case err != nil:
 			return fmt.Errorf("%w; name another folder with --keys", err)

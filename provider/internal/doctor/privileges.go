@@ -21,11 +21,13 @@ func (e *exam) needs() map[string]pve.Role {
 		vms.Privileges = slices.DeleteFunc(vms.Privileges, func(privilege string) bool { return privilege == "VM.Migrate" })
 	}
 	for _, t := range e.stack.Templates {
+		if t.OnlyImage() {
+			continue
+		}
 		for _, id := range append(slices.Collect(maps.Values(t.Copies)), t.ID()) {
 			needs[fmt.Sprint("/vms/", id)] = pve.Role{Name: vms.Name, Path: vms.Path, Privileges: []string{"VM.Audit", "VM.Clone"}}
 		}
 	}
-	delete(needs, "/vms/0") // That of a template that is only an image.
 	for _, g := range e.guests {
 		needs[fmt.Sprint("/vms/", g.vmID)] = vms
 		for _, datastore := range append(g.dataStores, g.datastore) {
