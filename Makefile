@@ -7,6 +7,9 @@ export PATH := $(PATH):$(TOOLS)/bin
 # A shared cache gives back findings with the paths of other checkouts, which the exclusions then miss.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
+# Pulumi compiles with this flag, and Go's cache would hold everything twice.
+export GOFLAGS += -trimpath
+
 SEEDS ?= 30
 
 .PHONY: build demo test soak lint generate bench npm bin/lab
@@ -45,13 +48,13 @@ lint:
 	go vet -C lab -tags soak ./...
 	golangci-lint run ./...
 	cd lab && golangci-lint run ./...
-	git ls-files -z '*.sh' .ci/run 'lab/guest/layer/usr/local/sbin/*' | xargs -0 shellcheck
+	git ls-files -z '*.sh' .ci/run '*/pulumi-resource-proxk3s' 'lab/guest/layer/usr/local/sbin/*' | xargs -0 shellcheck
 
 generate:
 	go generate ./...
 
 bench:
-	go test -run '^$$' -bench . ./...
+	go run -C lab ./bench $(BENCH)
 
 $(TOOLS)/bin/golangci-lint:
 	if command -v micromamba >/dev/null; then \

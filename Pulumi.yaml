@@ -1,6 +1,9 @@
 name: k3s
 description: A K3s cluster on Proxmox VE
-runtime: go
+runtime:
+  name: go
+  options:
+    buildTarget: bin/from-source/program # Kept, so that it is linked only after a change.
 stackConfigDir: stacks
 plugins:
   providers:

@@ -2,9 +2,7 @@ package lab
 
 import (
 	"context"
-	"crypto/ed25519"
 	_ "embed"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -13,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/crypto/ssh"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab/mirror"
 )
@@ -147,27 +143,11 @@ func (v *Libvirt) ready(ctx context.Context) error {
 
 // makeKeys leaves in dir the halves of the keys that sshd needs.
 func (s *LibvirtLogin) makeKeys(dir string) error {
-	hostPrivate, hostPublic, hostErr := newSSHKey()
-	userPrivate, userPublic, userErr := newSSHKey()
+	hostPrivate, hostPublic, hostErr := NewSSHKey()
+	userPrivate, userPublic, userErr := NewSSHKey()
 	s.PrivateKey, s.HostKey = userPrivate, hostPublic
 	return errors.Join(hostErr, userErr,
 		os.WriteFile(filepath.Join(dir, "host_key"), []byte(hostPrivate), 0o600),
 		os.WriteFile(filepath.Join(dir, "authorized_keys"), []byte(userPublic+"\n"), 0o600),
 	)
-}
-
-func newSSHKey() (private, public string, err error) {
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return "", "", err
-	}
-	signer, err := ssh.NewSignerFromKey(key)
-	if err != nil {
-		return "", "", err
-	}
-	block, err := ssh.MarshalPrivateKey(key, "")
-	if err != nil {
-		return "", "", err
-	}
-	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))), nil
 }

@@ -22,7 +22,7 @@ func (l *Lab) makeProject(ctx context.Context) error {
 		return err
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains([]string{".git", "Pulumi.yaml", "stacks"}, name) {
+		if name := entry.Name(); !slices.Contains([]string{".git", "bin", "Pulumi.yaml", "stacks"}, name) {
 			if err := os.Symlink(filepath.Join(l.parts.checkout, name), filepath.Join(l.Dir, name)); err != nil {
 				return err
 			}
@@ -59,6 +59,39 @@ func (l *Lab) usePrebuilt(source []byte) ([]byte, error) {
 // StackFile returns the path of a stack's file in the scratch project.
 func (l *Lab) StackFile(stack string) string {
 	return filepath.Join(l.Dir, "stacks", "Pulumi."+stack+".yaml")
+}
+
+// Edits set keys of a stack file by dotted path, without the k3s: prefix. nil removes a key.
+type Edits map[string]any
+
+// EditStack changes a stack's file.
+func (l *Lab) EditStack(stack string, edits Edits) error {
+	type object = map[string]any
+	text, err := os.ReadFile(l.StackFile(stack))
+	if err != nil {
+		return err
+	}
+	var file object
+	if err := yaml.Unmarshal(text, &file); err != nil {
+		return err
+	}
+	for path, value := range edits {
+		keys := strings.Split("k3s:"+path, ".")
+		parent := file["config"].(object)
+		for _, key := range keys[:len(keys)-1] {
+			if parent[key] == nil {
+				parent[key] = object{}
+			}
+			parent = parent[key].(object)
+		}
+		if parent[keys[len(keys)-1]] = value; value == nil {
+			delete(parent, keys[len(keys)-1])
+		}
+	}
+	if text, err = yaml.Marshal(file); err != nil {
+		return err
+	}
+	return os.WriteFile(l.StackFile(stack), text, 0o644)
 }
 
 // AddStack makes another stack from the text of its file, and gives it the lab's token and CA. The

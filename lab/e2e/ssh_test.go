@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"crypto/ed25519"
-	"encoding/pem"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,16 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
 func (s stack) newKey() (private, public string) {
-	_, key, err := ed25519.GenerateKey(nil)
+	private, public, err := lab.NewSSHKey()
 	require.NoError(s, err)
-	block, err := ssh.MarshalPrivateKey(key, "")
-	require.NoError(s, err)
-	signer, err := ssh.NewSignerFromKey(key)
-	require.NoError(s, err)
-	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
+	return private, public
 }
 
 // ssh runs a command on a node as a user would. It gives the error instead, if it cannot.

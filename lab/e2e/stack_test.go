@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"gopkg.in/yaml.v3"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
@@ -20,10 +19,8 @@ import (
 type (
 	object = map[string]any
 	list   = []any
+	edits  = lab.Edits
 )
-
-// edits set keys of a stack file by dotted path, without the k3s: prefix. nil removes a key.
-type edits map[string]any
 
 // stack is a Pulumi stack in a lab.
 type stack struct {
@@ -69,24 +66,7 @@ func (s stack) with(env ...string) stack {
 func (s stack) edit(changes edits) (revert func()) {
 	before, err := os.ReadFile(s.StackFile(s.name))
 	require.NoError(s, err)
-	var file object
-	require.NoError(s, yaml.Unmarshal(before, &file))
-	for path, value := range changes {
-		keys := strings.Split("k3s:"+path, ".")
-		parent := file["config"].(object)
-		for _, key := range keys[:len(keys)-1] {
-			if parent[key] == nil {
-				parent[key] = object{}
-			}
-			parent = parent[key].(object)
-		}
-		if parent[keys[len(keys)-1]] = value; value == nil {
-			delete(parent, keys[len(keys)-1])
-		}
-	}
-	after, err := yaml.Marshal(file)
-	require.NoError(s, err)
-	require.NoError(s, os.WriteFile(s.StackFile(s.name), after, 0o644))
+	require.NoError(s, s.EditStack(s.name, changes))
 	return func() { require.NoError(s, os.WriteFile(s.StackFile(s.name), before, 0o644)) }
 }
 

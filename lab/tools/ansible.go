@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -23,17 +24,18 @@ func Ansible(ctx context.Context, progress io.Writer) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	packages := []string{"ansible=" + ansibleVersion, "requests", "netaddr", "openssh"}
 	dir, err := c.ensure(ctx, recipe{
 		name:  "ansible",
 		title: "installing Ansible " + ansibleVersion,
-		key:   ansibleVersion + launcher,
+		key:   fmt.Sprint(packages, launcher),
 		build: func(ctx context.Context, dir string) error {
 			if _, err := exec.LookPath("micromamba"); err != nil {
 				return errors.New("the lab's Ansible comes from conda-forge: put micromamba on PATH")
 			}
 			// Compiling every collection would take minutes.
-			err := Run(ctx, nil, "micromamba", "create", "--yes", "--no-pyc", "--prefix", filepath.Join(dir, "conda"),
-				"--override-channels", "--channel", "conda-forge", "ansible="+ansibleVersion, "requests", "openssh")
+			create := []string{"create", "--yes", "--no-pyc", "--prefix", filepath.Join(dir, "conda"), "--override-channels", "--channel", "conda-forge"}
+			err := Run(ctx, nil, "micromamba", append(create, packages...)...)
 			err = errors.Join(err, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
 			for _, name := range []string{"ansible", "ansible-inventory", "ansible-playbook"} {
 				err = errors.Join(err, os.WriteFile(filepath.Join(dir, "bin", name), []byte(launcher), 0o755))

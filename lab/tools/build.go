@@ -56,7 +56,7 @@ func Build(ctx context.Context, program Program, progress io.Writer) (string, er
 
 	slow := time.AfterFunc(5*time.Second, func() { fmt.Fprintf(progress, "lab: compiling %s\n", program.Name) })
 	defer slow.Stop()
-	if err := Run(ctx, env, "go", "build", "-C", program.Dir, "-buildvcs=false", "-ldflags=-s -w", "-o", executable); err != nil {
+	if err := Run(ctx, env, "go", "build", "-C", program.Dir, "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", executable); err != nil {
 		return "", fmt.Errorf("compiling %s: %w", program.Name, err)
 	}
 	built.Store(executable, true)

@@ -6,7 +6,7 @@ unset TMPDIR
 root=$1
 
 system='systemd,systemd-sysv,dbus,procps,kmod,iproute2,iputils-ping,netplan.io,zstd,e2fsprogs,util-linux'
-cloud='cloud-init,openssh-server,sudo,curl,ca-certificates,tzdata,locales,keyboard-configuration'
+cloud='cloud-init,openssh-server,sudo,curl,ca-certificates,python3-apt,tzdata,locales,keyboard-configuration'
 # A real K3s binary carries these inside it.
 containers='containerd,runc,containernetworking-plugins,iptables,conntrack,busybox-static'
 

@@ -76,7 +76,7 @@ func (h *host) environment(req *rpc.RunRequest) []string {
 
 // RunPlugin builds a source plugin and relays its output until the engine hangs up.
 func (*host) RunPlugin(req *rpc.RunPluginRequest, stream rpc.LanguageRuntime_RunPluginServer) error {
-	program, remove, err := build(stream.Context(), req.Info.ProgramDirectory)
+	program, remove, err := build(stream.Context(), req.Info.ProgramDirectory, "")
 	if err != nil {
 		return err
 	}
@@ -116,13 +116,13 @@ func (*host) InstallDependencies(req *rpc.InstallDependenciesRequest, stream rpc
 func locate(ctx context.Context, info *rpc.ProgramInfo) (program string, remove func(), err error) {
 	options := info.Options.AsMap()
 	for name := range options {
-		if name != "binary" {
+		if name != "binary" && name != "buildTarget" {
 			return "", nil, bridge.NotModelled("the runtime option " + name)
 		}
 	}
 	binary := bridge.Text(options, "binary")
 	if binary == "" {
-		return build(ctx, info.ProgramDirectory)
+		return build(ctx, info.ProgramDirectory, bridge.Text(options, "buildTarget"))
 	}
 	if program, err = executable.FindExecutable(binary); err != nil {
 		return "", nil, fmt.Errorf("unable to find '%s' executable: %w", binary, err)
@@ -130,14 +130,18 @@ func locate(ctx context.Context, info *rpc.ProgramInfo) (program string, remove 
 	return program, func() {}, nil
 }
 
-func build(ctx context.Context, dir string) (program string, remove func(), err error) {
-	scratch, err := os.MkdirTemp("", "pulumi-go.")
-	if err != nil {
-		return "", nil, err
+// build keeps the executable only if it is given a target.
+func build(ctx context.Context, dir, target string) (program string, remove func(), err error) {
+	program, remove = target, func() {}
+	if target == "" {
+		scratch, err := os.MkdirTemp("", "pulumi-go.")
+		if err != nil {
+			return "", nil, err
+		}
+		program, remove = filepath.Join(scratch, filepath.Base(dir)), func() { os.RemoveAll(scratch) }
 	}
-	program, remove = filepath.Join(scratch, filepath.Base(dir)), func() { os.RemoveAll(scratch) }
 
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program)
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", program, "-trimpath", "-ldflags", "-w -s")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
 	if err := run(cmd); err != nil {
 		remove()

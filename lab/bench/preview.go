@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+const fewNodes, manyNodes = 20, 200
+
+// previewing is of clusters that are yet to be made, since no lab holds 200 guests.
+func (b bench) previewing(ctx context.Context) ([]comparison, error) {
+	sides, peak := map[int]*side{fewNodes: {name: fmt.Sprint(fewNodes, " nodes")}, manyNodes: {name: fmt.Sprint(manyNodes, " nodes")}}, 0
+	err := b.inLab(ctx, func(s stack) error {
+		err := errors.Join(s.warmUp(ctx), s.EditStack("lab", lab.Edits{"cluster.pools.server.count": len(servers), "cluster.pools.worker.firstAddress": "10.99.0.54"}))
+		for i := 0; i < 2*b.runs && err == nil; i++ {
+			count := []int{fewNodes, manyNodes}[i%2]
+			if err = s.EditStack("lab", lab.Edits{"cluster.pools.worker.count": count - len(servers)}); err == nil {
+				stop := s.watchMemory()
+				err = sides[count].add(s.pulumi(ctx, preview...))
+				peak = max(peak, stop())
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	note := fmt.Sprintf("the program's memory peaks at %d MiB; target: under 300", peak/1024)
+	return []comparison{{work: "Preview of a new cluster", target: "at most 10", sides: [2]*side{sides[manyNodes], sides[fewNodes]}, notes: []string{note}}}, nil
+}
+
+var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// watchMemory follows the peak of the program's resident memory, in KiB.
+func (s stack) watchMemory() (stop func() int) {
+	result := make(chan int)
+	go func() {
+		for peak, process := 0, ""; ; {
+			if process == "" {
+				process = s.findProgram()
+			}
+			status, _ := os.ReadFile(filepath.Join(process, "status")) // It has not begun, or has ended.
+			if match := highWaterMark.FindSubmatch(status); match != nil {
+				peak, _ = strconv.Atoi(string(match[1]))
+			}
+			select {
+			case result <- peak:
+				return
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	}()
+	return func() int { return <-result }
+}
+
+// findProgram gives the program's folder in /proc, or "".
+func (s stack) findProgram() string {
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		executable, _ := os.Readlink(process + "/exe")
+		if dir, _ := os.Readlink(process + "/cwd"); dir == s.Dir && strings.HasSuffix(executable, "/program") {
+			return process
+		}
+	}
+	return ""
+}
