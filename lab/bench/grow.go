@@ -50,7 +50,9 @@ func (s stack) size() (size, error) {
 		return size{}, err
 	}
 	var state struct {
-		Checkpoint struct{ Latest struct{ Resources []struct{} } }
+		Checkpoint struct {
+			Latest struct{ Resources []struct{} }
+		}
 	}
 	err = json.Unmarshal(text, &state)
 	return size{len(state.Checkpoint.Latest.Resources), len(text)}, err

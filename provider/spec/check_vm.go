@@ -84,7 +84,7 @@ func (c *checker) vmSettings(path string, p Pool) {
 		c.onLibvirt(path, p)
 		return
 	}
-	c.oneOf(child(path, "clone"), "a kind of clone", string(p.Clone), []string{string(FullClone), string(LinkedClone)})
+	c.oneOf(child(path, "clone"), "a kind of clone", string(p.Clone), []string{string(AutoClone), string(FullClone), string(LinkedClone)})
 	if !slices.Equal(p.Hosts, c.Proxmox.Hosts) {
 		c.hosts(child(path, "hosts"), p.Hosts)
 	}

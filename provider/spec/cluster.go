@@ -132,7 +132,8 @@ type Pool struct {
 	NICs []PoolNIC `json:"nics,omitempty"`
 	// The template for new and rebuilt nodes. Default: the only one.
 	Template string `json:"template,omitempty"`
-	// full or linked, for new and rebuilt nodes. Default: full.
+	// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin
+	// storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 	Clone Clone `json:"clone,omitempty"`
 	// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
 	Hosts []string `json:"hosts,omitempty"`
@@ -246,6 +247,7 @@ type Clone string
 
 // The kinds of clone.
 const (
+	AutoClone   Clone = "auto"
 	FullClone   Clone = "full"
 	LinkedClone Clone = "linked"
 )

@@ -119,7 +119,7 @@ func (s Stack) vmDefaults(p Pool) Pool {
 	hosts, datastore := sortedKeys(s.Libvirt), "default"
 	if p.Platform != OnLibvirt {
 		hosts, datastore = s.Proxmox.Hosts, s.Proxmox.Datastore
-		p.Clone, p.CPUType = cmp.Or(lower(p.Clone), FullClone), cmp.Or(trim(p.CPUType), "x86-64-v2-AES")
+		p.Clone, p.CPUType = cmp.Or(lower(p.Clone), AutoClone), cmp.Or(trim(p.CPUType), "x86-64-v2-AES")
 	}
 	if p.Hosts = mapItems(p.Hosts, trim); len(p.Hosts) == 0 {
 		p.Hosts = hosts

@@ -12,7 +12,7 @@ type Machine struct {
 	VMID int `json:"vmId,omitempty"`
 	// The template that it is made from. Default: the only one.
 	Template string `json:"template,omitempty"`
-	// full or linked, for a Proxmox template. Default: full.
+	// As a pool's, for a Proxmox template. Default: auto.
 	Clone Clone `json:"clone,omitempty"`
 	// A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
 	Image *Image `json:"image,omitempty"`

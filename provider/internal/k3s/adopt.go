@@ -26,7 +26,7 @@ func (s Servers) isForeign(ctx context.Context, name string, timeout time.Durati
 	api := s.api()
 	defer api.close()
 	err = poll.Until(ctx, timeout, func(ctx context.Context) error {
-		node, err := get[kubeNode](ctx, api, "node", name)
+		node, err := get[kubeNode](ctx, api, nodesPath, name)
 		foreign = node != nil && node.foreign()
 		return err
 	})
@@ -95,7 +95,7 @@ func (h Host) secede(ctx context.Context) error {
 	}
 	var nodes []kubeNode
 	err := poll.Until(ctx, commandTimeout, func(ctx context.Context) (err error) {
-		nodes, err = list[kubeNode](ctx, api, "nodes")
+		nodes, err = list[kubeNode](ctx, api, nodesPath)
 		return err
 	})
 	if err != nil || !slices.ContainsFunc(nodes, func(n kubeNode) bool { return n.foreign() && n.isServer() }) {
@@ -122,7 +122,7 @@ func (h Host) secede(ctx context.Context) error {
 		}
 		// etcd lets no live member go while a dead one counts against its quorum.
 		doomed := []string{"delete", "nodes", "--wait=false", "--ignore-not-found", h.Name}
-		nodes, _ := list[kubeNode](ctx, api, "nodes")
+		nodes, _ := list[kubeNode](ctx, api, nodesPath)
 		for _, n := range nodes {
 			if n.Metadata.Labels[spec.ClusterLabel] == cluster && !n.ready() {
 				doomed = append(doomed, n.Metadata.Name)

@@ -2,7 +2,6 @@ package k3s
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,7 +44,7 @@ func (s session) requireWorking(ctx context.Context) error {
 	return err
 }
 
-// api reaches Kubernetes through kubectl on whichever server works, so that it needs no route to
+// api reaches Kubernetes through whichever server works, so that it needs no route to
 // the API, no credentials of its own, and no server in particular.
 type api struct {
 	servers Servers
@@ -103,21 +102,4 @@ func (a *api) kubectlWith(ctx context.Context, stdin string, arguments ...string
 
 func (a *api) kubectl(ctx context.Context, arguments ...string) (string, error) {
 	return a.kubectlWith(ctx, "", append(arguments, "--request-timeout=20s")...)
-}
-
-// get reads objects as kubectl names them. It is nil if there is none.
-func get[T any](ctx context.Context, a *api, arguments ...string) (object *T, err error) {
-	output, err := a.kubectl(ctx, append([]string{"get", "--ignore-not-found", "--output=json"}, arguments...)...)
-	if err == nil && output != "" {
-		err = json.Unmarshal([]byte(output), &object)
-	}
-	return object, err
-}
-
-func list[T any](ctx context.Context, a *api, kind string) ([]T, error) {
-	all, err := get[struct{ Items []T }](ctx, a, kind)
-	if all == nil {
-		return nil, err
-	}
-	return all.Items, err
 }

@@ -57,7 +57,7 @@ type localState struct {
 func (s session) state(ctx context.Context) (localState, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	output, err := s.Try(ctx, stateScript, shell.Values{"unit": s.unit})
+	output, err := s.Try(ctx, requestScript+stateScript, shell.Values{"unit": s.unit})
 	words := strings.Fields(output)
 	var epoch int
 	_, _ = fmt.Sscanf(output, "epoch %d", &epoch) // Without an answer there is an error.

@@ -169,7 +169,7 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 	}
 
 	name := j.Host.Name
-	node, err := get[kubeNode](ctx, j.peers, "node", name)
+	node, err := get[kubeNode](ctx, j.peers, nodesPath, name)
 	if err != nil {
 		return nil, false, err
 	}
@@ -214,7 +214,7 @@ func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 				return err
 			}
 		}
-		node, err := get[kubeNode](ctx, j.api, "node", name)
+		node, err := get[kubeNode](ctx, j.api, nodesPath, name)
 		if working = err == nil; err != nil {
 			return err
 		}
@@ -228,7 +228,7 @@ func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 			return fmt.Errorf("it has no vote in etcd: %s", message)
 		}
 		// Ready outlives a short restart, so only a heartbeat since then shows that the kubelet is back.
-		lease, err := get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, "lease", name, "--namespace=kube-node-lease")
+		lease, err := get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, leasesPath, name)
 		if err == nil && (lease == nil || lease.Spec.RenewTime.Before(started)) {
 			err = errors.New("its kubelet has not reported since the restart")
 		}

@@ -55,7 +55,7 @@ type nodePatch struct{ labels, annotations, spec map[string]any }
 // patchNode applies what edit makes of the Node, unless somebody else changed that meanwhile.
 func (a *api) patchNode(ctx context.Context, name string, edit func(*kubeNode, nodePatch)) error {
 	return poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
-		node, err := get[kubeNode](ctx, a, "node", name)
+		node, err := get[kubeNode](ctx, a, nodesPath, name)
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (a *api) patchNode(ctx context.Context, name string, edit func(*kubeNode, n
 			"spec":     patch.spec,
 		})
 		if err == nil {
-			_, err = a.kubectl(ctx, "patch", "node", name, "--type=merge", "--patch", string(text))
+			err = a.request(ctx, nodesPath+"/"+name, string(text), node)
 		}
 		return err
 	})

@@ -65,7 +65,7 @@ func (d departure) drain(ctx context.Context, servers Servers) error {
 	defer api.close()
 	var nodes []kubeNode
 	err := poll.Until(ctx, d.Timeout, func(ctx context.Context) (err error) {
-		nodes, err = list[kubeNode](ctx, api, "nodes")
+		nodes, err = list[kubeNode](ctx, api, nodesPath)
 		return err
 	})
 	// The pods of a cluster's only node have nowhere to go.
@@ -123,7 +123,7 @@ func (d departure) retire(ctx context.Context, others Servers) error {
 			return err
 		}
 		err := poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
-			node, err := get[kubeNode](ctx, api, "node", name)
+			node, err := get[kubeNode](ctx, api, nodesPath, name)
 			if err != nil || node == nil || node.leftEtcd() {
 				return err
 			}

@@ -123,7 +123,7 @@ func (r Reset) reset(ctx context.Context, seed session) (started time.Time, err 
 // tidy deletes the Nodes that the stack had at the time of the snapshot, and has no more.
 func (r Reset) tidy(ctx context.Context, api *api) error {
 	return poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
-		nodes, err := list[kubeNode](ctx, api, "nodes")
+		nodes, err := list[kubeNode](ctx, api, nodesPath)
 		if err != nil {
 			return err
 		}

@@ -25,6 +25,8 @@ var (
 	patchScript shell.Script
 	//go:embed scripts/kubectl.sh
 	kubectlScript shell.Script
+	//go:embed scripts/request.sh
+	requestScript shell.Script
 	//go:embed scripts/knock.sh
 	knockScript shell.Script
 	//go:embed scripts/aside.sh

@@ -143,7 +143,7 @@ func (s Servers) uncordon(ctx context.Context, names []string) error {
 	a := s.api()
 	defer a.close()
 	return poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
-		nodes, err := list[kubeNode](ctx, a, "nodes")
+		nodes, err := list[kubeNode](ctx, a, nodesPath)
 		for _, node := range nodes {
 			if err == nil && node.Metadata.Annotations[cordonedNote] != "" && slices.Contains(names, node.Metadata.Name) {
 				err = a.patchNode(ctx, node.Metadata.Name, uncordon)

@@ -42,14 +42,14 @@ func Survey(ctx context.Context, hosts []Host, epoch int) (plan.Survey, error) {
 	api := Servers(working).api()
 	defer api.close()
 	return survey, poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
-		nodes, err := list[kubeNode](ctx, api, "nodes")
+		nodes, err := list[kubeNode](ctx, api, nodesPath)
 		if err != nil {
 			return err
 		}
 		for _, node := range nodes {
 			survey.Ready[node.Metadata.Name] = node.ready()
 		}
-		volumes, err := list[volume](ctx, api, "persistentvolumes")
+		volumes, err := list[volume](ctx, api, volumesPath)
 		for _, volume := range volumes {
 			for _, node := range volume.localTo() {
 				survey.Volumes[node] = append(survey.Volumes[node], plan.Volume{Name: volume.name(), Path: cmp.Or(volume.Spec.Local.Path, volume.Spec.HostPath.Path)})

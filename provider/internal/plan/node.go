@@ -99,6 +99,8 @@ func (n *Node) origin() string {
 		return "machine with " + n.ISO
 	case n.Template.OnlyImage():
 		return "copy of " + path.Base(n.Template.Source().URL)
+	case n.Pool.Clone == spec.AutoClone:
+		return "clone of " + n.Pool.Template
 	}
 	return string(n.Pool.Clone) + " clone of " + n.Pool.Template
 }

@@ -99,7 +99,7 @@ type Slot struct {
 }
 
 // Cloned says whether this incarnation came from a Proxmox template.
-func (s Slot) Cloned() bool { return strings.Contains(s.Origin, " clone of ") }
+func (s Slot) Cloned() bool { return strings.Contains(s.Origin, "clone of ") }
 
 // Found is what there is to know of an existing machine.
 type Found struct {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	firstInterval = 100 * time.Millisecond
-	lastInterval  = time.Second
+	shortestPause = 100 * time.Millisecond
+	longestPause  = time.Second
 )
 
 type final struct{ error }
@@ -30,7 +30,7 @@ func Until(ctx context.Context, timeout time.Duration, try func(context.Context)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var last error
-	for interval := firstInterval; ; interval = min(interval*3/2, lastInterval) {
+	for start := time.Now(); ; {
 		err := try(limited)
 		if stop, isFinal := errors.AsType[final](err); isFinal {
 			return stop.error
@@ -43,7 +43,8 @@ func Until(ctx context.Context, timeout time.Duration, try func(context.Context)
 			last = err
 		}
 		select {
-		case <-time.After(interval):
+		// So a condition is seen within a twentieth of the time that it took, and a long wait stays cheap.
+		case <-time.After(min(shortestPause+time.Since(start)/20, longestPause)):
 		case <-limited.Done():
 			if ctx.Err() != nil {
 				return fmt.Errorf("interrupted: %w", last)

@@ -84,7 +84,7 @@ type Order struct {
 	Host      string         `json:"host"`
 	Datastore string         `json:"datastore"`
 	Disk      spec.GiB       `json:"diskGiB"`
-	Linked    bool           `json:"linked,omitempty"`
+	Clone     spec.Clone     `json:"clone,omitempty"`
 	// Image or ISO is set in place of a template.
 	Image      *spec.Image `json:"image,omitempty"`
 	ImageStore pve.Store   `json:"imageStore,omitzero"`
@@ -94,7 +94,7 @@ type Order struct {
 func orderFor(n *plan.Node, imageDatastore string) Order {
 	order := Order{
 		Template: n.Template.ID(), Copies: n.Template.Copies, ISO: n.ISO,
-		Host: n.Host, Datastore: n.Datastore, Disk: n.Disk, Linked: n.Pool.Clone == spec.LinkedClone,
+		Host: n.Host, Datastore: n.Datastore, Disk: n.Disk, Clone: n.Pool.Clone,
 	}
 	if n.Template.OnlyImage() && n.ISO == "" {
 		order.Image, order.ImageStore = new(n.Template.Source()), pve.Store{Host: n.Host, Datastore: imageDatastore}

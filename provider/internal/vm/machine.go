@@ -39,7 +39,7 @@ func Maker(scope *step.Scope, owner string, login spec.Proxmox) guest.Maker {
 		// Which of the two it is goes by the slot, as an edit of the template must not make a VM anew.
 		var made pulumi.Resource
 		if n.Slot.Cloned() {
-			made = clone(scope, n, want.title(), virtualMachine(n, order, claimed.Got, host), pulumi.Provider(provider()), step.After(claimed.Resource))
+			made = clone(scope, n, want.title(), virtualMachine(n, claimed.Got, host), pulumi.Provider(provider()), step.After(claimed.Resource))
 		} else {
 			using := pulumix.Val(creationUsing{Order: order, Login: host, Listing: n.Machine.Listing})
 			made = creation.Register(scope, n.Name, creationWant{want.title(), n.Slot.Incarnation}, using, step.After(claimed.Resource)).Resource
@@ -82,7 +82,7 @@ func clone(scope *step.Scope, n *plan.Node, title pve.Title, args *proxmoxvm.Vir
 
 // virtualMachine spells out every block, since the provider fills a missing one with its own
 // defaults rather than the template's.
-func virtualMachine(n *plan.Node, order Order, source pulumix.Output[Source], host shell.Host) *proxmoxvm.VirtualMachineArgs {
+func virtualMachine(n *plan.Node, source pulumix.Output[Source], host shell.Host) *proxmoxvm.VirtualMachineArgs {
 	text := func(get func(Source) string) pulumi.StringOutput {
 		return pulumix.Cast[pulumi.StringOutput](pulumix.Apply(source, get))
 	}
@@ -111,10 +111,10 @@ func virtualMachine(n *plan.Node, order Order, source pulumix.Output[Source], ho
 		Clone: &proxmoxvm.VirtualMachineCloneArgs{
 			VmId:     pulumix.Cast[pulumi.IntOutput](pulumix.Apply(source, func(s Source) int { return s.VMID })),
 			NodeName: text(func(s Source) string { return s.Host }),
-			Full:     pulumi.Bool(!order.Linked),
+			Full:     pulumix.Cast[pulumi.BoolOutput](pulumix.Apply(source, func(s Source) bool { return !s.Linked })),
 			Retries:  pulumi.Int(5), // Parallel clones contend for the storage's lock.
 			DatastoreId: text(func(s Source) string {
-				if order.Linked || s.Shared && s.Host != n.Host {
+				if s.Linked || s.Shared && s.Host != n.Host {
 					return "" // Proxmox refuses one here. The provider moves the disk afterwards, if it must.
 				}
 				return n.Datastore

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // Source is the template or copy that a VM is cloned from, and what the clone must repeat of it.
@@ -22,6 +23,8 @@ type Source struct {
 	Built bool `json:"built"`
 	// Shared says that its storage is, in which case Proxmox clones straight to any host.
 	Shared bool `json:"shared,omitempty"`
+	// Linked says that the clone starts out sharing its blocks.
+	Linked bool `json:"linked,omitempty"`
 	// ImageStore is where the image is downloaded to, for a VM that has no template.
 	ImageStore pve.Store `json:"imageStore,omitzero"`
 }
@@ -70,15 +73,18 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 		return Source{}, fmt.Errorf("the cicustom of template %d would replace each node's name, key or address; keep only its vendor part", id)
 	case disk.GiB > int(order.Disk):
 		return Source{}, fmt.Errorf("the disk of template %d has %dGiB; give the nodes at least that", id, disk.GiB)
-	case order.Linked && disk.Datastore != order.Datastore:
+	case order.Clone == spec.LinkedClone && disk.Datastore != order.Datastore:
 		return Source{}, fmt.Errorf("a linked clone of template %d stays on %s; use that datastore, or clone: full", id, disk.Datastore)
 	}
 	if err := checkJourney(inventory, id, template.Host, disk.Datastore, order); err != nil {
 		return Source{}, err
 	}
+	// A thin volume's snapshot takes a moment, and outlives the volume. Somebody else's template may have other disks.
+	built := strings.HasPrefix(config["description"], TemplateNotes)
+	linksFreely := built && storage.Type == "lvmthin" && template.Host == order.Host && disk.Datastore == order.Datastore
 	return Source{
 		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared,
-		Agent: config.HasAgent(), Built: strings.HasPrefix(config["description"], TemplateNotes),
+		Agent: config.HasAgent(), Built: built, Linked: order.Clone == spec.LinkedClone || order.Clone == spec.AutoClone && linksFreely,
 	}, nil
 }
 
@@ -87,7 +93,7 @@ func checkJourney(inventory *pve.Inventory, id int, from, datastore string, orde
 	if storage, _ := inventory.Storage(from, datastore); from == order.Host || storage.Shared {
 		return nil
 	}
-	if order.Linked {
+	if order.Clone == spec.LinkedClone {
 		return fmt.Errorf("a linked clone of template %d cannot leave %s; add a copy of the template on %s, or use clone: full", id, from, order.Host)
 	}
 	if _, there := inventory.Storage(from, order.Datastore); !there && inventory.CheckStorage(order.Host, order.Datastore, "images") == nil {

@@ -20,8 +20,8 @@ func inventory(t *testing.T) *pve.Inventory {
 	const disk = "lvm:base,size=8G"
 	resources := []object{
 		{"type": "node", "node": "pve1", "status": "online"}, {"type": "node", "node": "pve2", "status": "online"}, {"type": "node", "node": "pve3"},
-		{"type": "storage", "node": "pve1", "storage": "lvm", "content": "images"},
-		{"type": "storage", "node": "pve2", "storage": "lvm", "content": "images"},
+		{"type": "storage", "node": "pve1", "storage": "lvm", "plugintype": "lvmthin", "content": "images"},
+		{"type": "storage", "node": "pve2", "storage": "lvm", "plugintype": "lvmthin", "content": "images"},
 		{"type": "storage", "node": "pve2", "storage": "zfs", "content": "images"},
 		{"type": "storage", "node": "pve1", "storage": "nfs", "content": "images", "shared": 1},
 	}
@@ -36,6 +36,8 @@ func inventory(t *testing.T) *pve.Inventory {
 		{"9004", "pve1", object{"template": 1, "scsi0": "nfs:base,size=8G", "ide3": "nfs:cloudinit,media=cdrom"}},
 		{"9005", "pve1", object{"scsi0": disk}},
 		{"9006", "pve1", object{"template": 1, "scsi0": disk, "cicustom": "user=local:snippets/u"}},
+		{"9008", "pve2", object{"template": 1, "scsi0": disk, "description": TemplateNotes}},
+		{"9009", "pve2", object{"template": 1, "scsi0": "zfs:base,size=8G", "description": TemplateNotes}},
 		{"9007", "pve1", object{"template": 1, "scsi0": "lvm:base,size=21G"}},
 	} {
 		resources = append(resources, object{"type": "qemu", "node": vm.host, "vmid": json.Number(vm.id)})
@@ -61,20 +63,20 @@ func TestFindSource(t *testing.T) {
 	}{
 		"from another host": {order: Order{Template: 9001, Datastore: "lvm"}, want: built},
 		"the copy on its own host": {
-			order: Order{Template: 9001, Copies: map[string]int{"pve2": 9002}, Datastore: "lvm", Linked: true},
-			want:  Source{VMID: 9002, Host: "pve2", Disk: "virtio0", CDROM: "ide0"},
+			order: Order{Template: 9001, Copies: map[string]int{"pve2": 9002}, Datastore: "lvm", Clone: spec.LinkedClone},
+			want:  Source{VMID: 9002, Host: "pve2", Disk: "virtio0", CDROM: "ide0", Linked: true},
 		},
 		"a copy, while the template is offline": {order: Order{Template: 9003, Copies: map[string]int{"pve1": 9001}, Datastore: "lvm"}, want: built},
 		"linked across shared storage": {
-			order: Order{Template: 9004, Datastore: "nfs", Linked: true}, want: Source{VMID: 9004, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Shared: true},
+			order: Order{Template: 9004, Datastore: "nfs", Clone: spec.LinkedClone}, want: Source{VMID: 9004, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Shared: true, Linked: true},
 		},
 		"missing":                         {order: Order{Template: 9999}, says: "there is no template 9999"},
 		"offline":                         {order: Order{Template: 9003}, says: "on pve3, which is offline"},
 		"a plain VM":                      {order: Order{Template: 9005}, says: "qm template 9005"},
 		"custom user data":                {order: Order{Template: 9006}, says: "keep only its vendor part"},
 		"too large":                       {order: Order{Template: 9007}, says: "has 21GiB"},
-		"linked to another storage":       {order: Order{Template: 9002, Datastore: "zfs", Linked: true}, says: "stays on lvm"},
-		"linked to another host":          {order: Order{Template: 9001, Datastore: "lvm", Linked: true}, says: "cannot leave pve1"},
+		"linked to another storage":       {order: Order{Template: 9002, Datastore: "zfs", Clone: spec.LinkedClone}, says: "stays on lvm"},
+		"linked to another host":          {order: Order{Template: 9001, Datastore: "lvm", Clone: spec.LinkedClone}, says: "cannot leave pve1"},
 		"a storage that its host has not": {order: Order{Template: 9001, Datastore: "zfs"}, says: "pve1, which has no storage zfs"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,5 +87,27 @@ func TestFindSource(t *testing.T) {
 				assert.ErrorContains(t, err, test.says)
 			}
 		})
+	}
+}
+
+func TestACloneIsLinkedUnaskedOnlyWhereItStaysIndependent(t *testing.T) {
+	t.Parallel()
+	site := inventory(t)
+	for name, test := range map[string]struct {
+		template  int
+		datastore string
+		clone     spec.Clone
+		linked    bool
+	}{
+		"on LVM-thin":              {9008, "lvm", spec.AutoClone, true},
+		"asked to be full":         {9008, "lvm", spec.FullClone, false},
+		"to another storage":       {9008, "zfs", spec.AutoClone, false},
+		"from another host":        {9001, "lvm", spec.AutoClone, false},
+		"somebody else's template": {9002, "lvm", spec.AutoClone, false},
+		"on ZFS":                   {9009, "zfs", spec.AutoClone, false},
+	} {
+		source, err := findSource(t.Context(), site, Order{Template: test.template, Host: "pve2", Datastore: test.datastore, Disk: 20, Clone: test.clone})
+		require.NoError(t, err, name)
+		assert.Equal(t, test.linked, source.Linked, name)
 	}
 }
