@@ -11,5 +11,5 @@ entry=--cluster-init ready=true
 if [ "$after" ]; then
 	entry=--server=https://$after:6443 ready="curl --fail --silent --insecure --user node:floor https://$after:6443/v1-k3s/readyz"
 fi
-systemd-run --no-block --unit=k3s --service-type=notify --property=Delegate=yes --property=TimeoutStartSec=0 --property=Restart=always \
+systemd-run --no-block --unit=k3s --service-type=notify --property=Delegate=yes --property=TimeoutStartSec=infinity --property=Restart=always \
 	sh -c "until $ready; do sleep 0.25; done; exec /usr/local/bin/k3s $role --token=floor $entry"

@@ -25,7 +25,11 @@ func (s stack) proxy() (requests *atomic.Int32) {
 	return requests
 }
 
-func (s stack) bootID(vmID int) string { return s.shell(vmID, "cat /proc/sys/kernel/random/boot_id") }
+func (s stack) bootID(vmID int) string {
+	id, err := s.Guests.BootID(s.Context(), vmID)
+	require.NoError(s, err)
+	return id
+}
 
 // readyNodes are those of the cluster that a server is in.
 func (s stack) readyNodes(server int) []string {
@@ -46,7 +50,7 @@ func TestExistingHosts(t *testing.T) {
 	require.NoError(s, err)
 	proxied := s.proxy()
 	s.edit(edits{
-		"cluster.mirror": "http://releases.lab.test/k3s", "cluster.proxy.url": "http://10.99.0.1:3128",
+		"cluster.mirror": "http://releases.lab.test/k3s", "cluster.proxy.url": "http://10.99.0.1:3128", "cluster.api.vip": "10.99.0.70",
 		"cluster.pools": object{
 			"server": object{"role": "server", "readyTimeout": "3m", "login": object{"user": "admin"}, "machines": object{
 				"nuc": object{"address": "10.99.0.71", "hostKey": s.shell(nuc, "cat /etc/ssh/ssh_host_ed25519_key.pub")},
@@ -104,6 +108,7 @@ func TestExistingHosts(t *testing.T) {
 		s.shell(nuc, "systemctl mask --now ssh.service ssh.socket")
 		s.says(s.pulumi(destroy...), "K3s is left on nuc", "proxk3s-uninstall")
 		s.shell(nuc, "/usr/local/sbin/proxk3s-uninstall; systemctl unmask ssh.service ssh.socket; systemctl start ssh; test ! -e /var/lib/rancher/k3s")
+		require.Empty(s, s.shell(nuc, "ip -brief address show to 10.99.0.70"), "the virtual IP")
 	})
 
 	s.then("pools join a cluster from before, and leave it whole", func(s stack) {
@@ -113,7 +118,7 @@ func TestExistingHosts(t *testing.T) {
 		})
 		const process = "systemctl show --value --property=InvocationID k3s"
 		token, before, boot := s.shell(old, "cat /var/lib/rancher/k3s/server/token"), s.shell(old, process), s.bootID(pi)
-		s.edit(edits{"cluster.join.url": "https://10.99.0.74:6443", "cluster.pools.edge.wipe": true})
+		s.edit(edits{"cluster.join.url": "https://10.99.0.74:6443", "cluster.pools.edge.wipe": true, "cluster.api": nil})
 		s.setSecret("cluster.join.token", token+"0")
 		s.fails(up, "the cluster refuses the token")
 		s.setSecret("cluster.join.token", token)

@@ -33,6 +33,15 @@ func TestFailures(t *testing.T) {
 		s.change(edits{"cluster.nodes." + name + ".rebuild": 1}, effects{holder: rebuilt}, name+": disk erased")
 	})
 
+	s.then("a member of etcd without a Node leaves it all the same", func(s stack) {
+		s.powerOff(153)
+		s.eventually("the API answers", answers(s))
+		s.kubectl("label", "node", "lab-server-3", "node-role.kubernetes.io/etcd-")
+		s.kubectl("delete", "node", "lab-server-3")
+		s.says(s.shell(151, "etcdctl member list"), "lab-server-3")
+		s.change(edits{"cluster.nodes.lab-server-3.rebuild": 2}, effects{153: rebuilt}, "lab-server-3: disk erased")
+	})
+
 	s.then("a VM that was deleted by hand comes back", func(s stack) {
 		s.deleteVM(162)
 		s.change(nil, effects{162: added}, "lab-worker-2: its VM is gone, create VM 162 on pve2")

@@ -93,9 +93,6 @@ func (s stack) converged() {
 func (s stack) interrupt(random *rand.Rand, lines int) {
 	for _, path := range []string{"clone", "config", "status/start"} {
 		fault := pve.Fault{Path: "/nodes/*/qemu/*/" + path, Method: "POST", InTask: true, Error: pve.LockTimeout}
-		if path == "config" {
-			fault.Method, fault.InTask = "PUT", false
-		}
 		if random.IntN(3) == 0 {
 			s.PVE.Inject(fault)
 		}

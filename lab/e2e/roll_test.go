@@ -51,6 +51,15 @@ func TestRollingServers(t *testing.T) {
 		require.Equal(s, "v1.34.3+k3s2", s.kubectl("get", "node", "lab-worker-1", "--output=jsonpath={.status.nodeInfo.kubeletVersion}"))
 	})
 
+	s.then("no upgrade begins without its snapshot", func(s stack) {
+		const folder = "/var/lib/rancher/k3s/server/db/snapshots"
+		s.shell(151, "mkdir -p "+folder+"; mount -t tmpfs -o size=4k full "+folder)
+		defer s.shell(151, "umount "+folder)
+		defer s.edit(edits{"cluster.version": "v1.35.7+k3s1", "cluster.pools.worker.version": nil})()
+		s.fails(up, "without which no node is touched", "K3s saved no snapshot")
+		require.Equal(s, "v1.34.3+k3s1", version(s, 151))
+	})
+
 	s.then("a newer K3s for the cluster", func(s stack) {
 		output := s.change(edits{"cluster.version": "v1.35.7+k3s1", "cluster.pools.worker.version": nil, "cluster.pools.worker.maxUnavailable": nil},
 			effects{151: restarted, 152: restarted, 153: restarted, 161: restarted, 162: restarted})

@@ -94,10 +94,11 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 // joinEtcd adds this server as a learner and returns the cluster in the form of --initial-cluster.
 func (s *server) joinEtcd(ctx context.Context, peer client) (cluster string, refusal error) {
 	err := retry(ctx, "Waiting for other members to finish joining etcd cluster", func() error {
-		var members []member
-		if err := peer.get(ctx, "/db/info", &members); err != nil {
+		var info struct{ Members []member }
+		if err := peer.get(ctx, "/db/info", &info); err != nil {
 			return fmt.Errorf("failed to get MemberList from server: %w", err)
 		}
+		members := info.Members
 		var listed bool
 		if cluster, listed, refusal = initialCluster(members, s.Name, s.memberName, s.IPs[0]); refusal != nil || listed {
 			return nil //nolint:nilerr // a refusal ends the retries

@@ -104,7 +104,7 @@ func (r snapshotRequest) apply(ctx context.Context, prefix string, stores []snap
 	return result, nil
 }
 
-// saveSnapshot succeeds even if the upload fails. The name is then among those created only once.
+// saveSnapshot succeeds even if saving or the upload fails. The name is among those created once for each copy.
 func (s *server) saveSnapshot(ctx context.Context, c config, prefix string, remote *bucket) (result snapshotResult, err error) {
 	if !s.snapshotting.TryLock() {
 		return result, errors.New("snapshot save already in progress")
@@ -116,7 +116,8 @@ func (s *server) saveSnapshot(ctx context.Context, c config, prefix string, remo
 	}
 	path := filepath.Join(dir.path, fmt.Sprintf("%s-%s-%d", prefix, s.Name, time.Now().Round(time.Second).Unix()))
 	if _, err := run(ctx, binDir+"etcdctl", "--endpoints", string(localEtcd), "snapshot", "save", path); err != nil {
-		return result, err
+		logf("error", "Failed to take etcd snapshot: %v", err)
+		return result, nil
 	}
 	if c.on("etcd-snapshot-compress") {
 		if err := errors.Join(compress(path), os.Remove(path)); err != nil {

@@ -20,7 +20,7 @@ var errNameTaken = errors.New("the cluster has a node of this name already, whic
 
 func (n *kubeNode) foreign() bool { return n.Metadata.Labels[spec.ClusterLabel] == "" }
 
-func (n *kubeNode) isServer() bool { return n.Metadata.Labels["node-role.kubernetes.io/etcd"] != "" }
+func (n *kubeNode) isServer() bool { return n.Metadata.Labels[etcdRole] != "" }
 
 func (s Servers) isForeign(ctx context.Context, name string, timeout time.Duration) (foreign bool, err error) {
 	api := s.api()
@@ -107,7 +107,7 @@ func (h Host) secede(ctx context.Context) error {
 	}
 	step.Status(ctx, "taking %s out of etcd", h.Name)
 	cluster := nodes[own].Metadata.Labels[spec.ClusterLabel]
-	agents := fmt.Sprintf("--selector=%s=%s,!node-role.kubernetes.io/etcd", spec.ClusterLabel, cluster)
+	agents := fmt.Sprintf("--selector=%s=%s,!%s", spec.ClusterLabel, cluster, etcdRole)
 	if _, err := api.kubectl(ctx, "delete", "nodes", "--wait=false", agents); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (h Host) secede(ctx context.Context) error {
 			}
 		}
 		_, _ = api.kubectl(ctx, doomed...) // Its own success may cut the answer off.
-		return errors.New("it is still a member of etcd")
+		return errStillMember
 	})
 	if err != nil {
 		return err

@@ -98,19 +98,6 @@ func (d departure) drain(ctx context.Context, servers Servers) error {
 		d.DrainTimeout, ForceVariable, name, err)
 }
 
-// K3s's requests and receipts for taking a server out of etcd.
-const (
-	removeNote  = "etcd.k3s.cattle.io/remove"
-	removedNote = "etcd.k3s.cattle.io/removed-node-name"
-	memberNote  = "etcd.k3s.cattle.io/node-name"
-)
-
-// leftEtcd looks at the member's name too, since a server that rejoins keeps its old receipt.
-func (n *kubeNode) leftEtcd() bool {
-	removed, member := n.Metadata.Annotations[removedNote], n.Metadata.Annotations[memberNote]
-	return removed != "" && (member == "" || member == removed)
-}
-
 // retire takes a node out of the cluster. A server leaves etcd while it still runs: of two servers,
 // stopping one first would end the quorum that removing it takes.
 func (d departure) retire(ctx context.Context, others Servers) error {
@@ -118,10 +105,17 @@ func (d departure) retire(ctx context.Context, others Servers) error {
 	defer api.close()
 	defer self.Close()
 	if d.Alive && d.Host.Server {
-		step.Status(ctx, "taking %s out of etcd", name)
 		if err := self.hold(ctx, false); err != nil {
 			return err
 		}
+	}
+	if d.Host.Server {
+		if err := api.expelNodeless(ctx, d.Host, d.Timeout); err != nil {
+			return err
+		}
+	}
+	if d.Alive && d.Host.Server {
+		step.Status(ctx, "taking %s out of etcd", name)
 		err := poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
 			node, err := get[kubeNode](ctx, api, nodesPath, name)
 			if err != nil || node == nil || node.leftEtcd() {
@@ -130,7 +124,7 @@ func (d departure) retire(ctx context.Context, others Servers) error {
 			if node.Metadata.Annotations[removeNote] == "" {
 				_, err = api.kubectl(ctx, "annotate", "node", name, removeNote+"=true")
 			}
-			return errors.Join(errors.New("it is still a member of etcd"), err)
+			return errors.Join(errStillMember, err)
 		})
 		if err != nil {
 			return self.Explain(ctx, err, self.unit)

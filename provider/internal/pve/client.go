@@ -27,6 +27,8 @@ type Client struct {
 	mutex    sync.Mutex
 	endpoint string
 	api      *proxmox.Client
+
+	destroying sync.Mutex
 }
 
 // NewClient makes no request yet.

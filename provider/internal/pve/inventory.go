@@ -52,7 +52,7 @@ func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
 	for _, r := range resources {
 		switch r.Type {
 		case "node":
-			inventory.Online[r.Node] = r.Status == "online"
+			inventory.Online[r.Node] = r.Status != "offline" // One whose statistics are late is "unknown", and answers.
 		case "storage":
 			inventory.storages[[2]string{r.Node, r.Storage}] = Storage{Type: r.PluginType, Content: strings.Split(r.Content, ","), Shared: r.Shared == 1}
 		case "qemu", "lxc":

@@ -3,7 +3,6 @@ package pve
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -155,8 +154,7 @@ func (c *Client) Delete(ctx context.Context, title Title, forGood bool) (holding
 			err = holding.VM.powerOff(ctx, "stop", nil)
 		}
 		if err == nil {
-			// Unreferenced disks stay: a volume that bears this VMID may be somebody's data.
-			err = holding.VM.do(ctx, http.MethodDelete, "", Params{"purge": Bit(forGood)})
+			err = holding.VM.destroy(ctx, forGood)
 		}
 		if !forGood && (says(err, "purge parameter") || says(err, "replication")) {
 			forGood = true // Proxmox deletes a VM under HA or replication no other way.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 const (
 	// taskTimeout leaves room for downloads and for copying disks between hosts.
 	taskTimeout = time.Hour
-	readTimeout = 30 * time.Second
+	readTimeout = 75 * time.Second
 	lockTries   = 8
 )
 
@@ -25,7 +26,8 @@ func (c *Client) get(ctx context.Context, path string, params Params, reply any)
 	}
 	return poll.Until(ctx, readTimeout, func(ctx context.Context) error {
 		err := c.call(ctx, http.MethodGet, path, params, reply)
-		if status(err) != 0 {
+		// 596 and 599 are the proxy's, when the host's few workers have been busy for 30 seconds.
+		if !slices.Contains([]int{0, 596, 599}, status(err)) {
 			return poll.Final(err)
 		}
 		return err

@@ -47,14 +47,28 @@ func (v VM) Config(ctx context.Context) (Config, error) {
 	return config, err
 }
 
-// Configure sets keys of the configuration.
+// Configure sets keys of the configuration. It does so in a task, as a plain request has too little time to allocate a disk.
 func (v VM) Configure(ctx context.Context, changes Params) error {
-	return v.do(ctx, http.MethodPut, "/config", changes)
+	return v.do(ctx, http.MethodPost, "/config", changes)
 }
 
 // Grow makes a disk larger.
 func (v VM) Grow(ctx context.Context, disk string, gibibytes int) error {
-	return v.do(ctx, http.MethodPut, "/resize", Params{"disk": disk, "size": fmt.Sprintf("%dG", gibibytes)})
+	for tries := 1; ; tries++ {
+		// On file storage, Proxmox gives qemu-img ten seconds.
+		err := v.do(ctx, http.MethodPut, "/resize", Params{"disk": disk, "size": fmt.Sprintf("%dG", gibibytes)})
+		if tries == 3 || !says(err, "got timeout") {
+			return err
+		}
+	}
+}
+
+// destroy takes VMs one at a time, since Proxmox reports success for one whose disks it left for want of the storage's lock.
+// Unreferenced disks stay: a volume that bears this VMID may be somebody's data.
+func (v VM) destroy(ctx context.Context, purge bool) error {
+	v.client.destroying.Lock()
+	defer v.client.destroying.Unlock()
+	return v.do(ctx, http.MethodDelete, "", Params{"purge": Bit(purge)})
 }
 
 // Running asks the VM's host, since the inventory lags.

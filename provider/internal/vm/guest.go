@@ -142,6 +142,13 @@ type pinning struct {
 
 // try comes before each login, since a template may hold an old key until cloud-init replaces it.
 func (p *pinning) try(ctx context.Context) error {
+	// Each question to an agent that is not up holds one of the host's three API workers for three seconds.
+	if p.answering.IsZero() {
+		if _, err := p.session.ScanKey(ctx); err != nil {
+			return err
+		}
+		p.answering = time.Now()
+	}
 	key, err := p.read(ctx)
 	if err == nil && key != p.session.HostKey {
 		p.session.Close()
@@ -167,9 +174,6 @@ func (p *pinning) read(ctx context.Context) (string, error) {
 		return "", err
 	}
 	key, err := p.session.ScanKey(ctx)
-	if err == nil && p.answering.IsZero() {
-		p.answering = time.Now()
-	}
 	// A bare image most likely has no agent, so it is not waited for.
 	if err == nil && p.source.Agent && p.source.VMID != 0 && time.Since(p.answering) < agentGrace {
 		err = pve.ErrNoAgent

@@ -19,7 +19,7 @@ func inventory(t *testing.T) *pve.Inventory {
 	type object = map[string]any
 	const disk = "lvm:base,size=8G"
 	resources := []object{
-		{"type": "node", "node": "pve1", "status": "online"}, {"type": "node", "node": "pve2", "status": "online"}, {"type": "node", "node": "pve3"},
+		{"type": "node", "node": "pve1", "status": "online"}, {"type": "node", "node": "pve2", "status": "unknown"}, {"type": "node", "node": "pve3", "status": "offline"},
 		{"type": "storage", "node": "pve1", "storage": "lvm", "plugintype": "lvmthin", "content": "images"},
 		{"type": "storage", "node": "pve2", "storage": "lvm", "plugintype": "lvmthin", "content": "images"},
 		{"type": "storage", "node": "pve2", "storage": "zfs", "content": "images"},

@@ -15,9 +15,18 @@ end_tree() {
 	for child in $(cat /proc/"$1"/task/*/children /dev/null 2>/dev/null || true); do end_tree "$child"; done
 	kill -KILL "$1" 2>/dev/null || true
 }
+virtual=
+for process in /proc/[0-9]*; do
+	line=$(tr '\0' ' ' 2>/dev/null <"$process/cmdline") || continue
+	[[ ${line%% *} != *kube-vip ]] || virtual+=$(tr '\0' '\n' 2>/dev/null <"$process/environ" | sed -n 's/^address=/ /p' || true)
+done
 for process in /proc/[0-9]*; do
 	line=$(tr '\0' ' ' 2>/dev/null <"$process/cmdline") || continue
 	[[ ${line%% *} != *containerd-shim* || $line != *' /run/k3s/'* ]] || end_tree "${process#/proc/}"
+done
+# A kube-vip that is killed leaves its address behind.
+for address in $virtual; do
+	ip address flush to "$address/32" || true
 done
 
 mounts() { awk '$2 ~ "^(/run/k3s/|/var/lib/kubelet/|/run/netns/cni-)" { print $2 }' /proc/self/mounts | sort -r; }

@@ -2,8 +2,7 @@
 # Defines `request PATH [FLAG...]`, which asks this server's own API, for a script that it is put in front of.
 # Starting kubectl costs many times as much, and waits ask again and again.
 request() {
-	local tls=/var/lib/rancher/k3s/server/tls url
-	url=$(sed -n 's/^ *server: //p' /etc/rancher/k3s/k3s.yaml) || return
-	curl --disable --silent --show-error --globoff --noproxy '*' --max-time 20 \
-		--cacert $tls/server-ca.crt --cert $tls/client-admin.crt --key $tls/client-admin.key "${@:2}" "$url$1"
+	local tls=/var/lib/rancher/k3s/server/tls
+	curl --disable --silent --show-error --noproxy '*' --max-time 20 \
+		--cacert $tls/server-ca.crt --cert $tls/client-admin.crt --key $tls/client-admin.key "${@:2}" "https://127.0.0.1:6443$1"
 }

@@ -10,4 +10,6 @@ save() {
 		[[ $said == *'error ID'* && $SECONDS -lt $deadline ]] || return 1
 		sleep 1
 	done
+	# When etcd cannot be saved, as on a full disk, K3s only logs that.
+	[[ $said == *Snapshot*saved* ]] || { said+="K3s saved no snapshot; see that $folder has room" && return 1; }
 }

@@ -5,6 +5,8 @@
 
 patiently apt clean
 cloud-init clean --logs
+# Or each clone's first boot would put the distribution's own mirror back.
+echo 'apt: {preserve_sources_list: true}' | put /etc/cloud/cloud.cfg.d/90-proxk3s.cfg 644
 rm -f /etc/ssh/ssh_host_* /etc/netplan/50-cloud-init.yaml /etc/network/interfaces.d/50-cloud-init \
 	/etc/sudoers.d/90-cloud-init-users /root/.ssh/authorized_keys /var/lib/systemd/{random-seed,credential.secret}
 # It complains that the user is logged in, and removes it all the same.
