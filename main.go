@@ -8,7 +8,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 func main() {
@@ -18,7 +17,7 @@ func main() {
 		if err := json.Unmarshal([]byte(os.Getenv(pulumi.EnvConfig)), &config); err != nil {
 			return err
 		}
-		stack, err := spec.FromConfig(config)
+		stack, err := provider.StackFromConfig(config)
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -33,7 +34,7 @@ func (r *run) planCluster(name string) *clusterPlan {
 	p.warnings = found.Inspect(ctx, r.recent, r.ctx.DryRun(), &r.problems)
 	found.Load(r.login(), &r.problems)
 	p.addonDeeds = found.AddonSet.Describe(found.Memory.Addons, &r.problems)
-	r.note(r.stack.Cluster.Cloud.ProblemsBeside(r.login()).Err())
+	r.note(resolve.CheckCloudToken(r.stack.Cluster.Cloud, r.login()).Err())
 	if found.InUse() {
 		p.refuseNewCredentials(past)
 	}

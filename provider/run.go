@@ -12,6 +12,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -32,12 +33,12 @@ type run struct {
 }
 
 func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
-	r = &run{ctx: ctx, stack: stack.WithDefaults()}
-	if err := r.stack.Problems().Err(); err != nil {
+	r = &run{ctx: ctx, stack: resolve.WithDefaults(stack)}
+	if err := resolve.Check(r.stack).Err(); err != nil {
 		return nil, err
 	}
 	r.proxmox = sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx.Context(), r.login()) })
-	if r.stack.Uses(spec.OnProxmox) {
+	if resolve.Uses(r.stack, spec.OnProxmox) {
 		if _, err := r.proxmox(); err != nil {
 			return nil, err
 		}
@@ -65,7 +66,7 @@ func begin(ctx *pulumi.Context, token, name string, component pulumi.ComponentRe
 
 func (r *run) early() bool { return r.recent && r.ctx.DryRun() }
 
-func (r *run) login() spec.Proxmox { return r.stack.Proxmox.WithEnvironment(r.getenv) }
+func (r *run) login() spec.Proxmox { return resolve.WithEnvironment(r.stack.Proxmox, r.getenv) }
 
 // pin names the plugin that fits this code.
 func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version, DownloadURL) }

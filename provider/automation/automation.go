@@ -15,7 +15,7 @@ import (
 
 // Upsert selects or creates a Pulumi stack whose program deploys want. It changes no machine until Up.
 func Upsert(ctx context.Context, name string, want spec.Stack, opts ...auto.LocalWorkspaceOption) (auto.Stack, error) {
-	if err := want.WithDefaults().Problems().Err(); err != nil {
+	if err := provider.CheckStack(want); err != nil {
 		return auto.Stack{}, err
 	}
 	stack, err := auto.UpsertStackInlineSource(ctx, name, spec.Project, nil, opts...)

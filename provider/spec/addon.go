@@ -37,11 +37,6 @@ const (
 	CSIDriver       = "proxmox-csi"
 )
 
-// BuiltIns says which of the built-in add-ons are on.
-func (c *Cluster) BuiltIns() map[string]bool {
-	return map[string]bool{MetalLB: len(c.LoadBalancer.Addresses) > 0, CloudController: c.Cloud.Controller, CSIDriver: c.Cloud.CSI}
-}
-
 // LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
 type LoadBalancer struct {
 	// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.

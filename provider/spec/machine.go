@@ -1,7 +1,5 @@
 package spec
 
-import "cmp"
-
 // Machine is one plain VM.
 type Machine struct {
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
@@ -68,34 +66,4 @@ type DataDisk struct {
 	Mount string `json:"mount,omitempty"`
 	// Its storage. Default: that of the boot disk.
 	Datastore string `json:"datastore,omitempty"`
-}
-
-// pool says the same as a pool of one would, so that machines and nodes share their code.
-func (m Machine) pool() Pool {
-	pool := Pool{
-		Platform: m.Platform, Count: 1, FirstAddress: cmp.Or(m.Address, DHCP), FirstAddress6: m.Address6, FirstVMID: m.VMID,
-		Network: m.Network, Template: m.Template, Clone: m.Clone, Cores: m.Cores, CPUType: m.CPUType, Memory: m.Memory,
-		Disk: m.Disk, Datastore: m.Datastore, Disks: m.Disks, PCI: m.PCI, UEFI: m.UEFI, Tags: m.Tags,
-		ResourcePool: m.ResourcePool, OnBoot: m.OnBoot, ReadyTimeout: m.ReadyTimeout, Rebuild: m.Rebuild,
-	}
-	for _, nic := range m.NICs {
-		pool.NICs = append(pool.NICs, PoolNIC{Network: nic.Network, FirstAddress: nic.Address, FirstAddress6: nic.Address6})
-	}
-	return pool
-}
-
-// MachineNode is one of the machines of a stack that has its defaults. It has no role, and no K3s settings.
-func (s Stack) MachineNode(name string) Node {
-	machine := s.Machines[name]
-	pool := s.poolDefaults(machine.pool())
-	if machine.Image != nil || machine.ISO != "" {
-		pool.Template = ""
-	}
-	node := s.vm(name, pool, 1, Exception{Host: machine.Host})
-	node.User, node.ISO, node.Tags = machine.User, machine.ISO, sortedSet(pool.Tags)
-	node.Setup.Keys, node.Setup.FirstBoot = machine.AuthorizedKeys, machine.Commands
-	if machine.Image != nil {
-		node.Template = Template{Image: machine.Image}
-	}
-	return node
 }

@@ -57,20 +57,3 @@ type ExistingMachine struct {
 	// An SSH jump host.
 	Bastion *Bastion `json:"bastion,omitempty"`
 }
-
-// Uses says whether any template, node or machine is on a platform. The stack must have its defaults.
-func (s Stack) Uses(platform Platform) bool {
-	used := false
-	for _, template := range s.Templates {
-		used = used || platform == OnProxmox && !template.OnlyImage()
-	}
-	for _, machine := range s.Machines {
-		used = used || machine.Platform == platform
-	}
-	if s.Cluster != nil {
-		for _, pool := range s.Cluster.Pools {
-			used = used || pool.Platform == platform
-		}
-	}
-	return used
-}

@@ -1,9 +1,11 @@
 // Package spec describes what a stack should hold. The stack file and the components' arguments
 // share these types, so a key of the one is a field of the other.
 //
-// The package is plain Go: it reads a description, fills in its defaults and lists its problems,
-// without Pulumi and without the network.
+// A field that is left empty takes its default. The package provider reads, checks and deploys a Stack.
 package spec
+
+// Project is the Pulumi project whose config keys hold a Stack.
+const Project = "k3s"
 
 // Stack is a whole stack file. Each section is optional.
 type Stack struct {

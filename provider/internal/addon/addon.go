@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -68,7 +69,7 @@ func Load(stack spec.Stack, login spec.Proxmox, problems *spec.Problems) (set Se
 	names := slices.Sorted(maps.Keys(declared))
 	for _, first := range []func(string) bool{
 		func(name string) bool { return declared[name].Bootstrap },
-		func(name string) bool { return stack.Cluster.BuiltIns()[name] },
+		func(name string) bool { return resolve.BuiltIns(stack.Cluster)[name] },
 		func(string) bool { return true },
 	} {
 		for _, name := range names {
@@ -87,7 +88,7 @@ func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
 	path := "cluster.addons." + name
 	a := Addon{
 		Name: name, Namespace: cmp.Or(declared.Namespace, "default"), Bootstrap: declared.Bootstrap,
-		Secrets: declared.Secrets, Generate: declared.Generate, Timeout: time.Duration(cmp.Or(declared.Timeout, spec.DefaultTimeout)),
+		Secrets: declared.Secrets, Generate: declared.Generate, Timeout: time.Duration(cmp.Or(declared.Timeout, resolve.DefaultTimeout)),
 	}
 	note := func(key string, err error) {
 		if err != nil {
@@ -99,7 +100,7 @@ func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
 		note("values", err)
 		a.Chart = &chart{Name: declared.Chart, Repo: declared.Repo, Version: declared.Version, Values: string(values)}
 	}
-	if declared.LocalChart() {
+	if resolve.LocalChart(declared) {
 		content, err := readFile(declared.Chart)
 		if note("chart", err); len(content) > maxChart {
 			problems.Add(path+".chart", "is larger than 700 KiB; serve it over HTTP or from a registry")

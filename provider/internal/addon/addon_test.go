@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -19,7 +20,7 @@ const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
 
 func loadCluster(cluster spec.Cluster) (Set, spec.Problems) {
 	var problems spec.Problems
-	stack := spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{"pve1"}, Datastore: "fast"}, Cluster: &cluster}.WithDefaults()
+	stack := resolve.WithDefaults(spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{"pve1"}, Datastore: "fast"}, Cluster: &cluster})
 	set := Load(stack, stack.Proxmox, &problems)
 	return set, problems
 }

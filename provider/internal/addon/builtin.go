@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -25,10 +26,10 @@ func VIP(stack spec.Stack) Set {
 	if api.VIP == "" {
 		return nil
 	}
-	if !slices.ContainsFunc(stack.Nodes(), func(n spec.Node) bool { return n.IsServer() && n.Existing != nil }) {
-		api.Interface = cmp.Or(api.Interface, spec.FirstInterface)
+	if !slices.ContainsFunc(resolve.Nodes(stack), func(n resolve.Node) bool { return n.IsServer() && n.Existing != nil }) {
+		api.Interface = cmp.Or(api.Interface, resolve.FirstInterface)
 	}
-	a := Addon{Name: KubeVIP, Namespace: "kube-system", Timeout: time.Duration(spec.DefaultTimeout)}
+	a := Addon{Name: KubeVIP, Namespace: "kube-system", Timeout: time.Duration(resolve.DefaultTimeout)}
 	if err := a.add(strings.NewReplacer("$ADDRESS", api.VIP, "$INTERFACE", api.Interface, "$IMAGE", kubeVIPImage).Replace(kubeVIPManifest)); err != nil {
 		panic(err) // The values are checked to be an address and a name.
 	}
@@ -42,7 +43,7 @@ func withBuiltIns(stack spec.Stack, login spec.Proxmox) map[string]spec.Addon {
 	for name, build := range map[string]func(*spec.Cluster, spec.Proxmox) spec.Addon{
 		spec.MetalLB: metalLB, spec.CloudController: cloudController, spec.CSIDriver: csiDriver,
 	} {
-		if cluster.BuiltIns()[name] {
+		if resolve.BuiltIns(cluster)[name] {
 			all[name] = amend(build(cluster, login), charts[name], all[name])
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -17,7 +18,7 @@ func platformExample(t *testing.T) spec.Stack {
 	t.Helper()
 	text, err := os.ReadFile("../../../examples/platform/Pulumi.platform.yaml")
 	require.NoError(t, err)
-	stack, err := spec.Read(strings.NewReader(string(text)))
+	stack, err := resolve.Read(strings.NewReader(string(text)))
 	require.NoError(t, err)
 	return stack
 }

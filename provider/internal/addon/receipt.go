@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 // receipt is the cluster's own note of an add-on.
@@ -30,7 +30,7 @@ type receipt struct {
 const (
 	receiptLabel  = "proxk3s/addon"
 	receiptPrefix = "proxk3s-addon-"
-	noteTimeout   = time.Duration(spec.DefaultTimeout)
+	noteTimeout   = time.Duration(resolve.DefaultTimeout)
 )
 
 func (k Kubectl) receipts(ctx context.Context) (map[string]receipt, error) {

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -101,7 +102,7 @@ func TestFirstFormatOpens(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []any{"home", 2026, "servers"}, []any{manifest.Cluster, manifest.Time.Year(), manifest.ServerToken})
 
-	problems := manifest.misfits(spec.Stack{Cluster: &spec.Cluster{Name: "other", Version: "v1.35.0+k3s1", Pools: map[string]spec.Pool{"a": {Count: 1}}}}.WithDefaults())
+	problems := manifest.misfits(resolve.WithDefaults(spec.Stack{Cluster: &spec.Cluster{Name: "other", Version: "v1.35.0+k3s1", Pools: map[string]spec.Pool{"a": {Count: 1}}}}))
 	require.ErrorContains(t, problems.Err(), "cluster.name: is other, and the backup's is home")
 	require.ErrorContains(t, problems.Err(), "cluster.version: is older than the backup's v1.36.4+k3s1")
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -129,7 +130,7 @@ func (m *Manifest) misfits(stack spec.Stack) (problems spec.Problems) {
 // prepare chooses the server to reset, if one is left, and says what will happen to each node. It fails
 // on whatever the `pulumi up` that follows would refuse.
 func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (deeds []string, err error) {
-	found, login := c.found, c.stack.Proxmox.WithEnvironment(os.Getenv)
+	found, login := c.found, resolve.WithEnvironment(c.stack.Proxmox, os.Getenv)
 	proxmox := sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx, login) })
 	if err := found.Observe(ctx, proxmox); err != nil {
 		return nil, err
@@ -173,7 +174,7 @@ func (c Cluster) choose(ctx context.Context, reset *k3s.Reset, problems *spec.Pr
 	var silent []string
 	for i, name := range reset.Names {
 		was := c.found.Applied[name]
-		vm, wanted := c.found.Machine(name, was.Turn.Platform, was.Slot.VMID), slices.IndexFunc(c.found.Declared, func(n spec.Node) bool { return n.Name == name })
+		vm, wanted := c.found.Machine(name, was.Turn.Platform, was.Slot.VMID), slices.IndexFunc(c.found.Declared, func(n resolve.Node) bool { return n.Name == name })
 		switch {
 		case answers[i] && reset.Seed.Name == "" && wanted >= 0 && was.IsServer() && was.Joined() && !c.found.Renews(c.found.Declared[wanted]):
 			reset.Seed = known[name]

@@ -11,6 +11,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -18,7 +19,7 @@ import (
 type bucket spec.S3
 
 func (b bucket) client() (*minio.Client, error) {
-	host, secure := spec.S3(b).Host()
+	host, secure := resolve.S3Host(spec.S3(b))
 	transport, err := minio.DefaultTransport(secure)
 	if err != nil {
 		return nil, err

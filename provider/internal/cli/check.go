@@ -13,6 +13,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -63,7 +64,7 @@ const maxConfigSize = 100 << 10
 
 func planFile(file io.Reader, warnings io.Writer) ([]plannedNode, error) {
 	nodes := []plannedNode{}
-	stack, err := spec.Read(file)
+	stack, err := resolve.Read(file)
 	if config, _ := json.Marshal(stack); err == nil && len(config) > maxConfigSize {
 		fmt.Fprintf(warnings, "warning: the config has about %d KiB, and on Linux Pulumi cannot start a program with more than 128; move long scripts out of it\n", len(config)>>10)
 	}

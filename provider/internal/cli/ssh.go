@@ -14,8 +14,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // exitSSH is OpenSSH's code for its own failures, which keeps them apart from the remote command's.
@@ -84,7 +84,7 @@ func findHost(command *cobra.Command, which *stackFlag, name string) (shell.Host
 	case len(known) == 0:
 		return host, cmp.Or(stack.clusterPast().Err(), errNothingBooted)
 	default:
-		return host, fmt.Errorf("the stack has no node %s that has booted; %s", name, spec.Suggest(name, slices.Sorted(maps.Keys(known))))
+		return host, fmt.Errorf("the stack has no node %s that has booted; %s", name, resolve.Suggest(name, slices.Sorted(maps.Keys(known))))
 	}
 }
 
@@ -98,8 +98,8 @@ func declaredNodes(command *cobra.Command, stack string) (names []string) {
 		return nil
 	}
 	text, _ := os.ReadFile(found.File(stack))
-	declared, _ := spec.Read(bytes.NewReader(text))
-	for _, node := range declared.Nodes() {
+	declared, _ := resolve.Read(bytes.NewReader(text))
+	for _, node := range resolve.Nodes(declared) {
 		names = append(names, node.Name)
 	}
 	return append(names, slices.Sorted(maps.Keys(declared.Machines))...)

@@ -12,6 +12,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -76,7 +77,7 @@ func (l loaded) entries() (entries []inventory.Entry) {
 		fleets = slices.Insert(fleets, 0, facts.Recall(l.clusterPast(), l.Stack).Fleet)
 	}
 	for _, fleet := range fleets {
-		declared := map[string]spec.Node{}
+		declared := map[string]resolve.Node{}
 		for _, n := range fleet.Declared {
 			declared[n.Name] = n
 		}

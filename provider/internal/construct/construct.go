@@ -16,8 +16,8 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // call is a program's request for one component.
@@ -101,7 +101,7 @@ func serve[Args any, Component pulumi.ComponentResource](
 			return component, c.warn(component, read.unknown, "This preview cannot check the component, or show what it holds. The update does both.")
 		}
 
-		args, err := spec.DecodeArguments[Args](read.values)
+		args, err := resolve.DecodeArguments[Args](read.values)
 		if err != nil {
 			return nil, err
 		}

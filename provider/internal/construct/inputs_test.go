@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 var (
@@ -72,7 +72,7 @@ func TestSecretsPassOnlyWhereTheyStaySecret(t *testing.T) {
 }
 
 func TestMisspeltKeyHidesItsValue(t *testing.T) {
-	_, err := spec.DecodeArguments[provider.K3sClusterArgs](read("cluster.pools.server.cuont", secret, nil).values)
+	_, err := resolve.DecodeArguments[provider.K3sClusterArgs](read("cluster.pools.server.cuont", secret, nil).values)
 	assert.ErrorContains(t, err, `cluster.pools.server.cuont: unknown key; did you mean "count"?`)
 	assert.NotContains(t, err.Error(), "hidden")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -79,8 +80,8 @@ type exam struct {
 
 // Examine checks a stack that has its defaults and no problems. state tells its own VMs from others.
 func Examine(ctx context.Context, stack spec.Stack, state step.State) Findings {
-	e := &exam{stack: stack, login: stack.Proxmox.WithEnvironment(os.Getenv), bridges: map[string][]pve.Bridge{}}
-	if !stack.Uses(spec.OnProxmox) && len(stack.Proxmox.Hosts) == 0 {
+	e := &exam{stack: stack, login: resolve.WithEnvironment(stack.Proxmox, os.Getenv), bridges: map[string][]pve.Bridge{}}
+	if !resolve.Uses(stack, spec.OnProxmox) && len(stack.Proxmox.Hosts) == 0 {
 		e.plan(ctx, state)
 		return e.Findings
 	}

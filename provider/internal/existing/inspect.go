@@ -11,6 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -23,7 +24,7 @@ var ErrSilent = errors.New("it does not answer")
 
 // Inspect asks a machine whether it can be a node. It changes nothing. One that was made a moment ago
 // is given some patience. What it lacks is returned as a spec.Problems.
-func Inspect(ctx context.Context, n spec.Node, owner string, patience time.Duration) (plan.Found, error) {
+func Inspect(ctx context.Context, n resolve.Node, owner string, patience time.Duration) (plan.Found, error) {
 	session := guest.Login(n, "").Session()
 	defer session.Close()
 	answered := false
@@ -84,7 +85,7 @@ func parseReport(output string) report {
 	return r
 }
 
-func (r report) problems(n spec.Node, owner string, from, to time.Time) (problems spec.Problems) {
+func (r report) problems(n resolve.Node, owner string, from, to time.Time) (problems spec.Problems) {
 	refuse := func(when bool, format string, args ...any) {
 		if when {
 			problems.Add(n.ExistingPath(), format, args...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -13,8 +14,8 @@ func TestWhatKeepsAMachineFromBeingANode(t *testing.T) {
 	t.Parallel()
 	const sound = "time 1000\nmark \narch arm64\nsystemd yes\nlacks \nmemory-cgroup on\nroute eth0\naddress 10.0.0.9\ninterface eth0\n"
 	const k3s = "k3s /etc/systemd/system/k3s.service\n"
-	n := spec.Node{Name: "pi", PoolName: "edge", Version: "v1.35.1+k3s1", Existing: &spec.ExistingMachine{NodeIP6: "fd00::9"}}
-	problems := func(n spec.Node, lines string) spec.Problems {
+	n := resolve.Node{Name: "pi", PoolName: "edge", Version: "v1.35.1+k3s1", Existing: &spec.ExistingMachine{NodeIP6: "fd00::9"}}
+	problems := func(n resolve.Node, lines string) spec.Problems {
 		return parseReport(sound+lines).problems(n, "stack", time.Unix(1000, 0), time.Unix(1010, 0))
 	}
 	// A later line replaces an earlier one.

@@ -14,6 +14,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -30,7 +31,7 @@ type Cluster struct {
 // Recall reads a cluster's past, for a stack that has a cluster.
 func Recall(past *step.Past, stack spec.Stack) *Cluster {
 	memory := k3s.Recall(past)
-	c := &Cluster{Memory: memory, Fleet: recall(past, stack, stack.Nodes(), memory.Nodes, step.LastOwner(past), memory.Credentials.PrivateKey)}
+	c := &Cluster{Memory: memory, Fleet: recall(past, stack, resolve.Nodes(stack), memory.Nodes, step.LastOwner(past), memory.Credentials.PrivateKey)}
 	c.Charter = memory.Charter
 	return c
 }
@@ -91,7 +92,7 @@ func (c *Cluster) Inspect(ctx context.Context, recent, preview bool, problems *s
 func (c *Cluster) NoteLost(ctx context.Context) {
 	c.Lost = map[string]bool{}
 	for name, host := range c.Known() {
-		stays := slices.ContainsFunc(c.Declared, func(n spec.Node) bool { return n.Name == name && !c.Renews(n) })
+		stays := slices.ContainsFunc(c.Declared, func(n resolve.Node) bool { return n.Name == name && !c.Renews(n) })
 		c.Lost[name] = host.Server && c.Applied[name].On(spec.Existing) && !stays && !host.Answers(ctx)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/machine"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
@@ -37,7 +38,7 @@ const (
 // Fleet is what is known of one component's nodes or machines.
 type Fleet struct {
 	plan.Facts
-	Declared []spec.Node
+	Declared []resolve.Node
 	// Logins has those that have booted.
 	Logins map[string]shell.Host
 	// Unread says why some of the machines' state could not be read.
@@ -50,9 +51,9 @@ type Fleet struct {
 
 // RecallMachines reads the past of a stack's machines. shared is that of the component with their owner and key.
 func RecallMachines(shared, past *step.Past, stack spec.Stack) *Fleet {
-	var declared []spec.Node
+	var declared []resolve.Node
 	for _, name := range slices.Sorted(maps.Keys(stack.Machines)) {
-		declared = append(declared, stack.MachineNode(name))
+		declared = append(declared, resolve.MachineNode(stack, name))
 	}
 	fleet := recall(past, stack, declared, machine.Recall(past), step.LastOwner(shared), MachinesKey(shared))
 	fleet.Unread = cmp.Or(shared.Err(), past.Err())
@@ -69,7 +70,7 @@ func RecallGroup(state step.State, stack spec.Stack) *Fleet {
 	return RecallMachines(state.Of(MachinesToken, MachinesName), state.Of(MachinesToken+"$"+MachineToken, MachinesName), stack)
 }
 
-func recall(past *step.Past, stack spec.Stack, declared []spec.Node, applied map[string]plan.Applied, owner string, key spec.Secret) *Fleet {
+func recall(past *step.Past, stack spec.Stack, declared []resolve.Node, applied map[string]plan.Applied, owner string, key spec.Secret) *Fleet {
 	f := &Fleet{
 		Facts: plan.Facts{
 			Applied: applied, Offline: map[string]bool{}, Domains: map[string]plan.VM{}, Leases: map[string]string{},
@@ -77,7 +78,7 @@ func recall(past *step.Past, stack spec.Stack, declared []spec.Node, applied map
 		},
 		Declared: declared, Logins: map[string]shell.Host{}, stack: stack, owner: owner, libvirt: map[string]spec.Libvirt{},
 	}
-	wanted := map[string]spec.Node{}
+	wanted := map[string]resolve.Node{}
 	for _, n := range declared {
 		wanted[n.Name] = n
 	}
@@ -108,7 +109,7 @@ func recall(past *step.Past, stack spec.Stack, declared []spec.Node, applied map
 }
 
 // updated lays what the stack says now over a recorded login, unless it speaks of the machine that is to follow.
-func (f *Fleet) updated(login shell.Host, n spec.Node) shell.Host {
+func (f *Fleet) updated(login shell.Host, n resolve.Node) shell.Host {
 	switch was := f.Applied[n.Name]; {
 	case !was.On(n.Pool.Platform):
 	case n.Existing == nil:

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 const root = "../../.."
@@ -111,7 +111,7 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		{"name: home", "name: [home]", false},
 	} {
 		file := strings.Replace(stackFile, edit.from, edit.to, 1)
-		_, err := spec.Read(strings.NewReader(file))
+		_, err := resolve.Read(strings.NewReader(file))
 		assert.Equal(t, edit.valid, err == nil, "decoding %q: %v", edit.to, err)
 		err = validate(t, file)
 		assert.Equal(t, edit.valid, err == nil, "validating %q: %v", edit.to, err)
@@ -125,7 +125,7 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 	file := stackFile + `    snapshots: {s3: {bucket: etcd, accessKey: a, secretKey: b}}
   k3s:libvirt: {local: {}}
 `
-	want, err := spec.Read(strings.NewReader(file))
+	want, err := resolve.Read(strings.NewReader(file))
 	require.NoError(t, err)
 	places := map[string]string{
 		"Proxmox": "k3s:proxmox: {", "Network": "lan: {", "Template": "ubuntu: {", "Pool": "server: {", "Cluster": "k3s:cluster:\n",
@@ -143,7 +143,7 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 			if object.Name() == "Cluster" {
 				entry = "    " + strings.TrimSuffix(entry, ", ") + "\n"
 			}
-			got, err := spec.Read(strings.NewReader(strings.Replace(file, place, place+entry, 1)))
+			got, err := resolve.Read(strings.NewReader(strings.Replace(file, place, place+entry, 1)))
 			require.NoError(t, err, entry)
 			assert.Equal(t, want, got, entry)
 			checked++

@@ -15,6 +15,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -31,7 +32,7 @@ type Booted struct {
 }
 
 // Login is how a node or a plain machine is logged in to, but for what Booted adds.
-func Login(n spec.Node, key spec.Secret) shell.Host {
+func Login(n resolve.Node, key spec.Secret) shell.Host {
 	if m := n.Existing; m != nil {
 		return shell.Host{
 			Name: n.Name, Address: m.Address, Port: m.Port, HostKey: m.HostKey, Bastion: m.Bastion,

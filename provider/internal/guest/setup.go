@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -57,7 +58,7 @@ type setupWant struct {
 type setupUsing struct {
 	Outfit
 	Host  shell.Host               `json:"host"`
-	Setup spec.Setup               `json:"setup"`
+	Setup resolve.Setup            `json:"setup"`
 	Disks map[string]spec.DataDisk `json:"disks,omitempty"`
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -67,7 +68,7 @@ func (s Shelf) Local(source, mode string) (Upload, error) {
 }
 
 // Files are those of a node's pool.
-func (s Shelf) Files(n spec.Node, problems *spec.Problems) Uploads {
+func (s Shelf) Files(n resolve.Node, problems *spec.Problems) Uploads {
 	uploads := Uploads{}
 	for path, file := range n.Setup.Files {
 		upload := Upload{Content: file.Content + string(file.Secret)}

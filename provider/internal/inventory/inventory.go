@@ -11,6 +11,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 	"gopkg.in/yaml.v3"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -24,7 +25,7 @@ type Entry struct {
 var groupName = strings.NewReplacer("-", "_", ".", "_", "+", "_")
 
 // EntryOf puts a node in the groups of its tags, which include cluster, role and pool.
-func EntryOf(n spec.Node, login shell.Host) Entry {
+func EntryOf(n resolve.Node, login shell.Host) Entry {
 	entry := Entry{Login: login}
 	for _, tag := range n.Tags {
 		// Ansible has its own use for these names.

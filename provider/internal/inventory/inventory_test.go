@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -18,9 +19,9 @@ import (
 var (
 	jump    = &spec.Bastion{Address: "jump.test", Port: 2200, User: "me", HostKey: "key-j", PrivateKey: "jump's key"}
 	entries = []Entry{
-		EntryOf(spec.Node{Name: "pi", PoolName: "edge", Tags: []string{"k3s-home", "v1.2"}},
+		EntryOf(resolve.Node{Name: "pi", PoolName: "edge", Tags: []string{"k3s-home", "v1.2"}},
 			shell.Host{Name: "pi", Address: "10.0.0.9", Port: 2222, User: "pi", HostKey: "key-p", Password: "hunter2", SudoPassword: "hunter2", Bastion: jump}),
-		EntryOf(spec.Node{Name: "nas", Tags: []string{"v1.2"}}, shell.Host{Name: "nas", Address: "10.0.0.7", User: "ubuntu", HostKey: "key-n", Bastion: jump}),
+		EntryOf(resolve.Node{Name: "nas", Tags: []string{"v1.2"}}, shell.Host{Name: "nas", Address: "10.0.0.7", User: "ubuntu", HostKey: "key-n", Bastion: jump}),
 	}
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 type addonsWant struct {
@@ -41,7 +41,7 @@ func (a *api) holdAddress(ctx context.Context, kubeVIP addon.Set, address string
 		return err
 	}
 	step.Status(ctx, "waiting for the API at %s", address)
-	err := poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
+	err := poll.Until(ctx, time.Duration(resolve.DefaultTimeout), func(ctx context.Context) error {
 		_, err := a.kubectl(ctx, "get", "--raw=/readyz", "--server="+apiURL(address))
 		return err
 	})

@@ -9,16 +9,16 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // This file is for a cluster that something else founded, and that may still have nodes of its own.
 
 var errNameTaken = errors.New("the cluster has a node of this name already, which was not touched; rename the cluster, the pool or the machine")
 
-func (n *kubeNode) foreign() bool { return n.Metadata.Labels[spec.ClusterLabel] == "" }
+func (n *kubeNode) foreign() bool { return n.Metadata.Labels[resolve.ClusterLabel] == "" }
 
 func (n *kubeNode) isServer() bool { return n.Metadata.Labels["node-role.kubernetes.io/etcd"] != "" }
 
@@ -37,7 +37,7 @@ func (s Servers) isForeign(ctx context.Context, name string, timeout time.Durati
 // and of its name first, since a server that is wrong about either is a member of etcd before it finds out.
 func (j *joiner) knock(ctx context.Context) (join map[string]any, force bool, err error) {
 	door := j.Founding.Join
-	hash, _ := door.Parts()
+	hash, _ := resolve.JoinParts(*door)
 	status, err := j.self.Try(ctx, knockScript, shell.Values{"url": door.URL, "hash": hash, "token": string(j.Founding.AgentToken), "name": j.Host.Name})
 	switch {
 	case shell.Failed(err):
@@ -106,8 +106,8 @@ func (h Host) secede(ctx context.Context) error {
 		return nil
 	}
 	step.Status(ctx, "taking %s out of etcd", h.Name)
-	cluster := nodes[own].Metadata.Labels[spec.ClusterLabel]
-	agents := fmt.Sprintf("--selector=%s=%s,!node-role.kubernetes.io/etcd", spec.ClusterLabel, cluster)
+	cluster := nodes[own].Metadata.Labels[resolve.ClusterLabel]
+	agents := fmt.Sprintf("--selector=%s=%s,!node-role.kubernetes.io/etcd", resolve.ClusterLabel, cluster)
 	if _, err := api.kubectl(ctx, "delete", "nodes", "--wait=false", agents); err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (h Host) secede(ctx context.Context) error {
 	}
 	// A server that has been removed leaves a tombstone, and may end by itself.
 	const left = `[[ -e /var/lib/rancher/k3s/server/db/etcd/tombstone ]] || ! systemctl is-active --quiet k3s || fail "it is still a member of etcd"`
-	err = poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
+	err = poll.Until(ctx, time.Duration(resolve.DefaultTimeout), func(ctx context.Context) error {
 		if _, err := self.Try(ctx, left, nil); err == nil {
 			return nil
 		}
@@ -124,7 +124,7 @@ func (h Host) secede(ctx context.Context) error {
 		doomed := []string{"delete", "nodes", "--wait=false", "--ignore-not-found", h.Name}
 		nodes, _ := list[kubeNode](ctx, api, nodesPath)
 		for _, n := range nodes {
-			if n.Metadata.Labels[spec.ClusterLabel] == cluster && !n.ready() {
+			if n.Metadata.Labels[resolve.ClusterLabel] == cluster && !n.ready() {
 				doomed = append(doomed, n.Metadata.Name)
 			}
 		}

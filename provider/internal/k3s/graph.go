@@ -15,6 +15,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -112,7 +113,7 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	var ready []pulumi.Resource
 	if n.Turn.Setup.Number > 0 { // Once a node has had a setup, it keeps the step that takes that back.
 		login := pulumix.Apply(machine, func(h Host) shell.Host { return h.Host })
-		ready = append(ready, guest.Setup(g.Scope, n, login, guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: g.Cluster.ProxyEnvironment()}).Resource)
+		ready = append(ready, guest.Setup(g.Scope, n, login, guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: resolve.NodeEnvironment(g.Cluster)}).Resource)
 	}
 	ready = append(ready, g.install(n, host, machine, step.After(ready...)))
 	if g.Plan.Adopts && n.IsServer() {
@@ -173,8 +174,8 @@ func (g *Graph) serversAfter(names []string) pulumix.Output[Servers] {
 func (g *Graph) departure(name string, health plan.Health, pool spec.Pool, retire bool) departure {
 	return departure{
 		Host: g.Known[name], Drain: health != plan.Down, Alive: health == plan.Up, Retire: retire, Shared: g.Plan.Adopts,
-		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, spec.DefaultTimeout)),
-		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, spec.DefaultTimeout)),
+		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, resolve.DefaultTimeout)),
+		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, resolve.DefaultTimeout)),
 	}
 }
 

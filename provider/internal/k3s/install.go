@@ -12,6 +12,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -45,7 +46,7 @@ func (g *Graph) installValues(n *plan.Node, host Host) shell.Values {
 	ssh := g.Cluster.SSH
 	values := shell.Values{
 		"version": string(n.Version),
-		"url":     n.Version.URL(g.Cluster.Mirror),
+		"url":     resolve.ReleaseURL(n.Version, g.Cluster.Mirror),
 		"images":  flag(g.Cluster.Images),
 		"config":  toYAML(config),
 		"unit":    host.unit(),
@@ -58,13 +59,13 @@ func (g *Graph) installValues(n *plan.Node, host Host) shell.Values {
 	if n.Existing == nil {
 		values["password"] = string(ssh.ConsolePassword)
 	}
-	if g.Cluster.LocalMirror() {
+	if resolve.LocalMirror(g.Cluster) {
 		values["url"] = ""
 	}
 	for name, content := range n.ConfigFiles {
-		values[spec.ConfigFolder+name] = content
+		values[resolve.ConfigFolder+name] = content
 	}
-	maps.Copy(values, g.Cluster.ProxyEnvironment())
+	maps.Copy(values, resolve.NodeEnvironment(g.Cluster))
 	return values
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -128,7 +129,7 @@ func (j *joiner) start(ctx context.Context) (time.Time, error) {
 		"renew": flag(j.Host.Server && j.sameDisk() && j.last.Restarts != j.want.Restarts),
 	}
 	if join != nil {
-		join["node-label"] = spec.ClusterLabel + "=" + j.Cluster
+		join["node-label"] = resolve.ClusterLabel + "=" + j.Cluster
 		if len(j.want.Taints) > 0 {
 			join["node-taint"] = j.want.Taints // So that no pod lands before they are set.
 		}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 // What is ours on a Node is noted on the Node itself, in the same request, so that the two cannot part.
@@ -111,7 +111,7 @@ func mark(node *kubeNode, patch nodePatch, labels map[string]string, taints []st
 	var ours []string
 	all := []any{}
 	for _, text := range taints {
-		taint := spec.ParseTaint(text)
+		taint := resolve.ParseTaint(text)
 		ours, all = append(ours, taint.ID()), append(all, taint)
 	}
 	if ours = append(ours, note(taintsNote, ours)...); len(ours) == 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -72,7 +73,7 @@ func (r Reset) Run(ctx context.Context) error {
 		}))
 	}
 	r.Say("waiting for %s", seed.Name)
-	waiting := joiner{arrival: arrival{Host: r.Seed, Timeout: time.Duration(spec.DefaultTimeout)}, self: seed, api: Servers{r.Seed}.api()}
+	waiting := joiner{arrival: arrival{Host: r.Seed, Timeout: time.Duration(resolve.DefaultTimeout)}, self: seed, api: Servers{r.Seed}.api()}
 	defer waiting.api.close()
 	if err = r.tidy(ctx, waiting.api); err == nil {
 		err = waiting.awaitReady(ctx, started)
@@ -108,7 +109,7 @@ func (r Reset) reset(ctx context.Context, seed session) (started time.Time, err 
 	output, err := seed.Try(ctx, asideScript+resetScript, shell.Values{
 		"path": restorePath, "epoch": strconv.Itoa(r.Epoch),
 		"join": toYAML(map[string]string{
-			"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken), "node-label": spec.ClusterLabel + "=" + r.Cluster,
+			"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken), "node-label": resolve.ClusterLabel + "=" + r.Cluster,
 		}),
 	})
 	if output == "undone" {
@@ -122,7 +123,7 @@ func (r Reset) reset(ctx context.Context, seed session) (started time.Time, err 
 
 // tidy deletes the Nodes that the stack had at the time of the snapshot, and has no more.
 func (r Reset) tidy(ctx context.Context, api *api) error {
-	return poll.Until(ctx, time.Duration(spec.DefaultTimeout), func(ctx context.Context) error {
+	return poll.Until(ctx, time.Duration(resolve.DefaultTimeout), func(ctx context.Context) error {
 		nodes, err := list[kubeNode](ctx, api, nodesPath)
 		if err != nil {
 			return err

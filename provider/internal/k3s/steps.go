@@ -9,6 +9,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -28,7 +29,7 @@ func Declared(cluster *spec.Cluster) Credentials {
 	given := Credentials{ServerToken: cluster.ServerToken, AgentToken: cluster.AgentToken, PrivateKey: cluster.SSH.PrivateKey}
 	if cluster.Join != nil {
 		// Unless a cluster was given a token for its agents, they have the servers'.
-		_, given.ServerToken = cluster.Join.Parts()
+		_, given.ServerToken = resolve.JoinParts(*cluster.Join)
 		given.AgentToken = cmp.Or(given.AgentToken, given.ServerToken)
 	}
 	return given

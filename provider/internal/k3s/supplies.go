@@ -9,6 +9,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -21,7 +22,7 @@ const (
 var binaryNames = map[string]string{"amd64": "k3s", "arm64": "k3s-arm64", "arm": "k3s-armhf"}
 
 // Supply finds the files that a node gets from the machine that runs Pulumi. arch is empty for a VM.
-func Supply(cluster *spec.Cluster, n spec.Node, arch string, shelf guest.Shelf, problems *spec.Problems) (guest.Uploads, plan.Supplies) {
+func Supply(cluster *spec.Cluster, n resolve.Node, arch string, shelf guest.Shelf, problems *spec.Problems) (guest.Uploads, plan.Supplies) {
 	uploads := shelf.Files(n, problems)
 	add := func(key, source, path, mode string) {
 		upload, err := shelf.Local(source, mode)
@@ -32,7 +33,7 @@ func Supply(cluster *spec.Cluster, n spec.Node, arch string, shelf guest.Shelf, 
 	for i, archive := range cluster.ImageArchives {
 		add(fmt.Sprintf("cluster.imageArchives[%d]", i), archive, fmt.Sprint(imagesFolder, "proxk3s-", plan.Digest(archive)[:4], "-", filepath.Base(archive)), "644")
 	}
-	if cluster.LocalMirror() {
+	if resolve.LocalMirror(cluster) {
 		arch = cmp.Or(arch, "amd64")
 		// A folder without versions in it is one release, as K3s's own build leaves it.
 		folder := firstThere(filepath.Join(cluster.Mirror, string(n.Version)), cluster.Mirror)

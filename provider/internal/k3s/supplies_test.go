@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -48,7 +49,7 @@ func TestSupplyFindsAReleaseInALocalMirror(t *testing.T) {
 				require.NoError(t, os.WriteFile(filepath.Join(mirror, path), []byte(content), 0o600))
 			}
 			var problems spec.Problems
-			uploads, supplies := Supply(&spec.Cluster{Mirror: mirror, Images: test.images}, spec.Node{Version: "v1.36.4+k3s1"}, test.arch, guest.Shelf{}, &problems)
+			uploads, supplies := Supply(&spec.Cluster{Mirror: mirror, Images: test.images}, resolve.Node{Version: "v1.36.4+k3s1"}, test.arch, guest.Shelf{}, &problems)
 			if test.says != "" {
 				require.Len(t, problems, 1)
 				assert.Contains(t, problems[0].Message, test.says)
@@ -71,7 +72,7 @@ func TestAChangedArchiveIsSentWithoutARestart(t *testing.T) {
 	cluster, digests := &spec.Cluster{Mirror: "https://mirror.test", ImageArchives: []string{archive}}, map[string]bool{}
 	for _, content := range []string{"one", "two", "one"} {
 		require.NoError(t, os.WriteFile(archive, []byte(content), 0o600))
-		_, supplies := Supply(cluster, spec.Node{}, "", guest.Shelf{}, new(spec.Problems))
+		_, supplies := Supply(cluster, resolve.Node{}, "", guest.Shelf{}, new(spec.Problems))
 		assert.Empty(t, supplies.Binary)
 		digests[supplies.All] = true
 	}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 // API is a way to a cluster's API.
@@ -53,7 +53,7 @@ type Node struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Unschedulable bool
-		Taints        []spec.Taint
+		Taints        []resolve.Taint
 	}
 	Status struct{ Conditions []metav1.Condition }
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cloudimage"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/virsh"
@@ -167,7 +168,7 @@ func Maker(owner string, hosts map[string]spec.Libvirt) guest.Maker {
 	return func(scope *step.Scope, n *plan.Node, login shell.Host, after pulumi.Resource) pulumix.Output[guest.Booted] {
 		want := claimWant{Title: virsh.Title{Owner: owner, Name: n.Name}, Slot: n.Slot, Host: hosts[n.Host]}
 		claimed := claim.Register(scope, n.Name, want, pulumix.Val(step.None{}), step.After(after))
-		using := domainUsing{Claim: want, Image: n.Template.Source(), Login: login, Timeout: time.Duration(n.Pool.ReadyTimeout)}
+		using := domainUsing{Claim: want, Image: resolve.SourceImage(n.Template), Login: login, Timeout: time.Duration(n.Pool.ReadyTimeout)}
 		return domain.Register(scope, n.Name, n.Machine, pulumix.Val(using), step.After(claimed.Resource)).Got
 	}
 }

@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // Node is a wanted node or plain machine, with what each of its steps is to record.
 type Node struct {
-	spec.Node
+	resolve.Node
 	Was Applied
 	VM  VM
 	// Host is where its VM is, or is going.
@@ -31,7 +32,7 @@ type Node struct {
 	After []string
 }
 
-func newNode(declared spec.Node, facts Facts) *Node {
+func newNode(declared resolve.Node, facts Facts) *Node {
 	return &Node{Node: declared, Was: facts.Applied[declared.Name], VM: facts.Machine(declared.Name, declared.Pool.Platform, declared.VMID)}
 }
 
@@ -66,7 +67,7 @@ func (n *Node) relisted() bool {
 }
 
 // Renews says whether a node is to get a new disk, or an existing machine to be taken into use anew.
-func (f Facts) Renews(declared spec.Node) bool {
+func (f Facts) Renews(declared resolve.Node) bool {
 	n := newNode(declared, f)
 	n.Slot = n.nextSlot(Found{})
 	return n.Fresh()
@@ -98,7 +99,7 @@ func (n *Node) origin() string {
 	case n.ISO != "":
 		return "machine with " + n.ISO
 	case n.Template.OnlyImage():
-		return "copy of " + path.Base(n.Template.Source().URL)
+		return "copy of " + path.Base(resolve.SourceImage(n.Template).URL)
 	case n.Pool.Clone == spec.AutoClone:
 		return "clone of " + n.Pool.Template
 	}
@@ -139,7 +140,7 @@ func (n *Node) wantMachine(facts Facts) {
 
 // Connect gives the hardware a NIC for each link. Only the first with a gateway gets it, as two default
 // routes would take turns.
-func (h *Hardware) Connect(links []spec.Link) {
+func (h *Hardware) Connect(links []resolve.Link) {
 	prefixed := func(address, cidr string) string {
 		_, length, _ := strings.Cut(cidr, "/")
 		return address + "/" + length
@@ -167,15 +168,15 @@ func (h *Hardware) Connect(links []spec.Link) {
 
 func (n *Node) wantK3s(stack spec.Stack, facts Facts, epoch int) {
 	if n.Existing != nil {
-		stack.Cluster.SetNodeIP(n.Node, n.Address)
-		n.Config.Default("flannel-iface", n.Slot.Found.Interface)
+		n.SetNodeIP(stack.Cluster, n.Address)
+		n.SetDefault("flannel-iface", n.Slot.Found.Interface)
 	}
 	if n.On(spec.OnProxmox) {
 		topology := map[string]string{"topology.kubernetes.io/region": stack.Proxmox.Region, "topology.kubernetes.io/zone": n.Host}
 		maps.Copy(topology, n.Labels)
 		n.Labels = topology
 	}
-	images := stack.Cluster.Images && !stack.Cluster.LocalMirror()
+	images := stack.Cluster.Images && !resolve.LocalMirror(stack.Cluster)
 	revision := Digest(struct {
 		Version  spec.Version      `json:"version"`
 		Binary   string            `json:"binary,omitempty"`
@@ -193,7 +194,7 @@ func (n *Node) wantK3s(stack spec.Stack, facts Facts, epoch int) {
 	}
 	if n.IsServer() {
 		shared := maps.Clone(n.Config)
-		maps.DeleteFunc(shared, func(key string, _ any) bool { return !slices.Contains(spec.SharedFlags, key) })
+		maps.DeleteFunc(shared, func(key string, _ any) bool { return !slices.Contains(resolve.SharedFlags, key) })
 		n.Member.Shared = Digest(shared)
 	}
 }
@@ -221,7 +222,7 @@ func (n *Node) wantTurn(facts Facts, revision string, mustRoll bool) {
 
 // setupDigest is empty for a node that has nothing to be set up with.
 func (n *Node) setupDigest(supplies Supplies) string {
-	if Digest(n.Setup) == Digest(spec.Setup{}) && supplies.All == "" && len(n.Disks) == 0 {
+	if Digest(n.Setup) == Digest(resolve.Setup{}) && supplies.All == "" && len(n.Disks) == 0 {
 		return ""
 	}
 	return Digest([]any{n.Setup, supplies.All, n.Disks})

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -39,7 +40,7 @@ type Leaver struct {
 
 // New plans a stack that has its defaults and no problems. The error is a spec.Problems.
 func New(stack spec.Stack, facts Facts) (*Plan, error) {
-	p := newPlan(stack.Nodes(), facts)
+	p := newPlan(resolve.Nodes(stack), facts)
 	p.Founded, p.Adopts = facts.Founded() && (!facts.Refound || facts.HasServer()), stack.Cluster.Join != nil
 	if facts.Charter != nil {
 		p.Charter = *facts.Charter
@@ -57,7 +58,7 @@ func New(stack spec.Stack, facts Facts) (*Plan, error) {
 }
 
 // NewMachines plans plain machines. The error is a spec.Problems.
-func NewMachines(declared []spec.Node, facts Facts) ([]*Node, error) {
+func NewMachines(declared []resolve.Node, facts Facts) ([]*Node, error) {
 	p := newPlan(declared, facts)
 	var problems spec.Problems
 	for _, n := range p.Nodes {
@@ -71,7 +72,7 @@ func NewMachines(declared []spec.Node, facts Facts) ([]*Node, error) {
 	return p.Nodes, problems.Err()
 }
 
-func newPlan(declared []spec.Node, facts Facts) *Plan {
+func newPlan(declared []resolve.Node, facts Facts) *Plan {
 	p := &Plan{facts: facts}
 	wanted := map[string]bool{}
 	for _, each := range declared {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -305,7 +306,7 @@ func TestWarnings(t *testing.T) {
 func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 	t.Parallel()
 	applied := plan.Facts{Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}}
-	before := stack(count("s", 1), count("w", 0)).WithDefaults()
+	before := resolve.WithDefaults(stack(count("s", 1), count("w", 0)))
 	first, err := plan.New(before, plan.Facts{})
 	require.NoError(t, err)
 	n := first.Nodes[0]
@@ -330,8 +331,8 @@ func TestRevisionsAreStable(t *testing.T) {
 
 // BenchmarkPlan plans an upgrade of a running cluster of 1,000 nodes.
 func BenchmarkPlan(b *testing.B) {
-	large := all(count("w", spec.MaxNodes-3), agentsAtOnce(10), cluster(func(c *spec.Cluster) { c.PodCIDR = "10.64.0.0/12" }))
-	first, err := plan.New(stack(large).WithDefaults(), plan.Facts{})
+	large := all(count("w", resolve.MaxNodes-3), agentsAtOnce(10), cluster(func(c *spec.Cluster) { c.PodCIDR = "10.64.0.0/12" }))
+	first, err := plan.New(resolve.WithDefaults(stack(large)), plan.Facts{})
 	require.NoError(b, err)
 	facts := plan.Facts{Charter: &first.Charter, Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}}
 	survey := plan.Survey{Quorum: true, Ready: map[string]bool{}, Running: map[string]bool{}}
@@ -341,11 +342,11 @@ func BenchmarkPlan(b *testing.B) {
 		survey.Ready[n.Name], survey.Running[n.Name] = true, true
 	}
 	for b.Loop() {
-		upgrade := stack(large, version("v1.36.4+k3s1")).WithDefaults()
-		require.Empty(b, upgrade.Problems())
+		upgrade := resolve.WithDefaults(stack(large, version("v1.36.4+k3s1")))
+		require.Empty(b, resolve.Check(upgrade))
 		p, err := plan.New(upgrade, facts)
 		require.NoError(b, err)
 		require.NoError(b, p.Schedule(survey, func(string) bool { return false }))
-		require.Len(b, p.Describe(), spec.MaxNodes+1)
+		require.Len(b, p.Describe(), resolve.MaxNodes+1)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -46,7 +47,7 @@ func found(hostname, machineID, address string) plan.Found {
 func TestExistingMachines(t *testing.T) {
 	t.Parallel()
 	a := found("a", "1", "10.0.5.1")
-	first, err := plan.New(stack(pis("a")).WithDefaults(), plan.Facts{Found: map[string]plan.Found{"a": a}})
+	first, err := plan.New(resolve.WithDefaults(stack(pis("a"))), plan.Facts{Found: map[string]plan.Found{"a": a}})
 	require.NoError(t, err)
 	assert.Equal(t, spec.Config{"node-name": "a", "node-ip": "10.0.5.1", "flannel-iface": "end0"}, first.Nodes[3].Config)
 	assert.Empty(t, first.Nodes[3].Labels)
@@ -81,9 +82,9 @@ func TestExistingMachines(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wanted, facts := stack(pis("a"), test.to).WithDefaults(), settled(first.Nodes)
+			wanted, facts := resolve.WithDefaults(stack(pis("a"), test.to)), settled(first.Nodes)
 			facts.Charter, facts.Found = &first.Charter, map[string]plan.Found{}
-			for _, n := range wanted.Nodes() {
+			for _, n := range resolve.Nodes(wanted) {
 				if facts.Renews(n) {
 					facts.Found[n.Name] = test.found
 				}
@@ -107,7 +108,7 @@ func TestPlainMachines(t *testing.T) {
 		s := stack(func(s *spec.Stack) {
 			s.Machines, s.Libvirt = map[string]spec.Machine{"nas": machine}, map[string]spec.Libvirt{"box": {}}
 		})
-		return plan.NewMachines([]spec.Node{s.WithDefaults().MachineNode("nas")}, facts)
+		return plan.NewMachines([]resolve.Node{resolve.MachineNode(resolve.WithDefaults(s), "nas")}, facts)
 	}
 	first, err := planOf(plan.Facts{}, func(*spec.Machine) {})
 	require.NoError(t, err)
@@ -149,16 +150,16 @@ func TestPlainMachines(t *testing.T) {
 
 func TestOnlyTheFirstNICWithAGatewayHoldsTheDefaultRoute(t *testing.T) {
 	t.Parallel()
-	link := func(address, gateway string) spec.Link {
-		return spec.Link{NIC: spec.NIC{Address: address}, On: spec.Network{CIDR: "10.0.0.0/24", Gateway: gateway}}
+	link := func(address, gateway string) resolve.Link {
+		return resolve.Link{NIC: spec.NIC{Address: address}, On: spec.Network{CIDR: "10.0.0.0/24", Gateway: gateway}}
 	}
-	for want, first := range map[[2]string]spec.Link{
+	for want, first := range map[[2]string]resolve.Link{
 		{"10.0.0.1", ""}: link("10.0.0.5", "10.0.0.1"),
 		{"", "10.0.1.1"}: link("10.0.0.5", ""),
 		{"", ""}:         link(spec.DHCP, "10.0.0.1"),
 	} {
 		var h plan.Hardware
-		h.Connect([]spec.Link{first, link("10.0.1.5", "10.0.1.1")})
+		h.Connect([]resolve.Link{first, link("10.0.1.5", "10.0.1.1")})
 		assert.Equal(t, want, [2]string{h.NICs[0].Gateway, h.NICs[1].Gateway})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -72,7 +73,7 @@ func anyEdit(r *rand.Rand) edit {
 func extend(r *rand.Rand, edits []edit, draw func(*rand.Rand) edit) []edit {
 	for range 1 + r.IntN(4) {
 		longer := append(slices.Clone(edits), draw(r))
-		if len(stack(longer...).WithDefaults().Problems()) == 0 {
+		if len(resolve.Check(resolve.WithDefaults(stack(longer...)))) == 0 {
 			edits = longer
 		}
 	}
@@ -197,9 +198,9 @@ func requireAsked(w *world, stacks ...spec.Stack) {
 	w.t.Helper()
 	asked := map[string]bool{}
 	for i := 1; i < len(stacks); i++ {
-		next := stacks[i].WithDefaults().Nodes()
-		for _, was := range stacks[i-1].WithDefaults().Nodes() {
-			j := slices.IndexFunc(next, func(n spec.Node) bool { return n.Name == was.Name })
+		next := resolve.Nodes(resolve.WithDefaults(stacks[i]))
+		for _, was := range resolve.Nodes(resolve.WithDefaults(stacks[i-1])) {
+			j := slices.IndexFunc(next, func(n resolve.Node) bool { return n.Name == was.Name })
 			asked[was.Name] = asked[was.Name] || j < 0 || next[j].Pool.Rebuild > was.Pool.Rebuild || next[j].Own.Rebuild > was.Own.Rebuild
 		}
 	}

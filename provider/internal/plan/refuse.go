@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -24,7 +25,7 @@ func FixedSettings(stack spec.Stack) map[string]string {
 	if c.Join != nil {
 		fixed["cluster.join"] = "what it was"
 	}
-	server := stack.Nodes()[0]
+	server := resolve.Nodes(stack)[0]
 	for key, standard := range fixedFlags {
 		if value, set := server.Config[key]; set {
 			standard = value

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -185,7 +186,7 @@ func (w *world) survey(p *plan.Plan) plan.Survey {
 
 // plan does what a preview does.
 func (w *world) plan(stack spec.Stack) (*plan.Plan, error) {
-	p, err := plan.New(stack.WithDefaults(), w.facts())
+	p, err := plan.New(resolve.WithDefaults(stack), w.facts())
 	if err != nil {
 		return nil, err
 	}
@@ -206,7 +207,7 @@ func (w *world) mustPlan(stack spec.Stack) *plan.Plan {
 // up runs a stack to its end.
 func (w *world) up(stack spec.Stack) {
 	w.t.Helper()
-	require.Empty(w.t, stack.WithDefaults().Problems())
+	require.Empty(w.t, resolve.Check(resolve.WithDefaults(stack)))
 	w.run(w.mustPlan(stack), never)
 	w.requireSettled(stack)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/machine"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
@@ -39,7 +40,7 @@ func Provider() p.Provider {
 		if err := json.Unmarshal(text, &settings); err != nil {
 			return err
 		}
-		client = pve.NewClient(settings.Proxmox.WithEnvironment(os.Getenv))
+		client = pve.NewClient(resolve.WithEnvironment(settings.Proxmox, os.Getenv))
 		if settings.Relay == nil {
 			return nil
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -46,7 +47,7 @@ func (p *Project) Config(ctx context.Context, stack string) (spec.Stack, error) 
 	for key, entry := range listed {
 		config[key] = entry.Value
 	}
-	return spec.FromConfig(config)
+	return resolve.FromConfig(config)
 }
 
 // State is a stack's state, as a run of the program would find it.

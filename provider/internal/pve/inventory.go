@@ -11,6 +11,7 @@ import (
 
 	"github.com/luthermonson/go-proxmox"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -76,7 +77,7 @@ func (i *Inventory) CheckHost(host string) error {
 	online, known := i.Online[host]
 	switch {
 	case !known:
-		return fmt.Errorf("there is no Proxmox host %s; %s", host, spec.Suggest(host, slices.Sorted(maps.Keys(i.Online))))
+		return fmt.Errorf("there is no Proxmox host %s; %s", host, resolve.Suggest(host, slices.Sorted(maps.Keys(i.Online))))
 	case !online:
 		return fmt.Errorf("host %s is offline; bring it back, or choose another", host)
 	}
@@ -94,7 +95,7 @@ func (i *Inventory) CheckStorage(host, name, content string) error {
 			}
 		}
 		slices.Sort(names)
-		return fmt.Errorf("host %s has no storage %s that this login may audit; %s", host, name, spec.Suggest(name, names))
+		return fmt.Errorf("host %s has no storage %s that this login may audit; %s", host, name, resolve.Suggest(name, names))
 	}
 	if !slices.Contains(storage.Content, content) {
 		return fmt.Errorf("storage %s does not take the content type %s; choose another, or run `pvesm set %s --content %s,%s` on a host",

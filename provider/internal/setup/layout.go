@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -29,8 +30,8 @@ func (i *interview) chooseNodes(context.Context) error {
 	var servers, agents int
 	count := func(target *int, least int) func(string) error {
 		return func(text string) (err error) {
-			if *target, err = strconv.Atoi(text); err != nil || *target < least || *target > spec.MaxNodes {
-				return fmt.Errorf("%q is not a possible count; use %d to %d", text, least, spec.MaxNodes)
+			if *target, err = strconv.Atoi(text); err != nil || *target < least || *target > resolve.MaxNodes {
+				return fmt.Errorf("%q is not a possible count; use %d to %d", text, least, resolve.MaxNodes)
 			}
 			return nil
 		}
@@ -70,7 +71,7 @@ func (i *interview) freeAddresses(text string) (free []netip.Addr, err error) {
 	if !i.network.Contains(first.Prev()) || !i.network.Contains(last.Next()) || last.Less(first) {
 		return nil, fmt.Errorf("%q is not a range of addresses inside %s; write the first and the last, like 192.168.1.50-192.168.1.69", text, i.network)
 	}
-	for address := first; !last.Less(address) && len(free) < 3*spec.MaxNodes; address = address.Next() {
+	for address := first; !last.Less(address) && len(free) < 3*resolve.MaxNodes; address = address.Next() {
 		if holder, taken := i.taken[address]; taken {
 			return nil, fmt.Errorf("%s is %s; choose a range without it", address, holder)
 		}

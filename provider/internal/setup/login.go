@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // canonical spells a login as a stack would.
 func canonical(endpoint string, token spec.Secret) spec.Proxmox {
-	return spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{endpoint}, APIToken: token}}.WithDefaults().Proxmox
+	return resolve.WithDefaults(spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{endpoint}, APIToken: token}}).Proxmox
 }
 
 // logIn sends the token only once the endpoint's certificate is trusted.

@@ -16,6 +16,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -76,7 +77,7 @@ func Interview(ctx context.Context, stack string, choices Choices, user User) (D
 	if err := stackFile.Execute(&file, i); err != nil {
 		return Draft{}, err
 	}
-	drafted, err := spec.Read(bytes.NewReader(file.Bytes()))
+	drafted, err := resolve.Read(bytes.NewReader(file.Bytes()))
 	drafted.Proxmox.APIToken = i.Token
 	return Draft{file.Bytes(), drafted}, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -110,7 +111,7 @@ func TestAnInterviewGivesAValidStack(t *testing.T) {
 	require.Equal(t, "192.0.2.50", draft.Stack.Cluster.API.VIP)
 	require.Equal(t, 9001, draft.Stack.Templates["ubuntu"].VMID)
 	var nodes []string
-	for _, n := range draft.Stack.Nodes() {
+	for _, n := range resolve.Nodes(draft.Stack) {
 		nodes = append(nodes, fmt.Sprint(n.Name, " ", n.Address, " ", n.VMID, n.Memory))
 	}
 	require.Equal(t, []string{

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 func (i *interview) chooseHosts(context.Context) error {
@@ -38,7 +38,7 @@ func (i *interview) pick(choice *string, question, flag, usual string, names []s
 	}
 	return i.settle(choice, fmt.Sprintf("%s (%s)", question, strings.Join(names, ", ")), flag, usual, func(name string) error {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("%s is not among those that fit on %s; %s", name, i.Hosts, spec.Suggest(name, names))
+			return fmt.Errorf("%s is not among those that fit on %s; %s", name, i.Hosts, resolve.Suggest(name, names))
 		}
 		return nil
 	})

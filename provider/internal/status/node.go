@@ -11,6 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -172,7 +173,7 @@ func (s *sighting) judgeNode(n *Node) {
 		}
 	}
 	for _, taint := range s.applied.Member.Taints {
-		if !slices.Contains(s.listed.Spec.Taints, spec.ParseTaint(taint)) {
+		if !slices.Contains(s.listed.Spec.Taints, resolve.ParseTaint(taint)) {
 			n.drift("its taint %s was changed or removed; put it back with `kubectl taint --overwrite node %s %[1]s`", taint, n.Name)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -43,7 +44,7 @@ func Take(ctx context.Context, stack spec.Stack, past *step.Past) (Report, error
 	for name, applied := range s.cluster.Applied {
 		s.sightings[name] = &sighting{applied: applied}
 	}
-	login := stack.Proxmox.WithEnvironment(os.Getenv)
+	login := resolve.WithEnvironment(stack.Proxmox, os.Getenv)
 	s.askPlatforms(ctx, login)
 	s.askNodes(ctx)
 	s.askKubernetes(ctx, k3s.Kubeconfig(past))

@@ -16,6 +16,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
@@ -71,7 +72,7 @@ var build = step.Kind[edition, buildUsing, step.None]{
 func runBuild(ctx context.Context, want edition, using buildUsing) error {
 	client, t := pve.From(ctx), using.Template
 	// The old template stays until the new image is here.
-	image, err := using.Shelf.stock(ctx, client, t.Source())
+	image, err := using.Shelf.stock(ctx, client, resolve.SourceImage(t))
 	if err != nil {
 		return err
 	}
@@ -111,7 +112,7 @@ func runBuild(ctx context.Context, want edition, using buildUsing) error {
 func builderConfig(want edition, using buildUsing, image string, host shell.Host) pve.Params {
 	t := using.Template
 	hardware := plan.Hardware{Cores: 2, CPUType: "host", Memory: 2048}
-	hardware.Connect([]spec.Link{{NIC: spec.NIC{Address: t.BuildAddress}, On: using.Network}})
+	hardware.Connect([]resolve.Link{{NIC: spec.NIC{Address: t.BuildAddress}, On: using.Network}})
 	config := vm.Changes(pve.Config{}, plan.Hardware{}, hardware)
 	maps.Copy(config, vm.FromImage(image, t.Datastore, host))
 	config["name"], config["description"] = using.Name, want.notes()
@@ -147,7 +148,7 @@ func provision(ctx context.Context, builder pve.VM, host shell.Host, t spec.Temp
 	}
 	session := host.Session()
 	defer session.Close()
-	if err := guest.AwaitBoot(ctx, session, time.Duration(spec.DefaultTimeout), nil); err != nil {
+	if err := guest.AwaitBoot(ctx, session, time.Duration(resolve.DefaultTimeout), nil); err != nil {
 		return err
 	}
 
@@ -167,12 +168,12 @@ func bakeValues(t spec.Template) shell.Values {
 		"timezone": t.Timezone, "locale": t.Locale, "keyboard": t.Keyboard,
 		"scripts": strconv.Itoa(len(t.Scripts)), "version": "", "images": "",
 	}
-	maps.Copy(values, t.Proxy.Environment())
+	maps.Copy(values, resolve.ProxyEnvironment(t.Proxy))
 	for i, script := range t.Scripts {
 		values[strconv.Itoa(i)] = strings.ReplaceAll(script, "\r\n", "\n")
 	}
 	if t.K3s != nil {
-		values["version"], values["url"] = string(t.K3s.Version), t.K3s.Version.URL(t.K3s.Mirror)
+		values["version"], values["url"] = string(t.K3s.Version), resolve.ReleaseURL(t.K3s.Version, t.K3s.Mirror)
 		if t.K3s.Images {
 			values["images"] = "yes"
 		}

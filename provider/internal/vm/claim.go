@@ -14,6 +14,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -97,7 +98,7 @@ func orderFor(n *plan.Node, imageDatastore string) Order {
 		Host: n.Host, Datastore: n.Datastore, Disk: n.Disk, Clone: n.Pool.Clone,
 	}
 	if n.Template.OnlyImage() && n.ISO == "" {
-		order.Image, order.ImageStore = new(n.Template.Source()), pve.Store{Host: n.Host, Datastore: imageDatastore}
+		order.Image, order.ImageStore = new(resolve.SourceImage(n.Template)), pve.Store{Host: n.Host, Datastore: imageDatastore}
 	}
 	return order
 }

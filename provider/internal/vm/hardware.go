@@ -9,6 +9,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -61,7 +62,7 @@ func (c *changes) network(want plan.Hardware) {
 		device, addresses := fmt.Sprint("net", i), fmt.Sprint("ipconfig", i)
 		has := strings.ToUpper(c.config[device])
 		if i >= len(want.NICs) {
-			if strings.Contains(has, "="+spec.MACPrefix) {
+			if strings.Contains(has, "="+resolve.MACPrefix) {
 				c.remove(device, addresses)
 			}
 			continue

@@ -11,6 +11,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -98,7 +99,7 @@ func checkISO(ctx context.Context, site pve.Site, order Order) error {
 		names = append(names, volume.ID)
 	}
 	if err == nil && !slices.Contains(names, order.ISO) {
-		err = fmt.Errorf("%s has no %s; upload it, or %s", order.Host, order.ISO, spec.Suggest(order.ISO, names))
+		err = fmt.Errorf("%s has no %s; upload it, or %s", order.Host, order.ISO, resolve.Suggest(order.ISO, names))
 	}
 	return err
 }

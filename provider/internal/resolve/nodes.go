@@ -1,10 +1,12 @@
-package spec
+package resolve
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // MaxNodes is the most nodes that a cluster may have.
@@ -16,22 +18,22 @@ type Node struct {
 	// PoolName is empty for a plain machine.
 	PoolName string
 	// Pool holds what the node shares with its pool.
-	Pool Pool
+	Pool spec.Pool
 	// Own is the node's exceptions, as given.
-	Own Exception
+	Own spec.Exception
 	// Existing is nil for a VM, which has the fields down to Disks instead.
-	Existing *ExistingMachine
+	Existing *spec.ExistingMachine
 
-	Template Template
+	Template spec.Template
 	ISO      string
 	// Links start with the one for cluster traffic.
 	Links     []Link
 	VMID      int
 	Datastore string
 	Cores     int
-	Memory    MiB
-	Disk      GiB
-	Disks     map[string]DataDisk
+	Memory    spec.MiB
+	Disk      spec.GiB
+	Disks     map[string]spec.DataDisk
 
 	// Address is the one for cluster traffic. It may be DHCP, or empty for an existing machine that is yet to tell.
 	Address string
@@ -41,29 +43,29 @@ type Node struct {
 
 	Labels  map[string]string
 	Taints  []string
-	Version Version
+	Version spec.Version
 	// Config is the node's K3s config.yaml, but for how it joins.
-	Config Config
+	Config spec.Config
 	// ConfigFiles are those that Config names, by their name in ConfigFolder.
 	ConfigFiles map[string]string
 }
 
 // Setup is what a running guest is given, without a restart.
 type Setup struct {
-	Files    map[string]File   `json:"files,omitempty"`
-	Sysctls  map[string]string `json:"sysctls,omitempty"`
-	Packages []string          `json:"packages,omitempty"`
-	Script   string            `json:"script,omitempty"`
+	Files    map[string]spec.File `json:"files,omitempty"`
+	Sysctls  map[string]string    `json:"sysctls,omitempty"`
+	Packages []string             `json:"packages,omitempty"`
+	Script   string               `json:"script,omitempty"`
 	// Keys and FirstBoot are a plain machine's.
 	Keys      []string `json:"keys,omitempty"`
 	FirstBoot []string `json:"firstBoot,omitempty"`
 }
 
 // IsServer says whether the node runs the control plane and etcd.
-func (n Node) IsServer() bool { return n.Pool.Role == Server }
+func (n Node) IsServer() bool { return n.Pool.Role == spec.Server }
 
 // On says whether the node's machine comes from a platform.
-func (n Node) On(platform Platform) bool { return n.Pool.Platform == platform }
+func (n Node) On(platform spec.Platform) bool { return n.Pool.Platform == platform }
 
 // Path is the key that sets a field for this node: its exception's if own, else its pool's.
 func (n Node) Path(own bool, ownKey, poolKey string) string {
@@ -89,23 +91,23 @@ func (n Node) AddressPath() string {
 
 // VMIDPath is the key that the node's VMID comes from, or that stands for its machine where there are none.
 func (n Node) VMIDPath() string {
-	if !n.On(OnProxmox) {
+	if !n.On(spec.OnProxmox) {
 		return n.Path(false, "", "platform")
 	}
 	return n.Path(n.Own.VMID != 0, "vmId", "firstVmId")
 }
 
 // Nodes lists the nodes of a stack that has its defaults: servers first, then by pool and number.
-func (s Stack) Nodes() []Node {
+func Nodes(s spec.Stack) []Node {
 	if s.Cluster == nil {
 		return nil
 	}
 	byRole := map[bool][]Node{}
 	for _, poolName := range sortedKeys(s.Cluster.Pools) {
 		pool := s.Cluster.Pools[poolName]
-		for i, name := range s.Cluster.nodeNames(poolName) {
+		for i, name := range nodeNames(s.Cluster, poolName) {
 			if !slices.Contains(pool.Skip, i+1) {
-				byRole[pool.Role == Server] = append(byRole[pool.Role == Server], s.node(name, poolName, i+1))
+				byRole[pool.Role == spec.Server] = append(byRole[pool.Role == spec.Server], newNode(s, name, poolName, i+1))
 			}
 		}
 	}
@@ -113,9 +115,9 @@ func (s Stack) Nodes() []Node {
 }
 
 // nodeNames includes the nodes that are skipped.
-func (c *Cluster) nodeNames(poolName string) (names []string) {
+func nodeNames(c *spec.Cluster, poolName string) (names []string) {
 	pool := c.Pools[poolName]
-	if pool.Platform == Existing {
+	if pool.Platform == spec.Existing {
 		return sortedKeys(pool.Machines)
 	}
 	for i := range min(pool.Count, MaxNodes) {
@@ -124,13 +126,13 @@ func (c *Cluster) nodeNames(poolName string) (names []string) {
 	return names
 }
 
-func (s Stack) node(name, poolName string, number int) Node {
+func newNode(s spec.Stack, name, poolName string, number int) Node {
 	cluster, pool, own := s.Cluster, s.Cluster.Pools[poolName], s.Cluster.Nodes[name]
 	var node Node
-	if machine, exists := pool.Machines[name]; exists && pool.Platform == Existing {
+	if machine, exists := pool.Machines[name]; exists && pool.Platform == spec.Existing {
 		node = Node{Name: name, Pool: pool, Own: own, Existing: &machine, Address: machine.NodeIP, User: machine.User}
 	} else {
-		node = s.vm(name, pool, number, own)
+		node = newVM(s, name, pool, number, own)
 		node.User = cluster.SSH.User
 	}
 	node.PoolName, node.Version = poolName, cmp.Or(pool.Version, cluster.Version)
@@ -139,11 +141,11 @@ func (s Stack) node(name, poolName string, number int) Node {
 	node.Labels, node.Taints = map[string]string{}, mergeTaints(pool.Taints, own.Taints)
 	maps.Copy(node.Labels, pool.Labels)
 	maps.Copy(node.Labels, own.Labels)
-	s.configure(&node)
+	configure(s, &node)
 	return node
 }
 
-func (s Stack) vm(name string, pool Pool, number int, own Exception) Node {
+func newVM(s spec.Stack, name string, pool spec.Pool, number int, own spec.Exception) Node {
 	node := Node{
 		Name: name, Pool: pool, Own: own, Template: s.Templates[pool.Template],
 		Address:   cmp.Or(own.Address, nth(pool.FirstAddress, number)),
@@ -152,18 +154,18 @@ func (s Stack) vm(name string, pool Pool, number int, own Exception) Node {
 		Memory:    cmp.Or(own.Memory, pool.Memory),
 		Disk:      cmp.Or(own.Disk, pool.Disk),
 	}
-	if pool.Platform == OnProxmox {
+	if pool.Platform == spec.OnProxmox {
 		node.VMID = cmp.Or(own.VMID, pool.FirstVMID+number-1)
 	}
-	node.Disks = mapValues(pool.Disks, func(disk DataDisk) DataDisk {
+	node.Disks = mapValues(pool.Disks, func(disk spec.DataDisk) spec.DataDisk {
 		disk.Datastore = cmp.Or(disk.Datastore, node.Datastore)
 		return disk
 	})
-	nics := []NIC{{Network: pool.Network, Address: node.Address, Address6: nth(pool.FirstAddress6, number)}}
+	nics := []spec.NIC{{Network: pool.Network, Address: node.Address, Address6: nth(pool.FirstAddress6, number)}}
 	for _, nic := range pool.NICs {
-		nics = append(nics, NIC{Network: nic.Network, Address: nth(nic.FirstAddress, number), Address6: nth(nic.FirstAddress6, number)})
+		nics = append(nics, spec.NIC{Network: nic.Network, Address: nth(nic.FirstAddress, number), Address6: nth(nic.FirstAddress6, number)})
 	}
-	node.Links = s.links(name, node.VMID, nics)
+	node.Links = links(s, name, node.VMID, nics)
 	return node
 }
 
@@ -175,24 +177,19 @@ func (n Node) Address6() string {
 	return n.Links[0].Address6
 }
 
-// SetNodeIP gives a node's Config its addresses, given the one of IPv4.
-func (c *Cluster) SetNodeIP(n Node, address string) {
-	if n.Config["node-ip"] = address; c.PodCIDR6 == "" {
-		return
+// Uses says whether any template, node or machine is on a platform. The stack must have its defaults.
+func Uses(s spec.Stack, platform spec.Platform) bool {
+	used := false
+	for _, template := range s.Templates {
+		used = used || platform == spec.OnProxmox && !template.OnlyImage()
 	}
-	n.Config["node-ip"] = address + "," + n.Address6()
-	// Without its own cloud controller, K3s passes on only a single address.
-	if c.Cloud.Controller || fmt.Sprint(c.Config["disable-cloud-controller"]) == "true" {
-		n.Config.argument("kubelet-arg", "node-ip", n.Config["node-ip"])
+	for _, machine := range s.Machines {
+		used = used || machine.Platform == platform
 	}
-}
-
-// mergeTaints lets a later taint replace an earlier one of the same key and effect.
-func mergeTaints(lists ...[]string) []string {
-	merged := map[string]string{}
-	for _, text := range slices.Concat(lists...) {
-		taint := ParseTaint(text)
-		merged[taint.ID()] = text
+	if s.Cluster != nil {
+		for _, pool := range s.Cluster.Pools {
+			used = used || pool.Platform == platform
+		}
 	}
-	return slices.Sorted(maps.Values(merged))
+	return used
 }

@@ -1,9 +1,11 @@
-package spec
+package resolve
 
 import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // The keys of a pool that only some platforms have a use for.
@@ -11,8 +13,8 @@ var (
 	proxmoxKeys  = strings.Fields("firstVmId clone cpuType pci resourcePool")
 	vmKeys       = strings.Fields("count skip firstAddress firstAddress6 network nics template hosts cores memory disk datastore disks uefi onBoot")
 	existingKeys = strings.Fields("machines login wipe")
-	uselessKeys  = map[Platform][]string{
-		OnProxmox: existingKeys, OnLibvirt: slices.Concat(proxmoxKeys, existingKeys), Existing: slices.Concat(proxmoxKeys, vmKeys),
+	uselessKeys  = map[spec.Platform][]string{
+		spec.OnProxmox: existingKeys, spec.OnLibvirt: slices.Concat(proxmoxKeys, existingKeys), spec.Existing: slices.Concat(proxmoxKeys, vmKeys),
 	}
 )
 
@@ -24,20 +26,20 @@ var (
 func (c *checker) pool(name string) {
 	p, path := c.Cluster.Pools[name], child("cluster.pools", name)
 	c.match(path, name, nameForm)
-	c.oneOf(child(path, "role"), "a role", string(p.Role), []string{string(Server), string(Agent)})
-	if c.oneOf(child(path, "platform"), "a platform", string(p.Platform), []string{string(OnProxmox), string(OnLibvirt), string(Existing)}) {
+	c.oneOf(child(path, "role"), "a role", string(p.Role), []string{string(spec.Server), string(spec.Agent)})
+	if c.oneOf(child(path, "platform"), "a platform", string(p.Platform), []string{string(spec.OnProxmox), string(spec.OnLibvirt), string(spec.Existing)}) {
 		c.unset(path, p, "on the platform "+string(p.Platform), uselessKeys[p.Platform])
 	}
-	if p.Platform != Existing {
+	if p.Platform != spec.Existing {
 		c.between(child(path, "count"), p.Count, 0, MaxNodes)
-		names := c.Cluster.nodeNames(name)
+		names := nodeNames(c.Cluster, name)
 		c.require(len(names) == 0 || len(names[len(names)-1]) <= 63, path, "makes node names longer than 63 characters; shorten it or the cluster's name")
 		for i, number := range p.Skip {
 			c.require(number >= 1 && number <= p.Count, item(child(path, "skip"), i), "the pool has no node %d; its numbers run from 1 to count, which is %d", number, p.Count)
 		}
-		c.require(p.Platform != OnProxmox || p.FirstVMID != 0, child(path, "firstVmId"), "is required; add it")
+		c.require(p.Platform != spec.OnProxmox || p.FirstVMID != 0, child(path, "firstVmId"), "is required; add it")
 		if c.reference(child(path, "template"), p.Template, "templates", sortedKeys(c.Templates)) {
-			c.require(p.Platform != OnProxmox || !c.Templates[p.Template].OnlyImage(), child("templates", p.Template)+".vmId",
+			c.require(p.Platform != spec.OnProxmox || !c.Templates[p.Template].OnlyImage(), child("templates", p.Template)+".vmId",
 				"is required; give a free VMID, or existingVmId for a template that exists")
 		}
 		c.vmSettings(path, p)
@@ -48,23 +50,23 @@ func (c *checker) pool(name string) {
 	c.config(child(path, "config"), p.Config, p.Role)
 	c.poolVersion(child(path, "version"), p)
 	c.between(child(path, "maxUnavailable"), p.MaxUnavailable, 1, MaxNodes)
-	c.require(p.Role != Server || p.MaxUnavailable == 1, child(path, "maxUnavailable"), "servers always go one at a time; remove it")
+	c.require(p.Role != spec.Server || p.MaxUnavailable == 1, child(path, "maxUnavailable"), "servers always go one at a time; remove it")
 	c.text(child(path, "waitFor"), p.WaitFor)
 	c.counters(path, map[string]int{"rebuild": p.Rebuild, "restart": p.Restart, "patch": p.Patch})
 }
 
-func (c *checker) poolVersion(path string, p Pool) {
-	if p.Version == "" || !c.version(path, p.Version) || !c.Cluster.Version.valid() {
+func (c *checker) poolVersion(path string, p spec.Pool) {
+	if p.Version == "" || !c.version(path, p.Version) || !validVersion(c.Cluster.Version) {
 		return
 	}
 	servers := c.Cluster.Version
-	c.require(p.Role != Server, path, "all servers run cluster.version; set that instead")
+	c.require(p.Role != spec.Server, path, "all servers run cluster.version; set that instead")
 	c.require(p.Version.Minor() <= servers.Minor(), path,
 		"agents cannot run a newer minor version than the servers' %s; raise cluster.version, and hold other pools back with their own version", servers)
 	c.require(p.Version.Minor() >= servers.Minor()-3, path, "is more than 3 minor versions behind the servers' %s; raise it first", servers)
 }
 
-func (c *checker) setup(key string, p Pool) {
+func (c *checker) setup(key string, p spec.Pool) {
 	for _, name := range sortedKeys(p.Files) {
 		file, key := p.Files[name], child(child(key, "files"), name)
 		c.require(path.IsAbs(name) && path.Clean(name) == name && name != "/" && !strings.ContainsAny(name, "\x00\r\n"), key,
@@ -100,9 +102,9 @@ func (c *checker) node(n Node) {
 	} else {
 		c.vm(n)
 		c.nodeSize(n)
-		c.require(!n.IsServer() || n.Address != DHCP, n.AddressPath(), "a server needs a static address for cluster traffic; give one, and put the DHCP network under nics")
-		c.require(n.Address != DHCP || c.Cluster.PodCIDR6 == "", n.AddressPath(), "a dual-stack node needs static addresses; give one")
-		c.require(slices.ContainsFunc(n.Links, func(l Link) bool { return l.Address == DHCP || l.On.Gateway != "" }) || c.problems.covers(n.Path(false, "", "network")) ||
+		c.require(!n.IsServer() || n.Address != spec.DHCP, n.AddressPath(), "a server needs a static address for cluster traffic; give one, and put the DHCP network under nics")
+		c.require(n.Address != spec.DHCP || c.Cluster.PodCIDR6 == "", n.AddressPath(), "a dual-stack node needs static addresses; give one")
+		c.require(slices.ContainsFunc(n.Links, func(l Link) bool { return l.Address == spec.DHCP || l.On.Gateway != "" }) || covers(c.problems, n.Path(false, "", "network")) ||
 			len(c.Networks) == 0, child("networks", n.Pool.Network)+".gateway", "is required, as K3s needs a default route; add it, or give the pool a NIC on a network that has one")
 	}
 	path := n.Path(false, "", "firstAddress6")
@@ -113,7 +115,7 @@ func (c *checker) node(n Node) {
 }
 
 func (c *checker) nodeSize(n Node) {
-	cores, memory := 1, MiB(512)
+	cores, memory := 1, spec.MiB(512)
 	if n.IsServer() {
 		cores, memory = 2, 2048
 	}
@@ -142,7 +144,7 @@ func (c *checker) existing(n Node) {
 	}
 	if m.NodeIP != "" {
 		c.address(child(path, "nodeIp"), m.NodeIP, "", n.Name)
-	} else if m.Port == 22 && m.Bastion == nil && m.Address != Unknown {
+	} else if m.Port == 22 && m.Bastion == nil && m.Address != spec.Unknown {
 		c.take(child(path, "address"), m.Address, n.Name)
 	}
 	if m.NodeIP6 != "" {
@@ -155,9 +157,9 @@ func (c *checker) exceptions() {
 	// An exception may stay for a node that is skipped, so that skipping is one edit.
 	var names []string
 	for _, pool := range sortedKeys(c.Cluster.Pools) {
-		names = append(names, c.Cluster.nodeNames(pool)...)
+		names = append(names, nodeNames(c.Cluster, pool)...)
 	}
-	unclear := c.problems.covers("cluster.name") || c.problems.below("cluster.pools", ".count")
+	unclear := covers(c.problems, "cluster.name") || below(c.problems, "cluster.pools", ".count")
 	for _, name := range sortedKeys(c.Cluster.Nodes) {
 		e, path := c.Cluster.Nodes[name], child("cluster.nodes", name)
 		c.require(unclear || slices.Contains(names, name), path, "no pool has this node; remove it, or mend its name, which is <cluster>-<pool>-<number>")

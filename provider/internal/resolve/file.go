@@ -1,4 +1,4 @@
-package spec
+package resolve
 
 import (
 	"bytes"
@@ -13,16 +13,15 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
-)
 
-// Project is the Pulumi project whose config keys hold a Stack.
-const Project = "k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
 
 // MaxFileSize is the most that Read takes, in bytes.
 const MaxFileSize = 1 << 20
 
 // FromConfig reads a stack from Pulumi's config, which gives each key's value as JSON.
-func FromConfig(config map[string]string) (Stack, error) {
+func FromConfig(config map[string]string) (spec.Stack, error) {
 	values := map[string]any{}
 	for key, text := range config {
 		values[key] = text
@@ -31,13 +30,13 @@ func FromConfig(config map[string]string) (Stack, error) {
 }
 
 // Read reads a Pulumi.<stack>.yaml without its passphrase: encrypted values become Unknown.
-func Read(file io.Reader) (Stack, error) {
+func Read(file io.Reader) (spec.Stack, error) {
 	text, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
 	if err != nil {
-		return Stack{}, err
+		return spec.Stack{}, err
 	}
 	if len(text) > MaxFileSize {
-		return Stack{}, errors.New("the file is larger than 1 MiB; move long scripts out of it, or split the stack")
+		return spec.Stack{}, errors.New("the file is larger than 1 MiB; move long scripts out of it, or split the stack")
 	}
 	var document yaml.Node
 	var parsed struct{ Config map[string]any }
@@ -45,12 +44,12 @@ func Read(file io.Reader) (Stack, error) {
 		err = document.Decode(&parsed)
 	}
 	if err != nil {
-		return Stack{}, fmt.Errorf("not a stack file; mend its YAML%s: %w", likelyCause(text), err)
+		return spec.Stack{}, fmt.Errorf("not a stack file; mend its YAML%s: %w", likelyCause(text), err)
 	}
 	if len(parsed.Config) == 0 {
-		return Stack{}, errors.New("the file has no config; put k3s:proxmox and the other sections under a config key")
+		return spec.Stack{}, errors.New("the file has no config; put k3s:proxmox and the other sections under a config key")
 	}
-	var problems Problems
+	var problems spec.Problems
 	refuseLeadingZeros(&problems, &document)
 	config, _ := plain(parsed.Config).(map[string]any)
 	return fromSections(config, problems)
@@ -69,7 +68,7 @@ func likelyCause(text []byte) string {
 var leadingZero = regexp.MustCompile(`^0\d+$`)
 
 // refuseLeadingZeros catches what the program cannot: Pulumi hands it 8 for 010.
-func refuseLeadingZeros(problems *Problems, node *yaml.Node) {
+func refuseLeadingZeros(problems *spec.Problems, node *yaml.Node) {
 	if node.Kind == yaml.ScalarNode && node.Style == 0 && leadingZero.MatchString(node.Value) {
 		problems.Add(fmt.Sprint("line ", node.Line), "YAML drops a number's leading zero, and may read the rest as octal; remove the zero, or put text in quotes")
 	}
@@ -79,20 +78,20 @@ func refuseLeadingZeros(problems *Problems, node *yaml.Node) {
 }
 
 // fromSections decodes the project's keys, in each of the spellings that Pulumi takes.
-func fromSections(config map[string]any, problems Problems) (Stack, error) {
+func fromSections(config map[string]any, problems spec.Problems) (spec.Stack, error) {
 	sections := map[string]any{}
 	for _, key := range sortedKeys(config) {
-		name, value := strings.TrimPrefix(strings.TrimPrefix(key, Project+":config:"), Project+":"), config[key]
+		name, value := strings.TrimPrefix(strings.TrimPrefix(key, spec.Project+":config:"), spec.Project+":"), config[key]
 		if strings.Contains(name, ":") {
 			continue
 		}
 		if _, twice := sections[name]; twice {
-			problems.Add(name, "is given twice, and Pulumi would drop one; keep only %s:%s", Project, name)
+			problems.Add(name, "is given twice, and Pulumi would drop one; keep only %s:%s", spec.Project, name)
 		}
 		if text, isText := value.(string); isText {
 			decoder := json.NewDecoder(bytes.NewBufferString(text))
 			decoder.UseNumber()
-			_ = decoder.Decode(&value) // Text that is not JSON stays text, and Decode reports it.
+			_ = decoder.Decode(&value) // Text that is not JSON stays text, and decoding reports it.
 		}
 		if value == "" { // What Pulumi makes of a key with nothing under it.
 			value = nil
@@ -102,10 +101,9 @@ func fromSections(config map[string]any, problems Problems) (Stack, error) {
 		}
 		sections[name] = value
 	}
-	stack, err := Decode(sections)
-	found, _ := errors.AsType[Problems](err)
+	stack, found := decodeStack(sections)
 	for _, problem := range found {
-		if strings.Contains(problem.Message, Unknown) {
+		if strings.Contains(problem.Message, spec.Unknown) {
 			problem.Message = "is encrypted, and so cannot be checked offline; it is no secret, so set it with --plaintext"
 		}
 		problems = append(problems, problem)
@@ -134,7 +132,7 @@ func plain(value any) any {
 		return plain(entries)
 	case map[string]any:
 		if _, encrypted := value["secure"].(string); encrypted && len(value) == 1 {
-			return Unknown
+			return spec.Unknown
 		}
 		for key, each := range value {
 			value[key] = plain(each)

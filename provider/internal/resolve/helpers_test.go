@@ -1,4 +1,4 @@
-package spec_test
+package resolve_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -39,7 +40,7 @@ func read(t *testing.T, edits ...string) (spec.Stack, spec.Problems) {
 	file, err := yaml.Marshal(map[string]any{"config": sections})
 	require.NoError(t, err)
 
-	stack, err := spec.Read(strings.NewReader(string(file)))
+	stack, err := resolve.Read(strings.NewReader(string(file)))
 	problems, listed := errors.AsType[spec.Problems](err)
 	require.True(t, err == nil || listed, "%v", err)
 	return stack, problems

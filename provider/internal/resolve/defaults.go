@@ -1,4 +1,4 @@
-package spec
+package resolve
 
 import (
 	"cmp"
@@ -7,44 +7,46 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 const k3sReleases = "https://github.com/k3s-io/k3s/releases/download"
 
 // WithDefaults returns a copy with every default filled in and every spelling made canonical.
-func (s Stack) WithDefaults() Stack {
-	s.Proxmox = s.Proxmox.withDefaults()
-	s.Libvirt = mapValues(s.Libvirt, func(l Libvirt) Libvirt {
-		return Libvirt{URI: cmp.Or(trim(l.URI), "qemu:///system"), SSH: l.SSH.withDefaults()}
+func WithDefaults(s spec.Stack) spec.Stack {
+	s.Proxmox = proxmoxDefaults(s.Proxmox)
+	s.Libvirt = mapValues(s.Libvirt, func(l spec.Libvirt) spec.Libvirt {
+		return spec.Libvirt{URI: cmp.Or(trim(l.URI), "qemu:///system"), SSH: bastionDefaults(l.SSH)}
 	})
-	s.Networks = mapValues(s.Networks, Network.withDefaults)
-	s.Templates = mapValues(s.Templates, s.templateDefaults)
-	s.Machines = mapValues(s.Machines, s.machineDefaults)
+	s.Networks = mapValues(s.Networks, networkDefaults)
+	s.Templates = mapValues(s.Templates, func(t spec.Template) spec.Template { return templateDefaults(s, t) })
+	s.Machines = mapValues(s.Machines, func(m spec.Machine) spec.Machine { return machineDefaults(s, m) })
 	if s.Cluster != nil {
-		s.Cluster = new(s.clusterDefaults(*s.Cluster))
+		s.Cluster = new(clusterDefaults(s, *s.Cluster))
 	}
 	return s
 }
 
 // WithEnvironment fills in what the stack leaves to the PROXMOX_VE_* variables.
-func (p Proxmox) WithEnvironment(getenv func(string) string) Proxmox {
+func WithEnvironment(p spec.Proxmox, getenv func(string) string) spec.Proxmox {
 	if endpoint := getenv("PROXMOX_VE_ENDPOINT"); len(p.Endpoints) == 0 && endpoint != "" {
 		p.Endpoints = []string{endpoint}
 	}
 	if p.APIToken == "" && p.Username == "" {
-		p.APIToken = Secret(getenv("PROXMOX_VE_API_TOKEN"))
+		p.APIToken = spec.Secret(getenv("PROXMOX_VE_API_TOKEN"))
 	}
 	if p.APIToken == "" {
 		p.Username = cmp.Or(p.Username, getenv("PROXMOX_VE_USERNAME"))
-		p.Password = cmp.Or(p.Password, Secret(getenv("PROXMOX_VE_PASSWORD")))
+		p.Password = cmp.Or(p.Password, spec.Secret(getenv("PROXMOX_VE_PASSWORD")))
 	}
 	if insecure, _ := parseBool(getenv("PROXMOX_VE_INSECURE")); insecure && p.CACert == "" {
 		p.Insecure = true
 	}
-	return p.withDefaults()
+	return proxmoxDefaults(p)
 }
 
-func (p Proxmox) withDefaults() Proxmox {
+func proxmoxDefaults(p spec.Proxmox) spec.Proxmox {
 	p.Endpoints = mapItems(p.Endpoints, canonicalEndpoint)
 	p.APIToken = apiToken(p.APIToken)
 	p.Username, p.Password, p.CACert = trim(p.Username), typed(p.Password), pemFile(p.CACert)
@@ -55,8 +57,8 @@ func (p Proxmox) withDefaults() Proxmox {
 	return p
 }
 
-func apiToken(given Secret) Secret {
-	return Secret(strings.TrimPrefix(string(trim(given)), "PVEAPIToken="))
+func apiToken(given spec.Secret) spec.Secret {
+	return spec.Secret(strings.TrimPrefix(string(trim(given)), "PVEAPIToken="))
 }
 
 // canonicalEndpoint gives https://host:port, or what it was given if that makes no sense.
@@ -78,66 +80,66 @@ func canonicalEndpoint(given string) string {
 	return address.String()
 }
 
-func (n Network) withDefaults() Network {
+func networkDefaults(n spec.Network) spec.Network {
 	n.Bridge, n.LibvirtNetwork = cmp.Or(trim(n.Bridge), "vmbr0"), trim(n.LibvirtNetwork)
 	n.CIDR, n.Gateway, n.DNS = trim(n.CIDR), trim(n.Gateway), mapItems(n.DNS, trim)
-	n.CIDR6, n.Gateway6, n.Bastion = ip(n.CIDR6), ip(n.Gateway6), n.Bastion.withDefaults()
+	n.CIDR6, n.Gateway6, n.Bastion = ip(n.CIDR6), ip(n.Gateway6), bastionDefaults(n.Bastion)
 	return n
 }
 
-func (b *Bastion) withDefaults() *Bastion {
+func bastionDefaults(b *spec.Bastion) *spec.Bastion {
 	if b == nil {
 		return nil
 	}
-	return &Bastion{
+	return &spec.Bastion{
 		Address: trim(b.Address), Port: cmp.Or(b.Port, 22), User: trim(b.User), HostKey: hostKey(b.HostKey),
 		PrivateKey: pemFile(b.PrivateKey), Password: typed(b.Password),
 	}
 }
 
-func (p *Proxy) withDefaults() *Proxy {
+func proxyDefaults(p *spec.Proxy) *spec.Proxy {
 	if p == nil {
 		return nil
 	}
-	return &Proxy{URL: withScheme(trim(p.URL), "http"), NoProxy: mapItems(p.NoProxy, trim)}
+	return &spec.Proxy{URL: withScheme(trim(p.URL), "http"), NoProxy: mapItems(p.NoProxy, trim)}
 }
 
-func (i *Image) withDefaults() *Image {
+func imageDefaults(i *spec.Image) *spec.Image {
 	if i == nil {
 		return nil
 	}
 	sum := strings.TrimPrefix(strings.TrimPrefix(lower(i.Checksum), "sha256:"), "sha512:")
-	return &Image{URL: trim(i.URL), Checksum: sum, ChecksumURL: trim(i.ChecksumURL)}
+	return &spec.Image{URL: trim(i.URL), Checksum: sum, ChecksumURL: trim(i.ChecksumURL)}
 }
 
-func (s Stack) machineDefaults(m Machine) Machine {
-	m.Platform = s.platform(m.Platform)
-	m.Host, m.ISO, m.Image = trim(m.Host), trim(m.ISO), m.Image.withDefaults()
+func machineDefaults(s spec.Stack, m spec.Machine) spec.Machine {
+	m.Platform = platform(s, m.Platform)
+	m.Host, m.ISO, m.Image = trim(m.Host), trim(m.ISO), imageDefaults(m.Image)
 	m.User, m.AuthorizedKeys, m.Commands = cmp.Or(trim(m.User), "ubuntu"), mapItems(m.AuthorizedKeys, trim), mapItems(m.Commands, script)
 	return m
 }
 
-func (s Stack) platform(given Platform) Platform {
+func platform(s spec.Stack, given spec.Platform) spec.Platform {
 	if len(s.Libvirt) > 0 && len(s.Proxmox.Hosts) == 0 {
-		return cmp.Or(lower(given), OnLibvirt)
+		return cmp.Or(lower(given), spec.OnLibvirt)
 	}
-	return cmp.Or(lower(given), OnProxmox)
+	return cmp.Or(lower(given), spec.OnProxmox)
 }
 
-func (s Stack) templateDefaults(t Template) Template {
+func templateDefaults(s spec.Stack, t spec.Template) spec.Template {
 	if t.ExistingVMID != 0 {
 		return t
 	}
 	if t.Image == nil {
-		t.Release = cmp.Or(t.Release, "24.04").canonical()
+		t.Release = canonicalRelease(cmp.Or(t.Release, "24.04"))
 		t.Mirror = mirror(t.Mirror, "https://cloud-images.ubuntu.com")
 	}
-	if t.Image = t.Image.withDefaults(); t.OnlyImage() {
+	if t.Image = imageDefaults(t.Image); t.OnlyImage() {
 		return t
 	}
-	t.Proxy = t.Proxy.withDefaults()
+	t.Proxy = proxyDefaults(t.Proxy)
 	if t.K3s != nil {
-		t.K3s = &BakedK3s{Version: t.K3s.Version.canonical(), Mirror: mirror(t.K3s.Mirror, k3sReleases), Images: t.K3s.Images}
+		t.K3s = &spec.BakedK3s{Version: canonicalVersion(t.K3s.Version), Mirror: mirror(t.K3s.Mirror, k3sReleases), Images: t.K3s.Images}
 	}
 	t.BuildAddress = trim(t.BuildAddress)
 	t.Network = cmp.Or(trim(t.Network), onlyKey(s.Networks))
@@ -151,7 +153,7 @@ func (s Stack) templateDefaults(t Template) Template {
 }
 
 // DefaultTimeout is a pool's drainTimeout and readyTimeout, unless it says otherwise.
-const DefaultTimeout = Duration(10 * time.Minute)
+const DefaultTimeout = spec.Duration(10 * time.Minute)
 
 func mirror(given, standard string) string {
 	return cmp.Or(strings.TrimRight(trim(given), "/"), standard)

@@ -1,4 +1,4 @@
-package spec_test
+package resolve_test
 
 import (
 	"fmt"
@@ -6,11 +6,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 func summary(stack spec.Stack) (lines []string) {
-	for _, n := range stack.Nodes() {
+	for _, n := range resolve.Nodes(stack) {
 		lines = append(lines, fmt.Sprintf("%s %s %d %s %d %d %d", n.Name, n.Address, n.VMID, n.Datastore, n.Cores, n.Memory, n.Disk))
 	}
 	return lines
@@ -29,8 +30,8 @@ func TestASkippedNodeKeepsItsNumberAndItsException(t *testing.T) {
 
 func TestEachRoleGetsOnlyItsOwnSettings(t *testing.T) {
 	t.Parallel()
-	nodes := mustRead(t, "cluster.api: {vip: 192.168.1.50, extraNames: [k8s.test]}", "cluster.disable: [traefik, servicelb]",
-		"cluster.config: {kubelet-arg: v=1, etcd-s3-retention: '9', disable-apiserver-lb: 'yes'}", workers+".config.kubelet-arg: [v=2]").Nodes()
+	nodes := resolve.Nodes(mustRead(t, "cluster.api: {vip: 192.168.1.50, extraNames: [k8s.test]}", "cluster.disable: [traefik, servicelb]",
+		"cluster.config: {kubelet-arg: v=1, etcd-s3-retention: '9', disable-apiserver-lb: 'yes'}", workers+".config.kubelet-arg: [v=2]"))
 	assert.Equal(t, spec.Config{
 		"node-name": "home-server-1", "node-ip": "192.168.1.51", "kubelet-arg": []string{"v=1", "provider-id=proxmox://proxmox/151"}, "etcd-s3-retention": 9,
 		"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-domain": "cluster.local",
@@ -43,8 +44,8 @@ func TestEachRoleGetsOnlyItsOwnSettings(t *testing.T) {
 
 func TestANodesOwnMarksWinOverItsPools(t *testing.T) {
 	t.Parallel()
-	nodes := mustRead(t, workers+".labels: {a: pool, b: pool}", workers+".taints: ['k=pool:NoSchedule', 'k:NoExecute']", workers+".tags: [GPU, gpu]",
-		"cluster.nodes.home-worker-1: {labels: {a: own}, taints: ['k=own:NoSchedule']}").Nodes()
+	nodes := resolve.Nodes(mustRead(t, workers+".labels: {a: pool, b: pool}", workers+".taints: ['k=pool:NoSchedule', 'k:NoExecute']", workers+".tags: [GPU, gpu]",
+		"cluster.nodes.home-worker-1: {labels: {a: own}, taints: ['k=own:NoSchedule']}"))
 	assert.Equal(t, map[string]string{"a": "own", "b": "pool"}, nodes[3].Labels)
 	assert.Equal(t, map[string]string{"a": "pool", "b": "pool"}, nodes[4].Labels)
 	assert.Equal(t, []string{"k:NoExecute", "k=own:NoSchedule"}, nodes[3].Taints)
@@ -57,6 +58,6 @@ func TestWhereReleasesAreFetched(t *testing.T) {
 	assert.Equal(t, spec.Image{
 		URL:         "https://cloud-images.ubuntu.com/releases/resolute/release/ubuntu-26.04-server-cloudimg-amd64.img",
 		ChecksumURL: "https://cloud-images.ubuntu.com/releases/resolute/release/SHA256SUMS",
-	}, stack.Templates["ubuntu"].Source())
-	assert.Equal(t, "https://github.com/k3s-io/k3s/releases/download/v1.36.4%2Bk3s1", stack.Cluster.Version.URL(stack.Cluster.Mirror))
+	}, resolve.SourceImage(stack.Templates["ubuntu"]))
+	assert.Equal(t, "https://github.com/k3s-io/k3s/releases/download/v1.36.4%2Bk3s1", resolve.ReleaseURL(stack.Cluster.Version, stack.Cluster.Mirror))
 }

@@ -1,4 +1,4 @@
-package spec_test
+package resolve_test
 
 import (
 	"strings"
@@ -6,18 +6,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-func nodeNamed(t *testing.T, edits, name string) spec.Node {
+func nodeNamed(t *testing.T, edits, name string) resolve.Node {
 	t.Helper()
-	for _, n := range mustRead(t, strings.Split(edits, " & ")...).Nodes() {
+	for _, n := range resolve.Nodes(mustRead(t, strings.Split(edits, " & ")...)) {
 		if n.Name == name {
 			return n
 		}
 	}
 	t.Fatalf("no node is named %s", name)
-	return spec.Node{}
+	return resolve.Node{}
 }
 
 func TestKeysBecomeK3sSettings(t *testing.T) {
@@ -61,7 +62,7 @@ func TestRegistriesAndTheProxyBecomeFiles(t *testing.T) {
 	t.Parallel()
 	n := nodeNamed(t, "cluster.proxy: {url: 'me:x@proxy:3128', noProxy: .home.arpa} & cluster.registries: "+
 		"{docker.io: {mirrors: 'harbor:5000', rewrite: {'^(.*)': hub/$1}}, 'harbor:5000': {username: me, password: x, caCert: {secure: x}}, ghcr.io: {}}", "home-worker-1")
-	assert.Equal(t, spec.ConfigFolder+"registries.yaml", n.Config["private-registry"])
+	assert.Equal(t, resolve.ConfigFolder+"registries.yaml", n.Config["private-registry"])
 	assert.YAMLEq(t, `
 mirrors:
   docker.io: {endpoint: ["https://harbor:5000"], rewrite: {"^(.*)": hub/$1}}

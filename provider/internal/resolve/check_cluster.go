@@ -1,9 +1,11 @@
-package spec
+package resolve
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 var (
@@ -33,14 +35,14 @@ func (c *checker) cluster() {
 	total := 0
 	for _, name := range sortedKeys(cluster.Pools) {
 		c.pool(name)
-		total += len(cluster.nodeNames(name))
+		total += len(nodeNames(cluster, name))
 	}
-	unclear := c.problems.below("cluster.pools", ".role", ".count")
+	unclear := below(c.problems, "cluster.pools", ".role", ".count")
 	if total > MaxNodes {
 		c.require(unclear, "cluster.pools", "count %d nodes; the limit is %d, so split the cluster", total, MaxNodes)
 		return
 	}
-	nodes := c.Nodes()
+	nodes := Nodes(c.Stack)
 	c.require(unclear || slices.ContainsFunc(nodes, Node.IsServer), "cluster.pools", "has no server; add a pool with role: server and a count of 1 or 3")
 	c.podNetwork(nodes)
 	c.api(nodes)
@@ -55,12 +57,12 @@ func (c *checker) credentials() {
 	cluster := c.Cluster
 	for _, token := range []struct {
 		path  string
-		value Secret
+		value spec.Secret
 	}{{"cluster.serverToken", cluster.ServerToken}, {"cluster.agentToken", cluster.AgentToken}} {
 		c.require(!reservedToken.MatchString(string(token.value)), token.path,
 			"is not a plain password to K3s; use one without spaces, such as `openssl rand -hex 32` gives, or of a K10 token only what follows the last colon")
 	}
-	c.require(cluster.AgentToken == "" || cluster.AgentToken == Unknown || cluster.AgentToken != cluster.ServerToken,
+	c.require(cluster.AgentToken == "" || cluster.AgentToken == spec.Unknown || cluster.AgentToken != cluster.ServerToken,
 		"cluster.agentToken", "is the server token, which would make every agent an administrator; use another, or remove it")
 	c.login("cluster.ssh", cluster.SSH.User, cluster.SSH.AuthorizedKeys)
 	c.privateKey("cluster.ssh.privateKey", cluster.SSH.PrivateKey)
@@ -68,7 +70,7 @@ func (c *checker) credentials() {
 	if join := cluster.Join; join != nil {
 		c.url("cluster.join.url", join.URL)
 		c.require(!strings.HasPrefix(join.URL, "http:"), "cluster.join.url", "K3s speaks only TLS; use https://")
-		c.require(join.Token == Unknown || joinToken.MatchString(string(join.Token)), "cluster.join.token",
+		c.require(join.Token == spec.Unknown || joinToken.MatchString(string(join.Token)), "cluster.join.token",
 			"is not a server's whole token, which names its CA; give the text of /var/lib/rancher/k3s/server/token")
 		c.require(cluster.ServerToken == "", "cluster.serverToken", "is that of the cluster to join; remove it")
 	}
@@ -76,12 +78,12 @@ func (c *checker) credentials() {
 
 var joinToken = regexp.MustCompile(`^K10([0-9a-f]{64})::server:(\S+)$`)
 
-// Parts are the SHA-256 of the cluster's CA, and the password that its servers share.
-func (j Join) Parts() (caHash string, password Secret) {
+// JoinParts are the SHA-256 of the cluster's CA, and the password that its servers share.
+func JoinParts(j spec.Join) (caHash string, password spec.Secret) {
 	if match := joinToken.FindStringSubmatch(string(j.Token)); match != nil {
-		return match[1], Secret(match[2])
+		return match[1], spec.Secret(match[2])
 	}
-	return Unknown, Unknown
+	return spec.Unknown, spec.Unknown
 }
 
 // ownedLabels are set by K3s and the kubelet, which rely on them.
@@ -110,7 +112,7 @@ func (c *checker) marks(path string, labels map[string]string, taints []string) 
 }
 
 // config checks K3s settings for a pool of the given role, or without one for the whole cluster.
-func (c *checker) config(path string, config Config, role Role) {
+func (c *checker) config(path string, config spec.Config, role spec.Role) {
 	for _, key := range sortedKeys(config) {
 		path := child(path, key)
 		flag, known := k3sFlags[key]
@@ -121,7 +123,7 @@ func (c *checker) config(path string, config Config, role Role) {
 		}
 		c.require(role == "" || !slices.Contains(SharedFlags, key), path, "must be the same on all servers; move it to cluster.config")
 		c.require(role == "" || flag.takes(role), path, "is a setting of %ss only; move it to such a pool", flag.only)
-		if config[key] == Unknown {
+		if config[key] == spec.Unknown {
 			continue
 		}
 		value, err := flag.canonical(config[key])

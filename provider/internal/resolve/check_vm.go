@@ -1,10 +1,12 @@
-package spec
+package resolve
 
 import (
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 var (
@@ -28,11 +30,11 @@ var identityFolders = strings.Fields("/boot /etc /usr /var/lib/cloud /var/lib/ku
 func (c *checker) machine(name string) {
 	m, path := c.Machines[name], child("machines", name)
 	c.match(path, name, nameForm)
-	if !c.oneOf(child(path, "platform"), "a platform that makes VMs", string(m.Platform), []string{string(OnProxmox), string(OnLibvirt)}) {
+	if !c.oneOf(child(path, "platform"), "a platform that makes VMs", string(m.Platform), []string{string(spec.OnProxmox), string(spec.OnLibvirt)}) {
 		return
 	}
-	n := c.MachineNode(name)
-	if m.Platform == OnLibvirt {
+	n := MachineNode(c.Stack, name)
+	if m.Platform == spec.OnLibvirt {
 		c.unset(path, m, "on the platform libvirt", append(strings.Fields("vmId iso"), proxmoxKeys...))
 	} else {
 		c.require(m.VMID != 0, child(path, "vmId"), "is required; add it")
@@ -69,7 +71,7 @@ func (c *checker) machine(name string) {
 }
 
 // vmSettings checks what a pool's VMs share.
-func (c *checker) vmSettings(path string, p Pool) {
+func (c *checker) vmSettings(path string, p spec.Pool) {
 	networks := []string{p.Network}
 	c.reference(child(path, "network"), p.Network, "networks", sortedKeys(c.Networks))
 	c.require(len(p.NICs) < 8, child(path, "nics"), "lists %d; a VM can have 7 beside its first", len(p.NICs))
@@ -80,11 +82,11 @@ func (c *checker) vmSettings(path string, p Pool) {
 		networks = append(networks, nic.Network)
 	}
 	c.dataDisks(child(path, "disks"), p.Disks)
-	if p.Platform == OnLibvirt {
+	if p.Platform == spec.OnLibvirt {
 		c.onLibvirt(path, p)
 		return
 	}
-	c.oneOf(child(path, "clone"), "a kind of clone", string(p.Clone), []string{string(AutoClone), string(FullClone), string(LinkedClone)})
+	c.oneOf(child(path, "clone"), "a kind of clone", string(p.Clone), []string{string(spec.AutoClone), string(spec.FullClone), string(spec.LinkedClone)})
 	if !slices.Equal(p.Hosts, c.Proxmox.Hosts) {
 		c.hosts(child(path, "hosts"), p.Hosts)
 	}
@@ -97,7 +99,7 @@ func (c *checker) vmSettings(path string, p Pool) {
 	}
 }
 
-func (c *checker) onLibvirt(path string, p Pool) {
+func (c *checker) onLibvirt(path string, p spec.Pool) {
 	c.require(len(c.Libvirt) > 0, "libvirt", "is required; add a host, like {local: {uri: \"qemu:///system\"}}")
 	for i, host := range p.Hosts {
 		c.oneOf(item(child(path, "hosts"), i), "among libvirt's hosts", host, sortedKeys(c.Libvirt))
@@ -106,7 +108,7 @@ func (c *checker) onLibvirt(path string, p Pool) {
 		"%s is a Proxmox template; add one with just a release or an image, and name that", p.Template)
 }
 
-func (c *checker) dataDisks(path string, disks map[string]DataDisk) {
+func (c *checker) dataDisks(path string, disks map[string]spec.DataDisk) {
 	c.require(len(disks) <= 15, path, "lists %d; a VM can have 15", len(disks))
 	mounts := map[string]string{}
 	for _, name := range sortedKeys(disks) {
@@ -141,14 +143,14 @@ func (c *checker) vm(n Node) {
 			path = n.Path(false, nic+"address", nic+"firstAddress")
 			path6 = path + "6"
 		}
-		if link.Address != DHCP {
+		if link.Address != spec.DHCP {
 			c.address(path, link.Address, link.Network, n.Name)
 		}
 		if link.Address6 != "" {
 			c.address6(path6, link.Address6, link.Network, n.Name)
 		}
 	}
-	if n.On(OnLibvirt) {
+	if n.On(spec.OnLibvirt) {
 		c.require(n.Own.VMID == 0, n.Path(true, "vmId", ""), "has no effect on the platform libvirt; remove it")
 		if n.Own.Host != "" {
 			c.oneOf(n.Path(true, "host", ""), "among libvirt's hosts", n.Own.Host, sortedKeys(c.Libvirt))
@@ -158,7 +160,7 @@ func (c *checker) vm(n Node) {
 	c.vmID(n.VMIDPath(), n.VMID, n.Name)
 	path := n.Path(n.Own.Datastore != "", "datastore", "datastore")
 	c.datastore(path, n.Datastore)
-	c.require(n.Pool.Clone != LinkedClone || n.Template.Datastore == "" || n.Datastore == n.Template.Datastore, path,
+	c.require(n.Pool.Clone != spec.LinkedClone || n.Template.Datastore == "" || n.Datastore == n.Template.Datastore, path,
 		"a linked clone stays on its template's storage, %s; use that, or clone: full", n.Template.Datastore)
 }
 

@@ -1,4 +1,4 @@
-package spec_test
+package resolve_test
 
 import (
 	"os"
@@ -9,26 +9,27 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 func TestTheShippedStacksPass(t *testing.T) {
 	t.Parallel()
-	files, _ := filepath.Glob("../../stacks/Pulumi.*.yaml")
+	files, _ := filepath.Glob("../../../stacks/Pulumi.*.yaml")
 	require.GreaterOrEqual(t, len(files), 3)
 	for _, name := range files {
 		text, err := os.ReadFile(name)
 		require.NoError(t, err)
-		stack, err := spec.Read(strings.NewReader(string(text)))
+		stack, err := resolve.Read(strings.NewReader(string(text)))
 		assert.NoError(t, err, name)
-		assert.NotZero(t, len(stack.Nodes())+len(stack.Machines), name)
+		assert.NotZero(t, len(resolve.Nodes(stack))+len(stack.Machines), name)
 	}
 }
 
 // Users rely on these keys.
 func TestTheFixedKeys(t *testing.T) {
 	t.Parallel()
-	stack, err := spec.Read(strings.NewReader(`
+	stack, err := resolve.Read(strings.NewReader(`
 encryptionsalt: v1:abc
 config:
   aws:region: another package's
@@ -74,16 +75,16 @@ func TestWhatIsNoStackFile(t *testing.T) {
 		"k3s:cluster: {name: home}": "under a config key",
 		"config: [":                 "mend its YAML",
 		"config: {a: 1, a: 2}":      "already defined",
-		"#" + strings.Repeat(" ", spec.MaxFileSize): "larger than 1 MiB",
+		"#" + strings.Repeat(" ", resolve.MaxFileSize): "larger than 1 MiB",
 	} {
-		_, err := spec.Read(strings.NewReader(text))
+		_, err := resolve.Read(strings.NewReader(text))
 		assert.ErrorContains(t, err, says)
 	}
 }
 
 func TestPulumisConfigReadsLikeTheFile(t *testing.T) {
 	t.Parallel()
-	stack, err := spec.FromConfig(map[string]string{
+	stack, err := resolve.FromConfig(map[string]string{
 		"pulumi:tags":   "{}",
 		"k3s:proxmox":   `{"endpoints": ["https://pve1:8006"], "hosts": ["pve1"], "datastore": "local-lvm"}`,
 		"k3s:networks":  `{"lan": {"cidr": "192.168.1.0/24", "gateway": "192.168.1.1"}}`,
@@ -129,7 +130,7 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 		for _, spelling := range spellings[1:] {
 			assert.Equal(t, want, mustRead(t, path+": "+spelling), "%s: %s", path, spelling)
 		}
-		assert.Equal(t, want, want.WithDefaults(), "defaults are applied twice on the way to a plan")
+		assert.Equal(t, want, resolve.WithDefaults(want), "defaults are applied twice on the way to a plan")
 	}
 }
 
@@ -141,8 +142,8 @@ func TestTheEnvironmentFillsOnlyWhatTheStackLeaves(t *testing.T) {
 	getenv := func(name string) string { return environment[name] }
 	assert.Equal(t,
 		spec.Proxmox{Endpoints: []string{"https://env:8006"}, APIToken: "env@pve!t=1", Insecure: true, ImageDatastore: "local", Region: "proxmox"},
-		spec.Proxmox{}.WithEnvironment(getenv))
+		resolve.WithEnvironment(spec.Proxmox{}, getenv))
 	assert.Equal(t,
 		spec.Proxmox{Endpoints: []string{"https://own:8006"}, Username: "me@pam", Password: "env", CACert: "pem\n", ImageDatastore: "local", Region: "proxmox"},
-		spec.Proxmox{Endpoints: []string{"own"}, Username: "me@pam", CACert: "pem\n"}.WithEnvironment(getenv))
+		resolve.WithEnvironment(spec.Proxmox{Endpoints: []string{"own"}, Username: "me@pam", CACert: "pem\n"}, getenv))
 }

@@ -1,4 +1,4 @@
-package spec
+package resolve
 
 import (
 	"fmt"
@@ -8,31 +8,37 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Decode reads a stack from the maps, lists and scalars that JSON or YAML give, fills in its
-// defaults and checks it. The error is a Problems with everything found.
-func Decode(sections map[string]any) (Stack, error) {
-	var stack Stack
-	var unreadable Problems
+// decodeStack reads a stack from the maps, lists and scalars that JSON or YAML give, fills in its
+// defaults and checks it.
+func decodeStack(sections map[string]any) (spec.Stack, spec.Problems) {
+	var stack spec.Stack
+	var unreadable spec.Problems
 	decode(&unreadable, "", sections, reflect.ValueOf(&stack).Elem())
-	stack = stack.WithDefaults()
+	stack = WithDefaults(stack)
 
 	// A value that could not be read is left empty, which is not worth a second complaint.
 	problems := slices.Clone(unreadable)
-	for _, problem := range stack.problemsBeside(unreadable) {
-		if !unreadable.covers(problem.Path) {
+	for _, problem := range problemsBeside(stack, unreadable) {
+		if !covers(unreadable, problem.Path) {
 			problems = append(problems, problem)
 		}
 	}
-	return stack, problems.Err()
+	return stack, problems
 }
 
-// parser is a type with spellings of its own.
-type parser interface{ parse(text string) error }
+// DecodeArguments reads a component's arguments as a stack is read, but adds no defaults and checks no values.
+func DecodeArguments[T any](entries map[string]any) (arguments T, err error) {
+	var unreadable spec.Problems
+	decode(&unreadable, "", entries, reflect.ValueOf(&arguments).Elem())
+	return arguments, unreadable.Err()
+}
 
 // decode fills target. It never quotes a value of free text, which may be a secret.
-func decode(p *Problems, path string, value any, target reflect.Value) {
+func decode(p *spec.Problems, path string, value any, target reflect.Value) {
 	if value == nil {
 		return
 	}
@@ -68,7 +74,7 @@ func decode(p *Problems, path string, value any, target reflect.Value) {
 	}
 }
 
-func decodeStruct(p *Problems, path string, entries map[string]any, target reflect.Value) {
+func decodeStruct(p *spec.Problems, path string, entries map[string]any, target reflect.Value) {
 	var keys []string
 	for i := range target.NumField() {
 		key, _, _ := strings.Cut(target.Type().Field(i).Tag.Get("json"), ",")
@@ -82,7 +88,7 @@ func decodeStruct(p *Problems, path string, entries map[string]any, target refle
 			if _, given := entries[meant]; !given && meant != "" && !misspelt[meant] {
 				// Reading it as what was meant spares the user the problems that would follow.
 				misspelt[meant] = true
-				decode(new(Problems), path, entries[key], target.Field(slices.Index(keys, meant)))
+				decode(new(spec.Problems), path, entries[key], target.Field(slices.Index(keys, meant)))
 			}
 		}
 	}
@@ -97,7 +103,7 @@ func decodeStruct(p *Problems, path string, entries map[string]any, target refle
 	}
 }
 
-func decodeMap(p *Problems, path string, entries map[string]any, target reflect.Value) {
+func decodeMap(p *spec.Problems, path string, entries map[string]any, target reflect.Value) {
 	target.Set(reflect.MakeMap(target.Type()))
 	for _, key := range sortedKeys(entries) {
 		element := reflect.New(target.Type().Elem()).Elem()
@@ -115,8 +121,16 @@ func decodeScalar(value any, target reflect.Value) error {
 		return fmt.Errorf("must be a single value, not a list or keys; quote text that holds a colon")
 	}
 	trimmed := trim(text)
-	if custom, ok := target.Addr().Interface().(parser); ok {
-		return custom.parse(trimmed)
+	switch own := target.Addr().Interface().(type) {
+	case *spec.MiB:
+		return parseSize(own, trimmed, "MiB")
+	case *spec.GiB:
+		return parseSize(own, trimmed, "GiB")
+	case *spec.Duration:
+		return parseDuration(own, trimmed)
+	case *spec.Release, *spec.Version: // YAML makes a number of an unquoted 24.04 or 1.36.
+		target.SetString(trimmed)
+		return nil
 	}
 	switch target.Kind() {
 	case reflect.Int:

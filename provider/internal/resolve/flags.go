@@ -1,15 +1,17 @@
-package spec
+package resolve
 
 import (
 	"errors"
 	"reflect"
 	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // flag is what K3s takes as one key of its config.yaml.
 type flag struct {
 	// only is the one role that has the flag, if the other has not.
-	only Role
+	only spec.Role
 	kind flagKind
 }
 
@@ -32,19 +34,19 @@ var k3sFlags = flagTable(map[flag]string{
 		node-internal-dns`,
 	{"", boolFlag}: `alsologtostderr debug disable-default-registry-endpoint docker enable-pprof nonroot-devices
 		prefer-bundled-bin protect-kernel-defaults selinux`,
-	{"", intFlag}:     `lb-server-port v`,
-	{Agent, boolFlag}: `disable-apiserver-lb`,
-	{Server, textFlag}: `advertise-address apiserver-bind-address default-local-storage-path egress-selector-mode
+	{"", intFlag}:          `lb-server-port v`,
+	{spec.Agent, boolFlag}: `disable-apiserver-lb`,
+	{spec.Server, textFlag}: `advertise-address apiserver-bind-address default-local-storage-path egress-selector-mode
 		etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-snapshot-dir etcd-snapshot-name helm-job-image
 		secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry`,
-	{Server, listFlag}: `cluster-dns etcd-arg helm-controller-arg kube-apiserver-arg kube-cloud-controller-arg
+	{spec.Server, listFlag}: `cluster-dns etcd-arg helm-controller-arg kube-apiserver-arg kube-cloud-controller-arg
 		kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg kube-scheduler-arg`,
-	{Server, boolFlag}: `disable-cloud-controller disable-helm-controller disable-kube-proxy disable-network-policy
+	{spec.Server, boolFlag}: `disable-cloud-controller disable-helm-controller disable-kube-proxy disable-network-policy
 		disable-scheduler embedded-registry etcd-disable-snapshots etcd-expose-metrics
 		etcd-s3-skip-ssl-verify etcd-snapshot-compress flannel-external-ip flannel-ipv6-masq secrets-encryption
 		supervisor-metrics tls-san-security`,
-	{Server, intFlag}:      `advertise-port etcd-s3-retention`,
-	{Server, durationFlag}: `etcd-s3-timeout etcd-snapshot-reconcile-interval`,
+	{spec.Server, intFlag}:      `advertise-port etcd-s3-retention`,
+	{spec.Server, durationFlag}: `etcd-s3-timeout etcd-snapshot-reconcile-interval`,
 })
 
 // flagChoices are the values of the flags that take only a few.
@@ -95,11 +97,11 @@ func flagTable[V comparable](groups map[V]string) map[string]V {
 	return table
 }
 
-func (f flag) takes(role Role) bool { return f.only == "" || f.only == role }
+func (f flag) takes(role spec.Role) bool { return f.only == "" || f.only == role }
 
 // canonical gives a value one spelling, so that respelling it restarts nothing.
 func (f flag) canonical(value any) (any, error) {
-	var problems Problems
+	var problems spec.Problems
 	read := func(target any) any {
 		decode(&problems, "", value, reflect.ValueOf(target).Elem())
 		return reflect.ValueOf(target).Elem().Interface()
@@ -117,7 +119,7 @@ func (f flag) canonical(value any) (any, error) {
 	case f.kind == intFlag:
 		value = read(new(int))
 	case f.kind == durationFlag:
-		value = read(new(Duration)).(Duration).String()
+		value = read(new(spec.Duration)).(spec.Duration).String()
 	default:
 		value = read(new(string))
 	}

@@ -1,4 +1,4 @@
-package spec
+package resolve
 
 import (
 	"net/netip"
@@ -6,14 +6,16 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // byteOrderMark starts a value that Windows piped from a file.
 const byteOrderMark = "\ufeff"
 
 // typed drops what `pulumi config set < file` leaves around a password, which nobody means to type.
-func typed(password Secret) Secret {
-	return Secret(strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n"))
+func typed(password spec.Secret) spec.Secret {
+	return spec.Secret(strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n"))
 }
 
 // script undoes what saving on Windows does, which bash cannot run. Mixed line ends are taken to be meant.
@@ -26,7 +28,7 @@ func script(text string) string {
 
 // pemFile ends with the newline that OpenSSH insists on, and that `pulumi config set` removes.
 func pemFile[S ~string](text S) S {
-	if text = trim(text); text == "" || text == Unknown {
+	if text = trim(text); text == "" || text == spec.Unknown {
 		return text
 	}
 	return S(strings.ReplaceAll(string(text), "\r", "") + "\n")
@@ -84,7 +86,7 @@ func ip(text string) string {
 }
 
 func withScheme[S ~string](text S, scheme string) S {
-	if text == "" || text == Unknown || strings.Contains(string(text), "://") {
+	if text == "" || text == spec.Unknown || strings.Contains(string(text), "://") {
 		return text
 	}
 	return S(scheme+"://") + text

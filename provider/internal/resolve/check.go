@@ -1,4 +1,4 @@
-package spec
+package resolve
 
 import (
 	"crypto/x509"
@@ -9,15 +9,17 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Problems lists everything wrong with a stack that has its defaults.
-func (s Stack) Problems() Problems { return s.problemsBeside(nil) }
+// Check lists everything wrong with a stack that has its defaults.
+func Check(s spec.Stack) spec.Problems { return problemsBeside(s, nil) }
 
 // problemsBeside lists those that are not known yet, and leaves out what would only follow from those that are.
-func (s Stack) problemsBeside(known Problems) Problems {
+func problemsBeside(s spec.Stack, known spec.Problems) spec.Problems {
 	c := &checker{Stack: s, problems: slices.Clone(known), vmIDs: map[int]string{}, addresses: map[string]string{}, names: map[string]bool{}}
-	if s.Uses(OnProxmox) {
+	if Uses(s, spec.OnProxmox) {
 		c.proxmox()
 	}
 	for _, name := range sortedKeys(s.Libvirt) {
@@ -42,8 +44,8 @@ func (s Stack) problemsBeside(known Problems) Problems {
 }
 
 type checker struct {
-	Stack
-	problems Problems
+	spec.Stack
+	problems spec.Problems
 	// vmIDs and addresses name who has taken each.
 	vmIDs     map[int]string
 	addresses map[string]string
@@ -52,7 +54,7 @@ type checker struct {
 
 // require notes a problem unless ok, or the key has one already. It returns ok.
 func (c *checker) require(ok bool, path, format string, args ...any) bool {
-	if !ok && !slices.ContainsFunc(c.problems, func(p Problem) bool { return p.Path == path }) {
+	if !ok && !slices.ContainsFunc(c.problems, func(p spec.Problem) bool { return p.Path == path }) {
 		c.problems.Add(path, format, args...)
 	}
 	return ok
@@ -85,7 +87,7 @@ func (c *checker) match(path, text string, f form) {
 }
 
 func (c *checker) matchIfSet(path, text string, f form) {
-	if text != "" && text != Unknown {
+	if text != "" && text != spec.Unknown {
 		c.match(path, text, f)
 	}
 }
@@ -109,14 +111,14 @@ func (c *checker) reference(path, name, section string, choices []string) bool {
 
 func (c *checker) url(path, text string) {
 	address, err := url.Parse(text)
-	if text != Unknown && c.require(err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"),
+	if text != spec.Unknown && c.require(err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"),
 		path, "is not a URL; start it with https:// or http://") {
 		c.require(address.User == nil, path, "holds a login, which logs and process lists would show; remove it")
 	}
 }
 
-func (c *checker) version(path string, v Version) bool {
-	return c.require(v.valid(), path, "%q is not a K3s release; write a whole one, like v1.36.4+k3s1", v)
+func (c *checker) version(path string, v spec.Version) bool {
+	return c.require(validVersion(v), path, "%q is not a K3s release; write a whole one, like v1.36.4+k3s1", v)
 }
 
 func (c *checker) vmID(path string, id int, owner string) {
@@ -136,28 +138,28 @@ func (c *checker) counters(path string, counters map[string]int) {
 
 func (c *checker) publicKey(path, text string) {
 	_, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
-	c.require(text == Unknown || err == nil && !strings.ContainsAny(text, "\r\n"), path,
+	c.require(text == spec.Unknown || err == nil && !strings.ContainsAny(text, "\r\n"), path,
 		"is not one public key; give the single line of a .pub file")
 }
 
-func (c *checker) privateKey(path string, key Secret) {
-	if key != "" && key != Unknown {
+func (c *checker) privateKey(path string, key spec.Secret) {
+	if key != "" && key != spec.Unknown {
 		_, err := ssh.ParsePrivateKey([]byte(key))
 		c.require(err == nil, path, "is not a private key that works without a passphrase; give the whole text of such a key file")
 	}
 }
 
-func (c *checker) apiToken(path string, token Secret) {
-	c.require(token == "" || token == Unknown || tokenForm.MatchString(string(token)), path, "is not a whole token; write user@realm!name=secret")
+func (c *checker) apiToken(path string, token spec.Secret) {
+	c.require(token == "" || token == spec.Unknown || tokenForm.MatchString(string(token)), path, "is not a whole token; write user@realm!name=secret")
 }
 
 func (c *checker) caCert(path, pem string, insecure bool) {
-	c.require(pem == "" || pem == Unknown || x509.NewCertPool().AppendCertsFromPEM([]byte(pem)),
+	c.require(pem == "" || pem == spec.Unknown || x509.NewCertPool().AppendCertsFromPEM([]byte(pem)),
 		child(path, "caCert"), "is not a PEM certificate; give the text of the CA's file, not its path")
 	c.require(pem == "" || !insecure, child(path, "insecure"), "turns off the checks that caCert is for; remove one of them")
 }
 
-func (c *checker) oneLine(path string, password Secret) {
+func (c *checker) oneLine(path string, password spec.Secret) {
 	c.require(!strings.ContainsAny(string(password), "\r\n\x00"), path, "has a line break, which cannot be typed at a prompt; keep it to one line")
 }
 
@@ -193,7 +195,7 @@ func (c *checker) proxmox() {
 	c.apiToken("proxmox.apiToken", p.APIToken)
 	c.require(p.APIToken == "" || p.Username == "" && p.Password == "",
 		"proxmox.apiToken", "is set beside username or password; keep one way to log in")
-	c.require(p.Username == "" || p.Username == Unknown || strings.Contains(p.Username, "@"),
+	c.require(p.Username == "" || p.Username == spec.Unknown || strings.Contains(p.Username, "@"),
 		"proxmox.username", "lacks its realm; write it like root@pam")
 	c.caCert("proxmox", p.CACert, p.Insecure)
 	if p.RelayPort != 0 && c.between("proxmox.relayPort", p.RelayPort, 1024, 65535) {

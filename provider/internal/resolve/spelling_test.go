@@ -1,4 +1,4 @@
-package spec_test
+package resolve_test
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -45,7 +46,7 @@ const cleanSpelling = `config:
         labels: {since: "2024-01-01"}
 `
 
-func readSpelling(text string) (spec.Stack, error) { return spec.Read(strings.NewReader(text)) }
+func readSpelling(text string) (spec.Stack, error) { return resolve.Read(strings.NewReader(text)) }
 
 func respell(t *testing.T, clean, spelling string) string {
 	t.Helper()
@@ -127,27 +128,27 @@ func TestAmbiguousSpellingsNameTheirCause(t *testing.T) {
 
 // The config here is as Pulumi 3.277 hands it to the program.
 func TestSpellingsAgreeWithPulumi(t *testing.T) {
-	_, err := spec.FromConfig(map[string]string{"k3s:networks": ""})
+	_, err := resolve.FromConfig(map[string]string{"k3s:networks": ""})
 	require.NoError(t, err)
 	_, err = readSpelling("config:\n  k3s:networks:\n")
 	require.NoError(t, err)
 
-	_, err = spec.FromConfig(map[string]string{"k3s:cluster": ""})
+	_, err = resolve.FromConfig(map[string]string{"k3s:cluster": ""})
 	require.ErrorContains(t, err, "cluster: is empty")
 	_, err = readSpelling("config:\n  k3s:cluster:\n")
 	require.ErrorContains(t, err, "cluster: is empty")
 
-	stack, _ := spec.FromConfig(map[string]string{"k3s:cluster": `{"pools":{"a":{"labels":{"since":"2024-01-01 00:00:00 +0000 UTC","n":12345678901234567}}}}`})
+	stack, _ := resolve.FromConfig(map[string]string{"k3s:cluster": `{"pools":{"a":{"labels":{"since":"2024-01-01 00:00:00 +0000 UTC","n":12345678901234567}}}}`})
 	require.Equal(t, map[string]string{"since": "2024-01-01", "n": "12345678901234567"}, stack.Cluster.Pools["a"].Labels)
 }
 
 func TestSpellingsOfKeyFilesAndAddresses(t *testing.T) {
 	for _, key := range []string{"-----A\nb\n-----", "\ufeff-----A\r\nb\r\n-----\r\n\r\n"} {
 		cluster, _ := json.Marshal(spec.Cluster{SSH: spec.SSH{PrivateKey: spec.Secret(key)}})
-		stack, _ := spec.FromConfig(map[string]string{"k3s:cluster": string(cluster)})
+		stack, _ := resolve.FromConfig(map[string]string{"k3s:cluster": string(cluster)})
 		require.Equal(t, "-----A\nb\n-----\n", string(stack.Cluster.SSH.PrivateKey))
 	}
-	login := spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{"fd00::1", "[fd00::1]:443"}}}.WithDefaults().Proxmox
+	login := resolve.WithDefaults(spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{"fd00::1", "[fd00::1]:443"}}}).Proxmox
 	require.Equal(t, []string{"https://[fd00::1]:8006", "https://[fd00::1]:443"}, login.Endpoints)
 }
 
@@ -158,8 +159,8 @@ func TestSpellingsBeyondTheLimitsAreRefusedQuickly(t *testing.T) {
 	}
 	start := time.Now()
 	for text, cause := range map[string]string{
-		respell(t, "count: 3", "count: 2000000000"):           "use 0 to 1000",
-		cleanSpelling + strings.Repeat("#", spec.MaxFileSize): "larger than 1 MiB",
+		respell(t, "count: 3", "count: 2000000000"):              "use 0 to 1000",
+		cleanSpelling + strings.Repeat("#", resolve.MaxFileSize): "larger than 1 MiB",
 		laughs: "excessive aliasing",
 	} {
 		_, err := readSpelling(text)

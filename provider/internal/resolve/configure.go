@@ -1,4 +1,4 @@
-package spec
+package resolve
 
 import (
 	"fmt"
@@ -9,19 +9,21 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // ConfigFolder holds the files that a node's K3s settings name. It has nothing of anybody else's.
 const ConfigFolder = "/etc/rancher/k3s/proxk3s/"
 
-var flannelBackends = map[CNI]string{Routed: "host-gw", WireGuard: "wireguard-native", OwnCNI: "none"}
+var flannelBackends = map[spec.CNI]string{spec.Routed: "host-gw", spec.WireGuard: "wireguard-native", spec.OwnCNI: "none"}
 
 // configure gives a node its K3s settings. What K3s does by default is left out, and the user's own
 // settings come first wherever they are allowed at all.
-func (s Stack) configure(node *Node) {
+func configure(s spec.Stack, node *Node) {
 	c := s.Cluster
-	node.Config, node.ConfigFiles = Config{"node-name": node.Name}, map[string]string{}
-	for _, layer := range []Config{c.Config, node.Pool.Config} {
+	node.Config, node.ConfigFiles = spec.Config{"node-name": node.Name}, map[string]string{}
+	for _, layer := range []spec.Config{c.Config, node.Pool.Config} {
 		for key, value := range layer {
 			if flag := k3sFlags[key]; flag.takes(node.Pool.Role) {
 				node.Config[key], _ = flag.canonical(value)
@@ -29,58 +31,58 @@ func (s Stack) configure(node *Node) {
 		}
 	}
 	if len(node.Links) > 1 {
-		node.Config.Default("flannel-iface", FirstInterface)
+		node.SetDefault("flannel-iface", FirstInterface)
 	}
-	if node.On(OnProxmox) {
+	if node.On(spec.OnProxmox) {
 		// A Node's provider ID cannot change, so it is set long before the cloud controller may need it.
-		node.Config.argument("kubelet-arg", "provider-id", fmt.Sprintf("proxmox://%s/%d", s.Proxmox.Region, node.VMID))
+		node.argument("kubelet-arg", "provider-id", fmt.Sprintf("proxmox://%s/%d", s.Proxmox.Region, node.VMID))
 		if c.Cloud.Controller {
-			node.Config.argument("kubelet-arg", "cloud-provider", "external")
+			node.argument("kubelet-arg", "cloud-provider", "external")
 		}
 	}
-	if node.Address != "" && node.Address != DHCP {
-		c.SetNodeIP(*node, node.Address)
+	if node.Address != "" && node.Address != spec.DHCP {
+		node.SetNodeIP(c, node.Address)
 	}
 	if pods := 1<<(32-min(max(c.PodSubnetSize, 8), 32)) - 3; pods < 110 {
-		node.Config.argument("kubelet-arg", "max-pods", pods)
+		node.argument("kubelet-arg", "max-pods", pods)
 	}
 	if len(c.Registries) > 0 {
-		node.Config["private-registry"] = node.file("registries.yaml", c.registries(node))
+		node.Config["private-registry"] = node.file("registries.yaml", registries(c, node))
 	}
 	if c.Proxy != nil {
 		var lines strings.Builder
-		environment := c.ProxyEnvironment()
+		environment := NodeEnvironment(c)
 		for _, name := range sortedKeys(environment) {
 			fmt.Fprintf(&lines, "%s=%s\n", strings.ToUpper(name), environment[name])
 		}
 		node.file("environment", lines.String())
 	}
 	if node.IsServer() {
-		c.configureServer(node)
-		c.Snapshots.configure(node)
+		configureServer(c, node)
+		configureSnapshots(c.Snapshots, node)
 	}
 }
 
 // FirstInterface is what a VM calls its first NIC.
 const FirstInterface = "eth0"
 
-func (c *Cluster) configureServer(node *Node) {
+func configureServer(c *spec.Cluster, node *Node) {
 	config := node.Config
 	config["cluster-cidr"], config["service-cidr"], config["cluster-domain"] = c.PodCIDR, c.ServiceCIDR, c.Domain
 	if pods, err := netip.ParsePrefix(c.PodCIDR6); err == nil {
 		config["cluster-cidr"], config["service-cidr"] = c.PodCIDR+","+c.PodCIDR6, c.ServiceCIDR+","+c.ServiceCIDR6
-		if pods.Addr().IsPrivate() && c.CNI != OwnCNI {
-			config.Default("flannel-ipv6-masq", true)
+		if pods.Addr().IsPrivate() && c.CNI != spec.OwnCNI {
+			node.SetDefault("flannel-ipv6-masq", true)
 		}
 	}
 	if backend := flannelBackends[c.CNI]; backend != "" {
 		config["flannel-backend"] = backend
 	}
-	if c.CNI == OwnCNI {
-		config.Default("disable-network-policy", true)
+	if c.CNI == spec.OwnCNI {
+		node.SetDefault("disable-network-policy", true)
 	}
 	if c.PodSubnetSize != 24 {
-		config.argument("kube-controller-manager-arg", "node-cidr-mask-size-ipv4", c.PodSubnetSize)
+		node.argument("kube-controller-manager-arg", "node-cidr-mask-size-ipv4", c.PodSubnetSize)
 	}
 	if c.Cloud.Controller {
 		config["disable-cloud-controller"] = true
@@ -90,7 +92,7 @@ func (c *Cluster) configureServer(node *Node) {
 	if node.Existing != nil {
 		names = append(names, node.Existing.Address)
 	}
-	if c.BuiltIns()[MetalLB] {
+	if BuiltIns(c)[spec.MetalLB] {
 		disable = append(disable, "servicelb")
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
@@ -101,7 +103,7 @@ func (c *Cluster) configureServer(node *Node) {
 	}
 }
 
-func (s Snapshots) configure(node *Node) {
+func configureSnapshots(s spec.Snapshots, node *Node) {
 	if s.Schedule != "" {
 		node.Config["etcd-snapshot-schedule-cron"] = s.Schedule
 	}
@@ -111,8 +113,8 @@ func (s Snapshots) configure(node *Node) {
 	if s.S3 == nil {
 		return
 	}
-	host, secure := s.S3.Host()
-	maps.Copy(node.Config, Config{
+	host, secure := S3Host(*s.S3)
+	maps.Copy(node.Config, spec.Config{
 		"etcd-s3": true, "etcd-s3-endpoint": host, "etcd-s3-insecure": !secure, "etcd-s3-bucket": s.S3.Bucket, "etcd-s3-folder": s.S3.Folder,
 		"etcd-s3-region": s.S3.Region, "etcd-s3-access-key": string(s.S3.AccessKey), "etcd-s3-secret-key": string(s.S3.SecretKey),
 	})
@@ -121,8 +123,8 @@ func (s Snapshots) configure(node *Node) {
 	}
 }
 
-// Host is the endpoint as S3's clients take it, and whether it has TLS.
-func (s S3) Host() (host string, secure bool) {
+// S3Host is the endpoint as S3's clients take it, and whether it has TLS.
+func S3Host(s spec.S3) (host string, secure bool) {
 	address, err := url.Parse(s.Endpoint)
 	if err != nil {
 		return "", false
@@ -130,7 +132,7 @@ func (s S3) Host() (host string, secure bool) {
 	return address.Host, address.Scheme == "https"
 }
 
-func (c *Cluster) registries(node *Node) string {
+func registries(c *spec.Cluster, node *Node) string {
 	type object = map[string]any
 	mirrors, configs := object{}, object{}
 	for host, registry := range c.Registries {
@@ -156,13 +158,13 @@ func (c *Cluster) registries(node *Node) string {
 	return string(text)
 }
 
-// ProxyEnvironment is that of whatever a node downloads with.
-func (c *Cluster) ProxyEnvironment() map[string]string {
-	return c.Proxy.Environment(".svc", "."+c.Domain)
+// NodeEnvironment is that of whatever a node downloads with.
+func NodeEnvironment(c *spec.Cluster) map[string]string {
+	return ProxyEnvironment(c.Proxy, ".svc", "."+c.Domain)
 }
 
-// Environment has the variables that curl and apt take a proxy from. It is empty for no proxy.
-func (p *Proxy) Environment(direct ...string) map[string]string {
+// ProxyEnvironment has the variables that curl and apt take a proxy from. It is empty for no proxy.
+func ProxyEnvironment(p *spec.Proxy, direct ...string) map[string]string {
 	if p == nil {
 		return nil
 	}
@@ -178,17 +180,34 @@ func (n *Node) file(name, content string) string {
 	return ConfigFolder + name
 }
 
-// Default sets a flag unless it is set.
-func (c Config) Default(key string, value any) {
-	if _, set := c[key]; !set {
-		c[key] = value
+// SetDefault sets a flag unless it is set.
+func (n Node) SetDefault(key string, value any) {
+	if _, set := n.Config[key]; !set {
+		n.Config[key] = value
 	}
 }
 
 // argument adds name=value to a list of a component's arguments, unless that has the name.
-func (c Config) argument(key, name string, value any) {
-	list, _ := c[key].([]string)
+func (n Node) argument(key, name string, value any) {
+	list, _ := n.Config[key].([]string)
 	if !slices.ContainsFunc(list, func(given string) bool { return strings.HasPrefix(strings.TrimLeft(given, "-"), name+"=") }) {
-		c[key] = append(slices.Clone(list), fmt.Sprint(name, "=", value))
+		n.Config[key] = append(slices.Clone(list), fmt.Sprint(name, "=", value))
+	}
+}
+
+// BuiltIns says which of the built-in add-ons are on.
+func BuiltIns(c *spec.Cluster) map[string]bool {
+	return map[string]bool{spec.MetalLB: len(c.LoadBalancer.Addresses) > 0, spec.CloudController: c.Cloud.Controller, spec.CSIDriver: c.Cloud.CSI}
+}
+
+// SetNodeIP gives a node's Config its addresses, given the one of IPv4.
+func (n Node) SetNodeIP(c *spec.Cluster, address string) {
+	if n.Config["node-ip"] = address; c.PodCIDR6 == "" {
+		return
+	}
+	n.Config["node-ip"] = address + "," + n.Address6()
+	// Without its own cloud controller, K3s passes on only a single address.
+	if c.Cloud.Controller || fmt.Sprint(c.Config["disable-cloud-controller"]) == "true" {
+		n.argument("kubelet-arg", "node-ip", n.Config["node-ip"])
 	}
 }

@@ -1,4 +1,4 @@
-package spec
+package resolve
 
 import (
 	"net/url"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 var (
@@ -16,21 +18,11 @@ var (
 	archiveForm    = newForm(`.+\.(?:tar|tar\.(?:gz|zst|bz2|lz4)|tgz|tzst)`, "an image archive; give a .tar, .tar.gz or .tar.zst file")
 )
 
-// LocalChart says whether the chart is a file on the machine that runs Pulumi.
-func (a Addon) LocalChart() bool {
-	return strings.HasSuffix(a.Chart, ".tgz") && !strings.Contains(a.Chart, "://")
-}
-
-// LocalMirror says whether the mirror is a folder on the machine that runs Pulumi.
-func (c *Cluster) LocalMirror() bool {
-	return !strings.Contains(c.Mirror, "://") && c.Mirror != Unknown
-}
-
 func (c *checker) addons() {
-	cluster, builtIns := c.Cluster, c.Cluster.BuiltIns()
+	cluster, builtIns := c.Cluster, BuiltIns(c.Cluster)
 	bootstraps := false
 	early := func(name string) bool {
-		return cluster.Addons[name].Bootstrap || name == CloudController && builtIns[name]
+		return cluster.Addons[name].Bootstrap || name == spec.CloudController && builtIns[name]
 	}
 	for _, name := range sortedKeys(cluster.Addons) {
 		a, path := cluster.Addons[name], child("cluster.addons", name)
@@ -58,7 +50,7 @@ func (c *checker) addons() {
 		}
 		bootstraps = bootstraps || a.Bootstrap && !builtIns[name]
 	}
-	c.require(cluster.CNI != OwnCNI || bootstraps || cluster.Join != nil, "cluster.cni", "no node would become Ready; add the CNI to addons, with bootstrap: true")
+	c.require(cluster.CNI != spec.OwnCNI || bootstraps || cluster.Join != nil, "cluster.cni", "no node would become Ready; add the CNI to addons, with bootstrap: true")
 	c.charts(early)
 	c.cloud()
 }
@@ -70,16 +62,16 @@ var bootstrapTolerations = regexp.MustCompile(`^(CriticalAddonsOnly:.*|node-role
 func (c *checker) charts(early func(name string) bool) {
 	cluster := c.Cluster
 	var charts []string
-	for _, name := range sortedSet(append(sortedKeys(cluster.Addons), sortedKeys(cluster.BuiltIns())...)) {
-		if cluster.Addons[name].Chart != "" || cluster.BuiltIns()[name] {
+	for _, name := range sortedSet(append(sortedKeys(cluster.Addons), sortedKeys(BuiltIns(cluster))...)) {
+		if cluster.Addons[name].Chart != "" || BuiltIns(cluster)[name] {
 			charts = append(charts, name)
 		}
 	}
-	if len(charts) > 0 && cluster.Version.valid() {
+	if len(charts) > 0 && validVersion(cluster.Version) {
 		c.require(cluster.Version.Minor() >= 33, "cluster.version", "is too old to take the values of %s from a Secret; use v1.33 or later", charts[0])
 	}
 	first := slices.IndexFunc(charts, early)
-	if nodes := c.Nodes(); first >= 0 && len(nodes) > 0 && cluster.Join == nil {
+	if nodes := Nodes(c.Stack); first >= 0 && len(nodes) > 0 && cluster.Join == nil {
 		for _, taint := range nodes[0].Taints {
 			c.require(bootstrapTolerations.MatchString(ParseTaint(taint).ID()), nodes[0].Path(false, "", "taints"),
 				"%s would keep %s from being installed on the first server; use CriticalAddonsOnly=true:NoExecute", taint, charts[first])
@@ -87,12 +79,12 @@ func (c *checker) charts(early func(name string) bool) {
 	}
 }
 
-func (c *checker) addonSource(path string, a Addon) {
+func (c *checker) addonSource(path string, a spec.Addon) {
 	c.require(a.Chart != "" || a.Manifest != "" || len(a.ManifestFiles) > 0, path, "has nothing to install; give a chart, a manifest or manifestFiles")
 	switch {
 	case a.Chart == "":
 		c.unset(path, a, "without a chart", []string{"repo", "version", "values"})
-	case a.LocalChart() || strings.HasPrefix(a.Chart, "http://") || strings.HasPrefix(a.Chart, "https://"):
+	case LocalChart(a) || strings.HasPrefix(a.Chart, "http://") || strings.HasPrefix(a.Chart, "https://"):
 		c.unset(path, a, "for a chart that is one file", []string{"repo", "version"})
 	default:
 		c.require(a.Version != "", child(path, "version"), "is required, so that the chart changes only when you say; add it")
@@ -118,11 +110,11 @@ func (c *checker) cloud() {
 	if !cloud.Controller && !cloud.CSI {
 		return
 	}
-	c.require(c.Uses(OnProxmox), "cluster.cloud", "is for nodes on Proxmox, and there are none; remove it")
+	c.require(Uses(c.Stack, spec.OnProxmox), "cluster.cloud", "is for nodes on Proxmox, and there are none; remove it")
 	if c.require(cloud.APIToken != "", "cluster.cloud.apiToken", "is required; make a narrow token, as in docs/addons.md") {
 		c.apiToken("cluster.cloud.apiToken", cloud.APIToken)
 	}
-	c.problems = append(c.problems, cloud.ProblemsBeside(c.Proxmox)...)
+	c.problems = append(c.problems, CheckCloudToken(cloud, c.Proxmox)...)
 	if cloud.Endpoint != "" {
 		c.url("cluster.cloud.endpoint", cloud.Endpoint)
 		c.require(!strings.HasPrefix(cloud.Endpoint, "http://"), "cluster.cloud.endpoint", "would carry the token in the open; use https://")
@@ -134,9 +126,9 @@ func (c *checker) cloud() {
 	}
 }
 
-// ProblemsBeside refuses the token that the stack itself logs in with.
-func (c Cloud) ProblemsBeside(login Proxmox) (problems Problems) {
-	if c.APIToken != "" && c.APIToken != Unknown && c.APIToken == login.APIToken {
+// CheckCloudToken refuses the token that the stack itself logs in with.
+func CheckCloudToken(c spec.Cloud, login spec.Proxmox) (problems spec.Problems) {
+	if c.APIToken != "" && c.APIToken != spec.Unknown && c.APIToken == login.APIToken {
 		problems.Add("cluster.cloud.apiToken", "is the token that makes and deletes VMs, which must not reach a node; make a narrow one, as in docs/addons.md")
 	}
 	return problems
@@ -145,7 +137,7 @@ func (c Cloud) ProblemsBeside(login Proxmox) (problems Problems) {
 // sources checks where nodes get K3s and images from.
 func (c *checker) sources() {
 	cluster := c.Cluster
-	if !cluster.LocalMirror() {
+	if !LocalMirror(cluster) {
 		c.url("cluster.mirror", cluster.Mirror)
 	}
 	for i, archive := range cluster.ImageArchives {
@@ -170,12 +162,12 @@ func (c *checker) sources() {
 	}
 }
 
-func (c *checker) proxy(path string, proxy *Proxy) {
+func (c *checker) proxy(path string, proxy *spec.Proxy) {
 	if proxy == nil {
 		return
 	}
 	address, err := url.Parse(string(proxy.URL))
-	c.require(proxy.URL == Unknown || err == nil && address.Host != "" && !strings.ContainsAny(string(proxy.URL), " \"'\\"), child(path, "url"),
+	c.require(proxy.URL == spec.Unknown || err == nil && address.Host != "" && !strings.ContainsAny(string(proxy.URL), " \"'\\"), child(path, "url"),
 		"is not a URL; write it like http://proxy.home.arpa:3128, with special characters in a password percent-encoded")
 	for i, direct := range proxy.NoProxy {
 		c.require(direct != "" && !strings.ContainsAny(direct, " ,\"'\\\r\n\x00"), item(child(path, "noProxy"), i), "is not one name or network; give each its own entry")
@@ -193,7 +185,7 @@ func (c *checker) snapshots() {
 	if s.S3 != nil {
 		c.url("cluster.snapshots.s3.endpoint", s.S3.Endpoint)
 		c.require(strings.Count(s.S3.Endpoint, "/") <= 2, "cluster.snapshots.s3.endpoint", "has a path; put that in bucket and folder")
-		if s.S3.Bucket != Unknown {
+		if s.S3.Bucket != spec.Unknown {
 			c.match("cluster.snapshots.s3.bucket", s.S3.Bucket, bucketForm)
 		}
 		c.caCert("cluster.snapshots.s3", s.S3.CACert, false)

@@ -1,4 +1,4 @@
-package spec_test
+package resolve_test
 
 import (
 	"strings"

@@ -1,9 +1,11 @@
-package spec
+package resolve
 
 import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // family is IPv4 or IPv6, and the words for it.
@@ -47,7 +49,7 @@ func (c *checker) network(name string) {
 	c.bastion(child(path, "bastion"), n.Bastion)
 }
 
-func (c *checker) bastion(path string, b *Bastion) {
+func (c *checker) bastion(path string, b *spec.Bastion) {
 	if b == nil {
 		return
 	}
@@ -101,15 +103,15 @@ func (c *checker) take(path, address, owner string) {
 }
 
 func (c *checker) nameOrAddress(path, text string) {
-	if _, err := netip.ParseAddr(text); err != nil && text != Unknown {
+	if _, err := netip.ParseAddr(text); err != nil && text != spec.Unknown {
 		c.match(path, lower(text), domainForm)
 	}
 }
 
 func (c *checker) podNetwork(nodes []Node) {
 	cluster := c.Cluster
-	c.oneOf("cluster.cni", "a kind of pod network", string(cluster.CNI), []string{string(VXLAN), string(WireGuard), string(Routed), string(OwnCNI)})
-	c.require(cluster.CNI != Routed || len(networksOf(nodes)) <= 1, "cluster.cni", "routed needs all nodes on one network; move them there, or use vxlan")
+	c.oneOf("cluster.cni", "a kind of pod network", string(cluster.CNI), []string{string(spec.VXLAN), string(spec.WireGuard), string(spec.Routed), string(spec.OwnCNI)})
+	c.require(cluster.CNI != spec.Routed || len(networksOf(nodes)) <= 1, "cluster.cni", "routed needs all nodes on one network; move them there, or use vxlan")
 	c.clusterRanges(len(nodes))
 	if cluster.PodCIDR6 == "" && cluster.ServiceCIDR6 == "" {
 		return

@@ -1,6 +1,10 @@
-package spec
+package resolve
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
 
 var (
 	checksumForm = newForm(`[0-9a-f]{64}|[0-9a-f]{128}`, "a SHA-256 or SHA-512 checksum; give its 64 or 128 hex digits")
@@ -40,7 +44,7 @@ func (c *checker) template(name string) {
 	}
 }
 
-func (c *checker) source(path string, t Template) {
+func (c *checker) source(path string, t spec.Template) {
 	if t.Image == nil {
 		c.require(codeNames[t.Release] != "", child(path, "release"), "%q is not a known release; use 22.04, 24.04 or 26.04, or give an image", t.Release)
 		c.url(child(path, "mirror"), t.Mirror)
@@ -50,7 +54,7 @@ func (c *checker) source(path string, t Template) {
 	c.image(child(path, "image"), *t.Image)
 }
 
-func (c *checker) image(path string, image Image) {
+func (c *checker) image(path string, image spec.Image) {
 	c.require((image.Checksum == "") != (image.ChecksumURL == ""), path, "must be verified one way; give either checksum or checksumUrl")
 	c.url(child(path, "url"), image.URL)
 	c.matchIfSet(child(path, "checksum"), image.Checksum, checksumForm)
@@ -61,7 +65,7 @@ func (c *checker) image(path string, image Image) {
 
 var recipeKeys = strings.Fields("buildAddress network host datastore disk packages scripts timezone locale keyboard k3s proxy rebuild")
 
-func (c *checker) recipe(path string, t Template) {
+func (c *checker) recipe(path string, t spec.Template) {
 	c.matchIfSet(child(path, "host"), t.Host, hostForm)
 	c.datastore(child(path, "datastore"), t.Datastore)
 	c.require(t.Disk >= 4, child(path, "disk"), "%dGiB cannot hold a cloud image; use 4GiB or more", t.Disk)
@@ -82,7 +86,7 @@ func (c *checker) recipe(path string, t Template) {
 
 func (c *checker) packages(path string, names []string) {
 	for _, name := range names {
-		if name != Unknown {
+		if name != spec.Unknown {
 			c.match(path, name, packageForm)
 		}
 	}
