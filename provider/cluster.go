@@ -70,8 +70,8 @@ func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts .
 }
 
 func (p *clusterPlan) register(scope *step.Scope, component *K3sCluster) (roster, error) {
-	scope.Say(append(p.plan.Describe(), p.addonDeeds...))
-	scope.Warn(append(p.plan.Warnings(), p.warnings...))
+	scope.Say(append(p.plan.Describe(), p.plan.AddonDeeds...))
+	scope.Warn(p.plan.Warnings())
 
 	credentials := p.credentials(scope.Password)
 	makers := p.makers(scope, p.found.Fleet, credentials.PrivateKey)
@@ -79,7 +79,7 @@ func (p *clusterPlan) register(scope *step.Scope, component *K3sCluster) (roster
 		return roster{}, err // Nothing may be made with a credential that failed to come about.
 	}
 	graph := k3s.Graph{
-		Scope: scope, Cluster: p.stack.Cluster, Credentials: credentials, Plan: p.plan, Memory: p.found.Memory, Known: p.found.Known(),
+		Scope: scope, Cluster: p.stack.Cluster, Credentials: credentials, Plan: p.plan.Plan, Memory: p.found.Memory, Known: p.found.Known(),
 		Makers: makers, Uploads: p.found.Uploads, Addons: p.found.AddonSet, KubeVIP: addon.VIP(p.stack),
 	}
 	result := graph.Register()

@@ -10,7 +10,6 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -18,30 +17,21 @@ type clusterPlan struct {
 	*run
 	name  string
 	found *facts.Cluster
-	plan  *plan.Plan
-
-	addonDeeds, warnings []string
+	plan  facts.Outlook
 }
 
 // planCluster gathers the facts and makes the plan. It changes nothing.
 func (r *run) planCluster(name string) *clusterPlan {
 	ctx, past, before := r.ctx.Context(), r.state.Of(facts.ClusterToken, name), len(r.problems)
-	found := facts.Recall(past, r.stack)
+	found, err := facts.Recall(past, r.stack)
 	p := &clusterPlan{run: r, name: name, found: found}
-	if !r.note(past.Err()) || !r.note(found.Observe(ctx, r.proxmox)) || !r.note(p.noteRestore()) {
+	if !r.note(err) || !r.note(found.Observe(ctx, r.proxmox)) || !r.note(p.noteRestore()) {
 		return p
 	}
-	p.warnings = found.Inspect(ctx, r.recent, r.ctx.DryRun(), &r.problems)
-	found.Load(r.login(), &r.problems)
-	p.addonDeeds = found.AddonSet.Describe(found.Memory.Addons, &r.problems)
-	r.note(resolve.CheckCloudToken(r.stack.Cluster.Cloud, r.login()).Err())
 	if found.InUse() {
 		p.refuseNewCredentials(past)
 	}
-	var err error
-	p.plan, err = plan.New(r.stack, found.Facts)
-	r.note(err)
-	found.CheckRoom(ctx, r.proxmox, p.plan.Nodes, r.early(), &r.problems)
+	p.plan = found.Plan(ctx, r.inquiry(), &r.problems)
 	if len(r.problems) > before {
 		return p
 	}

@@ -76,15 +76,11 @@ type machinesPlan struct {
 }
 
 // planMachines is for those of a stack, or for one by itself. Either shares one owner and one key.
-func (r *run) planMachines(fleet *facts.Fleet) *machinesPlan {
+func (r *run) planMachines(fleet *facts.Fleet, unread error) *machinesPlan {
 	p := &machinesPlan{run: r, fleet: fleet}
-	if !r.note(fleet.Unread) || !r.note(p.fleet.Observe(r.ctx.Context(), r.proxmox)) {
-		return p
+	if r.note(unread) && r.note(fleet.Observe(r.ctx.Context(), r.proxmox)) {
+		p.nodes = fleet.PlanMachines(r.ctx.Context(), r.inquiry(), &r.problems)
 	}
-	var err error
-	p.nodes, err = plan.NewMachines(p.fleet.Declared, p.fleet.Facts)
-	r.note(err)
-	p.fleet.CheckRoom(r.ctx.Context(), r.proxmox, p.nodes, r.early(), &r.problems)
 	return p
 }
 

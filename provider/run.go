@@ -64,7 +64,9 @@ func begin(ctx *pulumi.Context, token, name string, component pulumi.ComponentRe
 	return scope, r, nil
 }
 
-func (r *run) early() bool { return r.recent && r.ctx.DryRun() }
+func (r *run) inquiry() facts.Inquiry {
+	return facts.Inquiry{Login: r.login(), Recent: r.recent, Preview: r.ctx.DryRun()}
+}
 
 func (r *run) login() spec.Proxmox { return resolve.WithEnvironment(r.stack.Proxmox, r.getenv) }
 
@@ -82,8 +84,7 @@ func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map
 		login = settings.Relay.Login()
 		login.ImageDatastore = r.stack.Proxmox.ImageDatastore
 	default:
-		site, _ := r.proxmox() // The plan has had it.
-		endpoint, err := site.Client.Endpoint(r.ctx.Context())
+		endpoint, err := fleet.Site.Client.Endpoint(r.ctx.Context())
 		scope.Check(err)
 		login.Endpoints, login.Insecure = []string{endpoint}, r.login().Insecure
 	}
@@ -95,11 +96,7 @@ func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map
 
 // note keeps an error for the end of planning, and says whether there was none.
 func (r *run) note(err error) bool {
-	if problems, ok := errors.AsType[spec.Problems](err); ok {
-		r.problems = append(r.problems, problems...)
-	} else {
-		r.failure = errors.Join(r.failure, err)
-	}
+	r.failure = errors.Join(r.failure, resolve.Fold(&r.problems, err))
 	return err == nil
 }
 

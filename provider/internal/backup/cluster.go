@@ -27,9 +27,8 @@ type Cluster struct {
 
 // Open takes a stack that has a cluster.
 func Open(stack spec.Stack, state step.State) (Cluster, error) {
-	past := state.Of(facts.ClusterToken, facts.ClusterName)
-	found := facts.Recall(past, stack)
-	return Cluster{stack, found}, past.Err()
+	found, err := facts.Recall(state.Of(facts.ClusterToken, facts.ClusterName), stack)
+	return Cluster{stack, found}, err
 }
 
 // servers are those that have been Ready, by name.

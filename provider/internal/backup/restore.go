@@ -9,11 +9,11 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
@@ -131,23 +131,18 @@ func (m *Manifest) misfits(stack spec.Stack) (problems spec.Problems) {
 // on whatever the `pulumi up` that follows would refuse.
 func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (deeds []string, err error) {
 	found, login := c.found, resolve.WithEnvironment(c.stack.Proxmox, os.Getenv)
-	proxmox := sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx, login) })
-	if err := found.Observe(ctx, proxmox); err != nil {
+	if err := found.Observe(ctx, func() (pve.Site, error) { return pve.Visit(ctx, login) }); err != nil {
 		return nil, err
 	}
 	var problems spec.Problems
-	found.Inspect(ctx, false, true, &problems)
-	found.Load(login, &problems)
 	found.NoteLost(ctx)
 	if found.Refound = !found.HasServer(); !found.Refound {
 		c.choose(ctx, reset, &problems)
 		// A restore that was given up halfway has used an epoch that no charter knows of.
 		found.Restored, reset.Epoch = reset.Seed.Name, max(found.Charter.Epoch+1, int(time.Now().Unix()))
 	}
-	planned, err := plan.New(c.stack, found.Facts)
-	refusals, _ := errors.AsType[spec.Problems](err)
-	found.CheckRoom(ctx, proxmox, planned.Nodes, false, &problems)
-	if err := append(problems, refusals...).Err(); err != nil {
+	planned := found.Plan(ctx, facts.Inquiry{Login: login}, &problems)
+	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	if !found.Refound {

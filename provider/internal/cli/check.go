@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 			defer file.Close()
-			nodes, err := planFile(file, command.ErrOrStderr())
+			nodes, err := planFile(command.Context(), file, command.ErrOrStderr())
 			if err != nil {
 				return reportProblems(command, args[0], err, *asJSON)
 			}
@@ -62,43 +63,41 @@ func checkCommand() *cobra.Command {
 // maxConfigSize is near the limit of one environment variable, which is how Pulumi hands over the config.
 const maxConfigSize = 100 << 10
 
-func planFile(file io.Reader, warnings io.Writer) ([]plannedNode, error) {
-	nodes := []plannedNode{}
+func planFile(ctx context.Context, file io.Reader, warnings io.Writer) ([]plannedNode, error) {
 	stack, err := resolve.Read(file)
-	if config, _ := json.Marshal(stack); err == nil && len(config) > maxConfigSize {
+	if err != nil {
+		return nil, err
+	}
+	if config, _ := json.Marshal(stack); len(config) > maxConfigSize {
 		fmt.Fprintf(warnings, "warning: the config has about %d KiB, and on Linux Pulumi cannot start a program with more than 128; move long scripts out of it\n", len(config)>>10)
 	}
-	if err != nil {
-		return nodes, err
-	}
 	var problems spec.Problems
-	note := func(more []*plan.Node, err error) {
-		refusals, _ := errors.AsType[spec.Problems](err)
-		problems = append(problems, refusals...)
-		for _, n := range more {
-			if n.Existing != nil {
-				n.Address = n.Existing.Address
-			}
-			nodes = append(nodes, plannedNode{n.Name, n.Pool.Role, n.PoolName, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk})
-		}
-	}
+	var planned []*plan.Node
+	var none step.State // Which cannot fail to be read.
+	inquiry := facts.Inquiry{Login: stack.Proxmox, Offline: true}
 	if stack.Cluster != nil {
-		cluster := facts.Recall(step.State{}.Of(facts.ClusterToken, facts.ClusterName), stack)
-		cluster.Load(stack.Proxmox, &problems)
-		planned, err := plan.New(stack, cluster.Facts)
-		for _, warning := range planned.Warnings() {
+		cluster, _ := facts.Recall(none.Of(facts.ClusterToken, facts.ClusterName), stack)
+		outlook := cluster.Plan(ctx, inquiry, &problems)
+		for _, warning := range outlook.Warnings() {
 			fmt.Fprintln(warnings, "warning:", warning)
 		}
-		note(planned.Nodes, err)
+		planned = outlook.Nodes
 	}
-	note(plan.NewMachines(facts.RecallGroup(nil, stack).Declared, plan.Facts{}))
+	machines, _ := facts.RecallGroup(none, stack)
+	nodes := []plannedNode{}
+	for _, n := range append(planned, machines.PlanMachines(ctx, inquiry, &problems)...) {
+		if n.Existing != nil {
+			n.Address = n.Existing.Address
+		}
+		nodes = append(nodes, plannedNode{n.Name, n.Pool.Role, n.PoolName, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk})
+	}
 	return nodes, problems.Err()
 }
 
 func reportProblems(command *cobra.Command, file string, err error, asJSON bool) error {
-	problems, listed := errors.AsType[spec.Problems](err)
-	if !listed {
-		problems = spec.Problems{{Path: file, Message: err.Error()}}
+	var problems spec.Problems
+	if other := resolve.Fold(&problems, err); other != nil {
+		problems.Add(file, "%v", other)
 	}
 	if asJSON {
 		return errors.Join(printJSON(command.OutOrStdout(), map[string]any{"problems": problems}), errReported)

@@ -109,7 +109,7 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	}
 
 	findings := doctor.Examine(ctx, draft.Stack, nil)
-	nodes, err := planFile(bytes.NewReader(draft.File), io.Discard)
+	nodes, err := planFile(ctx, bytes.NewReader(draft.File), io.Discard)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,9 +33,9 @@ func inventoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		entries := stack.entries()
-		if len(entries) == 0 {
-			return cmp.Or(stack.clusterPast().Err(), errNothingBooted)
+		entries, err := stack.entries()
+		if err != nil {
+			return err
 		}
 		key := stack.key()
 		folder, err := keysFolder(*keys, key)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -71,21 +70,22 @@ func findHost(command *cobra.Command, which *stackFlag, name string) (shell.Host
 	if err != nil {
 		return shell.Host{}, err
 	}
+	entries, err := stack.entries()
+	if err != nil {
+		return shell.Host{}, err
+	}
 	known := map[string]shell.Host{}
-	for _, entry := range stack.entries() {
+	for _, entry := range entries {
 		known[entry.Login.Name] = entry.Login
 	}
 	if _, found := known[name]; !found && stack.Cluster != nil && known[stack.Cluster.Name+"-"+name].Name != "" {
 		name = stack.Cluster.Name + "-" + name
 	}
-	switch host, found := known[name]; {
-	case found:
-		return host, nil
-	case len(known) == 0:
-		return host, cmp.Or(stack.clusterPast().Err(), errNothingBooted)
-	default:
+	host, found := known[name]
+	if !found {
 		return host, fmt.Errorf("the stack has no node %s that has booted; %s", name, resolve.Suggest(name, slices.Sorted(maps.Keys(known))))
 	}
+	return host, nil
 }
 
 // declaredNodes reads the stack's file, since a completion cannot ask for a passphrase.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,7 +50,8 @@ func (f *stackFlag) load(command *cobra.Command) (stack loaded, err error) {
 	if user := newTerminal(command); user.input != nil {
 		found.AskPassphrase = user.passphrase
 	}
-	if stack.Stack, err = found.Config(command.Context(), f.name); err != nil && !errors.As(err, &stack.problems) {
+	stack.Stack, err = found.Config(command.Context(), f.name)
+	if err := resolve.Fold(&stack.problems, err); err != nil {
 		return stack, err
 	}
 	stack.project = found
@@ -70,11 +72,13 @@ func (f *stackFlag) loadCluster(command *cobra.Command) (loaded, error) {
 	return stack, err
 }
 
-// entries are the nodes and machines that have booted, as the last run left them.
-func (l loaded) entries() (entries []inventory.Entry) {
-	fleets := []*facts.Fleet{facts.RecallGroup(l.state, l.Stack)}
+// entries are the nodes and machines that have booted, as the last run left them. It fails only if it finds none.
+func (l loaded) entries() (entries []inventory.Entry, _ error) {
+	machines, unread := facts.RecallGroup(l.state, l.Stack)
+	fleets := []*facts.Fleet{machines}
 	if l.Cluster != nil {
-		fleets = slices.Insert(fleets, 0, facts.Recall(l.clusterPast(), l.Stack).Fleet)
+		cluster, err := facts.Recall(l.clusterPast(), l.Stack)
+		fleets, unread = []*facts.Fleet{cluster.Fleet, machines}, cmp.Or(err, unread)
 	}
 	for _, fleet := range fleets {
 		declared := map[string]resolve.Node{}
@@ -85,7 +89,10 @@ func (l loaded) entries() (entries []inventory.Entry) {
 			entries = append(entries, inventory.EntryOf(declared[name], fleet.Logins[name]))
 		}
 	}
-	return entries
+	if len(entries) == 0 {
+		return nil, cmp.Or(unread, errors.New("no node of the stack has booted yet; run `pulumi up`"))
+	}
+	return entries, nil
 }
 
 // key logs in to all the entries: a cluster's is let into the machines too.
@@ -97,5 +104,3 @@ func (l loaded) key() spec.Secret {
 }
 
 func (l loaded) clusterPast() *step.Past { return l.state.Of(facts.ClusterToken, facts.ClusterName) }
-
-var errNothingBooted = errors.New("no node of the stack has booted yet; run `pulumi up`")

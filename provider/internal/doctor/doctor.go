@@ -56,12 +56,12 @@ func (f *Findings) add(level Level, check, format string, args ...any) {
 
 // Fail adds an error, or each of a spec.Problems, and says whether there was any.
 func (f *Findings) Fail(level Level, check string, err error) bool {
-	problems, listed := errors.AsType[spec.Problems](err)
+	var problems spec.Problems
+	if other := resolve.Fold(&problems, err); other != nil {
+		f.add(level, check, "%v", other)
+	}
 	for _, problem := range problems {
 		f.add(level, check, "%s: %s", problem.Path, problem.Message)
-	}
-	if err != nil && !listed {
-		f.add(level, check, "%v", err)
 	}
 	return err != nil
 }

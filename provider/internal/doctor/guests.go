@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -34,8 +33,9 @@ func (e *exam) plan(ctx context.Context, state step.State) bool {
 	var problems spec.Problems
 	for _, name := range slices.Sorted(maps.Keys(e.stack.Templates)) {
 		if t := e.stack.Templates[name]; t.Built() {
-			_, err := template.NewPlan(ctx, e.site, state.Of(facts.TemplateToken, name), e.stack, name, &problems)
-			if e.Fail(Problem, "plan", err) {
+			past := state.Of(facts.TemplateToken, name)
+			_, err := template.NewPlan(ctx, e.site, past, e.stack, name, &problems)
+			if e.Fail(Problem, "plan", cmp.Or(past.Err(), err)) {
 				return false
 			}
 			e.addTemplate(t)
@@ -60,32 +60,23 @@ func (e *exam) plan(ctx context.Context, state step.State) bool {
 // planNodes gives the cluster's nodes and the plain machines, and says whether they could be planned.
 func (e *exam) planNodes(ctx context.Context, state step.State, problems *spec.Problems) (nodes []*plan.Node, planned bool) {
 	proxmox := func() (pve.Site, error) { return e.site, nil } //nolint:unparam // The site has been visited.
-	note := func(fleet *facts.Fleet, more []*plan.Node, err error, warnings []string) {
-		refusals, _ := errors.AsType[spec.Problems](err)
-		*problems, nodes = append(*problems, refusals...), append(nodes, more...)
-		fleet.CheckRoom(ctx, proxmox, more, false, problems)
-		for _, warning := range warnings {
-			e.add(Warning, "plan", "%s", warning)
-		}
-	}
+	inquiry := facts.Inquiry{Login: e.login}
 	if e.stack.Cluster != nil {
-		past := state.Of(facts.ClusterToken, facts.ClusterName)
-		cluster := facts.Recall(past, e.stack)
-		if e.Fail(Problem, "plan", cmp.Or(past.Err(), cluster.Observe(ctx, proxmox))) {
+		cluster, err := facts.Recall(state.Of(facts.ClusterToken, facts.ClusterName), e.stack)
+		if e.Fail(Problem, "plan", err) || e.Fail(Problem, "plan", cluster.Observe(ctx, proxmox)) {
 			return nil, false
 		}
-		warnings := cluster.Inspect(ctx, false, true, problems)
-		cluster.Load(e.login, problems)
-		p, err := plan.New(e.stack, cluster.Facts)
-		note(cluster.Fleet, p.Nodes, err, append(warnings, p.Warnings()...))
+		outlook := cluster.Plan(ctx, inquiry, problems)
+		for _, warning := range outlook.Warnings() {
+			e.add(Warning, "plan", "%s", warning)
+		}
+		nodes = outlook.Nodes
 	}
-	fleet := facts.RecallGroup(state, e.stack)
-	if e.Fail(Problem, "plan", fleet.Observe(ctx, proxmox)) {
+	fleet, err := facts.RecallGroup(state, e.stack)
+	if e.Fail(Problem, "plan", err) || e.Fail(Problem, "plan", fleet.Observe(ctx, proxmox)) {
 		return nil, false
 	}
-	machines, err := plan.NewMachines(fleet.Declared, fleet.Facts)
-	note(fleet, machines, err, nil)
-	return nodes, true
+	return append(nodes, fleet.PlanMachines(ctx, inquiry, problems)...), true
 }
 
 func (e *exam) addTemplate(t spec.Template) {

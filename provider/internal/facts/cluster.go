@@ -23,17 +23,17 @@ import (
 type Cluster struct {
 	*Fleet
 	Memory k3s.Memory
-	// Load fills these in.
+	// Plan fills these in.
 	Uploads  map[string]guest.Uploads
 	AddonSet addon.Set
 }
 
-// Recall reads a cluster's past, for a stack that has a cluster.
-func Recall(past *step.Past, stack spec.Stack) *Cluster {
+// Recall reads a cluster's past, for a stack that has a cluster. Beside an error, it is as much as could be read.
+func Recall(past *step.Past, stack spec.Stack) (*Cluster, error) {
 	memory := k3s.Recall(past)
 	c := &Cluster{Memory: memory, Fleet: recall(past, stack, resolve.Nodes(stack), memory.Nodes, step.LastOwner(past), memory.Credentials.PrivateKey)}
 	c.Charter = memory.Charter
-	return c
+	return c, past.Err()
 }
 
 // Known has the nodes that have booted.
@@ -45,9 +45,8 @@ func (c *Cluster) Known() map[string]k3s.Host {
 	return known
 }
 
-// Inspect asks the existing machines that are to be taken into use whether they can be. If they are recent,
-// something else may just be making them: a preview then lets silence pass, and an update waits.
-func (c *Cluster) Inspect(ctx context.Context, recent, preview bool, problems *spec.Problems) (warnings []string) {
+// inspect asks the existing machines that are to be taken into use whether they can be.
+func (c *Cluster) inspect(ctx context.Context, q Inquiry, problems *spec.Problems) (warnings []string) {
 	var mutex sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(32)
@@ -61,7 +60,7 @@ func (c *Cluster) Inspect(ctx context.Context, recent, preview bool, problems *s
 	for _, i := range fresh {
 		group.Go(func() error {
 			n, patience := c.Declared[i], time.Duration(0)
-			if recent && !preview {
+			if q.Recent && !q.Preview {
 				patience = time.Duration(n.Pool.ReadyTimeout)
 			}
 			found, err := existing.Inspect(ctx, n, c.owner, patience)
@@ -73,16 +72,13 @@ func (c *Cluster) Inspect(ctx context.Context, recent, preview bool, problems *s
 	}
 	_ = group.Wait() // Failures are kept by node.
 	for _, i := range fresh {
-		n, err := c.Declared[i], failures[i]
-		switch listed, isList := errors.AsType[spec.Problems](err); {
-		case isList:
-			*problems = append(*problems, listed...)
-		case recent && preview && errors.Is(err, existing.ErrSilent):
-			warnings = append(warnings, n.Name+" does not answer yet, so only the update can check it")
-		case err != nil:
-			problems.Add(n.ExistingPath(), "%v", err)
-		case n.Existing.HostKey == "":
+		switch n, err := c.Declared[i], failures[i]; {
+		case err == nil && n.Existing.HostKey == "":
 			warnings = append(warnings, fmt.Sprintf("%s has no hostKey, so the one that it shows on first contact is trusted: %s", n.Name, c.Found[n.Name].HostKey))
+		case q.early() && errors.Is(err, existing.ErrSilent):
+			warnings = append(warnings, n.Name+" does not answer yet, so only the update can check it")
+		case resolve.Fold(problems, err) != nil:
+			problems.Add(n.ExistingPath(), "%v", err)
 		}
 	}
 	return warnings
@@ -97,8 +93,8 @@ func (c *Cluster) NoteLost(ctx context.Context) {
 	}
 }
 
-// Load reads the local files that the cluster names. It comes after Inspect, which tells each machine's processor.
-func (c *Cluster) Load(login spec.Proxmox, problems *spec.Problems) {
+// load reads the local files that the cluster names. It comes after inspect, which tells each machine's processor.
+func (c *Cluster) load(login spec.Proxmox, problems *spec.Problems) {
 	c.AddonSet, c.Uploads = addon.Load(c.stack, login, problems), map[string]guest.Uploads{}
 	c.Addons = c.AddonSet.Digest()
 	shelf := guest.Shelf{}

@@ -1,5 +1,5 @@
-// Package facts gathers what a plan starts from: what earlier runs recorded, and what the platforms
-// have now. It changes nothing.
+// Package facts leads the program and the commands from a stack to its plan: Recall reads what earlier runs
+// recorded, Observe adds what the platforms have now, and Plan lists all that is refused. It changes nothing.
 package facts
 
 import (
@@ -41,8 +41,8 @@ type Fleet struct {
 	Declared []resolve.Node
 	// Logins has those that have booted.
 	Logins map[string]shell.Host
-	// Unread says why some of the machines' state could not be read.
-	Unread error
+	// Site is Proxmox as Observe found it, if any is there.
+	Site pve.Site
 
 	stack   spec.Stack
 	owner   string
@@ -50,14 +50,14 @@ type Fleet struct {
 }
 
 // RecallMachines reads the past of a stack's machines. shared is that of the component with their owner and key.
-func RecallMachines(shared, past *step.Past, stack spec.Stack) *Fleet {
+// Beside an error, the fleet is as much as could be read.
+func RecallMachines(shared, past *step.Past, stack spec.Stack) (*Fleet, error) {
 	var declared []resolve.Node
 	for _, name := range slices.Sorted(maps.Keys(stack.Machines)) {
 		declared = append(declared, resolve.MachineNode(stack, name))
 	}
 	fleet := recall(past, stack, declared, machine.Recall(past), step.LastOwner(shared), MachinesKey(shared))
-	fleet.Unread = cmp.Or(shared.Err(), past.Err())
-	return fleet
+	return fleet, cmp.Or(shared.Err(), past.Err())
 }
 
 // MachinesKey is the key that earlier runs made machines with.
@@ -66,7 +66,7 @@ func MachinesKey(shared *step.Past) spec.Secret {
 }
 
 // RecallGroup reads the past of the machines of a stack file.
-func RecallGroup(state step.State, stack spec.Stack) *Fleet {
+func RecallGroup(state step.State, stack spec.Stack) (*Fleet, error) {
 	return RecallMachines(state.Of(MachinesToken, MachinesName), state.Of(MachinesToken+"$"+MachineToken, MachinesName), stack)
 }
 
@@ -154,9 +154,9 @@ func (f *Fleet) Uses(platform spec.Platform) bool { return len(f.on(platform)) >
 // Observe adds what has become of each VM. It asks for Proxmox only if one is there.
 func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) error {
 	if f.Uses(spec.OnProxmox) {
-		site, err := proxmox()
-		if err == nil {
-			err = f.observeProxmox(ctx, site)
+		var err error
+		if f.Site, err = proxmox(); err == nil {
+			err = f.observeProxmox(ctx)
 		}
 		if err != nil {
 			return err
@@ -172,8 +172,8 @@ func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) e
 	return err
 }
 
-func (f *Fleet) observeProxmox(ctx context.Context, site pve.Site) (err error) {
-	for host, online := range site.Inventory.Online {
+func (f *Fleet) observeProxmox(ctx context.Context) (err error) {
+	for host, online := range f.Site.Inventory.Online {
 		f.Offline[host] = !online
 	}
 	claimed := map[int]bool{}
@@ -186,20 +186,11 @@ func (f *Fleet) observeProxmox(ctx context.Context, site pve.Site) (err error) {
 		}
 	}
 	delete(claimed, 0)
-	f.VMs, err = vm.Observe(ctx, site, f.owner, claimed)
+	f.VMs, err = vm.Observe(ctx, f.Site, f.owner, claimed)
 	for name, was := range f.Applied {
 		if was.On(spec.OnProxmox) && was.Leased() && f.VMs[was.Slot.VMID].Standing == plan.Ours && !f.VMs[was.Slot.VMID].Stopped {
-			f.Leases[name] = vm.Lease(ctx, site, was)
+			f.Leases[name] = vm.Lease(ctx, f.Site, was)
 		}
 	}
 	return err
-}
-
-// CheckRoom adds to problems whatever would keep the planned VMs from being made or changed.
-func (f *Fleet) CheckRoom(ctx context.Context, proxmox func() (pve.Site, error), nodes []*plan.Node, early bool, problems *spec.Problems) {
-	if f.Uses(spec.OnProxmox) {
-		site, _ := proxmox() // Observe has had it.
-		vm.CheckRoom(ctx, site, f.stack, nodes, early, problems)
-	}
-	libvirt.CheckRoom(ctx, f.stack.Libvirt, nodes, problems)
 }

@@ -4,13 +4,11 @@ package status
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -37,10 +35,11 @@ type Report struct {
 
 // Take asks the platforms, the nodes and Kubernetes. One that does not answer is a problem in the report.
 func Take(ctx context.Context, stack spec.Stack, past *step.Past) (Report, error) {
-	s := &survey{cluster: facts.Recall(past, stack), sightings: map[string]*sighting{}, problems: []string{}}
-	if err := past.Err(); err != nil {
+	cluster, err := facts.Recall(past, stack)
+	if err != nil {
 		return Report{}, err
 	}
+	s := &survey{cluster: cluster, sightings: map[string]*sighting{}, problems: []string{}}
 	for name, applied := range s.cluster.Applied {
 		s.sightings[name] = &sighting{applied: applied}
 	}
@@ -48,13 +47,15 @@ func Take(ctx context.Context, stack spec.Stack, past *step.Past) (Report, error
 	s.askPlatforms(ctx, login)
 	s.askNodes(ctx)
 	s.askKubernetes(ctx, k3s.Kubeconfig(past))
-	var problems spec.Problems
-	s.cluster.Load(login, &problems)
-	for _, deed := range s.cluster.AddonSet.Describe(s.cluster.Memory.Addons, &problems) {
+	var refusals spec.Problems
+	planned := cluster.Plan(ctx, facts.Inquiry{Login: login, Offline: true}, &refusals)
+	for _, deed := range planned.AddonDeeds {
 		s.problem("`pulumi up` has work to do: %s", deed)
 	}
-	s.refusals(problems.Err())
-	return s.report(stack, time.Now()), ctx.Err()
+	for _, refusal := range refusals {
+		s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
+	}
+	return s.report(planned.Plan, time.Now()), ctx.Err()
 }
 
 type survey struct {
@@ -70,8 +71,7 @@ func (s *survey) problem(format string, args ...any) {
 }
 
 func (s *survey) askPlatforms(ctx context.Context, login spec.Proxmox) {
-	proxmox := sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx, login) })
-	if err := s.cluster.Observe(ctx, proxmox); err != nil {
+	if err := s.cluster.Observe(ctx, func() (pve.Site, error) { return pve.Visit(ctx, login) }); err != nil {
 		s.problem("the VMs' hosts cannot be asked: %v", err)
 		// The plan would take every VM for gone.
 		s.cluster.VMs = map[int]plan.VM{}
@@ -87,15 +87,15 @@ func (s *survey) askPlatforms(ctx context.Context, login spec.Proxmox) {
 		if seen.vm = new(s.cluster.Machine(host.Name, seen.applied.Turn.Platform, id)); seen.vm.Standing != plan.Ours || !seen.applied.On(spec.OnProxmox) {
 			return nil
 		}
-		site, _ := proxmox() // Observe has had it.
+		listed := s.cluster.Site.Inventory.VMs[id]
 		// The inventory lags behind a VM that has just stopped.
-		running, err := site.Inventory.VMs[id].Running(ctx)
+		running, err := listed.Running(ctx)
 		if err != nil {
 			seen.vm = nil
 			return err
 		}
 		seen.vm.Stopped = !running
-		seen.config, err = site.Inventory.VMs[id].Config(ctx)
+		seen.config, err = listed.Config(ctx)
 		return err
 	})
 }
@@ -166,16 +166,7 @@ func (s *survey) askKubernetes(ctx context.Context, kubeconfig string) {
 	}
 }
 
-func (s *survey) refusals(err error) {
-	refusals, _ := errors.AsType[spec.Problems](err)
-	for _, refusal := range refusals {
-		s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
-	}
-}
-
-func (s *survey) report(stack spec.Stack, now time.Time) Report {
-	planned, err := plan.New(stack, s.cluster.Facts)
-	s.refusals(err)
+func (s *survey) report(planned *plan.Plan, now time.Time) Report {
 	pending := map[string]string{}
 	for _, line := range planned.Describe() {
 		name, deeds, _ := strings.Cut(line, ": ")
@@ -199,7 +190,7 @@ func (s *survey) report(stack spec.Stack, now time.Time) Report {
 		add(Node{Name: leaver.Name, Role: was.Turn.Role, Host: cmp.Or(leaver.VM.Host, was.Slot.Host), Address: was.Turn.Address, VMID: was.Slot.VMID})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.listed)) {
-		if s.sightings[name] == nil && stack.Cluster.Join == nil {
+		if s.sightings[name] == nil && !planned.Adopts {
 			s.problem("Kubernetes has a Node %s that this stack did not make; remove it with `kubectl delete node %[1]s`", name)
 		}
 	}
