@@ -56,7 +56,7 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 	taken := filepath.Join(scratch, "taken")
 	manifest := Manifest{
 		Format: format, Cluster: c.stack.Cluster.Name, Time: time.Now().UTC().Truncate(time.Second),
-		Fixed: c.found.Charter.Fixed, ServerToken: string(c.found.Memory.Credentials.ServerToken),
+		Fixed: c.found.Fixed(), ServerToken: string(c.found.Memory.Credentials.ServerToken),
 	}
 	err = createFile(taken, func(to io.Writer) error {
 		server, err := k3s.Servers(servers).CopySnapshot(ctx, to)

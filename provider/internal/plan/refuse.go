@@ -40,15 +40,35 @@ func (f Facts) InUse() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(f.Applied)), Applied.Born)
 }
 
+// Fixed has those of the charter's fixed settings that some node was made with.
+func (f Facts) Fixed() map[string]string {
+	if f.Charter == nil || !f.InUse() {
+		return nil
+	}
+	fixed, booted := maps.Clone(f.Charter.Fixed), map[spec.Platform]bool{}
+	for _, was := range f.Applied {
+		if was.Born() {
+			booted[was.Turn.Platform] = true
+		}
+	}
+	if !booted[spec.OnProxmox] {
+		delete(fixed, "proxmox.region")
+	}
+	if !booted[spec.OnProxmox] && !booted[spec.OnLibvirt] {
+		delete(fixed, "cluster.ssh.user")
+	}
+	return fixed
+}
+
 // refusals lists the edits that are wrong however healthy the cluster is.
 func (p *Plan) refusals() (problems spec.Problems) {
-	if last := p.facts.Charter; last != nil && p.facts.InUse() {
-		for _, key := range slices.Sorted(maps.Keys(last.Fixed)) {
-			if was := last.Fixed[key]; was != p.Charter.Fixed[key] {
+	if fixed := p.facts.Fixed(); fixed != nil {
+		for _, key := range slices.Sorted(maps.Keys(fixed)) {
+			if was := fixed[key]; was != p.Charter.Fixed[key] {
 				problems.Add(key, "cannot change on a running cluster; put it back to %s, or make a new stack and move the workloads there", was)
 			}
 		}
-		if last.Fixed["cluster.name"] != p.Charter.Fixed["cluster.name"] {
+		if fixed["cluster.name"] != p.Charter.Fixed["cluster.name"] {
 			return problems // Every node would be reported as well.
 		}
 	}
