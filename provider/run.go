@@ -71,7 +71,7 @@ func (r *run) inquiry() facts.Inquiry {
 func (r *run) login() spec.Proxmox { return resolve.WithEnvironment(r.stack.Proxmox, r.getenv) }
 
 // pin names the plugin that fits this code.
-func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version, DownloadURL) }
+func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version) }
 
 // makers configures our own plugin for a scope, and gives what makes its machines on each platform.
 func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map[spec.Platform]guest.Maker {

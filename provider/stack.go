@@ -18,10 +18,7 @@ import (
 
 // Version is the release of proxk3s. The SDKs, and programs that import this package, ask for the plugin
 // of exactly this version, so it is raised before a release is tagged.
-var Version = "0.1.0"
-
-// DownloadURL is where Pulumi finds the plugin's releases.
-const DownloadURL = "github://api.github.com/proxk3s/pulumi-proxk3s"
+const Version = "0.1.0"
 
 // Deploy registers all that a stack describes, and exports its outputs. It registers nothing unless
 // all of it is free of problems.

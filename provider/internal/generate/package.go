@@ -7,6 +7,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 )
 
 const module = "github.com/proxk3s/pulumi-proxk3s"
@@ -20,7 +21,7 @@ func (m *model) packageSchema() schema.PackageSpec {
 		Description:       "Highly available K3s clusters on Proxmox VE, from nothing but an API token.",
 		Keywords:          []string{"pulumi", "proxmox", "k3s", "kubernetes", "kind/component"},
 		Repository:        "https://" + module,
-		PluginDownloadURL: provider.DownloadURL,
+		PluginDownloadURL: plugin.DownloadURL,
 		Types:             map[string]schema.ComplexTypeSpec{},
 		Resources:         map[string]schema.ResourceSpec{},
 		Language: map[string]schema.RawMessage{
