@@ -49,6 +49,20 @@ func TestThePackageMarksSecretsAndNamesNothingTwice(t *testing.T) {
 	assert.True(t, pkg.Types["proxk3s:index:Addon"].Properties["secrets"].Secret)
 }
 
+func TestOnlyAPoolCanHaveExistingMachines(t *testing.T) {
+	m, err := readModel(root)
+	require.NoError(t, err)
+	types := m.packageSchema().Types
+	platforms := func(token string) (values []any) {
+		for _, choice := range types[strings.TrimPrefix(types[token].Properties["platform"].Ref, "#/types/")].Enum {
+			values = append(values, choice.Value)
+		}
+		return values
+	}
+	assert.Equal(t, []any{"proxmox", "libvirt"}, platforms("proxk3s:index:MachineSettings"))
+	assert.Equal(t, []any{"proxmox", "libvirt", "existing"}, platforms("proxk3s:index:Pool"))
+}
+
 func validate(t *testing.T, file string) error {
 	files, err := generated()
 	require.NoError(t, err)
@@ -99,6 +113,8 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		{"config:\n", "config:\n  k3sup:key: 1\n  k3:key: 1\n  aws:region: x\n", true},
 		{"    pools:\n", "    pools:\n      pi: {role: agent, machines: {pi: {address: pi.test, user: pi, password: {secure: v1:abc}}}}\n", true},
 		{"  k3s:cluster:", "  k3s:libvirt: {local: null}\n  k3s:machines: {nas: {vmId: 200, disks: {data: {size: 1T}}}}\n  k3s:cluster:", true},
+		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: proxmox}}\n  k3s:cluster:", true},
+		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: existing}}\n  k3s:cluster:", false},
 		{"count: 3", "count: 3, disks: {data: {mount: /data}}", false},
 		{"firstAddress: 10.0.0.51, ", "", false},
 		{"k3s:cluster", "k3s:clusters", false},

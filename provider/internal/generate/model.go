@@ -26,9 +26,13 @@ var (
 		{reflect.TypeFor[provider.K3sCluster](), reflect.TypeFor[provider.K3sClusterArgs]()},
 		{reflect.TypeFor[provider.Machine](), reflect.TypeFor[provider.MachineArgs]()},
 	}
-	stackType  = reflect.TypeFor[spec.Stack]()
-	secretType = reflect.TypeFor[spec.Secret]()
+	stackType   = reflect.TypeFor[spec.Stack]()
+	machineType = reflect.TypeFor[spec.Machine]()
+	secretType  = reflect.TypeFor[spec.Secret]()
 )
+
+// MachinePlatform stands in the schemas for a plain machine's spec.Platform, which cannot be existing.
+type MachinePlatform string
 
 // model adds to the types what reflection does not know: their comments and constants.
 type model struct {
@@ -69,6 +73,8 @@ func readModel(root string) (*model, error) {
 			}
 		}
 	}
+	own := reflect.TypeFor[MachinePlatform]().String()
+	m.comments[own], m.choices[own] = "MachinePlatform is where a plain VM is made.", []string{string(spec.OnProxmox), string(spec.OnLibvirt)}
 	return m, m.checkComments()
 }
 
@@ -120,6 +126,9 @@ func (m *model) fields(object reflect.Type) (fields []field) {
 			continue
 		}
 		f := field{key: key, kind: bare(each.Type), text: m.comments[object.String()+"."+each.Name], required: !strings.Contains(options, "omit")}
+		if object == machineType && f.kind == reflect.TypeFor[spec.Platform]() {
+			f.kind = reflect.TypeFor[MachinePlatform]()
+		}
 		f.meaning, f.standard, _ = strings.Cut(f.text, " Default: ")
 		f.standard = strings.TrimSuffix(f.standard, ".")
 		f.secret, f.unless = innermost(f.kind) == secretType || strings.HasSuffix(f.text, " Secret."), each.Tag.Get("unless")
@@ -130,7 +139,7 @@ func (m *model) fields(object reflect.Type) (fields []field) {
 
 // title tells a machine's keys from the component of that name, which Pulumi's SDKs would each rename their own way.
 func title(t reflect.Type) string {
-	if t == reflect.TypeFor[spec.Machine]() {
+	if t == machineType {
 		return "MachineSettings"
 	}
 	return t.Name()

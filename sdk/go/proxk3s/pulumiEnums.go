@@ -346,6 +346,172 @@ func (in *clonePtr) ToClonePtrOutputWithContext(ctx context.Context) ClonePtrOut
 	return pulumi.ToOutputWithContext(ctx, in).(ClonePtrOutput)
 }
 
+// MachinePlatform is where a plain VM is made.
+type MachinePlatform string
+
+const (
+	MachinePlatformProxmox = MachinePlatform("proxmox")
+	MachinePlatformLibvirt = MachinePlatform("libvirt")
+)
+
+func (MachinePlatform) ElementType() reflect.Type {
+	return reflect.TypeOf((*MachinePlatform)(nil)).Elem()
+}
+
+func (e MachinePlatform) ToMachinePlatformOutput() MachinePlatformOutput {
+	return pulumi.ToOutput(e).(MachinePlatformOutput)
+}
+
+func (e MachinePlatform) ToMachinePlatformOutputWithContext(ctx context.Context) MachinePlatformOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(MachinePlatformOutput)
+}
+
+func (e MachinePlatform) ToMachinePlatformPtrOutput() MachinePlatformPtrOutput {
+	return e.ToMachinePlatformPtrOutputWithContext(context.Background())
+}
+
+func (e MachinePlatform) ToMachinePlatformPtrOutputWithContext(ctx context.Context) MachinePlatformPtrOutput {
+	return MachinePlatform(e).ToMachinePlatformOutputWithContext(ctx).ToMachinePlatformPtrOutputWithContext(ctx)
+}
+
+func (e MachinePlatform) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e MachinePlatform) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e MachinePlatform) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e MachinePlatform) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type MachinePlatformOutput struct{ *pulumi.OutputState }
+
+func (MachinePlatformOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*MachinePlatform)(nil)).Elem()
+}
+
+func (o MachinePlatformOutput) ToMachinePlatformOutput() MachinePlatformOutput {
+	return o
+}
+
+func (o MachinePlatformOutput) ToMachinePlatformOutputWithContext(ctx context.Context) MachinePlatformOutput {
+	return o
+}
+
+func (o MachinePlatformOutput) ToMachinePlatformPtrOutput() MachinePlatformPtrOutput {
+	return o.ToMachinePlatformPtrOutputWithContext(context.Background())
+}
+
+func (o MachinePlatformOutput) ToMachinePlatformPtrOutputWithContext(ctx context.Context) MachinePlatformPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v MachinePlatform) *MachinePlatform {
+		return &v
+	}).(MachinePlatformPtrOutput)
+}
+
+func (o MachinePlatformOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o MachinePlatformOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e MachinePlatform) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o MachinePlatformOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o MachinePlatformOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e MachinePlatform) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type MachinePlatformPtrOutput struct{ *pulumi.OutputState }
+
+func (MachinePlatformPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**MachinePlatform)(nil)).Elem()
+}
+
+func (o MachinePlatformPtrOutput) ToMachinePlatformPtrOutput() MachinePlatformPtrOutput {
+	return o
+}
+
+func (o MachinePlatformPtrOutput) ToMachinePlatformPtrOutputWithContext(ctx context.Context) MachinePlatformPtrOutput {
+	return o
+}
+
+func (o MachinePlatformPtrOutput) Elem() MachinePlatformOutput {
+	return o.ApplyT(func(v *MachinePlatform) MachinePlatform {
+		if v != nil {
+			return *v
+		}
+		var ret MachinePlatform
+		return ret
+	}).(MachinePlatformOutput)
+}
+
+func (o MachinePlatformPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o MachinePlatformPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *MachinePlatform) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// MachinePlatformInput is an input type that accepts values of the MachinePlatform enum
+// A concrete instance of `MachinePlatformInput` can be one of the following:
+//
+//	MachinePlatformProxmox
+//	MachinePlatformLibvirt
+type MachinePlatformInput interface {
+	pulumi.Input
+
+	ToMachinePlatformOutput() MachinePlatformOutput
+	ToMachinePlatformOutputWithContext(context.Context) MachinePlatformOutput
+}
+
+var machinePlatformPtrType = reflect.TypeOf((**MachinePlatform)(nil)).Elem()
+
+type MachinePlatformPtrInput interface {
+	pulumi.Input
+
+	ToMachinePlatformPtrOutput() MachinePlatformPtrOutput
+	ToMachinePlatformPtrOutputWithContext(context.Context) MachinePlatformPtrOutput
+}
+
+type machinePlatformPtr string
+
+func MachinePlatformPtr(v string) MachinePlatformPtrInput {
+	return (*machinePlatformPtr)(&v)
+}
+
+func (*machinePlatformPtr) ElementType() reflect.Type {
+	return machinePlatformPtrType
+}
+
+func (in *machinePlatformPtr) ToMachinePlatformPtrOutput() MachinePlatformPtrOutput {
+	return pulumi.ToOutput(in).(MachinePlatformPtrOutput)
+}
+
+func (in *machinePlatformPtr) ToMachinePlatformPtrOutputWithContext(ctx context.Context) MachinePlatformPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(MachinePlatformPtrOutput)
+}
+
 // Platform is where machines come from.
 type Platform string
 
@@ -685,6 +851,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*CNIPtrInput)(nil)).Elem(), CNI("vxlan"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CloneInput)(nil)).Elem(), Clone("full"))
 	pulumi.RegisterInputType(reflect.TypeOf((*ClonePtrInput)(nil)).Elem(), Clone("full"))
+	pulumi.RegisterInputType(reflect.TypeOf((*MachinePlatformInput)(nil)).Elem(), MachinePlatform("proxmox"))
+	pulumi.RegisterInputType(reflect.TypeOf((*MachinePlatformPtrInput)(nil)).Elem(), MachinePlatform("proxmox"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PlatformInput)(nil)).Elem(), Platform("proxmox"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PlatformPtrInput)(nil)).Elem(), Platform("proxmox"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RoleInput)(nil)).Elem(), Role("server"))
@@ -693,6 +861,8 @@ func init() {
 	pulumi.RegisterOutputType(CNIPtrOutput{})
 	pulumi.RegisterOutputType(CloneOutput{})
 	pulumi.RegisterOutputType(ClonePtrOutput{})
+	pulumi.RegisterOutputType(MachinePlatformOutput{})
+	pulumi.RegisterOutputType(MachinePlatformPtrOutput{})
 	pulumi.RegisterOutputType(PlatformOutput{})
 	pulumi.RegisterOutputType(PlatformPtrOutput{})
 	pulumi.RegisterOutputType(RoleOutput{})

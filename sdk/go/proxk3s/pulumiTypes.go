@@ -2839,7 +2839,7 @@ type MachineSettings struct {
 	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
 	Pci []string `pulumi:"pci"`
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
-	Platform *Platform `pulumi:"platform"`
+	Platform *MachinePlatform `pulumi:"platform"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// Raise it to erase the boot disk and make it anew.
@@ -2908,7 +2908,7 @@ type MachineSettingsArgs struct {
 	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
 	Pci pulumi.StringArrayInput `pulumi:"pci"`
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
-	Platform PlatformPtrInput `pulumi:"platform"`
+	Platform MachinePlatformPtrInput `pulumi:"platform"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
 	// Raise it to erase the boot disk and make it anew.
@@ -3045,8 +3045,8 @@ func (o MachineSettingsOutput) Pci() pulumi.StringArrayOutput {
 }
 
 // proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
-func (o MachineSettingsOutput) Platform() PlatformPtrOutput {
-	return o.ApplyT(func(v MachineSettings) *Platform { return v.Platform }).(PlatformPtrOutput)
+func (o MachineSettingsOutput) Platform() MachinePlatformPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *MachinePlatform { return v.Platform }).(MachinePlatformPtrOutput)
 }
 
 // How long it may take to boot. Default: 10m.

@@ -587,7 +587,7 @@ export interface MachineSettingsArgs {
     /**
      * proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
      */
-    platform?: pulumi.Input<enums.Platform | undefined>;
+    platform?: pulumi.Input<enums.MachinePlatform | undefined>;
     /**
      * How long it may take to boot. Default: 10m.
      */

@@ -9,6 +9,7 @@ from enum import Enum
 __all__ = [
     'CNI',
     'Clone',
+    'MachinePlatform',
     'Platform',
     'Role',
 ]
@@ -32,6 +33,15 @@ class Clone(_builtins.str, Enum):
     """
     FULL = "full"
     LINKED = "linked"
+
+
+@pulumi.type_token("proxk3s:index:MachinePlatform")
+class MachinePlatform(_builtins.str, Enum):
+    """
+    MachinePlatform is where a plain VM is made.
+    """
+    PROXMOX = "proxmox"
+    LIBVIRT = "libvirt"
 
 
 @pulumi.type_token("proxk3s:index:Platform")

@@ -2406,7 +2406,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
     """
-    platform: NotRequired[pulumi.Input[Optional['Platform']]]
+    platform: NotRequired[pulumi.Input[Optional['MachinePlatform']]]
     """
     proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
     """
@@ -2464,7 +2464,7 @@ class MachineSettingsArgs:
                  nics: pulumi.Input[Optional[Sequence[pulumi.Input['NICArgs']]]] = None,
                  on_boot: pulumi.Input[Optional[_builtins.bool]] = None,
                  pci: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 platform: pulumi.Input[Optional['Platform']] = None,
+                 platform: pulumi.Input[Optional['MachinePlatform']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  rebuild: pulumi.Input[Optional[_builtins.int]] = None,
                  resource_pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -2494,7 +2494,7 @@ class MachineSettingsArgs:
         :param pulumi.Input[Sequence[pulumi.Input['NICArgs']]] nics: Further NICs.
         :param pulumi.Input[_builtins.bool] on_boot: Start it when its host boots. Default: true.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
-        :param pulumi.Input['Platform'] platform: proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+        :param pulumi.Input['MachinePlatform'] platform: proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
         :param pulumi.Input[_builtins.str] ready_timeout: How long it may take to boot. Default: 10m.
         :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the boot disk and make it anew.
         :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
@@ -2777,14 +2777,14 @@ class MachineSettingsArgs:
 
     @_builtins.property
     @pulumi.getter
-    def platform(self) -> pulumi.Input[Optional['Platform']]:
+    def platform(self) -> pulumi.Input[Optional['MachinePlatform']]:
         """
         proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
         """
         return pulumi.get(self, "platform")
 
     @platform.setter
-    def platform(self, value: pulumi.Input[Optional['Platform']]):
+    def platform(self, value: pulumi.Input[Optional['MachinePlatform']]):
         pulumi.set(self, "platform", value)
 
     @_builtins.property

@@ -24,6 +24,16 @@ export const Clone = {
  */
 export type Clone = (typeof Clone)[keyof typeof Clone];
 
+export const MachinePlatform = {
+    Proxmox: "proxmox",
+    Libvirt: "libvirt",
+} as const;
+
+/**
+ * MachinePlatform is where a plain VM is made.
+ */
+export type MachinePlatform = (typeof MachinePlatform)[keyof typeof MachinePlatform];
+
 export const Platform = {
     Proxmox: "proxmox",
     Libvirt: "libvirt",
