@@ -15,6 +15,7 @@ import (
 	remote "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -29,9 +30,9 @@ type call struct {
 }
 
 var components = map[string]func(call) (pulumi.ComponentResource, error){
-	"proxk3s:index:UbuntuTemplate": serve(provider.NewUbuntuTemplate),
-	"proxk3s:index:K3sCluster":     serve(provider.NewK3sCluster),
-	"proxk3s:index:Machine":        serve(provider.NewMachine),
+	facts.TemplateToken: serve(provider.NewUbuntuTemplate),
+	facts.ClusterToken:  serve(provider.NewK3sCluster),
+	facts.MachineToken:  serve(provider.NewMachine),
 }
 
 // Wrap adds the components and their schema to the plugin.

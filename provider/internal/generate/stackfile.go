@@ -13,7 +13,7 @@ import (
 
 type node = map[string]any
 
-// stackSchema checks keys and shapes, in every spelling that spec reads. Values are for `proxk3s check`.
+// stackSchema checks keys and shapes, in every spelling that resolve reads. Values are for `proxk3s check`.
 func (m *model) stackSchema() node {
 	scalar := func(schema node) node { return node{"anyOf": []any{schema, ref("secure")}} }
 	definitions := node{

@@ -13,10 +13,10 @@ import (
 // that uses them. It writes no password.
 func Arrange(entries []Entry, key spec.Secret, folder string) (Inventory, error) {
 	inventory := New(entries, filepath.ToSlash(folder))
-	files := map[string]string{KnownHostsFile: KnownHosts(entries), KeyFile: string(key)}
+	files := map[string]string{knownHostsFile: KnownHosts(entries), keyFile: string(key)}
 	for _, entry := range entries {
 		if b := entry.Login.Bastion; b != nil && b.PrivateKey != "" {
-			files[BastionKeyFile(b)] = string(b.PrivateKey)
+			files[bastionKeyFile(b)] = string(b.PrivateKey)
 		}
 	}
 	err := os.MkdirAll(folder, 0o700)

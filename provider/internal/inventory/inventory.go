@@ -41,12 +41,12 @@ func EntryOf(n resolve.Node, login shell.Host) Entry {
 
 // The files that an inventory names.
 const (
-	KeyFile        = "ssh_key"
-	KnownHostsFile = "known_hosts"
+	keyFile        = "ssh_key"
+	knownHostsFile = "known_hosts"
 )
 
-// BastionKeyFile is that of a jump host's key.
-func BastionKeyFile(b *spec.Bastion) string { return "ssh_key_" + b.User + "@" + b.Address }
+// bastionKeyFile is that of a jump host's key.
+func bastionKeyFile(b *spec.Bastion) string { return "ssh_key_" + b.User + "@" + b.Address }
 
 func known(address string, port int) string {
 	return knownhosts.Normalize(fmt.Sprintf("[%s]:%d", address, cmp.Or(port, 22)))
@@ -78,17 +78,17 @@ const BesideItself = "{{ inventory_dir }}"
 // New is an inventory whose key and known hosts are in a folder.
 func New(entries []Entry, folder string) Inventory {
 	inventory := Inventory{Variables: map[string]map[string]any{}, Groups: map[string][]string{}}
-	strict := "-o StrictHostKeyChecking=yes -o IdentitiesOnly=yes -o " + quote(`UserKnownHostsFile="`+folder+"/"+KnownHostsFile+`"`)
+	strict := "-o StrictHostKeyChecking=yes -o IdentitiesOnly=yes -o " + quote(`UserKnownHostsFile="`+folder+"/"+knownHostsFile+`"`)
 	for _, entry := range entries {
 		h := entry.Login
 		options := strict + " -o HostKeyAlias=" + h.Name
 		if b := h.Bastion; b != nil {
 			options += " -o " + quote(fmt.Sprintf("ProxyCommand=ssh -W '[%%h]:%%p' -p %d -i %s %s %s",
-				b.Port, quote(folder+"/"+BastionKeyFile(b)), strict, quote(b.User+"@"+b.Address)))
+				b.Port, quote(folder+"/"+bastionKeyFile(b)), strict, quote(b.User+"@"+b.Address)))
 		}
 		inventory.Variables[h.Name] = map[string]any{
 			"ansible_host": h.Address, "ansible_port": cmp.Or(h.Port, 22), "ansible_user": h.User,
-			"ansible_ssh_private_key_file": folder + "/" + KeyFile, "ansible_ssh_common_args": options, "ansible_host_key_checking": true,
+			"ansible_ssh_private_key_file": folder + "/" + keyFile, "ansible_ssh_common_args": options, "ansible_host_key_checking": true,
 		}
 		for _, group := range entry.Groups {
 			inventory.Groups[group] = append(inventory.Groups[group], h.Name)

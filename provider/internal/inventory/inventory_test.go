@@ -57,8 +57,8 @@ func TestArrangeWritesKeysForTheOwnerAloneAndNoPassword(t *testing.T) {
 		assert.Equal(t, os.FileMode(0o600), info.Mode(), file.Name())
 	}
 	assert.Equal(t, map[string]string{
-		KeyFile: "the stack's key\n", BastionKeyFile(jump): "jump's key\n",
-		KnownHostsFile: "[jump.test]:2200 key-j\nnas,10.0.0.7 key-n\npi,[10.0.0.9]:2222 key-p\n",
+		keyFile: "the stack's key\n", bastionKeyFile(jump): "jump's key\n",
+		knownHostsFile: "[jump.test]:2200 key-j\nnas,10.0.0.7 key-n\npi,[10.0.0.9]:2222 key-p\n",
 	}, written)
 }
 
@@ -73,5 +73,5 @@ func TestSSHOptionsSurviveAFolderWithASpace(t *testing.T) {
 	options := words(New(entries, "/my lab").Host("pi")["ansible_ssh_common_args"].(string))
 	assert.Subset(t, options, append(pinned, "HostKeyAlias=pi"))
 	assert.Subset(t, words(strings.TrimPrefix(options[len(options)-1], "ProxyCommand=")),
-		append(pinned, "[%h]:%p", "2200", "/my lab/"+BastionKeyFile(jump), "me@jump.test"))
+		append(pinned, "[%h]:%p", "2200", "/my lab/"+bastionKeyFile(jump), "me@jump.test"))
 }

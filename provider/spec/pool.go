@@ -1,0 +1,150 @@
+package spec
+
+// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+// Existing machines have the names that they are listed by.
+type Pool struct {
+	// server or agent.
+	Role Role `json:"role"`
+	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+	Platform Platform `json:"platform,omitempty"`
+	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+	Machines map[string]ExistingMachine `json:"machines,omitempty"`
+	// What the logins of those machines share.
+	Login Login `json:"login,omitzero"`
+	// Erase the local volumes of an existing machine when it is removed or rebuilt.
+	Wipe bool `json:"wipe,omitempty"`
+	// The highest node number.
+	Count int `json:"count,omitempty" unless:"machines"`
+	// Node numbers to leave out.
+	Skip []int `json:"skip,omitempty"`
+	// The address of node 1. The others follow it. For agents it may be dhcp.
+	FirstAddress string `json:"firstAddress,omitempty" unless:"machines"`
+	// The IPv6 address of node 1. The others follow it.
+	FirstAddress6 string `json:"firstAddress6,omitempty"`
+	// The VMID of node 1. The others follow it. A pool on Proxmox needs it.
+	FirstVMID int `json:"firstVmId,omitempty"`
+	// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+	Network string `json:"network,omitempty"`
+	// Further NICs.
+	NICs []PoolNIC `json:"nics,omitempty"`
+	// The template for new and rebuilt nodes. Default: the only one.
+	Template string `json:"template,omitempty"`
+	// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin
+	// storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	Clone Clone `json:"clone,omitempty"`
+	// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
+	Hosts []string `json:"hosts,omitempty"`
+	// CPU cores. Default: 2.
+	Cores int `json:"cores,omitempty"`
+	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
+	CPUType string `json:"cpuType,omitempty"`
+	// Memory. Default: 4GiB.
+	Memory MiB `json:"memory,omitempty"`
+	// The size of the disk. Default: 20GiB.
+	Disk GiB `json:"disk,omitempty"`
+	// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
+	Datastore string `json:"datastore,omitempty"`
+	// Data disks, by name.
+	Disks map[string]DataDisk `json:"disks,omitempty"`
+	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	PCI []string `json:"pci,omitempty"`
+	// Boot with UEFI, on the q35 chipset.
+	UEFI bool `json:"uefi,omitempty"`
+	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+	Tags []string `json:"tags,omitempty"`
+	// A Proxmox resource pool that exists.
+	ResourcePool string `json:"resourcePool,omitempty"`
+	// Start the VMs when their host boots. Default: true.
+	OnBoot *bool `json:"onBoot,omitempty"`
+	// Files, by path.
+	Files map[string]File `json:"files,omitempty"`
+	// Kernel settings, by name.
+	Sysctls map[string]string `json:"sysctls,omitempty"`
+	// Packages to install with apt.
+	Packages []string `json:"packages,omitempty"`
+	// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+	Setup string `json:"setup,omitempty"`
+	// Kubernetes labels.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Kubernetes taints, as key=value:Effect or key:Effect.
+	Taints []string `json:"taints,omitempty"`
+	// K3s settings, by flag name. Each replaces the cluster's.
+	Config Config `json:"config,omitempty"`
+	// The K3s release of a pool of agents. Default: the cluster's.
+	Version Version `json:"version,omitempty"`
+	// How many agents may be down at once. Default: 1.
+	MaxUnavailable int `json:"maxUnavailable,omitempty"`
+	// How long a drain may take. Default: 10m.
+	DrainTimeout Duration `json:"drainTimeout,omitempty"`
+	// How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+	ReadyTimeout Duration `json:"readyTimeout,omitempty"`
+	// A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
+	WaitFor string `json:"waitFor,omitempty"`
+	// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+	Rebuild int `json:"rebuild,omitempty"`
+	// Raise it to restart K3s on the nodes and renew their certificates, one by one.
+	Restart int `json:"restart,omitempty"`
+	// Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
+	Patch int `json:"patch,omitempty"`
+}
+
+// File is a file on a node. It has one of content, secret and source.
+type File struct {
+	// Its text.
+	Content string `json:"content,omitempty"`
+	// Its text, if that is a secret.
+	Secret Secret `json:"secret,omitempty"`
+	// The path of a file to copy, on the machine that runs Pulumi.
+	Source string `json:"source,omitempty"`
+	// Its permissions, in quotes. Default: "0644", or "0600" for a secret.
+	Mode string `json:"mode,omitempty"`
+	// Its owner, as user or user:group. Default: root.
+	Owner string `json:"owner,omitempty"`
+}
+
+// Exception sets one node apart from its pool.
+type Exception struct {
+	// The host that it is first placed on.
+	Host string `json:"host,omitempty"`
+	// Its address.
+	Address string `json:"address,omitempty"`
+	// Its VMID.
+	VMID int `json:"vmId,omitempty"`
+	// The storage for its disk.
+	Datastore string `json:"datastore,omitempty"`
+	// Its CPU cores.
+	Cores int `json:"cores,omitempty"`
+	// Its memory.
+	Memory MiB `json:"memory,omitempty"`
+	// The size of its disk.
+	Disk GiB `json:"disk,omitempty"`
+	// Labels beside the pool's.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Taints beside the pool's.
+	Taints []string `json:"taints,omitempty"`
+	// Raise it to erase the node and clone it anew.
+	Rebuild int `json:"rebuild,omitempty"`
+	// Raise it to restart K3s on the node and renew its certificates.
+	Restart int `json:"restart,omitempty"`
+	// Raise it to upgrade the node's OS packages, rebooting if needed.
+	Patch int `json:"patch,omitempty"`
+}
+
+// Role is what a node does in the cluster.
+type Role string
+
+// The roles.
+const (
+	Server Role = "server"
+	Agent  Role = "agent"
+)
+
+// Clone is how a node's disk comes from its template's.
+type Clone string
+
+// The kinds of clone.
+const (
+	AutoClone   Clone = "auto"
+	FullClone   Clone = "full"
+	LinkedClone Clone = "linked"
+)
