@@ -12,6 +12,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/vm"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -32,12 +33,12 @@ type run struct {
 }
 
 func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
-	r = &run{ctx: ctx, stack: stack.WithDefaults()}
-	if err := r.stack.Problems().Err(); err != nil {
+	r = &run{ctx: ctx, stack: resolve.WithDefaults(stack)}
+	if err := resolve.Check(r.stack).Err(); err != nil {
 		return nil, err
 	}
 	r.proxmox = sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx.Context(), r.login()) })
-	if r.stack.Uses(spec.OnProxmox) {
+	if resolve.Uses(r.stack, spec.OnProxmox) {
 		if _, err := r.proxmox(); err != nil {
 			return nil, err
 		}
@@ -63,12 +64,14 @@ func begin(ctx *pulumi.Context, token, name string, component pulumi.ComponentRe
 	return scope, r, nil
 }
 
-func (r *run) early() bool { return r.recent && r.ctx.DryRun() }
+func (r *run) inquiry() facts.Inquiry {
+	return facts.Inquiry{Login: r.login(), Recent: r.recent, Preview: r.ctx.DryRun()}
+}
 
-func (r *run) login() spec.Proxmox { return r.stack.Proxmox.WithEnvironment(r.getenv) }
+func (r *run) login() spec.Proxmox { return resolve.WithEnvironment(r.stack.Proxmox, r.getenv) }
 
 // pin names the plugin that fits this code.
-func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version, DownloadURL) }
+func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version) }
 
 // makers configures our own plugin for a scope, and gives what makes its machines on each platform.
 func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map[spec.Platform]guest.Maker {
@@ -81,8 +84,7 @@ func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map
 		login = settings.Relay.Login()
 		login.ImageDatastore = r.stack.Proxmox.ImageDatastore
 	default:
-		site, _ := r.proxmox() // The plan has had it.
-		endpoint, err := site.Client.Endpoint(r.ctx.Context())
+		endpoint, err := fleet.Site.Client.Endpoint(r.ctx.Context())
 		scope.Check(err)
 		login.Endpoints, login.Insecure = []string{endpoint}, r.login().Insecure
 	}
@@ -94,11 +96,7 @@ func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map
 
 // note keeps an error for the end of planning, and says whether there was none.
 func (r *run) note(err error) bool {
-	if problems, ok := errors.AsType[spec.Problems](err); ok {
-		r.problems = append(r.problems, problems...)
-	} else {
-		r.failure = errors.Join(r.failure, err)
-	}
+	r.failure = errors.Join(r.failure, resolve.Fold(&r.problems, err))
 	return err == nil
 }
 

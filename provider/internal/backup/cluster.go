@@ -27,9 +27,8 @@ type Cluster struct {
 
 // Open takes a stack that has a cluster.
 func Open(stack spec.Stack, state step.State) (Cluster, error) {
-	past := state.Of(facts.ClusterToken, facts.ClusterName)
-	found := facts.Recall(past, stack)
-	return Cluster{stack, found}, past.Err()
+	found, err := facts.Recall(state.Of(facts.ClusterToken, facts.ClusterName), stack)
+	return Cluster{stack, found}, err
 }
 
 // servers are those that have been Ready, by name.
@@ -57,7 +56,7 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 	taken := filepath.Join(scratch, "taken")
 	manifest := Manifest{
 		Format: format, Cluster: c.stack.Cluster.Name, Time: time.Now().UTC().Truncate(time.Second),
-		Fixed: c.found.Charter.Fixed, ServerToken: string(c.found.Memory.Credentials.ServerToken),
+		Fixed: c.found.Fixed(), ServerToken: string(c.found.Memory.Credentials.ServerToken),
 	}
 	err = createFile(taken, func(to io.Writer) error {
 		server, err := k3s.Servers(servers).CopySnapshot(ctx, to)

@@ -9,15 +9,16 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -129,24 +130,19 @@ func (m *Manifest) misfits(stack spec.Stack) (problems spec.Problems) {
 // prepare chooses the server to reset, if one is left, and says what will happen to each node. It fails
 // on whatever the `pulumi up` that follows would refuse.
 func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (deeds []string, err error) {
-	found, login := c.found, c.stack.Proxmox.WithEnvironment(os.Getenv)
-	proxmox := sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx, login) })
-	if err := found.Observe(ctx, proxmox); err != nil {
+	found, login := c.found, resolve.WithEnvironment(c.stack.Proxmox, os.Getenv)
+	if err := found.Observe(ctx, func() (pve.Site, error) { return pve.Visit(ctx, login) }); err != nil {
 		return nil, err
 	}
 	var problems spec.Problems
-	found.Inspect(ctx, false, true, &problems)
-	found.Load(login, &problems)
 	found.NoteLost(ctx)
 	if found.Refound = !found.HasServer(); !found.Refound {
 		c.choose(ctx, reset, &problems)
 		// A restore that was given up halfway has used an epoch that no charter knows of.
 		found.Restored, reset.Epoch = reset.Seed.Name, max(found.Charter.Epoch+1, int(time.Now().Unix()))
 	}
-	planned, err := plan.New(c.stack, found.Facts)
-	refusals, _ := errors.AsType[spec.Problems](err)
-	found.CheckRoom(ctx, proxmox, planned.Nodes, false, &problems)
-	if err := append(problems, refusals...).Err(); err != nil {
+	planned := found.Plan(ctx, facts.Inquiry{Login: login}, &problems)
+	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	if !found.Refound {
@@ -173,7 +169,7 @@ func (c Cluster) choose(ctx context.Context, reset *k3s.Reset, problems *spec.Pr
 	var silent []string
 	for i, name := range reset.Names {
 		was := c.found.Applied[name]
-		vm, wanted := c.found.Machine(name, was.Turn.Platform, was.Slot.VMID), slices.IndexFunc(c.found.Declared, func(n spec.Node) bool { return n.Name == name })
+		vm, wanted := c.found.Machine(name, was.Turn.Platform, was.Slot.VMID), slices.IndexFunc(c.found.Declared, func(n resolve.Node) bool { return n.Name == name })
 		switch {
 		case answers[i] && reset.Seed.Name == "" && wanted >= 0 && was.IsServer() && was.Joined() && !c.found.Renews(c.found.Declared[wanted]):
 			reset.Seed = known[name]

@@ -15,9 +15,10 @@ import (
 	remote "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // call is a program's request for one component.
@@ -29,9 +30,9 @@ type call struct {
 }
 
 var components = map[string]func(call) (pulumi.ComponentResource, error){
-	"proxk3s:index:UbuntuTemplate": serve(provider.NewUbuntuTemplate),
-	"proxk3s:index:K3sCluster":     serve(provider.NewK3sCluster),
-	"proxk3s:index:Machine":        serve(provider.NewMachine),
+	facts.TemplateToken: serve(provider.NewUbuntuTemplate),
+	facts.ClusterToken:  serve(provider.NewK3sCluster),
+	facts.MachineToken:  serve(provider.NewMachine),
 }
 
 // Wrap adds the components and their schema to the plugin.
@@ -101,7 +102,7 @@ func serve[Args any, Component pulumi.ComponentResource](
 			return component, c.warn(component, read.unknown, "This preview cannot check the component, or show what it holds. The update does both.")
 		}
 
-		args, err := spec.DecodeArguments[Args](read.values)
+		args, err := resolve.DecodeArguments[Args](read.values)
 		if err != nil {
 			return nil, err
 		}

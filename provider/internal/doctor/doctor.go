@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -55,12 +56,12 @@ func (f *Findings) add(level Level, check, format string, args ...any) {
 
 // Fail adds an error, or each of a spec.Problems, and says whether there was any.
 func (f *Findings) Fail(level Level, check string, err error) bool {
-	problems, listed := errors.AsType[spec.Problems](err)
+	var problems spec.Problems
+	if other := resolve.Fold(&problems, err); other != nil {
+		f.add(level, check, "%v", other)
+	}
 	for _, problem := range problems {
 		f.add(level, check, "%s: %s", problem.Path, problem.Message)
-	}
-	if err != nil && !listed {
-		f.add(level, check, "%v", err)
 	}
 	return err != nil
 }
@@ -79,8 +80,8 @@ type exam struct {
 
 // Examine checks a stack that has its defaults and no problems. state tells its own VMs from others.
 func Examine(ctx context.Context, stack spec.Stack, state step.State) Findings {
-	e := &exam{stack: stack, login: stack.Proxmox.WithEnvironment(os.Getenv), bridges: map[string][]pve.Bridge{}}
-	if !stack.Uses(spec.OnProxmox) && len(stack.Proxmox.Hosts) == 0 {
+	e := &exam{stack: stack, login: resolve.WithEnvironment(stack.Proxmox, os.Getenv), bridges: map[string][]pve.Bridge{}}
+	if !resolve.Uses(stack, spec.OnProxmox) && len(stack.Proxmox.Hosts) == 0 {
 		e.plan(ctx, state)
 		return e.Findings
 	}

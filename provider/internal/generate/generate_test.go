@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 const root = "../../.."
@@ -47,6 +47,20 @@ func TestThePackageMarksSecretsAndNamesNothingTwice(t *testing.T) {
 	assert.True(t, pkg.Resources["proxk3s:index:K3sCluster"].Properties["addonPasswords"].Secret)
 	assert.True(t, pkg.Resources["proxk3s:index:Machine"].Properties["sshPrivateKey"].Secret)
 	assert.True(t, pkg.Types["proxk3s:index:Addon"].Properties["secrets"].Secret)
+}
+
+func TestOnlyAPoolCanHaveExistingMachines(t *testing.T) {
+	m, err := readModel(root)
+	require.NoError(t, err)
+	types := m.packageSchema().Types
+	platforms := func(token string) (values []any) {
+		for _, choice := range types[strings.TrimPrefix(types[token].Properties["platform"].Ref, "#/types/")].Enum {
+			values = append(values, choice.Value)
+		}
+		return values
+	}
+	assert.Equal(t, []any{"proxmox", "libvirt"}, platforms("proxk3s:index:MachineSettings"))
+	assert.Equal(t, []any{"proxmox", "libvirt", "existing"}, platforms("proxk3s:index:Pool"))
 }
 
 func validate(t *testing.T, file string) error {
@@ -99,6 +113,8 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		{"config:\n", "config:\n  k3sup:key: 1\n  k3:key: 1\n  aws:region: x\n", true},
 		{"    pools:\n", "    pools:\n      pi: {role: agent, machines: {pi: {address: pi.test, user: pi, password: {secure: v1:abc}}}}\n", true},
 		{"  k3s:cluster:", "  k3s:libvirt: {local: null}\n  k3s:machines: {nas: {vmId: 200, disks: {data: {size: 1T}}}}\n  k3s:cluster:", true},
+		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: proxmox}}\n  k3s:cluster:", true},
+		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: existing}}\n  k3s:cluster:", false},
 		{"count: 3", "count: 3, disks: {data: {mount: /data}}", false},
 		{"firstAddress: 10.0.0.51, ", "", false},
 		{"k3s:cluster", "k3s:clusters", false},
@@ -111,7 +127,7 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		{"name: home", "name: [home]", false},
 	} {
 		file := strings.Replace(stackFile, edit.from, edit.to, 1)
-		_, err := spec.Read(strings.NewReader(file))
+		_, err := resolve.Read(strings.NewReader(file))
 		assert.Equal(t, edit.valid, err == nil, "decoding %q: %v", edit.to, err)
 		err = validate(t, file)
 		assert.Equal(t, edit.valid, err == nil, "validating %q: %v", edit.to, err)
@@ -125,7 +141,7 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 	file := stackFile + `    snapshots: {s3: {bucket: etcd, accessKey: a, secretKey: b}}
   k3s:libvirt: {local: {}}
 `
-	want, err := spec.Read(strings.NewReader(file))
+	want, err := resolve.Read(strings.NewReader(file))
 	require.NoError(t, err)
 	places := map[string]string{
 		"Proxmox": "k3s:proxmox: {", "Network": "lan: {", "Template": "ubuntu: {", "Pool": "server: {", "Cluster": "k3s:cluster:\n",
@@ -143,7 +159,7 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 			if object.Name() == "Cluster" {
 				entry = "    " + strings.TrimSuffix(entry, ", ") + "\n"
 			}
-			got, err := spec.Read(strings.NewReader(strings.Replace(file, place, place+entry, 1)))
+			got, err := resolve.Read(strings.NewReader(strings.Replace(file, place, place+entry, 1)))
 			require.NoError(t, err, entry)
 			assert.Equal(t, want, got, entry)
 			checked++

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -18,9 +19,9 @@ import (
 var (
 	jump    = &spec.Bastion{Address: "jump.test", Port: 2200, User: "me", HostKey: "key-j", PrivateKey: "jump's key"}
 	entries = []Entry{
-		EntryOf(spec.Node{Name: "pi", PoolName: "edge", Tags: []string{"k3s-home", "v1.2"}},
+		EntryOf(resolve.Node{Name: "pi", PoolName: "edge", Tags: []string{"k3s-home", "v1.2"}},
 			shell.Host{Name: "pi", Address: "10.0.0.9", Port: 2222, User: "pi", HostKey: "key-p", Password: "hunter2", SudoPassword: "hunter2", Bastion: jump}),
-		EntryOf(spec.Node{Name: "nas", Tags: []string{"v1.2"}}, shell.Host{Name: "nas", Address: "10.0.0.7", User: "ubuntu", HostKey: "key-n", Bastion: jump}),
+		EntryOf(resolve.Node{Name: "nas", Tags: []string{"v1.2"}}, shell.Host{Name: "nas", Address: "10.0.0.7", User: "ubuntu", HostKey: "key-n", Bastion: jump}),
 	}
 )
 
@@ -56,8 +57,8 @@ func TestArrangeWritesKeysForTheOwnerAloneAndNoPassword(t *testing.T) {
 		assert.Equal(t, os.FileMode(0o600), info.Mode(), file.Name())
 	}
 	assert.Equal(t, map[string]string{
-		KeyFile: "the stack's key\n", BastionKeyFile(jump): "jump's key\n",
-		KnownHostsFile: "[jump.test]:2200 key-j\nnas,10.0.0.7 key-n\npi,[10.0.0.9]:2222 key-p\n",
+		keyFile: "the stack's key\n", bastionKeyFile(jump): "jump's key\n",
+		knownHostsFile: "[jump.test]:2200 key-j\nnas,10.0.0.7 key-n\npi,[10.0.0.9]:2222 key-p\n",
 	}, written)
 }
 
@@ -72,5 +73,5 @@ func TestSSHOptionsSurviveAFolderWithASpace(t *testing.T) {
 	options := words(New(entries, "/my lab").Host("pi")["ansible_ssh_common_args"].(string))
 	assert.Subset(t, options, append(pinned, "HostKeyAlias=pi"))
 	assert.Subset(t, words(strings.TrimPrefix(options[len(options)-1], "ProxyCommand=")),
-		append(pinned, "[%h]:%p", "2200", "/my lab/"+BastionKeyFile(jump), "me@jump.test"))
+		append(pinned, "[%h]:%p", "2200", "/my lab/"+bastionKeyFile(jump), "me@jump.test"))
 }
