@@ -319,7 +319,7 @@ func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 	second, err := plan.New(before, applied)
 	require.NoError(t, err)
 	assert.False(t, second.HasWork())
-	assert.Equal(t, []string{"h-s-1 stays a full clone of " + pool.Template + " until its rebuild is raised"}, second.Warnings())
+	assert.Equal(t, []string{"h-s-1 stays a clone of " + pool.Template + " until its rebuild is raised"}, second.Warnings())
 }
 
 // A change to these would restart every node of every cluster on its next run.
