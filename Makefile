@@ -2,6 +2,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 
 GOLANGCI_LINT_VERSION := 2.12.2
+ACTIONLINT_VERSION := 1.7.12
 TOOLS := $(CURDIR)/bin/tools
 export PATH := $(PATH):$(TOOLS)/bin
 # A shared cache gives back findings with the paths of other checkouts, which the exclusions then miss.
@@ -41,11 +42,13 @@ soak: npm
 lint:
 	command -v golangci-lint >/dev/null || $(MAKE) $(TOOLS)/bin/golangci-lint
 	command -v shellcheck >/dev/null || $(MAKE) $(TOOLS)/bin/shellcheck
+	command -v actionlint >/dev/null || $(MAKE) $(TOOLS)/bin/actionlint
 	go vet ./...
 	go vet -C lab -tags soak ./...
 	golangci-lint run ./...
 	cd lab && golangci-lint run ./...
 	git ls-files -z '*.sh' .ci/run 'lab/guest/layer/usr/local/sbin/*' | xargs -0 shellcheck
+	actionlint
 
 generate:
 	go generate ./...
@@ -59,6 +62,14 @@ $(TOOLS)/bin/golangci-lint:
 		mkdir -p $(@D) && ln -sf ../golangci-lint/bin/golangci-lint $@; \
 	else \
 		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
+	fi
+
+$(TOOLS)/bin/actionlint:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(TOOLS)/actionlint --channel conda-forge actionlint=$(ACTIONLINT_VERSION); \
+		mkdir -p $(@D) && ln -sf ../actionlint/bin/actionlint $@; \
+	else \
+		GOBIN=$(@D) go install github.com/rhysd/actionlint/cmd/actionlint@v$(ACTIONLINT_VERSION); \
 	fi
 
 $(TOOLS)/bin/shellcheck:
