@@ -155,6 +155,7 @@ func (l *Lab) startMirror() error {
 		return err
 	}
 	l.Mirror = mirror.New(k3s)
+	l.Mirror.ServeK3s(l.parts.realK3s)
 	server := &http.Server{Handler: l.Mirror, ReadHeaderTimeout: time.Minute}
 	go server.Serve(listener) //nolint:errcheck // It returns only on Close.
 	l.undo = append(l.undo, server.Close)
@@ -169,6 +170,9 @@ func (l *Lab) startProxmox() (err error) {
 		Hypervisor: l.Guests,
 		Client:     l.client(nil),
 		SchemaDir:  os.Getenv("LAB_API_SCHEMAS"),
+	}
+	if l.parts.realK3s != nil {
+		config.Hypervisor = realK3sGuests{l.Guests}
 	}
 	if path := os.Getenv("LAB_REQUEST_LOG"); path != "" {
 		log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)

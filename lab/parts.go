@@ -3,9 +3,11 @@ package lab
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/proxk3s/pulumi-proxk3s/lab/mirror"
 	"github.com/proxk3s/pulumi-proxk3s/lab/tools"
 )
 
@@ -18,6 +20,8 @@ type parts struct {
 	checkout string
 	// The lab's own executables.
 	k3s, standIn string
+	// realK3s is nil unless it takes the place of the lab's k3s.
+	realK3s mirror.K3sReleases
 	// The product's executables.
 	program, plugin, cli string
 }
@@ -34,6 +38,11 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 	}
 	if p.checkout, err = findCheckout(); err != nil {
 		return p, err
+	}
+	if dir := os.Getenv("LAB_K3S"); dir != "" {
+		if p.realK3s, err = mirror.ReadK3s(dir); err != nil {
+			return p, fmt.Errorf("reading $LAB_K3S: %w", err)
+		}
 	}
 	progress := options.progress()
 

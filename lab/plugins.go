@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,8 +69,12 @@ func (l *Lab) Banner() string {
 	}
 	row("Proxmox VE "+l.options.PVEVersion, "stand-in: a simulator of its API")
 	row("Ubuntu VMs", "stand-in: Debian containers with real systemd, cloud-init and sshd")
-	row("k3s", "stand-in: keeps K3s's rules, and starts the parts below")
-	row("Kubernetes "+tools.KubernetesVersion+", etcd, containerd", "real")
+	if releases := l.parts.realK3s; releases != nil {
+		row("k3s", "real: "+strings.Join(slices.Sorted(maps.Keys(releases)), ", "))
+	} else {
+		row("k3s", "stand-in: keeps K3s's rules, and starts the parts below")
+		row("Kubernetes "+tools.KubernetesVersion+", etcd, containerd", "real")
+	}
 	table.Flush()
 	return text.String()
 }

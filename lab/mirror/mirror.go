@@ -24,6 +24,7 @@ type Mirror struct {
 	mu           sync.Mutex
 	imageSerial  int
 	kernelSerial int
+	realK3s      K3sReleases
 	corrupt      map[string]bool
 	published    map[string][]byte
 	requests     []Request
@@ -89,7 +90,7 @@ func (m *Mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	m.mu.Lock()
 	m.requests = append(m.requests, Request{From: client.Addr(), Path: name})
-	imageSerial, kernelSerial, corrupt := m.imageSerial, m.kernelSerial, m.corrupt[name]
+	imageSerial, kernelSerial, realK3s, corrupt := m.imageSerial, m.kernelSerial, m.realK3s, m.corrupt[name]
 	published, isPublished := m.published[name]
 	m.mu.Unlock()
 
@@ -101,6 +102,8 @@ func (m *Mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		files = aptRepository(kernelSerial)
 	case strings.HasPrefix(dir, "/ubuntu/"):
 		files = ubuntuRelease(dir, imageSerial)
+	case path.Dir(dir) == "/k3s" && realK3s != nil:
+		files = realK3s[path.Base(dir)]
 	case path.Dir(dir) == "/k3s":
 		release, _ := m.k3sReleases.LoadOrStore(dir, sync.OnceValue(func() folder { return k3sRelease(path.Base(dir), m.k3s) }))
 		files = release.(func() folder)()

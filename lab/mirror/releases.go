@@ -37,15 +37,22 @@ func ubuntuRelease(dir string, serial int) folder {
 // k3sVersion matches the releases that exist. Patch numbers from 50 on stand for those that do not.
 var k3sVersion = regexp.MustCompile(`^v\d+\.\d+\.[1-4]?\d\+k3s\d+$`)
 
+// The files of a K3s release.
+const (
+	k3sBinary    = "k3s"
+	k3sImages    = "k3s-airgap-images-amd64.tar.zst"
+	k3sChecksums = "sha256sum-amd64.txt"
+)
+
 func k3sRelease(version string, executable []byte) folder {
 	if !k3sVersion.MatchString(version) {
 		return nil
 	}
 	files := folder{
-		"k3s":                             stamp(executable, version),
-		"k3s-airgap-images-amd64.tar.zst": zstd(ImageArchive(AirgapImage(version))),
+		k3sBinary: stamp(executable, version),
+		k3sImages: zstd(ImageArchive(AirgapImage(version))),
 	}
-	files["sha256sum-amd64.txt"] = checksums(files, "%s  %s\n")
+	files[k3sChecksums] = checksums(files, "%s  %s\n")
 	return files
 }
 

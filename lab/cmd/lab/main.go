@@ -22,6 +22,7 @@ const usage = `Usage:
 Environment:
   LAB_PVE_VERSION     the default of -pve
   LAB_PLUGINS         a directory of real Pulumi plugins, to use instead of stand-ins
+  LAB_K3S             a directory of real K3s releases, one directory a version, to serve instead of the stand-in
   LAB_REQUEST_LOG     a file to which each Proxmox API request is appended, as a JSON line
   LAB_API_SCHEMAS     a directory of Proxmox's API schemas, which requests must then fit
   PROXK3S_LAB_CACHE   where tools are installed
