@@ -34,6 +34,9 @@ func aptRepository(kernelSerial int) folder {
 		{name: "lab-hello", version: 1, files: folder{"usr/bin/lab-hello": script("echo hello")}},
 		{name: "lab-goodbye", version: 1, files: folder{"usr/bin/lab-goodbye": script("echo goodbye")}},
 		{name: "lab-kernel", version: kernelSerial, postinst: "touch /var/run/reboot-required"},
+		// The stack prod asks for these.
+		{name: "nfs-common", version: 1},
+		{name: "open-iscsi", version: 1},
 	}
 	files := folder{}
 	var index []byte

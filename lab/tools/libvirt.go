@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"io"
+	"os/exec"
 	"path/filepath"
 )
 
@@ -50,6 +51,18 @@ func (t Tools) InstallLibvirt(ctx context.Context, aptSource string, progress io
 		},
 	})
 	return Libvirt{Root: root, CloudImage: filepath.Join(image, "cloud.qcow2")}, err
+}
+
+// Virsh installs just libvirt's client, which brings no daemon, and returns its path.
+func Virsh(ctx context.Context, progress io.Writer) (string, error) {
+	c, err := openCache(progress)
+	if err == nil {
+		err = c.hostPackages(ctx, hostNeed{"virsh", "libvirt-clients"})
+	}
+	if err != nil {
+		return "", err
+	}
+	return exec.LookPath("virsh")
 }
 
 // runApart runs a script in namespaces that take its mounts and processes with them, however it ends.

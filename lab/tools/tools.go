@@ -94,7 +94,7 @@ func (c cache) pulumi(ctx context.Context) (string, error) {
 var imageScript string
 
 func (c cache) image(ctx context.Context) (string, error) {
-	if err := c.hostPackages(ctx); err != nil {
+	if err := c.hostPackages(ctx, hostNeeds...); err != nil {
 		return "", err
 	}
 	dir, err := c.ensure(ctx, recipe{
@@ -110,8 +110,11 @@ func (c cache) image(ctx context.Context) (string, error) {
 	return filepath.Join(dir, "root"), err
 }
 
-// hostNeeds lists the programs and files that the lab uses, with the Debian package of each.
-var hostNeeds = []struct{ path, pkg string }{
+// hostNeed is a program or a file, with its Debian package.
+type hostNeed struct{ path, pkg string }
+
+// hostNeeds are those of every lab.
+var hostNeeds = []hostNeed{
 	{"systemd-nspawn", "systemd-container"},
 	{"mmdebstrap", "mmdebstrap"},
 	{"/usr/share/keyrings/debian-archive-keyring.gpg", "debian-archive-keyring"},
@@ -119,7 +122,7 @@ var hostNeeds = []struct{ path, pkg string }{
 	{"nsenter", "util-linux"},
 }
 
-func (c cache) hostPackages(ctx context.Context) error {
+func (c cache) hostPackages(ctx context.Context, needs ...hostNeed) error {
 	unlock, err := c.lock(ctx, "apt")
 	if err != nil {
 		return err
@@ -127,7 +130,7 @@ func (c cache) hostPackages(ctx context.Context) error {
 	defer unlock()
 
 	var missing []string
-	for _, need := range hostNeeds {
+	for _, need := range needs {
 		_, err := exec.LookPath(need.path)
 		if filepath.IsAbs(need.path) {
 			_, err = os.Stat(need.path)

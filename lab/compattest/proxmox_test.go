@@ -1,0 +1,47 @@
+package compattest
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
+)
+
+// vmsFile has all of each VM's config, for a later release that reads more of it.
+const vmsFile = "proxmox.json"
+
+// upOnProxmox brings the stack up, and saves its VMs.
+func (s *stack) upOnProxmox(dir string) {
+	s.up()
+	var vms []pve.VM
+	for id := range 10000 {
+		if vm, exists := s.PVE.VM(id); exists {
+			vms = append(vms, vm)
+		}
+	}
+	text, err := json.MarshalIndent(vms, "", " ")
+	require.NoError(s, err)
+	write(s.T, filepath.Join(dir, vmsFile), append(text, '\n'))
+}
+
+// restoreVMs makes them without disks, so they run with no guest.
+func (s *stack) restoreVMs(dir string) {
+	var vms []pve.VM
+	require.NoError(s, json.Unmarshal(read(s.T, filepath.Join(dir, vmsFile)), &vms))
+	for _, vm := range vms {
+		post := func(path string, params pve.Params) {
+			_, err := s.PVE.Do("POST", "/nodes/"+vm.Host+"/qemu"+path, params)
+			require.NoError(s, err)
+		}
+		post("", pve.Params{"vmid": strconv.Itoa(vm.ID), "name": vm.Config["name"], "description": vm.Config["description"]})
+		if vm.Config["template"] == "1" {
+			post(fmt.Sprintf("/%d/template", vm.ID), nil)
+		} else {
+			post(fmt.Sprintf("/%d/status/start", vm.ID), nil)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package compattest
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+// The files of a saved stack, beside those of its platform.
+const (
+	stackFile = "stack.yaml"
+	stateFile = "state.json.gz"
+)
+
+// passphrase guards nothing: the keys in a saved state are those of a lab that is gone.
+const passphrase = "saved"
+
+func TestSavedStatesPreviewNoChange(t *testing.T) {
+	lab.RequireRoot(t)
+	shipped, _ := filepath.Glob(checkout + "stacks/Pulumi.*.yaml")
+	require.NotEmpty(t, shipped)
+	for _, path := range shipped {
+		name := strings.Split(filepath.Base(path), ".")[1]
+		t.Run(name, func(t *testing.T) {
+			if *record {
+				t.Run("record", func(t *testing.T) { recordStack(t, path, filepath.Join(currentRelease(t), name)) })
+			}
+			for _, dir := range saved(t, name) {
+				t.Run(filepath.Base(filepath.Dir(dir)), func(t *testing.T) { previewSaved(t, dir) })
+			}
+		})
+	}
+}
+
+func previewSaved(t *testing.T, dir string) {
+	s := newStack(t, filepath.Base(dir), read(t, filepath.Join(dir, stackFile)))
+	if s.onLibvirt {
+		s.restoreDomains(dir)
+	} else {
+		s.restoreVMs(dir)
+	}
+	state, err := gzip.NewReader(bytes.NewReader(read(t, filepath.Join(dir, stateFile))))
+	require.NoError(t, err)
+	s.pulumi(state, "stack", "import")
+
+	var preview struct {
+		Steps []struct {
+			Op, URN      string
+			DetailedDiff map[string]any
+		}
+	}
+	require.NoError(t, json.Unmarshal(s.pulumi(nil, "preview", "--json", "--show-sames"), &preview))
+	require.NotEmpty(t, preview.Steps)
+	for _, step := range preview.Steps {
+		// A provider takes the token and CA of this lab, and a newer version, in place. A step that is updated runs again.
+		harmless := step.Op == "same" || step.Op == "update" && strings.Contains(step.URN, "pulumi:providers:")
+		assert.True(t, harmless, "%s %s %v", step.Op, step.URN, step.DetailedDiff)
+	}
+}
+
+// stack is an empty stack, in a lab of its own.
+type stack struct {
+	*testing.T
+	*lab.Lab
+	name      string
+	onLibvirt bool
+	env       []string
+}
+
+func newStack(t *testing.T, name string, file []byte) *stack {
+	s := &stack{T: t, Lab: lab.StartTest(t, lab.Options{}), name: name, onLibvirt: bytes.Contains(file, []byte("k3s:libvirt"))}
+	s.env = []string{"PULUMI_BACKEND_URL=file://" + t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=" + passphrase, "GOGC=400"}
+	write(t, s.StackFile(name), file)
+	s.pulumi(nil, "stack", "init")
+	if !s.onLibvirt {
+		s.pulumi(strings.NewReader(s.Token), "config", "set", "--secret", "--path", "proxmox.apiToken")
+		s.pulumi(bytes.NewReader(s.PVE.CACert()), "config", "set", "--plaintext", "--path", "proxmox.caCert")
+	}
+	return s
+}
+
+func (s *stack) pulumi(stdin io.Reader, args ...string) []byte {
+	s.Helper()
+	command := s.Command(s.Context(), "pulumi", append(args, "--stack", s.name, "--non-interactive")...)
+	var stderr strings.Builder
+	command.Env, command.Stdin, command.Stderr = append(command.Env, s.env...), stdin, &stderr
+	stdout, err := command.Output()
+	require.NoError(s, err, "pulumi %s:\n%s%s", args[0], stdout, &stderr)
+	return stdout
+}
