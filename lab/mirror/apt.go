@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"path"
+	"strconv"
 )
 
 // AptSource returns the line of sources.list for a mirror at url.
@@ -19,29 +20,29 @@ var (
 // debianPackage is a package with no dependencies.
 type debianPackage struct {
 	name     string
-	version  int
+	version  string
 	files    folder
 	postinst string
 }
 
 func aptRepository(kernelSerial int) folder {
 	packages := []debianPackage{
-		{name: "qemu-guest-agent", version: 1, postinst: "systemctl daemon-reload", files: folder{
+		{name: "qemu-guest-agent", version: "1", postinst: "systemctl daemon-reload", files: folder{
 			"lib/systemd/system/qemu-guest-agent.service":    agentUnit,
 			"lib/systemd/system-generators/qemu-guest-agent": agentGenerator,
 			"usr/sbin/qemu-ga": script("exec sleep infinity"),
 		}},
-		{name: "lab-hello", version: 1, files: folder{"usr/bin/lab-hello": script("echo hello")}},
-		{name: "lab-goodbye", version: 1, files: folder{"usr/bin/lab-goodbye": script("echo goodbye")}},
-		{name: "lab-kernel", version: kernelSerial, postinst: "touch /var/run/reboot-required"},
-		// The stack prod asks for these.
-		{name: "nfs-common", version: 1},
-		{name: "open-iscsi", version: 1},
+		{name: "lab-hello", version: "1", files: folder{"usr/bin/lab-hello": script("echo hello")}},
+		{name: "lab-goodbye", version: "1", files: folder{"usr/bin/lab-goodbye": script("echo goodbye")}},
+		{name: "lab-kernel", version: strconv.Itoa(kernelSerial), postinst: "touch /var/run/reboot-required"},
+		// The stack prod asks for these. The image's packages conflict with older versions.
+		{name: "nfs-common", version: "1:2"},
+		{name: "open-iscsi", version: "3"},
 	}
 	files := folder{}
 	var index []byte
 	for _, p := range packages {
-		name, deb := fmt.Sprintf("%s_%d_all.deb", p.name, p.version), p.build()
+		name, deb := p.name+"_all.deb", p.build()
 		files[name] = deb
 		index = fmt.Appendf(index, "%sFilename: %s\nSize: %d\nSHA256: %s\n\n", p.control(), name, len(deb), digest(deb))
 	}
@@ -51,7 +52,7 @@ func aptRepository(kernelSerial int) folder {
 }
 
 func (p debianPackage) control() string {
-	return fmt.Sprintf("Package: %s\nVersion: %d\nArchitecture: all\nMaintainer: proxk3s lab\nDescription: a stand-in\n", p.name, p.version)
+	return fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: proxk3s lab\nDescription: a stand-in\n", p.name, p.version)
 }
 
 // build lays the package out as deb(5) describes: an ar archive of a version and two tar archives.

@@ -1,10 +1,10 @@
 <node>
 <domain type='test'>
-  <name>laptop-worker-1</name>
-  <uuid>a8c3909c-7a77-8540-bc40-c6170bc9f103</uuid>
+  <name>laptop-server-1</name>
+  <uuid>fedf7354-5fa9-8e7a-a008-7adbc0386f6b</uuid>
   <description>Managed by Pulumi.</description>
   <metadata>
-    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="fd83e18ab8fb5152" name="laptop-worker-1" seed="20d8cb499cbbe1cdc0be85b937ef2316"/>
+    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="945909e39016a1ad" name="laptop-server-1" seed="554081ab530d2d40e23721dc2693ec73"/>
   </metadata>
   <memory unit='KiB'>2097152</memory>
   <currentMemory unit='KiB'>2097152</currentMemory>
@@ -27,14 +27,14 @@
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type='file' device='disk'>
       <driver name='qemu' type='qcow2' discard='unmap'/>
-      <source file='/var/lib/libvirt/images/proxk3s_fd83e18ab8fb5152_laptop-worker-1_boot_1.qcow2'/>
+      <source file='/var/lib/libvirt/images/proxk3s_945909e39016a1ad_laptop-server-1_boot_1.qcow2'/>
       <target dev='vda' bus='virtio'/>
       <boot order='1'/>
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </disk>
     <disk type='file' device='disk'>
       <driver name='qemu' type='raw'/>
-      <source file='/var/lib/libvirt/images/proxk3s_fd83e18ab8fb5152_laptop-worker-1_seed.iso'/>
+      <source file='/var/lib/libvirt/images/proxk3s_945909e39016a1ad_laptop-server-1_seed.iso'/>
       <target dev='vdb' bus='virtio'/>
       <readonly/>
       <address type='pci' domain='0x0000' bus='0x04' slot='0x00' function='0x0'/>
@@ -83,7 +83,7 @@
       <address type='pci' domain='0x0000' bus='0x02' slot='0x00' function='0x0'/>
     </controller>
     <interface type='network'>
-      <mac address='02:6b:ef:8f:4f:4c'/>
+      <mac address='02:6b:cf:51:c8:ef'/>
       <source network='default'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x01' slot='0x00' function='0x0'/>
@@ -118,10 +118,10 @@
 </domain>
 <domain type='test'>
   <name>laptop-worker-2</name>
-  <uuid>7d2d172f-b03a-86cd-a999-8199e41db586</uuid>
+  <uuid>7403cf5c-e268-8cc8-a4d2-08c373e49691</uuid>
   <description>Managed by Pulumi.</description>
   <metadata>
-    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="fd83e18ab8fb5152" name="laptop-worker-2" seed="4c7f60f900445140bb6aba1c69937bab"/>
+    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="945909e39016a1ad" name="laptop-worker-2" seed="84b7289c2b49374d17eef353f54cc451"/>
   </metadata>
   <memory unit='KiB'>2097152</memory>
   <currentMemory unit='KiB'>2097152</currentMemory>
@@ -144,14 +144,14 @@
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type='file' device='disk'>
       <driver name='qemu' type='qcow2' discard='unmap'/>
-      <source file='/var/lib/libvirt/images/proxk3s_fd83e18ab8fb5152_laptop-worker-2_boot_1.qcow2'/>
+      <source file='/var/lib/libvirt/images/proxk3s_945909e39016a1ad_laptop-worker-2_boot_1.qcow2'/>
       <target dev='vda' bus='virtio'/>
       <boot order='1'/>
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </disk>
     <disk type='file' device='disk'>
       <driver name='qemu' type='raw'/>
-      <source file='/var/lib/libvirt/images/proxk3s_fd83e18ab8fb5152_laptop-worker-2_seed.iso'/>
+      <source file='/var/lib/libvirt/images/proxk3s_945909e39016a1ad_laptop-worker-2_seed.iso'/>
       <target dev='vdb' bus='virtio'/>
       <readonly/>
       <address type='pci' domain='0x0000' bus='0x04' slot='0x00' function='0x0'/>
@@ -234,11 +234,11 @@
   </devices>
 </domain>
 <domain type='test'>
-  <name>laptop-server-1</name>
-  <uuid>3e5e1d17-24f2-85da-abb1-1a136d397a32</uuid>
+  <name>laptop-worker-1</name>
+  <uuid>568af684-96c4-8b8a-8051-66a56585b6d0</uuid>
   <description>Managed by Pulumi.</description>
   <metadata>
-    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="fd83e18ab8fb5152" name="laptop-server-1" seed="631745ee262cd54b4e3b1926d1a8d987"/>
+    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="945909e39016a1ad" name="laptop-worker-1" seed="ca2cfa5384898f574d4b2429e4bcd749"/>
   </metadata>
   <memory unit='KiB'>2097152</memory>
   <currentMemory unit='KiB'>2097152</currentMemory>
@@ -261,14 +261,14 @@
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type='file' device='disk'>
       <driver name='qemu' type='qcow2' discard='unmap'/>
-      <source file='/var/lib/libvirt/images/proxk3s_fd83e18ab8fb5152_laptop-server-1_boot_1.qcow2'/>
+      <source file='/var/lib/libvirt/images/proxk3s_945909e39016a1ad_laptop-worker-1_boot_1.qcow2'/>
       <target dev='vda' bus='virtio'/>
       <boot order='1'/>
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </disk>
     <disk type='file' device='disk'>
       <driver name='qemu' type='raw'/>
-      <source file='/var/lib/libvirt/images/proxk3s_fd83e18ab8fb5152_laptop-server-1_seed.iso'/>
+      <source file='/var/lib/libvirt/images/proxk3s_945909e39016a1ad_laptop-worker-1_seed.iso'/>
       <target dev='vdb' bus='virtio'/>
       <readonly/>
       <address type='pci' domain='0x0000' bus='0x04' slot='0x00' function='0x0'/>
@@ -317,7 +317,7 @@
       <address type='pci' domain='0x0000' bus='0x02' slot='0x00' function='0x0'/>
     </controller>
     <interface type='network'>
-      <mac address='02:6b:cf:51:c8:ef'/>
+      <mac address='02:6b:ef:8f:4f:4c'/>
       <source network='default'/>
       <model type='virtio'/>
       <address type='pci' domain='0x0000' bus='0x01' slot='0x00' function='0x0'/>
