@@ -48,9 +48,7 @@ func previewSaved(t *testing.T, dir string) {
 	} else {
 		s.restoreVMs(dir)
 	}
-	state, err := gzip.NewReader(bytes.NewReader(read(t, filepath.Join(dir, stateFile))))
-	require.NoError(t, err)
-	s.pulumi(state, "stack", "import")
+	s.importState(filepath.Join(dir, stateFile))
 
 	var preview struct {
 		Steps []struct {
@@ -64,6 +62,37 @@ func previewSaved(t *testing.T, dir string) {
 		// A provider takes the token and CA of this lab, and a newer version, in place. A step that is updated runs again.
 		harmless := step.Op == "same" || step.Op == "update" && strings.Contains(step.URN, "pulumi:providers:")
 		assert.True(t, harmless, "%s %s %v", step.Op, step.URN, step.DetailedDiff)
+	}
+}
+
+func (s *stack) importState(path string) {
+	unpacked, err := gzip.NewReader(bytes.NewReader(read(s.T, path)))
+	require.NoError(s, err)
+	var state object
+	require.NoError(s, json.NewDecoder(unpacked).Decode(&state))
+	if s.StandsIn("proxmoxve") {
+		dropDefaults(state)
+	}
+	text, err := json.Marshal(state)
+	require.NoError(s, err)
+	s.pulumi(bytes.NewReader(text), "stack", "import")
+}
+
+// dropDefaults takes out the inputs that the real plugin has filled in, since its stand-in refuses those that it does not model.
+func dropDefaults(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropDefaults(item)
+		}
+	case object:
+		filled, _ := value["__defaults"].([]any)
+		for _, key := range append(filled, "__defaults") {
+			delete(value, key.(string))
+		}
+		for _, entry := range value {
+			dropDefaults(entry)
+		}
 	}
 }
 
