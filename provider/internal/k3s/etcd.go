@@ -6,9 +6,9 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 // K3s's marks on a server's Node, and its requests and receipts for taking that server out of etcd.
@@ -28,17 +28,25 @@ func (n *kubeNode) leftEtcd() bool {
 	return removed != "" && (member == "" || member == removed)
 }
 
-// memberAt names etcd's member at an address. It is empty if there is none, or one that never started, which K3s drops by itself.
-func (a *api) memberAt(ctx context.Context, address string) (string, error) {
-	var etcd struct {
-		Members []struct {
-			Name     string
-			PeerURLs []string
-		}
-	}
+type etcdMember struct {
+	// Name is its Node's with a random suffix. One that never started has none, and K3s drops it by itself.
+	Name     string
+	PeerURLs []string
+}
+
+// is looks at the name too, since somebody else's server may have taken the address over.
+func (m etcdMember) is(server Host) bool {
+	suffix, named := strings.CutPrefix(m.Name, server.Name+"-")
+	return named && !strings.Contains(suffix, "-") &&
+		slices.ContainsFunc(m.PeerURLs, func(url string) bool { return strings.HasSuffix(url, "//"+net.JoinHostPort(server.IP, "2380")) })
+}
+
+// memberOf names a server's member of etcd. It is empty if there is none.
+func (a *api) memberOf(ctx context.Context, server Host) (string, error) {
+	var etcd struct{ Members []etcdMember }
 	err := a.request(ctx, "/db/info", "", &etcd)
 	for _, member := range etcd.Members {
-		if slices.ContainsFunc(member.PeerURLs, func(url string) bool { return strings.HasSuffix(url, "//"+net.JoinHostPort(address, "2380")) }) {
+		if member.is(server) {
 			return member.Name, nil
 		}
 	}
@@ -47,10 +55,10 @@ func (a *api) memberAt(ctx context.Context, address string) (string, error) {
 
 // expelNodeless is for a server that got its vote in etcd but has no Node, as when its kubelet never started.
 // K3s removes members only by way of their Nodes, so this one is given a Node that asks for that.
-func (a *api) expelNodeless(ctx context.Context, server Host, timeout time.Duration) error {
-	asked := false
-	return poll.Until(ctx, timeout, func(ctx context.Context) error {
-		member, err := a.memberAt(ctx, server.IP)
+func (d departure) expelNodeless(ctx context.Context, a *api) error {
+	server, asked := d.Host, false
+	return poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
+		member, err := a.memberOf(ctx, server)
 		if err != nil || member == "" {
 			return err
 		}
@@ -60,7 +68,7 @@ func (a *api) expelNodeless(ctx context.Context, server Host, timeout time.Durat
 		}
 		asked = true
 		_, err = a.kubectlWith(ctx, toYAML(map[string]any{"apiVersion": "v1", "kind": "Node", "metadata": map[string]any{
-			"name": server.Name, "labels": map[string]string{etcdRole: "true"},
+			"name": server.Name, "labels": map[string]string{etcdRole: "true", resolve.ClusterLabel: d.Cluster},
 			"annotations": map[string]string{memberNote: member, addressNote: server.IP, removeNote: "true"},
 		}}), "apply", "--server-side", "--force-conflicts", "--request-timeout=20s", "--filename=-")
 		return errors.Join(errStillMember, err)

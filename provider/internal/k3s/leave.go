@@ -15,12 +15,14 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 )
 
-// ForceVariable is the environment variable that names the nodes whose disruption budgets one run may ignore.
-const ForceVariable = "PROXK3S_FORCE_DRAIN"
+// forceVariable is the environment variable that names the nodes whose disruption budgets one run may ignore.
+const forceVariable = "PROXK3S_FORCE_DRAIN"
 
 // departure says how a node is taken out of service.
 type departure struct {
 	Host Host `json:"host"`
+	// Cluster is as an arrival's.
+	Cluster string `json:"cluster"`
 	// Drain is false for a node that is down already.
 	Drain bool `json:"drain,omitempty"`
 	// Alive says that K3s works on it.
@@ -82,7 +84,7 @@ func (d departure) drain(ctx context.Context, servers Servers) error {
 		_, err := api.kubectlWith(ctx, "", "drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force",
 			"--skip-wait-for-delete-timeout=60", // Pods of a node that died meanwhile never finish.
 			fmt.Sprintf("--timeout=%s", max(time.Until(deadline), time.Second).Round(time.Second)),
-			fmt.Sprintf("--disable-eviction=%t", plan.Named(os.Getenv(ForceVariable), name)))
+			fmt.Sprintf("--disable-eviction=%t", plan.Named(os.Getenv(forceVariable), name)))
 		if shell.Failed(err) && time.Until(deadline) < time.Second {
 			return poll.Final(errors.New(strings.Join(slices.Compact(strings.Split(err.Error(), "\n")), "\n")))
 		}
@@ -95,7 +97,7 @@ func (d departure) drain(ctx context.Context, servers Servers) error {
 		return errors.Join(err, fmt.Errorf("it is still cordoned: %w", undo))
 	}
 	return fmt.Errorf("not done within %s, so it stays in service; make room for these pods, raise drainTimeout, or run once with %s=%s\n%w",
-		d.DrainTimeout, ForceVariable, name, err)
+		d.DrainTimeout, forceVariable, name, err)
 }
 
 // retire takes a node out of the cluster. A server leaves etcd while it still runs: of two servers,
@@ -110,7 +112,7 @@ func (d departure) retire(ctx context.Context, others Servers) error {
 		}
 	}
 	if d.Host.Server {
-		if err := api.expelNodeless(ctx, d.Host, d.Timeout); err != nil {
+		if err := d.expelNodeless(ctx, api); err != nil {
 			return err
 		}
 	}

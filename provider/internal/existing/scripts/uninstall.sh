@@ -26,7 +26,7 @@ for process in /proc/[0-9]*; do
 done
 # A kube-vip that is killed leaves its address behind.
 for address in $virtual; do
-	ip address flush to "$address/32" || true
+	ip address flush to "$address" || true
 done
 
 mounts() { awk '$2 ~ "^(/run/k3s/|/var/lib/kubelet/|/run/netns/cni-)" { print $2 }' /proc/self/mounts | sort -r; }
