@@ -38,7 +38,7 @@ func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
 		return nil, err
 	}
 	r.proxmox = sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx.Context(), r.login()) })
-	if resolve.Uses(r.stack, spec.OnProxmox) {
+	if resolve.Uses(r.stack, spec.PlatformProxmox) {
 		if _, err := r.proxmox(); err != nil {
 			return nil, err
 		}
@@ -78,7 +78,7 @@ func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map
 	owner, settings := scope.Owner(), plugin.Settings{Proxmox: r.stack.Proxmox}
 	login := r.stack.Proxmox
 	switch {
-	case !fleet.Uses(spec.OnProxmox):
+	case !fleet.Uses(spec.PlatformProxmox):
 	case login.CACert != "":
 		settings.Relay = new(pve.NewRelay(string(key), r.login()))
 		login = settings.Relay.Login()
@@ -90,7 +90,7 @@ func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map
 	}
 	scope.UsePlugin(settings, r.pin())
 	return map[spec.Platform]guest.Maker{
-		spec.OnProxmox: vm.Maker(scope, owner, login), spec.OnLibvirt: libvirt.Maker(owner, r.stack.Libvirt), spec.Existing: existing.Maker(owner),
+		spec.PlatformProxmox: vm.Maker(scope, owner, login), spec.PlatformLibvirt: libvirt.Maker(owner, r.stack.Libvirt), spec.PlatformExisting: existing.Maker(owner),
 	}
 }
 

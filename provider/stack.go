@@ -11,7 +11,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -36,8 +35,8 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	var cluster *clusterPlan
 	if run.stack.Cluster != nil {
 		cluster = run.planCluster(facts.ClusterName)
-	} else if nodes := len(k3s.Recall(run.state.Of(facts.ClusterToken, facts.ClusterName)).Nodes); nodes > 0 {
-		run.problems.Add("cluster", "is missing, which would erase all %d nodes; put k3s:cluster back, or run `pulumi destroy`", nodes)
+	} else {
+		facts.RefuseWithoutCluster(run.state, &run.problems)
 	}
 	machines := run.planMachines(facts.RecallGroup(run.state, run.stack))
 	if err := run.err(); err != nil {

@@ -78,8 +78,8 @@ func (r *run) planTemplate(name string) *templatePlan {
 		r.note(err)
 	} else if t.OnlyImage() {
 		r.problems.Add("templates."+name+".vmId", "is required; give a free VMID, or existingVmId for a template that exists")
-	} else if template.Claims(past, t.ExistingVMID) {
-		r.problems.Add("templates."+name+".existingVmId", "this stack built template %d, and would delete it on giving up its recipe; keep vmId", t.ExistingVMID)
+	} else {
+		template.RefuseAsExisting(past, name, t.ExistingVMID, &r.problems)
 	}
 	r.note(past.Err())
 	return planned

@@ -34,7 +34,7 @@ func describe(name string) spec.Stack {
 			Name:    name,
 			Version: "v1.36.4+k3s1",
 			Mirror:  "https://github.com/k3s-io/k3s/releases/download",
-			Pools:   map[string]spec.Pool{"server": {Role: spec.Server, Count: 1, FirstAddress: "192.168.1.81", FirstVMID: 181}},
+			Pools:   map[string]spec.Pool{"server": {Role: spec.RoleServer, Count: 1, FirstAddress: "192.168.1.81", FirstVMID: 181}},
 		},
 	}
 }

@@ -40,7 +40,7 @@ func main() {
 				Version: "v1.36.4+k3s1",
 				Mirror:  "https://github.com/k3s-io/k3s/releases/download",
 				Pools: map[string]spec.Pool{
-					"server": {Role: spec.Server, Count: 3, FirstAddress: "192.168.1.51", FirstVMID: 151},
+					"server": {Role: spec.RoleServer, Count: 3, FirstAddress: "192.168.1.51", FirstVMID: 151},
 				},
 			},
 		}, pulumi.DependsOn([]pulumi.Resource{template}))

@@ -29,6 +29,7 @@ func TestFromInitToSSH(t *testing.T) {
 		u.run(0, "pulumi", "up", "--yes", "--skip-preview")
 		u.run(0, "proxk3s", "doctor") // The stack's own VMs do not count as taken.
 	})
+	u.step("doctor on edits that up refuses", refusals)
 	u.step("status", status)
 	u.step("kubeconfig", kubeconfig)
 	u.step("ssh", ssh)
@@ -127,6 +128,17 @@ func doctor(u user) {
 	require.NoError(u, u.lab.PVE.SetContent("local", "iso", "import"))
 	require.NoError(u, os.WriteFile(u.lab.StackFile("home"), file, 0o644))
 	u.pveum("pveum role modify Proxk3sDownloads --privs Sys.AccessNetwork")
+}
+
+func refusals(u user) {
+	defer u.readOnly()()
+	file, err := os.ReadFile(u.lab.StackFile("home"))
+	require.NoError(u, err)
+	require.NoError(u, u.lab.EditStack("home", lab.Edits{"cluster": nil, "templates.ubuntu": map[string]any{"existingVmId": 9000}}))
+	findings := u.run(1, "proxk3s", "doctor")
+	require.Contains(u, findings, "would erase all 2 nodes")
+	require.Contains(u, findings, "this stack built template 9000")
+	require.NoError(u, os.WriteFile(u.lab.StackFile("home"), file, 0o644))
 }
 
 func status(u user) {

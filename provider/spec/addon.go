@@ -32,9 +32,9 @@ type Addon struct {
 
 // The add-ons that other keys turn on. An entry of the same name in addons amends one.
 const (
-	MetalLB         = "metallb"
-	CloudController = "proxmox-ccm"
-	CSIDriver       = "proxmox-csi"
+	AddonMetalLB    = "metallb"
+	AddonProxmoxCCM = "proxmox-ccm"
+	AddonProxmoxCSI = "proxmox-csi"
 )
 
 // LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.

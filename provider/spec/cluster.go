@@ -56,8 +56,8 @@ type Cluster struct {
 	Protect bool `json:"protect,omitempty"`
 	// Groups of like nodes, by name.
 	Pools map[string]Pool `json:"pools"`
-	// Exceptions for single nodes, by node name.
-	Nodes map[string]Exception `json:"nodes,omitempty"`
+	// What single nodes have in place of their pool's settings, by node name.
+	Nodes map[string]NodeOverride `json:"nodes,omitempty"`
 }
 
 // API says how clients reach the Kubernetes API.
@@ -85,10 +85,10 @@ type CNI string
 
 // The kinds of pod network.
 const (
-	VXLAN     CNI = "vxlan"
-	WireGuard CNI = "wireguard"
-	Routed    CNI = "routed"
-	OwnCNI    CNI = "none"
+	CNIVXLAN     CNI = "vxlan"
+	CNIWireGuard CNI = "wireguard"
+	CNIRouted    CNI = "routed"
+	CNINone      CNI = "none"
 )
 
 // SSH says who can log in to the nodes.

@@ -21,7 +21,7 @@ type Network struct {
 	// The MTU of the guests' interfaces.
 	MTU int `json:"mtu,omitempty"`
 	// An SSH jump host, where this network cannot be reached directly.
-	Bastion *Bastion `json:"bastion,omitempty"`
+	Bastion *SSHHost `json:"bastion,omitempty"`
 }
 
 // DHCP stands in place of an address that is leased.
@@ -47,8 +47,8 @@ type NIC struct {
 	Address6 string `json:"address6,omitempty"`
 }
 
-// Bastion is an SSH jump host, or the login to a libvirt host.
-type Bastion struct {
+// SSHHost is the login to a jump host, or to a libvirt host.
+type SSHHost struct {
 	// Its host name or address.
 	Address string `json:"address"`
 	// Its SSH port. Default: 22.

@@ -5,9 +5,9 @@ type Platform string
 
 // The platforms.
 const (
-	OnProxmox Platform = "proxmox"
-	OnLibvirt Platform = "libvirt"
-	Existing  Platform = "existing"
+	PlatformProxmox  Platform = "proxmox"
+	PlatformLibvirt  Platform = "libvirt"
+	PlatformExisting Platform = "existing"
 )
 
 // Libvirt is a host that runs libvirt, and has virsh and curl.
@@ -15,7 +15,7 @@ type Libvirt struct {
 	// The URI that virsh connects to on that host. Default: qemu:///system.
 	URI string `json:"uri,omitempty"`
 	// How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
-	SSH *Bastion `json:"ssh,omitempty"`
+	SSH *SSHHost `json:"ssh,omitempty"`
 }
 
 // Login is how to log in to existing machines.
@@ -31,7 +31,7 @@ type Login struct {
 	// The password that sudo asks for. Default: the one to log in with.
 	SudoPassword Secret `json:"sudoPassword,omitempty"`
 	// An SSH jump host.
-	Bastion *Bastion `json:"bastion,omitempty"`
+	Bastion *SSHHost `json:"bastion,omitempty"`
 }
 
 // ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
@@ -55,5 +55,5 @@ type ExistingMachine struct {
 	// The password that sudo asks for.
 	SudoPassword Secret `json:"sudoPassword,omitempty"`
 	// An SSH jump host.
-	Bastion *Bastion `json:"bastion,omitempty"`
+	Bastion *SSHHost `json:"bastion,omitempty"`
 }

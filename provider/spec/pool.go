@@ -102,8 +102,8 @@ type File struct {
 	Owner string `json:"owner,omitempty"`
 }
 
-// Exception sets one node apart from its pool.
-type Exception struct {
+// NodeOverride sets one node apart from its pool.
+type NodeOverride struct {
 	// The host that it is first placed on.
 	Host string `json:"host,omitempty"`
 	// Its address.
@@ -135,8 +135,8 @@ type Role string
 
 // The roles.
 const (
-	Server Role = "server"
-	Agent  Role = "agent"
+	RoleServer Role = "server"
+	RoleAgent  Role = "agent"
 )
 
 // Clone is how a node's disk comes from its template's.
@@ -144,7 +144,7 @@ type Clone string
 
 // The kinds of clone.
 const (
-	AutoClone   Clone = "auto"
-	FullClone   Clone = "full"
-	LinkedClone Clone = "linked"
+	CloneAuto   Clone = "auto"
+	CloneFull   Clone = "full"
+	CloneLinked Clone = "linked"
 )

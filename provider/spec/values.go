@@ -30,6 +30,16 @@ type Duration time.Duration
 
 func (d Duration) String() string { return time.Duration(d).String() }
 
+// MarshalText writes the unit, so that a stack's JSON reads as a stack file.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText reads what [time.ParseDuration] does.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}
+
 // Release is an Ubuntu release, by number or code name.
 type Release string
 
@@ -37,10 +47,10 @@ type Release string
 // built from a commit ends like +k3s-1a2b3c4d.
 type Version string
 
-// Minor is the 36 of v1.36.4.
+// Minor is the 36 of v1.36.4, and 0 for what is no version.
 func (v Version) Minor() int { return v.numbers()[1] }
 
-// Patch is the 4 of v1.36.4.
+// Patch is the 4 of v1.36.4, and 0 for what is no version.
 func (v Version) Patch() int { return v.numbers()[2] }
 
 func (v Version) numbers() (n [3]int) {

@@ -36,7 +36,7 @@ func TestWhatIsNeededComesFirst(t *testing.T) {
 	t.Parallel()
 	set := mustLoad(t, spec.Cluster{
 		LoadBalancer: spec.LoadBalancer{Addresses: []string{"10.0.0.8/29"}}, Cloud: spec.Cloud{Controller: true},
-		Addons: addons{"app": {After: []string{"db"}}, "db": {After: []string{spec.MetalLB}}, "weave": {Bootstrap: true}},
+		Addons: addons{"app": {After: []string{"db"}}, "db": {After: []string{spec.AddonMetalLB}}, "weave": {Bootstrap: true}},
 	})
 	var order, awaited []string
 	for _, a := range set {
@@ -113,9 +113,9 @@ func TestAnEntryAmendsABuiltIn(t *testing.T) {
 	t.Parallel()
 	a := mustLoad(t, spec.Cluster{
 		Cloud:  spec.Cloud{CSI: true, APIToken: "k8s@pve!csi=hunter2"},
-		Addons: addons{spec.CSIDriver: {Version: "9.9.9", Values: object{"node": object{"tolerations": nil}}}},
+		Addons: addons{spec.AddonProxmoxCSI: {Version: "9.9.9", Values: object{"node": object{"tolerations": nil}}}},
 	})[0]
-	assert.Equal(t, []string{charts[spec.CSIDriver].Name, "9.9.9", "kube-system"}, []string{a.Chart.Name, a.Chart.Version, a.Namespace})
+	assert.Equal(t, []string{charts[spec.AddonProxmoxCSI].Name, "9.9.9", "kube-system"}, []string{a.Chart.Name, a.Chart.Version, a.Namespace})
 	assert.NotContains(t, a.Chart.Values, "hunter2")
 	assert.JSONEq(t, `{
 		"config": {"clusters": [{"url": "https://pve1:8006/api2/json", "insecure": false, "region": "proxmox", "token_id": "k8s@pve!csi", "token_secret": "hunter2"}]},

@@ -41,7 +41,7 @@ func withBuiltIns(stack spec.Stack, login spec.Proxmox) map[string]spec.Addon {
 	cluster, all := stack.Cluster, map[string]spec.Addon{}
 	maps.Copy(all, cluster.Addons)
 	for name, build := range map[string]func(*spec.Cluster, spec.Proxmox) spec.Addon{
-		spec.MetalLB: metalLB, spec.CloudController: cloudController, spec.CSIDriver: csiDriver,
+		spec.AddonMetalLB: metalLB, spec.AddonProxmoxCCM: cloudController, spec.AddonProxmoxCSI: csiDriver,
 	} {
 		if resolve.BuiltIns(cluster)[name] {
 			all[name] = amend(build(cluster, login), charts[name], all[name])
@@ -90,7 +90,7 @@ func metalLB(cluster *spec.Cluster, _ spec.Proxmox) spec.Addon {
 }
 
 func cloudController(cluster *spec.Cluster, login spec.Proxmox) spec.Addon {
-	a := proxmoxClient(spec.CloudController, cluster, login)
+	a := proxmoxClient(spec.AddonProxmoxCCM, cluster, login)
 	a.Bootstrap = true
 	a.Values = merged(a.Values, object{
 		// The lifecycle controller deletes a Node whose VM it cannot see, and with it a member of etcd.
@@ -112,7 +112,7 @@ func csiDriver(cluster *spec.Cluster, login spec.Proxmox) spec.Addon {
 	for _, name := range slices.Sorted(maps.Keys(stores)) {
 		classes = append(classes, object{"name": name, "storage": stores[name], "fstype": "ext4"})
 	}
-	a, onProxmox := proxmoxClient(spec.CSIDriver, cluster, login), object{"topology.kubernetes.io/region": login.Region}
+	a, onProxmox := proxmoxClient(spec.AddonProxmoxCSI, cluster, login), object{"topology.kubernetes.io/region": login.Region}
 	a.Values = merged(a.Values, object{
 		"storageClass": classes,
 		"node":         object{"tolerations": tolerateAll, "nodeSelector": onProxmox},

@@ -58,7 +58,7 @@ func TestThePlatformExample(t *testing.T) {
 }
 
 func TestProxmoxChartsGetOnlyTheNarrowToken(t *testing.T) {
-	for _, name := range []string{spec.CloudController, spec.CSIDriver} {
+	for _, name := range []string{spec.AddonProxmoxCCM, spec.AddonProxmoxCSI} {
 		a := loadBuiltIn(t, name, spec.Addon{}, "")
 		assert.NotContains(t, a.Chart.Values, "narrow-secret")
 		assert.Contains(t, a.fill(a.Chart.Values), `"token_id":"kubernetes@pve!cloud","token_secret":"narrow-secret","url":"https://192.168.1.11:8006/api2/json"`)
@@ -67,7 +67,7 @@ func TestProxmoxChartsGetOnlyTheNarrowToken(t *testing.T) {
 }
 
 func TestAnotherCARestartsProxmoxCharts(t *testing.T) {
-	for _, name := range []string{spec.CloudController, spec.CSIDriver} {
+	for _, name := range []string{spec.AddonProxmoxCCM, spec.AddonProxmoxCSI} {
 		before, after := loadBuiltIn(t, name, spec.Addon{}, "one CA"), loadBuiltIn(t, name, spec.Addon{}, "another CA")
 		assert.NotEqual(t, before.Chart.Values, after.Chart.Values)
 		require.Len(t, after.Objects, 1)
@@ -78,18 +78,18 @@ func TestAnotherCARestartsProxmoxCharts(t *testing.T) {
 
 func TestABuiltInChartFromElsewhere(t *testing.T) {
 	const mirror = "https://charts.home.arpa"
-	metalLB, csi := charts[spec.MetalLB], charts[spec.CSIDriver]
+	metalLB, csi := charts[spec.AddonMetalLB], charts[spec.AddonProxmoxCSI]
 	for _, each := range []struct {
 		name string
 		own  spec.Addon
 		want chart
 	}{
-		{spec.CSIDriver, spec.Addon{}, csi},
-		{spec.CSIDriver, spec.Addon{Repo: mirror}, chart{Name: "proxmox-csi-plugin", Repo: mirror, Version: csi.Version}},
-		{spec.MetalLB, spec.Addon{Repo: mirror}, chart{Name: "metallb", Repo: mirror, Version: metalLB.Version}},
-		{spec.MetalLB, spec.Addon{Chart: "metallb", Version: "0.15.3"}, chart{Name: "metallb", Repo: metalLB.Repo, Version: "0.15.3"}},
-		{spec.MetalLB, spec.Addon{Chart: "oci://harbor.home.arpa/metallb"}, chart{Name: "oci://harbor.home.arpa/metallb", Version: metalLB.Version}},
-		{spec.MetalLB, spec.Addon{Chart: mirror + "/metallb.tgz"}, chart{Name: mirror + "/metallb.tgz"}},
+		{spec.AddonProxmoxCSI, spec.Addon{}, csi},
+		{spec.AddonProxmoxCSI, spec.Addon{Repo: mirror}, chart{Name: "proxmox-csi-plugin", Repo: mirror, Version: csi.Version}},
+		{spec.AddonMetalLB, spec.Addon{Repo: mirror}, chart{Name: "metallb", Repo: mirror, Version: metalLB.Version}},
+		{spec.AddonMetalLB, spec.Addon{Chart: "metallb", Version: "0.15.3"}, chart{Name: "metallb", Repo: metalLB.Repo, Version: "0.15.3"}},
+		{spec.AddonMetalLB, spec.Addon{Chart: "oci://harbor.home.arpa/metallb"}, chart{Name: "oci://harbor.home.arpa/metallb", Version: metalLB.Version}},
+		{spec.AddonMetalLB, spec.Addon{Chart: mirror + "/metallb.tgz"}, chart{Name: mirror + "/metallb.tgz"}},
 	} {
 		got := *loadBuiltIn(t, each.name, each.own, "").Chart
 		got.Values = ""
@@ -98,7 +98,7 @@ func TestABuiltInChartFromElsewhere(t *testing.T) {
 }
 
 func TestABuiltInIsAmended(t *testing.T) {
-	a := loadBuiltIn(t, spec.MetalLB, spec.Addon{
+	a := loadBuiltIn(t, spec.AddonMetalLB, spec.Addon{
 		Values: object{"speaker": object{"logLevel": "debug"}}, Manifest: "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}}",
 	}, "")
 	assert.Contains(t, a.Chart.Values, `"speaker":{"logLevel":"debug","tolerations":`)
@@ -109,5 +109,5 @@ func TestABuiltInIsAmended(t *testing.T) {
 	assert.Equal(t, []string{"IPAddressPool", "L2Advertisement", "ConfigMap"}, kinds)
 
 	// Offline, an encrypted manifest may be where a secret is used.
-	loadBuiltIn(t, spec.MetalLB, spec.Addon{Manifest: spec.Unknown, Secrets: map[string]spec.Secret{"bgp": spec.Unknown}}, "")
+	loadBuiltIn(t, spec.AddonMetalLB, spec.Addon{Manifest: spec.Unknown, Secrets: map[string]spec.Secret{"bgp": spec.Unknown}}, "")
 }

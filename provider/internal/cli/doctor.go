@@ -24,6 +24,9 @@ func doctorCommand() *cobra.Command {
 	which, asJSON := addStackFlag(command), addJSONFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		stack, err := which.load(command)
+		if err == nil {
+			err = stack.project.Enter()
+		}
 		if err != nil {
 			return err
 		}

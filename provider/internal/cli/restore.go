@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,9 +35,16 @@ func restoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		source := args[0]
+		if _, absent := os.Stat(source); absent == nil {
+			source, err = filepath.Abs(source)
+		}
+		if err := errors.Join(err, stack.project.Enter()); err != nil {
+			return err
+		}
 		ctx, user := command.Context(), newTerminal(command)
 		err = backup.Restore{
-			Source: args[0], Token: spec.Secret(token),
+			Source: source, Token: spec.Secret(token),
 			Confirm: func(deeds []string) error { return confirm(user, deeds, stack.Cluster.Name, *yes) },
 			Say:     func(format string, args ...any) { fmt.Fprintf(user, format+"\n", args...) },
 			Up:      func(variables ...string) error { return stack.project.Up(ctx, which.name, user.Writer, variables...) },

@@ -26,6 +26,9 @@ func statusCommand() *cobra.Command {
 	which, asJSON := addStackFlag(command), addJSONFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		stack, err := which.loadCluster(command)
+		if err == nil {
+			err = stack.project.Enter()
+		}
 		if err != nil {
 			return err
 		}

@@ -81,7 +81,7 @@ type exam struct {
 // Examine checks a stack that has its defaults and no problems. state tells its own VMs from others.
 func Examine(ctx context.Context, stack spec.Stack, state step.State) Findings {
 	e := &exam{stack: stack, login: resolve.WithEnvironment(stack.Proxmox, os.Getenv), bridges: map[string][]pve.Bridge{}}
-	if !resolve.Uses(stack, spec.OnProxmox) && len(stack.Proxmox.Hosts) == 0 {
+	if !resolve.Uses(stack, spec.PlatformProxmox) && len(stack.Proxmox.Hosts) == 0 {
 		e.plan(ctx, state)
 		return e.Findings
 	}

@@ -32,14 +32,16 @@ type guest struct {
 func (e *exam) plan(ctx context.Context, state step.State) bool {
 	var problems spec.Problems
 	for _, name := range slices.Sorted(maps.Keys(e.stack.Templates)) {
-		if t := e.stack.Templates[name]; t.Built() {
-			past := state.Of(facts.TemplateToken, name)
-			_, err := template.NewPlan(ctx, e.site, past, e.stack, name, &problems)
-			if e.Fail(Problem, "plan", cmp.Or(past.Err(), err)) {
-				return false
-			}
-			e.addTemplate(t)
+		t, past := e.stack.Templates[name], state.Of(facts.TemplateToken, name)
+		if !t.Built() {
+			template.RefuseAsExisting(past, name, t.ExistingVMID, &problems)
+			continue
 		}
+		_, err := template.NewPlan(ctx, e.site, past, e.stack, name, &problems)
+		if e.Fail(Problem, "plan", cmp.Or(past.Err(), err)) {
+			return false
+		}
+		e.addTemplate(t)
 	}
 	built := len(e.guests)
 	nodes, planned := e.planNodes(ctx, state, &problems)
@@ -47,7 +49,7 @@ func (e *exam) plan(ctx context.Context, state step.State) bool {
 		return false
 	}
 	for _, n := range nodes {
-		if n.On(spec.OnProxmox) {
+		if n.On(spec.PlatformProxmox) {
 			e.addNode(ctx, n, &problems)
 		}
 	}
@@ -71,6 +73,8 @@ func (e *exam) planNodes(ctx context.Context, state step.State, problems *spec.P
 			e.add(Warning, "plan", "%s", warning)
 		}
 		nodes = outlook.Nodes
+	} else {
+		facts.RefuseWithoutCluster(state, problems)
 	}
 	fleet, err := facts.RecallGroup(state, e.stack)
 	if e.Fail(Problem, "plan", err) || e.Fail(Problem, "plan", fleet.Observe(ctx, proxmox)) {

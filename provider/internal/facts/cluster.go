@@ -36,6 +36,13 @@ func Recall(past *step.Past, stack spec.Stack) (*Cluster, error) {
 	return c, past.Err()
 }
 
+// RefuseWithoutCluster is for a stack that has no cluster: its state must have no nodes.
+func RefuseWithoutCluster(state step.State, problems *spec.Problems) {
+	if nodes := len(k3s.Recall(state.Of(ClusterToken, ClusterName)).Nodes); nodes > 0 {
+		problems.Add("cluster", "is missing, which would erase all %d nodes; put k3s:cluster back, or run `pulumi destroy`", nodes)
+	}
+}
+
 // Known has the nodes that have booted.
 func (c *Cluster) Known() map[string]k3s.Host {
 	known := map[string]k3s.Host{}
@@ -89,7 +96,7 @@ func (c *Cluster) NoteLost(ctx context.Context) {
 	c.Lost = map[string]bool{}
 	for name, host := range c.Known() {
 		stays := slices.ContainsFunc(c.Declared, func(n resolve.Node) bool { return n.Name == name && !c.Renews(n) })
-		c.Lost[name] = host.Server && c.Applied[name].On(spec.Existing) && !stays && !host.Answers(ctx)
+		c.Lost[name] = host.Server && c.Applied[name].On(spec.PlatformExisting) && !stays && !host.Answers(ctx)
 	}
 }
 

@@ -86,9 +86,9 @@ func recall(past *step.Past, stack spec.Stack, declared []resolve.Node, applied 
 		var booted guest.Booted
 		var login shell.Host
 		switch was.Turn.Platform {
-		case spec.Existing:
+		case spec.PlatformExisting:
 			login = existing.Recall(past, name, &was)
-		case spec.OnLibvirt:
+		case spec.PlatformLibvirt:
 			var host spec.Libvirt
 			if booted, host = libvirt.Recall(past, name, &was); was.Slot != nil {
 				f.libvirt[was.Slot.Host] = host
@@ -122,7 +122,7 @@ func (f *Fleet) updated(login shell.Host, n resolve.Node) shell.Host {
 }
 
 // bastionTo finds the way to a VM whose pool may be gone.
-func bastionTo(stack spec.Stack, address string) *spec.Bastion {
+func bastionTo(stack spec.Stack, address string) *spec.SSHHost {
 	parsed, _ := netip.ParseAddr(address)
 	for _, name := range slices.Sorted(maps.Keys(stack.Networks)) {
 		if prefix, _ := netip.ParsePrefix(stack.Networks[name].CIDR); prefix.Contains(parsed) {
@@ -153,7 +153,7 @@ func (f *Fleet) Uses(platform spec.Platform) bool { return len(f.on(platform)) >
 
 // Observe adds what has become of each VM. It asks for Proxmox only if one is there.
 func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) error {
-	if f.Uses(spec.OnProxmox) {
+	if f.Uses(spec.PlatformProxmox) {
 		var err error
 		if f.Site, err = proxmox(); err == nil {
 			err = f.observeProxmox(ctx)
@@ -162,7 +162,7 @@ func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) e
 			return err
 		}
 	}
-	err := libvirt.Observe(ctx, f.libvirt, f.owner, f.on(spec.OnLibvirt), &f.Facts)
+	err := libvirt.Observe(ctx, f.libvirt, f.owner, f.on(spec.PlatformLibvirt), &f.Facts)
 	for name, lease := range f.Leases {
 		if login, known := f.Logins[name]; known && lease != "" {
 			login.Address = lease
@@ -188,7 +188,7 @@ func (f *Fleet) observeProxmox(ctx context.Context) (err error) {
 	delete(claimed, 0)
 	f.VMs, err = vm.Observe(ctx, f.Site, f.owner, claimed)
 	for name, was := range f.Applied {
-		if was.On(spec.OnProxmox) && was.Leased() && f.VMs[was.Slot.VMID].Standing == plan.Ours && !f.VMs[was.Slot.VMID].Stopped {
+		if was.On(spec.PlatformProxmox) && was.Leased() && f.VMs[was.Slot.VMID].Standing == plan.Ours && !f.VMs[was.Slot.VMID].Stopped {
 			f.Leases[name] = vm.Lease(ctx, f.Site, was)
 		}
 	}

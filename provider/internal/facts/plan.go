@@ -61,7 +61,7 @@ func (f *Fleet) refuse(ctx context.Context, q Inquiry, nodes []*plan.Node, refus
 	if q.Offline {
 		return
 	}
-	if f.Uses(spec.OnProxmox) {
+	if f.Uses(spec.PlatformProxmox) {
 		vm.CheckRoom(ctx, f.Site, f.stack, nodes, q.early(), problems)
 	}
 	libvirt.CheckRoom(ctx, f.stack.Libvirt, nodes, problems)

@@ -74,7 +74,7 @@ func readModel(root string) (*model, error) {
 		}
 	}
 	own := reflect.TypeFor[MachinePlatform]().String()
-	m.comments[own], m.choices[own] = "MachinePlatform is where a plain VM is made.", []string{string(spec.OnProxmox), string(spec.OnLibvirt)}
+	m.comments[own], m.choices[own] = "MachinePlatform is where a plain VM is made.", []string{string(spec.PlatformProxmox), string(spec.PlatformLibvirt)}
 	return m, m.checkComments()
 }
 

@@ -46,7 +46,7 @@ const (
 )
 
 // bastionKeyFile is that of a jump host's key.
-func bastionKeyFile(b *spec.Bastion) string { return "ssh_key_" + b.User + "@" + b.Address }
+func bastionKeyFile(b *spec.SSHHost) string { return "ssh_key_" + b.User + "@" + b.Address }
 
 func known(address string, port int) string {
 	return knownhosts.Normalize(fmt.Sprintf("[%s]:%d", address, cmp.Or(port, 22)))

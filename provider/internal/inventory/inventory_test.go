@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	jump    = &spec.Bastion{Address: "jump.test", Port: 2200, User: "me", HostKey: "key-j", PrivateKey: "jump's key"}
+	jump    = &spec.SSHHost{Address: "jump.test", Port: 2200, User: "me", HostKey: "key-j", PrivateKey: "jump's key"}
 	entries = []Entry{
 		EntryOf(resolve.Node{Name: "pi", PoolName: "edge", Tags: []string{"k3s-home", "v1.2"}},
 			shell.Host{Name: "pi", Address: "10.0.0.9", Port: 2222, User: "pi", HostKey: "key-p", Password: "hunter2", SudoPassword: "hunter2", Bastion: jump}),

@@ -173,7 +173,7 @@ func (g *Graph) serversAfter(names []string) pulumix.Output[Servers] {
 
 func (g *Graph) departure(name string, health plan.Health, pool spec.Pool, retire bool) departure {
 	return departure{
-		Host: g.Known[name], Drain: health != plan.Down, Alive: health == plan.Up, Retire: retire, Shared: g.Plan.Adopts,
+		Host: g.Known[name], Cluster: g.Cluster.Name, Drain: health != plan.Down, Alive: health == plan.Up, Retire: retire, Shared: g.Plan.Adopts,
 		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, resolve.DefaultTimeout)),
 		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, resolve.DefaultTimeout)),
 	}

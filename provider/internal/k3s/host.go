@@ -25,7 +25,7 @@ type Host struct {
 
 // NewHost is a node that is logged in to like this.
 func NewHost(login shell.Host, turn plan.Turn) Host {
-	return Host{Host: login, IP: turn.Address, Server: turn.Role == spec.Server}
+	return Host{Host: login, IP: turn.Address, Server: turn.Role == spec.RoleServer}
 }
 
 func (h Host) unit() string {

@@ -84,9 +84,9 @@ func CheckRoom(ctx context.Context, hosts map[string]spec.Libvirt, nodes []*plan
 	type needs struct{ pools, networks, bridges []string }
 	byHost := map[string]needs{}
 	for _, n := range nodes {
-		if _, declared := hosts[n.Host]; n.On(spec.OnLibvirt) && !declared {
+		if _, declared := hosts[n.Host]; n.On(spec.PlatformLibvirt) && !declared {
 			problems.Add("libvirt."+n.Host, "is missing, and %s is there; put it back, or remove that first", n.Name)
-		} else if n.On(spec.OnLibvirt) && n.Busy() {
+		} else if n.On(spec.PlatformLibvirt) && n.Busy() {
 			need := byHost[n.Host]
 			need.pools = append(need.pools, n.Datastore)
 			for _, disk := range n.Disks {

@@ -63,7 +63,7 @@ func (p *Plan) deeds(n *Node) (deeds []string) {
 func (n *Node) making() (deeds []string) {
 	switch {
 	case !n.Replaced():
-	case n.On(spec.Existing):
+	case n.On(spec.PlatformExisting):
 		deeds = append(deeds, uninstalling(n.Pool.Wipe))
 	case n.VM.Standing == Free:
 		deeds = append(deeds, "its VM is gone")
@@ -74,9 +74,9 @@ func (n *Node) making() (deeds []string) {
 	}
 	switch {
 	case !n.Fresh():
-	case n.On(spec.Existing):
+	case n.On(spec.PlatformExisting):
 		deeds = append(deeds, "install K3s at "+n.Existing.Address)
-	case n.On(spec.OnLibvirt):
+	case n.On(spec.PlatformLibvirt):
 		deeds = append(deeds, "create its VM on "+n.Host)
 	default:
 		deeds = append(deeds, fmt.Sprintf("create VM %d on %s", n.VMID, n.Host))
@@ -112,7 +112,7 @@ func (l *Leaver) deeds() (deeds []string) {
 	}
 	deeds = append(deeds, "remove from the cluster")
 	switch standing := l.VM.Standing; {
-	case l.Was.On(spec.Existing):
+	case l.Was.On(spec.PlatformExisting):
 		deeds = append(deeds, uninstalling(l.Was.Wipes))
 	case standing == Ours && l.Was.Machine != nil && len(l.Was.Machine.Hardware.Disks) > 0:
 		deeds = append(deeds, "disk erased", "data disks erased")

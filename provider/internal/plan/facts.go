@@ -60,9 +60,9 @@ type Supplies struct {
 // Machine is what has become of a node's machine. One that exists is the stack's once it is in use.
 func (f Facts) Machine(name string, platform spec.Platform, vmID int) VM {
 	switch {
-	case platform == spec.OnLibvirt:
+	case platform == spec.PlatformLibvirt:
 		return f.Domains[name]
-	case platform == spec.Existing && f.Applied[name].Born():
+	case platform == spec.PlatformExisting && f.Applied[name].Born():
 		return VM{Standing: Ours}
 	}
 	return f.VMs[vmID]

@@ -15,12 +15,12 @@ func TestASettingIsFixedOnlyByNodesThatItReaches(t *testing.T) {
 	t.Parallel()
 	only := func(servers spec.Pool) edit {
 		return func(s *spec.Stack) {
-			servers.Role = spec.Server
+			servers.Role = spec.RoleServer
 			s.Libvirt, s.Cluster.Pools = map[string]spec.Libvirt{"box": {}}, map[string]spec.Pool{"s": servers}
 		}
 	}
 	onProxmox := only(spec.Pool{Count: 1, FirstAddress: "10.0.1.1", FirstVMID: 101})
-	onLibvirt := only(spec.Pool{Platform: spec.OnLibvirt, Count: 1, FirstAddress: "10.0.1.1"})
+	onLibvirt := only(spec.Pool{Platform: spec.PlatformLibvirt, Count: 1, FirstAddress: "10.0.1.1"})
 	onAHost := only(spec.Pool{Machines: map[string]spec.ExistingMachine{"a": {Address: "a.test", NodeIP: "10.0.5.1"}}})
 	for name, test := range map[string]struct {
 		from, to edit
@@ -29,7 +29,7 @@ func TestASettingIsFixedOnlyByNodesThatItReaches(t *testing.T) {
 		"on Proxmox":            {from: onProxmox, refused: []string{"cluster.ssh.user", "proxmox.region"}},
 		"on libvirt":            {from: onLibvirt, refused: []string{"cluster.ssh.user"}},
 		"without VMs":           {from: onAHost},
-		"as the first VM comes": {from: onAHost, to: addPool("w", spec.Agent, 1, "10.0.2.1", 201)},
+		"as the first VM comes": {from: onAHost, to: addPool("w", spec.RoleAgent, 1, "10.0.2.1", 201)},
 		"as the last VM goes":   {from: onProxmox, to: onAHost, refused: []string{"cluster.ssh.user", "proxmox.region"}},
 	} {
 		first, err := plan.New(resolve.WithDefaults(stack(test.from)), plan.Facts{})

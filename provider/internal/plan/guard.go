@@ -86,7 +86,7 @@ func (p *Plan) guardData(problems *spec.Problems, mayErase func(string) bool) {
 		if _, answers := p.survey.Running[name]; answers && vm.Standing == Free {
 			problems.Add(string(was.Turn.Platform), "has no VM for %s, yet that node answers; check that the stack names the hosts that run it", name)
 		}
-		if was.On(spec.Existing) {
+		if was.On(spec.PlatformExisting) {
 			return // Its volumes stay, unless it was told to wipe them.
 		}
 		var volumes []string

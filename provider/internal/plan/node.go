@@ -100,7 +100,7 @@ func (n *Node) origin() string {
 		return "machine with " + n.ISO
 	case n.Template.OnlyImage():
 		return "copy of " + path.Base(resolve.SourceImage(n.Template).URL)
-	case n.Pool.Clone == spec.AutoClone:
+	case n.Pool.Clone == spec.CloneAuto:
 		return "clone of " + n.Pool.Template
 	}
 	return string(n.Pool.Clone) + " clone of " + n.Pool.Template
@@ -123,12 +123,12 @@ func (n *Node) wantMachine(facts Facts) {
 		if n.ISO != "" {
 			nic.Address, n.Machine.Hardware.DNS = "", nil
 		}
-		if n.On(spec.OnLibvirt) {
+		if n.On(spec.PlatformLibvirt) {
 			nic.Network = n.Links[i].On.LibvirtNetwork
 		}
 	}
 	n.Machine.Listing = Listing{OnBoot: *n.Pool.OnBoot}
-	if n.On(spec.OnProxmox) {
+	if n.On(spec.PlatformProxmox) {
 		n.Machine.Listing.Tags, n.Machine.Listing.ResourcePool = n.Tags, n.Pool.ResourcePool
 	}
 	if !n.Fresh() && n.Was.Machine != nil {
@@ -171,7 +171,7 @@ func (n *Node) wantK3s(stack spec.Stack, facts Facts, epoch int) {
 		n.SetNodeIP(stack.Cluster, n.Address)
 		n.SetDefault("flannel-iface", n.Slot.Found.Interface)
 	}
-	if n.On(spec.OnProxmox) {
+	if n.On(spec.PlatformProxmox) {
 		topology := map[string]string{"topology.kubernetes.io/region": stack.Proxmox.Region, "topology.kubernetes.io/zone": n.Host}
 		maps.Copy(topology, n.Labels)
 		n.Labels = topology

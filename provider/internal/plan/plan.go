@@ -108,7 +108,7 @@ func (p *Plan) place() {
 		taken[seatOf(n, n.Host)]++
 	}
 	for _, n := range p.Nodes {
-		if n.Host != "" || n.On(spec.Existing) {
+		if n.Host != "" || n.On(spec.PlatformExisting) {
 			continue
 		}
 		hosts := slices.DeleteFunc(slices.Clone(n.Pool.Hosts), func(host string) bool { return p.facts.Offline[host] })

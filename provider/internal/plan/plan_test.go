@@ -37,7 +37,7 @@ func TestANewCluster(t *testing.T) {
 
 func TestServersOfSeveralPoolsAreSpreadTogether(t *testing.T) {
 	t.Parallel()
-	p := newWorld(t, 0).mustPlan(stack(count("s", 2), dropPool("w"), addPool("t", spec.Server, 1, "10.0.3.1", 301)))
+	p := newWorld(t, 0).mustPlan(stack(count("s", 2), dropPool("w"), addPool("t", spec.RoleServer, 1, "10.0.3.1", 301)))
 	assert.Equal(t, "h-t-1: create VM 301 on pve3, join as server", p.Describe()[2])
 }
 
@@ -65,13 +65,13 @@ func TestEdits(t *testing.T) {
 		"another template":                      {to: func(s *spec.Stack) { s.Templates["ubuntu"] = spec.Template{ExistingVMID: 9001} }},
 		"a VM migrated, and so to another zone": {event: func(w *world) { w.vm("h-w-1").host = "pve3" }, says: rezoned},
 		"a VM migrated, then pinned there": {
-			event: func(w *world) { w.vm("h-w-1").host = "pve3" }, to: node("h-w-1", spec.Exception{Host: "pve3"}), says: rezoned,
+			event: func(w *world) { w.vm("h-w-1").host = "pve3" }, to: node("h-w-1", spec.NodeOverride{Host: "pve3"}), says: rezoned,
 		},
 		"more agents on another host": {
 			to:   all(count("w", 5), hosts("pve1", "pve2", "pve3", "pve4")),
 			says: []string{"h-w-4: create VM 204 on pve4, join as agent", "h-w-5: create VM 205 on pve1, join as agent"},
 		},
-		"a new pool": {to: addPool("x", spec.Agent, 1, "10.0.4.1", 401), says: []string{"h-x-1: create VM 401 on pve1, join as agent"}},
+		"a new pool": {to: addPool("x", spec.RoleAgent, 1, "10.0.4.1", 401), says: []string{"h-x-1: create VM 401 on pve1, join as agent"}},
 		"1 to 3 servers": {
 			from: count("s", 1), to: count("s", 3),
 			says:  []string{"h-s-2: create VM 102 on pve2, join as server", "h-s-3: create VM 103 on pve3, join as server"},
@@ -87,11 +87,11 @@ func TestEdits(t *testing.T) {
 			says: []string{snapshot, "h-s-2: create VM 102 on pve1, join as server", "h-s-1" + removed},
 		},
 		"the founder rebuilt": {
-			to:   node("h-s-1", spec.Exception{Rebuild: 1}),
+			to:   node("h-s-1", spec.NodeOverride{Rebuild: 1}),
 			says: []string{snapshot, "h-s-1: drain, disk erased, create VM 101 on pve1, join as server"},
 		},
 		"the only server rebuilt after others have joined": {
-			from: count("s", 1), to: all(count("s", 2), node("h-s-1", spec.Exception{Rebuild: 1})),
+			from: count("s", 1), to: all(count("s", 2), node("h-s-1", spec.NodeOverride{Rebuild: 1})),
 			says:  []string{snapshot, "h-s-2: create VM 102 on pve2, join as server", "h-s-1: drain, disk erased, create VM 101 on pve1, join as server"},
 			waits: []string{"s-1 < s-2"},
 		},
@@ -145,7 +145,7 @@ func TestEdits(t *testing.T) {
 			says:  []string{snapshot, "h-s-1" + upgrade, "h-w-1: create VM 201 on pve1, join as agent"},
 			waits: []string{"w-1 < s-1"},
 		},
-		"one node's disk grown": {to: node("h-w-2", spec.Exception{Disk: 40}), says: []string{"h-w-2: drain, reboot"}},
+		"one node's disk grown": {to: node("h-w-2", spec.NodeOverride{Disk: 40}), says: []string{"h-w-2: drain, reboot"}},
 		"a setting of servers only": {
 			to:   cluster(func(c *spec.Cluster) { c.Config["etcd-expose-metrics"] = true }),
 			says: []string{"h-s-1: drain, restart K3s", "h-s-2: drain, restart K3s", "h-s-3: drain, restart K3s"}, waits: serial,
@@ -155,7 +155,7 @@ func TestEdits(t *testing.T) {
 			says: []string{"h-s-1: drain, restart K3s", "h-s-2: create VM 102 on pve2, join as server"}, waits: serial[:1],
 		},
 		"patch raised": {
-			to:   node("h-w-1", spec.Exception{Patch: 1}),
+			to:   node("h-w-1", spec.NodeOverride{Patch: 1}),
 			says: []string{"h-w-1: drain, upgrade OS packages and reboot if they need it, restart K3s"},
 		},
 		"restart raised on a stopped agent, which goes first": {
@@ -174,7 +174,7 @@ func TestEdits(t *testing.T) {
 		},
 		"a dead agent narrows the batches": {
 			event: func(w *world) { w.powerOff("h-w-3") },
-			to:    all(agentsAtOnce(2), node("h-w-1", spec.Exception{Cores: 4}), node("h-w-2", spec.Exception{Cores: 4})),
+			to:    all(agentsAtOnce(2), node("h-w-1", spec.NodeOverride{Cores: 4}), node("h-w-2", spec.NodeOverride{Cores: 4})),
 			says:  []string{"h-w-1: drain, reboot", "h-w-2: drain, reboot"}, waits: []string{"w-2 < w-1"},
 		},
 		"a file and a sysctl": {
@@ -247,16 +247,16 @@ func TestRecovery(t *testing.T) {
 		},
 		"a half-done removal is reverted": {to: count("s", 2), killed: "roster deletes Node h-s-3", says: []string{"h-s-3: join as server"}},
 		"a rebuild is reverted before the disk is erased": {
-			to: node("h-w-1", spec.Exception{Rebuild: 1}), killed: "h-w-1 turn recorded", says: []string{"h-w-1: join as agent"},
+			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 turn recorded", says: []string{"h-w-1: join as agent"},
 		},
 		"a rebuild that was agreed to needs no leave again": {
-			to: node("h-w-1", spec.Exception{Rebuild: 1}), next: node("h-w-1", spec.Exception{Rebuild: 1}), killed: "h-w-1 turn recorded",
+			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), next: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 turn recorded",
 			event: func(w *world) { w.volumes["h-w-1"] = volume("db") },
 			says:  []string{"h-w-1: disk erased, create VM 201 on pve1, join as agent"},
 		},
 		"a half-done rebuild stays on its host": {
-			to: node("h-w-1", spec.Exception{Rebuild: 1}), killed: "h-w-1 VM created",
-			next: all(node("h-w-1", spec.Exception{Rebuild: 1}), hosts("pve4", "pve1")),
+			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 VM created",
+			next: all(node("h-w-1", spec.NodeOverride{Rebuild: 1}), hosts("pve4", "pve1")),
 			says: []string{"h-w-1: create VM 201 on pve1, join as agent"},
 		},
 		"half a join of a second server costs the quorum": {
@@ -314,7 +314,7 @@ func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 	applied.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
 
 	pool := before.Cluster.Pools["s"]
-	pool.Clone = spec.LinkedClone
+	pool.Clone = spec.CloneLinked
 	before.Cluster.Pools["s"] = pool
 	second, err := plan.New(before, applied)
 	require.NoError(t, err)

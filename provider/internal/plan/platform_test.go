@@ -20,9 +20,9 @@ func settled(nodes []*plan.Node) plan.Facts {
 		if n.PoolName != "" {
 			was.Member = &n.Member
 		}
-		if facts.Applied[n.Name] = was; n.On(spec.OnProxmox) {
+		if facts.Applied[n.Name] = was; n.On(spec.PlatformProxmox) {
 			facts.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
-		} else if n.On(spec.OnLibvirt) {
+		} else if n.On(spec.PlatformLibvirt) {
 			facts.Domains[n.Name] = plan.VM{Standing: plan.Ours, Host: n.Host}
 		}
 	}
@@ -36,7 +36,7 @@ func pis(names ...string) edit {
 		for _, name := range names {
 			machines[name] = spec.ExistingMachine{Address: name + ".test"}
 		}
-		c.Pools["w"] = spec.Pool{Role: spec.Agent, Machines: machines}
+		c.Pools["w"] = spec.Pool{Role: spec.RoleAgent, Machines: machines}
 	})
 }
 
@@ -128,7 +128,7 @@ func TestPlainMachines(t *testing.T) {
 		"an installer":       {to: func(m *spec.Machine) { m.ISO = "local:iso/a.iso" }, refusal: "machines.nas.rebuild: only a new disk"},
 		"a VMID":             {to: func(m *spec.Machine) { m.VMID++ }, refusal: "machines.nas.vmId: would replace nas"},
 		"a host":             {to: func(m *spec.Machine) { m.Host = "pve2" }, refusal: "machines.nas.host: nas is on pve1"},
-		"a platform":         {to: func(m *spec.Machine) { m.Platform = spec.OnLibvirt }, refusal: "machines.nas.platform: would replace nas"},
+		"a platform":         {to: func(m *spec.Machine) { m.Platform = spec.PlatformLibvirt }, refusal: "machines.nas.platform: would replace nas"},
 		"no data disk":       {to: func(m *spec.Machine) { m.Disks = nil }, refusal: "machines.nas.disks.data: is missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -143,7 +143,7 @@ func TestPlainMachines(t *testing.T) {
 		})
 	}
 
-	onLibvirt := func(m *spec.Machine) { m.Platform, m.VMID = spec.OnLibvirt, 0 }
+	onLibvirt := func(m *spec.Machine) { m.Platform, m.VMID = spec.PlatformLibvirt, 0 }
 	_, err = planOf(plan.Facts{Domains: map[string]plan.VM{"nas": {Standing: plan.Foreign, Occupant: "domain nas"}}}, onLibvirt)
 	assert.ErrorContains(t, err, "nas would have the name of domain nas")
 }

@@ -42,9 +42,9 @@ func everydayEdit(r *rand.Rand) edit {
 	own := fmt.Sprintf("h-%s-%d", name, n)
 	return pick(r,
 		count(name, n), count(name, n), skip(name, n), skip(name), dropPool(name),
-		addPool("t", spec.Server, 1+n/3, "10.0.3.1", 301), addPool("x", spec.Agent, n, "10.0.4.1", 401),
+		addPool("t", spec.RoleServer, 1+n/3, "10.0.3.1", 301), addPool("x", spec.RoleAgent, n, "10.0.4.1", 401),
 		memory(name), rebuild(name), restart(name), agentsAtOnce(n),
-		node(own, spec.Exception{Rebuild: 1}), node(own, spec.Exception{Cores: 4}), node(own, spec.Exception{Patch: 1}),
+		node(own, spec.NodeOverride{Rebuild: 1}), node(own, spec.NodeOverride{Cores: 4}), node(own, spec.NodeOverride{Patch: 1}),
 		version("v1.35.9+k3s1"), version("v1.36.4+k3s1"), disable("servicelb"), disable(),
 		pool(name, func(p *spec.Pool) { p.Labels = map[string]string{"n": fmt.Sprint(n)} }),
 		hosts("pve3", "pve4"), hosts("pve2"),
@@ -61,11 +61,11 @@ func anyEdit(r *rand.Rand) edit {
 	return pick(r,
 		pool(name, func(p *spec.Pool) { p.FirstVMID += n }),
 		pool(name, func(p *spec.Pool) { p.FirstAddress += "0" }),
-		pool(name, func(p *spec.Pool) { p.Role = spec.Server }),
+		pool(name, func(p *spec.Pool) { p.Role = spec.RoleServer }),
 		pool(name, func(p *spec.Pool) { p.Hosts = []string{fmt.Sprint("pve", n)} }),
-		node(own, spec.Exception{Host: pick(r, "pve1", "pve2"), Rebuild: r.IntN(2)}),
-		node(own, spec.Exception{VMID: 900 + n, Rebuild: r.IntN(2)}),
-		node(own, spec.Exception{Address: "10.0.9.9", Rebuild: r.IntN(2)}),
+		node(own, spec.NodeOverride{Host: pick(r, "pve1", "pve2"), Rebuild: r.IntN(2)}),
+		node(own, spec.NodeOverride{VMID: 900 + n, Rebuild: r.IntN(2)}),
+		node(own, spec.NodeOverride{Address: "10.0.9.9", Rebuild: r.IntN(2)}),
 	)
 }
 

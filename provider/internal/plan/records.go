@@ -213,7 +213,7 @@ func (a Applied) Leased() bool {
 }
 
 // IsServer says whether the node was made as a server.
-func (a Applied) IsServer() bool { return a.Turn != nil && a.Turn.Role == spec.Server }
+func (a Applied) IsServer() bool { return a.Turn != nil && a.Turn.Role == spec.RoleServer }
 
 // Digest is a short fingerprint of a value's JSON.
 func Digest(value any) string {

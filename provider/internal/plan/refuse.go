@@ -51,10 +51,10 @@ func (f Facts) Fixed() map[string]string {
 			booted[was.Turn.Platform] = true
 		}
 	}
-	if !booted[spec.OnProxmox] {
+	if !booted[spec.PlatformProxmox] {
 		delete(fixed, "proxmox.region")
 	}
-	if !booted[spec.OnProxmox] && !booted[spec.OnLibvirt] {
+	if !booted[spec.PlatformProxmox] && !booted[spec.PlatformLibvirt] {
 		delete(fixed, "cluster.ssh.user")
 	}
 	return fixed

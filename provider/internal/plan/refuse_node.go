@@ -43,7 +43,7 @@ func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
 	}
 	if n.Own.Host != "" && n.Own.Host != was.Slot.Pin && n.Own.Host != n.Host {
 		move := "migrate it in Proxmox first"
-		if !n.On(spec.OnProxmox) {
+		if !n.On(spec.PlatformProxmox) {
 			move = "put that back"
 		}
 		problems.Add(n.Path(true, "host", ""), "%s is on %s, and stays where it is; %s, %s", n.Name, n.Host, move, anew)
@@ -107,7 +107,7 @@ func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
 func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
 	claimed := n.Was.Slot != nil && n.Was.Slot.VMID == n.VMID
 	identity, remedy := "VMID", "choose a free VMID"
-	if !n.On(spec.OnProxmox) {
+	if !n.On(spec.PlatformProxmox) {
 		identity, remedy = "name", "choose another name"
 	}
 	switch {

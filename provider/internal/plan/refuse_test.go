@@ -33,26 +33,26 @@ func TestRefusals(t *testing.T) {
 		"the service CIDR":   {to: cluster(func(c *spec.Cluster) { c.ServiceCIDR = "10.53.0.0/16" }), path: "cluster.serviceCidr", says: newStack + "10.43.0.0/16"},
 		"the domain":         {to: cluster(func(c *spec.Cluster) { c.Domain = "k8s.test" }), path: "cluster.domain", says: newStack + "cluster.local"},
 		"the SSH user":       {to: cluster(func(c *spec.Cluster) { c.SSH.User = "ops" }), path: "cluster.ssh.user", says: newStack + "ubuntu"},
-		"the CNI":            {to: cluster(func(c *spec.Cluster) { c.CNI = spec.Routed }), path: "cluster.cni", says: newStack + "vxlan"},
+		"the CNI":            {to: cluster(func(c *spec.Cluster) { c.CNI = spec.CNIRouted }), path: "cluster.cni", says: newStack + "vxlan"},
 		"the region":         {to: func(s *spec.Stack) { s.Proxmox.Region = "attic" }, path: "proxmox.region", says: newStack + "proxmox"},
 		"a cluster to join":  {to: cluster(func(c *spec.Cluster) { c.Join = &spec.Join{} }), path: "cluster.join", says: newStack + "none"},
 		"the cluster's name": {to: cluster(func(c *spec.Cluster) { c.Name = "work" }), path: "cluster.name", says: newStack + "h,"},
 
 		"a server's address": {
-			to: node("h-s-2", spec.Exception{Address: "10.0.9.9"}), path: "cluster.nodes.h-s-2.address", says: "from 10.0.1.2 to 10.0.9.9; keep its address",
+			to: node("h-s-2", spec.NodeOverride{Address: "10.0.9.9"}), path: "cluster.nodes.h-s-2.address", says: "from 10.0.1.2 to 10.0.9.9; keep its address",
 		},
 		"a shifted firstVmId": {
 			from: one, to: pool("w", func(p *spec.Pool) { p.FirstVMID++ }), path: "cluster.pools.w.firstVmId", says: "would replace h-w-1, VM 201, with VM 202",
 		},
-		"a pool's role": {from: one, to: pool("w", func(p *spec.Pool) { p.Role = spec.Server }), path: "cluster.pools.w.role", says: newStack + "agent"},
+		"a pool's role": {from: one, to: pool("w", func(p *spec.Pool) { p.Role = spec.RoleServer }), path: "cluster.pools.w.role", says: newStack + "agent"},
 		"a renamed pool": {
-			from: one, to: all(dropPool("w"), addPool("x", spec.Agent, 1, "10.0.4.1", 201)), path: "cluster.pools.x.firstVmId", says: "would take VMID 201 from h-w-1",
+			from: one, to: all(dropPool("w"), addPool("x", spec.RoleAgent, 1, "10.0.4.1", 201)), path: "cluster.pools.x.firstVmId", says: "would take VMID 201 from h-w-1",
 		},
 		"a leaver's address": {
-			from: one, to: all(dropPool("w"), addPool("x", spec.Agent, 1, "10.0.2.1", 401)), path: "cluster.pools.x.firstAddress", says: "would take 10.0.2.1 from h-w-1",
+			from: one, to: all(dropPool("w"), addPool("x", spec.RoleAgent, 1, "10.0.2.1", 401)), path: "cluster.pools.x.firstAddress", says: "would take 10.0.2.1 from h-w-1",
 		},
-		"another host":      {to: node("h-w-1", spec.Exception{Host: "pve2"}), path: "cluster.nodes.h-w-1.host", says: "migrate it in Proxmox first"},
-		"another datastore": {to: node("h-w-1", spec.Exception{Datastore: "nfs"}), path: "cluster.nodes.h-w-1.datastore", says: "is on local-lvm"},
+		"another host":      {to: node("h-w-1", spec.NodeOverride{Host: "pve2"}), path: "cluster.nodes.h-w-1.host", says: "migrate it in Proxmox first"},
+		"another datastore": {to: node("h-w-1", spec.NodeOverride{Datastore: "nfs"}), path: "cluster.nodes.h-w-1.datastore", says: "is on local-lvm"},
 		"a smaller disk":    {from: one, to: pool("w", func(p *spec.Pool) { p.Disk = 10 }), path: "cluster.pools.w.disk", says: "cannot shrink from 20GiB"},
 
 		"a data disk dropped in a rebuild": {
@@ -61,7 +61,7 @@ func TestRefusals(t *testing.T) {
 		"a smaller data disk":           {from: withDisk, to: dataDisk(5, "/data"), path: "cluster.pools.w.disks.data.size", says: newStack + "10GiB"},
 		"a data disk mounted elsewhere": {from: withDisk, to: dataDisk(10, "/srv"), path: "cluster.pools.w.disks.data.mount", says: newStack + `"/data"`},
 		"a data disk that would follow its boot disk": {
-			from: withDisk, to: node("h-w-1", spec.Exception{Datastore: "nfs", Rebuild: 1}), path: "cluster.pools.w.disks.data.datastore", says: "is on local-lvm",
+			from: withDisk, to: node("h-w-1", spec.NodeOverride{Datastore: "nfs", Rebuild: 1}), path: "cluster.pools.w.disks.data.datastore", says: "is on local-lvm",
 		},
 		"rebuilding volumes beside a data disk": {
 			from: all(one, dataDisk(10, "/dat")), event: func(w *world) { w.volumes["h-w-1"] = volume("db") }, to: rebuild("w"),
@@ -76,10 +76,10 @@ func TestRefusals(t *testing.T) {
 			event: func(w *world) { delete(w.applied, "h-w-3") }, path: "cluster.pools.w.firstVmId", says: "VM 203 on pve3 was left behind",
 		},
 		"a rebuild on an offline host": {
-			event: func(w *world) { w.loseHost("pve1") }, to: node("h-w-1", spec.Exception{Rebuild: 1}), path: "cluster.pools.w.hosts", says: "its host pve1 is offline",
+			event: func(w *world) { w.loseHost("pve1") }, to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), path: "cluster.pools.w.hosts", says: "its host pve1 is offline",
 		},
 		"a new node on an offline host": {
-			event: func(w *world) { w.loseHost("pve4") }, to: all(count("w", 4), node("h-w-4", spec.Exception{Host: "pve4"})),
+			event: func(w *world) { w.loseHost("pve4") }, to: all(count("w", 4), node("h-w-4", spec.NodeOverride{Host: "pve4"})),
 			path: "cluster.nodes.h-w-4.host", says: "cannot be made on pve4",
 		},
 		"another Proxmox cluster": {
@@ -93,10 +93,10 @@ func TestRefusals(t *testing.T) {
 			path: "cluster.pools.s.rebuild", says: "is the only server",
 		},
 		"a roll beside a dead server": {
-			event: func(w *world) { w.powerOff("h-s-3") }, to: node("h-s-1", spec.Exception{Cores: 4}), path: "cluster.pools", says: "h-s-1 cannot join, leave or restart while h-s-3 is down",
+			event: func(w *world) { w.powerOff("h-s-3") }, to: node("h-s-1", spec.NodeOverride{Cores: 4}), path: "cluster.pools", says: "h-s-1 cannot join, leave or restart while h-s-3 is down",
 		},
 		"a roll beside a NotReady server": {
-			event: func(w *world) { w.vm("h-s-3").ailing = true }, to: node("h-s-1", spec.Exception{Cores: 4}), path: "cluster.pools", says: "while h-s-3 is down",
+			event: func(w *world) { w.vm("h-s-3").ailing = true }, to: node("h-s-1", spec.NodeOverride{Cores: 4}), path: "cluster.pools", says: "while h-s-3 is down",
 		},
 		"a removal beside a dead server": {event: func(w *world) { w.powerOff("h-s-3") }, to: skip("s", 1), path: "cluster.pools", says: "while h-s-3 is down"},
 		"a removal without quorum":       {event: func(w *world) { w.powerOff("h-s-2", "h-s-3") }, to: count("s", 1), path: "cluster.pools", says: noQuorum},
@@ -108,10 +108,10 @@ func TestRefusals(t *testing.T) {
 		},
 		"a silent server removed": {event: func(w *world) { w.silence("h-s-3") }, to: count("s", 2), path: "cluster.pools.s", says: "power it off first"},
 		"a rebuild with new shared settings": {
-			to: all(disable("servicelb"), node("h-s-2", spec.Exception{Rebuild: 1})), path: "cluster.config", says: "separate runs",
+			to: all(disable("servicelb"), node("h-s-2", spec.NodeOverride{Rebuild: 1})), path: "cluster.config", says: "separate runs",
 		},
 		"a roll beside a dead agent": {
-			event: func(w *world) { w.powerOff("h-w-3") }, to: node("h-w-1", spec.Exception{Cores: 4}),
+			event: func(w *world) { w.powerOff("h-w-3") }, to: node("h-w-1", spec.NodeOverride{Cores: 4}),
 			path: "cluster.pools.w.maxUnavailable", says: "h-w-1 cannot be taken down while h-w-3 is",
 		},
 
@@ -120,7 +120,7 @@ func TestRefusals(t *testing.T) {
 			path: "cluster.pools.w", says: "volumes of shop/db; move their data and delete them, or run once with PROXK3S_ERASE_VOLUMES=h-w-3",
 		},
 		"rebuilding local volumes of a stopped node": {
-			event: func(w *world) { w.volumes["h-w-2"] = volume("shop/db"); w.powerOff("h-w-2") }, to: node("h-w-2", spec.Exception{Rebuild: 1}),
+			event: func(w *world) { w.volumes["h-w-2"] = volume("shop/db"); w.powerOff("h-w-2") }, to: node("h-w-2", spec.NodeOverride{Rebuild: 1}),
 			path: "cluster.nodes.h-w-2.rebuild", says: "PROXK3S_ERASE_VOLUMES=h-w-2",
 		},
 	} {

@@ -12,10 +12,10 @@ func stack(edits ...edit) spec.Stack {
 		Networks:  map[string]spec.Network{"lan": {CIDR: "10.0.0.0/16", Gateway: "10.0.0.1"}},
 		Templates: map[string]spec.Template{"ubuntu": {ExistingVMID: 9000}},
 		Cluster: &spec.Cluster{
-			Name: "h", Version: "v1.35.7+k3s1", Nodes: map[string]spec.Exception{}, Config: spec.Config{},
+			Name: "h", Version: "v1.35.7+k3s1", Nodes: map[string]spec.NodeOverride{}, Config: spec.Config{},
 			Pools: map[string]spec.Pool{
-				"s": {Role: spec.Server, Count: 3, FirstAddress: "10.0.1.1", FirstVMID: 101},
-				"w": {Role: spec.Agent, Count: 3, FirstAddress: "10.0.2.1", FirstVMID: 201},
+				"s": {Role: spec.RoleServer, Count: 3, FirstAddress: "10.0.1.1", FirstVMID: 101},
+				"w": {Role: spec.RoleAgent, Count: 3, FirstAddress: "10.0.2.1", FirstVMID: 201},
 			},
 		},
 	}
@@ -45,7 +45,7 @@ func pool(name string, change func(*spec.Pool)) edit {
 	}
 }
 
-func node(name string, e spec.Exception) edit {
+func node(name string, e spec.NodeOverride) edit {
 	return func(s *spec.Stack) { s.Cluster.Nodes[name] = e }
 }
 

@@ -19,7 +19,7 @@ func Check(s spec.Stack) spec.Problems { return problemsBeside(s, nil) }
 // problemsBeside lists those that are not known yet, and leaves out what would only follow from those that are.
 func problemsBeside(s spec.Stack, known spec.Problems) spec.Problems {
 	c := &checker{Stack: s, problems: slices.Clone(known), vmIDs: map[int]string{}, addresses: map[string]string{}, names: map[string]bool{}}
-	if Uses(s, spec.OnProxmox) {
+	if Uses(s, spec.PlatformProxmox) {
 		c.proxmox()
 	}
 	for _, name := range sortedKeys(s.Libvirt) {

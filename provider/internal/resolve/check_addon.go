@@ -22,7 +22,7 @@ func (c *checker) addons() {
 	cluster, builtIns := c.Cluster, BuiltIns(c.Cluster)
 	bootstraps := false
 	early := func(name string) bool {
-		return cluster.Addons[name].Bootstrap || name == spec.CloudController && builtIns[name]
+		return cluster.Addons[name].Bootstrap || name == spec.AddonProxmoxCCM && builtIns[name]
 	}
 	for _, name := range sortedKeys(cluster.Addons) {
 		a, path := cluster.Addons[name], child("cluster.addons", name)
@@ -50,7 +50,7 @@ func (c *checker) addons() {
 		}
 		bootstraps = bootstraps || a.Bootstrap && !builtIns[name]
 	}
-	c.require(cluster.CNI != spec.OwnCNI || bootstraps || cluster.Join != nil, "cluster.cni", "no node would become Ready; add the CNI to addons, with bootstrap: true")
+	c.require(cluster.CNI != spec.CNINone || bootstraps || cluster.Join != nil, "cluster.cni", "no node would become Ready; add the CNI to addons, with bootstrap: true")
 	c.charts(early)
 	c.cloud()
 }
@@ -110,7 +110,7 @@ func (c *checker) cloud() {
 	if !cloud.Controller && !cloud.CSI {
 		return
 	}
-	c.require(Uses(c.Stack, spec.OnProxmox), "cluster.cloud", "is for nodes on Proxmox, and there are none; remove it")
+	c.require(Uses(c.Stack, spec.PlatformProxmox), "cluster.cloud", "is for nodes on Proxmox, and there are none; remove it")
 	if c.require(cloud.APIToken != "", "cluster.cloud.apiToken", "is required; make a narrow token, as in docs/addons.md") {
 		c.apiToken("cluster.cloud.apiToken", cloud.APIToken)
 	}

@@ -44,13 +44,14 @@ func (c *checker) cluster() {
 	}
 	nodes := Nodes(c.Stack)
 	c.require(unclear || slices.ContainsFunc(nodes, Node.IsServer), "cluster.pools", "has no server; add a pool with role: server and a count of 1 or 3")
+	c.newUser("cluster.ssh.user", cluster.SSH.User, nodes...)
 	c.podNetwork(nodes)
 	c.api(nodes)
 	for _, node := range nodes {
 		c.node(node)
 	}
 	c.loadBalancer(nodes)
-	c.exceptions()
+	c.overrides()
 }
 
 func (c *checker) credentials() {

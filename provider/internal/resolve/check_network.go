@@ -49,7 +49,7 @@ func (c *checker) network(name string) {
 	c.bastion(child(path, "bastion"), n.Bastion)
 }
 
-func (c *checker) bastion(path string, b *spec.Bastion) {
+func (c *checker) bastion(path string, b *spec.SSHHost) {
 	if b == nil {
 		return
 	}
@@ -110,8 +110,8 @@ func (c *checker) nameOrAddress(path, text string) {
 
 func (c *checker) podNetwork(nodes []Node) {
 	cluster := c.Cluster
-	c.oneOf("cluster.cni", "a kind of pod network", string(cluster.CNI), []string{string(spec.VXLAN), string(spec.WireGuard), string(spec.Routed), string(spec.OwnCNI)})
-	c.require(cluster.CNI != spec.Routed || len(networksOf(nodes)) <= 1, "cluster.cni", "routed needs all nodes on one network; move them there, or use vxlan")
+	c.oneOf("cluster.cni", "a kind of pod network", string(cluster.CNI), []string{string(spec.CNIVXLAN), string(spec.CNIWireGuard), string(spec.CNIRouted), string(spec.CNINone)})
+	c.require(cluster.CNI != spec.CNIRouted || len(networksOf(nodes)) <= 1, "cluster.cni", "routed needs all nodes on one network; move them there, or use vxlan")
 	c.clusterRanges(len(nodes))
 	if cluster.PodCIDR6 == "" && cluster.ServiceCIDR6 == "" {
 		return

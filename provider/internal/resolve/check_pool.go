@@ -14,7 +14,7 @@ var (
 	vmKeys       = strings.Fields("count skip firstAddress firstAddress6 network nics template hosts cores memory disk datastore disks uefi onBoot")
 	existingKeys = strings.Fields("machines login wipe")
 	uselessKeys  = map[spec.Platform][]string{
-		spec.OnProxmox: existingKeys, spec.OnLibvirt: slices.Concat(proxmoxKeys, existingKeys), spec.Existing: slices.Concat(proxmoxKeys, vmKeys),
+		spec.PlatformProxmox: existingKeys, spec.PlatformLibvirt: slices.Concat(proxmoxKeys, existingKeys), spec.PlatformExisting: slices.Concat(proxmoxKeys, vmKeys),
 	}
 )
 
@@ -26,20 +26,20 @@ var (
 func (c *checker) pool(name string) {
 	p, path := c.Cluster.Pools[name], child("cluster.pools", name)
 	c.match(path, name, nameForm)
-	c.oneOf(child(path, "role"), "a role", string(p.Role), []string{string(spec.Server), string(spec.Agent)})
-	if c.oneOf(child(path, "platform"), "a platform", string(p.Platform), []string{string(spec.OnProxmox), string(spec.OnLibvirt), string(spec.Existing)}) {
+	c.oneOf(child(path, "role"), "a role", string(p.Role), []string{string(spec.RoleServer), string(spec.RoleAgent)})
+	if c.oneOf(child(path, "platform"), "a platform", string(p.Platform), []string{string(spec.PlatformProxmox), string(spec.PlatformLibvirt), string(spec.PlatformExisting)}) {
 		c.unset(path, p, "on the platform "+string(p.Platform), uselessKeys[p.Platform])
 	}
-	if p.Platform != spec.Existing {
+	if p.Platform != spec.PlatformExisting {
 		c.between(child(path, "count"), p.Count, 0, MaxNodes)
 		names := nodeNames(c.Cluster, name)
 		c.require(len(names) == 0 || len(names[len(names)-1]) <= 63, path, "makes node names longer than 63 characters; shorten it or the cluster's name")
 		for i, number := range p.Skip {
 			c.require(number >= 1 && number <= p.Count, item(child(path, "skip"), i), "the pool has no node %d; its numbers run from 1 to count, which is %d", number, p.Count)
 		}
-		c.require(p.Platform != spec.OnProxmox || p.FirstVMID != 0, child(path, "firstVmId"), "is required; add it")
+		c.require(p.Platform != spec.PlatformProxmox || p.FirstVMID != 0, child(path, "firstVmId"), "is required; add it")
 		if c.reference(child(path, "template"), p.Template, "templates", sortedKeys(c.Templates)) {
-			c.require(p.Platform != spec.OnProxmox || !c.Templates[p.Template].OnlyImage(), child("templates", p.Template)+".vmId",
+			c.require(p.Platform != spec.PlatformProxmox || !c.Templates[p.Template].OnlyImage(), child("templates", p.Template)+".vmId",
 				"is required; give a free VMID, or existingVmId for a template that exists")
 		}
 		c.vmSettings(path, p)
@@ -50,7 +50,7 @@ func (c *checker) pool(name string) {
 	c.config(child(path, "config"), p.Config, p.Role)
 	c.poolVersion(child(path, "version"), p)
 	c.between(child(path, "maxUnavailable"), p.MaxUnavailable, 1, MaxNodes)
-	c.require(p.Role != spec.Server || p.MaxUnavailable == 1, child(path, "maxUnavailable"), "servers always go one at a time; remove it")
+	c.require(p.Role != spec.RoleServer || p.MaxUnavailable == 1, child(path, "maxUnavailable"), "servers always go one at a time; remove it")
 	c.text(child(path, "waitFor"), p.WaitFor)
 	c.counters(path, map[string]int{"rebuild": p.Rebuild, "restart": p.Restart, "patch": p.Patch})
 }
@@ -60,7 +60,7 @@ func (c *checker) poolVersion(path string, p spec.Pool) {
 		return
 	}
 	servers := c.Cluster.Version
-	c.require(p.Role != spec.Server, path, "all servers run cluster.version; set that instead")
+	c.require(p.Role != spec.RoleServer, path, "all servers run cluster.version; set that instead")
 	c.require(p.Version.Minor() <= servers.Minor(), path,
 		"agents cannot run a newer minor version than the servers' %s; raise cluster.version, and hold other pools back with their own version", servers)
 	c.require(p.Version.Minor() >= servers.Minor()-3, path, "is more than 3 minor versions behind the servers' %s; raise it first", servers)
@@ -153,8 +153,8 @@ func (c *checker) existing(n Node) {
 	c.unset(child("cluster.nodes", n.Name), n.Own, "for an existing machine", strings.Fields("host address vmId datastore cores memory disk"))
 }
 
-func (c *checker) exceptions() {
-	// An exception may stay for a node that is skipped, so that skipping is one edit.
+func (c *checker) overrides() {
+	// An override may stay for a node that is skipped, so that skipping is one edit.
 	var names []string
 	for _, pool := range sortedKeys(c.Cluster.Pools) {
 		names = append(names, nodeNames(c.Cluster, pool)...)

@@ -109,6 +109,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{"cluster.domain: cluster..local", "", "not a DNS name"},
 		{"cluster.nodes.home-worker-4: {cores: 4}", "", "no pool has this node"},
 		{"cluster.ssh.user: root", "", "cannot be root"},
+		{"cluster.ssh.user: admin", "", "Ubuntu has a group admin"},
 		{"cluster.ssh.authorizedKeys: [~/.ssh/id_ed25519.pub]", "cluster.ssh.authorizedKeys[0]", "the single line of a .pub file"},
 		{workers + ".tags: [a b]", workers + ".tags[0]", "Proxmox tag"},
 

@@ -30,11 +30,11 @@ var identityFolders = strings.Fields("/boot /etc /usr /var/lib/cloud /var/lib/ku
 func (c *checker) machine(name string) {
 	m, path := c.Machines[name], child("machines", name)
 	c.match(path, name, nameForm)
-	if !c.oneOf(child(path, "platform"), "a platform that makes VMs", string(m.Platform), []string{string(spec.OnProxmox), string(spec.OnLibvirt)}) {
+	if !c.oneOf(child(path, "platform"), "a platform that makes VMs", string(m.Platform), []string{string(spec.PlatformProxmox), string(spec.PlatformLibvirt)}) {
 		return
 	}
 	n := MachineNode(c.Stack, name)
-	if m.Platform == spec.OnLibvirt {
+	if m.Platform == spec.PlatformLibvirt {
 		c.unset(path, m, "on the platform libvirt", append(strings.Fields("vmId iso"), proxmoxKeys...))
 	} else {
 		c.require(m.VMID != 0, child(path, "vmId"), "is required; add it")
@@ -64,6 +64,7 @@ func (c *checker) machine(name string) {
 	c.vmSize(n)
 	c.tags(path, n.Pool.Tags)
 	c.login(path, m.User, m.AuthorizedKeys)
+	c.newUser(child(path, "user"), m.User, n)
 	for i, command := range m.Commands {
 		c.text(item(child(path, "commands"), i), command)
 	}
@@ -82,11 +83,11 @@ func (c *checker) vmSettings(path string, p spec.Pool) {
 		networks = append(networks, nic.Network)
 	}
 	c.dataDisks(child(path, "disks"), p.Disks)
-	if p.Platform == spec.OnLibvirt {
+	if p.Platform == spec.PlatformLibvirt {
 		c.onLibvirt(path, p)
 		return
 	}
-	c.oneOf(child(path, "clone"), "a kind of clone", string(p.Clone), []string{string(spec.AutoClone), string(spec.FullClone), string(spec.LinkedClone)})
+	c.oneOf(child(path, "clone"), "a kind of clone", string(p.Clone), []string{string(spec.CloneAuto), string(spec.CloneFull), string(spec.CloneLinked)})
 	if !slices.Equal(p.Hosts, c.Proxmox.Hosts) {
 		c.hosts(child(path, "hosts"), p.Hosts)
 	}
@@ -150,7 +151,7 @@ func (c *checker) vm(n Node) {
 			c.address6(path6, link.Address6, link.Network, n.Name)
 		}
 	}
-	if n.On(spec.OnLibvirt) {
+	if n.On(spec.PlatformLibvirt) {
 		c.require(n.Own.VMID == 0, n.Path(true, "vmId", ""), "has no effect on the platform libvirt; remove it")
 		if n.Own.Host != "" {
 			c.oneOf(n.Path(true, "host", ""), "among libvirt's hosts", n.Own.Host, sortedKeys(c.Libvirt))
@@ -160,7 +161,7 @@ func (c *checker) vm(n Node) {
 	c.vmID(n.VMIDPath(), n.VMID, n.Name)
 	path := n.Path(n.Own.Datastore != "", "datastore", "datastore")
 	c.datastore(path, n.Datastore)
-	c.require(n.Pool.Clone != spec.LinkedClone || n.Template.Datastore == "" || n.Datastore == n.Template.Datastore, path,
+	c.require(n.Pool.Clone != spec.CloneLinked || n.Template.Datastore == "" || n.Datastore == n.Template.Datastore, path,
 		"a linked clone stays on its template's storage, %s; use that, or clone: full", n.Template.Datastore)
 }
 
@@ -175,6 +176,16 @@ func (c *checker) tags(path string, tags []string) {
 	for i, tag := range tags {
 		c.match(item(child(path, "tags"), i), tag, tagForm)
 	}
+}
+
+// ubuntuGroups are those of Ubuntu's image that pass for names of users. useradd fails on each.
+var ubuntuGroups = strings.Fields("adm admin lxd operator staff sudo users")
+
+// newUser checks the user that cloud-init makes on some VMs.
+func (c *checker) newUser(path, user string, nodes ...Node) {
+	onUbuntu := slices.ContainsFunc(nodes, func(n Node) bool { return n.Template.Release != "" })
+	c.require(!onUbuntu || !slices.Contains(ubuntuGroups, user), path,
+		"Ubuntu has a group %s, so cloud-init could not make a user of that name; choose another, like ubuntu", user)
 }
 
 func (c *checker) login(path, user string, keys []string) {

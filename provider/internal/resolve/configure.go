@@ -16,7 +16,7 @@ import (
 // ConfigFolder holds the files that a node's K3s settings name. It has nothing of anybody else's.
 const ConfigFolder = "/etc/rancher/k3s/proxk3s/"
 
-var flannelBackends = map[spec.CNI]string{spec.Routed: "host-gw", spec.WireGuard: "wireguard-native", spec.OwnCNI: "none"}
+var flannelBackends = map[spec.CNI]string{spec.CNIRouted: "host-gw", spec.CNIWireGuard: "wireguard-native", spec.CNINone: "none"}
 
 // configure gives a node its K3s settings. What K3s does by default is left out, and the user's own
 // settings come first wherever they are allowed at all.
@@ -33,7 +33,7 @@ func configure(s spec.Stack, node *Node) {
 	if len(node.Links) > 1 {
 		node.SetDefault("flannel-iface", FirstInterface)
 	}
-	if node.On(spec.OnProxmox) {
+	if node.On(spec.PlatformProxmox) {
 		// A Node's provider ID cannot change, so it is set long before the cloud controller may need it.
 		node.argument("kubelet-arg", "provider-id", fmt.Sprintf("proxmox://%s/%d", s.Proxmox.Region, node.VMID))
 		if c.Cloud.Controller {
@@ -71,14 +71,14 @@ func configureServer(c *spec.Cluster, node *Node) {
 	config["cluster-cidr"], config["service-cidr"], config["cluster-domain"] = c.PodCIDR, c.ServiceCIDR, c.Domain
 	if pods, err := netip.ParsePrefix(c.PodCIDR6); err == nil {
 		config["cluster-cidr"], config["service-cidr"] = c.PodCIDR+","+c.PodCIDR6, c.ServiceCIDR+","+c.ServiceCIDR6
-		if pods.Addr().IsPrivate() && c.CNI != spec.OwnCNI {
+		if pods.Addr().IsPrivate() && c.CNI != spec.CNINone {
 			node.SetDefault("flannel-ipv6-masq", true)
 		}
 	}
 	if backend := flannelBackends[c.CNI]; backend != "" {
 		config["flannel-backend"] = backend
 	}
-	if c.CNI == spec.OwnCNI {
+	if c.CNI == spec.CNINone {
 		node.SetDefault("disable-network-policy", true)
 	}
 	if c.PodSubnetSize != 24 {
@@ -92,7 +92,7 @@ func configureServer(c *spec.Cluster, node *Node) {
 	if node.Existing != nil {
 		names = append(names, node.Existing.Address)
 	}
-	if BuiltIns(c)[spec.MetalLB] {
+	if BuiltIns(c)[spec.AddonMetalLB] {
 		disable = append(disable, "servicelb")
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
@@ -197,7 +197,7 @@ func (n Node) argument(key, name string, value any) {
 
 // BuiltIns says which of the built-in add-ons are on.
 func BuiltIns(c *spec.Cluster) map[string]bool {
-	return map[string]bool{spec.MetalLB: len(c.LoadBalancer.Addresses) > 0, spec.CloudController: c.Cloud.Controller, spec.CSIDriver: c.Cloud.CSI}
+	return map[string]bool{spec.AddonMetalLB: len(c.LoadBalancer.Addresses) > 0, spec.AddonProxmoxCCM: c.Cloud.Controller, spec.AddonProxmoxCSI: c.Cloud.CSI}
 }
 
 // SetNodeIP gives a node's Config its addresses, given the one of IPv4.

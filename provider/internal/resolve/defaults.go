@@ -87,11 +87,11 @@ func networkDefaults(n spec.Network) spec.Network {
 	return n
 }
 
-func bastionDefaults(b *spec.Bastion) *spec.Bastion {
+func bastionDefaults(b *spec.SSHHost) *spec.SSHHost {
 	if b == nil {
 		return nil
 	}
-	return &spec.Bastion{
+	return &spec.SSHHost{
 		Address: trim(b.Address), Port: cmp.Or(b.Port, 22), User: trim(b.User), HostKey: hostKey(b.HostKey),
 		PrivateKey: pemFile(b.PrivateKey), Password: typed(b.Password),
 	}
@@ -121,9 +121,9 @@ func machineDefaults(s spec.Stack, m spec.Machine) spec.Machine {
 
 func platform(s spec.Stack, given spec.Platform) spec.Platform {
 	if len(s.Libvirt) > 0 && len(s.Proxmox.Hosts) == 0 {
-		return cmp.Or(lower(given), spec.OnLibvirt)
+		return cmp.Or(lower(given), spec.PlatformLibvirt)
 	}
-	return cmp.Or(lower(given), spec.OnProxmox)
+	return cmp.Or(lower(given), spec.PlatformProxmox)
 }
 
 func templateDefaults(s spec.Stack, t spec.Template) spec.Template {

@@ -28,7 +28,7 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 	}
 	c.API = spec.API{VIP: trim(c.API.VIP), Interface: trim(c.API.Interface), Hostname: trim(c.API.Hostname), ExtraNames: mapItems(c.API.ExtraNames, trim)}
 	c.LoadBalancer.Addresses = mapItems(c.LoadBalancer.Addresses, canonicalRange)
-	c.CNI, c.PodSubnetSize = cmp.Or(lower(c.CNI), spec.VXLAN), cmp.Or(c.PodSubnetSize, 24)
+	c.CNI, c.PodSubnetSize = cmp.Or(lower(c.CNI), spec.CNIVXLAN), cmp.Or(c.PodSubnetSize, 24)
 	c.PodCIDR, c.PodCIDR6 = cmp.Or(trim(c.PodCIDR), "10.42.0.0/16"), ip(c.PodCIDR6)
 	c.ServiceCIDR, c.ServiceCIDR6 = cmp.Or(trim(c.ServiceCIDR), "10.43.0.0/16"), ip(c.ServiceCIDR6)
 	c.Domain = cmp.Or(trim(c.Domain), "cluster.local")
@@ -50,9 +50,9 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 		return a
 	})
 	c.Pools = mapValues(c.Pools, func(p spec.Pool) spec.Pool { return poolDefaults(s, p) })
-	c.Nodes = mapValues(c.Nodes, func(e spec.Exception) spec.Exception {
-		e.Host, e.Address, e.Datastore, e.Taints = trim(e.Host), ip(e.Address), trim(e.Datastore), mapItems(e.Taints, trim)
-		return e
+	c.Nodes = mapValues(c.Nodes, func(o spec.NodeOverride) spec.NodeOverride {
+		o.Host, o.Address, o.Datastore, o.Taints = trim(o.Host), ip(o.Address), trim(o.Datastore), mapItems(o.Taints, trim)
+		return o
 	})
 	return c
 }
@@ -85,7 +85,7 @@ func snapshotsDefaults(s spec.Snapshots, cluster string) spec.Snapshots {
 
 func poolDefaults(s spec.Stack, p spec.Pool) spec.Pool {
 	if p.Machines != nil {
-		p.Platform = cmp.Or(p.Platform, spec.Existing)
+		p.Platform = cmp.Or(p.Platform, spec.PlatformExisting)
 	}
 	p.Role, p.Platform = lower(p.Role), platform(s, p.Platform)
 	p.Tags, p.Taints = mapItems(p.Tags, lower), mapItems(p.Taints, trim)
@@ -94,7 +94,7 @@ func poolDefaults(s spec.Stack, p spec.Pool) spec.Pool {
 	p.Version, p.WaitFor = canonicalVersion(p.Version), script(p.WaitFor)
 	p.MaxUnavailable = cmp.Or(p.MaxUnavailable, 1)
 	p.DrainTimeout, p.ReadyTimeout = cmp.Or(p.DrainTimeout, DefaultTimeout), cmp.Or(p.ReadyTimeout, DefaultTimeout)
-	if p.Platform == spec.Existing {
+	if p.Platform == spec.PlatformExisting {
 		p.Machines = mapValues(p.Machines, func(m spec.ExistingMachine) spec.ExistingMachine { return complete(p.Login, m) })
 		return p
 	}
@@ -119,9 +119,9 @@ func vmDefaults(s spec.Stack, p spec.Pool) spec.Pool {
 	p.OnBoot = cmp.Or(p.OnBoot, new(true))
 
 	hosts, datastore := sortedKeys(s.Libvirt), "default"
-	if p.Platform != spec.OnLibvirt {
+	if p.Platform != spec.PlatformLibvirt {
 		hosts, datastore = s.Proxmox.Hosts, s.Proxmox.Datastore
-		p.Clone, p.CPUType = cmp.Or(lower(p.Clone), spec.AutoClone), cmp.Or(trim(p.CPUType), "x86-64-v2-AES")
+		p.Clone, p.CPUType = cmp.Or(lower(p.Clone), spec.CloneAuto), cmp.Or(trim(p.CPUType), "x86-64-v2-AES")
 	}
 	if p.Hosts = mapItems(p.Hosts, trim); len(p.Hosts) == 0 {
 		p.Hosts = hosts

@@ -34,19 +34,19 @@ var k3sFlags = flagTable(map[flag]string{
 		node-internal-dns`,
 	{"", boolFlag}: `alsologtostderr debug disable-default-registry-endpoint docker enable-pprof nonroot-devices
 		prefer-bundled-bin protect-kernel-defaults selinux`,
-	{"", intFlag}:          `lb-server-port v`,
-	{spec.Agent, boolFlag}: `disable-apiserver-lb`,
-	{spec.Server, textFlag}: `advertise-address apiserver-bind-address default-local-storage-path egress-selector-mode
+	{"", intFlag}:              `lb-server-port v`,
+	{spec.RoleAgent, boolFlag}: `disable-apiserver-lb`,
+	{spec.RoleServer, textFlag}: `advertise-address apiserver-bind-address default-local-storage-path egress-selector-mode
 		etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-snapshot-dir etcd-snapshot-name helm-job-image
 		secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry`,
-	{spec.Server, listFlag}: `cluster-dns etcd-arg helm-controller-arg kube-apiserver-arg kube-cloud-controller-arg
+	{spec.RoleServer, listFlag}: `cluster-dns etcd-arg helm-controller-arg kube-apiserver-arg kube-cloud-controller-arg
 		kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg kube-scheduler-arg`,
-	{spec.Server, boolFlag}: `disable-cloud-controller disable-helm-controller disable-kube-proxy disable-network-policy
+	{spec.RoleServer, boolFlag}: `disable-cloud-controller disable-helm-controller disable-kube-proxy disable-network-policy
 		disable-scheduler embedded-registry etcd-disable-snapshots etcd-expose-metrics
 		etcd-s3-skip-ssl-verify etcd-snapshot-compress flannel-external-ip flannel-ipv6-masq secrets-encryption
 		supervisor-metrics tls-san-security`,
-	{spec.Server, intFlag}:      `advertise-port etcd-s3-retention`,
-	{spec.Server, durationFlag}: `etcd-s3-timeout etcd-snapshot-reconcile-interval`,
+	{spec.RoleServer, intFlag}:      `advertise-port etcd-s3-retention`,
+	{spec.RoleServer, durationFlag}: `etcd-s3-timeout etcd-snapshot-reconcile-interval`,
 })
 
 // flagChoices are the values of the flags that take only a few.

@@ -27,7 +27,7 @@ func MachineNode(s spec.Stack, name string) Node {
 	if machine.Image != nil || machine.ISO != "" {
 		pool.Template = ""
 	}
-	node := newVM(s, name, pool, 1, spec.Exception{Host: machine.Host})
+	node := newVM(s, name, pool, 1, spec.NodeOverride{Host: machine.Host})
 	node.User, node.ISO, node.Tags = machine.User, machine.ISO, sortedSet(pool.Tags)
 	node.Setup.Keys, node.Setup.FirstBoot = machine.AuthorizedKeys, machine.Commands
 	if machine.Image != nil {

@@ -12,15 +12,15 @@ import (
 // MaxNodes is the most nodes that a cluster may have.
 const MaxNodes = 1000
 
-// Node is one node, with its cluster's settings, its pool's and its exceptions worked in, or one plain machine.
+// Node is one node, with its cluster's settings, its pool's and its overrides worked in, or one plain machine.
 type Node struct {
 	Name string
 	// PoolName is empty for a plain machine.
 	PoolName string
 	// Pool holds what the node shares with its pool.
 	Pool spec.Pool
-	// Own is the node's exceptions, as given.
-	Own spec.Exception
+	// Own is the node's overrides, as given.
+	Own spec.NodeOverride
 	// Existing is nil for a VM, which has the fields down to Disks instead.
 	Existing *spec.ExistingMachine
 
@@ -62,12 +62,12 @@ type Setup struct {
 }
 
 // IsServer says whether the node runs the control plane and etcd.
-func (n Node) IsServer() bool { return n.Pool.Role == spec.Server }
+func (n Node) IsServer() bool { return n.Pool.Role == spec.RoleServer }
 
 // On says whether the node's machine comes from a platform.
 func (n Node) On(platform spec.Platform) bool { return n.Pool.Platform == platform }
 
-// Path is the key that sets a field for this node: its exception's if own, else its pool's.
+// Path is the key that sets a field for this node: its override's if own, else its pool's.
 func (n Node) Path(own bool, ownKey, poolKey string) string {
 	switch {
 	case n.PoolName == "":
@@ -91,7 +91,7 @@ func (n Node) AddressPath() string {
 
 // VMIDPath is the key that the node's VMID comes from, or that stands for its machine where there are none.
 func (n Node) VMIDPath() string {
-	if !n.On(spec.OnProxmox) {
+	if !n.On(spec.PlatformProxmox) {
 		return n.Path(false, "", "platform")
 	}
 	return n.Path(n.Own.VMID != 0, "vmId", "firstVmId")
@@ -107,7 +107,7 @@ func Nodes(s spec.Stack) []Node {
 		pool := s.Cluster.Pools[poolName]
 		for i, name := range nodeNames(s.Cluster, poolName) {
 			if !slices.Contains(pool.Skip, i+1) {
-				byRole[pool.Role == spec.Server] = append(byRole[pool.Role == spec.Server], newNode(s, name, poolName, i+1))
+				byRole[pool.Role == spec.RoleServer] = append(byRole[pool.Role == spec.RoleServer], newNode(s, name, poolName, i+1))
 			}
 		}
 	}
@@ -117,7 +117,7 @@ func Nodes(s spec.Stack) []Node {
 // nodeNames includes the nodes that are skipped.
 func nodeNames(c *spec.Cluster, poolName string) (names []string) {
 	pool := c.Pools[poolName]
-	if pool.Platform == spec.Existing {
+	if pool.Platform == spec.PlatformExisting {
 		return sortedKeys(pool.Machines)
 	}
 	for i := range min(pool.Count, MaxNodes) {
@@ -129,7 +129,7 @@ func nodeNames(c *spec.Cluster, poolName string) (names []string) {
 func newNode(s spec.Stack, name, poolName string, number int) Node {
 	cluster, pool, own := s.Cluster, s.Cluster.Pools[poolName], s.Cluster.Nodes[name]
 	var node Node
-	if machine, exists := pool.Machines[name]; exists && pool.Platform == spec.Existing {
+	if machine, exists := pool.Machines[name]; exists && pool.Platform == spec.PlatformExisting {
 		node = Node{Name: name, Pool: pool, Own: own, Existing: &machine, Address: machine.NodeIP, User: machine.User}
 	} else {
 		node = newVM(s, name, pool, number, own)
@@ -145,7 +145,7 @@ func newNode(s spec.Stack, name, poolName string, number int) Node {
 	return node
 }
 
-func newVM(s spec.Stack, name string, pool spec.Pool, number int, own spec.Exception) Node {
+func newVM(s spec.Stack, name string, pool spec.Pool, number int, own spec.NodeOverride) Node {
 	node := Node{
 		Name: name, Pool: pool, Own: own, Template: s.Templates[pool.Template],
 		Address:   cmp.Or(own.Address, nth(pool.FirstAddress, number)),
@@ -154,7 +154,7 @@ func newVM(s spec.Stack, name string, pool spec.Pool, number int, own spec.Excep
 		Memory:    cmp.Or(own.Memory, pool.Memory),
 		Disk:      cmp.Or(own.Disk, pool.Disk),
 	}
-	if pool.Platform == spec.OnProxmox {
+	if pool.Platform == spec.PlatformProxmox {
 		node.VMID = cmp.Or(own.VMID, pool.FirstVMID+number-1)
 	}
 	node.Disks = mapValues(pool.Disks, func(disk spec.DataDisk) spec.DataDisk {
@@ -181,7 +181,7 @@ func (n Node) Address6() string {
 func Uses(s spec.Stack, platform spec.Platform) bool {
 	used := false
 	for _, template := range s.Templates {
-		used = used || platform == spec.OnProxmox && !template.OnlyImage()
+		used = used || platform == spec.PlatformProxmox && !template.OnlyImage()
 	}
 	for _, machine := range s.Machines {
 		used = used || machine.Platform == platform

@@ -85,10 +85,10 @@ func layOut(free []netip.Addr, servers, agents int, vip bool) (l layout) {
 	if l.Builder, free = free[0], free[1:]; vip {
 		l.VIP, free = free[0], free[1:]
 	}
-	l.Pools = []pool{{"server", spec.Pool{Role: spec.Server, Count: servers, FirstAddress: free[0].String()}}}
+	l.Pools = []pool{{"server", spec.Pool{Role: spec.RoleServer, Count: servers, FirstAddress: free[0].String()}}}
 	if agents > 0 {
 		start := max(servers, min(serverRoom, servers+(len(free)-servers-agents)/2))
-		l.Pools = append(l.Pools, pool{"worker", spec.Pool{Role: spec.Agent, Count: agents, FirstAddress: free[start].String()}})
+		l.Pools = append(l.Pools, pool{"worker", spec.Pool{Role: spec.RoleAgent, Count: agents, FirstAddress: free[start].String()}})
 	}
 	return l
 }

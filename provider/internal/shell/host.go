@@ -37,7 +37,7 @@ type Host struct {
 	SudoPassword spec.Secret `json:"sudoPassword,omitempty"`
 	// AsUser has scripts run without sudo.
 	AsUser  bool          `json:"asUser,omitempty"`
-	Bastion *spec.Bastion `json:"bastion,omitempty"`
+	Bastion *spec.SSHHost `json:"bastion,omitempty"`
 }
 
 // Session is a connection to a Host that is made on first use, and again after it breaks.

@@ -16,7 +16,7 @@ func (Local) Try(ctx context.Context, script Script, values Values) (string, err
 	command.Stdin = strings.NewReader(script.Input(values))
 	output, err := command.Output()
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.Exited() {
-		err = &Failure{Stderr: lastLines(string(exit.Stderr), exit.Error())}
+		err = &scriptError{lastLines(string(exit.Stderr), exit.Error())}
 	}
 	return strings.TrimSpace(string(output)), err
 }

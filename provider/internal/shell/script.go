@@ -55,14 +55,14 @@ func (s Script) Input(values Values) string {
 	return strings.Join(fields, "\x00") + "\x00\x00"
 }
 
-// Failure is a script's own failure, as opposed to that of the connection.
-type Failure struct{ Stderr string }
+// scriptError is a script's own failure, as opposed to that of the connection.
+type scriptError struct{ stderr string }
 
-func (f *Failure) Error() string { return f.Stderr }
+func (e *scriptError) Error() string { return e.stderr }
 
 // Failed says whether the script ran, and failed.
 func Failed(err error) bool {
-	_, failed := errors.AsType[*Failure](err)
+	_, failed := errors.AsType[*scriptError](err)
 	return failed
 }
 
@@ -109,7 +109,7 @@ func (s *Session) try(ctx context.Context, line string, stdin io.Reader, stdout 
 	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
 	err = session.Run(line)
 	if exit, exited := errors.AsType[*ssh.ExitError](err); exited && exit.Signal() == "" {
-		return &Failure{Stderr: lastLines(stderr.String(), fmt.Sprint("exit status ", exit.ExitStatus()))}
+		return &scriptError{lastLines(stderr.String(), fmt.Sprint("exit status ", exit.ExitStatus()))}
 	}
 	return err
 }

@@ -156,7 +156,7 @@ func newGuest(t *testing.T) (host Host, guest, bastion *server) {
 	bastion = newServer(t, guest)
 	return Host{
 		Name: "node-1", Address: "guest.invalid", HostKey: guest.hostKey, User: "ubuntu", PrivateKey: userKey,
-		Bastion: &spec.Bastion{Address: "127.0.0.1", Port: bastion.address.Port, User: "jump", Password: bastionPassword, HostKey: bastion.hostKey},
+		Bastion: &spec.SSHHost{Address: "127.0.0.1", Port: bastion.address.Port, User: "jump", Password: bastionPassword, HostKey: bastion.hostKey},
 	}, guest, bastion
 }
 

@@ -79,14 +79,14 @@ func (s *sighting) judge(n Node, now time.Time) Node {
 
 func (s *sighting) judgeVM(n *Node) {
 	switch {
-	case s.applied.On(spec.Existing):
+	case s.applied.On(spec.PlatformExisting):
 		n.VM = "none"
 	case s.vm == nil:
 		n.VM = unknown
 	case s.vm.Standing == plan.Free:
 		n.VM = "gone"
 		n.problem("its VM is gone; run `pulumi up` to make it anew")
-	case s.vm.Standing == plan.Foreign && s.applied.On(spec.OnLibvirt):
+	case s.vm.Standing == plan.Foreign && s.applied.On(spec.PlatformLibvirt):
 		n.VM = "foreign"
 		n.problem("%s is not this stack's; rename it, and run `pulumi up` to make the node anew", s.vm.Occupant)
 	case s.vm.Standing == plan.Foreign:
@@ -97,7 +97,7 @@ func (s *sighting) judgeVM(n *Node) {
 		n.problem("its host %s is offline; bring that back", n.Host)
 	case s.vm.Stopped:
 		start := fmt.Sprint("qm start ", s.applied.Slot.VMID)
-		if n.VM = "stopped"; s.applied.On(spec.OnLibvirt) {
+		if n.VM = "stopped"; s.applied.On(spec.PlatformLibvirt) {
 			start = "virsh start " + n.Name
 		}
 		n.problem("its VM is stopped; run `%s` on %s, or raise its restart", start, n.Host)

@@ -20,7 +20,7 @@ var today = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func healthyServer(t *testing.T) *sighting {
 	s := &sighting{
 		applied: plan.Applied{
-			Turn: &plan.Turn{Role: spec.Server}, Slot: &plan.Slot{VMID: 101}, Installed: "v1.36.4+k3s1",
+			Turn: &plan.Turn{Role: spec.RoleServer}, Slot: &plan.Slot{VMID: 101}, Installed: "v1.36.4+k3s1",
 			Machine: &plan.Machine{Hardware: plan.Hardware{Cores: 2, CPUType: "host", Memory: 4096}},
 			Member:  &plan.Member{Labels: map[string]string{"a": "b"}, Taints: []string{"c=d:NoSchedule"}},
 		},

@@ -84,7 +84,7 @@ func (s *survey) askPlatforms(ctx context.Context, login spec.Proxmox) {
 	}
 	s.each(8, func(host k3s.Host, seen *sighting) error {
 		id := seen.applied.Slot.VMID
-		if seen.vm = new(s.cluster.Machine(host.Name, seen.applied.Turn.Platform, id)); seen.vm.Standing != plan.Ours || !seen.applied.On(spec.OnProxmox) {
+		if seen.vm = new(s.cluster.Machine(host.Name, seen.applied.Turn.Platform, id)); seen.vm.Standing != plan.Ours || !seen.applied.On(spec.PlatformProxmox) {
 			return nil
 		}
 		listed := s.cluster.Site.Inventory.VMs[id]

@@ -105,7 +105,7 @@ func (p planner) add(ctx context.Context, path string, id int, host, recipe stri
 		return nil
 	}
 
-	claimed := Claims(p.past, id)
+	claimed := claims(p.past, id)
 	switch {
 	case held.Standing == pve.Foreign || !claimed && held.Standing != pve.Free:
 		p.problems.Add(path, "%s is not this stack's, and will not be touched; choose a free VMID, or use it through existingVmId", held.Occupant())
@@ -166,5 +166,12 @@ func (p *Plan) Register(scope *step.Scope) (made []pulumi.Resource) {
 	return made
 }
 
-// Claims says whether earlier runs built a template under this VMID.
-func Claims(past *step.Past, id int) bool { return claim.Last(past, strconv.Itoa(id)) != nil }
+// RefuseAsExisting keeps a template that earlier runs built from being named as one that exists.
+func RefuseAsExisting(past *step.Past, name string, id int, problems *spec.Problems) {
+	if claims(past, id) {
+		problems.Add("templates."+name+".existingVmId", "this stack built template %d, and would delete it on giving up its recipe; keep vmId", id)
+	}
+}
+
+// claims says whether earlier runs built a template under this VMID.
+func claims(past *step.Past, id int) bool { return claim.Last(past, strconv.Itoa(id)) != nil }

@@ -18,7 +18,7 @@ import (
 // CheckRoom adds to problems whatever would keep the plan's VMs from being made or changed. If it is early,
 // a template that is not there passes as one that is yet to be built.
 func CheckRoom(ctx context.Context, site pve.Site, stack spec.Stack, nodes []*plan.Node, early bool, problems *spec.Problems) {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool { return !n.On(spec.OnProxmox) })
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool { return !n.On(spec.PlatformProxmox) })
 	asked := map[string]bool{}
 	for _, n := range nodes {
 		if n.Replaced() && n.VM.Standing == plan.Ours {

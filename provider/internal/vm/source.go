@@ -73,7 +73,7 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 		return Source{}, fmt.Errorf("the cicustom of template %d would replace each node's name, key or address; keep only its vendor part", id)
 	case disk.GiB > int(order.Disk):
 		return Source{}, fmt.Errorf("the disk of template %d has %dGiB; give the nodes at least that", id, disk.GiB)
-	case order.Clone == spec.LinkedClone && disk.Datastore != order.Datastore:
+	case order.Clone == spec.CloneLinked && disk.Datastore != order.Datastore:
 		return Source{}, fmt.Errorf("a linked clone of template %d stays on %s; use that datastore, or clone: full", id, disk.Datastore)
 	}
 	if err := checkJourney(inventory, id, template.Host, disk.Datastore, order); err != nil {
@@ -84,7 +84,7 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 	linksFreely := built && storage.Type == "lvmthin" && template.Host == order.Host && disk.Datastore == order.Datastore
 	return Source{
 		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared,
-		Agent: config.HasAgent(), Built: built, Linked: order.Clone == spec.LinkedClone || order.Clone == spec.AutoClone && linksFreely,
+		Agent: config.HasAgent(), Built: built, Linked: order.Clone == spec.CloneLinked || order.Clone == spec.CloneAuto && linksFreely,
 	}, nil
 }
 
@@ -93,7 +93,7 @@ func checkJourney(inventory *pve.Inventory, id int, from, datastore string, orde
 	if storage, _ := inventory.Storage(from, datastore); from == order.Host || storage.Shared {
 		return nil
 	}
-	if order.Clone == spec.LinkedClone {
+	if order.Clone == spec.CloneLinked {
 		return fmt.Errorf("a linked clone of template %d cannot leave %s; add a copy of the template on %s, or use clone: full", id, from, order.Host)
 	}
 	if _, there := inventory.Storage(from, order.Datastore); !there && inventory.CheckStorage(order.Host, order.Datastore, "images") == nil {

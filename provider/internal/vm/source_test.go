@@ -63,20 +63,20 @@ func TestFindSource(t *testing.T) {
 	}{
 		"from another host": {order: Order{Template: 9001, Datastore: "lvm"}, want: built},
 		"the copy on its own host": {
-			order: Order{Template: 9001, Copies: map[string]int{"pve2": 9002}, Datastore: "lvm", Clone: spec.LinkedClone},
+			order: Order{Template: 9001, Copies: map[string]int{"pve2": 9002}, Datastore: "lvm", Clone: spec.CloneLinked},
 			want:  Source{VMID: 9002, Host: "pve2", Disk: "virtio0", CDROM: "ide0", Linked: true},
 		},
 		"a copy, while the template is offline": {order: Order{Template: 9003, Copies: map[string]int{"pve1": 9001}, Datastore: "lvm"}, want: built},
 		"linked across shared storage": {
-			order: Order{Template: 9004, Datastore: "nfs", Clone: spec.LinkedClone}, want: Source{VMID: 9004, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Shared: true, Linked: true},
+			order: Order{Template: 9004, Datastore: "nfs", Clone: spec.CloneLinked}, want: Source{VMID: 9004, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Shared: true, Linked: true},
 		},
 		"missing":                         {order: Order{Template: 9999}, says: "there is no template 9999"},
 		"offline":                         {order: Order{Template: 9003}, says: "on pve3, which is offline"},
 		"a plain VM":                      {order: Order{Template: 9005}, says: "qm template 9005"},
 		"custom user data":                {order: Order{Template: 9006}, says: "keep only its vendor part"},
 		"too large":                       {order: Order{Template: 9007}, says: "has 21GiB"},
-		"linked to another storage":       {order: Order{Template: 9002, Datastore: "zfs", Clone: spec.LinkedClone}, says: "stays on lvm"},
-		"linked to another host":          {order: Order{Template: 9001, Datastore: "lvm", Clone: spec.LinkedClone}, says: "cannot leave pve1"},
+		"linked to another storage":       {order: Order{Template: 9002, Datastore: "zfs", Clone: spec.CloneLinked}, says: "stays on lvm"},
+		"linked to another host":          {order: Order{Template: 9001, Datastore: "lvm", Clone: spec.CloneLinked}, says: "cannot leave pve1"},
 		"a storage that its host has not": {order: Order{Template: 9001, Datastore: "zfs"}, says: "pve1, which has no storage zfs"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -99,12 +99,12 @@ func TestACloneIsLinkedUnaskedOnlyWhereItStaysIndependent(t *testing.T) {
 		clone     spec.Clone
 		linked    bool
 	}{
-		"on LVM-thin":              {9008, "lvm", spec.AutoClone, true},
-		"asked to be full":         {9008, "lvm", spec.FullClone, false},
-		"to another storage":       {9008, "zfs", spec.AutoClone, false},
-		"from another host":        {9001, "lvm", spec.AutoClone, false},
-		"somebody else's template": {9002, "lvm", spec.AutoClone, false},
-		"on ZFS":                   {9009, "zfs", spec.AutoClone, false},
+		"on LVM-thin":              {9008, "lvm", spec.CloneAuto, true},
+		"asked to be full":         {9008, "lvm", spec.CloneFull, false},
+		"to another storage":       {9008, "zfs", spec.CloneAuto, false},
+		"from another host":        {9001, "lvm", spec.CloneAuto, false},
+		"somebody else's template": {9002, "lvm", spec.CloneAuto, false},
+		"on ZFS":                   {9009, "zfs", spec.CloneAuto, false},
 	} {
 		source, err := findSource(t.Context(), site, Order{Template: test.template, Host: "pve2", Datastore: test.datastore, Disk: 20, Clone: test.clone})
 		require.NoError(t, err, name)

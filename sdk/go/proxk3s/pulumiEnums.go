@@ -184,6 +184,7 @@ func (in *cniPtr) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
 type Clone string
 
 const (
+	CloneAuto   = Clone("auto")
 	CloneFull   = Clone("full")
 	CloneLinked = Clone("linked")
 )
@@ -310,6 +311,7 @@ func (o ClonePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 // CloneInput is an input type that accepts values of the Clone enum
 // A concrete instance of `CloneInput` can be one of the following:
 //
+//	CloneAuto
 //	CloneFull
 //	CloneLinked
 type CloneInput interface {
@@ -849,8 +851,8 @@ func (in *rolePtr) ToRolePtrOutputWithContext(ctx context.Context) RolePtrOutput
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*CNIInput)(nil)).Elem(), CNI("vxlan"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CNIPtrInput)(nil)).Elem(), CNI("vxlan"))
-	pulumi.RegisterInputType(reflect.TypeOf((*CloneInput)(nil)).Elem(), Clone("full"))
-	pulumi.RegisterInputType(reflect.TypeOf((*ClonePtrInput)(nil)).Elem(), Clone("full"))
+	pulumi.RegisterInputType(reflect.TypeOf((*CloneInput)(nil)).Elem(), Clone("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ClonePtrInput)(nil)).Elem(), Clone("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*MachinePlatformInput)(nil)).Elem(), MachinePlatform("proxmox"))
 	pulumi.RegisterInputType(reflect.TypeOf((*MachinePlatformPtrInput)(nil)).Elem(), MachinePlatform("proxmox"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PlatformInput)(nil)).Elem(), Platform("proxmox"))

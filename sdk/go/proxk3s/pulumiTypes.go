@@ -596,241 +596,6 @@ func (o BakedK3sPtrOutput) Version() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Bastion is an SSH jump host, or the login to a libvirt host.
-type Bastion struct {
-	// Its host name or address.
-	Address string `pulumi:"address"`
-	// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-	HostKey string `pulumi:"hostKey"`
-	// That user's password, instead of a key.
-	Password *string `pulumi:"password"`
-	// Its SSH port. Default: 22.
-	Port *int `pulumi:"port"`
-	// That user's private key, without a passphrase.
-	PrivateKey *string `pulumi:"privateKey"`
-	// The user to log in as.
-	User string `pulumi:"user"`
-}
-
-// BastionInput is an input type that accepts BastionArgs and BastionOutput values.
-// You can construct a concrete instance of `BastionInput` via:
-//
-//	BastionArgs{...}
-type BastionInput interface {
-	pulumi.Input
-
-	ToBastionOutput() BastionOutput
-	ToBastionOutputWithContext(context.Context) BastionOutput
-}
-
-// Bastion is an SSH jump host, or the login to a libvirt host.
-type BastionArgs struct {
-	// Its host name or address.
-	Address pulumi.StringInput `pulumi:"address"`
-	// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-	HostKey pulumi.StringInput `pulumi:"hostKey"`
-	// That user's password, instead of a key.
-	Password pulumi.StringPtrInput `pulumi:"password"`
-	// Its SSH port. Default: 22.
-	Port pulumi.IntPtrInput `pulumi:"port"`
-	// That user's private key, without a passphrase.
-	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
-	// The user to log in as.
-	User pulumi.StringInput `pulumi:"user"`
-}
-
-func (BastionArgs) ElementType() reflect.Type {
-	return reflect.TypeOf((*Bastion)(nil)).Elem()
-}
-
-func (i BastionArgs) ToBastionOutput() BastionOutput {
-	return i.ToBastionOutputWithContext(context.Background())
-}
-
-func (i BastionArgs) ToBastionOutputWithContext(ctx context.Context) BastionOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(BastionOutput)
-}
-
-func (i BastionArgs) ToBastionPtrOutput() BastionPtrOutput {
-	return i.ToBastionPtrOutputWithContext(context.Background())
-}
-
-func (i BastionArgs) ToBastionPtrOutputWithContext(ctx context.Context) BastionPtrOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(BastionOutput).ToBastionPtrOutputWithContext(ctx)
-}
-
-// BastionPtrInput is an input type that accepts BastionArgs, BastionPtr and BastionPtrOutput values.
-// You can construct a concrete instance of `BastionPtrInput` via:
-//
-//	        BastionArgs{...}
-//
-//	or:
-//
-//	        nil
-type BastionPtrInput interface {
-	pulumi.Input
-
-	ToBastionPtrOutput() BastionPtrOutput
-	ToBastionPtrOutputWithContext(context.Context) BastionPtrOutput
-}
-
-type bastionPtrType BastionArgs
-
-func BastionPtr(v *BastionArgs) BastionPtrInput {
-	return (*bastionPtrType)(v)
-}
-
-func (*bastionPtrType) ElementType() reflect.Type {
-	return reflect.TypeOf((**Bastion)(nil)).Elem()
-}
-
-func (i *bastionPtrType) ToBastionPtrOutput() BastionPtrOutput {
-	return i.ToBastionPtrOutputWithContext(context.Background())
-}
-
-func (i *bastionPtrType) ToBastionPtrOutputWithContext(ctx context.Context) BastionPtrOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(BastionPtrOutput)
-}
-
-// Bastion is an SSH jump host, or the login to a libvirt host.
-type BastionOutput struct{ *pulumi.OutputState }
-
-func (BastionOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*Bastion)(nil)).Elem()
-}
-
-func (o BastionOutput) ToBastionOutput() BastionOutput {
-	return o
-}
-
-func (o BastionOutput) ToBastionOutputWithContext(ctx context.Context) BastionOutput {
-	return o
-}
-
-func (o BastionOutput) ToBastionPtrOutput() BastionPtrOutput {
-	return o.ToBastionPtrOutputWithContext(context.Background())
-}
-
-func (o BastionOutput) ToBastionPtrOutputWithContext(ctx context.Context) BastionPtrOutput {
-	return o.ApplyTWithContext(ctx, func(_ context.Context, v Bastion) *Bastion {
-		return &v
-	}).(BastionPtrOutput)
-}
-
-// Its host name or address.
-func (o BastionOutput) Address() pulumi.StringOutput {
-	return o.ApplyT(func(v Bastion) string { return v.Address }).(pulumi.StringOutput)
-}
-
-// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-func (o BastionOutput) HostKey() pulumi.StringOutput {
-	return o.ApplyT(func(v Bastion) string { return v.HostKey }).(pulumi.StringOutput)
-}
-
-// That user's password, instead of a key.
-func (o BastionOutput) Password() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Bastion) *string { return v.Password }).(pulumi.StringPtrOutput)
-}
-
-// Its SSH port. Default: 22.
-func (o BastionOutput) Port() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v Bastion) *int { return v.Port }).(pulumi.IntPtrOutput)
-}
-
-// That user's private key, without a passphrase.
-func (o BastionOutput) PrivateKey() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Bastion) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
-}
-
-// The user to log in as.
-func (o BastionOutput) User() pulumi.StringOutput {
-	return o.ApplyT(func(v Bastion) string { return v.User }).(pulumi.StringOutput)
-}
-
-type BastionPtrOutput struct{ *pulumi.OutputState }
-
-func (BastionPtrOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((**Bastion)(nil)).Elem()
-}
-
-func (o BastionPtrOutput) ToBastionPtrOutput() BastionPtrOutput {
-	return o
-}
-
-func (o BastionPtrOutput) ToBastionPtrOutputWithContext(ctx context.Context) BastionPtrOutput {
-	return o
-}
-
-func (o BastionPtrOutput) Elem() BastionOutput {
-	return o.ApplyT(func(v *Bastion) Bastion {
-		if v != nil {
-			return *v
-		}
-		var ret Bastion
-		return ret
-	}).(BastionOutput)
-}
-
-// Its host name or address.
-func (o BastionPtrOutput) Address() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *Bastion) *string {
-		if v == nil {
-			return nil
-		}
-		return &v.Address
-	}).(pulumi.StringPtrOutput)
-}
-
-// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-func (o BastionPtrOutput) HostKey() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *Bastion) *string {
-		if v == nil {
-			return nil
-		}
-		return &v.HostKey
-	}).(pulumi.StringPtrOutput)
-}
-
-// That user's password, instead of a key.
-func (o BastionPtrOutput) Password() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *Bastion) *string {
-		if v == nil {
-			return nil
-		}
-		return v.Password
-	}).(pulumi.StringPtrOutput)
-}
-
-// Its SSH port. Default: 22.
-func (o BastionPtrOutput) Port() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v *Bastion) *int {
-		if v == nil {
-			return nil
-		}
-		return v.Port
-	}).(pulumi.IntPtrOutput)
-}
-
-// That user's private key, without a passphrase.
-func (o BastionPtrOutput) PrivateKey() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *Bastion) *string {
-		if v == nil {
-			return nil
-		}
-		return v.PrivateKey
-	}).(pulumi.StringPtrOutput)
-}
-
-// The user to log in as.
-func (o BastionPtrOutput) User() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *Bastion) *string {
-		if v == nil {
-			return nil
-		}
-		return &v.User
-	}).(pulumi.StringPtrOutput)
-}
-
 // Cloud lets the cluster itself use Proxmox.
 type Cloud struct {
 	// A token of their own, as user@realm!name=secret. It is kept in the cluster.
@@ -1077,8 +842,8 @@ type Cluster struct {
 	Mirror *string `pulumi:"mirror"`
 	// Starts every node's name, and names the kubeconfig's context.
 	Name string `pulumi:"name"`
-	// Exceptions for single nodes, by node name.
-	Nodes map[string]Exception `pulumi:"nodes"`
+	// What single nodes have in place of their pool's settings, by node name.
+	Nodes map[string]NodeOverride `pulumi:"nodes"`
 	// The addresses of pods. Default: 10.42.0.0/16.
 	PodCidr *string `pulumi:"podCidr"`
 	// The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
@@ -1148,8 +913,8 @@ type ClusterArgs struct {
 	Mirror pulumi.StringPtrInput `pulumi:"mirror"`
 	// Starts every node's name, and names the kubeconfig's context.
 	Name pulumi.StringInput `pulumi:"name"`
-	// Exceptions for single nodes, by node name.
-	Nodes ExceptionMapInput `pulumi:"nodes"`
+	// What single nodes have in place of their pool's settings, by node name.
+	Nodes NodeOverrideMapInput `pulumi:"nodes"`
 	// The addresses of pods. Default: 10.42.0.0/16.
 	PodCidr pulumi.StringPtrInput `pulumi:"podCidr"`
 	// The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
@@ -1275,9 +1040,9 @@ func (o ClusterOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v Cluster) string { return v.Name }).(pulumi.StringOutput)
 }
 
-// Exceptions for single nodes, by node name.
-func (o ClusterOutput) Nodes() ExceptionMapOutput {
-	return o.ApplyT(func(v Cluster) map[string]Exception { return v.Nodes }).(ExceptionMapOutput)
+// What single nodes have in place of their pool's settings, by node name.
+func (o ClusterOutput) Nodes() NodeOverrideMapOutput {
+	return o.ApplyT(func(v Cluster) map[string]NodeOverride { return v.Nodes }).(NodeOverrideMapOutput)
 }
 
 // The addresses of pods. Default: 10.42.0.0/16.
@@ -1463,211 +1228,12 @@ func (o DataDiskMapOutput) MapIndex(k pulumi.StringInput) DataDiskOutput {
 	}).(DataDiskOutput)
 }
 
-// Exception sets one node apart from its pool.
-type Exception struct {
-	// Its address.
-	Address *string `pulumi:"address"`
-	// Its CPU cores.
-	Cores *int `pulumi:"cores"`
-	// The storage for its disk.
-	Datastore *string `pulumi:"datastore"`
-	// The size of its disk.
-	Disk *string `pulumi:"disk"`
-	// The host that it is first placed on.
-	Host *string `pulumi:"host"`
-	// Labels beside the pool's.
-	Labels map[string]string `pulumi:"labels"`
-	// Its memory.
-	Memory *string `pulumi:"memory"`
-	// Raise it to upgrade the node's OS packages, rebooting if needed.
-	Patch *int `pulumi:"patch"`
-	// Raise it to erase the node and clone it anew.
-	Rebuild *int `pulumi:"rebuild"`
-	// Raise it to restart K3s on the node and renew its certificates.
-	Restart *int `pulumi:"restart"`
-	// Taints beside the pool's.
-	Taints []string `pulumi:"taints"`
-	// Its VMID.
-	VmId *int `pulumi:"vmId"`
-}
-
-// ExceptionInput is an input type that accepts ExceptionArgs and ExceptionOutput values.
-// You can construct a concrete instance of `ExceptionInput` via:
-//
-//	ExceptionArgs{...}
-type ExceptionInput interface {
-	pulumi.Input
-
-	ToExceptionOutput() ExceptionOutput
-	ToExceptionOutputWithContext(context.Context) ExceptionOutput
-}
-
-// Exception sets one node apart from its pool.
-type ExceptionArgs struct {
-	// Its address.
-	Address pulumi.StringPtrInput `pulumi:"address"`
-	// Its CPU cores.
-	Cores pulumi.IntPtrInput `pulumi:"cores"`
-	// The storage for its disk.
-	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
-	// The size of its disk.
-	Disk pulumi.StringPtrInput `pulumi:"disk"`
-	// The host that it is first placed on.
-	Host pulumi.StringPtrInput `pulumi:"host"`
-	// Labels beside the pool's.
-	Labels pulumi.StringMapInput `pulumi:"labels"`
-	// Its memory.
-	Memory pulumi.StringPtrInput `pulumi:"memory"`
-	// Raise it to upgrade the node's OS packages, rebooting if needed.
-	Patch pulumi.IntPtrInput `pulumi:"patch"`
-	// Raise it to erase the node and clone it anew.
-	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
-	// Raise it to restart K3s on the node and renew its certificates.
-	Restart pulumi.IntPtrInput `pulumi:"restart"`
-	// Taints beside the pool's.
-	Taints pulumi.StringArrayInput `pulumi:"taints"`
-	// Its VMID.
-	VmId pulumi.IntPtrInput `pulumi:"vmId"`
-}
-
-func (ExceptionArgs) ElementType() reflect.Type {
-	return reflect.TypeOf((*Exception)(nil)).Elem()
-}
-
-func (i ExceptionArgs) ToExceptionOutput() ExceptionOutput {
-	return i.ToExceptionOutputWithContext(context.Background())
-}
-
-func (i ExceptionArgs) ToExceptionOutputWithContext(ctx context.Context) ExceptionOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(ExceptionOutput)
-}
-
-// ExceptionMapInput is an input type that accepts ExceptionMap and ExceptionMapOutput values.
-// You can construct a concrete instance of `ExceptionMapInput` via:
-//
-//	ExceptionMap{ "key": ExceptionArgs{...} }
-type ExceptionMapInput interface {
-	pulumi.Input
-
-	ToExceptionMapOutput() ExceptionMapOutput
-	ToExceptionMapOutputWithContext(context.Context) ExceptionMapOutput
-}
-
-type ExceptionMap map[string]ExceptionInput
-
-func (ExceptionMap) ElementType() reflect.Type {
-	return reflect.TypeOf((*map[string]Exception)(nil)).Elem()
-}
-
-func (i ExceptionMap) ToExceptionMapOutput() ExceptionMapOutput {
-	return i.ToExceptionMapOutputWithContext(context.Background())
-}
-
-func (i ExceptionMap) ToExceptionMapOutputWithContext(ctx context.Context) ExceptionMapOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(ExceptionMapOutput)
-}
-
-// Exception sets one node apart from its pool.
-type ExceptionOutput struct{ *pulumi.OutputState }
-
-func (ExceptionOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*Exception)(nil)).Elem()
-}
-
-func (o ExceptionOutput) ToExceptionOutput() ExceptionOutput {
-	return o
-}
-
-func (o ExceptionOutput) ToExceptionOutputWithContext(ctx context.Context) ExceptionOutput {
-	return o
-}
-
-// Its address.
-func (o ExceptionOutput) Address() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Exception) *string { return v.Address }).(pulumi.StringPtrOutput)
-}
-
-// Its CPU cores.
-func (o ExceptionOutput) Cores() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v Exception) *int { return v.Cores }).(pulumi.IntPtrOutput)
-}
-
-// The storage for its disk.
-func (o ExceptionOutput) Datastore() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Exception) *string { return v.Datastore }).(pulumi.StringPtrOutput)
-}
-
-// The size of its disk.
-func (o ExceptionOutput) Disk() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Exception) *string { return v.Disk }).(pulumi.StringPtrOutput)
-}
-
-// The host that it is first placed on.
-func (o ExceptionOutput) Host() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Exception) *string { return v.Host }).(pulumi.StringPtrOutput)
-}
-
-// Labels beside the pool's.
-func (o ExceptionOutput) Labels() pulumi.StringMapOutput {
-	return o.ApplyT(func(v Exception) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
-}
-
-// Its memory.
-func (o ExceptionOutput) Memory() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Exception) *string { return v.Memory }).(pulumi.StringPtrOutput)
-}
-
-// Raise it to upgrade the node's OS packages, rebooting if needed.
-func (o ExceptionOutput) Patch() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v Exception) *int { return v.Patch }).(pulumi.IntPtrOutput)
-}
-
-// Raise it to erase the node and clone it anew.
-func (o ExceptionOutput) Rebuild() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v Exception) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
-}
-
-// Raise it to restart K3s on the node and renew its certificates.
-func (o ExceptionOutput) Restart() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v Exception) *int { return v.Restart }).(pulumi.IntPtrOutput)
-}
-
-// Taints beside the pool's.
-func (o ExceptionOutput) Taints() pulumi.StringArrayOutput {
-	return o.ApplyT(func(v Exception) []string { return v.Taints }).(pulumi.StringArrayOutput)
-}
-
-// Its VMID.
-func (o ExceptionOutput) VmId() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v Exception) *int { return v.VmId }).(pulumi.IntPtrOutput)
-}
-
-type ExceptionMapOutput struct{ *pulumi.OutputState }
-
-func (ExceptionMapOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*map[string]Exception)(nil)).Elem()
-}
-
-func (o ExceptionMapOutput) ToExceptionMapOutput() ExceptionMapOutput {
-	return o
-}
-
-func (o ExceptionMapOutput) ToExceptionMapOutputWithContext(ctx context.Context) ExceptionMapOutput {
-	return o
-}
-
-func (o ExceptionMapOutput) MapIndex(k pulumi.StringInput) ExceptionOutput {
-	return pulumi.All(o, k).ApplyT(func(vs []interface{}) Exception {
-		return vs[0].(map[string]Exception)[vs[1].(string)]
-	}).(ExceptionOutput)
-}
-
 // ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
 type ExistingMachine struct {
 	// The name or address that SSH reaches it at.
 	Address string `pulumi:"address"`
 	// An SSH jump host.
-	Bastion *Bastion `pulumi:"bastion"`
+	Bastion *SSHHost `pulumi:"bastion"`
 	// Its public host key. Default: the one that it shows on first contact.
 	HostKey *string `pulumi:"hostKey"`
 	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
@@ -1702,7 +1268,7 @@ type ExistingMachineArgs struct {
 	// The name or address that SSH reaches it at.
 	Address pulumi.StringInput `pulumi:"address"`
 	// An SSH jump host.
-	Bastion BastionPtrInput `pulumi:"bastion"`
+	Bastion SSHHostPtrInput `pulumi:"bastion"`
 	// Its public host key. Default: the one that it shows on first contact.
 	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
 	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
@@ -1779,8 +1345,8 @@ func (o ExistingMachineOutput) Address() pulumi.StringOutput {
 }
 
 // An SSH jump host.
-func (o ExistingMachineOutput) Bastion() BastionPtrOutput {
-	return o.ApplyT(func(v ExistingMachine) *Bastion { return v.Bastion }).(BastionPtrOutput)
+func (o ExistingMachineOutput) Bastion() SSHHostPtrOutput {
+	return o.ApplyT(func(v ExistingMachine) *SSHHost { return v.Bastion }).(SSHHostPtrOutput)
 }
 
 // Its public host key. Default: the one that it shows on first contact.
@@ -2319,7 +1885,7 @@ func (o JoinPtrOutput) Url() pulumi.StringPtrOutput {
 // Libvirt is a host that runs libvirt, and has virsh and curl.
 type Libvirt struct {
 	// How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
-	Ssh *Bastion `pulumi:"ssh"`
+	Ssh *SSHHost `pulumi:"ssh"`
 	// The URI that virsh connects to on that host. Default: qemu:///system.
 	Uri *string `pulumi:"uri"`
 }
@@ -2338,7 +1904,7 @@ type LibvirtInput interface {
 // Libvirt is a host that runs libvirt, and has virsh and curl.
 type LibvirtArgs struct {
 	// How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
-	Ssh BastionPtrInput `pulumi:"ssh"`
+	Ssh SSHHostPtrInput `pulumi:"ssh"`
 	// The URI that virsh connects to on that host. Default: qemu:///system.
 	Uri pulumi.StringPtrInput `pulumi:"uri"`
 }
@@ -2396,8 +1962,8 @@ func (o LibvirtOutput) ToLibvirtOutputWithContext(ctx context.Context) LibvirtOu
 }
 
 // How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
-func (o LibvirtOutput) Ssh() BastionPtrOutput {
-	return o.ApplyT(func(v Libvirt) *Bastion { return v.Ssh }).(BastionPtrOutput)
+func (o LibvirtOutput) Ssh() SSHHostPtrOutput {
+	return o.ApplyT(func(v Libvirt) *SSHHost { return v.Ssh }).(SSHHostPtrOutput)
 }
 
 // The URI that virsh connects to on that host. Default: qemu:///system.
@@ -2568,7 +2134,7 @@ func (o LoadBalancerPtrOutput) Addresses() pulumi.StringArrayOutput {
 // Login is how to log in to existing machines.
 type Login struct {
 	// An SSH jump host.
-	Bastion *Bastion `pulumi:"bastion"`
+	Bastion *SSHHost `pulumi:"bastion"`
 	// That user's password, instead of a key.
 	Password *string `pulumi:"password"`
 	// The SSH port. Default: 22.
@@ -2595,7 +2161,7 @@ type LoginInput interface {
 // Login is how to log in to existing machines.
 type LoginArgs struct {
 	// An SSH jump host.
-	Bastion BastionPtrInput `pulumi:"bastion"`
+	Bastion SSHHostPtrInput `pulumi:"bastion"`
 	// That user's password, instead of a key.
 	Password pulumi.StringPtrInput `pulumi:"password"`
 	// The SSH port. Default: 22.
@@ -2687,8 +2253,8 @@ func (o LoginOutput) ToLoginPtrOutputWithContext(ctx context.Context) LoginPtrOu
 }
 
 // An SSH jump host.
-func (o LoginOutput) Bastion() BastionPtrOutput {
-	return o.ApplyT(func(v Login) *Bastion { return v.Bastion }).(BastionPtrOutput)
+func (o LoginOutput) Bastion() SSHHostPtrOutput {
+	return o.ApplyT(func(v Login) *SSHHost { return v.Bastion }).(SSHHostPtrOutput)
 }
 
 // That user's password, instead of a key.
@@ -2741,13 +2307,13 @@ func (o LoginPtrOutput) Elem() LoginOutput {
 }
 
 // An SSH jump host.
-func (o LoginPtrOutput) Bastion() BastionPtrOutput {
-	return o.ApplyT(func(v *Login) *Bastion {
+func (o LoginPtrOutput) Bastion() SSHHostPtrOutput {
+	return o.ApplyT(func(v *Login) *SSHHost {
 		if v == nil {
 			return nil
 		}
 		return v.Bastion
-	}).(BastionPtrOutput)
+	}).(SSHHostPtrOutput)
 }
 
 // That user's password, instead of a key.
@@ -2808,7 +2374,7 @@ type MachineSettings struct {
 	Address6 *string `pulumi:"address6"`
 	// Public keys that can log in, beside the stack's own.
 	AuthorizedKeys []string `pulumi:"authorizedKeys"`
-	// full or linked, for a Proxmox template. Default: full.
+	// As a pool's, for a Proxmox template. Default: auto.
 	Clone *Clone `pulumi:"clone"`
 	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
 	Commands []string `pulumi:"commands"`
@@ -2877,7 +2443,7 @@ type MachineSettingsArgs struct {
 	Address6 pulumi.StringPtrInput `pulumi:"address6"`
 	// Public keys that can log in, beside the stack's own.
 	AuthorizedKeys pulumi.StringArrayInput `pulumi:"authorizedKeys"`
-	// full or linked, for a Proxmox template. Default: full.
+	// As a pool's, for a Proxmox template. Default: auto.
 	Clone ClonePtrInput `pulumi:"clone"`
 	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
 	Commands pulumi.StringArrayInput `pulumi:"commands"`
@@ -2969,7 +2535,7 @@ func (o MachineSettingsOutput) AuthorizedKeys() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []string { return v.AuthorizedKeys }).(pulumi.StringArrayOutput)
 }
 
-// full or linked, for a Proxmox template. Default: full.
+// As a pool's, for a Proxmox template. Default: auto.
 func (o MachineSettingsOutput) Clone() ClonePtrOutput {
 	return o.ApplyT(func(v MachineSettings) *Clone { return v.Clone }).(ClonePtrOutput)
 }
@@ -3210,7 +2776,7 @@ func (o NICArrayOutput) Index(i pulumi.IntInput) NICOutput {
 // Network is a network that guests join.
 type Network struct {
 	// An SSH jump host, where this network cannot be reached directly.
-	Bastion *Bastion `pulumi:"bastion"`
+	Bastion *SSHHost `pulumi:"bastion"`
 	// The bridge, or on Proxmox the SDN network. Default: vmbr0.
 	Bridge *string `pulumi:"bridge"`
 	// Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
@@ -3245,7 +2811,7 @@ type NetworkInput interface {
 // Network is a network that guests join.
 type NetworkArgs struct {
 	// An SSH jump host, where this network cannot be reached directly.
-	Bastion BastionPtrInput `pulumi:"bastion"`
+	Bastion SSHHostPtrInput `pulumi:"bastion"`
 	// The bridge, or on Proxmox the SDN network. Default: vmbr0.
 	Bridge pulumi.StringPtrInput `pulumi:"bridge"`
 	// Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
@@ -3319,8 +2885,8 @@ func (o NetworkOutput) ToNetworkOutputWithContext(ctx context.Context) NetworkOu
 }
 
 // An SSH jump host, where this network cannot be reached directly.
-func (o NetworkOutput) Bastion() BastionPtrOutput {
-	return o.ApplyT(func(v Network) *Bastion { return v.Bastion }).(BastionPtrOutput)
+func (o NetworkOutput) Bastion() SSHHostPtrOutput {
+	return o.ApplyT(func(v Network) *SSHHost { return v.Bastion }).(SSHHostPtrOutput)
 }
 
 // The bridge, or on Proxmox the SDN network. Default: vmbr0.
@@ -3476,9 +3042,208 @@ func (o NodeMapOutput) MapIndex(k pulumi.StringInput) NodeOutput {
 	}).(NodeOutput)
 }
 
+// NodeOverride sets one node apart from its pool.
+type NodeOverride struct {
+	// Its address.
+	Address *string `pulumi:"address"`
+	// Its CPU cores.
+	Cores *int `pulumi:"cores"`
+	// The storage for its disk.
+	Datastore *string `pulumi:"datastore"`
+	// The size of its disk.
+	Disk *string `pulumi:"disk"`
+	// The host that it is first placed on.
+	Host *string `pulumi:"host"`
+	// Labels beside the pool's.
+	Labels map[string]string `pulumi:"labels"`
+	// Its memory.
+	Memory *string `pulumi:"memory"`
+	// Raise it to upgrade the node's OS packages, rebooting if needed.
+	Patch *int `pulumi:"patch"`
+	// Raise it to erase the node and clone it anew.
+	Rebuild *int `pulumi:"rebuild"`
+	// Raise it to restart K3s on the node and renew its certificates.
+	Restart *int `pulumi:"restart"`
+	// Taints beside the pool's.
+	Taints []string `pulumi:"taints"`
+	// Its VMID.
+	VmId *int `pulumi:"vmId"`
+}
+
+// NodeOverrideInput is an input type that accepts NodeOverrideArgs and NodeOverrideOutput values.
+// You can construct a concrete instance of `NodeOverrideInput` via:
+//
+//	NodeOverrideArgs{...}
+type NodeOverrideInput interface {
+	pulumi.Input
+
+	ToNodeOverrideOutput() NodeOverrideOutput
+	ToNodeOverrideOutputWithContext(context.Context) NodeOverrideOutput
+}
+
+// NodeOverride sets one node apart from its pool.
+type NodeOverrideArgs struct {
+	// Its address.
+	Address pulumi.StringPtrInput `pulumi:"address"`
+	// Its CPU cores.
+	Cores pulumi.IntPtrInput `pulumi:"cores"`
+	// The storage for its disk.
+	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
+	// The size of its disk.
+	Disk pulumi.StringPtrInput `pulumi:"disk"`
+	// The host that it is first placed on.
+	Host pulumi.StringPtrInput `pulumi:"host"`
+	// Labels beside the pool's.
+	Labels pulumi.StringMapInput `pulumi:"labels"`
+	// Its memory.
+	Memory pulumi.StringPtrInput `pulumi:"memory"`
+	// Raise it to upgrade the node's OS packages, rebooting if needed.
+	Patch pulumi.IntPtrInput `pulumi:"patch"`
+	// Raise it to erase the node and clone it anew.
+	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
+	// Raise it to restart K3s on the node and renew its certificates.
+	Restart pulumi.IntPtrInput `pulumi:"restart"`
+	// Taints beside the pool's.
+	Taints pulumi.StringArrayInput `pulumi:"taints"`
+	// Its VMID.
+	VmId pulumi.IntPtrInput `pulumi:"vmId"`
+}
+
+func (NodeOverrideArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeOverride)(nil)).Elem()
+}
+
+func (i NodeOverrideArgs) ToNodeOverrideOutput() NodeOverrideOutput {
+	return i.ToNodeOverrideOutputWithContext(context.Background())
+}
+
+func (i NodeOverrideArgs) ToNodeOverrideOutputWithContext(ctx context.Context) NodeOverrideOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeOverrideOutput)
+}
+
+// NodeOverrideMapInput is an input type that accepts NodeOverrideMap and NodeOverrideMapOutput values.
+// You can construct a concrete instance of `NodeOverrideMapInput` via:
+//
+//	NodeOverrideMap{ "key": NodeOverrideArgs{...} }
+type NodeOverrideMapInput interface {
+	pulumi.Input
+
+	ToNodeOverrideMapOutput() NodeOverrideMapOutput
+	ToNodeOverrideMapOutputWithContext(context.Context) NodeOverrideMapOutput
+}
+
+type NodeOverrideMap map[string]NodeOverrideInput
+
+func (NodeOverrideMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]NodeOverride)(nil)).Elem()
+}
+
+func (i NodeOverrideMap) ToNodeOverrideMapOutput() NodeOverrideMapOutput {
+	return i.ToNodeOverrideMapOutputWithContext(context.Background())
+}
+
+func (i NodeOverrideMap) ToNodeOverrideMapOutputWithContext(ctx context.Context) NodeOverrideMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeOverrideMapOutput)
+}
+
+// NodeOverride sets one node apart from its pool.
+type NodeOverrideOutput struct{ *pulumi.OutputState }
+
+func (NodeOverrideOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeOverride)(nil)).Elem()
+}
+
+func (o NodeOverrideOutput) ToNodeOverrideOutput() NodeOverrideOutput {
+	return o
+}
+
+func (o NodeOverrideOutput) ToNodeOverrideOutputWithContext(ctx context.Context) NodeOverrideOutput {
+	return o
+}
+
+// Its address.
+func (o NodeOverrideOutput) Address() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *string { return v.Address }).(pulumi.StringPtrOutput)
+}
+
+// Its CPU cores.
+func (o NodeOverrideOutput) Cores() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *int { return v.Cores }).(pulumi.IntPtrOutput)
+}
+
+// The storage for its disk.
+func (o NodeOverrideOutput) Datastore() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *string { return v.Datastore }).(pulumi.StringPtrOutput)
+}
+
+// The size of its disk.
+func (o NodeOverrideOutput) Disk() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *string { return v.Disk }).(pulumi.StringPtrOutput)
+}
+
+// The host that it is first placed on.
+func (o NodeOverrideOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *string { return v.Host }).(pulumi.StringPtrOutput)
+}
+
+// Labels beside the pool's.
+func (o NodeOverrideOutput) Labels() pulumi.StringMapOutput {
+	return o.ApplyT(func(v NodeOverride) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
+}
+
+// Its memory.
+func (o NodeOverrideOutput) Memory() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *string { return v.Memory }).(pulumi.StringPtrOutput)
+}
+
+// Raise it to upgrade the node's OS packages, rebooting if needed.
+func (o NodeOverrideOutput) Patch() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *int { return v.Patch }).(pulumi.IntPtrOutput)
+}
+
+// Raise it to erase the node and clone it anew.
+func (o NodeOverrideOutput) Rebuild() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
+}
+
+// Raise it to restart K3s on the node and renew its certificates.
+func (o NodeOverrideOutput) Restart() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *int { return v.Restart }).(pulumi.IntPtrOutput)
+}
+
+// Taints beside the pool's.
+func (o NodeOverrideOutput) Taints() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeOverride) []string { return v.Taints }).(pulumi.StringArrayOutput)
+}
+
+// Its VMID.
+func (o NodeOverrideOutput) VmId() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeOverride) *int { return v.VmId }).(pulumi.IntPtrOutput)
+}
+
+type NodeOverrideMapOutput struct{ *pulumi.OutputState }
+
+func (NodeOverrideMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]NodeOverride)(nil)).Elem()
+}
+
+func (o NodeOverrideMapOutput) ToNodeOverrideMapOutput() NodeOverrideMapOutput {
+	return o
+}
+
+func (o NodeOverrideMapOutput) ToNodeOverrideMapOutputWithContext(ctx context.Context) NodeOverrideMapOutput {
+	return o
+}
+
+func (o NodeOverrideMapOutput) MapIndex(k pulumi.StringInput) NodeOverrideOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) NodeOverride {
+		return vs[0].(map[string]NodeOverride)[vs[1].(string)]
+	}).(NodeOverrideOutput)
+}
+
 // Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type Pool struct {
-	// full or linked, for new and rebuilt nodes. Default: full.
+	// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 	Clone *Clone `pulumi:"clone"`
 	// K3s settings, by flag name. Each replaces the cluster's.
 	Config map[string]interface{} `pulumi:"config"`
@@ -3575,7 +3340,7 @@ type PoolInput interface {
 
 // Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type PoolArgs struct {
-	// full or linked, for new and rebuilt nodes. Default: full.
+	// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 	Clone ClonePtrInput `pulumi:"clone"`
 	// K3s settings, by flag name. Each replaces the cluster's.
 	Config pulumi.MapInput `pulumi:"config"`
@@ -3711,7 +3476,7 @@ func (o PoolOutput) ToPoolOutputWithContext(ctx context.Context) PoolOutput {
 	return o
 }
 
-// full or linked, for new and rebuilt nodes. Default: full.
+// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 func (o PoolOutput) Clone() ClonePtrOutput {
 	return o.ApplyT(func(v Pool) *Clone { return v.Clone }).(ClonePtrOutput)
 }
@@ -5139,6 +4904,241 @@ func (o SSHPtrOutput) User() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// SSHHost is the login to a jump host, or to a libvirt host.
+type SSHHost struct {
+	// Its host name or address.
+	Address string `pulumi:"address"`
+	// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+	HostKey string `pulumi:"hostKey"`
+	// That user's password, instead of a key.
+	Password *string `pulumi:"password"`
+	// Its SSH port. Default: 22.
+	Port *int `pulumi:"port"`
+	// That user's private key, without a passphrase.
+	PrivateKey *string `pulumi:"privateKey"`
+	// The user to log in as.
+	User string `pulumi:"user"`
+}
+
+// SSHHostInput is an input type that accepts SSHHostArgs and SSHHostOutput values.
+// You can construct a concrete instance of `SSHHostInput` via:
+//
+//	SSHHostArgs{...}
+type SSHHostInput interface {
+	pulumi.Input
+
+	ToSSHHostOutput() SSHHostOutput
+	ToSSHHostOutputWithContext(context.Context) SSHHostOutput
+}
+
+// SSHHost is the login to a jump host, or to a libvirt host.
+type SSHHostArgs struct {
+	// Its host name or address.
+	Address pulumi.StringInput `pulumi:"address"`
+	// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+	HostKey pulumi.StringInput `pulumi:"hostKey"`
+	// That user's password, instead of a key.
+	Password pulumi.StringPtrInput `pulumi:"password"`
+	// Its SSH port. Default: 22.
+	Port pulumi.IntPtrInput `pulumi:"port"`
+	// That user's private key, without a passphrase.
+	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
+	// The user to log in as.
+	User pulumi.StringInput `pulumi:"user"`
+}
+
+func (SSHHostArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*SSHHost)(nil)).Elem()
+}
+
+func (i SSHHostArgs) ToSSHHostOutput() SSHHostOutput {
+	return i.ToSSHHostOutputWithContext(context.Background())
+}
+
+func (i SSHHostArgs) ToSSHHostOutputWithContext(ctx context.Context) SSHHostOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SSHHostOutput)
+}
+
+func (i SSHHostArgs) ToSSHHostPtrOutput() SSHHostPtrOutput {
+	return i.ToSSHHostPtrOutputWithContext(context.Background())
+}
+
+func (i SSHHostArgs) ToSSHHostPtrOutputWithContext(ctx context.Context) SSHHostPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SSHHostOutput).ToSSHHostPtrOutputWithContext(ctx)
+}
+
+// SSHHostPtrInput is an input type that accepts SSHHostArgs, SSHHostPtr and SSHHostPtrOutput values.
+// You can construct a concrete instance of `SSHHostPtrInput` via:
+//
+//	        SSHHostArgs{...}
+//
+//	or:
+//
+//	        nil
+type SSHHostPtrInput interface {
+	pulumi.Input
+
+	ToSSHHostPtrOutput() SSHHostPtrOutput
+	ToSSHHostPtrOutputWithContext(context.Context) SSHHostPtrOutput
+}
+
+type sshhostPtrType SSHHostArgs
+
+func SSHHostPtr(v *SSHHostArgs) SSHHostPtrInput {
+	return (*sshhostPtrType)(v)
+}
+
+func (*sshhostPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**SSHHost)(nil)).Elem()
+}
+
+func (i *sshhostPtrType) ToSSHHostPtrOutput() SSHHostPtrOutput {
+	return i.ToSSHHostPtrOutputWithContext(context.Background())
+}
+
+func (i *sshhostPtrType) ToSSHHostPtrOutputWithContext(ctx context.Context) SSHHostPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SSHHostPtrOutput)
+}
+
+// SSHHost is the login to a jump host, or to a libvirt host.
+type SSHHostOutput struct{ *pulumi.OutputState }
+
+func (SSHHostOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SSHHost)(nil)).Elem()
+}
+
+func (o SSHHostOutput) ToSSHHostOutput() SSHHostOutput {
+	return o
+}
+
+func (o SSHHostOutput) ToSSHHostOutputWithContext(ctx context.Context) SSHHostOutput {
+	return o
+}
+
+func (o SSHHostOutput) ToSSHHostPtrOutput() SSHHostPtrOutput {
+	return o.ToSSHHostPtrOutputWithContext(context.Background())
+}
+
+func (o SSHHostOutput) ToSSHHostPtrOutputWithContext(ctx context.Context) SSHHostPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v SSHHost) *SSHHost {
+		return &v
+	}).(SSHHostPtrOutput)
+}
+
+// Its host name or address.
+func (o SSHHostOutput) Address() pulumi.StringOutput {
+	return o.ApplyT(func(v SSHHost) string { return v.Address }).(pulumi.StringOutput)
+}
+
+// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+func (o SSHHostOutput) HostKey() pulumi.StringOutput {
+	return o.ApplyT(func(v SSHHost) string { return v.HostKey }).(pulumi.StringOutput)
+}
+
+// That user's password, instead of a key.
+func (o SSHHostOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SSHHost) *string { return v.Password }).(pulumi.StringPtrOutput)
+}
+
+// Its SSH port. Default: 22.
+func (o SSHHostOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v SSHHost) *int { return v.Port }).(pulumi.IntPtrOutput)
+}
+
+// That user's private key, without a passphrase.
+func (o SSHHostOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SSHHost) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
+}
+
+// The user to log in as.
+func (o SSHHostOutput) User() pulumi.StringOutput {
+	return o.ApplyT(func(v SSHHost) string { return v.User }).(pulumi.StringOutput)
+}
+
+type SSHHostPtrOutput struct{ *pulumi.OutputState }
+
+func (SSHHostPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**SSHHost)(nil)).Elem()
+}
+
+func (o SSHHostPtrOutput) ToSSHHostPtrOutput() SSHHostPtrOutput {
+	return o
+}
+
+func (o SSHHostPtrOutput) ToSSHHostPtrOutputWithContext(ctx context.Context) SSHHostPtrOutput {
+	return o
+}
+
+func (o SSHHostPtrOutput) Elem() SSHHostOutput {
+	return o.ApplyT(func(v *SSHHost) SSHHost {
+		if v != nil {
+			return *v
+		}
+		var ret SSHHost
+		return ret
+	}).(SSHHostOutput)
+}
+
+// Its host name or address.
+func (o SSHHostPtrOutput) Address() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SSHHost) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Address
+	}).(pulumi.StringPtrOutput)
+}
+
+// Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+func (o SSHHostPtrOutput) HostKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SSHHost) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.HostKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// That user's password, instead of a key.
+func (o SSHHostPtrOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SSHHost) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Password
+	}).(pulumi.StringPtrOutput)
+}
+
+// Its SSH port. Default: 22.
+func (o SSHHostPtrOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *SSHHost) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Port
+	}).(pulumi.IntPtrOutput)
+}
+
+// That user's private key, without a passphrase.
+func (o SSHHostPtrOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SSHHost) *string {
+		if v == nil {
+			return nil
+		}
+		return v.PrivateKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// The user to log in as.
+func (o SSHHostPtrOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SSHHost) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.User
+	}).(pulumi.StringPtrOutput)
+}
+
 // Snapshots are those of etcd that each server takes by itself.
 type Snapshots struct {
 	// How many to keep. Default: 5.
@@ -5586,15 +5586,11 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AddonMapInput)(nil)).Elem(), AddonMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BakedK3sInput)(nil)).Elem(), BakedK3sArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BakedK3sPtrInput)(nil)).Elem(), BakedK3sArgs{})
-	pulumi.RegisterInputType(reflect.TypeOf((*BastionInput)(nil)).Elem(), BastionArgs{})
-	pulumi.RegisterInputType(reflect.TypeOf((*BastionPtrInput)(nil)).Elem(), BastionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CloudInput)(nil)).Elem(), CloudArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CloudPtrInput)(nil)).Elem(), CloudArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterInput)(nil)).Elem(), ClusterArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DataDiskInput)(nil)).Elem(), DataDiskArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DataDiskMapInput)(nil)).Elem(), DataDiskMap{})
-	pulumi.RegisterInputType(reflect.TypeOf((*ExceptionInput)(nil)).Elem(), ExceptionArgs{})
-	pulumi.RegisterInputType(reflect.TypeOf((*ExceptionMapInput)(nil)).Elem(), ExceptionMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ExistingMachineInput)(nil)).Elem(), ExistingMachineArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ExistingMachineMapInput)(nil)).Elem(), ExistingMachineMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FileInput)(nil)).Elem(), FileArgs{})
@@ -5614,6 +5610,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*NICArrayInput)(nil)).Elem(), NICArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkInput)(nil)).Elem(), NetworkArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkMapInput)(nil)).Elem(), NetworkMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeOverrideInput)(nil)).Elem(), NodeOverrideArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeOverrideMapInput)(nil)).Elem(), NodeOverrideMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolInput)(nil)).Elem(), PoolArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolMapInput)(nil)).Elem(), PoolMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PoolNICInput)(nil)).Elem(), PoolNICArgs{})
@@ -5628,6 +5626,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*S3PtrInput)(nil)).Elem(), S3Args{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SSHInput)(nil)).Elem(), SSHArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SSHPtrInput)(nil)).Elem(), SSHArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SSHHostInput)(nil)).Elem(), SSHHostArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SSHHostPtrInput)(nil)).Elem(), SSHHostArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SnapshotsInput)(nil)).Elem(), SnapshotsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SnapshotsPtrInput)(nil)).Elem(), SnapshotsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TemplateInput)(nil)).Elem(), TemplateArgs{})
@@ -5638,15 +5638,11 @@ func init() {
 	pulumi.RegisterOutputType(AddonMapOutput{})
 	pulumi.RegisterOutputType(BakedK3sOutput{})
 	pulumi.RegisterOutputType(BakedK3sPtrOutput{})
-	pulumi.RegisterOutputType(BastionOutput{})
-	pulumi.RegisterOutputType(BastionPtrOutput{})
 	pulumi.RegisterOutputType(CloudOutput{})
 	pulumi.RegisterOutputType(CloudPtrOutput{})
 	pulumi.RegisterOutputType(ClusterOutput{})
 	pulumi.RegisterOutputType(DataDiskOutput{})
 	pulumi.RegisterOutputType(DataDiskMapOutput{})
-	pulumi.RegisterOutputType(ExceptionOutput{})
-	pulumi.RegisterOutputType(ExceptionMapOutput{})
 	pulumi.RegisterOutputType(ExistingMachineOutput{})
 	pulumi.RegisterOutputType(ExistingMachineMapOutput{})
 	pulumi.RegisterOutputType(FileOutput{})
@@ -5668,6 +5664,8 @@ func init() {
 	pulumi.RegisterOutputType(NetworkMapOutput{})
 	pulumi.RegisterOutputType(NodeOutput{})
 	pulumi.RegisterOutputType(NodeMapOutput{})
+	pulumi.RegisterOutputType(NodeOverrideOutput{})
+	pulumi.RegisterOutputType(NodeOverrideMapOutput{})
 	pulumi.RegisterOutputType(PoolOutput{})
 	pulumi.RegisterOutputType(PoolMapOutput{})
 	pulumi.RegisterOutputType(PoolNICOutput{})
@@ -5682,6 +5680,8 @@ func init() {
 	pulumi.RegisterOutputType(S3PtrOutput{})
 	pulumi.RegisterOutputType(SSHOutput{})
 	pulumi.RegisterOutputType(SSHPtrOutput{})
+	pulumi.RegisterOutputType(SSHHostOutput{})
+	pulumi.RegisterOutputType(SSHHostPtrOutput{})
 	pulumi.RegisterOutputType(SnapshotsOutput{})
 	pulumi.RegisterOutputType(SnapshotsPtrOutput{})
 	pulumi.RegisterOutputType(TemplateOutput{})

@@ -105,36 +105,6 @@ export interface BakedK3sArgs {
 }
 
 /**
- * Bastion is an SSH jump host, or the login to a libvirt host.
- */
-export interface BastionArgs {
-    /**
-     * Its host name or address.
-     */
-    address: pulumi.Input<string>;
-    /**
-     * Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-     */
-    hostKey: pulumi.Input<string>;
-    /**
-     * That user's password, instead of a key.
-     */
-    password?: pulumi.Input<string | undefined>;
-    /**
-     * Its SSH port. Default: 22.
-     */
-    port?: pulumi.Input<number | undefined>;
-    /**
-     * That user's private key, without a passphrase.
-     */
-    privateKey?: pulumi.Input<string | undefined>;
-    /**
-     * The user to log in as.
-     */
-    user: pulumi.Input<string>;
-}
-
-/**
  * Cloud lets the cluster itself use Proxmox.
  */
 export interface CloudArgs {
@@ -221,9 +191,9 @@ export interface ClusterArgs {
      */
     name: pulumi.Input<string>;
     /**
-     * Exceptions for single nodes, by node name.
+     * What single nodes have in place of their pool's settings, by node name.
      */
-    nodes?: pulumi.Input<{[key: string]: pulumi.Input<inputs.ExceptionArgs>} | undefined>;
+    nodes?: pulumi.Input<{[key: string]: pulumi.Input<inputs.NodeOverrideArgs>} | undefined>;
     /**
      * The addresses of pods. Default: 10.42.0.0/16.
      */
@@ -297,60 +267,6 @@ export interface DataDiskArgs {
 }
 
 /**
- * Exception sets one node apart from its pool.
- */
-export interface ExceptionArgs {
-    /**
-     * Its address.
-     */
-    address?: pulumi.Input<string | undefined>;
-    /**
-     * Its CPU cores.
-     */
-    cores?: pulumi.Input<number | undefined>;
-    /**
-     * The storage for its disk.
-     */
-    datastore?: pulumi.Input<string | undefined>;
-    /**
-     * The size of its disk.
-     */
-    disk?: pulumi.Input<string | undefined>;
-    /**
-     * The host that it is first placed on.
-     */
-    host?: pulumi.Input<string | undefined>;
-    /**
-     * Labels beside the pool's.
-     */
-    labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
-    /**
-     * Its memory.
-     */
-    memory?: pulumi.Input<string | undefined>;
-    /**
-     * Raise it to upgrade the node's OS packages, rebooting if needed.
-     */
-    patch?: pulumi.Input<number | undefined>;
-    /**
-     * Raise it to erase the node and clone it anew.
-     */
-    rebuild?: pulumi.Input<number | undefined>;
-    /**
-     * Raise it to restart K3s on the node and renew its certificates.
-     */
-    restart?: pulumi.Input<number | undefined>;
-    /**
-     * Taints beside the pool's.
-     */
-    taints?: pulumi.Input<pulumi.Input<string>[] | undefined>;
-    /**
-     * Its VMID.
-     */
-    vmId?: pulumi.Input<number | undefined>;
-}
-
-/**
  * ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
  */
 export interface ExistingMachineArgs {
@@ -361,7 +277,7 @@ export interface ExistingMachineArgs {
     /**
      * An SSH jump host.
      */
-    bastion?: pulumi.Input<inputs.BastionArgs | undefined>;
+    bastion?: pulumi.Input<inputs.SSHHostArgs | undefined>;
     /**
      * Its public host key. Default: the one that it shows on first contact.
      */
@@ -461,7 +377,7 @@ export interface LibvirtArgs {
     /**
      * How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
      */
-    ssh?: pulumi.Input<inputs.BastionArgs | undefined>;
+    ssh?: pulumi.Input<inputs.SSHHostArgs | undefined>;
     /**
      * The URI that virsh connects to on that host. Default: qemu:///system.
      */
@@ -485,7 +401,7 @@ export interface LoginArgs {
     /**
      * An SSH jump host.
      */
-    bastion?: pulumi.Input<inputs.BastionArgs | undefined>;
+    bastion?: pulumi.Input<inputs.SSHHostArgs | undefined>;
     /**
      * That user's password, instead of a key.
      */
@@ -525,7 +441,7 @@ export interface MachineSettingsArgs {
      */
     authorizedKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * full or linked, for a Proxmox template. Default: full.
+     * As a pool's, for a Proxmox template. Default: auto.
      */
     clone?: pulumi.Input<enums.Clone | undefined>;
     /**
@@ -647,7 +563,7 @@ export interface NetworkArgs {
     /**
      * An SSH jump host, where this network cannot be reached directly.
      */
-    bastion?: pulumi.Input<inputs.BastionArgs | undefined>;
+    bastion?: pulumi.Input<inputs.SSHHostArgs | undefined>;
     /**
      * The bridge, or on Proxmox the SDN network. Default: vmbr0.
      */
@@ -687,11 +603,65 @@ export interface NetworkArgs {
 }
 
 /**
+ * NodeOverride sets one node apart from its pool.
+ */
+export interface NodeOverrideArgs {
+    /**
+     * Its address.
+     */
+    address?: pulumi.Input<string | undefined>;
+    /**
+     * Its CPU cores.
+     */
+    cores?: pulumi.Input<number | undefined>;
+    /**
+     * The storage for its disk.
+     */
+    datastore?: pulumi.Input<string | undefined>;
+    /**
+     * The size of its disk.
+     */
+    disk?: pulumi.Input<string | undefined>;
+    /**
+     * The host that it is first placed on.
+     */
+    host?: pulumi.Input<string | undefined>;
+    /**
+     * Labels beside the pool's.
+     */
+    labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Its memory.
+     */
+    memory?: pulumi.Input<string | undefined>;
+    /**
+     * Raise it to upgrade the node's OS packages, rebooting if needed.
+     */
+    patch?: pulumi.Input<number | undefined>;
+    /**
+     * Raise it to erase the node and clone it anew.
+     */
+    rebuild?: pulumi.Input<number | undefined>;
+    /**
+     * Raise it to restart K3s on the node and renew its certificates.
+     */
+    restart?: pulumi.Input<number | undefined>;
+    /**
+     * Taints beside the pool's.
+     */
+    taints?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Its VMID.
+     */
+    vmId?: pulumi.Input<number | undefined>;
+}
+
+/**
  * Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
  */
 export interface PoolArgs {
     /**
-     * full or linked, for new and rebuilt nodes. Default: full.
+     * How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
      */
     clone?: pulumi.Input<enums.Clone | undefined>;
     /**
@@ -1022,6 +992,36 @@ export interface SSHArgs {
      * The login user of VMs, who has sudo. Default: ubuntu.
      */
     user?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * SSHHost is the login to a jump host, or to a libvirt host.
+ */
+export interface SSHHostArgs {
+    /**
+     * Its host name or address.
+     */
+    address: pulumi.Input<string>;
+    /**
+     * Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+     */
+    hostKey: pulumi.Input<string>;
+    /**
+     * That user's password, instead of a key.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
+     * Its SSH port. Default: 22.
+     */
+    port?: pulumi.Input<number | undefined>;
+    /**
+     * That user's private key, without a passphrase.
+     */
+    privateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The user to log in as.
+     */
+    user: pulumi.Input<string>;
 }
 
 /**

@@ -31,6 +31,7 @@ class Clone(_builtins.str, Enum):
     """
     Clone is how a node's disk comes from its template's.
     """
+    AUTO = "auto"
     FULL = "full"
     LINKED = "linked"
 

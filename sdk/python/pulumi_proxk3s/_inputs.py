@@ -22,16 +22,12 @@ __all__ = [
     'AddonArgsDict',
     'BakedK3sArgs',
     'BakedK3sArgsDict',
-    'BastionArgs',
-    'BastionArgsDict',
     'CloudArgs',
     'CloudArgsDict',
     'ClusterArgs',
     'ClusterArgsDict',
     'DataDiskArgs',
     'DataDiskArgsDict',
-    'ExceptionArgs',
-    'ExceptionArgsDict',
     'ExistingMachineArgs',
     'ExistingMachineArgsDict',
     'FileArgs',
@@ -52,6 +48,8 @@ __all__ = [
     'NICArgsDict',
     'NetworkArgs',
     'NetworkArgsDict',
+    'NodeOverrideArgs',
+    'NodeOverrideArgsDict',
     'PoolArgs',
     'PoolArgsDict',
     'PoolNICArgs',
@@ -66,6 +64,8 @@ __all__ = [
     'S3ArgsDict',
     'SSHArgs',
     'SSHArgsDict',
+    'SSHHostArgs',
+    'SSHHostArgsDict',
     'SnapshotsArgs',
     'SnapshotsArgsDict',
     'TemplateArgs',
@@ -513,137 +513,6 @@ class BakedK3sArgs:
         pulumi.set(self, "mirror", value)
 
 
-class BastionArgsDict(TypedDict):
-    """
-    Bastion is an SSH jump host, or the login to a libvirt host.
-    """
-    address: pulumi.Input[_builtins.str]
-    """
-    Its host name or address.
-    """
-    host_key: pulumi.Input[_builtins.str]
-    """
-    Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-    """
-    user: pulumi.Input[_builtins.str]
-    """
-    The user to log in as.
-    """
-    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    That user's password, instead of a key.
-    """
-    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
-    """
-    Its SSH port. Default: 22.
-    """
-    private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    That user's private key, without a passphrase.
-    """
-
-@pulumi.input_type
-class BastionArgs:
-    def __init__(__self__, *,
-                 address: pulumi.Input[_builtins.str],
-                 host_key: pulumi.Input[_builtins.str],
-                 user: pulumi.Input[_builtins.str],
-                 password: pulumi.Input[Optional[_builtins.str]] = None,
-                 port: pulumi.Input[Optional[_builtins.int]] = None,
-                 private_key: pulumi.Input[Optional[_builtins.str]] = None):
-        """
-        Bastion is an SSH jump host, or the login to a libvirt host.
-
-        :param pulumi.Input[_builtins.str] address: Its host name or address.
-        :param pulumi.Input[_builtins.str] host_key: Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-        :param pulumi.Input[_builtins.str] user: The user to log in as.
-        :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
-        :param pulumi.Input[_builtins.int] port: Its SSH port. Default: 22.
-        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
-        """
-        pulumi.set(__self__, "address", address)
-        pulumi.set(__self__, "host_key", host_key)
-        pulumi.set(__self__, "user", user)
-        if password is not None:
-            pulumi.set(__self__, "password", password)
-        if port is not None:
-            pulumi.set(__self__, "port", port)
-        if private_key is not None:
-            pulumi.set(__self__, "private_key", private_key)
-
-    @_builtins.property
-    @pulumi.getter
-    def address(self) -> pulumi.Input[_builtins.str]:
-        """
-        Its host name or address.
-        """
-        return pulumi.get(self, "address")
-
-    @address.setter
-    def address(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "address", value)
-
-    @_builtins.property
-    @pulumi.getter(name="hostKey")
-    def host_key(self) -> pulumi.Input[_builtins.str]:
-        """
-        Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
-        """
-        return pulumi.get(self, "host_key")
-
-    @host_key.setter
-    def host_key(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "host_key", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def user(self) -> pulumi.Input[_builtins.str]:
-        """
-        The user to log in as.
-        """
-        return pulumi.get(self, "user")
-
-    @user.setter
-    def user(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "user", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        That user's password, instead of a key.
-        """
-        return pulumi.get(self, "password")
-
-    @password.setter
-    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "password", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
-        """
-        Its SSH port. Default: 22.
-        """
-        return pulumi.get(self, "port")
-
-    @port.setter
-    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
-        pulumi.set(self, "port", value)
-
-    @_builtins.property
-    @pulumi.getter(name="privateKey")
-    def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        That user's private key, without a passphrase.
-        """
-        return pulumi.get(self, "private_key")
-
-    @private_key.setter
-    def private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "private_key", value)
-
-
 class CloudArgsDict(TypedDict):
     """
     Cloud lets the cluster itself use Proxmox.
@@ -826,9 +695,9 @@ class ClusterArgsDict(TypedDict):
     """
     A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
     """
-    nodes: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['ExceptionArgsDict']]]]]
+    nodes: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['NodeOverrideArgsDict']]]]]
     """
-    Exceptions for single nodes, by node name.
+    What single nodes have in place of their pool's settings, by node name.
     """
     pod_cidr: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -894,7 +763,7 @@ class ClusterArgs:
                  join: pulumi.Input[Optional['JoinArgs']] = None,
                  load_balancer: pulumi.Input[Optional['LoadBalancerArgs']] = None,
                  mirror: pulumi.Input[Optional[_builtins.str]] = None,
-                 nodes: pulumi.Input[Optional[Mapping[str, pulumi.Input['ExceptionArgs']]]] = None,
+                 nodes: pulumi.Input[Optional[Mapping[str, pulumi.Input['NodeOverrideArgs']]]] = None,
                  pod_cidr: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_cidr6: pulumi.Input[Optional[_builtins.str]] = None,
                  pod_subnet_size: pulumi.Input[Optional[_builtins.int]] = None,
@@ -925,7 +794,7 @@ class ClusterArgs:
         :param pulumi.Input['JoinArgs'] join: A running cluster to join, instead of founding one.
         :param pulumi.Input['LoadBalancerArgs'] load_balancer: Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
         :param pulumi.Input[_builtins.str] mirror: A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
-        :param pulumi.Input[Mapping[str, pulumi.Input['ExceptionArgs']]] nodes: Exceptions for single nodes, by node name.
+        :param pulumi.Input[Mapping[str, pulumi.Input['NodeOverrideArgs']]] nodes: What single nodes have in place of their pool's settings, by node name.
         :param pulumi.Input[_builtins.str] pod_cidr: The addresses of pods. Default: 10.42.0.0/16.
         :param pulumi.Input[_builtins.str] pod_cidr6: The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
         :param pulumi.Input[_builtins.int] pod_subnet_size: The prefix length of each node's part of podCidr. Default: 24.
@@ -1186,14 +1055,14 @@ class ClusterArgs:
 
     @_builtins.property
     @pulumi.getter
-    def nodes(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['ExceptionArgs']]]]:
+    def nodes(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['NodeOverrideArgs']]]]:
         """
-        Exceptions for single nodes, by node name.
+        What single nodes have in place of their pool's settings, by node name.
         """
         return pulumi.get(self, "nodes")
 
     @nodes.setter
-    def nodes(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['ExceptionArgs']]]]):
+    def nodes(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['NodeOverrideArgs']]]]):
         pulumi.set(self, "nodes", value)
 
     @_builtins.property
@@ -1402,260 +1271,6 @@ class DataDiskArgs:
         pulumi.set(self, "mount", value)
 
 
-class ExceptionArgsDict(TypedDict):
-    """
-    Exception sets one node apart from its pool.
-    """
-    address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    Its address.
-    """
-    cores: NotRequired[pulumi.Input[Optional[_builtins.int]]]
-    """
-    Its CPU cores.
-    """
-    datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    The storage for its disk.
-    """
-    disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    The size of its disk.
-    """
-    host: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    The host that it is first placed on.
-    """
-    labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
-    """
-    Labels beside the pool's.
-    """
-    memory: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    Its memory.
-    """
-    patch: NotRequired[pulumi.Input[Optional[_builtins.int]]]
-    """
-    Raise it to upgrade the node's OS packages, rebooting if needed.
-    """
-    rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
-    """
-    Raise it to erase the node and clone it anew.
-    """
-    restart: NotRequired[pulumi.Input[Optional[_builtins.int]]]
-    """
-    Raise it to restart K3s on the node and renew its certificates.
-    """
-    taints: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
-    """
-    Taints beside the pool's.
-    """
-    vm_id: NotRequired[pulumi.Input[Optional[_builtins.int]]]
-    """
-    Its VMID.
-    """
-
-@pulumi.input_type
-class ExceptionArgs:
-    def __init__(__self__, *,
-                 address: pulumi.Input[Optional[_builtins.str]] = None,
-                 cores: pulumi.Input[Optional[_builtins.int]] = None,
-                 datastore: pulumi.Input[Optional[_builtins.str]] = None,
-                 disk: pulumi.Input[Optional[_builtins.str]] = None,
-                 host: pulumi.Input[Optional[_builtins.str]] = None,
-                 labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
-                 memory: pulumi.Input[Optional[_builtins.str]] = None,
-                 patch: pulumi.Input[Optional[_builtins.int]] = None,
-                 rebuild: pulumi.Input[Optional[_builtins.int]] = None,
-                 restart: pulumi.Input[Optional[_builtins.int]] = None,
-                 taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 vm_id: pulumi.Input[Optional[_builtins.int]] = None):
-        """
-        Exception sets one node apart from its pool.
-
-        :param pulumi.Input[_builtins.str] address: Its address.
-        :param pulumi.Input[_builtins.int] cores: Its CPU cores.
-        :param pulumi.Input[_builtins.str] datastore: The storage for its disk.
-        :param pulumi.Input[_builtins.str] disk: The size of its disk.
-        :param pulumi.Input[_builtins.str] host: The host that it is first placed on.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels beside the pool's.
-        :param pulumi.Input[_builtins.str] memory: Its memory.
-        :param pulumi.Input[_builtins.int] patch: Raise it to upgrade the node's OS packages, rebooting if needed.
-        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the node and clone it anew.
-        :param pulumi.Input[_builtins.int] restart: Raise it to restart K3s on the node and renew its certificates.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Taints beside the pool's.
-        :param pulumi.Input[_builtins.int] vm_id: Its VMID.
-        """
-        if address is not None:
-            pulumi.set(__self__, "address", address)
-        if cores is not None:
-            pulumi.set(__self__, "cores", cores)
-        if datastore is not None:
-            pulumi.set(__self__, "datastore", datastore)
-        if disk is not None:
-            pulumi.set(__self__, "disk", disk)
-        if host is not None:
-            pulumi.set(__self__, "host", host)
-        if labels is not None:
-            pulumi.set(__self__, "labels", labels)
-        if memory is not None:
-            pulumi.set(__self__, "memory", memory)
-        if patch is not None:
-            pulumi.set(__self__, "patch", patch)
-        if rebuild is not None:
-            pulumi.set(__self__, "rebuild", rebuild)
-        if restart is not None:
-            pulumi.set(__self__, "restart", restart)
-        if taints is not None:
-            pulumi.set(__self__, "taints", taints)
-        if vm_id is not None:
-            pulumi.set(__self__, "vm_id", vm_id)
-
-    @_builtins.property
-    @pulumi.getter
-    def address(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        Its address.
-        """
-        return pulumi.get(self, "address")
-
-    @address.setter
-    def address(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "address", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def cores(self) -> pulumi.Input[Optional[_builtins.int]]:
-        """
-        Its CPU cores.
-        """
-        return pulumi.get(self, "cores")
-
-    @cores.setter
-    def cores(self, value: pulumi.Input[Optional[_builtins.int]]):
-        pulumi.set(self, "cores", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        The storage for its disk.
-        """
-        return pulumi.get(self, "datastore")
-
-    @datastore.setter
-    def datastore(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "datastore", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def disk(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        The size of its disk.
-        """
-        return pulumi.get(self, "disk")
-
-    @disk.setter
-    def disk(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "disk", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        The host that it is first placed on.
-        """
-        return pulumi.get(self, "host")
-
-    @host.setter
-    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "host", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
-        """
-        Labels beside the pool's.
-        """
-        return pulumi.get(self, "labels")
-
-    @labels.setter
-    def labels(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
-        pulumi.set(self, "labels", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def memory(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        Its memory.
-        """
-        return pulumi.get(self, "memory")
-
-    @memory.setter
-    def memory(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "memory", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def patch(self) -> pulumi.Input[Optional[_builtins.int]]:
-        """
-        Raise it to upgrade the node's OS packages, rebooting if needed.
-        """
-        return pulumi.get(self, "patch")
-
-    @patch.setter
-    def patch(self, value: pulumi.Input[Optional[_builtins.int]]):
-        pulumi.set(self, "patch", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def rebuild(self) -> pulumi.Input[Optional[_builtins.int]]:
-        """
-        Raise it to erase the node and clone it anew.
-        """
-        return pulumi.get(self, "rebuild")
-
-    @rebuild.setter
-    def rebuild(self, value: pulumi.Input[Optional[_builtins.int]]):
-        pulumi.set(self, "rebuild", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def restart(self) -> pulumi.Input[Optional[_builtins.int]]:
-        """
-        Raise it to restart K3s on the node and renew its certificates.
-        """
-        return pulumi.get(self, "restart")
-
-    @restart.setter
-    def restart(self, value: pulumi.Input[Optional[_builtins.int]]):
-        pulumi.set(self, "restart", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def taints(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
-        """
-        Taints beside the pool's.
-        """
-        return pulumi.get(self, "taints")
-
-    @taints.setter
-    def taints(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
-        pulumi.set(self, "taints", value)
-
-    @_builtins.property
-    @pulumi.getter(name="vmId")
-    def vm_id(self) -> pulumi.Input[Optional[_builtins.int]]:
-        """
-        Its VMID.
-        """
-        return pulumi.get(self, "vm_id")
-
-    @vm_id.setter
-    def vm_id(self, value: pulumi.Input[Optional[_builtins.int]]):
-        pulumi.set(self, "vm_id", value)
-
-
 class ExistingMachineArgsDict(TypedDict):
     """
     ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
@@ -1664,7 +1279,7 @@ class ExistingMachineArgsDict(TypedDict):
     """
     The name or address that SSH reaches it at.
     """
-    bastion: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
+    bastion: NotRequired[pulumi.Input[Optional['SSHHostArgsDict']]]
     """
     An SSH jump host.
     """
@@ -1705,7 +1320,7 @@ class ExistingMachineArgsDict(TypedDict):
 class ExistingMachineArgs:
     def __init__(__self__, *,
                  address: pulumi.Input[_builtins.str],
-                 bastion: pulumi.Input[Optional['BastionArgs']] = None,
+                 bastion: pulumi.Input[Optional['SSHHostArgs']] = None,
                  host_key: pulumi.Input[Optional[_builtins.str]] = None,
                  node_ip: pulumi.Input[Optional[_builtins.str]] = None,
                  node_ip6: pulumi.Input[Optional[_builtins.str]] = None,
@@ -1718,7 +1333,7 @@ class ExistingMachineArgs:
         ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
 
         :param pulumi.Input[_builtins.str] address: The name or address that SSH reaches it at.
-        :param pulumi.Input['BastionArgs'] bastion: An SSH jump host.
+        :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host.
         :param pulumi.Input[_builtins.str] host_key: Its public host key. Default: the one that it shows on first contact.
         :param pulumi.Input[_builtins.str] node_ip: Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
         :param pulumi.Input[_builtins.str] node_ip6: Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
@@ -1762,14 +1377,14 @@ class ExistingMachineArgs:
 
     @_builtins.property
     @pulumi.getter
-    def bastion(self) -> pulumi.Input[Optional['BastionArgs']]:
+    def bastion(self) -> pulumi.Input[Optional['SSHHostArgs']]:
         """
         An SSH jump host.
         """
         return pulumi.get(self, "bastion")
 
     @bastion.setter
-    def bastion(self, value: pulumi.Input[Optional['BastionArgs']]):
+    def bastion(self, value: pulumi.Input[Optional['SSHHostArgs']]):
         pulumi.set(self, "bastion", value)
 
     @_builtins.property
@@ -2112,7 +1727,7 @@ class LibvirtArgsDict(TypedDict):
     """
     Libvirt is a host that runs libvirt, and has virsh and curl.
     """
-    ssh: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
+    ssh: NotRequired[pulumi.Input[Optional['SSHHostArgsDict']]]
     """
     How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
     """
@@ -2124,12 +1739,12 @@ class LibvirtArgsDict(TypedDict):
 @pulumi.input_type
 class LibvirtArgs:
     def __init__(__self__, *,
-                 ssh: pulumi.Input[Optional['BastionArgs']] = None,
+                 ssh: pulumi.Input[Optional['SSHHostArgs']] = None,
                  uri: pulumi.Input[Optional[_builtins.str]] = None):
         """
         Libvirt is a host that runs libvirt, and has virsh and curl.
 
-        :param pulumi.Input['BastionArgs'] ssh: How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
+        :param pulumi.Input['SSHHostArgs'] ssh: How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
         :param pulumi.Input[_builtins.str] uri: The URI that virsh connects to on that host. Default: qemu:///system.
         """
         if ssh is not None:
@@ -2139,14 +1754,14 @@ class LibvirtArgs:
 
     @_builtins.property
     @pulumi.getter
-    def ssh(self) -> pulumi.Input[Optional['BastionArgs']]:
+    def ssh(self) -> pulumi.Input[Optional['SSHHostArgs']]:
         """
         How to log in to the host, as a member of its libvirt group. Default: it is the machine that runs Pulumi.
         """
         return pulumi.get(self, "ssh")
 
     @ssh.setter
-    def ssh(self, value: pulumi.Input[Optional['BastionArgs']]):
+    def ssh(self, value: pulumi.Input[Optional['SSHHostArgs']]):
         pulumi.set(self, "ssh", value)
 
     @_builtins.property
@@ -2200,7 +1815,7 @@ class LoginArgsDict(TypedDict):
     """
     Login is how to log in to existing machines.
     """
-    bastion: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
+    bastion: NotRequired[pulumi.Input[Optional['SSHHostArgsDict']]]
     """
     An SSH jump host.
     """
@@ -2228,7 +1843,7 @@ class LoginArgsDict(TypedDict):
 @pulumi.input_type
 class LoginArgs:
     def __init__(__self__, *,
-                 bastion: pulumi.Input[Optional['BastionArgs']] = None,
+                 bastion: pulumi.Input[Optional['SSHHostArgs']] = None,
                  password: pulumi.Input[Optional[_builtins.str]] = None,
                  port: pulumi.Input[Optional[_builtins.int]] = None,
                  private_key: pulumi.Input[Optional[_builtins.str]] = None,
@@ -2237,7 +1852,7 @@ class LoginArgs:
         """
         Login is how to log in to existing machines.
 
-        :param pulumi.Input['BastionArgs'] bastion: An SSH jump host.
+        :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host.
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
         :param pulumi.Input[_builtins.int] port: The SSH port. Default: 22.
         :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
@@ -2259,14 +1874,14 @@ class LoginArgs:
 
     @_builtins.property
     @pulumi.getter
-    def bastion(self) -> pulumi.Input[Optional['BastionArgs']]:
+    def bastion(self) -> pulumi.Input[Optional['SSHHostArgs']]:
         """
         An SSH jump host.
         """
         return pulumi.get(self, "bastion")
 
     @bastion.setter
-    def bastion(self, value: pulumi.Input[Optional['BastionArgs']]):
+    def bastion(self, value: pulumi.Input[Optional['SSHHostArgs']]):
         pulumi.set(self, "bastion", value)
 
     @_builtins.property
@@ -2348,7 +1963,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     clone: NotRequired[pulumi.Input[Optional['Clone']]]
     """
-    full or linked, for a Proxmox template. Default: full.
+    As a pool's, for a Proxmox template. Default: auto.
     """
     commands: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -2479,7 +2094,7 @@ class MachineSettingsArgs:
         :param pulumi.Input[_builtins.str] address: That NIC's address. Default: dhcp.
         :param pulumi.Input[_builtins.str] address6: That NIC's IPv6 address.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] authorized_keys: Public keys that can log in, beside the stack's own.
-        :param pulumi.Input['Clone'] clone: full or linked, for a Proxmox template. Default: full.
+        :param pulumi.Input['Clone'] clone: As a pool's, for a Proxmox template. Default: auto.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] commands: Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
         :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
@@ -2599,7 +2214,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def clone(self) -> pulumi.Input[Optional['Clone']]:
         """
-        full or linked, for a Proxmox template. Default: full.
+        As a pool's, for a Proxmox template. Default: auto.
         """
         return pulumi.get(self, "clone")
 
@@ -2961,7 +2576,7 @@ class NetworkArgsDict(TypedDict):
     """
     Network is a network that guests join.
     """
-    bastion: NotRequired[pulumi.Input[Optional['BastionArgsDict']]]
+    bastion: NotRequired[pulumi.Input[Optional['SSHHostArgsDict']]]
     """
     An SSH jump host, where this network cannot be reached directly.
     """
@@ -3005,7 +2620,7 @@ class NetworkArgsDict(TypedDict):
 @pulumi.input_type
 class NetworkArgs:
     def __init__(__self__, *,
-                 bastion: pulumi.Input[Optional['BastionArgs']] = None,
+                 bastion: pulumi.Input[Optional['SSHHostArgs']] = None,
                  bridge: pulumi.Input[Optional[_builtins.str]] = None,
                  cidr: pulumi.Input[Optional[_builtins.str]] = None,
                  cidr6: pulumi.Input[Optional[_builtins.str]] = None,
@@ -3018,7 +2633,7 @@ class NetworkArgs:
         """
         Network is a network that guests join.
 
-        :param pulumi.Input['BastionArgs'] bastion: An SSH jump host, where this network cannot be reached directly.
+        :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host, where this network cannot be reached directly.
         :param pulumi.Input[_builtins.str] bridge: The bridge, or on Proxmox the SDN network. Default: vmbr0.
         :param pulumi.Input[_builtins.str] cidr: Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
         :param pulumi.Input[_builtins.str] cidr6: Its IPv6 addresses, such as fd00:1::/64.
@@ -3052,14 +2667,14 @@ class NetworkArgs:
 
     @_builtins.property
     @pulumi.getter
-    def bastion(self) -> pulumi.Input[Optional['BastionArgs']]:
+    def bastion(self) -> pulumi.Input[Optional['SSHHostArgs']]:
         """
         An SSH jump host, where this network cannot be reached directly.
         """
         return pulumi.get(self, "bastion")
 
     @bastion.setter
-    def bastion(self, value: pulumi.Input[Optional['BastionArgs']]):
+    def bastion(self, value: pulumi.Input[Optional['SSHHostArgs']]):
         pulumi.set(self, "bastion", value)
 
     @_builtins.property
@@ -3171,6 +2786,260 @@ class NetworkArgs:
         pulumi.set(self, "vlan", value)
 
 
+class NodeOverrideArgsDict(TypedDict):
+    """
+    NodeOverride sets one node apart from its pool.
+    """
+    address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its address.
+    """
+    cores: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Its CPU cores.
+    """
+    datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The storage for its disk.
+    """
+    disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The size of its disk.
+    """
+    host: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The host that it is first placed on.
+    """
+    labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Labels beside the pool's.
+    """
+    memory: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its memory.
+    """
+    patch: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Raise it to upgrade the node's OS packages, rebooting if needed.
+    """
+    rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Raise it to erase the node and clone it anew.
+    """
+    restart: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Raise it to restart K3s on the node and renew its certificates.
+    """
+    taints: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Taints beside the pool's.
+    """
+    vm_id: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Its VMID.
+    """
+
+@pulumi.input_type
+class NodeOverrideArgs:
+    def __init__(__self__, *,
+                 address: pulumi.Input[Optional[_builtins.str]] = None,
+                 cores: pulumi.Input[Optional[_builtins.int]] = None,
+                 datastore: pulumi.Input[Optional[_builtins.str]] = None,
+                 disk: pulumi.Input[Optional[_builtins.str]] = None,
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
+                 labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 memory: pulumi.Input[Optional[_builtins.str]] = None,
+                 patch: pulumi.Input[Optional[_builtins.int]] = None,
+                 rebuild: pulumi.Input[Optional[_builtins.int]] = None,
+                 restart: pulumi.Input[Optional[_builtins.int]] = None,
+                 taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 vm_id: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        NodeOverride sets one node apart from its pool.
+
+        :param pulumi.Input[_builtins.str] address: Its address.
+        :param pulumi.Input[_builtins.int] cores: Its CPU cores.
+        :param pulumi.Input[_builtins.str] datastore: The storage for its disk.
+        :param pulumi.Input[_builtins.str] disk: The size of its disk.
+        :param pulumi.Input[_builtins.str] host: The host that it is first placed on.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels beside the pool's.
+        :param pulumi.Input[_builtins.str] memory: Its memory.
+        :param pulumi.Input[_builtins.int] patch: Raise it to upgrade the node's OS packages, rebooting if needed.
+        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the node and clone it anew.
+        :param pulumi.Input[_builtins.int] restart: Raise it to restart K3s on the node and renew its certificates.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Taints beside the pool's.
+        :param pulumi.Input[_builtins.int] vm_id: Its VMID.
+        """
+        if address is not None:
+            pulumi.set(__self__, "address", address)
+        if cores is not None:
+            pulumi.set(__self__, "cores", cores)
+        if datastore is not None:
+            pulumi.set(__self__, "datastore", datastore)
+        if disk is not None:
+            pulumi.set(__self__, "disk", disk)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
+        if labels is not None:
+            pulumi.set(__self__, "labels", labels)
+        if memory is not None:
+            pulumi.set(__self__, "memory", memory)
+        if patch is not None:
+            pulumi.set(__self__, "patch", patch)
+        if rebuild is not None:
+            pulumi.set(__self__, "rebuild", rebuild)
+        if restart is not None:
+            pulumi.set(__self__, "restart", restart)
+        if taints is not None:
+            pulumi.set(__self__, "taints", taints)
+        if vm_id is not None:
+            pulumi.set(__self__, "vm_id", vm_id)
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its address.
+        """
+        return pulumi.get(self, "address")
+
+    @address.setter
+    def address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "address", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def cores(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Its CPU cores.
+        """
+        return pulumi.get(self, "cores")
+
+    @cores.setter
+    def cores(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "cores", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The storage for its disk.
+        """
+        return pulumi.get(self, "datastore")
+
+    @datastore.setter
+    def datastore(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "datastore", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def disk(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The size of its disk.
+        """
+        return pulumi.get(self, "disk")
+
+    @disk.setter
+    def disk(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "disk", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The host that it is first placed on.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Labels beside the pool's.
+        """
+        return pulumi.get(self, "labels")
+
+    @labels.setter
+    def labels(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "labels", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def memory(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its memory.
+        """
+        return pulumi.get(self, "memory")
+
+    @memory.setter
+    def memory(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "memory", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def patch(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Raise it to upgrade the node's OS packages, rebooting if needed.
+        """
+        return pulumi.get(self, "patch")
+
+    @patch.setter
+    def patch(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "patch", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rebuild(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Raise it to erase the node and clone it anew.
+        """
+        return pulumi.get(self, "rebuild")
+
+    @rebuild.setter
+    def rebuild(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "rebuild", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def restart(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Raise it to restart K3s on the node and renew its certificates.
+        """
+        return pulumi.get(self, "restart")
+
+    @restart.setter
+    def restart(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "restart", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def taints(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Taints beside the pool's.
+        """
+        return pulumi.get(self, "taints")
+
+    @taints.setter
+    def taints(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "taints", value)
+
+    @_builtins.property
+    @pulumi.getter(name="vmId")
+    def vm_id(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Its VMID.
+        """
+        return pulumi.get(self, "vm_id")
+
+    @vm_id.setter
+    def vm_id(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "vm_id", value)
+
+
 class PoolArgsDict(TypedDict):
     """
     Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
@@ -3181,7 +3050,7 @@ class PoolArgsDict(TypedDict):
     """
     clone: NotRequired[pulumi.Input[Optional['Clone']]]
     """
-    full or linked, for new and rebuilt nodes. Default: full.
+    How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
     """
     config: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
     """
@@ -3388,7 +3257,7 @@ class PoolArgs:
         Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 
         :param pulumi.Input['Role'] role: server or agent.
-        :param pulumi.Input['Clone'] clone: full or linked, for new and rebuilt nodes. Default: full.
+        :param pulumi.Input['Clone'] clone: How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
         :param pulumi.Input[Mapping[str, Any]] config: K3s settings, by flag name. Each replaces the cluster's.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
         :param pulumi.Input[_builtins.int] count: The highest node number.
@@ -3527,7 +3396,7 @@ class PoolArgs:
     @pulumi.getter
     def clone(self) -> pulumi.Input[Optional['Clone']]:
         """
-        full or linked, for new and rebuilt nodes. Default: full.
+        How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
         """
         return pulumi.get(self, "clone")
 
@@ -4739,6 +4608,137 @@ class SSHArgs:
     @user.setter
     def user(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "user", value)
+
+
+class SSHHostArgsDict(TypedDict):
+    """
+    SSHHost is the login to a jump host, or to a libvirt host.
+    """
+    address: pulumi.Input[_builtins.str]
+    """
+    Its host name or address.
+    """
+    host_key: pulumi.Input[_builtins.str]
+    """
+    Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+    """
+    user: pulumi.Input[_builtins.str]
+    """
+    The user to log in as.
+    """
+    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That user's password, instead of a key.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Its SSH port. Default: 22.
+    """
+    private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    That user's private key, without a passphrase.
+    """
+
+@pulumi.input_type
+class SSHHostArgs:
+    def __init__(__self__, *,
+                 address: pulumi.Input[_builtins.str],
+                 host_key: pulumi.Input[_builtins.str],
+                 user: pulumi.Input[_builtins.str],
+                 password: pulumi.Input[Optional[_builtins.str]] = None,
+                 port: pulumi.Input[Optional[_builtins.int]] = None,
+                 private_key: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        SSHHost is the login to a jump host, or to a libvirt host.
+
+        :param pulumi.Input[_builtins.str] address: Its host name or address.
+        :param pulumi.Input[_builtins.str] host_key: Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+        :param pulumi.Input[_builtins.str] user: The user to log in as.
+        :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
+        :param pulumi.Input[_builtins.int] port: Its SSH port. Default: 22.
+        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
+        """
+        pulumi.set(__self__, "address", address)
+        pulumi.set(__self__, "host_key", host_key)
+        pulumi.set(__self__, "user", user)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if private_key is not None:
+            pulumi.set(__self__, "private_key", private_key)
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its host name or address.
+        """
+        return pulumi.get(self, "address")
+
+    @address.setter
+    def address(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "address", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostKey")
+    def host_key(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its public host key, as in /etc/ssh/ssh_host_ed25519_key.pub.
+        """
+        return pulumi.get(self, "host_key")
+
+    @host_key.setter
+    def host_key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "host_key", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> pulumi.Input[_builtins.str]:
+        """
+        The user to log in as.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "user", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That user's password, instead of a key.
+        """
+        return pulumi.get(self, "password")
+
+    @password.setter
+    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Its SSH port. Default: 22.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="privateKey")
+    def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        That user's private key, without a passphrase.
+        """
+        return pulumi.get(self, "private_key")
+
+    @private_key.setter
+    def private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "private_key", value)
 
 
 class SnapshotsArgsDict(TypedDict):

@@ -15,6 +15,7 @@ export const CNI = {
 export type CNI = (typeof CNI)[keyof typeof CNI];
 
 export const Clone = {
+    Auto: "auto",
     Full: "full",
     Linked: "linked",
 } as const;
