@@ -34,12 +34,12 @@ endif
 
 # The TypeScript example is type-checked and run by a test.
 npm:
-	command -v npm >/dev/null || { apt-get update; apt-get install --yes npm; }
+	command -v npm >/dev/null || ((EUID)) || { apt-get update; apt-get install --yes npm; }
 
 soak: npm
 	go test ./provider/internal/plan -seeds 2000
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
-	go test -C lab -v -timeout 4h -tags soak ./e2e -run 'MixedCluster|Libvirt|PlaybookAfterUp'
+	go test -C lab -v -p 1 -timeout 4h -tags soak . ./e2e -run 'MixedCluster|Libvirt|PlaybookAfterUp'
 	go test -C lab -v -timeout 4h -tags soak ./packagetest
 
 lint:

@@ -25,4 +25,6 @@ jobs:
       # The lab takes the CLI that is on PATH, and the runner's own is of any version.
       - uses: pulumi/actions@v6
         with: {pulumi-version: 3.277.0}
+      # For Ansible and the S3 server.
+      - uses: mamba-org/setup-micromamba@v2
       - run: sudo -E env "PATH=$PATH" .ci/run

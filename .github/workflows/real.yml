@@ -31,6 +31,7 @@ jobs:
         with: {go-version-file: go.mod, cache: false}
       - uses: pulumi/actions@v6
         with: {pulumi-version: 3.277.0}
+      - uses: mamba-org/setup-micromamba@v2
 
       # The versions are those of lab/plugins.go.
       - name: Download the plugins
