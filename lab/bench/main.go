@@ -80,5 +80,5 @@ func (b bench) inLab(ctx context.Context, use func(stack) error) error {
 		return err
 	}
 	defer l.Close()
-	return use(stack{l})
+	return use(stack{Lab: l})
 }

@@ -14,7 +14,11 @@ import (
 )
 
 // stack is the shipped stack lab, in a lab.
-type stack struct{ *lab.Lab }
+type stack struct {
+	*lab.Lab
+	// variable, if set, is added to Pulumi's environment.
+	variable string
+}
 
 type object = map[string]any
 
@@ -49,6 +53,7 @@ var (
 // pulumi times a command from its start to its exit.
 func (s stack) pulumi(ctx context.Context, args ...string) (timing, error) {
 	command := s.Command(ctx, "pulumi", slices.Concat(args, []string{"--non-interactive", "--color=never", "--suppress-outputs"})...)
+	command.Env = append(command.Env, strings.Fields(s.variable)...)
 	stdout, err := command.StdoutPipe()
 	if err != nil {
 		return timing{}, err

@@ -25,7 +25,11 @@ func (g *Graph) install(n *plan.Node, host Host, machine pulumix.Output[Host], o
 	if n.Existing != nil {
 		logins = guest.AddLogins
 	}
-	line, input := host.Launch(Download+logins+installScript, g.installValues(n, host))
+	source, values := stagedScript, g.installValues(n, host)
+	if !resolve.LocalMirror(g.Cluster) {
+		source, values["url"], values["images"] = Download, resolve.ReleaseURL(n.Version, g.Cluster.Mirror), flag(g.Cluster.Images)
+	}
+	line, input := host.Launch(source+logins+installScript, values)
 	command, err := remote.NewCommand(g.Scope.Ctx, g.Scope.Name(n.Name), &remote.CommandArgs{
 		Connection:             connection(host.Host, machine),
 		Create:                 pulumi.String(line),
@@ -46,8 +50,6 @@ func (g *Graph) installValues(n *plan.Node, host Host) shell.Values {
 	ssh := g.Cluster.SSH
 	values := shell.Values{
 		"version": string(n.Version),
-		"url":     resolve.ReleaseURL(n.Version, g.Cluster.Mirror),
-		"images":  flag(g.Cluster.Images),
 		"config":  toYAML(config),
 		"unit":    host.unit(),
 		"service": strings.ReplaceAll(serviceFile, "ROLE", string(n.Pool.Role)),
@@ -58,9 +60,6 @@ func (g *Graph) installValues(n *plan.Node, host Host) shell.Values {
 	}
 	if n.Existing == nil {
 		values["password"] = string(ssh.ConsolePassword)
-	}
-	if resolve.LocalMirror(g.Cluster) {
-		values["url"] = ""
 	}
 	for name, content := range n.ConfigFiles {
 		values[resolve.ConfigFolder+name] = content

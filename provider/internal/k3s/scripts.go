@@ -13,6 +13,8 @@ import (
 var Download shell.Script
 
 var (
+	//go:embed scripts/staged.sh
+	stagedScript shell.Script
 	//go:embed scripts/install.sh
 	installScript shell.Script
 	//go:embed scripts/state.sh

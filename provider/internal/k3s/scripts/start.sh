@@ -5,6 +5,14 @@ unit=${in[unit]} started=/var/lib/proxk3s/started
 rm -f "/run/systemd/system/$unit.service.d/leaving.conf"
 systemctl daemon-reload
 
+# Only a roll may take a node down.
+echo 'Unattended-Upgrade::Automatic-Reboot "false";' | put /etc/apt/apt.conf.d/99proxk3s 644
+# shellcheck disable=SC2016 # It is Perl.
+echo '$nrconf{override_rc}{qr(^k3s)} = 0;' | put /etc/needrestart/conf.d/proxk3s.conf 644
+# K3s makes only its default folder for snapshots.
+folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml)
+[[ -z $folder || -d $folder ]] || install -d -m 700 "$folder"
+
 if [[ $(cat "$epoch" 2>/dev/null || echo 0) != "${in[epoch]}" ]]; then
 	systemctl stop "$unit"
 	set_aside
