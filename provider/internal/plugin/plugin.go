@@ -32,10 +32,12 @@ type Settings struct {
 	Relay   *pve.Relay   `json:"relay,omitempty"`
 }
 
+var kinds = slices.Concat(template.Steps, vm.Steps, libvirt.Steps, existing.Steps, guest.Steps, machine.Steps, k3s.Steps)
+
 // Provider serves every kind of step.
 func Provider() p.Provider {
 	var client *pve.Client
-	provider := step.Provider(slices.Concat(template.Steps, vm.Steps, libvirt.Steps, existing.Steps, guest.Steps, machine.Steps, k3s.Steps), func(ctx context.Context, text []byte) error {
+	provider := step.Provider(kinds, func(ctx context.Context, text []byte) error {
 		var settings Settings
 		if err := json.Unmarshal(text, &settings); err != nil {
 			return err
