@@ -229,6 +229,10 @@ func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 			return fmt.Errorf("it has no vote in etcd: %s", message)
 		}
 		// Ready outlives a short restart, so only a heartbeat since then shows that the kubelet is back.
+		// A new Node has one in its status, seconds before it has a Lease. An unchanged status may not get one for minutes.
+		if node.reportedReadySince(started) {
+			return nil
+		}
 		lease, err := get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, leasesPath, name)
 		if err == nil && (lease == nil || lease.Spec.RenewTime.Before(started)) {
 			err = errors.New("its kubelet has not reported since the restart")

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
@@ -31,8 +32,14 @@ type kubeNode struct {
 		Taints []map[string]any
 	}
 	Status struct {
-		Conditions []struct{ Type, Status, Message string }
+		Conditions []nodeCondition
 	}
+}
+
+type nodeCondition struct {
+	Type, Status, Message string
+	// LastHeartbeatTime is by the node's own clock, and rounded down to the second.
+	LastHeartbeatTime time.Time
 }
 
 func (n *kubeNode) condition(name string) (status, message string) {
@@ -47,6 +54,12 @@ func (n *kubeNode) condition(name string) (status, message string) {
 func (n *kubeNode) ready() bool {
 	status, _ := n.condition("Ready")
 	return status == "True"
+}
+
+func (n *kubeNode) reportedReadySince(moment time.Time) bool {
+	return slices.ContainsFunc(n.Status.Conditions, func(c nodeCondition) bool {
+		return c.Type == "Ready" && c.Status == "True" && c.LastHeartbeatTime.After(moment)
+	})
 }
 
 // nodePatch is a JSON merge patch, in which nil removes a key.

@@ -3,6 +3,7 @@ package k3s
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,20 @@ func parse[T any](t *testing.T, text string) *T {
 	var object T
 	require.NoError(t, json.Unmarshal([]byte(text), &object))
 	return &object
+}
+
+func TestOnlyAFreshReadyCounts(t *testing.T) {
+	t.Parallel()
+	started := time.Date(2026, 1, 1, 0, 0, 10, 5e8, time.UTC)
+	for condition, want := range map[string]bool{
+		`"type": "Ready", "status": "True", "lastHeartbeatTime": "2026-01-01T00:00:11Z"`:       true,
+		`"type": "Ready", "status": "True", "lastHeartbeatTime": "2026-01-01T00:00:10Z"`:       false,
+		`"type": "Ready", "status": "True", "lastHeartbeatTime": null`:                         false,
+		`"type": "Ready", "status": "False", "lastHeartbeatTime": "2026-01-01T00:00:11Z"`:      false,
+		`"type": "EtcdIsVoter", "status": "True", "lastHeartbeatTime": "2026-01-01T00:00:11Z"`: false,
+	} {
+		assert.Equal(t, want, parse[kubeNode](t, `{"status": {"conditions": [{`+condition+`}]}}`).reportedReadySince(started), condition)
+	}
 }
 
 func TestNodePatches(t *testing.T) {

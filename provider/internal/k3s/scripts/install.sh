@@ -18,4 +18,5 @@ for file in "${!in[@]}"; do
 done
 printf %s "${in[config]}" | put /etc/rancher/k3s/config.yaml 600
 printf %s "${in[service]}" | put "/etc/systemd/system/${in[unit]}.service" 644
+systemctl daemon-reload
 echo "${in[version]}"

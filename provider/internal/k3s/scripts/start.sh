@@ -2,8 +2,10 @@
 # Starts K3s anew, unless it runs and was started for this roll. Prints when that was.
 alone
 unit=${in[unit]} started=/var/lib/proxk3s/started
-rm -f "/run/systemd/system/$unit.service.d/leaving.conf"
-systemctl daemon-reload
+if [[ -d /run/systemd/system/$unit.service.d ]]; then
+	rm -f "/run/systemd/system/$unit.service.d/leaving.conf"
+	systemctl daemon-reload
+fi
 
 # Only a roll may take a node down.
 echo 'Unattended-Upgrade::Automatic-Reboot "false";' | put /etc/apt/apt.conf.d/99proxk3s 644
