@@ -1,10 +1,10 @@
 <node>
 <domain type='test'>
   <name>laptop-worker-2</name>
-  <uuid>18106bee-60fa-86da-887a-5284386b9303</uuid>
+  <uuid>f8ea6abb-aad2-835a-926c-0a19d8cabe71</uuid>
   <description>Managed by Pulumi.</description>
   <metadata>
-    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="3ec661a56c5c5a92" name="laptop-worker-2" seed="627ed1d4e2d4aad731e9028663d4e0b9"/>
+    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="79023c48e30c2858" name="laptop-worker-2" seed="43a645be9be270b17e629303d39941cf"/>
   </metadata>
   <memory unit='KiB'>2097152</memory>
   <currentMemory unit='KiB'>2097152</currentMemory>
@@ -27,14 +27,14 @@
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type='file' device='disk'>
       <driver name='qemu' type='qcow2' discard='unmap'/>
-      <source file='/var/lib/libvirt/images/proxk3s_3ec661a56c5c5a92_laptop-worker-2_boot_1.qcow2'/>
+      <source file='/var/lib/libvirt/images/proxk3s_79023c48e30c2858_laptop-worker-2_boot_1.qcow2'/>
       <target dev='vda' bus='virtio'/>
       <boot order='1'/>
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </disk>
     <disk type='file' device='disk'>
       <driver name='qemu' type='raw'/>
-      <source file='/var/lib/libvirt/images/proxk3s_3ec661a56c5c5a92_laptop-worker-2_seed.iso'/>
+      <source file='/var/lib/libvirt/images/proxk3s_79023c48e30c2858_laptop-worker-2_seed.iso'/>
       <target dev='vdb' bus='virtio'/>
       <readonly/>
       <address type='pci' domain='0x0000' bus='0x04' slot='0x00' function='0x0'/>
@@ -118,10 +118,10 @@
 </domain>
 <domain type='test'>
   <name>laptop-worker-1</name>
-  <uuid>6b7fae0d-f56a-8421-b9e3-fcb4c64ac2e7</uuid>
+  <uuid>a1fb1c52-4b9a-8eeb-9ea7-0b4a25eae770</uuid>
   <description>Managed by Pulumi.</description>
   <metadata>
-    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="3ec661a56c5c5a92" name="laptop-worker-1" seed="63f4569ee4676eb1a98357ed31775c9d"/>
+    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="79023c48e30c2858" name="laptop-worker-1" seed="8fb9a30ba893af77ec0ccd18895ae47d"/>
   </metadata>
   <memory unit='KiB'>2097152</memory>
   <currentMemory unit='KiB'>2097152</currentMemory>
@@ -144,14 +144,14 @@
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type='file' device='disk'>
       <driver name='qemu' type='qcow2' discard='unmap'/>
-      <source file='/var/lib/libvirt/images/proxk3s_3ec661a56c5c5a92_laptop-worker-1_boot_1.qcow2'/>
+      <source file='/var/lib/libvirt/images/proxk3s_79023c48e30c2858_laptop-worker-1_boot_1.qcow2'/>
       <target dev='vda' bus='virtio'/>
       <boot order='1'/>
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </disk>
     <disk type='file' device='disk'>
       <driver name='qemu' type='raw'/>
-      <source file='/var/lib/libvirt/images/proxk3s_3ec661a56c5c5a92_laptop-worker-1_seed.iso'/>
+      <source file='/var/lib/libvirt/images/proxk3s_79023c48e30c2858_laptop-worker-1_seed.iso'/>
       <target dev='vdb' bus='virtio'/>
       <readonly/>
       <address type='pci' domain='0x0000' bus='0x04' slot='0x00' function='0x0'/>
@@ -235,10 +235,10 @@
 </domain>
 <domain type='test'>
   <name>laptop-server-1</name>
-  <uuid>c425f747-b74f-8782-bd73-5473ba17094a</uuid>
+  <uuid>91eb7920-b1fe-82f8-971a-31c673b8cfee</uuid>
   <description>Managed by Pulumi.</description>
   <metadata>
-    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="3ec661a56c5c5a92" name="laptop-server-1" seed="ac810d614c6b854948aa98af57b41bda"/>
+    <title xmlns="https://github.com/proxk3s/pulumi-proxk3s" owner="79023c48e30c2858" name="laptop-server-1" seed="c91e92c88eaacc7231c3c27821d0852b"/>
   </metadata>
   <memory unit='KiB'>2097152</memory>
   <currentMemory unit='KiB'>2097152</currentMemory>
@@ -261,14 +261,14 @@
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type='file' device='disk'>
       <driver name='qemu' type='qcow2' discard='unmap'/>
-      <source file='/var/lib/libvirt/images/proxk3s_3ec661a56c5c5a92_laptop-server-1_boot_1.qcow2'/>
+      <source file='/var/lib/libvirt/images/proxk3s_79023c48e30c2858_laptop-server-1_boot_1.qcow2'/>
       <target dev='vda' bus='virtio'/>
       <boot order='1'/>
       <address type='pci' domain='0x0000' bus='0x03' slot='0x00' function='0x0'/>
     </disk>
     <disk type='file' device='disk'>
       <driver name='qemu' type='raw'/>
-      <source file='/var/lib/libvirt/images/proxk3s_3ec661a56c5c5a92_laptop-server-1_seed.iso'/>
+      <source file='/var/lib/libvirt/images/proxk3s_79023c48e30c2858_laptop-server-1_seed.iso'/>
       <target dev='vdb' bus='virtio'/>
       <readonly/>
       <address type='pci' domain='0x0000' bus='0x04' slot='0x00' function='0x0'/>
