@@ -97,7 +97,7 @@ func recall(past *step.Past, stack spec.Stack, declared []resolve.Node, applied 
 			booted = vm.Recall(past, name, &was)
 		}
 		if len(booted.Addresses) > 0 {
-			was.Address = booted.Addresses[0]
+			was.Address, was.HostKey = booted.Addresses[0], booted.HostKey
 			login = shell.Host{Name: name, Address: was.Address, HostKey: booted.HostKey, User: was.Slot.User, PrivateKey: key, Bastion: bastionTo(stack, was.Address)}
 		}
 		if applied[name] = was; was.Born() && login.Name != "" {

@@ -64,6 +64,9 @@ func observe(ctx context.Context, hostName string, declared spec.Libvirt, owner 
 		case facts.Offline[hostName] && was.Born():
 			vm.Standing = plan.Unseen
 		case found.Standing == virsh.Free:
+			if _, elsewhere := facts.Domains[name]; !elsewhere {
+				facts.Domains[name] = plan.VM{Standing: plan.Free}
+			}
 			continue
 		case found.Standing == virsh.Ours:
 			vm.Standing, vm.Stopped = plan.Ours, !found.Running

@@ -17,6 +17,8 @@ type Facts struct {
 	Offline map[string]bool
 	// Domains says the same as VMs of the nodes on libvirt, by name.
 	Domains map[string]VM
+	// Strays are the machines with the owner's mark that are neither wanted nor applied.
+	Strays []VM
 	// Found has the existing machines that are to be taken into use, as far as they answered.
 	Found map[string]Found
 	// Leases has the address that DHCP has given each node by now.
@@ -77,6 +79,27 @@ type VM struct {
 	Occupant string
 	// Mark is the line in its notes that would make it the stack's.
 	Mark string
+	// OtherOwner says that a Foreign one bears the mark of another stack, or of one whose state is lost.
+	OtherOwner bool
+
+	// The rest is known only of one that is Ours.
+
+	// Name is the VM's or the domain's, and VMID is 0 on libvirt.
+	Name string
+	VMID int
+	// Record is nil on a machine that 0.1.0 marked.
+	Record *Record
+	// Incarnation is that of the boot disk, where the platform can tell without a record.
+	Incarnation int
+	// Datastore and Disk are where the boot disk is, and its size.
+	Datastore string
+	Disk      spec.GiB
+	// Disks are the data disks that the stack gave it, by name, without their mounts.
+	Disks map[string]spec.DataDisk
+	// OtherDisks are volumes that would go with the VM, though the stack did not make them.
+	OtherDisks []string
+	// Protected says that the platform would refuse to erase it.
+	Protected bool
 }
 
 // Standing is whose a VMID is.
@@ -84,11 +107,16 @@ type Standing int
 
 // The standings.
 const (
-	Free Standing = iota
+	// Unknown means that nobody has looked. Nothing is erased, founded or forgotten on the strength of it.
+	Unknown Standing = iota
+	// Free means that the platform was asked, and has no such machine.
+	Free
 	Ours
 	Foreign
 	// Unseen is a VM on a host that is offline.
 	Unseen
+	// Hidden is a VM that exists, but that the login may not look at.
+	Hidden
 )
 
 // Survey is how the running cluster is. It is taken only when nodes are about to be touched.

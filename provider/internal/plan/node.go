@@ -22,6 +22,10 @@ type Node struct {
 	// Stale is as Plan.Stale says.
 	Stale bool
 
+	// Record is what its machine is to carry, and Erasure why its present boot disk goes, if it does.
+	Record  Record
+	Erasure Erasure
+
 	Turn    Turn
 	Slot    Slot
 	Machine Machine
@@ -38,6 +42,14 @@ func newNode(declared resolve.Node, facts Facts) *Node {
 
 // Fresh says whether the node gets a new disk.
 func (n *Node) Fresh() bool { return n.Was.Slot == nil || n.Was.Slot.Incarnation != n.Slot.Incarnation }
+
+// Refits says whether the machine may be powered off for new hardware in this run, and is started if it is off.
+func (n *Node) Refits() bool {
+	if n.Fresh() || n.Was.Machine != nil {
+		return n.Fresh() || n.Was.Machine.Roll != n.Machine.Roll
+	}
+	return n.GoesDown() || !n.Was.InService()
+}
 
 // Replaced says whether the node gets a new disk in place of one that has been in use.
 func (n *Node) Replaced() bool { return n.Fresh() && n.Was.Born() }
@@ -82,7 +94,13 @@ func (n *Node) nextSlot(found Found) Slot {
 	}
 	slot := last
 	slot.Pin, slot.Rebuild = n.Own.Host, last.Rebuild.next(n.Pool.Rebuild, n.Own.Rebuild)
-	if slot.Rebuild.Raised > last.Rebuild.Raised || n.VM.Standing == Free || !n.Was.Born() {
+	if slot.Rebuild.Raised > last.Rebuild.Raised || n.VM.Standing == Free || n.VM.Standing == Unknown || !n.Was.Born() {
+		if n.VM.Standing == Ours {
+			n.Erasure = Unused
+		}
+		if n.VM.Standing == Ours && slot.Rebuild.Raised > last.Rebuild.Raised {
+			n.Erasure = Asked
+		}
 		slot.VMID, slot.Host, slot.Datastore, slot.Origin, slot.Found = n.VMID, n.Host, n.Datastore, n.origin(), found
 		if n.Existing == nil {
 			slot.User = n.User
@@ -214,6 +232,10 @@ func (n *Node) wantTurn(facts Facts, revision string, mustRoll bool) {
 	if mustRoll || n.Turn.Incarnation != last.Incarnation || n.Turn.Revision != last.Revision ||
 		n.Turn.Restart.Raised != last.Restart.Raised || n.Turn.Patch.Raised != last.Patch.Raised {
 		n.Turn.Roll++
+	}
+	n.Record = Record{
+		Node: n.Name, Pool: n.PoolName, Role: n.Pool.Role, Address: n.Address,
+		Incarnation: n.Slot.Incarnation, Origin: n.Slot.Origin, User: n.Slot.User, Rebuild: Rebuild{n.Pool.Rebuild, n.Own.Rebuild},
 	}
 	if n.Existing == nil {
 		n.Machine.Roll = n.Turn.Roll

@@ -153,6 +153,11 @@ func (w *world) facts() plan.Facts {
 	if m := w.vm(w.restored); m != nil && m.epoch > w.charter.Epoch {
 		facts.Restored = w.restored
 	}
+	for _, was := range w.applied {
+		if was.Slot != nil {
+			facts.VMs[was.Slot.VMID] = plan.VM{Standing: plan.Free}
+		}
+	}
 	for id, m := range w.vms {
 		vm := plan.VM{Standing: plan.Ours, Host: m.host, Stopped: m.stopped, Occupant: fmt.Sprintf("VM %d on %s", id, m.host)}
 		if w.offline[m.host] {
@@ -160,7 +165,7 @@ func (w *world) facts() plan.Facts {
 		}
 		facts.VMs[id] = vm
 	}
-	delete(facts.VMs, w.hidden)
+	facts.VMs[w.hidden] = plan.VM{Standing: plan.Free}
 	for id := range w.strange {
 		facts.VMs[id] = plan.VM{Standing: plan.Foreign, Host: "pve1", Occupant: fmt.Sprintf("VM %d stranger on pve1", id), Mark: "the-mark"}
 	}

@@ -39,6 +39,7 @@ func Observe(ctx context.Context, site pve.Site, owner string, claimed map[int]b
 			vm := plan.VM{Host: held.VM.Host, Occupant: held.Occupant(), Mark: title.Mark()}
 			switch {
 			case held.Standing == pve.Free:
+				vm.Standing = plan.Free
 			case held.Standing == pve.Offline:
 				vm.Standing = plan.Unseen
 			case held.Standing == pve.Ours, held.Standing == pve.Busy && isClaimed:

@@ -184,6 +184,8 @@ type Applied struct {
 	Machine *Machine
 	// Address is the one that its VM last had on its first NIC.
 	Address string
+	// HostKey is the one that its present disk is known by, if any is.
+	HostKey string
 	// Wipes says that an existing machine loses its volumes when it leaves.
 	Wipes bool
 	// Installed is the K3s release on its disk, which may have run.
