@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"fmt"
 	"maps"
 	"net"
 	"runtime"
@@ -10,21 +9,22 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 type clusterPlan struct {
 	*run
-	name  string
+	past  *step.Past
 	found *facts.Cluster
 	plan  facts.Outlook
 }
 
 // planCluster gathers the facts and makes the plan. It changes nothing.
-func (r *run) planCluster(name string) *clusterPlan {
-	ctx, past, before := r.ctx.Context(), r.state.Of(facts.ClusterToken, name), len(r.problems)
+func (r *run) planCluster(past *step.Past) *clusterPlan {
+	ctx, before := r.ctx.Context(), len(r.problems)
 	found, err := facts.Recall(past, r.stack)
-	p := &clusterPlan{run: r, name: name, found: found}
+	p := &clusterPlan{run: r, past: past, found: found}
 	if !r.note(err) || !r.note(found.Observe(ctx, r.proxmox)) || !r.note(p.noteRestore()) {
 		return p
 	}
@@ -45,26 +45,6 @@ func (r *run) planCluster(name string) *clusterPlan {
 	}
 	r.note(p.plan.Schedule(survey, func(node string) bool { return plan.Named(r.getenv(plan.EraseVariable), node) }))
 	return p
-}
-
-// noteRestore takes up what `proxk3s restore` has done, or is about to.
-func (p *clusterPlan) noteRestore() error {
-	found, name := p.found, p.getenv(k3s.RestoredVariable)
-	if found.Refound = p.getenv(k3s.RefoundVariable) != ""; found.Refound {
-		found.NoteLost(p.ctx.Context())
-	}
-	if name == "" {
-		return nil
-	}
-	seed, known := found.Known()[name]
-	if !known || !seed.Server {
-		return fmt.Errorf("%s names no server of this stack; unset it, and run `proxk3s restore`", k3s.RestoredVariable)
-	}
-	epoch, credentials, err := seed.Restored(p.ctx.Context(), found.Memory.Credentials)
-	if err == nil && epoch > found.Charter.Epoch {
-		found.Restored, found.Epoch, found.Memory.Credentials = name, epoch, credentials
-	}
-	return err
 }
 
 // concerned are the nodes whose health decides the order of work: all servers, and whatever is touched.

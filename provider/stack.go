@@ -34,7 +34,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	}
 	var cluster *clusterPlan
 	if run.stack.Cluster != nil {
-		cluster = run.planCluster(facts.ClusterName)
+		cluster = run.planCluster(run.state.Of(facts.ClusterToken, facts.ClusterName))
 	} else {
 		facts.RefuseWithoutCluster(run.state, &run.problems)
 	}
@@ -56,7 +56,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	var all roster
 	if cluster != nil {
 		component := &K3sCluster{}
-		scope, err := step.NewScope(ctx, facts.ClusterToken, cluster.name, component, after...)
+		scope, err := step.NewScope(ctx, facts.ClusterToken, facts.ClusterName, component, after...)
 		if err == nil {
 			all, err = cluster.register(scope, component)
 		}

@@ -171,26 +171,3 @@ func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) e
 	}
 	return err
 }
-
-func (f *Fleet) observeProxmox(ctx context.Context) (err error) {
-	for host, online := range f.Site.Inventory.Online {
-		f.Offline[host] = !online
-	}
-	claimed := map[int]bool{}
-	for _, n := range f.Declared {
-		claimed[n.VMID] = false
-	}
-	for _, was := range f.Applied {
-		if was.Slot != nil {
-			claimed[was.Slot.VMID] = true
-		}
-	}
-	delete(claimed, 0)
-	f.VMs, err = vm.Observe(ctx, f.Site, f.owner, claimed)
-	for name, was := range f.Applied {
-		if was.On(spec.PlatformProxmox) && was.Leased() && f.VMs[was.Slot.VMID].Standing == plan.Ours && !f.VMs[was.Slot.VMID].Stopped {
-			f.Leases[name] = vm.Lease(ctx, f.Site, was)
-		}
-	}
-	return err
-}

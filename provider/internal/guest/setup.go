@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
@@ -73,14 +74,14 @@ var setup = step.Kind[setupWant, setupUsing, step.None]{
 }
 
 // Setup registers the step that gives a running guest its disks, files, packages and scripts.
-func Setup(scope *step.Scope, n *plan.Node, host pulumix.Output[shell.Host], outfit Outfit) step.Step[step.None] {
+func Setup(scope *step.Scope, n *plan.Node, host pulumix.Output[shell.Host], outfit Outfit, opts ...pulumi.ResourceOption) step.Step[step.None] {
 	using := setupUsing{Outfit: outfit, Setup: n.Setup, Disks: n.Disks}
 	using.Setup.Files = nil // They are among the uploads.
 	want := setupWant{Roll: n.Turn.Roll, Edition: n.Turn.Setup.Number, Keys: outfit.Keys}
 	return setup.Register(scope, n.Name, want, pulumix.Apply(host, func(host shell.Host) setupUsing {
 		using.Host = host
 		return using
-	}))
+	}), opts...)
 }
 
 const setupTimeout = 2 * time.Hour

@@ -186,6 +186,8 @@ type Applied struct {
 	Address string
 	// HostKey is the one that its present disk is known by, if any is.
 	HostKey string
+	// Cloned says that state has a ProxmoxVE resource for its VM.
+	Cloned bool
 	// Wipes says that an existing machine loses its volumes when it leaves.
 	Wipes bool
 	// Installed is the K3s release on its disk, which may have run.
