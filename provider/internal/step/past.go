@@ -7,7 +7,6 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
 )
 
 // State is the stack's state as the run found it. It holds secrets in plain text, so never log it.
@@ -16,13 +15,13 @@ type State map[resource.URN]struct{ Outputs any }
 // ReadState asks the engine for the state of the stack that is running.
 func ReadState(ctx *pulumi.Context) (State, error) {
 	stack := fmt.Sprintf("%s/%s/%s", ctx.Organization(), ctx.Project(), ctx.Stack())
-	// A plain Invoke refuses results that hold secrets.
-	output := ctx.InvokeOutput("pulumi:pulumi:readStackResourceOutputs", pulumi.Map{"stackName": pulumi.String(stack)}, pulumi.MapOutput{}, pulumi.InvokeOutputOptions{})
-	result, err := internals.UnsafeAwaitOutput(ctx.Context(), output)
-	if err != nil {
+	// A plain Invoke refuses a result that holds a secret, and InvokeOutput drops one that holds an unknown
+	// value, as state does after --target or --continue-on-error. Here such a value reads as nil.
+	var result map[string]any
+	if _, err := ctx.InvokePackageRaw("pulumi:pulumi:readStackResourceOutputs", map[string]any{"stackName": stack}, &result, ""); err != nil {
 		return nil, fmt.Errorf("reading the state of %s: %w", stack, err)
 	}
-	read, err := convert[struct{ Outputs State }](result.Value)
+	read, err := convert[struct{ Outputs State }](result)
 	if err != nil || read.Outputs == nil {
 		// Going on as if the stack were new would found a second cluster.
 		return nil, fmt.Errorf("the engine did not give the state of %s; upgrade the Pulumi CLI", stack)
