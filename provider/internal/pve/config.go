@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,14 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 
 // IsTemplate says whether the VM has been converted.
 func (c Config) IsTemplate() bool { return c["template"] == "1" }
+
+// Protected says whether Proxmox refuses to delete the VM and its disks.
+func (c Config) Protected() bool { return c["protection"] == "1" }
+
+var macAddress = regexp.MustCompile(`(?i)[0-9a-f]{2}(:[0-9a-f]{2}){5}`)
+
+// MAC is the address of a NIC such as net0.
+func (c Config) MAC(nic string) string { return macAddress.FindString(c[nic]) }
 
 // HasAgent says whether the VM has the channel for a guest agent.
 func (c Config) HasAgent() bool {
@@ -90,6 +99,31 @@ func (c Config) Disk(slot string) (Disk, bool) {
 	options := c.Options(slot, "file")
 	datastore, volume, _ := strings.Cut(options["file"], ":")
 	return Disk{Slot: slot, Datastore: datastore, Volume: volume, GiB: gibibytes(options["size"])}, options["size"] != "" && options["media"] != "cdrom"
+}
+
+// Volume is the ID of the one in a slot.
+func (c Config) Volume(slot string) string { return c.Options(slot, "file")["file"] }
+
+var (
+	diskSlot = regexp.MustCompile(`^(ide|sata|scsi|virtio|efidisk|tpmstate|unused)\d+$`)
+	// A volume's owner is its folder on file storage, and part of its name elsewhere. A linked clone's base comes before both.
+	volumeOwner = regexp.MustCompile(`[:/](?:(\d+)/[^/]+|(?:vm|base)-(\d+)-[^/]*)$`)
+)
+
+// OwnedBy lists the slots whose disks Proxmox deletes with the VM, which has this VMID. A volume whose name
+// tells no owner is among them.
+func (c Config) OwnedBy(id int) (slots []string) {
+	for _, slot := range slices.Sorted(maps.Keys(c)) {
+		options := c.Options(slot, "file")
+		isVolume := strings.Contains(options["file"], ":") && !strings.HasPrefix(options["file"], "/")
+		if !diskSlot.MatchString(slot) || !isVolume || options["media"] == "cdrom" {
+			continue
+		}
+		if owner := volumeOwner.FindStringSubmatch(options["file"]); owner == nil || owner[1]+owner[2] == strconv.Itoa(id) {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
 }
 
 func gibibytes(size string) int {

@@ -59,7 +59,7 @@ func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
 		case "qemu", "lxc":
 			inventory.VMs[int(r.VMID)] = VM{
 				client: c, container: r.Type == "lxc",
-				ID: int(r.VMID), Host: r.Node, Name: r.Name, Pool: r.Pool, Stopped: r.Status != "running",
+				ID: int(r.VMID), Host: r.Node, Name: r.Name, Pool: r.Pool, Stopped: r.Status != "running", Template: r.Template == 1,
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package pve
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -42,13 +43,20 @@ const (
 // Holding is a title's VMID as it was found.
 type Holding struct {
 	Standing Standing
-	VM       VM
-	Config   Config
+	// Hidden says of a Foreign one that the login may not look, so that it may well be ours.
+	Hidden bool
+	VM     VM
+	Config Config
+}
+
+// Marked says whether the VM bears the mark of any stack.
+func (h Holding) Marked() bool {
+	return regexp.MustCompile(fmt.Sprintf(`proxk3s/\w+/%d/`, h.VM.ID)).MatchString(h.Config["description"])
 }
 
 // Occupant names the VM that has the VMID.
 func (h Holding) Occupant() string {
-	if h.VM.Host == "" {
+	if h.Hidden || h.VM.Host == "" {
 		return fmt.Sprintf("VM %d, which this login may not audit", h.VM.ID)
 	}
 	return strings.TrimSpace(fmt.Sprintf("VM %d %s", h.VM.ID, h.VM.Name)) + " on " + h.VM.Host
@@ -69,6 +77,8 @@ func (c *Client) Look(ctx context.Context, inventory *Inventory, title Title) (H
 			return Holding{Standing: Offline, VM: vm}, nil
 		case says(err, "does not exist"): // It was deleted or migrated just now.
 			return Holding{Standing: Busy, VM: vm}, nil
+		case Forbidden(err):
+			return Holding{Standing: Foreign, Hidden: true, VM: vm}, nil
 		case err != nil:
 			return Holding{}, err
 		case strings.Contains(config["description"], title.Mark()):
@@ -78,15 +88,38 @@ func (c *Client) Look(ctx context.Context, inventory *Inventory, title Title) (H
 		}
 		return Holding{Standing: Foreign, VM: vm, Config: config}, nil
 	}
-	holding := Holding{Standing: Foreign, VM: VM{ID: title.VMID}}
 	free, err := c.free(ctx, title.VMID)
 	if free {
-		holding.Standing = Free
+		return Holding{Standing: Free, VM: VM{ID: title.VMID}}, nil
 	}
+	return Holding{Standing: Foreign, Hidden: true, VM: VM{ID: title.VMID}}, err
+}
+
+const (
+	busyTimeout = 5 * time.Minute
+	lockTimeout = 30 * time.Minute
+)
+
+// LookPatiently is Look, but waits until a Busy VM shows whose it is.
+func (c *Client) LookPatiently(ctx context.Context, inventory *Inventory, title Title) (holding Holding, err error) {
+	err = poll.Until(ctx, busyTimeout, func(ctx context.Context) error {
+		if holding.Standing == Busy {
+			inventory, err = c.Inventory(ctx)
+		}
+		if err == nil {
+			holding, err = c.Look(ctx, inventory, title)
+		}
+		if err == nil && holding.Standing == Busy {
+			return holding.locked()
+		}
+		return poll.Final(err)
+	})
 	return holding, err
 }
 
-const lockTimeout = 30 * time.Minute
+func (h Holding) locked() error {
+	return fmt.Errorf("%s is locked (%s); wait for its task, or if none runs, run `qm unlock %d` there", h.Occupant(), h.Config["lock"], h.VM.ID)
+}
 
 // Settle is Look once no task holds the VM's lock, be it a backup or a clone that an interrupted run left going.
 func (c *Client) Settle(ctx context.Context, title Title) (holding Holding, err error) {
@@ -96,7 +129,7 @@ func (c *Client) Settle(ctx context.Context, title Title) (holding Holding, err 
 			holding, err = c.Look(ctx, inventory, title)
 		}
 		if err == nil && (holding.Standing == Busy || holding.Standing == Ours && holding.Config["lock"] != "") {
-			return fmt.Errorf("%s is locked (%s); if no task runs, run `qm unlock %d` there", holding.Occupant(), holding.Config["lock"], title.VMID)
+			return holding.locked()
 		}
 		return poll.Final(err)
 	})

@@ -25,7 +25,8 @@ type VM struct {
 	// Pool is its resource pool, if the login may audit that.
 	Pool string
 	// Stopped may be some seconds out of date.
-	Stopped bool
+	Stopped  bool
+	Template bool
 }
 
 // Create makes a VM, stopped.

@@ -22,12 +22,15 @@ func dataSlot(i int) string { return fmt.Sprint("virtio", i) }
 func dataDisks(config pve.Config) map[string]pve.Disk {
 	disks := map[string]pve.Disk{}
 	for i := range dataSlots {
-		serial := config.Options(dataSlot(i), "file")["serial"]
-		if disk, found := config.Disk(dataSlot(i)); found && strings.HasPrefix(serial, plan.Serial("")) {
-			disks[serial] = disk
+		if disk, found := config.Disk(dataSlot(i)); found && isDataDisk(config, disk.Slot) {
+			disks[config.Options(disk.Slot, "file")["serial"]] = disk
 		}
 	}
 	return disks
+}
+
+func isDataDisk(config pve.Config, slot string) bool {
+	return strings.HasPrefix(slot, "virtio") && strings.HasPrefix(config.Options(slot, "file")["serial"], plan.Serial(""))
 }
 
 // freeSlot spares the first, where a template may have its boot disk.
@@ -53,6 +56,12 @@ func fitDataDisks(config pve.Config, want map[string]spec.DataDisk, changes pve.
 	}
 }
 
+// These start the notes of the VMs that only hold disks for another.
+const (
+	keeperNotes = "Holds data disks during a rebuild."
+	donorNotes  = "Holds a new boot disk during a rebuild."
+)
+
 // keeperOf is the VM that holds another's data disks while that is rebuilt, since Proxmox deletes a VM
 // only with all the disks that it owns. Its VMID is far from those that people choose.
 func keeperOf(title pve.Title) pve.Title {
@@ -73,7 +82,7 @@ func park(ctx context.Context, title pve.Title) error {
 	keeper, err := client.Settle(ctx, keeperTitle)
 	if err == nil && keeper.Standing == pve.Free {
 		_, err = client.Create(ctx, held.VM.Host, keeperTitle.VMID, pve.Params{
-			"name": fmt.Sprint("disks-of-", title.VMID), "description": "Holds data disks during a rebuild.\n\n" + keeperTitle.Notes(),
+			"name": fmt.Sprint("disks-of-", title.VMID), "description": keeperNotes + "\n\n" + keeperTitle.Notes(),
 		})
 	}
 	if err == nil {

@@ -125,6 +125,8 @@ func (u guestUsing) await(ctx context.Context, vm pve.VM, nics []plan.NIC, hostK
 // keepHostKey is needed because a change of the network makes cloud-init see a new instance.
 const keepHostKey = `echo 'ssh_deletekeys: false' | put /etc/cloud/cloud.cfg.d/99-proxk3s.cfg 644`
 
+const hostKeyFile = "/etc/ssh/ssh_host_ed25519_key.pub"
+
 var errNoLease = errors.New("its first NIC has no address")
 
 // agentGrace is how long after SSH a template that is not ours may take to show that it has an agent.
@@ -160,7 +162,7 @@ func (p *pinning) try(ctx context.Context) error {
 func (p *pinning) read(ctx context.Context) (string, error) {
 	file, err := "", pve.ErrNoAgent
 	if p.source.Agent {
-		file, err = p.vm.ReadFile(ctx, "/etc/ssh/ssh_host_ed25519_key.pub")
+		file, err = p.vm.ReadFile(ctx, hostKeyFile)
 	}
 	// Some distributions' agents are set up to read no file.
 	mute := errors.Is(err, pve.ErrNoAgent) || err != nil && strings.Contains(err.Error(), "disabled")

@@ -21,6 +21,8 @@ import (
 // providerVersion must be said, as the SDK does not, and Pulumi would take the newest major version.
 const providerVersion = "6.18.1"
 
+const cloneToken = "proxmoxve:VM/virtualMachine:VirtualMachine"
+
 // frozen are the properties whose changes the provider must not act on. Ignoring "*", or all of cpu or
 // memory, would hand it back its own empty defaults, which it rejects.
 var frozen = strings.Fields(`agent cdrom clone description disks initialization name networkDevices nodeName onBoot
