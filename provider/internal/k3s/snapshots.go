@@ -14,6 +14,8 @@ import (
 
 const snapshotTimeout = 15 * time.Minute
 
+const readSnapshotScript shell.Script = `cat "$folder/${in[name]}"`
+
 // onOne does something once, on the first server that works.
 func (s Servers) onOne(ctx context.Context, patience time.Duration, do func(*session) error) error {
 	api := s.api()
@@ -82,5 +84,5 @@ func (h Host) Snapshots(ctx context.Context) (all []Snapshot, err error) {
 func (h Host) FetchSnapshot(ctx context.Context, name string, to io.Writer) error {
 	session := h.open()
 	defer session.Close()
-	return session.Fetch(ctx, snapshotsScript+`cat "$folder/${in[name]}"`, shell.Values{"name": name}, to)
+	return session.Fetch(ctx, snapshotsScript+readSnapshotScript, shell.Values{"name": name}, to)
 }
