@@ -114,10 +114,19 @@ func (u domainUsing) stock(ctx context.Context, host virsh.Host) (string, error)
 	return host.Stock(ctx, u.Claim.Title.Owner, u.Claim.Slot.Datastore, u.Image.URL, checksum)
 }
 
+// privateHostKey is given to the guest, so that not even the first contact is taken on trust.
+func privateHostKey(name string, incarnation int, key spec.Secret) spec.Secret {
+	return shell.DeriveKey(fmt.Sprint("host key ", name, incarnation, string(key)))
+}
+
+// HostKey is the one that a domain's disk was given. key is the stack's own SSH key.
+func HostKey(name string, incarnation int, key spec.Secret) string {
+	return shell.PublicKey(privateHostKey(name, incarnation, key))
+}
+
 func (u domainUsing) spec(want plan.Machine) virsh.Spec {
 	hardware := want.Hardware
-	// The guest is given its host key, so that not even the first contact is taken on trust.
-	hostKey := shell.DeriveKey(fmt.Sprint("host key ", u.Login.Name, want.Incarnation, string(u.Login.PrivateKey)))
+	hostKey := privateHostKey(u.Login.Name, want.Incarnation, u.Login.PrivateKey)
 	wanted := virsh.Spec{
 		Title: u.Claim.Title, Pool: u.Claim.Slot.Datastore, Incarnation: want.Incarnation, DNS: hardware.DNS,
 		Cores: hardware.Cores, MemoryMiB: int(hardware.Memory), DiskGiB: int(hardware.Disk), UEFI: hardware.UEFI, Autostart: want.Listing.OnBoot,
@@ -182,4 +191,11 @@ func Recall(past *step.Past, name string, applied *plan.Applied) (booted guest.B
 		applied.Machine, booted = &last.Want, last.Got
 	}
 	return booted, host
+}
+
+// Names lists the nodes of which state has a claim or a domain.
+func Names(past *step.Past) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(claim.All(past))), maps.Keys(domain.All(past)))
+	slices.Sort(names)
+	return slices.Compact(names)
 }

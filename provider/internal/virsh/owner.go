@@ -3,7 +3,6 @@ package virsh
 import (
 	"context"
 	"crypto/sha256"
-	_ "embed"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -53,13 +52,23 @@ type mark struct {
 	Seed string `xml:"seed,attr"`
 }
 
-func markOf(domain *libvirtxml.Domain) mark {
-	var metadata struct{ Mark mark }
-	if domain.Metadata == nil || xml.Unmarshal([]byte("<metadata>"+domain.Metadata.XML+"</metadata>"), &metadata) != nil {
-		return mark{}
-	}
-	return metadata.Mark
+// recordSpace is the record's own, since libvirt keeps and replaces one element for each namespace.
+const recordSpace = "https://github.com/proxk3s/pulumi-proxk3s/record"
+
+// metadata is this package's part of a domain's.
+type metadata struct {
+	Mark   mark
+	Record string `xml:"https://github.com/proxk3s/pulumi-proxk3s/record record"`
 }
+
+func metadataOf(domain *libvirtxml.Domain) (m metadata) {
+	if domain.Metadata == nil || xml.Unmarshal([]byte("<metadata>"+domain.Metadata.XML+"</metadata>"), &m) != nil {
+		return metadata{}
+	}
+	return m
+}
+
+func markOf(domain *libvirtxml.Domain) mark { return metadataOf(domain).Mark }
 
 // Standing is what has become of a title's name.
 type Standing int
@@ -73,12 +82,6 @@ const (
 	// Foreign means that it does not.
 	Foreign
 )
-
-// Domain is a title's name as it was found.
-type Domain struct {
-	Standing Standing
-	Running  bool
-}
 
 // found is a domain that exists. Where there is none, it is nil.
 type found struct {
@@ -105,52 +108,23 @@ func (f *found) standing(title Title) Standing {
 	return Foreign
 }
 
-//go:embed scripts/look.sh
-var lookScript shell.Script
-
-// Look finds what has become of each name.
-func (h Host) Look(ctx context.Context, owner string, names []string) (map[string]Domain, error) {
-	all, err := h.find(ctx, names...)
-	if err != nil {
-		return nil, err
-	}
-	domains := map[string]Domain{}
-	for _, name := range names {
-		domains[name] = Domain{Standing: all[name].standing(Title{owner, name}), Running: all[name].is(running)}
-	}
-	return domains, nil
-}
-
-func (h Host) find(ctx context.Context, names ...string) (map[string]*found, error) {
-	for _, name := range names {
-		if err := checkWord("the name", name); err != nil {
-			return nil, err
-		}
-	}
-	var result struct {
-		Found []*found `xml:"found"`
-	}
-	err := h.read(ctx, lookScript, shell.Values{"names": strings.Join(names, " ")}, &result)
-	all := map[string]*found{}
-	for _, domain := range result.Found {
-		all[domain.Definition.Name] = domain
-	}
-	return all, err
-}
+const findScript shell.Script = `describe_domain "${in[name]}"`
 
 // own returns the title's domain, or says why it cannot be worked on.
 func (h Host) own(ctx context.Context, title Title) (*found, error) {
-	all, err := h.find(ctx, title.Name)
-	if err != nil {
+	var result struct {
+		Found *found `xml:"found"`
+	}
+	if err := h.read(ctx, findScript, shell.Values{"name": title.Name}, &result); err != nil {
 		return nil, err
 	}
-	switch all[title.Name].standing(title) {
+	switch result.Found.standing(title) {
 	case Free:
 		return nil, fmt.Errorf("domain %s is gone; run `pulumi up` again to make it anew", title.Name)
 	case Foreign:
 		return nil, title.taken()
 	}
-	return all[title.Name], nil
+	return result.Found, nil
 }
 
 func (t Title) taken() error {

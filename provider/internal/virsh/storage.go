@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
@@ -16,16 +17,38 @@ import (
 
 const gib = 1 << 30
 
-func (t Title) prefix() string     { return "proxk3s_" + t.Owner + "_" + t.Name + "_" }
+func ownerPrefix(owner string) string { return "proxk3s_" + owner + "_" }
+
+func (t Title) prefix() string     { return ownerPrefix(t.Owner) + t.Name + "_" }
 func (t Title) dataPrefix() string { return t.prefix() + "data_" }
+func (t Title) bootName(incarnation int) string {
+	return fmt.Sprintf("%sboot_%d.qcow2", t.prefix(), incarnation)
+}
+func (t Title) dataName(serial string) string { return t.dataPrefix() + serial + ".qcow2" }
+func (t Title) seedName() string              { return t.prefix() + "seed.iso" }
+
+// incarnation is that of a boot volume, or of a snapshot's overlay on one. It is 0 for any other file.
+func (t Title) incarnation(file string) int {
+	number, named := strings.CutPrefix(stem(file), t.prefix()+"boot_")
+	incarnation, err := strconv.Atoi(number)
+	if !named || err != nil {
+		return 0
+	}
+	return incarnation
+}
 
 // survey is all that bears on one domain.
 type survey struct {
 	Capabilities libvirtxml.Caps `xml:"capabilities"`
 	Domain       *found          `xml:"found"`
+	storage
+}
+
+// storage is the part of a host's that was asked about.
+type storage struct {
 	// Pools are the active ones that hold files.
 	Pools []libvirtxml.StoragePool `xml:"pool"`
-	// Volumes are the title's, in any pool, and its base image.
+	// Volumes are a title's or an owner's, in any pool, and perhaps a base image.
 	Volumes []libvirtxml.StorageVolume `xml:"volume"`
 }
 
@@ -71,7 +94,7 @@ func (s survey) layOut(spec Spec) (layout, error) {
 	if err != nil {
 		return layout{}, err
 	}
-	boot, err := s.place(spec.Pool, fmt.Sprintf("%sboot_%d.qcow2", spec.Title.prefix(), spec.Incarnation), spec.DiskGiB)
+	boot, err := s.place(spec.Pool, spec.Title.bootName(spec.Incarnation), spec.DiskGiB)
 	if err == nil && boot.current == 0 {
 		boot.backing = path.Join(dir, spec.Base)
 		err = s.checkBase(boot)
@@ -79,9 +102,9 @@ func (s survey) layOut(spec Spec) (layout, error) {
 	if err != nil {
 		return layout{}, fmt.Errorf("the boot disk: %w", err)
 	}
-	l := layout{disks: []volume{boot}, seed: volume{pool: spec.Pool, path: path.Join(dir, spec.Title.prefix()+"seed.iso")}}
+	l := layout{disks: []volume{boot}, seed: volume{pool: spec.Pool, path: path.Join(dir, spec.Title.seedName())}}
 	for _, disk := range spec.Disks {
-		data, err := s.place(cmp.Or(disk.Pool, spec.Pool), spec.Title.dataPrefix()+disk.Serial+".qcow2", disk.GiB)
+		data, err := s.place(cmp.Or(disk.Pool, spec.Pool), spec.Title.dataName(disk.Serial), disk.GiB)
 		if err != nil {
 			return layout{}, fmt.Errorf("disk %s: %w", disk.Serial, err)
 		}
@@ -134,10 +157,7 @@ func stem(file string) string { return strings.TrimSuffix(path.Base(file), path.
 
 // disks returns the files that a domain has attached.
 func (f *found) disks() (files []string) {
-	if f == nil || f.Definition.Devices == nil {
-		return nil
-	}
-	for _, disk := range f.Definition.Devices.Disks {
+	for _, disk := range f.attached() {
 		if disk.Source != nil && disk.Source.File != nil {
 			files = append(files, disk.Source.File.File)
 		}

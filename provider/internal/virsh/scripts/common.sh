@@ -38,6 +38,21 @@ describe_domain() {
 	echo '</found>'
 }
 
+# describe_storage PREFIX NAME prints the pools, and the volumes with that prefix or that name.
+describe_storage() {
+	local pools pool names name
+	pools=$(pools)
+	for pool in $pools; do
+		virsh pool-dumpxml --pool "$pool"
+		names=$(volume_names "$pool")
+		while IFS= read -r name; do
+			if [[ $name == "$1"* || $name && $name == "$2" ]]; then
+				virsh vol-dumpxml --pool "$pool" --vol "$name"
+			fi
+		done <<<"$names"
+	done
+}
+
 # lock_images waits until no other script of this user's works on the owner's base images.
 lock_images() {
 	local lock=${TMPDIR:-/var/tmp}/proxk3s-$UID-${in[owner]}.lock

@@ -1,0 +1,132 @@
+package virsh
+
+import (
+	"context"
+	_ "embed"
+	"path"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+)
+
+// Domain is a title's name as it was found.
+type Domain struct {
+	Standing Standing
+	// OtherOwner says that a Foreign one has the mark of another owner.
+	OtherOwner bool
+	// RenamedTo is the name that the title's domain has been given by hand. It is Foreign until it has its own again.
+	RenamedTo string
+
+	// The rest is known only of one that is Ours.
+
+	Running bool
+	// Record is the text that its owner keeps in its metadata.
+	Record string
+	// Incarnation is that of its boot disk, or 0 if that was detached.
+	Incarnation int
+	// A disk has no pool and no size unless an active pool holds it.
+	Boot  Disk
+	Disks []Disk
+	// OtherDisks were attached by hand.
+	OtherDisks []string
+}
+
+//go:embed scripts/look.sh
+var lookScript shell.Script
+
+// Look finds what has become of each name, and adds the owner's other domains.
+func (h Host) Look(ctx context.Context, owner string, names []string) (map[string]Domain, error) {
+	var all struct {
+		Found []*found `xml:"found"`
+		storage
+	}
+	values := shell.Values{"owner": owner, "names": strings.Join(names, " "), "prefix": ownerPrefix(owner)}
+	if err := h.read(ctx, lookScript, values, &all); err != nil {
+		return nil, err
+	}
+	domains := map[string]Domain{}
+	for _, name := range names {
+		domains[name] = Domain{Standing: Free}
+	}
+	for _, f := range all.Found {
+		name := f.Definition.Name
+		domain := all.describe(f, Title{owner, name})
+		if _, asked := domains[name]; asked || domain.Standing == Ours {
+			domains[name] = domain
+		}
+	}
+	for _, f := range all.Found {
+		title := Title{owner, markOf(&f.Definition).Name}
+		if domain, asked := domains[title.Name]; asked && domain.Standing == Free && f.Definition.UUID == title.uuid() {
+			domains[title.Name] = Domain{Standing: Foreign, RenamedTo: f.Definition.Name}
+		}
+	}
+	return domains, nil
+}
+
+// Find is Look for one title.
+func (h Host) Find(ctx context.Context, title Title) (Domain, error) {
+	s, err := h.survey(ctx, title, "")
+	return s.describe(s.Domain, title), err
+}
+
+func (s storage) describe(f *found, title Title) Domain {
+	domain := Domain{Standing: f.standing(title)}
+	if domain.Standing == Foreign {
+		owner := markOf(&f.Definition).Owner
+		domain.OtherOwner = owner != "" && owner != title.Owner
+	}
+	if domain.Standing != Ours {
+		return domain
+	}
+	domain.Running, domain.Record = f.is(running), metadataOf(&f.Definition).Record
+	for _, disk := range f.attached() {
+		switch source := sourceOf(disk); {
+		case domain.Incarnation == 0 && title.incarnation(source) > 0:
+			domain.Incarnation, domain.Boot = title.incarnation(source), s.measure(source, "")
+		case stem(source) == stem(title.dataName(disk.Serial)):
+			domain.Disks = append(domain.Disks, s.measure(source, disk.Serial))
+		case disk.Device == "disk" && path.Base(source) != title.seedName():
+			domain.OtherDisks = append(domain.OtherDisks, source)
+		}
+	}
+	return domain
+}
+
+func (s storage) measure(file, serial string) Disk {
+	disk := Disk{Serial: serial}
+	for _, pool := range s.Pools {
+		if pool.Target.Path == path.Dir(file) {
+			disk.Pool = pool.Name
+		}
+	}
+	for _, v := range s.Volumes {
+		if v.Target.Path == file {
+			disk.GiB = int(wholeGiB(v.Capacity.Value))
+		}
+	}
+	return disk
+}
+
+func (f *found) attached() []libvirtxml.DomainDisk {
+	if f == nil || f.Definition.Devices == nil {
+		return nil
+	}
+	return f.Definition.Devices.Disks
+}
+
+// sourceOf names what a disk is stored on, or else its device in the guest.
+func sourceOf(disk libvirtxml.DomainDisk) string {
+	switch source := disk.Source; {
+	case source == nil:
+	case source.File != nil:
+		return source.File.File
+	case source.Block != nil:
+		return source.Block.Dev
+	case source.Volume != nil:
+		return source.Volume.Pool + "/" + source.Volume.Volume
+	}
+	return disk.Target.Dev
+}
