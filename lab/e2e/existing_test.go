@@ -66,6 +66,15 @@ func TestExistingHosts(t *testing.T) {
 		printf '[Service]\nType=notify\nDelegate=yes\nKillMode=process\nTimeoutStartSec=0\nExecStart=/usr/local/bin/k3s server --cluster-init\n' >/etc/systemd/system/k3s.service
 		systemctl start --no-block k3s`)
 
+	s.then("a password waits for a pinned host key", func(s stack) {
+		key := strings.Join(strings.Fields(s.shell(pi, "cat /etc/ssh/ssh_host_ed25519_key.pub"))[:2], " ")
+		s.fails([]string{"preview"}, "machines.pi: has no hostKey", "hostKey: "+key)
+		s.fails(up, "hostKey: "+key)
+		s.says(s.proxk3s(1, "doctor"), "hostKey: "+key)
+		require.NotContains(s, s.shell(pi, "journalctl --quiet --unit=ssh"), "password for")
+		s.edit(edits{"cluster.pools.edge.machines.pi.hostKey": key})
+	})
+
 	s.then("hosts that cannot be nodes are refused, untouched", func(s stack) {
 		s.refuses(edits{
 			"cluster.pools.server.machines.twin": object{"address": "10.99.0.73"}, "cluster.pools.server.machines.old": object{"address": "10.99.0.74"},
@@ -79,7 +88,8 @@ func TestExistingHosts(t *testing.T) {
 
 	s.then("a cluster needs no Proxmox, and a Pi gets its memory cgroup", func(s stack) {
 		boots := []string{s.bootID(nuc), s.bootID(pi)}
-		s.says(s.up(), "pi has no hostKey", "nuc: install K3s at 10.99.0.71, found the cluster")
+		s.edit(edits{"cluster.pools.server.machines.nuc.hostKey": nil})
+		s.says(s.up(), "nuc has no hostKey", "nuc: install K3s at 10.99.0.71, found the cluster")
 		all := s.exportKubeconfig()
 		require.Equal(s, "node/nuc\nnode/pi", s.kubectl("get", "nodes", "--output=name"))
 		require.Equal(s, map[string]string{"nuc": "10.99.0.71", "pi": "10.99.0.72"}, all.NodeIPs)

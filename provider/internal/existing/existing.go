@@ -6,7 +6,9 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -133,7 +135,13 @@ func Pinned(declared shell.Host, slot plan.Slot) string {
 func Recall(past *step.Past, name string, applied *plan.Applied) (login shell.Host) {
 	if last := tenancy.Last(past, name); last != nil {
 		applied.Slot, applied.Machine = &last.Want.Slot, &plan.Machine{Incarnation: last.Want.Slot.Incarnation}
-		applied.Address, applied.Wipes, login = applied.Turn.Address, last.Want.Wipe, last.Want.Login
+		applied.Address, applied.Wipes, login = last.Want.Slot.Found.Address, last.Want.Wipe, last.Want.Login
+		if applied.Turn != nil {
+			applied.Address = applied.Turn.Address
+		}
 	}
 	return login
 }
+
+// Names lists the nodes of which state has a tenancy.
+func Names(past *step.Past) []string { return slices.Sorted(maps.Keys(tenancy.All(past))) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,11 +24,12 @@ const maxSkew = 30 * time.Second
 var ErrSilent = errors.New("it does not answer")
 
 // Inspect asks a machine whether it can be a node. It changes nothing. One that was made a moment ago
-// is given some patience. What it lacks is returned as a spec.Problems.
-func Inspect(ctx context.Context, n resolve.Node, owner string, patience time.Duration) (plan.Found, error) {
+// is given some patience. What it lacks is returned as a spec.Problems. pinned are the host keys that earlier runs knew it by.
+func Inspect(ctx context.Context, n resolve.Node, owner string, patience time.Duration, pinned ...string) (plan.Found, error) {
 	session := guest.Login(n, "").Session()
 	defer session.Close()
 	answered := false
+	var refusal spec.Problems
 	greet := func(ctx context.Context) (err error) {
 		key, err := session.ScanKey(ctx)
 		if answered = err == nil; !answered {
@@ -36,12 +38,20 @@ func Inspect(ctx context.Context, n resolve.Node, owner string, patience time.Du
 		if n.Existing.HostKey == "" {
 			session.HostKey = key
 		}
+		if n.Existing.HostKey == "" && hasPassword(session.Host) && !slices.Contains(pinned, key) {
+			refusal.Add(n.ExistingPath(), "has no hostKey, and a password goes only to a host whose key is pinned. It shows the key below; "+
+				"if `cat /etc/ssh/ssh_host_*_key.pub` on the machine lists that, add this line beside its address:\nhostKey: %s", key)
+			return nil
+		}
 		_, err = session.Booted(ctx)
 		return err
 	}
 	err := greet(ctx)
 	if err != nil && patience > 0 {
 		err = poll.Until(ctx, patience, greet)
+	}
+	if len(refusal) > 0 {
+		return plan.Found{}, refusal
 	}
 	if err != nil && answered {
 		err = fmt.Errorf("%w; %s", err, loginRemedy(err))
