@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab"
@@ -24,7 +23,7 @@ const (
 // passphrase guards nothing: the keys in a saved state are those of a lab that is gone.
 const passphrase = "saved"
 
-func TestSavedStatesPreviewNoChange(t *testing.T) {
+func TestSavedStatesTouchNoNode(t *testing.T) {
 	lab.RequireRoot(t)
 	shipped, _ := filepath.Glob(checkout + "stacks/Pulumi.*.yaml")
 	require.NotEmpty(t, shipped)
@@ -50,19 +49,11 @@ func previewSaved(t *testing.T, dir string) {
 	}
 	s.importState(filepath.Join(dir, stateFile))
 
-	var preview struct {
-		Steps []struct {
-			Op, URN      string
-			DetailedDiff map[string]any
-		}
-	}
-	require.NoError(t, json.Unmarshal(s.pulumi(nil, "preview", "--json", "--show-sames"), &preview))
-	require.NotEmpty(t, preview.Steps)
-	for _, step := range preview.Steps {
-		// A provider takes the token and CA of this lab, and a newer version, in place. A step that is updated runs again.
-		harmless := step.Op == "same" || step.Op == "update" && strings.Contains(step.URN, "pulumi:providers:")
-		assert.True(t, harmless, "%s %s %v", step.Op, step.URN, step.DetailedDiff)
-	}
+	// No guest is there. Without a route, a connection to one fails at once, while the lab's own addresses still answer.
+	_, err := s.Output(s.Context(), "ip", "route", "flush", "table", "main")
+	require.NoError(t, err)
+
+	require.Empty(t, s.preview().harms(filepath.Base(filepath.Dir(dir))))
 }
 
 func (s *stack) importState(path string) {
