@@ -50,9 +50,6 @@ func (l *Lab) makeEnvironment() error {
 		filepath.Join(bin, "pulumi"):  l.parts.Pulumi,
 		filepath.Join(bin, "kubectl"): filepath.Join(l.parts.Kubernetes, "kubectl"),
 	}
-	if !l.options.Bare {
-		links[filepath.Join(bin, "proxk3s")] = l.parts.cli
-	}
 	for _, plugin := range plugins {
 		links[plugin.installedIn(home)] = l.parts.find(plugin)
 		// Pulumi warns of plugins on PATH, but prefers them, so one that is there has to be shadowed.

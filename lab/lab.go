@@ -43,6 +43,9 @@ type Options struct {
 	// FromSource keeps the checkout's Pulumi.yaml, so that Pulumi compiles the program and its
 	// plugin on every run, as it does for users.
 	FromSource bool
+	// Release is a version of proxk3s, built from the checkout's history, that runs until Upgrade. The stack files
+	// and the token's privileges are that version's. It does not go with FromSource.
+	Release string
 	// Bare leaves out the product: nothing of it is compiled, and the project directory is empty.
 	Bare bool
 	// Progress is told of installations, slow steps and crashed guests. It must be safe for
@@ -198,7 +201,7 @@ func (l *Lab) startProxmox() (err error) {
 	}
 
 	// Following the documentation to the letter is what proves its privileges to be enough.
-	guide, err := os.ReadFile(filepath.Join(l.parts.checkout, "docs", "proxmox.md"))
+	guide, err := os.ReadFile(filepath.Join(l.parts.first.source, "docs", "proxmox.md"))
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,8 @@ type parts struct {
 	k3s, standIn string
 	// realK3s is nil unless it takes the place of the lab's k3s.
 	realK3s mirror.K3sReleases
-	// The product's executables.
-	program, plugin, cli string
+	// today is the checkout's product, and first the one that the lab starts with.
+	today, first product
 }
 
 // Prepare installs and compiles all that Start needs, and starts nothing.
@@ -44,6 +44,7 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 			return p, fmt.Errorf("reading $LAB_K3S: %w", err)
 		}
 	}
+	p.today.source = p.checkout
 	progress := options.progress()
 
 	type target struct {
@@ -56,10 +57,7 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 	}
 	if !options.Bare {
 		targets = append(targets,
-			target{&p.program, tools.Program{Name: "program", Dir: "."}},
-			target{&p.plugin, tools.Program{Name: "pulumi-resource-proxk3s", Dir: "provider/cmd/pulumi-resource-proxk3s"}},
-			target{&p.cli, tools.Program{Name: "proxk3s", Dir: "provider/cmd/proxk3s"}},
-		)
+			target{&p.today.program, productPrograms[0]}, target{&p.today.plugin, productPrograms[1]}, target{&p.today.cli, productPrograms[2]})
 	}
 	err = tools.Together(ctx,
 		func(ctx context.Context) (err error) {
@@ -81,6 +79,10 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 			return tools.Run(ctx, nil, "go", "mod", "download", "-C", p.checkout)
 		},
 	)
+	p.first = p.today
+	if err == nil && options.Release != "" {
+		p.first, err = buildRelease(ctx, p.checkout, options)
+	}
 	return p, err
 }
 

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,31 +27,24 @@ func (l *Lab) makeProject(ctx context.Context) error {
 			}
 		}
 	}
-	if err := os.CopyFS(filepath.Join(l.Dir, "stacks"), os.DirFS(filepath.Join(l.parts.checkout, "stacks"))); err != nil {
+	if err := os.CopyFS(filepath.Join(l.Dir, "stacks"), os.DirFS(filepath.Join(l.parts.first.source, "stacks"))); err != nil {
 		return err
 	}
-	project, err := os.ReadFile(filepath.Join(l.parts.checkout, "Pulumi.yaml"))
-	if err == nil && !l.options.FromSource {
-		project, err = l.usePrebuilt(project)
-	}
-	if err != nil {
-		return fmt.Errorf("reading Pulumi.yaml: %w", err)
-	}
-	if err := os.WriteFile(filepath.Join(l.Dir, "Pulumi.yaml"), project, 0o644); err != nil {
+	if err := l.use(l.parts.first); err != nil {
 		return err
 	}
 	return l.initStack(ctx, "lab")
 }
 
 // usePrebuilt edits a Pulumi.yaml to run executables instead of compiling them.
-func (l *Lab) usePrebuilt(source []byte) ([]byte, error) {
+func (p product) usePrebuilt(source []byte) ([]byte, error) {
 	type object = map[string]any
 	project := object{}
 	if err := yaml.Unmarshal(source, &project); err != nil {
 		return nil, err
 	}
-	project["runtime"] = object{"name": "go", "options": object{"binary": l.parts.program}}
-	project["plugins"] = object{"providers": []object{{"name": "proxk3s", "path": filepath.Dir(l.parts.plugin)}}}
+	project["runtime"] = object{"name": "go", "options": object{"binary": p.program}}
+	project["plugins"] = object{"providers": []object{{"name": "proxk3s", "path": filepath.Dir(p.plugin)}}}
 	return yaml.Marshal(project)
 }
 

@@ -1,27 +1,38 @@
 package lab
 
 import (
+	"errors"
 	"os"
 	"testing"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab/tools"
 )
 
 // RequireRoot skips a test that needs a lab when there can be none. Under CI=true it fails instead.
 func RequireRoot(t testing.TB) {
 	t.Helper()
-	switch {
-	case os.Geteuid() == 0:
-	case os.Getenv("CI") == "true":
-		t.Fatal(ErrNoRoot)
-	default:
-		t.Skip(ErrNoRoot)
+	if os.Geteuid() != 0 {
+		skip(t, ErrNoRoot)
 	}
 }
 
-// StartTest starts a lab that is closed when the test ends. It calls RequireRoot.
+func skip(t testing.TB, reason error) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// StartTest starts a lab that is closed when the test ends. It calls RequireRoot, and treats a release
+// that the checkout's history lacks in the same way.
 func StartTest(t testing.TB, options Options) *Lab {
 	t.Helper()
 	RequireRoot(t)
 	l, err := Start(t.Context(), options)
+	if errors.Is(err, tools.ErrNoCommit) {
+		skip(t, err)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ jobs:
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v5
-        with: {fetch-depth: 0, persist-credentials: false}
+        with: {fetch-depth: 0, persist-credentials: false} # The upgrade test builds a release from history.
       # What root leaves in Go's cache, the runner's user could not save.
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod, cache: false}

@@ -26,7 +26,7 @@ jobs:
             tests: -parallel 1 ./e2e -run ^Test(Lifecycle|SharedTemplate|GrowingAndShrinking|RollingAgents|Interruptions)$
     steps:
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        with: {fetch-depth: 0, persist-credentials: false} # The upgrade test builds a release from history.
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod, cache: false}
       - uses: pulumi/actions@v6

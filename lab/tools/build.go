@@ -49,16 +49,22 @@ func Build(ctx context.Context, program Program, progress io.Writer) (string, er
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	env := []string{"GOTMPDIR=" + scratch}
-	if program.Static {
-		env = append(env, "CGO_ENABLED=0")
-	}
 
 	slow := time.AfterFunc(5*time.Second, func() { fmt.Fprintf(progress, "lab: compiling %s\n", program.Name) })
 	defer slow.Stop()
-	if err := Run(ctx, env, "go", "build", "-C", program.Dir, "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", executable); err != nil {
-		return "", fmt.Errorf("compiling %s: %w", program.Name, err)
+	if err := program.compile(ctx, executable, "GOTMPDIR="+scratch); err != nil {
+		return "", err
 	}
 	built.Store(executable, true)
 	return executable, nil
+}
+
+func (p Program) compile(ctx context.Context, executable string, env ...string) error {
+	if p.Static {
+		env = append(env, "CGO_ENABLED=0")
+	}
+	if err := Run(ctx, env, "go", "build", "-C", p.Dir, "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", executable); err != nil {
+		return fmt.Errorf("compiling %s: %w", p.Name, err)
+	}
+	return nil
 }

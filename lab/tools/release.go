@@ -1,0 +1,51 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// ErrNoCommit says that a checkout lacks the history that a release is built from.
+var ErrNoCommit = errors.New("this checkout lacks that commit; run `git fetch --unshallow`, or use a full clone")
+
+// Release unpacks a commit of the checkout's history, and compiles programs whose Dir is relative to its top.
+// It returns the folder of that source, in which bin has the executables.
+func Release(ctx context.Context, checkout, commit string, programs []Program, progress io.Writer) (string, error) {
+	c, err := openCache(progress)
+	if err != nil {
+		return "", err
+	}
+	git := func(args ...string) error {
+		// The lab runs as root, and git distrusts a repository of another user's.
+		return Run(ctx, nil, "git", append([]string{"-c", "safe.directory=" + checkout, "-C", checkout}, args...)...)
+	}
+	return c.ensure(ctx, recipe{
+		name:  "release",
+		title: fmt.Sprintf("building commit %.7s", commit),
+		key:   fmt.Sprint(commit, programs),
+		build: func(ctx context.Context, dir string) error {
+			if err := git("cat-file", "-e", commit+"^{commit}"); err != nil {
+				return fmt.Errorf("%w (%w)", ErrNoCommit, err)
+			}
+			archive := filepath.Join(dir, "source.tar")
+			defer os.Remove(archive)
+			if err := git("archive", "--output", archive, commit); err != nil {
+				return err
+			}
+			if err := Run(ctx, nil, "tar", "--no-same-owner", "-C", dir, "-xf", archive); err != nil {
+				return err
+			}
+			for _, program := range programs {
+				program.Dir = filepath.Join(dir, program.Dir)
+				if err := program.compile(ctx, filepath.Join(dir, "bin", program.Name), "GOWORK=off"); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	})
+}
