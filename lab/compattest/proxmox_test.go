@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strconv"
 
 	"github.com/stretchr/testify/require"
@@ -28,7 +29,7 @@ func (s *stack) upOnProxmox(dir string) {
 	write(s.T, filepath.Join(dir, vmsFile), append(text, '\n'))
 }
 
-// restoreVMs makes them without disks, so they run with no guest.
+// restoreVMs makes them with blank disks, so they run with no guest.
 func (s *stack) restoreVMs(dir string) {
 	var vms []pve.VM
 	require.NoError(s, json.Unmarshal(read(s.T, filepath.Join(dir, vmsFile)), &vms))
@@ -37,11 +38,27 @@ func (s *stack) restoreVMs(dir string) {
 			_, err := s.PVE.Do("POST", "/nodes/"+vm.Host+"/qemu"+path, params)
 			require.NoError(s, err)
 		}
-		post("", pve.Params{"vmid": strconv.Itoa(vm.ID), "name": vm.Config["name"], "description": vm.Config["description"]})
+		params := pve.Params{"vmid": strconv.Itoa(vm.ID)}
+		for key, value := range vm.Config {
+			if key != "meta" && key != "template" {
+				params[key] = allocation(value)
+			}
+		}
+		post("", params)
 		if vm.Config["template"] == "1" {
 			post(fmt.Sprintf("/%d/template", vm.ID), nil)
 		} else {
 			post(fmt.Sprintf("/%d/status/start", vm.ID), nil)
 		}
 	}
+}
+
+var (
+	savedDisk  = regexp.MustCompile(`^([\w-]+):(?:vm|base)-\d+-disk-\d+(.*),size=(\d+)[GM](.*)$`)
+	savedDrive = regexp.MustCompile(`^([\w-]+):vm-\d+-cloudinit.*$`)
+)
+
+// allocation turns a setting that names a volume into one that makes it.
+func allocation(value string) string {
+	return savedDrive.ReplaceAllString(savedDisk.ReplaceAllString(value, "$1:$3$2$4"), "$1:cloudinit")
 }

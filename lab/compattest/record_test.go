@@ -19,16 +19,30 @@ type object = map[string]any
 
 // recordStack brings a shipped stack up, and saves in dir all that a preview of it needs.
 func recordStack(t *testing.T, shipped, dir string) {
-	require.NoError(t, os.RemoveAll(dir))
 	file := moveToLab(t, read(t, shipped))
-	s := newStack(t, filepath.Base(dir), file)
+	s := newRecording(t, dir, file)
 	if s.onLibvirt {
 		s.upOnLibvirt(dir)
 	} else {
 		s.upOnProxmox(dir)
 	}
 	write(t, filepath.Join(dir, stackFile), file)
-	write(t, filepath.Join(dir, stateFile), pack(t, s.pulumi(nil, "stack", "export")))
+	s.saveState(dir)
+}
+
+// newRecording empties dir. A version that has been released is recorded with its own code.
+func newRecording(t *testing.T, dir string, file []byte) *stack {
+	var options lab.Options
+	if lab.IsRelease(releaseOf(dir)) {
+		options.Release = releaseOf(dir)
+	}
+	s := newStack(t, options, filepath.Base(dir), file)
+	require.NoError(t, os.RemoveAll(dir))
+	return s
+}
+
+func (s *stack) saveState(dir string) {
+	write(s.T, filepath.Join(dir, stateFile), pack(s.T, s.pulumi(nil, "stack", "export")))
 }
 
 func (s *stack) up() { s.pulumi(nil, "up", "--yes", "--skip-preview", "--suppress-outputs") }

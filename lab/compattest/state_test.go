@@ -5,13 +5,16 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"io"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab"
+	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
 // The files of a saved stack, beside those of its platform.
@@ -27,40 +30,62 @@ func TestSavedStatesTouchNoNode(t *testing.T) {
 	lab.RequireRoot(t)
 	shipped, _ := filepath.Glob(checkout + "stacks/Pulumi.*.yaml")
 	require.NotEmpty(t, shipped)
+	recorders := map[string]func(t *testing.T, dir string){features: recordFeatures}
 	for _, path := range shipped {
-		name := strings.Split(filepath.Base(path), ".")[1]
+		recorders[strings.Split(filepath.Base(path), ".")[1]] = func(t *testing.T, dir string) { recordStack(t, path, dir) }
+	}
+	for _, name := range slices.Sorted(maps.Keys(recorders)) {
 		t.Run(name, func(t *testing.T) {
 			if *record {
-				t.Run("record", func(t *testing.T) { recordStack(t, path, filepath.Join(currentRelease(t), name)) })
+				t.Run("record", func(t *testing.T) { recorders[name](t, filepath.Join(currentRelease(t), name)) })
 			}
 			for _, dir := range saved(t, name) {
-				t.Run(filepath.Base(filepath.Dir(dir)), func(t *testing.T) { previewSaved(t, dir) })
+				t.Run(releaseOf(dir), func(t *testing.T) { previewSaved(t, dir) })
 			}
 		})
 	}
 }
 
+// releaseOf is the version whose folder holds a saved stack.
+func releaseOf(dir string) string { return filepath.Base(filepath.Dir(dir)) }
+
 func previewSaved(t *testing.T, dir string) {
-	s := newStack(t, filepath.Base(dir), read(t, filepath.Join(dir, stackFile)))
+	s := newStack(t, lab.Options{}, filepath.Base(dir), read(t, filepath.Join(dir, stackFile)))
+	state := unpack(t, filepath.Join(dir, stateFile))
+	if !s.onLibvirt && !s.StandsIn("proxmoxve") && !bytes.Contains(state, []byte(`"__defaults"`)) {
+		t.Skip("it was recorded with the stand-in for proxmoxve, and lacks the defaults that the real plugin expects")
+	}
 	if s.onLibvirt {
 		s.restoreDomains(dir)
 	} else {
 		s.restoreVMs(dir)
 	}
-	s.importState(filepath.Join(dir, stateFile))
+	s.importState(state)
 
 	// No guest is there. Without a route, a connection to one fails at once, while the lab's own addresses still answer.
 	_, err := s.Output(s.Context(), "ip", "route", "flush", "table", "main")
 	require.NoError(t, err)
 
-	require.Empty(t, s.preview().harms(filepath.Base(filepath.Dir(dir))))
+	require.Empty(t, s.preview().harms(releaseOf(dir)))
+
+	if s.name == features {
+		// The check can fail: it sees both the step and the plan's words for a real change.
+		require.NoError(t, s.EditStack(s.name, lab.Edits{"machines.web.cores": 7}))
+		require.Regexp(t, `(?s)update \S+:Guest::\S*web.*web: reboot`, strings.Join(s.preview().harms(releaseOf(dir)), "\n"))
+	}
 }
 
-func (s *stack) importState(path string) {
-	unpacked, err := gzip.NewReader(bytes.NewReader(read(s.T, path)))
-	require.NoError(s, err)
+func unpack(t *testing.T, path string) []byte {
+	unpacked, err := gzip.NewReader(bytes.NewReader(read(t, path)))
+	require.NoError(t, err)
+	text, err := io.ReadAll(unpacked)
+	require.NoError(t, err)
+	return text
+}
+
+func (s *stack) importState(saved []byte) {
 	var state object
-	require.NoError(s, json.NewDecoder(unpacked).Decode(&state))
+	require.NoError(s, json.Unmarshal(saved, &state))
 	if s.StandsIn("proxmoxve") {
 		dropDefaults(state)
 	}
@@ -96,13 +121,17 @@ type stack struct {
 	env       []string
 }
 
-func newStack(t *testing.T, name string, file []byte) *stack {
-	s := &stack{T: t, Lab: lab.StartTest(t, lab.Options{}), name: name, onLibvirt: bytes.Contains(file, []byte("k3s:libvirt"))}
+func newStack(t *testing.T, options lab.Options, name string, file []byte) *stack {
+	s := &stack{T: t, Lab: lab.StartTest(t, options), name: name, onLibvirt: bytes.Contains(file, []byte("k3s:libvirt"))}
 	s.env = []string{"PULUMI_BACKEND_URL=file://" + t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=" + passphrase, "GOGC=400"}
 	write(t, s.StackFile(name), file)
 	s.pulumi(nil, "stack", "init")
 	if !s.onLibvirt {
 		s.pulumi(strings.NewReader(s.Token), "config", "set", "--secret", "--path", "proxmox.apiToken")
+		_, err := s.PVE.Do("POST", "/cluster/mapping/pci", pve.Params{"id": "gpu", "map": "node=pve1,path=0000:01:00,id=10de:2204"})
+		require.NoError(t, err)
+	}
+	if !s.onLibvirt && name != features {
 		s.pulumi(bytes.NewReader(s.PVE.CACert()), "config", "set", "--plaintext", "--path", "proxmox.caCert")
 	}
 	return s
