@@ -1,11 +1,9 @@
 package e2e
 
 import (
-	"bufio"
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
@@ -40,7 +38,7 @@ func TestInterruptions(t *testing.T) {
 }
 
 func interruptedCreate(s stack, random *rand.Rand) {
-	s.interrupt(random, 85)
+	s.interrupt(random, 85, nth(4, `:Member (\S+) creating`))
 	s.create()
 }
 
@@ -60,25 +58,45 @@ func interruptedRoll(s stack, random *rand.Rand) {
 	s.Log(changes)
 	s.edit(changes)
 	s.witness(want, func() {
-		s.interrupt(random, lines)
+		s.interrupt(random, lines, nth(2, `:Member (\S+) updating`))
 		s.up()
 	})
 }
 
 func interruptedRemoval(s stack, random *rand.Rand) {
 	going := random.Perm(3)[:2]
+	want := effects{151 + going[0]: removed, 151 + going[1]: removed}
 	revert := s.edit(edits{"cluster.pools.server.skip": list{going[0] + 1, going[1] + 1}})
-	if random.IntN(3) == 0 {
-		s.Log("the edit is taken back halfway")
-		s.interrupt(random, 16)
-		revert()
-		s.up()
+	if random.IntN(3) > 0 {
+		s.witness(want, func() {
+			s.interrupt(random, 22, nth(2, `:Claim (\S+) deleting`))
+			s.up()
+		})
 		return
 	}
-	s.witness(effects{151 + going[0]: removed, 151 + going[1]: removed}, func() {
-		s.interrupt(random, 22)
+
+	s.Log("the edit is taken back halfway")
+	before := s.prints()
+	for id := range want {
+		s.shell(id, "touch /precious")
+	}
+	s.witness(want, func() {
+		s.interrupt(random, 16, nth(1, `^ *- +\S+ (\S+) deleting`))
+		kept := s.running()
+		revert()
 		s.up()
+		// How far the two had come decides what it takes to bring them back. No other node may be touched.
+		found := effectsBetween(before, s.prints())
+		for id := range want {
+			if kept[id] {
+				s.shell(id, "test -e /precious")
+			}
+			if want[id] = found[id]; found[id] == "" {
+				delete(want, id)
+			}
+		}
 	})
+	require.Len(s, s.prints(), len(before))
 }
 
 // converged requires one whole cluster, no VM beside its nodes, and nothing left to do.
@@ -89,8 +107,8 @@ func (s stack) converged() {
 }
 
 // interrupt runs up among lock timeouts and dropped SSH connections, and ends it, one way or another,
-// at one of the first lines of its progress.
-func (s stack) interrupt(random *rand.Rand, lines int) {
+// at one of the first lines of its progress, or at the latest when last matches one.
+func (s stack) interrupt(random *rand.Rand, lines int, last func(line string) bool) {
 	for _, path := range []string{"clone", "config", "status/start"} {
 		fault := pve.Fault{Path: "/nodes/*/qemu/*/" + path, Method: "POST", InTask: true, Error: pve.LockTimeout}
 		if random.IntN(3) == 0 {
@@ -98,40 +116,24 @@ func (s stack) interrupt(random *rand.Rand, lines int) {
 		}
 	}
 	stopAt, dropAt := 1+random.IntN(lines), 1+random.IntN(lines)
-	delay := time.Duration(random.IntN(1500)) * time.Millisecond
-	way := []string{
-		"kill -INT $0",                          // Ctrl-C, which lets running steps finish.
-		"kill -INT $0; sleep 0.2; kill -INT $0", // A second one, which does not.
-		"kill -KILL $0",                         // The plugins live on for a while.
-		"kill -KILL -$0",                        // A power cut.
-	}[random.IntN(4)]
-
-	script := `echo $$; exec pulumi "$@" --non-interactive --color=never 2>&1`
-	command := s.Command(s.Context(), "setsid", append([]string{"--wait", "sh", "-c", script, "sh"}, up...)...)
-	stdout, err := command.StdoutPipe()
-	require.NoError(s, err)
-	require.NoError(s, command.Start())
-	scanner := bufio.NewScanner(stdout)
-	require.True(s, scanner.Scan())
-	process := scanner.Text()
-
-	for line := 0; scanner.Scan(); {
-		if text := scanner.Text(); !strings.Contains(text, " cluster-") && !strings.Contains(text, " ubuntu-") {
-			continue
-		}
-		if line++; line == dropAt {
+	line := 0
+	cut := cut{delay: time.Duration(random.IntN(1500)) * time.Millisecond, way: ways[random.IntN(len(ways))], last: last}
+	cut.at = func(string) bool {
+		line++
+		if line == dropAt {
 			for id := range s.running() {
 				_ = s.Guests.DropSSH(s.Context(), id) // It may be going down just now.
 			}
 		}
-		if line == stopAt {
-			time.Sleep(delay)
-			s.Logf("%q, %s after:%s", way, delay, scanner.Text())
-			_, _ = s.Output(s.Context(), "sh", "-c", way, process) // It may have ended by itself.
-		}
+		return line >= stopAt
 	}
-	s.Logf("up ended with: %v", command.Wait())
-	s.pulumi("cancel", "--yes")
+	run := s.cutShort(cut, up...)
+	if !run.reached && run.err != nil && line >= dropAt {
+		s.Logf("the dropped connections ended up before its stop:\n%s", run.output)
+		run = s.cutShort(cut, up...)
+	}
+	require.True(s, run.reached, "up ended before its stop, with %v:\n%s", run.err, run.output)
+	require.Error(s, run.err, "up finished although it was stopped:\n%s", run.output)
 }
 
 func (s stack) running() map[int]bool {

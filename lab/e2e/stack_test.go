@@ -34,9 +34,11 @@ type stack struct {
 }
 
 // newStack starts a lab with the shipped stack lab, edited.
-func newStack(t *testing.T, changes edits) stack {
+func newStack(t *testing.T, changes edits) stack { return newStackIn(t, lab.Options{}, changes) }
+
+func newStackIn(t *testing.T, options lab.Options, changes edits) stack {
 	t.Parallel()
-	l := lab.StartTest(t, lab.Options{})
+	l := lab.StartTest(t, options)
 	t.Cleanup(func() { require.Empty(t, l.PVE.Violations(), "requests that do not fit Proxmox's schema") })
 	s := stack{T: t, Lab: l, name: "lab", transcript: &strings.Builder{}}
 	// A test that is going to fail should not take ten minutes about it.
