@@ -25,6 +25,8 @@ type cloning struct {
 	full    bool
 	target  *host
 	storage *storage // nil keeps each disk on its own
+	// contents are those of the snapshot that is cloned, if one is.
+	contents map[*volume]string
 }
 
 func (c *call) cloneVM() (any, error) {
@@ -59,7 +61,7 @@ func (k *cloning) check(source *vm) error {
 		k.checkPoolExists(),
 		failIf(elsewhere && k.storage != nil && !k.storage.shared, "can't clone to non-shared storage '%s'", k.params["storage"]),
 		k.checkUnlocked(source),
-		failIf(k.params.has("snapname"), "snapshot '%s' does not exist", k.params["snapname"]),
+		failIf(k.params.has("snapname") && source.snapshot(k.params["snapname"]) == nil, "snapshot '%s' does not exist", k.params["snapname"]),
 		failIf(!k.full && k.storage != nil, "parameter 'storage' not allowed for linked clones"),
 		failIf(!k.full && k.params.has("format"), "parameter 'format' not allowed for linked clones"),
 	}
@@ -93,6 +95,9 @@ func (k *cloning) run(t *task) error {
 	if err != nil {
 		return err
 	}
+	if snap := source.snapshot(k.params["snapname"]); snap != nil {
+		source, k.contents = &vm{id: source.id, host: source.host, config: snap.config}, snap.contents
+	}
 	// Until its first drive is copied, a clone has neither its name nor its description.
 	v := k.addVM(k.newID, k.host, Params{"lock": "clone", "description": " qmclone temporary file"})
 	before := slices.Clone(k.volumes)
@@ -119,8 +124,11 @@ func (k *cloning) copyDrives(t *task, source, v *vm) error {
 		if !a.volume.isCloudInit() && work() != nil {
 			break
 		}
-		vol := k.newVolume(a.volume)
-		if err := k.copyVolume(a.volume, vol); err != nil {
+		vol, from := k.newVolume(a.volume), *a.volume
+		if disk, held := k.contents[a.volume]; held {
+			from.disk = disk
+		}
+		if err := k.copyVolume(&from, vol); err != nil {
 			return err
 		}
 		config[a.key] = a.drive.backedBy(vol)
@@ -145,7 +153,7 @@ func (k *cloning) newVolume(source *volume) *volume {
 
 // newConfig is the source's, with an identity of its own.
 func (k *cloning) newConfig(source *vm) Params {
-	config := source.config.without("template")
+	config := source.config.without("template", "parent")
 	for key, value := range config {
 		switch family(key) {
 		case "unused":

@@ -132,7 +132,17 @@ func (u *update) apply(v *vm) error {
 			return err
 		}
 	}
-	return cmp.Or(u.applyPending(v), u.hotplugDisks(v))
+	return cmp.Or(u.applyPending(v), u.hotplugDisks(v), u.checkBootDiskStays(v))
+}
+
+// checkBootDiskStays fails an update that would unplug the disk of a running guest. The change stays pending all the same.
+func (u *update) checkBootDiskStays(v *vm) error {
+	for _, key := range slices.Concat(u.delete, u.set.keys()) {
+		if v.pending.has(key) && unplugsBootDisk(v.config, key, v.pending[key]) {
+			return badParam(key, "hotplug problem - can't unplug bootdisk '%s'", key)
+		}
+	}
+	return nil
 }
 
 func (u *update) deleteOption(v *vm, key string) error {
@@ -155,6 +165,9 @@ func (u *update) deleteOption(v *vm, key string) error {
 	if vol := u.volumeOn(v.host, parseDrive(old).file); erase && vol != nil && vol.owner == v.id {
 		if err := u.needSpace(vol.storage.name); err != nil {
 			return err
+		}
+		if v.snapshotHolds(vol) {
+			return fail("unable to delete '%s' - volume is still in use (snapshot?)", vol.id())
 		}
 		delete(v.config, key)
 		return u.free(vol)

@@ -91,6 +91,11 @@ type VM struct {
 	Config, Pending map[string]string
 	// Starts counts how often the VM was powered on, reboots included.
 	Starts int
+	// BootDisk tells the contents of the first disk in its boot order from any other, whatever the volume is named.
+	BootDisk string `json:"-"`
+	// FirewallRules and ACL, which names those with a role on the VM itself, are lost when it is deleted.
+	FirewallRules []Params `json:",omitempty"`
+	ACL           []string `json:",omitempty"`
 }
 
 // VM returns the VM with that ID, on whichever host it is.
@@ -101,7 +106,30 @@ func (s *Simulator) VM(id int) (VM, bool) {
 	if !ok {
 		return VM{}, false
 	}
-	return VM{id, v.host.Name, v.pool, s.status(v), maps.Clone(v.config), maps.Clone(v.pending), v.starts}, true
+	state := VM{
+		ID: id, Host: v.host.Name, Pool: v.pool, Status: s.status(v), Config: maps.Clone(v.config), Pending: maps.Clone(v.pending),
+		Starts: v.starts, FirewallRules: slices.Clone(v.rules),
+	}
+	if disks := s.bootVolumes(v); len(disks) > 0 {
+		state.BootDisk = disks[0].disk
+	}
+	for _, g := range s.access.grants {
+		if g.path == v.aclPath() {
+			state.ACL = append(state.ACL, g.who+" "+g.role)
+		}
+	}
+	return state, true
+}
+
+// AddFirewallRule gives a VM a rule, as its administrator would. No traffic is filtered.
+func (s *Simulator) AddFirewallRule(id int, rule Params) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v, ok := s.vms[id]
+	if ok {
+		v.rules = append(v.rules, maps.Clone(rule))
+	}
+	return failIf(!ok, "could not find VM %d", id)
 }
 
 // Snapshot has a line for each VM, volume and pool. Two are equal if nothing differs in those.

@@ -107,6 +107,9 @@ func (c *call) destroyVM() (any, error) {
 // remove deletes a VM with the volumes that it owns: those in its config, or all.
 func (s *Simulator) remove(v *vm, unreferencedToo bool) error {
 	errs := []error{s.applyPending(v)}
+	for _, snap := range v.snapshots {
+		errs = append(errs, s.dropContents(snap))
+	}
 	attached := s.attachments(v)
 	for _, vol := range slices.Clone(s.volumes) {
 		referenced := slices.ContainsFunc(attached, func(a attachment) bool { return a.volume == vol })

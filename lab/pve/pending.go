@@ -24,13 +24,23 @@ func (s *Simulator) applyPending(v *vm) error {
 			delete(v.config, key)
 		}
 		if file := parseDrive(value).file; isDrive(key) && file != parseDrive(old).file {
-			maps.DeleteFunc(v.config, func(key, unused string) bool { return family(key) == "unused" && unused == file })
 			if err := s.detach(v, parseDrive(old)); err != nil {
 				return err
 			}
 		}
 	}
+	// Proxmox drops the entry of an unused disk that is in a drive, whenever it writes the config.
+	for _, key := range v.config.keys() {
+		if file := parseDrive(v.config[key]).file; isDrive(key) {
+			maps.DeleteFunc(v.config, func(key, unused string) bool { return family(key) == "unused" && unused == file })
+		}
+	}
 	return nil
+}
+
+func unplugsBootDisk(config Params, key, value string) bool {
+	old := parseDrive(config[key])
+	return config.has(key) && isDisk(key, old) && slices.Contains(bootOrder(config), key) && old.file != parseDrive(value).file
 }
 
 func canHotplug(config Params, key, value string) bool {
@@ -63,7 +73,7 @@ func canHotplug(config Params, key, value string) bool {
 			return !slices.ContainsFunc([]string{"aio", "cache", "discard", "iothread", "queues", "ro", "ssd"},
 				func(option string) bool { return before.options[option] != after.options[option] })
 		}
-		return enabled("disk") && listed("scsi virtio", family(key))
+		return enabled("disk") && listed("scsi virtio", family(key)) && !unplugsBootDisk(config, key, value)
 	}
 	return listed(liveOptions, family(key))
 }

@@ -101,6 +101,8 @@ var routes = []route{
 	{"GET " + vmPath + "/config", onVM("VM.Audit"), (*call).readConfig},
 	{"GET " + vmPath + "/pending", onVM("VM.Audit"), (*call).readPending},
 	{"GET " + vmPath + "/snapshot", onVM("VM.Audit"), (*call).listSnapshots},
+	{"POST " + vmPath + "/snapshot", onVM("VM.Snapshot"), (*call).takeSnapshot},
+	{"DELETE " + vmPath + "/snapshot/{snapname}", onVM("VM.Snapshot"), (*call).deleteSnapshot},
 	{"PUT " + vmPath + "/config", mayConfigure, (*call).updateConfig},
 	{"POST " + vmPath + "/config", mayConfigure, (*call).updateConfigInTask},
 	{"PUT " + vmPath + "/resize", onVM("VM.Config.Disk"), (*call).resizeDisk},

@@ -28,6 +28,9 @@ type vm struct {
 	// pci holds the addresses of the host's devices that it was last started with.
 	pci    []string
 	starts int
+	// rules are those of its firewall, which are in a file beside its config.
+	rules     []Params
+	snapshots []*snapshot
 }
 
 // How long Proxmox waits for the lock on a VM's config file.
@@ -206,16 +209,8 @@ func (c *call) listVMs() (any, error) {
 	return list, nil
 }
 
-// listContainers and listSnapshots have none to list, as nothing here makes one.
+// listContainers has none to list, as nothing here makes one.
 func (c *call) listContainers() (any, error) { return []object{}, nil }
-
-func (c *call) listSnapshots() (any, error) {
-	v, err := c.loadVM()
-	if err != nil {
-		return nil, err
-	}
-	return []object{{"name": "current", "digest": v.digest(), "running": bit(c.running(v)), "description": "You are here!"}}, nil
-}
 
 func (c *call) vmStatus() (any, error) {
 	v, err := c.loadVM()
