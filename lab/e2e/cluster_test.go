@@ -32,7 +32,7 @@ const (
 type effects map[int]effect
 
 // fingerprint identifies a node's disk, its boot and its K3s process.
-type fingerprint struct{ uuid, boot, process string }
+type fingerprint struct{ disk, boot, process string }
 
 func (s stack) prints() map[int]fingerprint {
 	prints := map[int]fingerprint{}
@@ -41,7 +41,7 @@ func (s stack) prints() map[int]fingerprint {
 		if !exists {
 			continue
 		}
-		each := fingerprint{uuid: vm.Config["smbios1"]}
+		each := fingerprint{disk: vm.BootDisk}
 		if s.Guests.Running(id) {
 			each.boot, each.process, _ = strings.Cut(s.shell(id,
 				`cat /proc/sys/kernel/random/boot_id; systemctl show --value --property=InvocationID k3s k3s-agent`), "\n")
@@ -57,7 +57,7 @@ func effectsBetween(before, after map[int]fingerprint) effects {
 		switch now, exists := after[id]; {
 		case !exists:
 			found[id] = removed
-		case now.uuid != was.uuid:
+		case now.disk != was.disk:
 			found[id] = rebuilt
 		case now.boot != was.boot:
 			found[id] = rebooted

@@ -78,7 +78,7 @@ func TestFailures(t *testing.T) {
 		output := s.change(edits{
 			"cluster.pools.server.count": 4, "cluster.pools.server.skip": list{1}, "cluster.pools.worker.count": 3, "cluster.pools.worker.skip": list{1},
 		}, effects{154: added, 163: added}, "lab-server-1: remove from the cluster, VM 151 on pve1 is left behind")
-		s.says(output, "qm destroy 151", "qm destroy 161")
+		s.says(output, "qm shutdown 151", "qm shutdown 161")
 
 		require.NoError(s, s.PVE.SetOnline("pve1", true))
 		s.deleteVM(151)

@@ -126,24 +126,23 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 
 	// As the CSI driver does, with a volume that belongs to a VMID of its own.
 	const volume = "local-lvm:vm-9999-pvc-1"
-	attach := func(s stack) { s.byHand("POST", 161, "/config", pve.Params{"scsi1": volume + ",backup=0"}) }
 	s.then("a volume that the CSI driver attaches is no change", func(s stack) {
 		_, err := s.PVE.Do("POST", "/nodes/pve1/storage/local-lvm/content", pve.Params{"vmid": "9999", "filename": "vm-9999-pvc-1", "size": "1G"})
 		require.NoError(s, err)
-		attach(s)
+		s.byHand("POST", 161, "/config", pve.Params{"scsi1": volume + ",backup=0"})
 		s.up("--refresh")
 		s.settled()
 		s.says(s.vm(161).Config["scsi1"], volume)
 	})
 
-	s.then("a rebuild that is called off halfway gives the data disk back", func(s stack) {
-		s.shell(161, "mountpoint /var/lib/longhorn; echo precious >/var/lib/longhorn/replica")
+	s.then("a rebuild that is called off halfway leaves both disks", func(s stack) {
+		s.shell(161, "mountpoint /var/lib/longhorn; echo precious >/var/lib/longhorn/replica; echo too >/precious")
 		revert := s.edit(edits{"cluster.pools.worker.rebuild": 1})
-		s.PVE.Inject(pve.Fault{Method: "DELETE", Path: "/nodes/*/qemu/161", Error: "the disk is on fire"})
+		s.PVE.Inject(pve.Fault{Method: "POST", Path: "/nodes/*/qemu/161/config", Error: "the disk is on fire"})
 		s.fails(up, "the disk is on fire")
 		revert()
 		s.up()
-		require.Equal(s, "precious", s.shell(161, "cat /var/lib/longhorn/replica"))
+		require.Equal(s, "precious\ntoo", s.shell(161, "cat /var/lib/longhorn/replica /precious"))
 	})
 
 	s.then("an upgrade and a rebuild keep the data disk and the MAC addresses", func(s stack) {
@@ -153,11 +152,13 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 		require.Equal(s, before.Nodes, s.whole().Nodes)
 		s.says(s.shell(161, "cat /var/lib/longhorn/replica; df -h /var/lib/longhorn; k3s --version"), "precious", "2.0G", upgraded)
 		s.says(s.vm(161).Config["net1"], before.Nodes["lab-worker-1"].MACAddresses[1])
+		s.says(s.vm(161).Config["scsi1"], volume)
+		require.Subset(s, s.vm(161).Config, map[string]string{"bios": "ovmf", "machine": "q35"})
 	})
 
 	s.then("destroy takes the data disk, and leaves the driver's volume", func(s stack) {
-		attach(s)
 		s.pulumi(destroy...)
+		s.says(string(s.PVE.Snapshot()), volume)
 		_, err := s.PVE.Do("DELETE", "/nodes/pve1/storage/local-lvm/content/"+volume, nil)
 		require.NoError(s, err)
 		require.Equal(s, pristine, s.PVE.Snapshot())

@@ -98,13 +98,16 @@ func TestSharedTemplate(t *testing.T) {
 
 	s.then("linked clones keep the template from being rebuilt", func(s stack) {
 		s.refuses(edits{"templates.ubuntu.packages": list{"lab-hello"}}, "template 9000 cannot be rebuilt while VMs [151] are linked clones of it")
-		s.fails(destroy, "linked clones of template 9000")
+		s.fails(destroy, "linked clones of template 9000", "qm disk move VMID DISK OTHER-STORAGE --delete")
 	})
 
-	s.then("each stack destroys only its own", func(s stack) {
-		other(s).with("PROXMOX_VE_USERNAME=admin@pve", "PROXMOX_VE_PASSWORD=let-me-in-please", "PROXMOX_VE_INSECURE=true").pulumi(destroy...)
-		require.Equal(s, "1", s.vm(9000).Config["template"])
+	s.then("the advice frees the template, and each stack destroys only its own", func(s stack) {
+		disk := s.vm(151).BootDisk
+		s.byHand("POST", 151, "/move_disk", pve.Params{"disk": "scsi0", "storage": "local-lvm", "delete": "1"})
 		s.pulumi(destroy...)
+		require.Equal(s, disk, s.vm(151).BootDisk)
+		require.Equal(s, "lab-server-1", s.shell(151, "hostname"))
+		other(s).with("PROXMOX_VE_USERNAME=admin@pve", "PROXMOX_VE_PASSWORD=let-me-in-please", "PROXMOX_VE_INSECURE=true").pulumi(destroy...)
 		require.Equal(s, pristine, s.PVE.Snapshot())
 	})
 }

@@ -85,8 +85,7 @@ type Disk struct {
 
 // BootDisk is the first disk in the boot order, or else in the usual slots.
 func (c Config) BootDisk() (Disk, bool) {
-	slots := strings.Split(c.Options("boot", "legacy")["order"], ";")
-	for _, slot := range append(slots, c["bootdisk"], "scsi0", "virtio0", "sata0") {
+	for _, slot := range append(c.BootOrder(), c["bootdisk"], "scsi0", "virtio0", "sata0") {
 		if disk, found := c.Disk(slot); found {
 			return disk, true
 		}
@@ -101,11 +100,27 @@ func (c Config) Disk(slot string) (Disk, bool) {
 	return Disk{Slot: slot, Datastore: datastore, Volume: volume, GiB: gibibytes(options["size"])}, options["size"] != "" && options["media"] != "cdrom"
 }
 
+// BootOrder lists the slots that the VM boots from.
+func (c Config) BootOrder() []string {
+	return strings.FieldsFunc(c.Options("boot", "legacy")["order"], func(r rune) bool { return r == ';' })
+}
+
+// CloudInit is the slot of the cloud-init drive, if there is one.
+func (c Config) CloudInit() string {
+	for slot := range c {
+		if diskSlot.MatchString(slot) && c.Options(slot, "file")["media"] == "cdrom" && cloudInitVolume.MatchString(c.Volume(slot)) {
+			return slot
+		}
+	}
+	return ""
+}
+
 // Volume is the ID of the one in a slot.
 func (c Config) Volume(slot string) string { return c.Options(slot, "file")["file"] }
 
 var (
-	diskSlot = regexp.MustCompile(`^(ide|sata|scsi|virtio|efidisk|tpmstate|unused)\d+$`)
+	diskSlot        = regexp.MustCompile(`^(ide|sata|scsi|virtio|efidisk|tpmstate|unused)\d+$`)
+	cloudInitVolume = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.\w+)?$`)
 	// A volume's owner is its folder on file storage, and part of its name elsewhere. A linked clone's base comes before both.
 	volumeOwner = regexp.MustCompile(`[:/](?:(\d+)/[^/]+|(?:vm|base)-(\d+)-[^/]*)$`)
 )

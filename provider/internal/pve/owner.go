@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +20,15 @@ type Title struct {
 
 // Mark names the VMID too, since a clone made by hand inherits its source's notes.
 func (t Title) Mark() string { return fmt.Sprintf("proxk3s/%s/%d/", t.Owner, t.VMID) }
+
+// ParseMark is the inverse of Mark.
+func ParseMark(mark string) (title Title) {
+	if parts := strings.Split(mark, "/"); len(parts) > 2 {
+		title.Owner = parts[1]
+		title.VMID, _ = strconv.Atoi(parts[2])
+	}
+	return title
+}
 
 // Notes is the description to create the VM with.
 func (t Title) Notes() string { return "Managed by Pulumi. Keep this line: " + t.Mark() }
@@ -140,69 +150,20 @@ func (c *Client) Settle(ctx context.Context, title Title) (holding Holding, err 
 func (c *Client) Own(ctx context.Context, title Title) (Holding, error) {
 	holding, err := c.Settle(ctx, title)
 	if err == nil && holding.Standing != Ours {
-		err = holding.obstacle(title)
+		err = holding.Obstacle(title)
 	}
 	return holding, err
 }
 
-// Vacate deletes the title's VM, and fails unless the VMID is free afterwards.
-func (c *Client) Vacate(ctx context.Context, title Title) error {
-	holding, err := c.Delete(ctx, title, false)
-	if err == nil && holding.Standing != Free {
-		err = holding.obstacle(title)
-	}
-	return err
-}
-
-// RequireFree fails unless no VM has the title's VMID.
-func (c *Client) RequireFree(ctx context.Context, title Title) error {
-	free, err := c.free(ctx, title.VMID)
-	if err == nil && !free {
-		err = fmt.Errorf("VMID %d is taken, and that VM was not touched; choose another VMID", title.VMID)
-	}
-	return err
-}
-
-func (h Holding) obstacle(title Title) error {
-	switch h.Standing {
-	case Free:
+// Obstacle says why a VM that is not Ours cannot be worked on.
+func (h Holding) Obstacle(title Title) error {
+	switch {
+	case h.Standing == Free:
 		return fmt.Errorf("VM %d is gone; run `pulumi up` again to make it anew", title.VMID)
-	case Offline:
+	case h.Standing == Offline:
 		return fmt.Errorf("VM %d is on %s, which is offline; bring that host back", title.VMID, h.VM.Host)
+	case h.Hidden:
+		return fmt.Errorf("VM %d exists, but this login may not see whose it is; grant it VM.Audit on /vms/%[1]d, as in docs/proxmox.md", title.VMID)
 	}
-	return fmt.Errorf("%s is not this stack's, and was not touched; choose another VMID", h.Occupant())
-}
-
-// Delete deletes the title's VM with its disks, if it is ours and can be reached. It returns what is left.
-// Unless it is for good, the VMID stays in Proxmox's backup jobs, for the VM that will have it next.
-func (c *Client) Delete(ctx context.Context, title Title, forGood bool) (holding Holding, err error) {
-	// A task left going by an interrupted run may start or move the VM between these requests.
-	tries := 0
-	err = poll.Until(ctx, taskTimeout, func(ctx context.Context) error {
-		var err error
-		if holding, err = c.Settle(ctx, title); err != nil || holding.Standing != Ours {
-			return poll.Final(err)
-		}
-		if !holding.Config.IsTemplate() {
-			err = holding.VM.powerOff(ctx, "stop", nil)
-		}
-		if err == nil {
-			err = holding.VM.destroy(ctx, forGood)
-		}
-		if !forGood && (says(err, "purge parameter") || says(err, "replication")) {
-			forGood = true // Proxmox deletes a VM under HA or replication no other way.
-			return err
-		}
-		if tries++; tries < 3 && (says(err, "is running") || says(err, "is locked") || says(err, "does not exist")) {
-			return err
-		}
-		if says(err, "linked clone") {
-			err = fmt.Errorf("%w; remove or rebuild the VMs that are linked clones of template %d first", err, title.VMID)
-		}
-		if err == nil {
-			holding = Holding{Standing: Free}
-		}
-		return poll.Final(err)
-	})
-	return holding, err
+	return fmt.Errorf("%s is not this stack's, and was not touched; run `pulumi up` again, which says what to do", h.Occupant())
 }

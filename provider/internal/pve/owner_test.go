@@ -21,6 +21,7 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 		nextID           any
 		left             Standing
 		changes          []string
+		says             string
 	}{
 		"ours":            {kind: "qemu", configs: []any{ours}, forGood: true, changes: []string{stop, destroy + " purge=1"}},
 		"ours, to return": {kind: "qemu", configs: []any{ours}, changes: []string{stop, destroy + " purge=0"}},
@@ -32,15 +33,17 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 		"ours once its clone has ended": {kind: "qemu", configs: []any{object{"lock": "clone"}, ours}, changes: []string{stop, destroy + " purge=0"}},
 		"our template":                  {kind: "qemu", configs: []any{object{"description": title.Notes(), "template": 1}}, changes: []string{destroy + " purge=0"}},
 
-		"gone":                    {nextID: "101"},
-		"unmarked":                {kind: "qemu", configs: []any{object{}}, left: Foreign},
-		"a stranger's clone":      {kind: "qemu", configs: []any{object{"lock": "clone"}, object{}}, left: Foreign},
-		"a twin stack's":          {kind: "qemu", configs: []any{object{"description": Title{Owner: "abd", VMID: 101}.Notes()}}, left: Foreign},
-		"cloned from one of ours": {kind: "qemu", configs: []any{object{"description": Title{Owner: "abc", VMID: 1010}.Notes()}}, left: Foreign},
-		"a container":             {kind: "lxc", left: Foreign},
-		"hidden from this login":  {nextID: taken, left: Foreign},
-		"on an offline host":      {kind: "qemu", offline: true, left: Offline},
-		"on a host just lost":     {kind: "qemu", configs: []any{refusal{status: 595, reason: "No route to host"}}, left: Offline},
+		"gone":                       {nextID: "101"},
+		"unmarked":                   {kind: "qemu", configs: []any{object{}}, left: Foreign},
+		"a stranger's clone":         {kind: "qemu", configs: []any{object{"lock": "clone"}, object{}}, left: Foreign},
+		"a twin stack's":             {kind: "qemu", configs: []any{object{"description": Title{Owner: "abd", VMID: 101}.Notes()}}, left: Foreign},
+		"cloned from one of ours":    {kind: "qemu", configs: []any{object{"description": Title{Owner: "abc", VMID: 1010}.Notes()}}, left: Foreign},
+		"a container":                {kind: "lxc", left: Foreign},
+		"hidden from this login":     {nextID: taken, left: Foreign, says: "grant it VM.Audit on /vms/101"},
+		"hidden since it was listed": {kind: "qemu", configs: []any{refusal{status: 403, reason: "No"}}, left: Foreign, says: "VM.Audit"},
+		"protected":                  {kind: "qemu", configs: []any{object{"description": title.Notes(), "protection": 1}}, left: Ours, says: "is protected"},
+		"on an offline host":         {kind: "qemu", offline: true, left: Offline},
+		"on a host just lost":        {kind: "qemu", configs: []any{refusal{status: 595, reason: "No route to host"}}, left: Offline},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -58,7 +61,11 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 				destroy: append(test.deletes, nil),
 			})
 			left, err := NewClient(f.login()).Delete(t.Context(), title, test.forGood)
-			require.NoError(t, err)
+			if test.says == "" {
+				require.NoError(t, err)
+			} else {
+				require.ErrorContains(t, err, test.says)
+			}
 			assert.Equal(t, test.left, left.Standing)
 			assert.Equal(t, test.changes, f.changed())
 		})

@@ -48,6 +48,25 @@ func (v VM) Config(ctx context.Context) (Config, error) {
 	return config, err
 }
 
+// NextConfig is Config with the pending changes made.
+func (v VM) NextConfig(ctx context.Context) (Config, error) {
+	var config Config
+	err := v.client.get(ctx, v.path("/config"), nil, &config)
+	return config, err
+}
+
+// Snapshots lists the names of the VM's.
+func (v VM) Snapshots(ctx context.Context) (names []string, err error) {
+	var snapshots []struct{ Name string }
+	err = v.client.get(ctx, v.path("/snapshot"), nil, &snapshots)
+	for _, snapshot := range snapshots {
+		if snapshot.Name != "current" {
+			names = append(names, snapshot.Name)
+		}
+	}
+	return names, err
+}
+
 // Configure sets keys of the configuration. It does so in a task, as a plain request has too little time to allocate a disk.
 func (v VM) Configure(ctx context.Context, changes Params) error {
 	return v.do(ctx, http.MethodPost, "/config", changes)
@@ -114,11 +133,21 @@ func (v VM) powerOff(ctx context.Context, action string, params Params) error {
 // Convert turns a stopped VM into a template.
 func (v VM) Convert(ctx context.Context) error { return v.do(ctx, http.MethodPost, "/template", nil) }
 
+// Clone makes a VM of this one. It is on the same host, unless the options name a target.
+func (v VM) Clone(ctx context.Context, id int, options Params) (VM, error) {
+	clone := VM{client: v.client, ID: id, Host: v.Host}
+	if target, elsewhere := options["target"].(string); elsewhere {
+		clone.Host = target
+	}
+	options["newid"] = id
+	return clone, v.do(ctx, http.MethodPost, "/clone", options)
+}
+
 // CopyTo makes a full clone on another host. Proxmox clones local disks only within a host, so it
 // clones there and migrates.
 func (v VM) CopyTo(ctx context.Context, host string, id int, name, notes string) (VM, error) {
-	clone := VM{client: v.client, ID: id, Host: v.Host}
-	if err := v.do(ctx, http.MethodPost, "/clone", Params{"newid": id, "full": 1, "name": name, "description": notes}); err != nil {
+	clone, err := v.Clone(ctx, id, Params{"full": 1, "name": name, "description": notes})
+	if err != nil {
 		return clone, err
 	}
 	return clone.Migrate(ctx, host)
@@ -131,9 +160,21 @@ func (v VM) Migrate(ctx context.Context, host string) (VM, error) {
 	return v, err
 }
 
+// ErrNoRename means that a storage, such as ZFS over iSCSI, cannot give a volume another owner.
+var ErrNoRename = errors.New("its storage cannot hand a disk to another VM")
+
 // GiveDisk makes a stopped VM's disk that of another VM on its host. No data is copied.
 func (v VM) GiveDisk(ctx context.Context, slot string, to VM, toSlot string) error {
-	return v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "target-vmid": to.ID, "target-disk": toSlot})
+	err := v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "target-vmid": to.ID, "target-disk": toSlot})
+	if says(err, "does not support moving") {
+		return ErrNoRename
+	}
+	return err
+}
+
+// MoveDisk moves a disk to another storage.
+func (v VM) MoveDisk(ctx context.Context, slot, datastore string) error {
+	return v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "storage": datastore, "delete": 1})
 }
 
 // MoveToPool puts the VM in a resource pool, or with "" in none.
@@ -181,6 +222,14 @@ func (v VM) askAgent(ctx context.Context, command string, params Params, reply a
 
 // Forbidden says whether the login lacks a privilege.
 func Forbidden(err error) bool { return status(err) == http.StatusForbidden }
+
+// Outdated says whether a change was refused because the configuration no longer has the digest that it was sent with.
+func Outdated(err error) bool { return says(err, "checksum mismatch") }
+
+// ReadOnly says whether a change was refused because the Proxmox cluster has no quorum.
+func ReadOnly(err error) bool {
+	return says(err, "no quorum") || says(err, "/etc/pve/") && says(err, "Permission denied")
+}
 
 // Bit is a boolean as Proxmox writes it.
 func Bit(value bool) int {

@@ -28,9 +28,14 @@ func FromImage(volume, datastore string, login shell.Host) pve.Params {
 		"ide2":  datastore + ":cloudinit",
 		// Clones inherit this, and so upgrade nothing on their first boot.
 		"ciupgrade": 0,
-		"ciuser":    login.User, "sshkeys": proxmox.EncodeSSHKeys(shell.PublicKey(login.PrivateKey)),
 	})
+	maps.Copy(config, admitting(login))
 	return config
+}
+
+// admitting is the configuration by which cloud-init lets a login in.
+func admitting(login shell.Host) pve.Params {
+	return pve.Params{"ciuser": login.User, "sshkeys": proxmox.EncodeSSHKeys(shell.PublicKey(login.PrivateKey))}
 }
 
 type creationWant struct {
@@ -42,49 +47,61 @@ type creationUsing struct {
 	Order   Order        `json:"order"`
 	Login   shell.Host   `json:"login"`
 	Listing plan.Listing `json:"listing"`
+	// Notes are empty unless the VM is to be made in this run.
+	Notes string `json:"notes,omitempty"`
 }
 
 // creation makes a VM that has no template to be cloned from. The guest step gives it the rest of its hardware.
 var creation = step.Kind[creationWant, creationUsing, step.None]{
 	Name: "Creation",
 	Run: func(ctx context.Context, _ *step.Record[creationWant, step.None], want creationWant, using creationUsing) (step.None, error) {
-		if err := using.create(ctx, want.Title); err != nil {
+		if using.Notes == "" {
+			return step.None{}, nil
+		}
+		config := pve.Params{"name": using.Login.Name, "description": using.Notes, "onboot": pve.Bit(using.Listing.OnBoot)}
+		for key, value := range map[string]string{"tags": strings.Join(using.Listing.Tags, ";"), "pool": using.Listing.ResourcePool} {
+			if value != "" {
+				config[key] = value
+			}
+		}
+		if err := using.Order.create(ctx, want.Title, want.Title.VMID, using.Login, config); err != nil {
 			return step.None{}, fmt.Errorf("%s: creating VM %d: %w", using.Login.Name, want.Title.VMID, err)
 		}
 		return step.None{}, nil
 	},
 }
 
-func (c creationUsing) create(ctx context.Context, title pve.Title) error {
-	client, order := pve.From(ctx), c.Order
-	config := bareVM()
-	if order.Image == nil {
+// installerSlot has the ISO of a VM that boots one.
+const installerSlot = "ide2"
+
+// create makes VM id from an image or an installer, with more in its configuration. The download is named after the title.
+func (o Order) create(ctx context.Context, title pve.Title, id int, login shell.Host, more pve.Params) error {
+	client, config := pve.From(ctx), bareVM()
+	if o.Image == nil {
+		config[firstSlot], config[installerSlot] = fmt.Sprintf("%s:%d,discard=on,iothread=1", o.Datastore, o.Disk), o.ISO+",media=cdrom"
 		// The disk comes first, and so boots once something is installed on it.
-		maps.Copy(config, pve.Params{
-			"scsi0": fmt.Sprintf("%s:%d,discard=on,iothread=1", order.Datastore, order.Disk), "ide2": order.ISO + ",media=cdrom", "boot": "order=scsi0;ide2",
-		})
+		config["boot"] = "order=" + firstSlot + ";" + installerSlot
 		delete(config, "agent") // Proxmox would ask it in vain to shut the VM down.
 	} else {
-		checksum, err := cloudimage.Checksum(ctx, *order.Image)
+		checksum, err := cloudimage.Checksum(ctx, *o.Image)
 		if err != nil {
 			return err
 		}
-		step.Status(ctx, "downloading %s", order.Image.URL)
-		if err := client.Download(ctx, order.ImageStore, imageName(title), order.Image.URL, checksum); err != nil {
+		// An interrupted run may have left another image under that name.
+		if err := dropImage(ctx, o.ImageStore, title); err != nil {
 			return err
 		}
-		config = FromImage(imageVolume(order.ImageStore, title), order.Datastore, c.Login)
-	}
-	config["name"], config["description"], config["onboot"] = c.Login.Name, title.Notes(), pve.Bit(c.Listing.OnBoot)
-	for key, value := range map[string]string{"tags": strings.Join(c.Listing.Tags, ";"), "pool": c.Listing.ResourcePool} {
-		if value != "" {
-			config[key] = value
+		step.Status(ctx, "downloading %s", o.Image.URL)
+		if err := client.Download(ctx, o.ImageStore, imageName(title), o.Image.URL, checksum); err != nil {
+			return err
 		}
+		config = FromImage(imageVolume(o.ImageStore, title), o.Datastore, login)
 	}
-	if _, err := client.Create(ctx, order.Host, title.VMID, config); err != nil {
+	maps.Copy(config, more)
+	if _, err := client.Create(ctx, o.Host, id, config); err != nil {
 		return err
 	}
-	return dropImage(ctx, order.ImageStore, title)
+	return dropImage(ctx, o.ImageStore, title)
 }
 
 func imageName(title pve.Title) string {

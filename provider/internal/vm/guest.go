@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
@@ -27,63 +25,153 @@ type guestUsing struct {
 	// Installer says that nothing can log in to it.
 	Installer bool          `json:"installer,omitempty"`
 	Timeout   time.Duration `json:"timeout"`
+
+	// The rest is what the plan believes. The step's own last record may be old, or missing.
+	Fresh  bool `json:"fresh,omitempty"`
+	Refits bool `json:"refits,omitempty"`
+	// Was is nil for a new VM, and for one of which state has lost this.
+	Was     *plan.Machine `json:"was,omitempty"`
+	HostKey string        `json:"hostKey,omitempty"`
 }
+
+type guestRecord = step.Record[plan.Machine, guest.Booted]
 
 var guestStep = step.Kind[plan.Machine, guestUsing, guest.Booted]{
 	Name: "Guest",
-	Run: func(ctx context.Context, last *step.Record[plan.Machine, guest.Booted], want plan.Machine, using guestUsing) (guest.Booted, error) {
-		held, err := pve.From(ctx).Own(ctx, using.Title)
+	Run: func(ctx context.Context, last *guestRecord, want plan.Machine, using guestUsing) (guest.Booted, error) {
+		o, err := load(ctx, using.Title)
 		if err != nil {
 			return guest.Booted{}, fmt.Errorf("%s: %w", using.Host.Name, err)
 		}
-		if last == nil || last.Want.Incarnation != want.Incarnation {
-			return using.firstBoot(ctx, held, want.Hardware)
+		if o.note == nil && using.Fresh || o.note != nil && o.note.Incarnation != want.Incarnation {
+			return guest.Booted{}, fmt.Errorf("%s: %w", using.Host.Name, plan.ErrChanged)
 		}
-		return using.update(ctx, held, *last, want)
+		if o.note != nil {
+			using.HostKey = cmp.Or(using.HostKey, o.note.HostKey)
+		}
+		if o.note.record().DiskUnused() {
+			using.HostKey, using.Refits = "", true
+		}
+		booted, err := using.run(ctx, o, last, want)
+		if err == nil && o.note != nil {
+			err = using.putToUse(ctx, want, booted.HostKey)
+		}
+		return booted, err
 	},
 }
 
-func (u guestUsing) firstBoot(ctx context.Context, held pve.Holding, want plan.Hardware) (guest.Booted, error) {
-	if err := refit(ctx, u.Title, held, plan.Hardware{}, want); err != nil {
-		return guest.Booted{}, fmt.Errorf("%s: starting it: %w", u.Host.Name, err)
+func (u guestUsing) run(ctx context.Context, o own, last *guestRecord, want plan.Machine) (guest.Booted, error) {
+	var was plan.Machine
+	if u.Was != nil {
+		was = *u.Was
 	}
-	return u.await(ctx, held.VM, want.NICs, "")
-}
+	if u.Was == nil || !reflect.DeepEqual(was.Listing, want.Listing) {
+		if err := relist(ctx, o.Holding, was.Listing, want.Listing); err != nil {
+			return guest.Booted{}, fmt.Errorf("%s: updating its tags and options: %w", u.Host.Name, err)
+		}
+	}
+	if !u.Refits {
+		return u.describe(ctx, o, last, want)
+	}
 
-func (u guestUsing) update(ctx context.Context, held pve.Holding, last step.Record[plan.Machine, guest.Booted], want plan.Machine) (booted guest.Booted, err error) {
-	if !reflect.DeepEqual(last.Want.Listing, want.Listing) {
-		if err := relist(ctx, held, last.Want.Listing, want.Listing); err != nil {
-			return last.Got, fmt.Errorf("%s: updating its tags and options: %w", u.Host.Name, err)
-		}
+	before := was.Hardware
+	if u.Fresh || u.Was == nil { // Its firmware is its template's, and there is no other hardware to go back to.
+		before = want.Hardware
+		before.PCI = was.Hardware.PCI
 	}
-	was := last.Want.Hardware
-	switch {
-	case last.Want.Roll != want.Roll:
-		if err = refit(ctx, u.Title, held, was, want.Hardware); err != nil {
-			err = fmt.Errorf("%s: changing its hardware: %w", u.Host.Name, err)
-		}
-	case last.Want.Lease == want.Lease:
-		return last.Got, nil
-	}
-	if err == nil {
-		booted, err = u.await(ctx, held.VM, want.Hardware.NICs, last.Got.HostKey)
-	}
+	booted, err := u.boot(ctx, before, want)
 	// A failed step records nothing, so a run that reverts the edit would take these for added by hand.
-	if err != nil && (was.UEFI != want.Hardware.UEFI || !slices.Equal(was.PCI, want.Hardware.PCI)) {
-		err = errors.Join(err, u.undo(context.WithoutCancel(ctx), want.Hardware, was))
+	if err != nil && u.Was != nil && (before.UEFI != want.Hardware.UEFI || !slices.Equal(before.PCI, want.Hardware.PCI)) {
+		err = errors.Join(err, u.undo(context.WithoutCancel(ctx), want.Hardware, before))
 	}
 	return booted, err
 }
 
-func (u guestUsing) undo(ctx context.Context, tried, was plan.Hardware) error {
-	held, err := pve.From(ctx).Own(ctx, u.Title)
+// boot gives the VM its hardware, and waits until it is up.
+func (u guestUsing) boot(ctx context.Context, was plan.Hardware, want plan.Machine) (guest.Booted, error) {
+	o, err := u.prepare(ctx)
 	if err == nil {
-		err = refit(ctx, u.Title, held, tried, was)
+		err = refit(ctx, o, was, want.Hardware)
+	}
+	if err != nil {
+		return guest.Booted{}, fmt.Errorf("%s: changing its hardware: %w", u.Host.Name, err)
+	}
+	if u.Installer && o.note != nil { // Nothing tells when somebody begins to install.
+		if err := u.putToUse(ctx, want, ""); err != nil {
+			return guest.Booted{}, err
+		}
+	}
+	if err := o.VM.Start(ctx); err != nil {
+		return guest.Booted{}, fmt.Errorf("%s: starting it: %w", u.Host.Name, err)
+	}
+	return u.await(ctx, o.VM, want.Hardware.NICs, u.HostKey)
+}
+
+// prepare clears away a rebuild that was called off, or marks the disks of a new one.
+func (u guestUsing) prepare(ctx context.Context) (o own, err error) {
+	switch {
+	case !u.Fresh:
+		err = errors.Join(tidy(ctx, u.Title), dropImage(ctx, u.Source.ImageStore, u.Title))
+	case len(u.Source.Disks) > 0:
+		err = amend(ctx, u.Title, markTemplateDisks)
+	}
+	if err != nil {
+		return o, err
+	}
+	return load(ctx, u.Title)
+}
+
+func (u guestUsing) undo(ctx context.Context, tried, was plan.Hardware) error {
+	o, err := load(ctx, u.Title)
+	if err == nil {
+		err = refit(ctx, o, tried, was)
+	}
+	if err == nil {
+		err = o.VM.Start(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("putting its firmware and PCI devices back: %w; do that in Proxmox", err)
 	}
 	return errors.New("it is started again with the hardware that it had")
+}
+
+// describe is for a VM that is left as it is, on or off. It asks the guest only for what is not known.
+func (u guestUsing) describe(ctx context.Context, o own, last *guestRecord, want plan.Machine) (guest.Booted, error) {
+	nics := want.Hardware.NICs
+	addresses, static := guest.StaticAddresses(nics)
+	switch {
+	case u.Installer:
+		return guest.Booted{}, nil
+	case u.HostKey == "":
+	case static:
+		return guest.Booted{HostKey: u.HostKey, Addresses: addresses}, nil
+	case last != nil && last.Got.HostKey == u.HostKey && last.Want.Lease == want.Lease && slices.Equal(last.Want.Hardware.NICs, nics):
+		return last.Got, nil
+	}
+	running, err := o.VM.Running(ctx)
+	if err == nil && !running {
+		err = fmt.Errorf("%s is powered off, and only it can tell its address or host key; run `qm start %d`", u.Host.Name, o.VM.ID)
+	}
+	if err != nil {
+		return guest.Booted{}, err
+	}
+	return u.await(ctx, o.VM, nics, u.HostKey)
+}
+
+// putToUse ends the proof that the boot disk holds nothing. No later step runs without it.
+func (u guestUsing) putToUse(ctx context.Context, want plan.Machine, hostKey string) error {
+	err := amend(ctx, u.Title, func(o own) (pve.Params, error) {
+		if o.note == nil || o.note.Incarnation != want.Incarnation {
+			return nil, plan.ErrChanged
+		}
+		used := *o.note
+		used.Record, used.With = used.InUse(hostKey), nil
+		return o.noting(used), nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: noting that its disk is in use: %w", u.Host.Name, err)
+	}
+	return nil
 }
 
 // await waits for a VM that has been started. Without a host key, it pins one.
@@ -125,60 +213,4 @@ func (u guestUsing) await(ctx context.Context, vm pve.VM, nics []plan.NIC, hostK
 // keepHostKey is needed because a change of the network makes cloud-init see a new instance.
 const keepHostKey = `echo 'ssh_deletekeys: false' | put /etc/cloud/cloud.cfg.d/99-proxk3s.cfg 644`
 
-const hostKeyFile = "/etc/ssh/ssh_host_ed25519_key.pub"
-
 var errNoLease = errors.New("its first NIC has no address")
-
-// agentGrace is how long after SSH a template that is not ours may take to show that it has an agent.
-const agentGrace = 30 * time.Second
-
-// pinning learns a new guest's host key.
-type pinning struct {
-	vm      pve.VM
-	source  Source
-	session *shell.Session
-
-	answering    time.Time
-	firstContact bool
-}
-
-// try comes before each login, since a template may hold an old key until cloud-init replaces it.
-func (p *pinning) try(ctx context.Context) error {
-	// Each question to an agent that is not up holds one of the host's three API workers for three seconds.
-	if p.answering.IsZero() {
-		if _, err := p.session.ScanKey(ctx); err != nil {
-			return err
-		}
-		p.answering = time.Now()
-	}
-	key, err := p.read(ctx)
-	if err == nil && key != p.session.HostKey {
-		p.session.Close()
-		p.session.HostKey = key
-	}
-	return err
-}
-
-func (p *pinning) read(ctx context.Context) (string, error) {
-	file, err := "", pve.ErrNoAgent
-	if p.source.Agent {
-		file, err = p.vm.ReadFile(ctx, hostKeyFile)
-	}
-	// Some distributions' agents are set up to read no file.
-	mute := errors.Is(err, pve.ErrNoAgent) || err != nil && strings.Contains(err.Error(), "disabled")
-	p.firstContact = mute && (!p.source.Built || !p.source.Agent)
-	switch {
-	case err == nil:
-		return shell.ParseHostKey(file)
-	case pve.Forbidden(err):
-		return "", poll.Final(err)
-	case !p.firstContact:
-		return "", err
-	}
-	key, err := p.session.ScanKey(ctx)
-	// A bare image most likely has no agent, so it is not waited for.
-	if err == nil && p.source.Agent && p.source.VMID != 0 && time.Since(p.answering) < agentGrace {
-		err = pve.ErrNoAgent
-	}
-	return key, err
-}

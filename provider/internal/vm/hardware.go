@@ -120,45 +120,52 @@ func unlessZero(number int) string {
 	return strconv.Itoa(number)
 }
 
-// refit gives a VM the hardware that it should have and starts it, powering it off only if something
-// differs. It goes by what Proxmox has now, so that it also finishes a refit that was interrupted.
-func refit(ctx context.Context, title pve.Title, held pve.Holding, was, want plan.Hardware) (err error) {
-	if len(want.Disks) > 0 { // Also for a VM whose rebuild was begun, and then called off.
-		if held, err = unpark(ctx, title, held); err != nil {
+// refit gives a VM the hardware that it should have, powering it off only if something differs. It goes by
+// what Proxmox has now, so that it also finishes a refit that was interrupted.
+func refit(ctx context.Context, o own, was, want plan.Hardware) (err error) {
+	if len(want.Disks) > 0 {
+		if o, err = takeBack(ctx, o); err != nil {
 			return err
 		}
 	}
-	changes, growth := Changes(held.Config, was, want), map[string]spec.GiB{}
-	if boot, found := held.Config.BootDisk(); found && boot.GiB < int(want.Disk) {
+	changes, growth := Changes(o.Config, was, want), map[string]spec.GiB{}
+	if boot, found := o.systemDisk(); found && boot.GiB < int(want.Disk) {
 		growth[boot.Slot] = want.Disk
 	}
-	fitDataDisks(held.Config, want.Disks, changes, growth)
+	fitDataDisks(o.Config, want.Disks, changes, growth)
 	if len(changes)+len(growth) > 0 {
 		step.Status(ctx, "setting its hardware")
-		if err := held.VM.Shutdown(ctx, true); err != nil {
+		if err := o.VM.Shutdown(ctx, true); err != nil {
 			return err
 		}
 	}
 	if len(changes) > 0 {
-		if err := held.VM.Configure(ctx, changes); err != nil {
+		if err := o.VM.Configure(ctx, changes); err != nil {
 			return err
 		}
 	}
 	for slot, size := range growth {
-		if err := held.VM.Grow(ctx, slot, int(size)); err != nil {
+		if err := o.VM.Grow(ctx, slot, int(size)); err != nil {
 			return err
 		}
 	}
-	return held.VM.Start(ctx)
+	return nil
 }
 
 // relist changes how Proxmox files a VM. Tags that were added by hand stay.
 func relist(ctx context.Context, held pve.Holding, was, want plan.Listing) error {
-	tags := strings.FieldsFunc(held.Config["tags"], func(r rune) bool { return strings.ContainsRune(";, ", r) })
-	tags = slices.DeleteFunc(tags, func(tag string) bool { return slices.Contains(was.Tags, tag) || slices.Contains(want.Tags, tag) })
-	err := held.VM.Configure(ctx, pve.Params{"tags": strings.Join(append(tags, want.Tags...), ";"), "onboot": pve.Bit(want.OnBoot)})
-	if err != nil || was.ResourcePool == want.ResourcePool {
-		return err
+	has := strings.FieldsFunc(held.Config["tags"], func(r rune) bool { return strings.ContainsRune(";, ", r) })
+	tags := slices.DeleteFunc(slices.Clone(has), func(tag string) bool { return slices.Contains(was.Tags, tag) || slices.Contains(want.Tags, tag) })
+	tags = append(tags, want.Tags...)
+	slices.Sort(has)
+	slices.Sort(tags)
+	if !slices.Equal(has, tags) || (held.Config["onboot"] == "1") != want.OnBoot {
+		if err := held.VM.Configure(ctx, pve.Params{"tags": strings.Join(tags, ";"), "onboot": pve.Bit(want.OnBoot)}); err != nil {
+			return err
+		}
+	}
+	if was.ResourcePool == want.ResourcePool {
+		return nil
 	}
 	return held.VM.MoveToPool(ctx, want.ResourcePool)
 }

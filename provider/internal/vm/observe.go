@@ -115,10 +115,7 @@ func describe(ctx context.Context, o own) (plan.VM, error) {
 	if vm.Record != nil {
 		vm.Incarnation = vm.Record.Incarnation
 	}
-	boot, found := o.bootDisk()
-	if !found { // It may have been moved to another bus.
-		boot, _ = o.Config.BootDisk()
-	}
+	boot, _ := o.systemDisk()
 	vm.Datastore, vm.Disk = boot.Datastore, spec.GiB(boot.GiB)
 	for serial, disk := range dataDisks(o.Config) {
 		if vm.Disks == nil {

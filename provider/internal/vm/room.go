@@ -3,7 +3,6 @@ package vm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,12 +20,12 @@ func CheckRoom(ctx context.Context, site pve.Site, stack spec.Stack, nodes []*pl
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *plan.Node) bool { return !n.On(spec.PlatformProxmox) })
 	asked := map[string]bool{}
 	for _, n := range nodes {
-		if n.Replaced() && n.VM.Standing == plan.Ours {
-			if err := checkRebuild(ctx, site.Inventory, site.Inventory.VMs[n.VMID]); err != nil {
+		order := orderFor(n, stack.Proxmox.ImageDatastore)
+		if erases(n) {
+			if err := foreseeRebuild(ctx, site, n, order); err != nil {
 				problems.Add(n.Path(n.Own.Rebuild > 0, "rebuild", "rebuild"), "%s cannot be rebuilt: %v", n.Name, err)
 			}
 		}
-		order := orderFor(n, stack.Proxmox.ImageDatastore)
 		key := plan.Digest([]any{n.Path(false, "", ""), order, n.Fresh()})
 		if !n.Busy() || asked[key] {
 			continue
@@ -69,23 +68,6 @@ func checkOrder(ctx context.Context, site pve.Site, stack spec.Stack, n *plan.No
 	case there || !early:
 		note(n.Path(false, "", "template"), checkSource(ctx, site.Inventory, n.Template, order, stack.Proxmox.Hosts[0]))
 	}
-}
-
-// checkRebuild finds what Proxmox would refuse only once the node has left its cluster.
-func checkRebuild(ctx context.Context, inventory *pve.Inventory, vm pve.VM) error {
-	config, err := vm.Config(ctx)
-	if config["protection"] == "1" {
-		return fmt.Errorf("its VM is protected; run `qm set %d --protection 0`", vm.ID)
-	}
-	for _, disk := range dataDisks(config) {
-		if storage, _ := inventory.Storage(vm.Host, disk.Datastore); storage.Type == "zfs" {
-			return errors.New("Proxmox cannot hand a disk on ZFS over iSCSI to another VM; add a new node, and remove this one") //nolint:staticcheck // It is a name.
-		}
-		if config["parent"] != "" {
-			return fmt.Errorf("its VM's snapshots hold its data disks; delete them, as `qm listsnapshot %d` lists them", vm.ID)
-		}
-	}
-	return err
 }
 
 func checkISO(ctx context.Context, site pve.Site, order Order) error {

@@ -25,6 +25,10 @@ type Source struct {
 	Shared bool `json:"shared,omitempty"`
 	// Linked says that the clone starts out sharing its blocks.
 	Linked bool `json:"linked,omitempty"`
+	// Disks are the slots of its further disks.
+	Disks []string `json:"disks,omitempty"`
+	// Vacated is the incarnation for which the claim left the VMID free.
+	Vacated int `json:"vacated,omitempty"`
 	// ImageStore is where the image is downloaded to, for a VM that has no template.
 	ImageStore pve.Store `json:"imageStore,omitzero"`
 }
@@ -69,6 +73,9 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 		return Source{}, fmt.Errorf("VM %d is not a template; convert it with `qm template %d`, or mend the VMID", id, id)
 	case !hasDisk:
 		return Source{}, fmt.Errorf("template %d has no disk to boot from; use one made from a cloud image", id)
+	case config.Protected():
+		return Source{}, fmt.Errorf("template %d is protected, and so would its clones be, which then cannot be set up; "+
+			"run `qm set %[1]d --protection 0`", id)
 	case custom["user"] != "" || custom["network"] != "":
 		return Source{}, fmt.Errorf("the cicustom of template %d would replace each node's name, key or address; keep only its vendor part", id)
 	case disk.GiB > int(order.Disk):
@@ -83,9 +90,19 @@ func examine(ctx context.Context, inventory *pve.Inventory, id int, order Order)
 	built := strings.HasPrefix(config["description"], TemplateNotes)
 	linksFreely := built && storage.Type == "lvmthin" && template.Host == order.Host && disk.Datastore == order.Datastore
 	return Source{
-		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared,
+		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared, Disks: furtherDisks(config, id),
 		Agent: config.HasAgent(), Built: built, Linked: order.Clone == spec.CloneLinked || order.Clone == spec.CloneAuto && linksFreely,
 	}, nil
+}
+
+func furtherDisks(template pve.Config, id int) (slots []string) {
+	boot, _ := template.BootDisk()
+	for _, slot := range template.OwnedBy(id) {
+		if slot != boot.Slot && slot != efiSlot && slot != tpmSlot && !strings.HasPrefix(slot, "unused") {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
 }
 
 // checkJourney is for a template on another host's own storage, which is cloned there and then migrated.

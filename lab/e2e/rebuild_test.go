@@ -1,0 +1,176 @@
+package e2e
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
+)
+
+// The VMIDs in which the new boot disk of VM 171 is made, and in which 0.1.0 parked its data disks.
+const donorOf171, keeperOf171 = 850_000_171, 950_000_171
+
+// vmRecord is the line of JSON in a VM's notes.
+type vmRecord struct {
+	Node, HostKey     string
+	Incarnation, Used int
+}
+
+func (s stack) recordOf(vmID int) (record vmRecord) {
+	s.Helper()
+	_, text, _ := strings.Cut(s.vm(vmID).Config["description"], fmt.Sprintf("/%d/record ", vmID))
+	require.NoError(s, json.NewDecoder(strings.NewReader(text)).Decode(&record), text)
+	return record
+}
+
+func (s stack) markOf(vmID int) string {
+	return regexp.MustCompile(`proxk3s/\w+/\d+/`).FindString(s.vm(vmID).Config["description"])
+}
+
+// volumesOf counts those that a VMID owns on any storage.
+func (s stack) volumesOf(vmID int) int {
+	return len(regexp.MustCompile(fmt.Sprintf(`(?m)^volume \S*[:/]vm-%d-`, vmID)).FindAllString(string(s.PVE.Snapshot()), -1))
+}
+
+// leftNothing requires that no rebuild of VM 171 has left anything behind.
+func (s stack) leftNothing(volumes int) {
+	s.Helper()
+	all := string(s.PVE.Snapshot())
+	require.NotRegexp(s, strconv.Itoa(donorOf171)+`|unused\d|scrap|-vm171\.qcow2`, all)
+	require.Equal(s, volumes, s.volumesOf(171), all)
+	require.Empty(s, s.vm(171).Pending)
+}
+
+// killAt runs up, and cuts its power while Proxmox works on the request that this picks.
+func (s stack) killAt(fault pve.Fault) {
+	s.Helper()
+	fault.InTask, fault.Delay = true, 2*time.Second
+	hits := s.PVE.Inject(fault)
+	script := `echo $$; exec pulumi "$@" --non-interactive`
+	command := s.Command(s.Context(), "setsid", append([]string{"--wait", "sh", "-c", script, "sh"}, up...)...)
+	stdout, err := command.StdoutPipe()
+	require.NoError(s, err)
+	require.NoError(s, command.Start())
+	lines := bufio.NewReader(stdout)
+	group, err := lines.ReadString('\n')
+	require.NoError(s, err)
+	go io.Copy(io.Discard, lines) //nolint:errcheck // It ends with the process.
+	s.eventually("the request is made", func() bool { return hits() >= max(fault.Count, 1) })
+	_, err = s.Output(s.Context(), "sh", "-c", "kill -KILL -$0", strings.TrimSpace(group))
+	require.NoError(s, err)
+	require.Error(s, command.Wait())
+	s.pulumi("cancel", "--yes")
+}
+
+// resourceURN finds a resource by the end of its type, and its name.
+func (s stack) resourceURN(kind, name string) string {
+	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
+	require.NoError(s, err)
+	found := regexp.MustCompile(`"urn": "(urn:[^"]*:` + kind + `::` + name + `)"`).FindStringSubmatch(text)
+	require.NotNil(s, found, "%s %s", kind, name)
+	return found[1]
+}
+
+// withDB is a stack of one machine, VM 171, that has a file on its boot disk and one on its data disk.
+func withDB(t *testing.T, more edits) stack {
+	s := newStack(t, edits{"cluster": nil, "machines.db": object{
+		"vmId": 171, "host": "pve1", "address": addressOf(171), "readyTimeout": "3m",
+		"disks": object{"data": object{"size": "1GiB", "mount": "/srv/data"}},
+	}})
+	s.edit(more)
+	s.up()
+	s.shell(171, "mountpoint /srv/data; echo boot >/precious; echo data >/srv/data/precious; sync")
+	return s
+}
+
+func (s stack) precious() []string {
+	return strings.Fields(s.shell(171, "cat /precious /srv/data/precious 2>/dev/null; true"))
+}
+
+func TestRebuildingInPlace(t *testing.T) {
+	s := withDB(t, nil)
+	const volumes = 4 // It boots from one, and has cloud-init's, a data disk and one that is attached by hand.
+	s.byHand("POST", 171, "/config", pve.Params{"scsi1": "local-lvm:7", "description": "Ask Alice.\n" + s.vm(171).Config["description"]})
+	require.NoError(t, s.PVE.AddFirewallRule(171, pve.Params{"type": "in", "action": "DROP"}))
+	_, err := s.PVE.PveumScript("pveum user add alice@pve\npveum acl modify /vms/171 --users alice@pve --roles PVEAuditor")
+	require.NoError(t, err)
+	before := s.vm(171)
+
+	s.then("a record that was deleted is written again, on the running VM", func(s stack) {
+		record := s.recordOf(171)
+		require.Equal(s, vmRecord{Node: "db", HostKey: record.HostKey, Incarnation: 1, Used: 1}, record)
+		s.says(s.shell(171, "cat /etc/ssh/ssh_host_ed25519_key.pub")+" ", record.HostKey+" ")
+		s.byHand("POST", 171, "/config", pve.Params{"description": "Ask Alice.\n" + s.markOf(171)})
+		s.touches(nil, effects{})
+		require.Equal(s, record, s.recordOf(171))
+	})
+
+	s.then("nothing is cloned onto it", func(s stack) {
+		requests := len(s.PVE.Requests())
+		s.fails(append([]string{"--replace", s.resourceURN("VirtualMachine", "machines-db")}, up...), "db has VM 171, so none is cloned")
+		s.settled()
+		require.Empty(s, s.writesSince(requests))
+	})
+
+	s.then("what Proxmox would refuse is refused in the preview, with a remedy that keeps the data", func(s stack) {
+		s.byHand("POST", 171, "/config", pve.Params{"protection": "1"})
+		s.refuses(edits{"machines.db.rebuild": 1}, "db cannot be rebuilt: its VM is protected", "qm set 171 --protection 0")
+		s.byHand("POST", 171, "/config", pve.Params{"protection": "0"})
+		s.byHand("POST", 171, "/snapshot", pve.Params{"snapname": "monday"})
+		s.refuses(edits{"machines.db.rebuild": 1}, "snapshots hold its boot disk: monday", "qm clone 171 NEWID --full --snapname NAME")
+		s.byHand("POST", 171, "/clone", pve.Params{"newid": "100", "full": "1", "snapname": "monday"})
+		s.byHand("DELETE", 171, "/snapshot/monday", nil)
+		s.byHand("POST", 100, "/config", pve.Params{"delete": "net0"})
+		s.byHand("POST", 100, "/status/start", nil)
+		s.eventually("the copy has the file", func() bool {
+			text, _ := s.Guests.Shell(s.Context(), 100, "cat /precious")
+			return text == "boot"
+		})
+		s.deleteVM(100)
+	})
+
+	s.then("until the swap, a rebuild that was killed can be called off", func(s stack) {
+		revert := s.edit(edits{"machines.db.rebuild": 1})
+		s.killAt(pve.Fault{Path: "/nodes/*/qemu/171/status/shutdown"})
+		s.eventually("it is off, with both disks", func() bool { return s.vm(171).Status == "stopped" && s.volumesOf(171) == volumes+1 })
+		revert()
+		s.up()
+		require.Equal(s, []string{"boot", "data"}, s.precious())
+		s.leftNothing(volumes)
+	})
+
+	s.then("after it, the next up finishes, and only the boot disk is new", func(s stack) {
+		s.edit(edits{
+			"machines.db.rebuild": 1, "machines.db.datastore": "local-zfs", "machines.db.disks.data.datastore": "local-lvm",
+			"machines.db.disk": "12GiB", "machines.db.user": "deploy", "machines.db.tags": list{"new"},
+		})
+		s.killAt(pve.Fault{Method: "POST", Path: "/nodes/*/qemu/171/config"})
+		s.eventually("the disks are swapped", func() bool { return s.vm(171).BootDisk != before.BootDisk })
+		require.Equal(s, vmRecord{Node: "db", Incarnation: 2, Used: 1}, s.recordOf(171))
+		s.up()
+		s.settled()
+
+		after := s.vm(171)
+		require.Equal(s, []string{"data"}, s.precious())
+		require.Equal(s, "deploy", s.command("ssh", "db", "whoami"))
+		require.Regexp(s, `^local-zfs:.*size=12G`, after.Config["scsi0"])
+		require.Equal(s, "new", after.Config["tags"])
+		for _, key := range []string{"smbios1", "net0", "scsi1", "virtio1"} {
+			require.Equal(s, before.Config[key], after.Config[key], key)
+		}
+		require.Equal(s, before.FirewallRules, after.FirewallRules)
+		require.Equal(s, before.ACL, after.ACL)
+		s.says(after.Config["description"], "Ask Alice.")
+		require.Equal(s, s.recordOf(171).Incarnation, s.recordOf(171).Used)
+		s.leftNothing(volumes)
+	})
+}

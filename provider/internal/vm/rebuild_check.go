@@ -1,0 +1,82 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
+)
+
+// foreseeRebuild finds what Proxmox would refuse only once the node has left its cluster.
+func foreseeRebuild(ctx context.Context, site pve.Site, n *plan.Node, order Order) error {
+	ctx, title := pve.WithClient(ctx, site.Client), pve.ParseMark(n.VM.Mark)
+	held, err := site.Client.Look(ctx, site.Inventory, title)
+	if err != nil || held.Standing != pve.Ours {
+		return err
+	}
+	if creates(n) {
+		return held.CheckDelete(title)
+	}
+	// A template that is not there is reported with the order, or else is yet to be built, with its disk in this slot.
+	source := Source{Disk: firstSlot}
+	if order.Template != 0 {
+		if found, err := findSource(ctx, site.Inventory, order); err == nil {
+			source = found
+		}
+	}
+	if err := checkRebuild(ctx, asOwn(title, held), source); err != nil {
+		return err
+	}
+
+	donor := donorOf(title)
+	if held, err = site.Client.Look(ctx, site.Inventory, donor); err != nil {
+		return err
+	}
+	switch {
+	case held.Standing == pve.Offline || held.Hidden:
+		return fmt.Errorf("its new disk is made in VM %d: %w", donor.VMID, held.Obstacle(donor))
+	case held.Standing == pve.Foreign:
+		return fmt.Errorf("its new disk is made under the VMID of %s; copy that VM with `qm clone %d NEWID --full`, and then delete it",
+			held.Occupant(), donor.VMID)
+	}
+	path := fmt.Sprint("/vms/", donor.VMID)
+	missing, err := site.Client.Lacks(ctx, path, []string{"VM.Allocate", "VM.Audit", "VM.Config.Disk"})
+	if len(missing) > 0 {
+		err = fmt.Errorf("its new disk is made in VM %d, and this login lacks %s on %s; grant the role for VMs there, as in docs/proxmox.md",
+			donor.VMID, strings.Join(missing, ", "), path)
+	}
+	return err
+}
+
+// checkRebuild is for what would let the disks be swapped, but not the old one be deleted.
+func checkRebuild(ctx context.Context, o own, source Source) error {
+	if o.Config.Protected() {
+		return fmt.Errorf("its VM is protected; if its boot disk may go, run `qm set %d --protection 0`, and otherwise put rebuild back", o.VM.ID)
+	}
+	snapshots, err := o.VM.Snapshots(ctx)
+	if err != nil {
+		return err
+	}
+	if len(snapshots) > 0 {
+		return fmt.Errorf("its VM's snapshots hold its boot disk: %s; save each with `qm clone %d NEWID --full --snapname NAME`, "+
+			"and then run `qm delsnapshot %[2]d NAME`", strings.Join(snapshots, ", "), o.VM.ID)
+	}
+	return checkSlots(o, source)
+}
+
+// checkSlots keeps the new disks from taking the place of one that is to stay.
+func checkSlots(o own, source Source) error {
+	for _, slot := range append([]string{source.Disk}, source.Disks...) {
+		if isDisk(o.Config, slot) && !o.isSystem(slot) {
+			return fmt.Errorf("its template has a disk in %s, where VM %d has %s; detach that, and attach it in another slot",
+				slot, o.VM.ID, o.Config.Volume(slot))
+		}
+	}
+	return nil
+}
+
+func isDisk(config pve.Config, slot string) bool {
+	return config[slot] != "" && config.Options(slot, "file")["media"] != "cdrom"
+}
