@@ -2,6 +2,7 @@ package existing
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
+
+//go:embed scripts/inspect.sh
+var inspectScript shell.Script
 
 // maxSkew is far more than a clock that is kept right is off, and far less than what breaks certificates.
 const maxSkew = 30 * time.Second
@@ -117,12 +121,16 @@ func (r report) problems(n resolve.Node, owner string, from, to time.Time) (prob
 	skew := max(from.Sub(clock), clock.Sub(to))
 	refuse(skew > maxSkew, "its clock is %s off this machine's; run `timedatectl set-ntp true` on the one that is wrong", skew.Round(time.Second))
 
-	switch mark := r["mark"]; {
-	case r["k3s"] == "" || mark == markOf(owner, n.Name):
-	case mark == "":
-		refuse(true, "has a K3s that this stack did not install, and was not touched; uninstall that first, or join its cluster with other machines through cluster.join")
-	default:
-		refuse(true, "is a node already, of another stack or under another name, and was not touched; remove it there, or run %s on it", uninstaller)
+	switch marker, name, marked := strings.Cut(r["mark"], "/"); {
+	case !marked:
+		refuse(r["k3s"] != "", "has a K3s that this stack did not install, and was not touched; "+
+			"list another machine, and to add that one to its cluster, set cluster.join")
+	case marker != owner:
+		refuse(true, "is the node %s of another stack, or of one whose state is lost, and was not touched; list another machine. "+
+			"Only if that stack has removed the node already, %s", name, howToUninstall(r["record"] != ""))
+	case name != n.Name:
+		refuse(true, "is this stack's node %s, which cannot be renamed, and was not touched; list it under that name. "+
+			"Only if the stack has removed that node already, %s", name, howToUninstall(r["record"] != ""))
 	}
 	return problems
 }

@@ -24,7 +24,8 @@ func TestWhatKeepsAMachineFromBeingANode(t *testing.T) {
 		"time 1040":                      "",
 		"memory-cgroup can be turned on": "",
 		k3s + "mark stack/pi":            "",
-		"mark other/pi":                  "",
+		"mark other/pi":                  "unmount all",
+		"record yes\nmark other/pi":      "already, run /usr/local/sbin/proxk3s-uninstall",
 		"systemd":                        "does not run systemd",
 		"lacks curl ip":                  "lacks the programs curl ip",
 		"arch":                           "a processor",
@@ -37,8 +38,8 @@ func TestWhatKeepsAMachineFromBeingANode(t *testing.T) {
 		"time 940":                       "its clock is 1m0s off",
 		"time 1070":                      "its clock is 1m0s off",
 		k3s:                              "a K3s that this stack did not install",
-		k3s + "mark other/pi":            "is a node already",
-		k3s + "mark stack/old-name":      "is a node already",
+		k3s + "mark other/pi":            "the node pi of another stack",
+		k3s + "mark stack/old-name":      "is this stack's node old-name",
 	} {
 		if found := problems(n, lines); says == "" {
 			assert.Empty(t, found, lines)

@@ -16,14 +16,12 @@ const lookTimeout = time.Minute
 // Look asks a machine whose it is. It changes nothing. One that does not answer, or cannot be logged in to, is Unknown.
 // Without a host key, the one that it shows is trusted only if the login has no password to give away.
 func Look(ctx context.Context, login shell.Host, owner string) plan.VM {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
 	session := login.Session()
 	defer session.Close()
 	if login.HostKey == "" && !hasPassword(login) {
 		session.HostKey, _ = login.ScanKey(ctx) // No login is tried without one.
 	}
-	found, err := read(ctx, session)
+	found, err := glance(ctx, session)
 	if err != nil {
 		return plan.VM{}
 	}
@@ -56,8 +54,15 @@ for file in mark record.json; do
 	echo "$file $text"
 done`
 
-func read(ctx context.Context, session *shell.Session) (papers, error) {
-	output, err := session.Try(ctx, readScript, nil)
+func parsePapers(output string) papers {
 	r := parseReport(output)
-	return papers{mark: r["mark"], text: r["record.json"]}, err
+	return papers{mark: r["mark"], text: r["record.json"]}
+}
+
+// glance tries once, so that a machine that is down costs little time.
+func glance(ctx context.Context, session *shell.Session) (papers, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	output, err := session.Try(ctx, readScript, nil)
+	return parsePapers(output), err
 }

@@ -21,8 +21,6 @@ var (
 	powerScript shell.Script
 	//go:embed scripts/addresses.sh
 	addressesScript shell.Script
-	//go:embed scripts/discard.sh
-	discardScript shell.Script
 )
 
 const (
@@ -31,13 +29,12 @@ const (
 	resumeScript    shell.Script = `virsh resume --domain "${in[uuid]}"`
 	forgetScript    shell.Script = `virsh managedsave-remove --domain "${in[uuid]}"`
 	autostartScript shell.Script = `virsh autostart --domain "${in[uuid]}" ${in[disable]}`
-	undefineScript  shell.Script = `virsh undefine --domain "${in[uuid]}" --nvram --managed-save --snapshots-metadata --checkpoints-metadata`
 )
 
 const shutdownTimeout = 3 * time.Minute
 
 // Ensure makes the domain match the spec and run, restarting it only if it differs. It deletes no
-// disk, and finishes whatever an interrupted call began.
+// disk but a boot disk that it is told to replace, keeps what was attached by hand, and finishes what an interrupted call began.
 func (h Host) Ensure(ctx context.Context, spec Spec) error {
 	if err := h.ensure(ctx, spec); err != nil {
 		return fmt.Errorf("setting up %s: %w", spec.Title.Name, err)
@@ -71,7 +68,10 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 	}
 
 	if s.Domain != nil {
-		want.UUID = s.Domain.Definition.UUID
+		if err := h.finishReplacing(ctx, s, spec.Title); err != nil {
+			return err
+		}
+		inherit(want, &s.Domain.Definition, spec.Title)
 		differs := essence(want) != essence(&s.Domain.Definition) ||
 			slices.ContainsFunc(l.disks, func(v volume) bool { return v.current != v.size })
 		if s.Domain.is(paused) {
@@ -80,7 +80,7 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 			}
 		}
 		if !differs && (s.Domain.is(running) || s.Domain.is(paused)) {
-			return h.autostart(ctx, want.UUID, spec.Autostart)
+			return errors.Join(h.note(ctx, s.Domain, spec.Record), h.autostart(ctx, want.UUID, spec.Autostart))
 		}
 		if err := h.shutDown(ctx, want.UUID); err != nil {
 			return err
@@ -95,8 +95,33 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 	return h.boot(ctx, want, l, seed, spec.Autostart)
 }
 
+// finishReplacing deletes the volume that an interrupted call had replaced in the definition alone.
+func (h Host) finishReplacing(ctx context.Context, s survey, title Title) error {
+	replaced, boot := markOf(&s.Domain.Definition).Replaced, title.bootName(s.describe(s.Domain, title).Incarnation)
+	if replaced == "" || s.pathOf(boot) != "" {
+		return nil
+	}
+	return h.discard(ctx, s.pathOf(path.Base(replaced)))
+}
+
 // boot starts a domain that is off or undefined. It always writes the seed, which an interrupted call may have left torn.
-func (h Host) boot(ctx context.Context, domain *libvirtxml.Domain, l layout, seed seed, autostart bool) (err error) {
+func (h Host) boot(ctx context.Context, domain *libvirtxml.Domain, l layout, seed seed, autostart bool) error {
+	definition, err := domain.Marshal()
+	if err != nil {
+		return err
+	}
+	// A new boot disk is defined before it is made, so that none is ever without its record.
+	if l.disks[0].current == 0 || l.replaced != "" {
+		if err := h.do(ctx, defineScript, shell.Values{"xml": definition}); err != nil {
+			return err
+		}
+		if err := h.discard(ctx, l.replaced); err != nil {
+			return err
+		}
+	}
+	if err := h.writeSeed(ctx, l.seed, seed); err != nil {
+		return fmt.Errorf("writing the seed: %w", err)
+	}
 	for _, v := range l.disks {
 		if v.current == 0 {
 			err = h.create(ctx, v)
@@ -106,13 +131,6 @@ func (h Host) boot(ctx context.Context, domain *libvirtxml.Domain, l layout, see
 		if err != nil {
 			return err
 		}
-	}
-	if err := h.writeSeed(ctx, l.seed, seed); err != nil {
-		return fmt.Errorf("writing the seed: %w", err)
-	}
-	definition, err := domain.Marshal()
-	if err != nil {
-		return err
 	}
 	if err := h.do(ctx, defineScript, shell.Values{"xml": definition}); err != nil {
 		return err
@@ -170,57 +188,4 @@ func (h Host) Addresses(ctx context.Context, title Title, mac string) ([]string,
 		return nil, err
 	}
 	return strings.Fields(output), nil
-}
-
-// Delete deletes the title's domain and volumes, except data disks that are to be kept and volumes
-// that another domain has attached. It returns what is left: Free, or a Foreign domain that it did not touch.
-func (h Host) Delete(ctx context.Context, title Title, keepData bool) (Standing, error) {
-	standing, err := h.delete(ctx, title, keepData)
-	if err != nil {
-		err = fmt.Errorf("deleting %s: %w", title.Name, err)
-	}
-	return standing, err
-}
-
-func (h Host) delete(ctx context.Context, title Title, keepData bool) (Standing, error) {
-	if err := title.check(); err != nil {
-		return Free, err
-	}
-	s, err := h.survey(ctx, title, "")
-	standing := s.Domain.standing(title)
-	if err != nil || standing == Foreign {
-		return standing, err
-	}
-	doomed := func(file string) bool {
-		name := path.Base(file)
-		return strings.HasPrefix(name, title.prefix()) && (!keepData || !strings.HasPrefix(name, title.dataPrefix()))
-	}
-	if standing == Ours {
-		for _, file := range s.Domain.disks() {
-			if doomed(file) && !slices.ContainsFunc(s.Pools, func(p libvirtxml.StoragePool) bool { return p.Target.Path == path.Dir(file) }) {
-				return Ours, fmt.Errorf("no active storage pool holds %s; start its pool, or undefine the domain to leave its disks behind", file)
-			}
-		}
-		if keepData && s.Domain.is(running) { // What it has yet to write belongs on the disks that stay.
-			if err := h.shutDown(ctx, s.Domain.Definition.UUID); err != nil {
-				return Ours, err
-			}
-		}
-		if err := h.power(ctx, s.Domain.Definition.UUID, "destroy"); err != nil {
-			return Ours, err
-		}
-		if err := h.do(ctx, undefineScript, shell.Values{"uuid": s.Domain.Definition.UUID}); err != nil {
-			return Ours, err
-		}
-	}
-	var paths []string
-	for _, v := range s.Volumes {
-		if doomed(v.Target.Path) {
-			paths = append(paths, v.Target.Path)
-		}
-	}
-	if len(paths) == 0 {
-		return Free, nil
-	}
-	return Free, h.do(ctx, discardScript, shell.Values{"paths": strings.Join(paths, "\n")})
 }

@@ -3,6 +3,7 @@ package virsh
 import (
 	"encoding/xml"
 	"fmt"
+	"slices"
 	"strings"
 
 	"libvirt.org/go/libvirtxml"
@@ -36,7 +37,7 @@ func platformOf(host libvirtxml.Caps) (platform, error) {
 
 // define describes the domain that a spec asks for.
 func define(spec Spec, p platform, l layout, seedDigest string) (*libvirtxml.Domain, error) {
-	metadata, err := xml.Marshal(mark{Owner: spec.Title.Owner, Name: spec.Title.Name, Seed: seedDigest})
+	marked, err := xml.Marshal(mark{Owner: spec.Title.Owner, Name: spec.Title.Name, Seed: seedDigest, Replaced: l.replaced})
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +46,7 @@ func define(spec Spec, p platform, l layout, seedDigest string) (*libvirtxml.Dom
 		Name:        spec.Title.Name,
 		UUID:        spec.Title.uuid(),
 		Description: "Managed by Pulumi.",
-		Metadata:    &libvirtxml.DomainMetadata{XML: string(metadata)},
+		Metadata:    &libvirtxml.DomainMetadata{XML: string(marked) + recordElement(` xmlns="`+recordSpace+`"`, spec.Record)},
 		// libvirt reports memory in KiB, whatever it was given.
 		Memory:   &libvirtxml.DomainMemory{Unit: "KiB", Value: uint(spec.MemoryMiB) * 1024},
 		VCPU:     &libvirtxml.DomainVCPU{Value: uint(spec.Cores)},
@@ -99,17 +100,21 @@ func define(spec Spec, p platform, l layout, seedDigest string) (*libvirtxml.Dom
 
 // virtioDisk names a file and not a pool's volume, which AppArmor would keep QEMU from opening.
 func virtioDisk(index int, v volume, format string) libvirtxml.DomainDisk {
-	letters := ""
-	for n := index; n >= 0; n = n/26 - 1 {
-		letters = string(rune('a'+n%26)) + letters
-	}
 	return libvirtxml.DomainDisk{
 		Device: "disk",
 		Driver: &libvirtxml.DomainDiskDriver{Name: "qemu", Type: format},
 		Source: &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: v.path}},
-		Target: &libvirtxml.DomainDiskTarget{Dev: "vd" + letters, Bus: "virtio"},
+		Target: &libvirtxml.DomainDiskTarget{Dev: diskTarget(index), Bus: "virtio"},
 		Serial: v.serial,
 	}
+}
+
+func diskTarget(index int) string {
+	letters := ""
+	for n := index; n >= 0; n = n/26 - 1 {
+		letters = string(rune('a'+n%26)) + letters
+	}
+	return "vd" + letters
 }
 
 func virtioNIC(nic NIC) libvirtxml.DomainInterface {
@@ -136,11 +141,12 @@ func virtioNIC(nic NIC) libvirtxml.DomainInterface {
 func essence(domain *libvirtxml.Domain) string {
 	uefi := domain.OS.Firmware == "efi" || domain.OS.Loader != nil && domain.OS.Loader.Type == "pflash"
 	parts := []any{markOf(domain).Seed, domain.VCPU.Value, domain.Memory.Value, uefi}
+	var disks []string
 	for _, disk := range domain.Devices.Disks {
-		if disk.Source != nil && disk.Source.File != nil {
-			parts = append(parts, disk.Source.File.File, disk.Serial)
-		}
+		disks = append(disks, sourceOf(disk)+" "+disk.Serial)
 	}
+	slices.Sort(disks) // libvirt has an order of its own.
+	parts = append(parts, disks)
 	for _, nic := range domain.Devices.Interfaces {
 		parts = append(parts, nic.MAC.Address)
 		if nic.Source != nil && nic.Source.Bridge != nil {

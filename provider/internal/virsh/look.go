@@ -18,6 +18,9 @@ type Domain struct {
 	OtherOwner bool
 	// RenamedTo is the name that the title's domain has been given by hand. It is Foreign until it has its own again.
 	RenamedTo string
+	// Boots are the incarnations that have a volume, and HasData says that a data disk has. Both may outlive the domain.
+	Boots   []int
+	HasData bool
 
 	// The rest is known only of one that is Ours.
 
@@ -66,10 +69,17 @@ func (h Host) Look(ctx context.Context, owner string, names []string) (map[strin
 	return domains, nil
 }
 
-// Find is Look for one title.
+// Find is Look for one title, and alone tells of its volumes.
 func (h Host) Find(ctx context.Context, title Title) (Domain, error) {
 	s, err := h.survey(ctx, title, "")
-	return s.describe(s.Domain, title), err
+	domain := s.describe(s.Domain, title)
+	for _, v := range s.Volumes {
+		if incarnation := title.incarnation(v.Name); incarnation > 0 {
+			domain.Boots = append(domain.Boots, incarnation)
+		}
+		domain.HasData = domain.HasData || strings.HasPrefix(v.Name, title.dataPrefix())
+	}
+	return domain, err
 }
 
 func (s storage) describe(f *found, title Title) Domain {

@@ -50,10 +50,15 @@ type mark struct {
 	Name    string   `xml:"name,attr"`
 	// Seed is the digest of the seed that the domain was defined with.
 	Seed string `xml:"seed,attr"`
+	// Replaced is the boot volume that this definition took the place of, so that its deletion can be finished.
+	Replaced string `xml:"replaced,attr,omitempty"`
 }
 
-// recordSpace is the record's own, since libvirt keeps and replaces one element for each namespace.
-const recordSpace = "https://github.com/proxk3s/pulumi-proxk3s/record"
+// The record has a namespace of its own, since libvirt keeps and replaces one element for each.
+const (
+	markSpace   = "https://github.com/proxk3s/pulumi-proxk3s"
+	recordSpace = markSpace + "/record"
+)
 
 // metadata is this package's part of a domain's.
 type metadata struct {
@@ -66,6 +71,30 @@ func metadataOf(domain *libvirtxml.Domain) (m metadata) {
 		return metadata{}
 	}
 	return m
+}
+
+func recordElement(attributes, text string) string {
+	var escaped strings.Builder
+	_ = xml.EscapeText(&escaped, []byte(text)) // A Builder cannot fail.
+	return "<record" + attributes + ">" + escaped.String() + "</record>"
+}
+
+const noteScript shell.Script = `virsh metadata --domain "${in[uuid]}" --config --uri "${in[space]}" --key record --set "${in[xml]}"`
+
+// Note replaces a domain's record, and changes nothing else of it.
+func (h Host) Note(ctx context.Context, title Title, record string) error {
+	domain, err := h.own(ctx, title)
+	if err != nil {
+		return err
+	}
+	return h.note(ctx, domain, record)
+}
+
+func (h Host) note(ctx context.Context, domain *found, record string) error {
+	if metadataOf(&domain.Definition).Record == record {
+		return nil
+	}
+	return h.do(ctx, noteScript, shell.Values{"uuid": domain.Definition.UUID, "space": recordSpace, "xml": recordElement("", record)})
 }
 
 func markOf(domain *libvirtxml.Domain) mark { return metadataOf(domain).Mark }
@@ -128,5 +157,5 @@ func (h Host) own(ctx context.Context, title Title) (*found, error) {
 }
 
 func (t Title) taken() error {
-	return fmt.Errorf("domain %s is not this stack's, and was not touched; choose another name", t.Name)
+	return fmt.Errorf("domain %s is not this stack's, and was not touched; give the node another name", t.Name)
 }

@@ -15,6 +15,10 @@ type Spec struct {
 	Base string
 	// Incarnation numbers the boot disk: a new number is a new disk.
 	Incarnation int
+	// Replace lets the boot disk of another incarnation be erased.
+	Replace bool
+	// Record is kept in the domain's metadata, and so changes together with its boot disk.
+	Record string
 
 	Cores, MemoryMiB, DiskGiB int
 	UEFI, Autostart           bool

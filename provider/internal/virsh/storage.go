@@ -86,6 +86,8 @@ type layout struct {
 	// disks has the boot disk first.
 	disks []volume
 	seed  volume
+	// replaced is the path of the boot volume that is to be deleted, if any.
+	replaced string
 }
 
 // layOut compares the wanted disks with those that exist, and refuses what would lose data.
@@ -103,6 +105,9 @@ func (s survey) layOut(spec Spec) (layout, error) {
 		return layout{}, fmt.Errorf("the boot disk: %w", err)
 	}
 	l := layout{disks: []volume{boot}, seed: volume{pool: spec.Pool, path: path.Join(dir, spec.Title.seedName())}}
+	if l.replaced, err = s.replaced(spec); err != nil {
+		return layout{}, err
+	}
 	for _, disk := range spec.Disks {
 		data, err := s.place(cmp.Or(disk.Pool, spec.Pool), spec.Title.dataName(disk.Serial), disk.GiB)
 		if err != nil {
@@ -112,6 +117,28 @@ func (s survey) layOut(spec Spec) (layout, error) {
 		l.disks = append(l.disks, data)
 	}
 	return l, nil
+}
+
+// replaced finds the boot volume that makes way for the spec's.
+func (s survey) replaced(spec Spec) (string, error) {
+	switch has := s.describe(s.Domain, spec.Title).Incarnation; {
+	case s.Domain == nil || has == spec.Incarnation:
+		return "", nil
+	case spec.Replace:
+		return s.pathOf(spec.Title.bootName(has)), nil
+	}
+	return "", fmt.Errorf("the domain does not boot from %s, and was not touched; attach that again with `virsh edit`",
+		spec.Title.bootName(spec.Incarnation))
+}
+
+// pathOf is empty if there is no such volume.
+func (s storage) pathOf(name string) string {
+	for _, v := range s.Volumes {
+		if v.Name == name {
+			return v.Target.Path
+		}
+	}
+	return ""
 }
 
 func (s survey) place(pool, name string, sizeGiB int) (volume, error) {
@@ -143,7 +170,7 @@ func (s survey) place(pool, name string, sizeGiB int) (volume, error) {
 func (s survey) checkBase(boot volume) error {
 	i := slices.IndexFunc(s.Volumes, func(v libvirtxml.StorageVolume) bool { return v.Target.Path == boot.backing })
 	if i < 0 {
-		return fmt.Errorf("neither it nor its base image is in pool %s; rebuild the machine", boot.pool)
+		return fmt.Errorf("%s is not in pool %s; put it back, and run `virsh pool-refresh %[2]s`", boot.name(), boot.pool)
 	}
 	if size := s.Volumes[i].Capacity.Value; size > boot.size {
 		return fmt.Errorf("%d GiB is smaller than the image; give it at least %d GiB", wholeGiB(boot.size), wholeGiB(size))

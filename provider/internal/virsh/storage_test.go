@@ -24,11 +24,11 @@ func TestLayoutRefusesWhatWouldLoseData(t *testing.T) {
 		exists string
 		change func(*Spec)
 	}{
-		"cannot shrink to 10 GiB":     {exists: volumeXML(bootName, 11)},
-		"cannot move to pool big":     {exists: volumeXML(dataName, 20)},
-		"at least 3 GiB":              {change: func(s *Spec) { s.DiskGiB = 2 }},
-		"nor its base image":          {change: func(s *Spec) { s.Base = "" }},
-		"no active storage pool gone": {change: func(s *Spec) { s.Disks[0].Pool = "gone" }},
+		"cannot shrink to 10 GiB":          {exists: volumeXML(bootName, 11)},
+		"cannot move to pool big":          {exists: volumeXML(dataName, 20)},
+		"at least 3 GiB":                   {change: func(s *Spec) { s.DiskGiB = 2 }},
+		"not in pool default; put it back": {change: func(s *Spec) { s.Base = "" }},
+		"no active storage pool gone":      {change: func(s *Spec) { s.Disks[0].Pool = "gone" }},
 		"merge any snapshot": {exists: `<found><domain><devices>
 			<disk type="file"><source file="/images/proxk3s_abc_node-1_boot_1.monday"/></disk></devices></domain></found>`},
 	} {

@@ -5,6 +5,7 @@ echo "time $(date +%s)"
 echo "hostname $(uname -n)"
 echo "machine-id $(cat /etc/machine-id)"
 echo "mark $(cat /var/lib/proxk3s/mark 2>/dev/null)"
+[[ -e /var/lib/proxk3s/record.json ]] && echo record yes
 case $(uname -m) in
 x86_64) echo arch amd64 ;;
 aarch64 | arm64) echo arch arm64 ;;
@@ -25,7 +26,7 @@ else
 fi
 [[ -e /boot/firmware/cmdline.txt || -e /boot/cmdline.txt ]] && echo memory-cgroup can be turned on
 [[ $(cat /sys/fs/selinux/enforce 2>/dev/null) == 1 ]] && ! rpm -q k3s-selinux >/dev/null 2>&1 && echo selinux enforcing
-for path in /etc/systemd/system/k3s{,-*}.service /var/lib/rancher/k3s/{server,agent/*.crt}; do
+for path in /etc/systemd/system/k3s{,-*}.service /var/lib/rancher/k3s/{server/{token,tls,db/etcd/member,db/state.db},agent/*.crt}; do
 	[[ -e $path ]] && echo k3s "$path"
 done
 

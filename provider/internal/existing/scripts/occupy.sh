@@ -1,18 +1,17 @@
-# shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Marks a machine as the stack's, and turns a Raspberry Pi's memory cgroup on. Prints "reboot" if that needs one.
-alone
-printf %s "${in[text]}" | put "${in[uninstaller]}" 755
-echo "${in[user]}" | put /var/lib/proxk3s/user 644
-echo "${in[mark]}" | put /var/lib/proxk3s/mark 644
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`, and papers.sh sets `notes`.
+# Marks a machine as the stack's. A rebuild takes effect with its record, and the note `erasing` sees that it is finished.
+[[ -z ${in[erase]} ]] || echo "${in[wipe]}" | put "$notes/erasing" 644
+# A mark without a record would count as in use.
+echo "${in[record]}" | put "$notes/record.json" 644
+echo "${in[mark]}" | put "$notes/mark" 644
+sync "$notes"
 
-if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
-	! grep -qw memory /sys/fs/cgroup/cgroup.controllers || exit 0
-else
-	! grep -q '^memory.*1$' /proc/cgroups || exit 0
+if [[ ${in[unused]} && -e $notes/erasing ]]; then
+	"${in[uninstaller]}" --keep-mark "$(<"$notes/erasing")"
+	# On a mount of its own, etcd's data is not deleted. The new node must not start from it.
+	member=/var/lib/rancher/k3s/server/db/etcd/member
+	[[ ! -e $member ]] || mv --no-target-directory $member "$member-before-$(date +%s)"
 fi
-file=/boot/firmware/cmdline.txt
-[[ -e $file ]] || file=/boot/cmdline.txt
-# The firmware reads the first line alone.
-grep -qw cgroup_enable=memory <(head -n 1 $file) || sed -i -E '1 s/\s*$/ cgroup_memory=1 cgroup_enable=memory/' $file
-sync $file
-echo reboot
+rm -f "$notes/erasing"
+# This comes last, as the uninstaller takes the keys from the user of before.
+echo "${in[user]}" | put "$notes/user" 644

@@ -34,7 +34,8 @@ describe_domain() {
 	echo '<found><state>'
 	virsh domstate --domain "$1"
 	echo '</state>'
-	virsh dumpxml --inactive --domain "$1"
+	# Whoever defines it anew must not drop the password of a display.
+	virsh dumpxml --inactive --security-info --domain "$1"
 	echo '</found>'
 }
 

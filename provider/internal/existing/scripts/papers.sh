@@ -1,0 +1,13 @@
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
+# Runs ahead of each script that changes a machine. It fails unless the mark and the record are as they were found, or as an
+# interrupted try has left them, and then puts the uninstaller in place.
+alone
+notes=/var/lib/proxk3s
+unchanged() {
+	local text=
+	[[ ! -e $notes/$1 ]] || text=$(tr -d '\n' <"$notes/$1")
+	[[ $text == "$2" || $text == "$3" ]] || fail "${in[changed]}"
+}
+unchanged mark "${in[foundMark]}" "${in[mark]}"
+unchanged record.json "${in[foundRecord]}" "${in[record]}"
+printf %s "${in[text]}" | put "${in[uninstaller]}" 755
