@@ -33,6 +33,10 @@ var (
 	//go:embed scripts/add_logins.sh
 	AddLogins shell.Script
 
+	//go:embed scripts/writers.sh
+	writersScript shell.Script
+	//go:embed scripts/takeover.sh
+	takeoverScript shell.Script
 	//go:embed scripts/disks.sh
 	disksScript shell.Script
 	//go:embed scripts/receive.sh
@@ -91,18 +95,24 @@ func (s setupUsing) run(ctx context.Context) error {
 	session := s.Host.Session()
 	defer session.Close()
 	values := s.values()
-	first := disksScript
+	first := writersScript + takeoverScript + disksScript
 	if len(s.Keys) > 0 {
 		first = OwnLogins + first
 	}
-	if _, err := session.Run(ctx, setupTimeout, first, values); err != nil {
+	said, err := session.Run(ctx, setupTimeout, first, values)
+	if err != nil {
 		return err
+	}
+	for line := range strings.Lines(said) {
+		if warning, is := strings.CutPrefix(strings.TrimSpace(line), "warning: "); is {
+			step.Warn(ctx, "%s: %s", s.Host.Name, warning)
+		}
 	}
 	if err := s.Uploads.send(ctx, session); err != nil {
 		return err
 	}
 	step.Status(ctx, "installing packages and running scripts")
-	_, err := session.Run(ctx, setupTimeout, shell.Apt+setupScript, values)
+	_, err = session.Run(ctx, setupTimeout, shell.Apt+setupScript, values)
 	return err
 }
 

@@ -1,28 +1,55 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Formats the data disks that are blank, mounts each, and grows its file system.
+# Formats the data disks that are blank, gives each the files of its folder, mounts it, and grows its file system.
 alone
-while read -r serial folder; do
+cd /
+unstage
+trap 'unstage; start_services' EXIT
+
+grow_unmounted() {
+	e2fsck -fp "$device" >&2 || (($? == 1))
+	resize2fs "$device" >&2
+}
+
+format() {
+	local status=0
+	blkid -p "$device" >/dev/null || status=$?
+	((status == 2)) || return 0
+	if [[ ! -e $note.copying ]]; then
+		# blkid says the same of a disk that it cannot read, and of one whose first superblock is damaged.
+		if [[ -e /etc/systemd/system/$unit ]] || ! head -c 1M "$device" >/dev/null ||
+			dumpe2fs -h -o superblock=32768 -o blocksize=4096 "$device" >/dev/null 2>&1; then
+			fail "$device is not new, but shows no file system; copy it somewhere, and mend it with e2fsck"
+		fi
+		put "$note.copying" 600 </proc/sys/kernel/random/uuid
+	fi
+	mkfs.ext4 -q -F -m 0 -U "$(<"$note.copying")" "$device" </dev/null
+}
+
+while read -r -u 3 serial folder; do
 	[[ $serial ]] || continue
-	device=/dev/disk/by-id/virtio-$serial
+	device=/dev/disk/by-id/virtio-$serial note=/var/lib/proxk3s/disks/$serial
+	unit=$(systemd-escape --path --suffix=mount "$folder")
 	[[ -b $device ]] || udevadm settle
 	[[ -b $device ]] || fail "there is no $device; see whether its VM still has that disk"
-	mountpoint -q "$folder" || [[ -z $(ls -A "$folder" 2>/dev/null) ]] ||
-		fail "a disk on $folder would hide the files that are there; move them away, or raise rebuild"
 
-	unit=$(systemd-escape --path --suffix=mount "$folder")
-	status=0
-	blkid -p "$device" >/dev/null || status=$?
-	if ((status == 2)); then
-		# blkid says the same of a disk that it cannot read, and of one whose first superblock is damaged.
-		if [[ -e /etc/systemd/system/$unit ]] || ! head -c 1M "$device" >/dev/null || dumpe2fs -h -o superblock=32768 -o blocksize=4096 "$device" >/dev/null 2>&1; then
-			fail "$device is not new, but shows no file system; mend it with e2fsck, or if its data may go, run mkfs.ext4 on it"
-		fi
-		mkfs.ext4 -q -m 0 "$device" </dev/null
+	if mountpoint -q "$folder"; then
+		[[ -e /etc/systemd/system/$unit || $(mountpoint -d "$folder") == "$(mountpoint -x "$device")" ]] ||
+			fail "something else is mounted on $folder, so its data disk was not; mount that elsewhere, and run again"
+		rm -f "$note.copying"
+	elif [[ -e $folder || -L $folder || -e $note.copying ]]; then
+		mkdir -p "$folder"
+		format
+		take_over
+	else
+		format
+		rm -f "$note.copying"
 	fi
+
 	# K3s must not start without the disk, or volumes would be written to the folder beneath it.
 	put "/etc/systemd/system/$unit" 644 <<END
 [Unit]
 Before=k3s.service k3s-agent.service
+ConditionPathExists=!$note.copying
 [Mount]
 What=$device
 Where=$folder
@@ -31,12 +58,19 @@ Options=nofail,discard
 WantedBy=multi-user.target
 RequiredBy=k3s.service k3s-agent.service
 END
-	systemctl enable --quiet --now "$unit"
+	systemctl enable --quiet "$unit"
+	if [[ -e $note.copying ]]; then
+		sync --file-system /etc/systemd/system "$note.copying"
+		mv "$note.copying" "$note.copied"
+		sync "${note%/*}"
+	fi
+	systemctl start "$unit"
+	mountpoint -q "$folder" || fail "$unit did not mount $device; see \`systemctl status $unit\`"
 	if [[ $(findmnt --noheadings --output FSTYPE "$folder") == ext4 ]] && ! resize2fs "$device" >&2; then
 		# Not every kernel lets a mounted one grow. A disk grows only in a roll, so nothing uses it now.
 		systemctl stop "$unit"
-		e2fsck -fp "$device" >&2 || (($? == 1))
-		resize2fs "$device" >&2
+		grow_unmounted
 		systemctl start "$unit"
 	fi
-done <<<"${in[disks]}"
+	drop_old_copy
+done 3<<<"${in[disks]}"
