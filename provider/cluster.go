@@ -50,6 +50,9 @@ type K3sClusterArgs struct {
 	Cluster spec.Cluster `json:"cluster"`
 }
 
+// clusterMarker and machineMarker are the kinds of step of which 0.1.0 reads all, for MarkFormat.
+const clusterMarker, machineMarker = "Turn", "Intent"
+
 // NewK3sCluster registers a cluster. It first waits for all that the cluster depends on.
 func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption) (*K3sCluster, error) {
 	component := &K3sCluster{}
@@ -59,10 +62,11 @@ func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts .
 	if err != nil {
 		return nil, err
 	}
-	planned := run.planCluster(run.state.Of(facts.ClusterToken, name))
+	planned := run.planCluster(scope.Past())
 	if err := run.err(); err != nil {
 		return nil, err
 	}
+	scope.MarkFormat(clusterMarker)
 	_, err = planned.register(scope, component)
 	return component, err
 }

@@ -51,7 +51,7 @@ type MachineArgs struct {
 	Machine spec.Machine `json:"machine"`
 }
 
-// NewMachine registers a VM. name is its host name too.
+// NewMachine registers a VM. name is its host name too, which stays if the component is renamed.
 func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulumi.ResourceOption) (*Machine, error) {
 	component := &Machine{}
 	scope, run, err := begin(ctx, facts.MachineToken, name, component, spec.Stack{
@@ -60,11 +60,14 @@ func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulu
 	if err != nil {
 		return nil, err
 	}
-	past := run.state.Of(facts.MachineToken, name)
+	past := scope.Past()
+	// Its host name, MAC addresses and domain follow from the name that it was made under.
+	run.stack.Machines = map[string]spec.Machine{cmp.Or(machine.FirstName(past), name): run.stack.Machines[name]}
 	planned := run.planMachines(facts.RecallMachines(past, past, run.stack))
 	if err := run.err(); err != nil {
 		return nil, err
 	}
+	scope.MarkFormat(machineMarker)
 	_, err = planned.register(scope, "", func(string) (*step.Scope, *Machine) { return scope, component })
 	return component, err
 }
@@ -84,6 +87,16 @@ func (r *run) planMachines(fleet *facts.Fleet, unread error) *machinesPlan {
 	return p
 }
 
+// refuseRemovals is for a stack file. Of a component that a program drops, Pulumi itself refuses the removal.
+func (p *machinesPlan) refuseRemovals() {
+	for _, name := range step.Protected(p.state.Of(facts.MachinesToken, facts.MachinesName)) {
+		if _, wanted := p.stack.Machines[name]; !wanted {
+			p.problems.Add("machines."+name, "is missing, but it is protected; put it back. "+
+				"To erase it with all its disks, first run `pulumi up` without its protect")
+		}
+	}
+}
+
 // sayRemovals speaks for the stack, since the group goes with its last machine.
 func (p *machinesPlan) sayRemovals() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.fleet.Applied)) {
@@ -96,20 +109,24 @@ func (p *machinesPlan) sayRemovals() (err error) {
 
 // registerGroup puts a stack's machines under one component, so that they share the providers, which are a process each.
 func (p *machinesPlan) registerGroup(clusterKey spec.Secret, opts []pulumi.ResourceOption) (roster, error) {
-	scope, err := step.NewScope(p.ctx, facts.MachinesToken, facts.MachinesName, &pulumi.ResourceState{}, opts...)
+	past := p.state.Of(facts.MachinesToken, facts.MachinesName)
+	scope, err := p.resume(facts.MachinesToken, facts.MachinesName, &pulumi.ResourceState{}, past, opts...)
 	if err != nil {
 		return roster{}, err
 	}
 	all, err := p.register(scope, clusterKey, func(name string) (*step.Scope, *Machine) {
 		component := &Machine{}
-		return scope.Child(facts.MachineToken, name, component), component
+		own := scope.Child(facts.MachineToken, name, component)
+		own.MarkMemberFormat(machineMarker, name)
+		return own, component
 	})
 	return all, cmp.Or(err, p.ctx.RegisterResourceOutputs(scope.Component, pulumi.Map{}))
 }
 
 // register lets a cluster's key in too, so that one key serves the whole stack.
 func (p *machinesPlan) register(scope *step.Scope, clusterKey spec.Secret, componentOf func(string) (*step.Scope, *Machine)) (roster, error) {
-	all := roster{key: shell.DeriveKey(string(scope.Password(facts.KeySeed)())), nodes: p.nodes, booted: map[string]pulumix.Output[guest.Booted]{}}
+	generated := shell.DeriveKey(string(scope.Password(facts.KeySeed)()))
+	all := roster{key: cmp.Or(machine.Key(scope.Past()), generated), nodes: p.nodes, booted: map[string]pulumix.Output[guest.Booted]{}}
 	makers := p.makers(scope, p.fleet, all.key)
 	if err := scope.Err(); err != nil {
 		return all, err // Nothing may be made with a key that failed to come about.
@@ -124,6 +141,7 @@ func (p *machinesPlan) register(scope *step.Scope, clusterKey spec.Secret, compo
 		own.Warn(n.Warnings())
 		booted := machine.Register(own, n, makers[n.Pool.Platform], all.key, also...)
 		all.booted[n.Name] = booted
+		own.Protect(n.Name, p.stack.Machines[n.Name].Protect)
 
 		component.Address = text(pulumix.Apply(booted, func(b guest.Booted) string { return cmp.Or(b.Addresses...) }))
 		component.Addresses = pulumix.Cast[pulumi.StringArrayOutput](pulumix.Apply(booted, func(b guest.Booted) []string { return append([]string{}, b.Addresses...) }))

@@ -25,6 +25,8 @@ type run struct {
 	state step.State
 	// proxmox connects on first use, which a stack with nothing there never makes.
 	proxmox func() (pve.Site, error)
+	// scopes are the components of a stack file that have been registered.
+	scopes []*step.Scope
 	// recent says that the component has prerequisites, which may only now be making its templates or machines.
 	recent bool
 	// problems are the user's to mend, and failure is anything else that kept a plan from being made.
@@ -32,36 +34,48 @@ type run struct {
 	failure  error
 }
 
+// newRun checks a stack by itself, and reads the state.
 func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
 	r = &run{ctx: ctx, stack: resolve.WithDefaults(stack)}
 	if err := resolve.Check(r.stack).Err(); err != nil {
 		return nil, err
 	}
 	r.proxmox = sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx.Context(), r.login()) })
-	if resolve.Uses(r.stack, spec.PlatformProxmox) {
-		if _, err := r.proxmox(); err != nil {
-			return nil, err
-		}
-	}
 	r.state, err = step.ReadState(ctx)
 	return r, err
 }
 
+// connect fails early, and once, if the stack uses a Proxmox that cannot be logged in to.
+func (r *run) connect() (err error) {
+	if resolve.Uses(r.stack, spec.PlatformProxmox) {
+		_, err = r.proxmox()
+	}
+	return err
+}
+
 // begin registers a component that plans from what its prerequisites have made, and so first waits for them.
 func begin(ctx *pulumi.Context, token, name string, component pulumi.ComponentResource, stack spec.Stack, opts []pulumi.ResourceOption) (*step.Scope, *run, error) {
-	scope, err := step.NewScope(ctx, token, name, component, afterTemplates(opts...)...)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := scope.AwaitPrerequisites(); err != nil {
-		return nil, nil, err
-	}
 	r, err := newRun(ctx, stack)
 	if err != nil {
 		return nil, nil, err
 	}
+	scope, err := r.state.Open(ctx, token, name, component, footprint(token, r.stack), afterTemplates(opts...)...)
+	if err != nil {
+		return nil, nil, err
+	}
 	r.recent = scope.HasPrerequisites
-	return scope, r, nil
+	return scope, r, r.connect()
+}
+
+// resume registers one of a stack file's components, which has been planned from this past.
+func (r *run) resume(token, name string, component pulumi.ComponentResource, past *step.Past, opts ...pulumi.ResourceOption) (*step.Scope, error) {
+	scope, err := step.NewScope(r.ctx, token, name, component, opts...)
+	if err != nil {
+		return nil, err
+	}
+	scope.Resume(past)
+	r.scopes = append(r.scopes, scope)
+	return scope, scope.Err()
 }
 
 func (r *run) inquiry() facts.Inquiry {

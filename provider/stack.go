@@ -12,6 +12,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -26,10 +27,14 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	if err != nil {
 		return err
 	}
+	if err := run.connect(); err != nil {
+		return err
+	}
+	history := template.Recall(run.state, facts.TemplateToken, run.stack, &run.problems)
 	var templates []*templatePlan
 	for _, name := range slices.Sorted(maps.Keys(run.stack.Templates)) {
 		if !run.stack.Templates[name].OnlyImage() {
-			templates = append(templates, run.planTemplate(name))
+			templates = append(templates, run.planTemplate(name, history.Past(name)))
 		}
 	}
 	var cluster *clusterPlan
@@ -39,25 +44,36 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 		facts.RefuseWithoutCluster(run.state, &run.problems)
 	}
 	machines := run.planMachines(facts.RecallGroup(run.state, run.stack))
+	machines.refuseRemovals()
 	if err := run.err(); err != nil {
 		return err
+	}
+	for _, deed := range history.Deeds {
+		if err := ctx.Log.Info(deed, nil); err != nil {
+			return err
+		}
 	}
 
 	var built []pulumi.Resource
 	ids := pulumi.IntMap{}
 	for _, each := range templates {
-		template, err := each.register()
+		component := &UbuntuTemplate{}
+		scope, err := run.resume(facts.TemplateToken, each.name, component, history.Past(each.name), history.Alias(each.name))
+		if err == nil {
+			err = each.register(scope, component)
+		}
 		if err != nil {
 			return err
 		}
-		built, ids[each.name] = append(built, template), template.VMID
+		built, ids[each.name] = append(built, component), component.VMID
 	}
 	outputs, after := pulumi.Map{"templateVmIds": ids}, afterTemplates(pulumi.DependsOn(built))
 	var all roster
 	if cluster != nil {
 		component := &K3sCluster{}
-		scope, err := step.NewScope(ctx, facts.ClusterToken, facts.ClusterName, component, after...)
+		scope, err := run.resume(facts.ClusterToken, facts.ClusterName, component, cluster.past, after...)
 		if err == nil {
+			scope.MarkFormat(clusterMarker)
 			all, err = cluster.register(scope, component)
 		}
 		if err != nil {
@@ -79,5 +95,11 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	for name, output := range outputs {
 		ctx.Export(name, output)
 	}
-	return nil
+	return step.ProtectStack(ctx, run.state, protected(run.stack), run.scopes)
+}
+
+// protected says whether any of a stack is. A destroy is all or nothing, so that holds for all of it.
+func protected(stack spec.Stack) bool {
+	machines := slices.Collect(maps.Values(stack.Machines))
+	return stack.Cluster != nil && stack.Cluster.Protect || slices.ContainsFunc(machines, func(m spec.Machine) bool { return m.Protect })
 }

@@ -47,17 +47,22 @@ type UbuntuTemplateArgs struct {
 	Template spec.Template `json:"template"`
 }
 
-// NewUbuntuTemplate registers a template. name is its name in Proxmox too.
+// NewUbuntuTemplate registers a template. name is its name in Proxmox too, from when it is next built.
 func NewUbuntuTemplate(ctx *pulumi.Context, name string, args UbuntuTemplateArgs, opts ...pulumi.ResourceOption) (*UbuntuTemplate, error) {
-	run, err := newRun(ctx, spec.Stack{Proxmox: args.Proxmox, Networks: args.Networks, Templates: map[string]spec.Template{name: args.Template}})
+	component := &UbuntuTemplate{}
+	scope, run, err := begin(ctx, facts.TemplateToken, name, component, spec.Stack{
+		Proxmox: args.Proxmox, Networks: args.Networks, Templates: map[string]spec.Template{name: args.Template},
+	}, opts)
 	if err != nil {
 		return nil, err
 	}
-	planned := run.planTemplate(name)
+	deeds := template.Removals(scope.Past(), name, name, run.stack, &run.problems)
+	planned := run.planTemplate(name, scope.Past())
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	return planned.register(opts...)
+	scope.Say(deeds)
+	return component, planned.register(scope, component)
 }
 
 type templatePlan struct {
@@ -67,9 +72,8 @@ type templatePlan struct {
 	build *template.Plan
 }
 
-func (r *run) planTemplate(name string) *templatePlan {
+func (r *run) planTemplate(name string, past *step.Past) *templatePlan {
 	planned := &templatePlan{run: r, name: name}
-	past := r.state.Of(facts.TemplateToken, name)
 	if t := r.stack.Templates[name]; t.Built() {
 		site, err := r.proxmox()
 		if err == nil {
@@ -78,20 +82,14 @@ func (r *run) planTemplate(name string) *templatePlan {
 		r.note(err)
 	} else if t.OnlyImage() {
 		r.problems.Add("templates."+name+".vmId", "is required; give a free VMID, or existingVmId for a template that exists")
-	} else {
-		template.RefuseAsExisting(past, name, t.ExistingVMID, &r.problems)
 	}
 	r.note(past.Err())
 	return planned
 }
 
-func (p *templatePlan) register(opts ...pulumi.ResourceOption) (*UbuntuTemplate, error) {
-	component := &UbuntuTemplate{}
-	scope, err := step.NewScope(p.ctx, facts.TemplateToken, p.name, component, opts...)
-	if err != nil {
-		return nil, err
-	}
+func (p *templatePlan) register(scope *step.Scope, component *UbuntuTemplate) error {
 	if p.build != nil {
+		scope.MarkFormat("Format")
 		scope.Say(p.build.Deeds)
 		scope.UsePlugin(plugin.Settings{Proxmox: p.stack.Proxmox}, p.pin())
 		component.made = p.build.Register(scope)
@@ -99,5 +97,5 @@ func (p *templatePlan) register(opts ...pulumi.ResourceOption) (*UbuntuTemplate,
 	// By way of the URN, whatever uses the VMID depends on the build.
 	component.VMID = component.URN().ApplyT(func(pulumi.URN) int { return p.stack.Templates[p.name].ID() }).(pulumi.IntOutput)
 	scope.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{"vmId": component.VMID}))
-	return component, scope.Err()
+	return scope.Err()
 }

@@ -52,7 +52,7 @@ type Cluster struct {
 	Cloud Cloud `json:"cloud,omitzero"`
 	// Charts and manifests to run, by name.
 	Addons map[string]Addon `json:"addons,omitempty"`
-	// Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
 	Protect bool `json:"protect,omitempty"`
 	// Groups of like nodes, by name.
 	Pools map[string]Pool `json:"pools"`

@@ -56,6 +56,8 @@ type Machine struct {
 	ReadyTimeout Duration `json:"readyTimeout,omitempty"`
 	// Raise it to erase the boot disk and make it anew.
 	Rebuild int `json:"rebuild,omitempty"`
+	// Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
+	Protect bool `json:"protect,omitempty"`
 }
 
 // DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.

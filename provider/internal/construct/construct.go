@@ -130,7 +130,14 @@ const memoToken, memoName = "proxk3s:index:Arguments", "arguments"
 
 func (c call) remember(component pulumi.Resource, values map[string]any) error {
 	memo := &pulumi.ResourceState{}
-	if err := c.ctx.RegisterComponentResource(memoToken, c.name+"-"+memoName, memo, pulumi.Parent(component)); err != nil {
+	opts := []pulumi.ResourceOption{pulumi.Parent(component)}
+	// Nothing depends on it, so a destroy that protect stops might delete it all the same.
+	for _, section := range values {
+		if keys, _ := section.(map[string]any); keys["protect"] == true {
+			opts = append(opts, pulumi.Protect(true))
+		}
+	}
+	if err := c.ctx.RegisterComponentResource(memoToken, c.name+"-"+memoName, memo, opts...); err != nil {
 		return err
 	}
 	return c.ctx.RegisterResourceOutputs(memo, pulumi.Map{"values": pulumi.ToSecret(values)})
@@ -145,7 +152,11 @@ func (c call) recall() (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	past := state.Of(c.token, c.name)
+	urn, err := step.URN(c.ctx, c.token, c.name, c.options)
+	if err != nil {
+		return nil, err
+	}
+	past := state.At(urn)
 	if memo := step.Outputs[struct{ Values map[string]any }](past, memoToken, memoName); memo != nil {
 		return memo.Values, past.Err()
 	}

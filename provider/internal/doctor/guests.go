@@ -31,10 +31,10 @@ type guest struct {
 // plan makes the plans that `pulumi up` would, and reports what they refuse: taken VMIDs above all.
 func (e *exam) plan(ctx context.Context, state step.State) bool {
 	var problems spec.Problems
+	history := template.Recall(state, facts.TemplateToken, e.stack, &problems)
 	for _, name := range slices.Sorted(maps.Keys(e.stack.Templates)) {
-		t, past := e.stack.Templates[name], state.Of(facts.TemplateToken, name)
+		t, past := e.stack.Templates[name], history.Past(name)
 		if !t.Built() {
-			template.RefuseAsExisting(past, name, t.ExistingVMID, &problems)
 			continue
 		}
 		_, err := template.NewPlan(ctx, e.site, past, e.stack, name, &problems)

@@ -2,6 +2,10 @@
 package machine
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
@@ -38,3 +42,9 @@ func Recall(past *step.Past) map[string]plan.Applied {
 	}
 	return all
 }
+
+// FirstName is the name that the one machine of a component was made under, or "".
+func FirstName(past *step.Past) string { return cmp.Or(slices.Sorted(maps.Keys(Recall(past)))...) }
+
+// Key is the key that earlier runs gave out for the machines, or "". They let it in even if its seed is lost.
+func Key(past *step.Past) spec.Secret { return spec.Secret(past.Exported("sshPrivateKey")) }

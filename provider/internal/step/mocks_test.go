@@ -12,9 +12,11 @@ import (
 
 // engine stands in for Pulumi's. It serves a state, and keeps what is registered.
 type engine struct {
-	state map[string]any
+	state State
 	// outputs are what a resource gets back, by name.
-	outputs map[string]map[string]any
+	outputs map[string]object
+	// hold, if set, runs before a resource is registered.
+	hold func(name string)
 
 	mutex      sync.Mutex
 	registered map[string]pulumi.MockResourceArgs
@@ -22,17 +24,24 @@ type engine struct {
 
 func (e *engine) Call(pulumi.MockCallArgs) (resource.PropertyMap, error) {
 	resources := map[string]any{}
-	for urn, outputs := range e.state {
-		resources[urn] = map[string]any{"outputs": outputs}
+	for urn, each := range e.state {
+		resources[string(urn)] = object{"outputs": each.Outputs}
 	}
 	return resource.NewPropertyMapFromMap(map[string]any{"outputs": resources}), nil
 }
 
 func (e *engine) NewResource(args pulumi.MockResourceArgs) (string, resource.PropertyMap, error) {
+	if e.hold != nil {
+		e.hold(args.Name)
+	}
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	e.registered[args.Name] = args
-	return args.Name, resource.NewPropertyMapFromMap(e.outputs[args.Name]), nil
+	outputs := resource.NewPropertyMapFromMap(e.outputs[args.Name])
+	if args.Custom && len(outputs) == 0 {
+		outputs["got"] = resource.NewProperty(resource.PropertyMap{})
+	}
+	return args.Name, outputs, nil
 }
 
 func (e *engine) run(program pulumi.RunFunc) error {
@@ -40,10 +49,22 @@ func (e *engine) run(program pulumi.RunFunc) error {
 	return pulumi.RunErr(program, pulumi.WithMocks("p", "s", e))
 }
 
+func (e *engine) dependencies(name string) (names []string) {
+	for _, urn := range e.registered[name].RegisterRPC.GetDependencies() {
+		names = append(names, resource.URN(urn).Name())
+	}
+	return names
+}
+
+func readState(ctx *pulumi.Context) error {
+	_, err := ReadState(ctx)
+	return err
+}
+
 func TestStateIsReadWithItsSecrets(t *testing.T) {
 	t.Parallel()
 	const urn = "urn:pulumi:s::p::proxk3s:index:K3sCluster::home"
-	e := &engine{state: map[string]any{urn: map[string]any{"serverToken": &resource.Secret{Element: resource.NewProperty("token")}}}}
+	e := &engine{state: State{urn: {object{"serverToken": &resource.Secret{Element: resource.NewProperty("token")}}}}}
 	require.NoError(t, e.run(func(ctx *pulumi.Context) error {
 		state, err := ReadState(ctx)
 		assert.Equal(t, State{urn: {map[string]any{"serverToken": "token"}}}, state)

@@ -3,7 +3,8 @@ package step
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -26,40 +27,38 @@ func ReadState(ctx *pulumi.Context) (State, error) {
 		// Going on as if the stack were new would found a second cluster.
 		return nil, fmt.Errorf("the engine did not give the state of %s; upgrade the Pulumi CLI", stack)
 	}
-	return read.Outputs, nil
+	return read.Outputs, read.Outputs.checkFormat()
 }
 
 // Past is what earlier runs left of one component's children.
 type Past struct {
 	// outputs are by type, then by name without the component's.
 	outputs map[string]map[string]any
-	err     error
+	// names are the component's names that any of them bears, and misnamed the full names of those that bear
+	// another than the first one asked for.
+	names    []string
+	misnamed map[childKey]string
+	// exported are the outputs of the component, and of the machines in a group.
+	exported []any
+	err      error
 }
 
-// Of picks the children of a component.
-func (s State) Of(token, name string) *Past {
-	// A component named home-2 has children that look like those of one named home.
-	var longer []string
-	for urn := range s {
-		if string(urn.Type()) == token && strings.HasPrefix(urn.Name(), name+"-") {
-			longer = append(longer, urn.Name()+"-")
-		}
-	}
-	past := &Past{outputs: map[string]map[string]any{}}
-	for urn, each := range s {
-		kind := string(urn.Type())
-		child, named := strings.CutPrefix(urn.Name(), name+"-")
-		for _, prefix := range longer {
-			named = named && !strings.HasPrefix(urn.Name(), prefix)
-		}
-		if named && strings.HasSuffix(string(urn.QualifiedType()), token+"$"+kind) {
-			if past.outputs[kind] == nil {
-				past.outputs[kind] = map[string]any{}
-			}
-			past.outputs[kind][child] = each.Outputs
-		}
-	}
-	return past
+type childKey struct{ token, name string }
+
+// Of picks the children of a component that has no parent, as those of a stack file are. A group of
+// machines and its members have one past.
+func (s State) Of(token, name string) *Past { return s.At(component{ownerChain(token), name}.urn()) }
+
+// At picks the children of the component with this URN.
+func (s State) At(urn resource.URN) *Past {
+	c := componentAt(urn)
+	x := s.index(c.chain)
+	return x.past(x.namesOf(c.name)...)
+}
+
+// Names lists the components of a type that have no parent.
+func (s State) Names(token string) []string {
+	return slices.Sorted(maps.Keys(s.index(token).components))
 }
 
 // Outputs reads the outputs of a child of any type. It is nil if there is no such child.
@@ -75,5 +74,29 @@ func Outputs[T any](past *Past, token, name string) *T {
 	return &converted
 }
 
+// Exported is a text output of the component, or of a machine in the group. It is "" until a run has finished one.
+func (p *Past) Exported(key string) string {
+	for _, outputs := range p.exported {
+		if value := text(outputs, key); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
 // Err says whether all that was read so far could be.
 func (p *Past) Err() error { return p.err }
+
+// dig follows keys into stored JSON. It gives nil where there is nothing.
+func dig(value any, keys ...string) any {
+	for _, key := range keys {
+		entries, _ := value.(map[string]any)
+		value = entries[key]
+	}
+	return value
+}
+
+func text(value any, keys ...string) string {
+	found, _ := dig(value, keys...).(string)
+	return found
+}

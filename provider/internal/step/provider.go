@@ -3,6 +3,7 @@ package step
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -11,7 +12,11 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-const settingsKey = "settings"
+const (
+	settingsKey = "settings"
+	// nameKey holds a step's name without its component's, which its URN does not tell apart.
+	nameKey = "name"
+)
 
 // Served is any Kind, as the plugin sees it.
 type Served interface {
@@ -33,12 +38,16 @@ func Provider(kinds []Served, configure func(ctx context.Context, settings []byt
 	accept := func(_ context.Context, request p.CheckRequest) (p.CheckResponse, error) {
 		return p.CheckResponse{Inputs: request.Inputs}, nil
 	}
+	// declared has the steps that this run keeps. Deleting one of them can only mean a copy that an earlier run
+	// replaced and left in state, and that copy's machine is the live one.
+	var declared sync.Map
 	return p.Provider{
 		CheckConfig: accept,
 		DiffConfig: func(_ context.Context, request p.DiffRequest) (p.DiffResponse, error) {
 			return diff(settingsKey, request.OldInputs, request.Inputs), nil
 		},
 		Configure: func(ctx context.Context, request p.ConfigureRequest) error {
+			declared.Clear()
 			if settings := request.Args.Get(settingsKey); settings.IsString() {
 				return configure(ctx, []byte(settings.AsString()))
 			}
@@ -48,6 +57,7 @@ func Provider(kinds []Served, configure func(ctx context.Context, settings []byt
 			if kindOf(request.Urn) == nil {
 				return p.CheckResponse{}, fmt.Errorf("this plugin has no %s; install the version that the program was built with", request.Urn.Type())
 			}
+			declared.Store(request.Urn, true)
 			return accept(ctx, request)
 		},
 		Diff: func(_ context.Context, request p.DiffRequest) (p.DiffResponse, error) {
@@ -72,6 +82,9 @@ func Provider(kinds []Served, configure func(ctx context.Context, settings []byt
 			kind := kindOf(request.Urn)
 			if kind == nil {
 				return fmt.Errorf("this plugin has no %s; install the version that made it", request.Urn.Type())
+			}
+			if _, kept := declared.Load(request.Urn); kept {
+				return nil
 			}
 			return kind.delete(ctx, request.Properties)
 		},
@@ -105,6 +118,9 @@ func diff(key string, before, after property.Map) p.DiffResponse {
 
 func (k Kind[Want, Using, Got]) run(ctx context.Context, state, inputs property.Map, preview bool) (property.Map, error) {
 	outputs := property.NewMap(map[string]property.Value{"want": inputs.Get("want"), "got": property.New(property.Computed)})
+	if name := inputs.Get(nameKey); name.IsString() {
+		outputs = outputs.Set(nameKey, name)
+	}
 	if preview {
 		return outputs, nil
 	}

@@ -82,3 +82,23 @@ func TestAStepOfAnotherVersionIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "this plugin has no proxk3s:index:Size")
 	assert.ErrorContains(t, provider.Delete(t.Context(), p.DeleteRequest{Urn: sizeURN}), "install the version that made it")
 }
+
+func TestTheOldCopyOfAReplacedStepIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	deleted := 0
+	provider := Provider([]Served{Kind[size, string, string]{
+		Name: "Size",
+		Delete: func(context.Context, Record[size, string]) error {
+			deleted++
+			return nil
+		},
+	}}, nil)
+	_, err := provider.Check(t.Context(), p.CheckRequest{Urn: sizeURN})
+	require.NoError(t, err)
+	require.NoError(t, provider.Delete(t.Context(), p.DeleteRequest{Urn: sizeURN}))
+	assert.Zero(t, deleted, "the run still declares it")
+
+	require.NoError(t, provider.Configure(t.Context(), p.ConfigureRequest{}))
+	require.NoError(t, provider.Delete(t.Context(), p.DeleteRequest{Urn: sizeURN}))
+	assert.Equal(t, 1, deleted, "the next run does not")
+}

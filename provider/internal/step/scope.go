@@ -3,14 +3,13 @@ package step
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi-random/sdk/v4/go/random"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi/internals"
-
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
+
+const pluginType = "pulumi:providers:proxk3s"
 
 // Scope registers the children of one component. It keeps their errors for Err, so that the code
 // that lays out a graph reads as that graph.
@@ -24,6 +23,12 @@ type Scope struct {
 	name   string
 	plugin pulumi.ProviderResource
 	err    *error
+	// past is empty until Resume, which also sets the options that every child gets.
+	past      *Past
+	inherited []pulumi.ResourceOption
+	// outer is the scope that this one is a Child of.
+	outer *Scope
+	kept  []pulumi.Resource
 }
 
 // NewScope registers a component.
@@ -36,7 +41,9 @@ func NewScope(ctx *pulumi.Context, token, name string, component pulumi.Componen
 	for _, inputs := range options.DependsOnInputs {
 		prerequisites = append(prerequisites, pulumi.DependsOnInputs(inputs))
 	}
-	scope := &Scope{Ctx: ctx, Component: component, Prerequisites: pulumi.Composite(prerequisites...), name: name, err: new(error)}
+	scope := &Scope{
+		Ctx: ctx, Component: component, Prerequisites: pulumi.Composite(prerequisites...), name: name, err: new(error), past: &Past{},
+	}
 	scope.HasPrerequisites = len(options.DependsOn)+len(options.DependsOnInputs) > 0
 	return scope, ctx.RegisterComponentResource(token, name, component, opts...)
 }
@@ -45,14 +52,8 @@ func NewScope(ctx *pulumi.Context, token, name string, component pulumi.Componen
 func (s *Scope) Child(token, name string, component pulumi.ComponentResource) *Scope {
 	s.Check(s.Ctx.RegisterComponentResource(token, name, component, s.Options()...))
 	child := *s
-	child.Component = component
+	child.Component, child.outer, child.kept = component, s, nil
 	return &child
-}
-
-// AwaitPrerequisites returns once the component is registered, which Pulumi puts behind them.
-func (s *Scope) AwaitPrerequisites() error {
-	_, err := internals.UnsafeAwaitOutput(s.Ctx.Context(), s.Component.URN())
-	return err
 }
 
 // UsePlugin registers the provider that runs the scope's steps, with settings for its Configure.
@@ -61,7 +62,7 @@ func (s *Scope) UsePlugin(settings any, opts ...pulumi.ResourceOption) {
 	s.Check(err)
 	plugin := &pulumi.ProviderResourceState{}
 	inputs := pulumi.Map{settingsKey: pulumi.ToSecret(pulumi.String(text))}
-	s.Check(s.Ctx.RegisterResource("pulumi:providers:proxk3s", s.name, inputs, plugin, s.Options(opts...)...))
+	s.Check(s.Ctx.RegisterResource(pluginType, s.name, inputs, plugin, s.Options(opts...)...))
 	s.plugin = plugin
 }
 
@@ -70,7 +71,7 @@ func (s *Scope) Name(child string) string { return s.name + "-" + child }
 
 // Options makes a resource the component's child.
 func (s *Scope) Options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
-	return append(opts, pulumi.Parent(s.Component))
+	return slices.Concat(opts, s.inherited, []pulumi.ResourceOption{pulumi.Parent(s.Component)})
 }
 
 // Check keeps an error for Err.
@@ -93,57 +94,8 @@ func (s *Scope) Warn(warnings []string) {
 	}
 }
 
-// Password registers a secret that stays the same for the life of the stack.
-// RandomBytes would not do: its ID, which state shows in plain text, is the bytes themselves.
-func (s *Scope) Password(name string) (await func() spec.Secret) {
-	// Without capitals it cannot start with K10, which means something else to K3s.
-	args := &random.RandomPasswordArgs{Length: pulumi.Int(64), Special: pulumi.Bool(false), Upper: pulumi.Bool(false)}
-	password, err := random.NewRandomPassword(s.Ctx, s.Name(name), args, s.Options()...)
-	if s.Check(err); err != nil {
-		return func() spec.Secret { return spec.Unknown }
-	}
-	s.require(password)
-	return func() spec.Secret { return spec.Secret(s.await(password.Result)) }
-}
-
-// LastPassword is what Password generated on earlier runs, or "".
-func LastPassword(past *Past, name string) spec.Secret {
-	if last := Outputs[struct{ Result spec.Secret }](past, "random:index/randomPassword:RandomPassword", name); last != nil {
-		return last.Result
-	}
-	return ""
-}
-
-// Owner registers the random name that marks the component's VMs as its own.
-func (s *Scope) Owner() string {
-	id, err := random.NewRandomId(s.Ctx, s.Name("owner"), &random.RandomIdArgs{ByteLength: pulumi.Int(8)}, s.Options()...)
-	if s.Check(err); err != nil {
-		return spec.Unknown
-	}
-	s.require(id)
-	return s.await(id.Hex)
-}
-
 // require adds a prerequisite. An awaited value carries no dependency, so a destroy that stopped
 // halfway would delete the value and leave the nodes that were made with it.
 func (s *Scope) require(resource pulumi.Resource) {
 	s.Prerequisites = pulumi.Composite(s.Prerequisites, After(resource))
-}
-
-// LastOwner is what Owner gave on earlier runs, or a name that marks nothing.
-func LastOwner(past *Past) string {
-	if last := Outputs[struct{ Hex string }](past, "random:index/randomId:RandomId", "owner"); last != nil {
-		return last.Hex
-	}
-	return spec.Unknown
-}
-
-// await gives spec.Unknown in the preview of a resource that does not exist yet.
-func (s *Scope) await(output pulumi.StringOutput) string {
-	result, err := internals.UnsafeAwaitOutput(s.Ctx.Context(), output)
-	s.Check(err)
-	if text, _ := result.Value.(string); result.Known && text != "" {
-		return text
-	}
-	return spec.Unknown
 }

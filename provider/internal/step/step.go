@@ -15,6 +15,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 )
 
+// module begins the type of each of the project's resources.
+const module = "proxk3s:index:"
+
 // Kind is one type of step. Its name and the JSON of Want and Got are stored in users' state.
 type Kind[Want, Using, Got any] struct {
 	Name string
@@ -49,18 +52,22 @@ type Step[Got any] struct {
 type resourceState struct {
 	pulumi.CustomResourceState
 	Got pulumi.AnyOutput `pulumi:"got"`
+	// Finished is never set. The SDK makes a missing output unknown if the step failed or was skipped, and nil otherwise.
+	Finished pulumi.AnyOutput `pulumi:"finished"`
 }
 
-func (k Kind[Want, Using, Got]) token() string { return "proxk3s:index:" + k.Name }
+func (k Kind[Want, Using, Got]) token() string { return module + k.Name }
 
 // Register adds a step to the scope. It runs after whatever `using` came from, and after the given resources.
 func (k Kind[Want, Using, Got]) Register(scope *Scope, name string, want Want, using pulumix.Output[Using], opts ...pulumi.ResourceOption) Step[Got] {
 	inputs := pulumi.Map{
 		"want":  k.seal(generic(want).(map[string]any)),
+		nameKey: pulumi.String(name),
 		"using": pulumi.ToSecret(pulumix.Apply(using, func(using Using) any { return generic(using) })),
 	}
 	resource := &resourceState{}
 	scope.Check(scope.Ctx.RegisterResource(k.token(), scope.Name(name), inputs, resource, scope.Options(append(opts, pulumi.Provider(scope.plugin))...)...))
+	scope.keep(resource)
 	return Step[Got]{resource, pulumix.ApplyErr(resource.Got, convert[Got])}
 }
 

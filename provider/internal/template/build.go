@@ -50,6 +50,11 @@ func (e edition) notes() string {
 	return fmt.Sprintf("%s from recipe %s.\n\n%s", vm.TemplateNotes, e.Recipe, e.Title.Notes())
 }
 
+// is says whether Proxmox has this edition already. A VM becomes a template only once it is finished.
+func (e edition) is(held pve.Holding) bool {
+	return held.Standing == pve.Ours && held.VM.Host == e.Host && held.Config.IsTemplate() && strings.Contains(held.Config["description"], e.Recipe)
+}
+
 type buildUsing struct {
 	Name     string        `json:"name"`
 	Template spec.Template `json:"template"`
@@ -71,6 +76,10 @@ var build = step.Kind[edition, buildUsing, step.None]{
 
 func runBuild(ctx context.Context, want edition, using buildUsing) error {
 	client, t := pve.From(ctx), using.Template
+	held, err := client.Settle(ctx, want.Title)
+	if err != nil || want.is(held) {
+		return err
+	}
 	// The old template stays until the new image is here.
 	image, err := using.Shelf.stock(ctx, client, resolve.SourceImage(t))
 	if err != nil {
@@ -191,6 +200,10 @@ var duplicate = step.Kind[edition, copyUsing, step.None]{
 	Name: "TemplateCopy",
 	Run: func(ctx context.Context, _ *step.Record[edition, step.None], want edition, using copyUsing) (step.None, error) {
 		client := pve.From(ctx)
+		held, err := client.Settle(ctx, want.Title)
+		if err != nil || want.is(held) {
+			return step.None{}, err
+		}
 		original, err := client.Own(ctx, using.Original)
 		if err == nil {
 			err = client.Vacate(ctx, want.Title)

@@ -48,7 +48,7 @@ func NewPlan(ctx context.Context, site pve.Site, past *step.Past, stack spec.Sta
 	if t.Host == "" && last != nil {
 		t.Host = last.Want.Host
 	}
-	t.Host = cmp.Or(t.Host, stack.Proxmox.Hosts[0])
+	t.Host = cmp.Or(t.Host, site.Inventory.VMs[t.VMID].Host, stack.Proxmox.Hosts[0])
 	if _, twice := t.Copies[t.Host]; twice {
 		problems.Add(path+".copies."+t.Host, "%s holds the template itself; remove this copy", t.Host)
 	}
@@ -101,14 +101,16 @@ func (p planner) add(ctx context.Context, path string, id int, host, recipe stri
 		}
 	}
 	p.editions = append(p.editions, want)
-	if last != nil && last.Want == want {
+	// A record that is lost or old is no reason to build again.
+	if last != nil && last.Want == want || want.is(held) {
 		return nil
 	}
 
-	claimed := claims(p.past, id)
 	switch {
-	case held.Standing == pve.Foreign || !claimed && held.Standing != pve.Free:
-		p.problems.Add(path, "%s is not this stack's, and will not be touched; choose a free VMID, or use it through existingVmId", held.Occupant())
+	case held.Hidden:
+		p.problems.Add(path, "%s, is in the way; let the login see it, or choose a free VMID if it is not this stack's", held.Occupant())
+	case held.Standing == pve.Foreign || held.Standing == pve.Busy && !claims(p.past, id):
+		p.problems.Add(path, "%s is not this stack's, and will not be touched; use it through existingVmId, or choose a free VMID", held.Occupant())
 	case held.Standing == pve.Offline:
 		p.problems.Add(path, "%s cannot be made anew while that host is offline; bring it back, or choose another VMID and host", held.Occupant())
 	case held.Standing == pve.Ours:
@@ -118,7 +120,7 @@ func (p planner) add(ctx context.Context, path string, id int, host, recipe stri
 		}
 		if len(clones) > 0 {
 			p.problems.Add(p.path, "template %d cannot be rebuilt while VMs %v are linked clones of it; put this one back as it was, "+
-				"add the new recipe as another template, point the pools at that and raise their rebuild, then remove this one", id, clones)
+				"and add the new recipe as another template, for the nodes that are made from now on", id, clones)
 		}
 	}
 	p.checkRoom(path, host)
@@ -164,13 +166,6 @@ func (p *Plan) Register(scope *step.Scope) (made []pulumi.Resource) {
 		made = append(made, duplicate.Register(scope, name, want, pulumix.Val(from), step.After(claimed, made[0])).Resource)
 	}
 	return made
-}
-
-// RefuseAsExisting keeps a template that earlier runs built from being named as one that exists.
-func RefuseAsExisting(past *step.Past, name string, id int, problems *spec.Problems) {
-	if claims(past, id) {
-		problems.Add("templates."+name+".existingVmId", "this stack built template %d, and would delete it on giving up its recipe; keep vmId", id)
-	}
 }
 
 // claims says whether earlier runs built a template under this VMID.

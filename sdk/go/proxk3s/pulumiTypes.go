@@ -852,7 +852,7 @@ type Cluster struct {
 	PodSubnetSize *int `pulumi:"podSubnetSize"`
 	// Groups of like nodes, by name.
 	Pools map[string]Pool `pulumi:"pools"`
-	// Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
 	Protect *bool `pulumi:"protect"`
 	// An HTTP proxy for the nodes.
 	Proxy *Proxy `pulumi:"proxy"`
@@ -923,7 +923,7 @@ type ClusterArgs struct {
 	PodSubnetSize pulumi.IntPtrInput `pulumi:"podSubnetSize"`
 	// Groups of like nodes, by name.
 	Pools PoolMapInput `pulumi:"pools"`
-	// Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
 	Protect pulumi.BoolPtrInput `pulumi:"protect"`
 	// An HTTP proxy for the nodes.
 	Proxy ProxyPtrInput `pulumi:"proxy"`
@@ -1065,7 +1065,7 @@ func (o ClusterOutput) Pools() PoolMapOutput {
 	return o.ApplyT(func(v Cluster) map[string]Pool { return v.Pools }).(PoolMapOutput)
 }
 
-// Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
 func (o ClusterOutput) Protect() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Cluster) *bool { return v.Protect }).(pulumi.BoolPtrOutput)
 }
@@ -2406,6 +2406,8 @@ type MachineSettings struct {
 	Pci []string `pulumi:"pci"`
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
 	Platform *MachinePlatform `pulumi:"platform"`
+	// Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
+	Protect *bool `pulumi:"protect"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// Raise it to erase the boot disk and make it anew.
@@ -2475,6 +2477,8 @@ type MachineSettingsArgs struct {
 	Pci pulumi.StringArrayInput `pulumi:"pci"`
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
 	Platform MachinePlatformPtrInput `pulumi:"platform"`
+	// Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
+	Protect pulumi.BoolPtrInput `pulumi:"protect"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
 	// Raise it to erase the boot disk and make it anew.
@@ -2613,6 +2617,11 @@ func (o MachineSettingsOutput) Pci() pulumi.StringArrayOutput {
 // proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
 func (o MachineSettingsOutput) Platform() MachinePlatformPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *MachinePlatform { return v.Platform }).(MachinePlatformPtrOutput)
+}
+
+// Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
+func (o MachineSettingsOutput) Protect() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v MachineSettings) *bool { return v.Protect }).(pulumi.BoolPtrOutput)
 }
 
 // How long it may take to boot. Default: 10m.

@@ -211,7 +211,7 @@ export interface ClusterArgs {
      */
     pools: pulumi.Input<{[key: string]: pulumi.Input<inputs.PoolArgs>}>;
     /**
-     * Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+     * Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
      */
     protect?: pulumi.Input<boolean | undefined>;
     /**
@@ -504,6 +504,10 @@ export interface MachineSettingsArgs {
      * proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
      */
     platform?: pulumi.Input<enums.MachinePlatform | undefined>;
+    /**
+     * Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
+     */
+    protect?: pulumi.Input<boolean | undefined>;
     /**
      * How long it may take to boot. Default: 10m.
      */

@@ -713,7 +713,7 @@ class ClusterArgsDict(TypedDict):
     """
     protect: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+    Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
     """
     proxy: NotRequired[pulumi.Input[Optional['ProxyArgsDict']]]
     """
@@ -798,7 +798,7 @@ class ClusterArgs:
         :param pulumi.Input[_builtins.str] pod_cidr: The addresses of pods. Default: 10.42.0.0/16.
         :param pulumi.Input[_builtins.str] pod_cidr6: The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
         :param pulumi.Input[_builtins.int] pod_subnet_size: The prefix length of each node's part of podCidr. Default: 24.
-        :param pulumi.Input[_builtins.bool] protect: Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+        :param pulumi.Input[_builtins.bool] protect: Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
         :param pulumi.Input['ProxyArgs'] proxy: An HTTP proxy for the nodes.
         :param pulumi.Input[Mapping[str, pulumi.Input['RegistryArgs']]] registries: Mirrors, logins and CAs of image registries, by host name.
         :param pulumi.Input[_builtins.str] server_token: The token that servers join with, and that encrypts snapshots. Default: generated.
@@ -1105,7 +1105,7 @@ class ClusterArgs:
     @pulumi.getter
     def protect(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Refuse to destroy the cluster. Its nodes can still be changed, rebuilt and removed.
+        Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
         """
         return pulumi.get(self, "protect")
 
@@ -2025,6 +2025,10 @@ class MachineSettingsArgsDict(TypedDict):
     """
     proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
     """
+    protect: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
+    """
     ready_timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     How long it may take to boot. Default: 10m.
@@ -2080,6 +2084,7 @@ class MachineSettingsArgs:
                  on_boot: pulumi.Input[Optional[_builtins.bool]] = None,
                  pci: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  platform: pulumi.Input[Optional['MachinePlatform']] = None,
+                 protect: pulumi.Input[Optional[_builtins.bool]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  rebuild: pulumi.Input[Optional[_builtins.int]] = None,
                  resource_pool: pulumi.Input[Optional[_builtins.str]] = None,
@@ -2110,6 +2115,7 @@ class MachineSettingsArgs:
         :param pulumi.Input[_builtins.bool] on_boot: Start it when its host boots. Default: true.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
         :param pulumi.Input['MachinePlatform'] platform: proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
+        :param pulumi.Input[_builtins.bool] protect: Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
         :param pulumi.Input[_builtins.str] ready_timeout: How long it may take to boot. Default: 10m.
         :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the boot disk and make it anew.
         :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
@@ -2157,6 +2163,8 @@ class MachineSettingsArgs:
             pulumi.set(__self__, "pci", pci)
         if platform is not None:
             pulumi.set(__self__, "platform", platform)
+        if protect is not None:
+            pulumi.set(__self__, "protect", protect)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
         if rebuild is not None:
@@ -2401,6 +2409,18 @@ class MachineSettingsArgs:
     @platform.setter
     def platform(self, value: pulumi.Input[Optional['MachinePlatform']]):
         pulumi.set(self, "platform", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protect(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
+        """
+        return pulumi.get(self, "protect")
+
+    @protect.setter
+    def protect(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "protect", value)
 
     @_builtins.property
     @pulumi.getter(name="readyTimeout")

@@ -1,0 +1,131 @@
+package step
+
+import (
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// open runs a program with one cluster named core, whose node a wants a VMID at an endpoint. The engine
+// takes it for the component that has the outputs, as it does for an alias.
+func open(state State, outputs object, endpoint string, vmID int) (e *engine, scope *Scope, err error) {
+	e = &engine{state: state, outputs: map[string]object{"core": outputs, "core-owner": {"hex": "generated"}}}
+	err = e.run(func(ctx *pulumi.Context) (err error) {
+		var wants Footprint
+		wants.AddSites(endpoint)
+		wants.AddVMID(vmID)
+		if scope, err = state.Open(ctx, cluster, "core", &pulumi.ResourceState{}, wants); err != nil {
+			return err
+		}
+		scope.MarkFormat("Turn")
+		scope.UsePlugin(nil)
+		testTurn.Register(scope, "a", object{"owner": scope.Owner()}, pulumix.Val(None{}), scope.Prerequisites)
+		return scope.Err()
+	})
+	return e, scope, err
+}
+
+func (e *engine) aliases(name string) (names []string) {
+	for _, alias := range e.registered[name].RegisterRPC.GetAliases() {
+		names = append(names, alias.GetSpec().GetName())
+	}
+	return names
+}
+
+func TestAComponentWithAnAliasFindsItsRecords(t *testing.T) {
+	t.Parallel()
+	for _, chain := range []string{cluster, site + cluster} {
+		state := State{}.addCluster(chain, "main", "a", "id", 151).addCluster(cluster, "other", "a", "other", 251)
+		// The engine's word counts, even if the same edit asks for other machines.
+		for _, vmID := range []int{151, 351} {
+			e, scope, err := open(state, object{"kubeconfig": "id"}, "pve1", vmID)
+			require.NoError(t, err)
+			assertPast(t, scope.Past(), "a", "id")
+			assert.Equal(t, "id", e.registered["core-a"].Inputs["want"].ObjectValue()["owner"].StringValue())
+		}
+	}
+}
+
+func TestAComponentThatNeverFinishedIsKnownByItsMachines(t *testing.T) {
+	t.Parallel()
+	state := State{}.addCluster(cluster, "main", "a", "id", 151).add(cluster, "main", nil)
+	_, scope, err := open(state, nil, "pve1", 151)
+	require.NoError(t, err)
+	assertPast(t, scope.Past(), "a", "id")
+}
+
+func TestARenameWithoutAnAliasIsRefused(t *testing.T) {
+	t.Parallel()
+	state := State{}.addCluster(site+cluster, "main", "a", "id", 151)
+	const alias = `aliases: ["` + stackURN + site + cluster + `::main"]`
+	e, _, err := open(state, nil, "pve1", 151)
+	assert.ErrorContains(t, err, "core wants VM 151")
+	assert.ErrorContains(t, err, alias)
+	assert.Len(t, e.registered, 1, "no child")
+	assert.NotEmpty(t, e.registered["core"].RegisterRPC.GetHooks().GetBeforeCreate(), "the real engine would not create the component")
+
+	// 0.1.0 went on, and left both.
+	e, _, err = open(state.add(cluster, "core", nil), nil, "pve1", 151)
+	assert.ErrorContains(t, err, alias)
+	assert.ErrorContains(t, err, "pulumi state delete --target-dependents '"+stackURN+cluster+"::core'")
+	assert.Empty(t, e.registered)
+}
+
+func TestASecondClusterIsNew(t *testing.T) {
+	t.Parallel()
+	state := State{}.addCluster(cluster, "main", "a", "id", 151)
+	for endpoint, vmID := range map[string]int{"pve1": 251, "elsewhere": 151} {
+		e, scope, err := open(state, nil, endpoint, vmID)
+		require.NoError(t, err)
+		assert.Empty(t, testTurn.All(scope.Past()))
+		assert.Empty(t, e.aliases("core-a"))
+		assert.ElementsMatch(t, []string{"core-owner", "core-" + formatName}, e.dependencies("core-a"), "a destroy that fails keeps both")
+	}
+}
+
+func TestAnInterruptedRenameIsFinished(t *testing.T) {
+	t.Parallel()
+	halfway := func() State {
+		state := State{}.addCluster(cluster, "main", "a", "id", 151).add(cluster, "core", nil)
+		delete(state, stackURN+cluster+"::main")
+		return state
+	}
+	later := halfway().add(cluster+"$"+module+"Turn", "core-"+formatName, object{"want": float64(Format), "formerly": []any{"main"}})
+	for _, child := range []struct{ token, name string }{{ownerType, "-owner"}, {module + "Claim", "-a"}} {
+		old := resource.URN(stackURN + cluster + "$" + child.token + "::main" + child.name)
+		later.add(cluster+"$"+child.token, "core"+child.name, later[old].Outputs.(object))
+		delete(later, old)
+	}
+	for name, state := range map[string]State{"only the component is renamed": halfway(), "some children are": later} {
+		e, scope, err := open(state, nil, "pve1", 151)
+		require.NoError(t, err, name)
+		assertPast(t, scope.Past(), "a", "id")
+		assert.Equal(t, []string{"main-a"}, e.aliases("core-a"), name)
+	}
+}
+
+func TestOnlyWhatNoMachineDependsOnCanBeReplaced(t *testing.T) {
+	t.Parallel()
+	const command = "command:remote:Command"
+	state := State{}.addCluster(cluster, "core", "a", "id", 151).add(cluster+"$"+command, "core-a", nil)
+	e, scope, err := open(state, nil, "pve1", 151)
+	require.NoError(t, err)
+	for _, name := range []string{"core", "core-a", "core-owner"} {
+		assert.NotEmpty(t, e.registered[name].RegisterRPC.GetHooks().GetBeforeCreate(), name)
+	}
+	create := func(token, name string) error {
+		return scope.refuseReplacement(&pulumi.ResourceHookArgs{Type: tokens.Type(token), Name: name})
+	}
+	for token, name := range map[string]string{
+		module + "Claim": "core-a", ownerType: "core-owner", passwordType: "core-server-token", pluginType: "core",
+	} {
+		assert.ErrorContains(t, create(token, name), name+" cannot be replaced")
+	}
+	assert.NoError(t, create(command, "core-a"))
+	assert.NoError(t, create(module+"Claim", "core-b"), "it is new")
+}
