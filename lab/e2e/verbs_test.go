@@ -1,0 +1,124 @@
+package e2e
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+// urns lists the stack's state, but for the engine's built-in provider, which holds nothing.
+func (s stack) urns() (urns []string) {
+	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
+	require.NoError(s, err)
+	var state struct {
+		Deployment struct{ Resources []struct{ URN string } }
+	}
+	require.NoError(s, json.Unmarshal([]byte(text), &state))
+	for _, each := range state.Deployment.Resources {
+		if !strings.Contains(each.URN, "pulumi:providers:pulumi::") {
+			urns = append(urns, each.URN)
+		}
+	}
+	slices.Sort(urns)
+	return urns
+}
+
+func (s stack) urnEnding(suffix string) string {
+	urns := s.urns()
+	i := slices.IndexFunc(urns, func(urn string) bool { return strings.HasSuffix(urn, suffix) })
+	require.NotEqual(s, -1, i, "state has no %s", suffix)
+	return urns[i]
+}
+
+// loseRecord takes one resource out of state, and leaves those that depend on it.
+func (s stack) loseRecord(urn string) {
+	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
+	require.NoError(s, err)
+	var state object
+	require.NoError(s, json.Unmarshal([]byte(text), &state))
+	deployment := state["deployment"].(object)
+	deployment["resources"] = slices.DeleteFunc(deployment["resources"].(list), func(each any) bool {
+		if dependencies, some := each.(object)["dependencies"].(list); some {
+			each.(object)["dependencies"] = slices.DeleteFunc(dependencies, func(other any) bool { return other == urn })
+		}
+		return each.(object)["urn"] == urn
+	})
+	edited, err := json.Marshal(state)
+	require.NoError(s, err)
+	s.pulumi("stack", "import", "--file", s.file("state.json", edited))
+}
+
+// TestVerbs has a template and a machine, as Pulumi treats their resources and a cluster's alike.
+func TestVerbs(t *testing.T) {
+	const db, template = 171, 9000
+	machine := object{"vmId": db, "address": addressOf(db), "clone": "linked", "readyTimeout": "3m"}
+	s := newStack(t, edits{"cluster": nil, "machines.db": machine})
+	s.up()
+	s.shell(db, "echo kept >/data")
+	intact := func(s stack) {
+		s.Helper()
+		require.Equal(s, "kept", s.command("ssh", "db", "cat /data"))
+		require.NotEmpty(s, s.vm(template).Config)
+	}
+
+	s.then("a state with unknown values is read", func(s stack) {
+		revert := s.edit(edits{"machines.db.commands": list{"false"}})
+		s.fails(append(slices.Clip(up), "--continue-on-error"))
+		s.says(s.pulumi("stack", "export", "--show-secrets"), "04da6b54-80e4-46f7-96ec-b56ff0331ba9")
+		revert()
+		s.up()
+	})
+
+	s.then("nothing that a machine depends on is replaced", func(s stack) {
+		for flag, suffixes := range map[string][]string{
+			"--replace":        {":Claim::machines-db", "::machines-ssh-seed", "providers:proxk3s::machines"},
+			"--target-replace": {"::machines-owner", ":TemplateClaim::ubuntu-9000"},
+		} {
+			for _, suffix := range suffixes {
+				s.fails(append(slices.Clip(up), flag, s.urnEnding(suffix)), "cannot be replaced")
+			}
+		}
+		s.settled()
+		intact(s)
+	})
+
+	s.then("a template's lost record does not build it again", func(s stack) {
+		before := s.vm(template)
+		s.loseRecord(s.urnEnding(":TemplateBuild::ubuntu-9000"))
+		s.up()
+		require.Equal(s, before, s.vm(template))
+		intact(s)
+	})
+
+	s.then("a template's key is only a label", func(s stack) {
+		recipe := object{"vmId": template, "release": "24.04", "buildAddress": "10.99.0.49", "mirror": lab.MirrorURL + "/ubuntu"}
+		s.refuses(edits{"templates": object{"noble": object{"existingVmId": template}}}, "keep its vmId and recipe, under this key or another")
+		s.edit(edits{"templates": object{"noble": recipe}})
+		s.up("--expect-no-changes")
+		s.settled()
+		intact(s)
+	})
+
+	s.then("protect holds for all, without a preview too", func(s stack) {
+		revert := s.edit(edits{"machines.db.protect": true})
+		s.up()
+		s.refuses(edits{"machines": nil}, "machines.db: is missing, but it is protected")
+		before := s.urns()
+		s.fails(destroy, "protect")
+		s.fails(append(slices.Clip(destroy), "--continue-on-error"), "protect")
+		require.Equal(s, before, s.urns())
+		intact(s)
+
+		revert()
+		s.up()
+		s.edit(edits{"machines": nil, "templates": nil})
+		s.says(s.up(), "db: all its disks erased", "template noble: delete VM 9000")
+		_, left := s.PVE.VM(template)
+		require.False(s, left)
+	})
+}

@@ -1,0 +1,77 @@
+package packagetest
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
+)
+
+// TestRenames takes a protected cluster, a protected machine and their template through testdata/rename.
+func TestRenames(t *testing.T) {
+	p := newProject(t, lab.Options{})
+	p.installPlugin()
+	p.runBinary(filepath.Join(buildOutside(t, "lab/packagetest/testdata/rename"), "rename"))
+	p.initStack()
+	up := func(env ...string) (string, error) {
+		args := slices.Concat(env, []string{"GOGC=400", "pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--color=never"})
+		output, err := p.command("env", args...).CombinedOutput()
+		return string(output), err
+	}
+	output, err := up("NAME=a")
+	require.NoError(t, err, output)
+	machines := p.PVE.Snapshot()
+
+	// Only the program's own parent, the plugin's default provider and its copy of the arguments may come or go.
+	change := regexp.MustCompile(`(?m)^ *[-+~]+ +(\S+) (\S+) (creat|delet|updat|replac)`)
+	changesNothing := func(env ...string) {
+		t.Helper()
+		output, err := up(env...)
+		require.NoError(t, err, output)
+		require.Regexp(t, `\d\d unchanged`, output)
+		for _, found := range change.FindAllStringSubmatch(output, -1) {
+			require.Regexp(t, `^my:|:Arguments$`, found[1], output)
+		}
+		require.Equal(t, machines, p.PVE.Snapshot())
+	}
+	// refused follows the advice for each component in turn.
+	refused := func(env ...string) {
+		t.Helper()
+		aliases := []string{"ALIAS=urn"}
+		for _, token := range []string{"UbuntuTemplate", "K3sCluster", "Machine"} {
+			before := p.resources("proxk3s:index:" + token)
+			output, err := up(append(env, strings.Join(aliases, " "))...)
+			require.Error(t, err, output)
+			require.Contains(t, output, `aliases: ["`+before[0].URN+`"]`)
+			require.Len(t, p.resources("proxk3s:index:"+token), 1, "the refused one is not in state")
+			aliases = append(aliases, before[0].URN)
+		}
+		changesNothing(append(env, strings.Join(aliases, " "))...)
+	}
+
+	changesNothing("NAME=b", "ALIAS=name a")
+	changesNothing("NAME=b", "PARENT=my:index:Site", "ALIAS=root")
+	changesNothing("NAME=c", "PARENT=my:index:Home", "ALIAS=parent my:index:Site b")
+	refused("NAME=d")
+
+	// The plan is refused once Pulumi has renamed the cluster, but none of its children.
+	output, err = up("NAME=e", "ALIAS=name d", "VERSION=v1.32.1+k3s1")
+	require.Error(t, err, output)
+	require.Contains(t, p.resources("proxk3s:index:K3sCluster")[0].URN, "::e-k3s")
+	require.Contains(t, p.resources("proxk3s:index:Charter")[0].URN, "::d-k3s")
+	changesNothing("NAME=e", "ALIAS=name d")
+
+	changesNothing("SDK=1", "NAME=f", "ALIAS=name e")
+	refused("SDK=1", "NAME=f", "PARENT=my:index:Site")
+	changesNothing("SDK=1", "NAME=g", "PARENT=my:index:Home", "ALIAS=parent my:index:Site f")
+	p.run("env", "SDK=1", "NAME=g", "PARENT=my:index:Home", "pulumi", "preview", "--expect-no-changes")
+
+	require.Error(t, p.command("pulumi", "destroy", "--yes", "--skip-preview", "--continue-on-error").Run())
+	require.Equal(t, machines, p.PVE.Snapshot(), "protect")
+	changesNothing("SDK=1", "NAME=g", "PARENT=my:index:Home")
+}
