@@ -15,52 +15,57 @@ import (
 
 type clusterPlan struct {
 	*run
-	past  *step.Past
 	found *facts.Cluster
 	plan  facts.Outlook
+	// reset is the unfinished first half of a restore, if there is one.
+	reset *k3s.Reset
 }
 
 // planCluster gathers the facts and makes the plan. It changes nothing.
 func (r *run) planCluster(past *step.Past) *clusterPlan {
 	ctx, before := r.ctx.Context(), len(r.problems)
 	found, err := facts.Recall(past, r.stack)
-	p := &clusterPlan{run: r, past: past, found: found}
-	if !r.note(err) || !r.note(found.Observe(ctx, r.proxmox)) || !r.note(p.noteRestore()) {
+	p := &clusterPlan{run: r, found: found}
+	if !r.note(err) || !r.note(found.Observe(ctx, r.proxmox)) {
+		return p
+	}
+	found.RecoverTokens(ctx)
+	if !r.note(p.noteRestore()) {
 		return p
 	}
 	if found.InUse() {
-		p.refuseNewCredentials(past)
+		p.refuseNewCredentials()
 	}
 	p.plan = found.Plan(ctx, r.inquiry(), &r.problems)
+	p.guardRestore()
 	if len(r.problems) > before {
 		return p
 	}
-
-	var survey plan.Survey
-	if p.plan.HasWork() {
-		checkSSHAgent(r.getenv("SSH_AUTH_SOCK"), &r.problems)
-		if survey, err = k3s.Survey(ctx, p.concerned(), p.plan.Charter.Epoch); !r.note(err) {
-			return p
-		}
+	if survey, err := p.survey(); r.note(err) {
+		r.note(p.plan.Schedule(survey))
 	}
-	r.note(p.plan.Schedule(survey, func(node string) bool { return plan.Named(r.getenv(plan.EraseVariable), node) }))
 	return p
 }
 
-// concerned are the nodes whose health decides the order of work: all servers, and whatever is touched.
-func (p *clusterPlan) concerned() (hosts []k3s.Host) {
+// survey asks how the cluster is, if any node is to be touched.
+func (p *clusterPlan) survey() (plan.Survey, error) {
+	if p.plan.HasWork() {
+		checkSSHAgent(p.getenv("SSH_AUTH_SOCK"), &p.problems)
+	}
+	switch {
+	case p.reset != nil && p.plan.Founded:
+		return p.reset.Survey(), nil
+	case !p.plan.HasWork():
+		return plan.Survey{}, nil
+	}
+	var working k3s.Servers
 	known := p.found.Known()
-	for _, n := range p.plan.Nodes {
-		if !n.IsServer() && !n.Busy() {
-			delete(known, n.Name)
-		}
-	}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		if !p.plan.Stale(name, p.found.Applied[name]) {
-			hosts = append(hosts, known[name])
+		if was := p.plan.Was(name); was.IsServer() && was.Seen != nil && was.Seen.Working && !p.plan.Apart(name, was) {
+			working = append(working, known[name])
 		}
 	}
-	return hosts
+	return k3s.Survey(p.ctx.Context(), working)
 }
 
 // checkSSHAgent forestalls pulumi-command, which fails on a dead agent even though it has a key.

@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
@@ -10,7 +12,7 @@ import (
 )
 
 func (p *clusterPlan) register(scope *step.Scope, component *K3sCluster) (roster, error) {
-	scope.Say(append(p.plan.Describe(), p.plan.AddonDeeds...))
+	scope.Say(slices.Concat(p.reset.Describe(), p.plan.Describe(), p.plan.AddonDeeds))
 	scope.Warn(p.plan.Warnings())
 
 	credentials := p.credentials(scope.Password)
@@ -20,7 +22,8 @@ func (p *clusterPlan) register(scope *step.Scope, component *K3sCluster) (roster
 	}
 	graph := k3s.Graph{
 		Scope: scope, Cluster: p.stack.Cluster, Credentials: credentials, Plan: p.plan.Plan, Memory: p.found.Memory, Known: p.found.Known(),
-		Makers: makers, Uploads: p.found.Uploads, Addons: p.found.AddonSet, KubeVIP: addon.VIP(p.stack),
+		Makers: makers, Uploads: p.found.Uploads, Addons: p.found.AddonSet, KubeVIP: addon.VIP(p.stack, p.found.Pins), Reset: p.reset,
+		Keep: p.found.Keep,
 	}
 	result := graph.Register()
 	all := roster{key: credentials.PrivateKey, nodes: p.plan.Nodes, booted: result.Booted}

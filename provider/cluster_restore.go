@@ -1,27 +1,18 @@
 package provider
 
 import (
-	"fmt"
-
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 )
 
-// noteRestore takes up what `proxk3s restore` has done, or is about to.
-func (p *clusterPlan) noteRestore() error {
-	found, name := p.found, p.getenv(k3s.RestoredVariable)
-	if found.Refound = p.getenv(k3s.RefoundVariable) != ""; found.Refound {
-		found.NoteLost(p.ctx.Context())
-	}
-	if name == "" {
-		return nil
-	}
-	seed, known := found.Known()[name]
-	if !known || !seed.Server {
-		return fmt.Errorf("%s names no server of this stack; unset it, and run `proxk3s restore`", k3s.RestoredVariable)
-	}
-	epoch, credentials, err := seed.Restored(p.ctx.Context(), found.Memory.Credentials)
-	if err == nil && epoch > found.Charter.Epoch {
-		found.Restored, found.Epoch, found.Memory.Credentials = name, epoch, credentials
-	}
+// noteRestore takes up a restore that state does not know of, whether `proxk3s restore` finished its part or was cut off.
+func (p *clusterPlan) noteRestore() (err error) {
+	p.reset, err = p.found.NoteRestore(p.ctx.Context(), facts.RestoreFolder(p.ctx.Stack()))
 	return err
+}
+
+// guardRestore holds the run that finishes a restore to what `proxk3s restore` would allow. It comes after the plan is made.
+func (p *clusterPlan) guardRestore() {
+	if p.reset != nil {
+		p.found.RefuseErasures(p.ctx.Context(), p.plan.Nodes, &p.problems)
+	}
 }

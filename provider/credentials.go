@@ -6,7 +6,6 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -25,29 +24,31 @@ func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret)
 	if declared.PrivateKey == "" || all.PrivateKey == spec.Unknown {
 		all.PrivateKey = shell.DeriveKey(string(all.PrivateKey))
 	}
-	// A restore brings its own tokens, which take the place of those that were generated.
-	if inUse := p.found.Memory.Credentials; p.found.Restored != "" || p.found.Charter != nil && p.found.Charter.Epoch > 0 {
-		all.ServerToken, all.AgentToken = cmp.Or(declared.ServerToken, inUse.ServerToken), cmp.Or(declared.AgentToken, inUse.AgentToken)
+	// Those in use win over generated ones, which a restore or a lost record may have made other than the cluster's.
+	if inUse := p.found.Memory.Credentials; p.found.InUse() || p.plan.Charter.Epoch > 0 {
+		all.ServerToken = cmp.Or(declared.ServerToken, inUse.ServerToken, all.ServerToken)
+		all.AgentToken = cmp.Or(declared.AgentToken, inUse.AgentToken, all.AgentToken)
+		all.PrivateKey = cmp.Or(declared.PrivateKey, inUse.PrivateKey, all.PrivateKey)
 	}
 	return all
 }
 
 // refuseNewCredentials keeps the cluster to those that its nodes were made with.
-func (p *clusterPlan) refuseNewCredentials(past *step.Past) {
-	cluster, inUse, problems := p.stack.Cluster, p.found.Memory.Credentials, &p.problems
+func (p *clusterPlan) refuseNewCredentials() {
+	declared, inUse := k3s.Declared(p.stack.Cluster), p.found.Memory.Credentials
 	// Until a cluster has let a server in, its tokens may be wrong, and must be free to be mended.
-	settled := cluster.Join == nil || p.found.Founded()
-	now := p.credentials(func(name string) func() spec.Secret {
-		return func() spec.Secret { return cmp.Or(step.LastPassword(past, name), "one yet to be generated") }
-	})
-	const remedy = "cannot change on a running cluster, %s; put back what it was, or remove it if it was generated"
-	if settled && now.ServerToken != inUse.ServerToken && now.ServerToken != spec.Unknown {
-		problems.Add("cluster.serverToken", remedy, "whose data it encrypts")
+	settled := p.stack.Cluster.Join == nil || p.found.Founded()
+	changes := func(declared, inUse spec.Secret) bool {
+		return declared != "" && declared != spec.Unknown && inUse != "" && declared != inUse
 	}
-	if settled && now.AgentToken != inUse.AgentToken && now.AgentToken != spec.Unknown {
-		problems.Add("cluster.agentToken", remedy, "whose agents it would lock out")
+	const remedy = "cannot change on a running cluster, %s; put back what it was, or remove it"
+	if settled && changes(declared.ServerToken, inUse.ServerToken) {
+		p.problems.Add("cluster.serverToken", remedy, "whose data it encrypts")
 	}
-	if shell.PublicKey(now.PrivateKey) != shell.PublicKey(inUse.PrivateKey) && cluster.SSH.PrivateKey != spec.Unknown {
-		problems.Add("cluster.ssh.privateKey", remedy, "whose nodes let only that key in (add other keys to authorizedKeys)")
+	if settled && changes(declared.AgentToken, inUse.AgentToken) {
+		p.problems.Add("cluster.agentToken", remedy, "whose agents it would lock out")
+	}
+	if changes(declared.PrivateKey, inUse.PrivateKey) && shell.PublicKey(declared.PrivateKey) != shell.PublicKey(inUse.PrivateKey) {
+		p.problems.Add("cluster.ssh.privateKey", remedy, "whose nodes let only that key in (add other keys to authorizedKeys)")
 	}
 }

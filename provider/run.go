@@ -10,6 +10,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
@@ -79,7 +80,7 @@ func (r *run) resume(token, name string, component pulumi.ComponentResource, pas
 }
 
 func (r *run) inquiry() facts.Inquiry {
-	return facts.Inquiry{Login: r.login(), Recent: r.recent, Preview: r.ctx.DryRun()}
+	return facts.Inquiry{Login: r.login(), Recent: r.recent, Preview: r.ctx.DryRun(), Erase: r.getenv(plan.EraseVariable), Forget: r.getenv(plan.ForgetVariable)}
 }
 
 func (r *run) login() spec.Proxmox { return resolve.WithEnvironment(r.stack.Proxmox, r.getenv) }

@@ -52,8 +52,8 @@ type chart struct {
 type Set []Addon
 
 // Load reads a cluster's add-ons, and adds what is wrong with them to problems. login has what the environment adds.
-func Load(stack spec.Stack, login spec.Proxmox, problems *spec.Problems) (set Set) {
-	declared := withBuiltIns(stack, login)
+func Load(stack spec.Stack, login spec.Proxmox, pins Pins, problems *spec.Problems) (set Set) {
+	declared := withBuiltIns(stack, login, pins)
 	var visit func(name string, awaited bool)
 	visit = func(name string, awaited bool) {
 		if !slices.ContainsFunc(set, func(a Addon) bool { return a.Name == name }) {

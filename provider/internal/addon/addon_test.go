@@ -21,7 +21,7 @@ const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
 func loadCluster(cluster spec.Cluster) (Set, spec.Problems) {
 	var problems spec.Problems
 	stack := resolve.WithDefaults(spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{"pve1"}, Datastore: "fast"}, Cluster: &cluster})
-	set := Load(stack, stack.Proxmox, &problems)
+	set := Load(stack, stack.Proxmox, latest, &problems)
 	return set, problems
 }
 

@@ -21,7 +21,7 @@ const KubeVIP = "kube-vip"
 var kubeVIPManifest string
 
 // VIP is kube-vip, for a cluster that has an address for its API.
-func VIP(stack spec.Stack) Set {
+func VIP(stack spec.Stack, pins Pins) Set {
 	api := stack.Cluster.API
 	if api.VIP == "" {
 		return nil
@@ -30,21 +30,23 @@ func VIP(stack spec.Stack) Set {
 		api.Interface = cmp.Or(api.Interface, resolve.FirstInterface)
 	}
 	a := Addon{Name: KubeVIP, Namespace: "kube-system", Timeout: time.Duration(resolve.DefaultTimeout)}
-	if err := a.add(strings.NewReplacer("$ADDRESS", api.VIP, "$INTERFACE", api.Interface, "$IMAGE", kubeVIPImage).Replace(kubeVIPManifest)); err != nil {
+	if err := a.add(strings.NewReplacer("$ADDRESS", api.VIP, "$INTERFACE", api.Interface, "$IMAGE", kubeVIPImage+":"+pins[KubeVIP]).Replace(kubeVIPManifest)); err != nil {
 		panic(err) // The values are checked to be an address and a name.
 	}
 	return Set{a}
 }
 
 // withBuiltIns gives the declared add-ons, and those that other keys turn on.
-func withBuiltIns(stack spec.Stack, login spec.Proxmox) map[string]spec.Addon {
+func withBuiltIns(stack spec.Stack, login spec.Proxmox, pins Pins) map[string]spec.Addon {
 	cluster, all := stack.Cluster, map[string]spec.Addon{}
 	maps.Copy(all, cluster.Addons)
 	for name, build := range map[string]func(*spec.Cluster, spec.Proxmox) spec.Addon{
 		spec.AddonMetalLB: metalLB, spec.AddonProxmoxCCM: cloudController, spec.AddonProxmoxCSI: csiDriver,
 	} {
 		if resolve.BuiltIns(cluster)[name] {
-			all[name] = amend(build(cluster, login), charts[name], all[name])
+			pinned := charts[name]
+			pinned.Version = pins[name]
+			all[name] = amend(build(cluster, login), pinned, all[name])
 		}
 	}
 	return all

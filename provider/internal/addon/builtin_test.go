@@ -31,7 +31,7 @@ func loadBuiltIn(t *testing.T, name string, own spec.Addon, caCert string) Addon
 	stack.Cluster.Addons = map[string]spec.Addon{name: own}
 	stack.Proxmox.APIToken, stack.Proxmox.CACert = "proxk3s@pve!pulumi=wide-secret", caCert
 	var problems spec.Problems
-	set := Load(stack, stack.Proxmox, &problems)
+	set := Load(stack, stack.Proxmox, latest, &problems)
 	require.Empty(t, problems)
 	return set[slices.IndexFunc(set, func(a Addon) bool { return a.Name == name })]
 }
@@ -39,9 +39,9 @@ func loadBuiltIn(t *testing.T, name string, own spec.Addon, caCert string) Addon
 func TestThePlatformExample(t *testing.T) {
 	stack := platformExample(t)
 	var problems spec.Problems
-	set := Load(stack, stack.Proxmox, &problems).Keyed("token")
+	set := Load(stack, stack.Proxmox, latest, &problems).Keyed("token")
 	require.Empty(t, problems)
-	_, err := plan.New(stack, plan.Facts{Addons: set.Digest()})
+	_, err := plan.New(stack, plan.Facts{Addons: set.Digest(), VMs: vacant(stack)})
 	require.NoError(t, err)
 
 	var order []string
@@ -79,6 +79,7 @@ func TestAnotherCARestartsProxmoxCharts(t *testing.T) {
 func TestABuiltInChartFromElsewhere(t *testing.T) {
 	const mirror = "https://charts.home.arpa"
 	metalLB, csi := charts[spec.AddonMetalLB], charts[spec.AddonProxmoxCSI]
+	metalLB.Version, csi.Version = latest[spec.AddonMetalLB], latest[spec.AddonProxmoxCSI]
 	for _, each := range []struct {
 		name string
 		own  spec.Addon
@@ -110,4 +111,23 @@ func TestABuiltInIsAmended(t *testing.T) {
 
 	// Offline, an encrypted manifest may be where a secret is used.
 	loadBuiltIn(t, spec.AddonMetalLB, spec.Addon{Manifest: spec.Unknown, Secrets: map[string]spec.Secret{"bgp": spec.Unknown}}, "")
+}
+
+func vacant(stack spec.Stack) map[int]plan.VM {
+	vms := map[int]plan.VM{}
+	for _, n := range resolve.Nodes(stack) {
+		vms[n.VMID] = plan.VM{Standing: plan.Free}
+	}
+	return vms
+}
+
+func TestAClusterKeepsTheVersionsThatItFirstInstalled(t *testing.T) {
+	stack := platformExample(t)
+	stack.Cluster.Cloud = spec.Cloud{Controller: true, CSI: true}
+	old := Pins{KubeVIP: "v0.9.0", spec.AddonMetalLB: "0.1.0", "gone": "1"}
+	pins := Pin(stack.Cluster, old, nil)
+	assert.Equal(t, Pins{KubeVIP: "v0.9.0", spec.AddonMetalLB: "0.1.0", spec.AddonProxmoxCCM: latest[spec.AddonProxmoxCCM], spec.AddonProxmoxCSI: latest[spec.AddonProxmoxCSI]}, pins)
+	assert.Contains(t, strings.Join(VIP(stack, pins)[0].Objects, ""), "kube-vip:v0.9.0")
+	assert.Equal(t, "0.1.0", withBuiltIns(stack, stack.Proxmox, pins)[spec.AddonMetalLB].Version)
+	assert.Equal(t, "0.16.1", Pin(stack.Cluster, nil, map[string]Summary{spec.AddonMetalLB: {}})[spec.AddonMetalLB], "what 0.1.0 installed")
 }

@@ -22,13 +22,14 @@ import (
 // Cluster is a stack's cluster, as the last run left it.
 type Cluster struct {
 	stack spec.Stack
+	state step.State
 	found *facts.Cluster
 }
 
 // Open takes a stack that has a cluster.
 func Open(stack spec.Stack, state step.State) (Cluster, error) {
 	found, err := facts.Recall(state.Of(facts.ClusterToken, facts.ClusterName), stack)
-	return Cluster{stack, found}, err
+	return Cluster{stack, state, found}, err
 }
 
 // servers are those that have been Ready, by name.

@@ -8,10 +8,8 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
@@ -30,10 +28,10 @@ type Restore struct {
 	Token spec.Secret
 	// Confirm is told what will be overwritten, and fails unless that is wanted.
 	Confirm func(deeds []string) error
-	// Up runs `pulumi up` with these variables, and Reopen reads the stack again after that.
-	Up     func(variables ...string) error
-	Reopen func() (Cluster, error)
-	Say    func(format string, args ...any)
+	// Stack is the name of the stack, whose project is the working folder, and Up runs `pulumi up` on it.
+	Stack string
+	Up    func() error
+	Say   k3s.Say
 }
 
 // Run changes nothing before the source has been checked and Confirm has agreed.
@@ -55,27 +53,31 @@ func (r Restore) Run(ctx context.Context, c Cluster) error {
 		return err
 	}
 
-	if reset.Seed.Name == "" {
-		r.Say("making an empty cluster to restore onto")
-		if err := r.Up(k3s.RefoundVariable + "=yes"); err != nil {
-			return fmt.Errorf("%w; mend that, and run the restore again", err)
-		}
-		if c, err = r.Reopen(); err == nil {
-			_, err = c.prepare(ctx, &reset)
-		}
-		if err != nil {
+	if err := r.begin(ctx, reset); err != nil {
+		return err
+	}
+	r.Say("if what follows stops, `pulumi up` finishes it")
+	if reset.Seed.Name != "" {
+		if err := reset.Finish(ctx, r.Say); err != nil {
 			return err
 		}
 	}
-	if err := reset.Run(ctx); err != nil {
-		return err
-	}
-	restored := k3s.RestoredVariable + "=" + reset.Seed.Name
-	r.Say("%s has the snapshot; if what follows stops, finish it with `%s pulumi up`", reset.Seed.Name, restored)
-	if err := r.Up(restored); err != nil {
-		return fmt.Errorf("%w; mend that, and finish the restore with `%s pulumi up`", err, restored)
+	if err := r.Up(); err != nil {
+		return fmt.Errorf("%w; mend that, and finish the restore with `pulumi up`", err)
 	}
 	return nil
+}
+
+// begin leaves the restore where any `pulumi up` finds it: on its server, or in the project while there is none.
+func (r Restore) begin(ctx context.Context, reset k3s.Reset) error {
+	folder := facts.RestoreFolder(r.Stack)
+	if reset.Seed.Name == "" {
+		return facts.KeepRestore(folder, reset)
+	}
+	if err := os.RemoveAll(folder); err != nil {
+		return err
+	}
+	return reset.Begin(ctx, r.Say)
 }
 
 // read fetches and checks the source, and says what it is.
@@ -93,7 +95,11 @@ func (r Restore) read(ctx context.Context, c Cluster, scratch string) (reset k3s
 	if manifest != nil {
 		token, taken = cmp.Or(r.Token, spec.Secret(manifest.ServerToken)), ", taken "+manifest.Time.Local().Format(time.DateTime)
 	}
-	if reset.Credentials, err = examine(path, token); err != nil {
+	reset.Credentials, err = examine(path, token)
+	if errors.Is(err, errWrongToken) && r.Token == "" {
+		reset.Credentials, err = c.examineWithFormerTokens(ctx, path)
+	}
+	if err != nil {
 		return reset, "", err
 	}
 	problems := manifest.misfits(c.stack)
@@ -104,10 +110,23 @@ func (r Restore) read(ctx context.Context, c Cluster, scratch string) (reset k3s
 			problems.Add(key, "is not the snapshot's; remove it, and the snapshot's takes its place")
 		}
 	}
-	reset.Cluster, reset.Say = c.stack.Cluster.Name, r.Say
+	reset.Cluster = c.stack.Cluster.Name
 	reset.Snapshot, err = guest.Shelf{}.Local(path, "600")
 	what = fmt.Sprintf("cluster %s: every Kubernetes object overwritten from %s%s", c.stack.Cluster.Name, r.Source, taken)
 	return reset, what, errors.Join(err, problems.Err())
+}
+
+// examineWithFormerTokens is for a snapshot from before a restore that gave the stack other tokens.
+func (c Cluster) examineWithFormerTokens(ctx context.Context, path string) (k3s.Credentials, error) {
+	for _, server := range c.servers() {
+		tokens, _ := server.ServerTokens(ctx) // Another server may answer.
+		for _, token := range tokens {
+			if credentials, err := examine(path, token); err == nil {
+				return credentials, nil
+			}
+		}
+	}
+	return k3s.Credentials{}, errWrongToken
 }
 
 // misfits lists what keeps a stack from taking the backup. Of a plain snapshot nothing is known.
@@ -128,60 +147,33 @@ func (m *Manifest) misfits(stack spec.Stack) (problems spec.Problems) {
 }
 
 // prepare chooses the server to reset, if one is left, and says what will happen to each node. It fails
-// on whatever the `pulumi up` that follows would refuse.
+// on whatever the `pulumi up` that follows would refuse, and on any disk that it would erase.
 func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (deeds []string, err error) {
 	found, login := c.found, resolve.WithEnvironment(c.stack.Proxmox, os.Getenv)
-	if err := found.Observe(ctx, func() (pve.Site, error) { return pve.Visit(ctx, login) }); err != nil {
+	proxmox := sync.OnceValues(func() (pve.Site, error) { return pve.Visit(ctx, login) })
+	machines, err := facts.RecallGroup(c.state, c.stack)
+	if err == nil {
+		err = errors.Join(found.Observe(ctx, proxmox), machines.Observe(ctx, proxmox))
+	}
+	if err != nil {
 		return nil, err
 	}
 	var problems spec.Problems
-	found.NoteLost(ctx)
-	if found.Refound = !found.HasServer(); !found.Refound {
-		c.choose(ctx, reset, &problems)
-		// A restore that was given up halfway has used an epoch that no charter knows of.
-		found.Restored, reset.Epoch = reset.Seed.Name, max(found.Charter.Epoch+1, int(time.Now().Unix()))
-	}
-	planned := found.Plan(ctx, facts.Inquiry{Login: login}, &problems)
+	inquiry := facts.Inquiry{Login: login}
+	found.Prepare(ctx, reset, &problems)
+	planned, plain := found.Plan(ctx, inquiry, &problems), machines.PlanMachines(ctx, inquiry, &problems)
+	found.RefuseErasures(ctx, planned.Nodes, &problems)
+	machines.RefuseErasures(ctx, plain, &problems)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	if !found.Refound {
-		deeds = append(deeds, "all nodes: K3s stopped, while pods keep running and volumes stay as they are", reset.Seed.Name+": reset to the snapshot")
-	}
+	deeds = reset.Deeds()
 	if planned.Adopts {
 		deeds = append(deeds, "nodes that this stack did not make: not touched, so stop K3s on their servers first")
 	}
-	return append(deeds, planned.Describe()...), nil
-}
-
-// choose makes sure that no node of the old cluster can go on beside the restored one.
-func (c Cluster) choose(ctx context.Context, reset *k3s.Reset, problems *spec.Problems) {
-	known := c.found.Known()
-	reset.Names = slices.Sorted(maps.Keys(known))
-	answers := make([]bool, len(reset.Names))
-	var group errgroup.Group
-	group.SetLimit(32)
-	for i, name := range reset.Names {
-		group.Go(func() error { answers[i] = known[name].Answers(ctx); return nil })
+	deeds = slices.Concat(deeds, planned.Describe(), planned.AddonDeeds)
+	for _, machine := range plain {
+		deeds = append(deeds, machine.DescribeMachine()...)
 	}
-	_ = group.Wait() // Silence is an answer, not an error.
-
-	var silent []string
-	for i, name := range reset.Names {
-		was := c.found.Applied[name]
-		vm, wanted := c.found.Machine(name, was.Turn.Platform, was.Slot.VMID), slices.IndexFunc(c.found.Declared, func(n resolve.Node) bool { return n.Name == name })
-		switch {
-		case answers[i] && reset.Seed.Name == "" && wanted >= 0 && was.IsServer() && was.Joined() && !c.found.Renews(c.found.Declared[wanted]):
-			reset.Seed = known[name]
-		case answers[i]:
-			reset.Others = append(reset.Others, known[name])
-		case wanted >= 0 && vm.Standing != plan.Free && !vm.Stopped:
-			silent = append(silent, name)
-		}
-	}
-	if len(silent) > 0 {
-		problems.Add("cluster.pools", "%s cannot be logged in to, and may go on as the old cluster; mend that, power its VM off, or remove it from the stack", strings.Join(silent, ", "))
-	} else if reset.Seed.Name == "" {
-		problems.Add("cluster.pools", "no server that is to stay answers; start one, or to have new ones made, delete the VMs of all servers and replace those that are existing hosts")
-	}
+	return deeds, nil
 }

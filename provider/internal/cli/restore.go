@@ -19,7 +19,8 @@ func restoreCommand() *cobra.Command {
 		Short: "Bring the cluster back from a backup or a snapshot",
 		Long: "Bring the cluster back from a backup or a snapshot.\n\n" +
 			"SOURCE is a file, or a snapshot as `proxk3s backup list` names it. It is checked first. Then the command says what it will\n" +
-			"overwrite, and asks. It works without a quorum, and makes the nodes anew if they or the stack's state are gone.",
+			"overwrite, and asks. It works without a quorum, and makes the nodes anew if they or the stack's state are gone.\n" +
+			"It saves the present data first, and erases no disk. If it is cut off, `pulumi up` finishes it.",
 		Example: "  proxk3s restore backups/home-20260301-120000.zip\n  proxk3s restore s3:etcd-snapshot-home-server-1-1772366400",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -28,6 +29,9 @@ func restoreCommand() *cobra.Command {
 	tokenFile := command.Flags().String("token-file", "", "read the snapshot's server token from this `file`, or - for standard input (default: the backup's, or the stack's)")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		stack, cluster, err := which.openCluster(command)
+		if err == nil && which.name == "" {
+			which.name, err = stack.project.Selected(command.Context())
+		}
 		if err != nil {
 			return err
 		}
@@ -44,17 +48,10 @@ func restoreCommand() *cobra.Command {
 		}
 		ctx, user := command.Context(), newTerminal(command)
 		err = backup.Restore{
-			Source: source, Token: spec.Secret(token),
+			Source: source, Token: spec.Secret(token), Stack: which.name,
 			Confirm: func(deeds []string) error { return confirm(user, deeds, stack.Cluster.Name, *yes) },
 			Say:     func(format string, args ...any) { fmt.Fprintf(user, format+"\n", args...) },
-			Up:      func(variables ...string) error { return stack.project.Up(ctx, which.name, user.Writer, variables...) },
-			Reopen: func() (backup.Cluster, error) {
-				state, err := stack.project.State(ctx, which.name)
-				if err != nil {
-					return backup.Cluster{}, err
-				}
-				return backup.Open(stack.Stack, state)
-			},
+			Up:      func() error { return stack.project.Up(ctx, which.name, user.Writer) },
 		}.Run(ctx, cluster)
 		if err != nil {
 			return err

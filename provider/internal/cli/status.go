@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/status"
 )
 
@@ -32,7 +33,12 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPast())
+		if which.name == "" {
+			if which.name, err = stack.project.Selected(command.Context()); err != nil {
+				return err
+			}
+		}
+		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPast(), facts.RestoreFolder(which.name))
 		if err != nil {
 			return err
 		}
@@ -48,6 +54,7 @@ func printStatus(out io.Writer, report status.Report) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tHOST\tVM\tREADY\tVERSION\tETCD\tCERTS EXPIRE\tDRIFT")
 	notes := report.Problems
+	var outdated []string
 	for _, n := range report.Nodes {
 		expiry, drift := "-", "none"
 		if !n.CertificatesExpire.IsZero() {
@@ -56,6 +63,9 @@ func printStatus(out io.Writer, report status.Report) error {
 		if len(n.Drift) > 0 {
 			drift = "yes"
 		}
+		if n.Outdated {
+			outdated = append(outdated, n.Name)
+		}
 		if n.Cordoned {
 			n.Ready += ",cordoned"
 		}
@@ -63,6 +73,9 @@ func printStatus(out io.Writer, report status.Report) error {
 		for _, note := range slices.Concat(n.Problems, n.Drift) {
 			notes = append(notes, n.Name+": "+note)
 		}
+	}
+	if len(outdated) > 0 {
+		notes = append(notes, "These get this release's scripts and defaults at their next roll: "+strings.Join(outdated, ", "))
 	}
 	err := table.Flush()
 	if len(notes) > 0 {

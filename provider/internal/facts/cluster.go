@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -31,7 +34,11 @@ type Cluster struct {
 // Recall reads a cluster's past, for a stack that has a cluster. Beside an error, it is as much as could be read.
 func Recall(past *step.Past, stack spec.Stack) (*Cluster, error) {
 	memory := k3s.Recall(past)
-	c := &Cluster{Memory: memory, Fleet: recall(past, stack, resolve.Nodes(stack), memory.Nodes, step.LastOwner(past), memory.Credentials.PrivateKey)}
+	key := cmp.Or(memory.Credentials.PrivateKey, stack.Cluster.SSH.PrivateKey)
+	if seed := step.LastPassword(past, KeySeed); key == "" && seed != "" {
+		key = shell.DeriveKey(string(seed))
+	}
+	c := &Cluster{Memory: memory, Fleet: recall(past, stack, resolve.Nodes(stack), memory.Nodes, step.LastOwner(past), key)}
 	c.Charter = memory.Charter
 	return c, past.Err()
 }
@@ -70,7 +77,7 @@ func (c *Cluster) inspect(ctx context.Context, q Inquiry, problems *spec.Problem
 			if q.Recent && !q.Preview {
 				patience = time.Duration(n.Pool.ReadyTimeout)
 			}
-			found, err := existing.Inspect(ctx, n, c.owner, patience)
+			found, err := existing.Inspect(ctx, n, c.owner, patience, cmp.Or(c.Applied[n.Name].Slot, &plan.Slot{}).Found.HostKey)
 			mutex.Lock()
 			defer mutex.Unlock()
 			c.Found[n.Name], failures[i] = found, err
@@ -78,8 +85,13 @@ func (c *Cluster) inspect(ctx context.Context, q Inquiry, problems *spec.Problem
 		})
 	}
 	_ = group.Wait() // Failures are kept by node.
+	unseen := map[string]shell.Host{}
 	for _, i := range fresh {
-		switch n, err := c.Declared[i], failures[i]; {
+		n, err := c.Declared[i], failures[i]
+		if found := c.Found[n.Name]; found.HostKey != "" && c.Hosts[n.Name].Standing == plan.Unknown {
+			unseen[n.Name] = guest.Booted{HostKey: found.HostKey}.Complete(guest.Login(n, ""))
+		}
+		switch {
 		case err == nil && n.Existing.HostKey == "":
 			warnings = append(warnings, fmt.Sprintf("%s has no hostKey, so the one that it shows on first contact is trusted: %s", n.Name, c.Found[n.Name].HostKey))
 		case q.early() && errors.Is(err, existing.ErrSilent):
@@ -88,6 +100,10 @@ func (c *Cluster) inspect(ctx context.Context, q Inquiry, problems *spec.Problem
 			problems.Add(n.ExistingPath(), "%v", err)
 		}
 	}
+	// One that state does not know, or knows by another login, may be this very node.
+	c.observeHosts(ctx, unseen)
+	c.believe()
+	c.look(ctx)
 	return warnings
 }
 
@@ -102,7 +118,8 @@ func (c *Cluster) NoteLost(ctx context.Context) {
 
 // load reads the local files that the cluster names. It comes after inspect, which tells each machine's processor.
 func (c *Cluster) load(login spec.Proxmox, problems *spec.Problems) {
-	c.AddonSet, c.Uploads = addon.Load(c.stack, login, problems), map[string]guest.Uploads{}
+	c.Pins = c.Memory.Pins(c.stack.Cluster)
+	c.AddonSet, c.Uploads = addon.Load(c.stack, login, c.Pins, problems), map[string]guest.Uploads{}
 	c.Addons = c.AddonSet.Digest()
 	shelf := guest.Shelf{}
 	for _, n := range c.Declared {
@@ -112,4 +129,15 @@ func (c *Cluster) load(login spec.Proxmox, problems *spec.Problems) {
 		}
 		c.Uploads[n.Name], c.Supplies[n.Name] = k3s.Supply(c.stack.Cluster, n, found.Arch, shelf, problems)
 	}
+}
+
+// RecoverTokens asks a server for the cluster's tokens, if state lacks them.
+func (c *Cluster) RecoverTokens(ctx context.Context) {
+	if c.Memory.Credentials.PrivateKey != "" || !c.InUse() {
+		return
+	}
+	c.Memory.Credentials.PrivateKey = c.key
+	traces := c.traces(ctx)
+	tokens := traces[latest(traces)].Tokens
+	c.Memory.Credentials.ServerToken, c.Memory.Credentials.AgentToken = tokens.ServerToken, tokens.AgentToken
 }

@@ -4,10 +4,10 @@ package facts
 
 import (
 	"cmp"
-	"context"
 	"maps"
-	"net/netip"
 	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
@@ -45,8 +45,15 @@ type Fleet struct {
 	Site pve.Site
 
 	stack   spec.Stack
+	past    *step.Past
 	owner   string
+	key     spec.Secret
 	libvirt map[string]spec.Libvirt
+	// tenancies has the logins that state keeps of existing machines.
+	tenancies map[string]shell.Host
+	// observed says that Observe was called, and asked names the machines that it has tried to log in to.
+	observed bool
+	asked    map[string]bool
 }
 
 // RecallMachines reads the past of a stack's machines. shared is that of the component with their owner and key.
@@ -73,63 +80,77 @@ func RecallGroup(state step.State, stack spec.Stack) (*Fleet, error) {
 func recall(past *step.Past, stack spec.Stack, declared []resolve.Node, applied map[string]plan.Applied, owner string, key spec.Secret) *Fleet {
 	f := &Fleet{
 		Facts: plan.Facts{
-			Applied: applied, Offline: map[string]bool{}, Domains: map[string]plan.VM{}, Leases: map[string]string{},
-			Found: map[string]plan.Found{}, Supplies: map[string]plan.Supplies{},
+			Applied: applied, Offline: map[string]bool{}, Domains: map[string]plan.VM{}, Hosts: map[string]plan.VM{}, Seen: map[string]*plan.Sight{},
+			Leases: map[string]string{}, Found: map[string]plan.Found{}, Supplies: map[string]plan.Supplies{}, Templates: map[string]bool{},
 		},
-		Declared: declared, Logins: map[string]shell.Host{}, stack: stack, owner: owner, libvirt: map[string]spec.Libvirt{},
+		Declared: declared, stack: stack, past: past, owner: owner, key: key, libvirt: map[string]spec.Libvirt{},
+		tenancies: map[string]shell.Host{}, asked: map[string]bool{},
 	}
-	wanted := map[string]resolve.Node{}
-	for _, n := range declared {
-		wanted[n.Name] = n
+	for name := range stack.Templates {
+		f.Templates[name] = true
 	}
-	for name, was := range applied {
-		var booted guest.Booted
-		var login shell.Host
-		switch was.Turn.Platform {
-		case spec.PlatformExisting:
-			login = existing.Recall(past, name, &was)
-		case spec.PlatformLibvirt:
-			var host spec.Libvirt
-			if booted, host = libvirt.Recall(past, name, &was); was.Slot != nil {
-				f.libvirt[was.Slot.Host] = host
-			}
-		default:
-			booted = vm.Recall(past, name, &was)
-		}
-		if len(booted.Addresses) > 0 {
-			was.Address, was.HostKey = booted.Addresses[0], booted.HostKey
-			login = shell.Host{Name: name, Address: was.Address, HostKey: booted.HostKey, User: was.Slot.User, PrivateKey: key, Bastion: bastionTo(stack, was.Address)}
-		}
-		if applied[name] = was; was.Born() && login.Name != "" {
-			f.Logins[name] = f.updated(login, wanted[name])
-		}
+	for name, platform := range f.platforms() {
+		f.recallMachine(name, platform)
 	}
 	maps.Copy(f.libvirt, stack.Libvirt)
+	f.findLogins()
 	return f
 }
 
-// updated lays what the stack says now over a recorded login, unless it speaks of the machine that is to follow.
-func (f *Fleet) updated(login shell.Host, n resolve.Node) shell.Host {
-	switch was := f.Applied[n.Name]; {
-	case !was.On(n.Pool.Platform):
-	case n.Existing == nil:
-		login.Bastion = n.Links[0].On.Bastion
-	case !f.Renews(n) || n.Existing.Address == login.Address:
-		login = guest.Login(n, "")
-		login.HostKey = existing.Pinned(login, *was.Slot)
+// platforms says where to look in state for the machine of each node. Any of a node's records may be missing.
+func (f *Fleet) platforms() map[string]spec.Platform {
+	platforms := map[string]spec.Platform{}
+	for name := range f.Applied {
+		platforms[name] = ""
 	}
-	return login
-}
-
-// bastionTo finds the way to a VM whose pool may be gone.
-func bastionTo(stack spec.Stack, address string) *spec.SSHHost {
-	parsed, _ := netip.ParseAddr(address)
-	for _, name := range slices.Sorted(maps.Keys(stack.Networks)) {
-		if prefix, _ := netip.ParsePrefix(stack.Networks[name].CIDR); prefix.Contains(parsed) {
-			return stack.Networks[name].Bastion
+	for _, n := range f.Declared {
+		platforms[n.Name] = n.Pool.Platform
+	}
+	for platform, names := range map[spec.Platform][]string{
+		spec.PlatformProxmox: vm.Names(f.past), spec.PlatformLibvirt: libvirt.Names(f.past), spec.PlatformExisting: existing.Names(f.past),
+	} {
+		for _, name := range names {
+			platforms[name] = platform
 		}
 	}
-	return nil
+	for name, was := range f.Applied {
+		if was.Turn != nil {
+			platforms[name] = was.Turn.Platform
+		}
+	}
+	return platforms
+}
+
+func (f *Fleet) recallMachine(name string, platform spec.Platform) {
+	was, recorded := f.Applied[name]
+	var booted guest.Booted
+	switch platform {
+	case spec.PlatformExisting:
+		if login := existing.Recall(f.past, name, &was); was.Slot != nil {
+			f.tenancies[name] = login
+		}
+	case spec.PlatformLibvirt:
+		var host spec.Libvirt
+		if booted, host = libvirt.Recall(f.past, name, &was); was.Slot != nil {
+			f.libvirt[was.Slot.Host] = host
+		}
+	case spec.PlatformProxmox:
+		booted = vm.Recall(f.past, name, &was)
+	}
+	if len(booted.Addresses) > 0 {
+		was.Address, was.HostKey = booted.Addresses[0], booted.HostKey
+	}
+	if recorded || was.Slot != nil || was.Machine != nil || was.Cloned {
+		was.Turn = cmp.Or(was.Turn, &plan.Turn{Platform: platform})
+		f.Applied[name] = was
+	}
+}
+
+// Keep holds on to the claim of a removed node.
+func (f *Fleet) Keep(scope *step.Scope, name string, after pulumi.Resource) {
+	vm.Keep(scope, f.past, name, after)
+	libvirt.Keep(scope, f.past, name, after)
+	existing.Keep(scope, f.past, name, after)
 }
 
 // on lists those that are wanted or applied on a platform.
@@ -150,24 +171,3 @@ func (f *Fleet) on(platform spec.Platform) (names []string) {
 
 // Uses says whether any is wanted or applied on a platform.
 func (f *Fleet) Uses(platform spec.Platform) bool { return len(f.on(platform)) > 0 }
-
-// Observe adds what has become of each VM. It asks for Proxmox only if one is there.
-func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) error {
-	if f.Uses(spec.PlatformProxmox) {
-		var err error
-		if f.Site, err = proxmox(); err == nil {
-			err = f.observeProxmox(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	err := libvirt.Observe(ctx, f.libvirt, f.owner, f.on(spec.PlatformLibvirt), &f.Facts)
-	for name, lease := range f.Leases {
-		if login, known := f.Logins[name]; known && lease != "" {
-			login.Address = lease
-			f.Logins[name] = login
-		}
-	}
-	return err
-}

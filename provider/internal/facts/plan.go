@@ -19,6 +19,8 @@ type Inquiry struct {
 	// Recent says that something else may only now be making the templates or the existing machines.
 	// A Preview then lets their absence pass, and an update waits.
 	Recent, Preview bool
+	// Erase and Forget are the values of plan.EraseVariable and plan.ForgetVariable.
+	Erase, Forget string
 }
 
 func (q Inquiry) early() bool { return q.Recent && q.Preview }
@@ -36,6 +38,7 @@ func (o Outlook) Warnings() []string { return append(o.Plan.Warnings(), o.warnin
 
 // Plan completes the facts, plans the cluster as `pulumi up` does, and adds what that refuses to problems.
 func (c *Cluster) Plan(ctx context.Context, q Inquiry, problems *spec.Problems) (o Outlook) {
+	c.heed(q)
 	if !q.Offline {
 		o.warnings = c.inspect(ctx, q, problems)
 	}
@@ -50,9 +53,17 @@ func (c *Cluster) Plan(ctx context.Context, q Inquiry, problems *spec.Problems) 
 
 // PlanMachines does the same for plain machines.
 func (f *Fleet) PlanMachines(ctx context.Context, q Inquiry, problems *spec.Problems) []*plan.Node {
+	f.heed(q)
 	nodes, refusals := plan.NewMachines(f.Declared, f.Facts)
 	f.refuse(ctx, q, nodes, refusals, problems)
 	return nodes
+}
+
+func (f *Fleet) heed(q Inquiry) {
+	f.Erase, f.Forget = q.Erase, q.Forget
+	if !f.observed && len(f.Applied) == 0 {
+		f.assumeVacant()
+	}
 }
 
 // refuse adds the planner's refusals to problems, and whatever would keep its VMs from being made or changed.

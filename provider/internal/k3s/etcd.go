@@ -20,6 +20,9 @@ const (
 	removedNote = "etcd.k3s.cattle.io/removed-node-name"
 )
 
+// expellingNote lets the Node of expelNodeless past the policy that keeps removed nodes out.
+const expellingNote = "proxk3s/expelling"
+
 var errStillMember = errors.New("it is still a member of etcd")
 
 // leftEtcd looks at the member's name too, since a server that rejoins keeps its old receipt.
@@ -69,7 +72,7 @@ func (d departure) expelNodeless(ctx context.Context, a *api) error {
 		asked = true
 		_, err = a.kubectlWith(ctx, toYAML(map[string]any{"apiVersion": "v1", "kind": "Node", "metadata": map[string]any{
 			"name": server.Name, "labels": map[string]string{etcdRole: "true", resolve.ClusterLabel: d.Cluster},
-			"annotations": map[string]string{memberNote: member, addressNote: server.IP, removeNote: "true"},
+			"annotations": map[string]string{memberNote: member, addressNote: server.IP, removeNote: "true", expellingNote: "true"},
 		}}), "apply", "--server-side", "--force-conflicts", "--request-timeout=20s", "--filename=-")
 		return errors.Join(errStillMember, err)
 	})

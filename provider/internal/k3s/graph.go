@@ -32,9 +32,13 @@ type Graph struct {
 	Known map[string]Host
 	// Makers register the machines of each platform.
 	Makers map[spec.Platform]guest.Maker
+	// Keep holds on to the claim of a removed node.
+	Keep func(scope *step.Scope, name string, after pulumi.Resource)
 	// Uploads are the files of each node.
 	Uploads         map[string]guest.Uploads
 	Addons, KubeVIP addon.Set
+	// Reset is the unfinished first half of a restore, if there is one.
+	Reset *Reset
 
 	members map[string]pulumi.Resource
 	hosts   map[string]pulumix.Output[Host]
@@ -53,7 +57,10 @@ func (g *Graph) Register() Result {
 	g.members, g.hosts, g.booted = map[string]pulumi.Resource{}, map[string]pulumix.Output[Host]{}, map[string]pulumix.Output[guest.Booted]{}
 	protect := pulumi.Protect(g.Cluster.Protect)
 
-	using := charterUsing{Credentials: g.Credentials, Servers: g.survivors(), Snapshot: g.Plan.Snapshot}
+	using := charterUsing{Credentials: g.Credentials, Servers: g.survivors(), Snapshot: g.Plan.Snapshot, Quorum: g.Plan.Quorum}
+	if g.Plan.Founded {
+		using.Reset = g.Reset
+	}
 	for _, name := range g.Plan.Evicted() {
 		using.Dead = append(using.Dead, g.departure(name, plan.Down, spec.Pool{}, true))
 	}
@@ -70,10 +77,16 @@ func (g *Graph) Register() Result {
 		all = append(all, n.Name)
 	}
 
+	away := map[string]string{}
+	for _, l := range g.Plan.Away() {
+		away[l.Name] = g.Plan.Charter.Removed[l.Name]
+		g.Keep(g.Scope, l.Name, turn.Keep(g.Scope, g.Memory.past, l.Name, chartered.Resource))
+	}
+
 	want := rosterWant{Generation: g.Plan.Charter.Generation, VIP: g.KubeVIP.Digest()}
 	servers, leavers := g.serversAfter(all), g.leavers()
 	rostered := roster.Register(g.Scope, "roster", want, pulumix.Apply(servers, func(servers Servers) rosterUsing {
-		return rosterUsing{Servers: servers, Nodes: all, Leavers: leavers, KubeVIP: g.KubeVIP, Address: g.Cluster.API.VIP}
+		return rosterUsing{Servers: servers, Nodes: all, Leavers: leavers, Away: away, KubeVIP: g.KubeVIP, Address: g.Cluster.API.VIP}
 	}), g.after(all))
 
 	access := kubeconfigWant{Name: g.Cluster.Name, Endpoint: g.endpoint(), Rolls: map[string]int{}, Epoch: g.Plan.Charter.Epoch}
@@ -113,7 +126,12 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	var ready []pulumi.Resource
 	if n.Turn.Setup.Number > 0 { // Once a node has had a setup, it keeps the step that takes that back.
 		login := pulumix.Apply(machine, func(h Host) shell.Host { return h.Host })
-		ready = append(ready, guest.Setup(g.Scope, n, login, guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: resolve.NodeEnvironment(g.Cluster)}).Resource)
+		outfit := guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: resolve.NodeEnvironment(g.Cluster)}
+		var behind []string
+		if n.SetsUp() {
+			behind = n.After
+		}
+		ready = append(ready, guest.Setup(g.Scope, n, login, outfit, g.after(behind)).Resource)
 	}
 	ready = append(ready, g.install(n, host, machine, step.After(ready...)))
 	if g.Plan.Adopts && n.IsServer() {
@@ -121,9 +139,16 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 		ready = append(ready, bond.Register(g.Scope, n.Name, want, machine, step.After(ready...)).Resource)
 	}
 
-	arriving := arrival{Cluster: g.Cluster.Name, Shared: g.Plan.Adopts, WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout)}
+	arriving := arrival{
+		Was: n.Was.Member, Busy: n.Busy(), Cluster: g.Cluster.Name, Shared: g.Plan.Adopts, WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout),
+	}
 	if g.Plan.Founds(n) {
-		arriving.Founding = &founding{Join: g.Cluster.Join, AgentToken: g.Credentials.AgentToken, Addons: g.Addons.Bootstrap().Keyed(g.Credentials.ServerToken)}
+		arriving.Founding = &founding{
+			Join: g.Cluster.Join, AgentToken: g.Credentials.AgentToken, Others: g.bystanders(), Addons: g.Addons.Bootstrap().Keyed(g.Credentials.ServerToken),
+		}
+		if g.Reset != nil {
+			arriving.Founding.Join, arriving.Founding.Reset = nil, g.Reset
+		}
 	}
 	g.members[n.Name] = member.Register(g.Scope, n.Name, n.Member, pulumix.Apply2(machine, servers, func(host Host, servers Servers) arrival {
 		arriving.Host, arriving.Servers = host, servers
@@ -145,7 +170,7 @@ func (g *Graph) survivors() Servers {
 	var best, rest Servers
 	for _, n := range g.Plan.Nodes {
 		switch {
-		case !n.IsServer() || !n.Was.Joined() || n.Stale:
+		case !n.IsServer() || !n.Was.Joined() || g.Plan.Apart(n.Name, n.Was):
 		case n.Health == plan.Up && !n.Fresh():
 			best = append(best, g.Known[n.Name])
 		default:
@@ -153,11 +178,21 @@ func (g *Graph) survivors() Servers {
 		}
 	}
 	for _, leaver := range g.Plan.Leavers {
-		if leaver.Was.IsServer() && leaver.Was.Joined() && !g.Plan.Stale(leaver.Name, leaver.Was) {
+		if leaver.Was.IsServer() && leaver.Was.Joined() && !g.Plan.Apart(leaver.Name, leaver.Was) {
 			rest = append(rest, g.Known[leaver.Name])
 		}
 	}
 	return append(best, rest...).without(g.Plan.Evicted()...)
+}
+
+// bystanders are the servers that have booted, and keep their disks while another founds the cluster.
+func (g *Graph) bystanders() (servers Servers) {
+	for _, n := range g.Plan.Nodes {
+		if n.IsServer() && n.Was.Seen != nil && !n.Fresh() && !g.Plan.Founds(n) {
+			servers = append(servers, g.Known[n.Name])
+		}
+	}
+	return servers
 }
 
 // serversAfter are the servers in service once the named nodes are.
@@ -172,8 +207,11 @@ func (g *Graph) serversAfter(names []string) pulumix.Output[Servers] {
 }
 
 func (g *Graph) departure(name string, health plan.Health, pool spec.Pool, retire bool) departure {
+	was := g.Plan.Was(name)
+	host := cmp.Or(g.Known[name], NewHost(shell.Host{Name: name}, *was.Turn)) // State may know no more of it.
 	return departure{
-		Host: g.Known[name], Cluster: g.Cluster.Name, Drain: health != plan.Down, Alive: health == plan.Up, Retire: retire, Shared: g.Plan.Adopts,
+		Host: host, Apart: g.Plan.Apart(name, was),
+		Cluster: g.Cluster.Name, Drain: health != plan.Down, Alive: health == plan.Up, Retire: retire, Shared: g.Plan.Adopts,
 		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, resolve.DefaultTimeout)),
 		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, resolve.DefaultTimeout)),
 	}

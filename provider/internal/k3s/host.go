@@ -67,6 +67,22 @@ func (s session) state(ctx context.Context) (localState, error) {
 	}, err
 }
 
+// probe asks twice before it takes a node for dead.
+func probe(ctx context.Context, host Host) (state localState, answered bool) {
+	session := host.open()
+	defer session.Close()
+	for range 2 {
+		now, err := session.state(ctx)
+		if err == nil {
+			state, answered = now, true
+		}
+		if state.working {
+			break
+		}
+	}
+	return state, answered
+}
+
 func (s session) readFile(ctx context.Context, path string) (string, error) {
 	return s.Run(ctx, commandTimeout, readFileScript, shell.Values{"path": path})
 }

@@ -3,6 +3,7 @@ package k3s
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,7 +30,15 @@ func (g *Graph) install(n *plan.Node, host Host, machine pulumix.Output[Host], o
 	if !resolve.LocalMirror(g.Cluster) {
 		source, values["url"], values["images"] = Download, resolve.ReleaseURL(n.Version, g.Cluster.Mirror), flag(g.Cluster.Images)
 	}
+	last := lastInstall(g.Memory.past, n.Name).Stdin
+	was := valuesOf(last)
+	if was["roll"] == values["roll"] {
+		values["service"] = was["service"]
+	}
 	line, input := host.Launch(source+logins+installScript, values)
+	if sameInstall(last, input) {
+		input = last
+	}
 	command, err := remote.NewCommand(g.Scope.Ctx, g.Scope.Name(n.Name), &remote.CommandArgs{
 		Connection:             connection(host.Host, machine),
 		Create:                 pulumi.String(line),
@@ -55,8 +64,9 @@ func (g *Graph) installValues(n *plan.Node, host Host) shell.Values {
 		"service": strings.ReplaceAll(serviceFile, "ROLE", string(n.Pool.Role)),
 		"user":    host.User,
 		"keys":    strings.Join(append([]string{shell.PublicKey(g.Credentials.PrivateKey)}, ssh.AuthorizedKeys...), "\n"),
-		// Unread, but each roll must write the files again, to undo what was edited by hand.
+		// Each roll writes the files again, to undo what was edited by hand.
 		"roll": strconv.Itoa(n.Turn.Roll),
+		"had":  string(n.Was.Has()),
 	}
 	if n.Existing == nil {
 		values["password"] = string(ssh.ConsolePassword)
@@ -92,9 +102,34 @@ func unlessEmpty(secret spec.Secret) pulumi.StringPtrInput {
 	return pulumi.String(secret)
 }
 
-func installed(past *step.Past, name string) spec.Version {
-	if last := step.Outputs[struct{ Stdout spec.Version }](past, "command:remote:Command", name); last != nil {
-		return last.Stdout
+// installRecord is what state keeps of a node's Command.
+type installRecord struct {
+	// Stdin is its script and values.
+	Stdin string
+	// Stdout is the version that it installed.
+	Stdout spec.Version
+}
+
+func lastInstall(past *step.Past, name string) installRecord {
+	return *cmp.Or(step.Outputs[installRecord](past, "command:remote:Command", name), &installRecord{})
+}
+
+// sameInstall compares two inputs by what the user declared, so that a release can change the script and its other
+// values without touching a node. Whatever else the user can change takes a roll.
+func sameInstall(a, b string) bool {
+	before, after := valuesOf(a), valuesOf(b)
+	differs := func(name string) bool { return before[name] != after[name] }
+	return !slices.ContainsFunc([]string{"sudo", "roll", "config", "user", "keys", "password"}, differs)
+}
+
+// valuesOf undoes shell.Host.Launch. It gives the password for sudo as one more value.
+func valuesOf(input string) shell.Values {
+	fields, values := strings.Split(strings.TrimSuffix(input, "\x00\x00"), "\x00"), shell.Values{}
+	if len(fields)%2 == 0 {
+		values["sudo"], fields = fields[0], fields[1:]
 	}
-	return ""
+	for pair := range slices.Chunk(fields[1:], 2) {
+		values[pair[0]] = pair[1]
+	}
+	return values
 }

@@ -2,7 +2,6 @@ package k3s
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -24,6 +23,10 @@ import (
 type arrival struct {
 	Host    Host    `json:"host"`
 	Servers Servers `json:"servers"`
+	// Was is what the plan believes of the node, which state may not know. It is nil for a new one.
+	Was *plan.Member `json:"was,omitempty"`
+	// Busy says that the plan has it start, join or restart.
+	Busy bool `json:"busy,omitempty"`
 	// Founding is set for the cluster's first server.
 	Founding *founding `json:"founding,omitempty"`
 	// Cluster is its name, which marks the Node as the stack's.
@@ -38,20 +41,21 @@ type founding struct {
 	// Join is set if there is a cluster already.
 	Join       *spec.Join  `json:"join,omitempty"`
 	AgentToken spec.Secret `json:"agentToken"`
+	// Others are the other servers that may hold data.
+	Others Servers `json:"others,omitempty"`
 	// Addons are those without which no node becomes Ready.
 	Addons addon.Set `json:"addons,omitempty"`
+	// Reset is set if the cluster starts from a snapshot.
+	Reset *Reset `json:"reset,omitempty"`
 }
 
 // member starts or restarts K3s, and holds the roll until the node is back.
 var member = step.Kind[plan.Member, arrival, step.None]{
 	Name: "Member",
-	Run: func(ctx context.Context, last *step.Record[plan.Member, step.None], want plan.Member, a arrival) (step.None, error) {
+	Run: func(ctx context.Context, _ *step.Record[plan.Member, step.None], want plan.Member, a arrival) (step.None, error) {
 		j := joiner{arrival: a, want: want, self: a.Host.open(), peers: a.Servers.without(a.Host.Name).api(), api: a.Servers.api()}
 		if a.Host.Server {
 			j.api = a.Servers.with(a.Host).api()
-		}
-		if last != nil {
-			j.last = &last.Want
 		}
 		defer j.self.Close()
 		defer j.peers.close()
@@ -62,8 +66,6 @@ var member = step.Kind[plan.Member, arrival, step.None]{
 
 type joiner struct {
 	arrival
-	// last is nil for a new node.
-	last *plan.Member
 	want plan.Member
 
 	self session
@@ -71,23 +73,27 @@ type joiner struct {
 	peers, api *api
 }
 
-func (j *joiner) sameDisk() bool { return j.last != nil && j.last.Incarnation == j.want.Incarnation }
+func (j *joiner) sameDisk() bool { return j.Was != nil && j.Was.Incarnation == j.want.Incarnation }
 
 func (j *joiner) run(ctx context.Context) error {
-	rolls := !j.sameDisk() || j.last.Roll != j.want.Roll || j.last.Departures != j.want.Departures
+	rolls := j.Busy
+	setUp := !rolls && j.Was.Setups != j.want.Setups
 	var started time.Time
 	for _, stage := range []struct {
 		when bool
 		what string
 		do   func(context.Context) error
 	}{
-		{j.sameDisk() && j.last.Patches != j.want.Patches, "upgrading OS packages", j.patch},
+		{j.sameDisk() && j.Was.Patches != j.want.Patches, "upgrading OS packages", j.patch},
+		{j.Founding != nil && j.Founding.Reset != nil, "restoring", func(ctx context.Context) error { return j.Founding.Reset.found(ctx, j.Host) }},
 		{rolls, "starting K3s", func(ctx context.Context) (err error) { started, err = j.start(ctx); return err }},
 		{j.Founding != nil && len(j.Founding.Addons) > 0, "installing the first add-ons", j.bootstrap},
 		{rolls, "waiting to be Ready", func(ctx context.Context) error { return j.awaitReady(ctx, started) }},
+		{setUp, "waiting to be Ready after its setup", j.awaitHeartbeat},
+		{rolls && j.Host.Server && j.Founding == nil, "checking its cluster", j.requireSameCluster},
 		{j.Founding != nil && j.Founding.Join == nil, "giving up the founder's role", j.abdicate},
 		{true, "setting labels and taints", j.mark},
-		{rolls && j.last != nil && j.WaitFor != "", "waiting for its pool's waitFor", func(ctx context.Context) error {
+		{rolls && j.Was != nil && j.WaitFor != "", "waiting for its pool's waitFor", func(ctx context.Context) error {
 			return j.api.waitFor(ctx, j.WaitFor, j.Host.Name, j.Timeout)
 		}},
 	} {
@@ -126,7 +132,7 @@ func (j *joiner) start(ctx context.Context) (time.Time, error) {
 	}
 	values := shell.Values{
 		"unit": j.self.unit, "roll": strconv.Itoa(j.want.Roll), "epoch": strconv.Itoa(j.want.Epoch), "force": flag(force), "join": "",
-		"renew": flag(j.Host.Server && j.sameDisk() && j.last.Restarts != j.want.Restarts),
+		"renew": flag(j.Host.Server && j.sameDisk() && j.Was.Restarts != j.want.Restarts),
 	}
 	if join != nil {
 		join["node-label"] = resolve.ClusterLabel + "=" + j.Cluster
@@ -154,7 +160,7 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 		return j.knock(ctx)
 	}
 	if j.Founding != nil {
-		return map[string]any{"cluster-init": true}, false, nil
+		return map[string]any{"cluster-init": true}, false, j.Founding.Others.requireNoEtcd(ctx)
 	}
 	state, err := j.self.state(ctx)
 	if err != nil {
@@ -167,6 +173,13 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 			return nil, false, nil // It is the only server, or the others wait for it to have a quorum.
 		}
 		return nil, false, err
+	}
+
+	if outdated {
+		if err := peer.requireEpoch(ctx, j.want.Epoch); err != nil {
+			j.peers.close()
+			return nil, false, err
+		}
 	}
 
 	name := j.Host.Name
@@ -205,40 +218,6 @@ func (j *joiner) bootstrap(ctx context.Context) error {
 		return err
 	}
 	return j.Founding.Addons.Install(ctx, j.api.kubectlWith)
-}
-
-func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
-	name, working := j.Host.Name, false
-	return poll.Until(ctx, j.Timeout, func(ctx context.Context) error {
-		if !working {
-			if err := j.self.requireWorking(ctx); err != nil {
-				return err
-			}
-		}
-		node, err := get[kubeNode](ctx, j.api, nodesPath, name)
-		if working = err == nil; err != nil {
-			return err
-		}
-		if node == nil {
-			return errors.New("its Node has not registered")
-		}
-		if status, message := node.condition("Ready"); status != "True" {
-			return fmt.Errorf("its Node is not Ready: %s", message)
-		}
-		if status, message := node.condition("EtcdIsVoter"); status == "False" {
-			return fmt.Errorf("it has no vote in etcd: %s", message)
-		}
-		// Ready outlives a short restart, so only a heartbeat since then shows that the kubelet is back.
-		// A new Node has one in its status, seconds before it has a Lease. An unchanged status may not get one for minutes.
-		if node.reportedReadySince(started) {
-			return nil
-		}
-		lease, err := get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, leasesPath, name)
-		if err == nil && (lease == nil || lease.Spec.RenewTime.Before(started)) {
-			err = errors.New("its kubelet has not reported since the restart")
-		}
-		return err
-	})
 }
 
 // abdicate removes cluster-init, with which a server that lost its data would found a second cluster.

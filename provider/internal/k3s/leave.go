@@ -27,6 +27,8 @@ type departure struct {
 	Drain bool `json:"drain,omitempty"`
 	// Alive says that K3s works on it.
 	Alive bool `json:"alive,omitempty"`
+	// Apart says that what it holds is not of this cluster as it is now.
+	Apart bool `json:"apart,omitempty"`
 	// Retire takes it out of the cluster as well.
 	Retire bool `json:"retire,omitempty"`
 	// Shared says that the cluster may have a Node of this name that is somebody else's.
@@ -47,6 +49,11 @@ func (d departure) run(ctx context.Context, servers Servers) error {
 		step.Status(ctx, "checking the other servers before %s goes down", name)
 		if err := others.awaitAll(ctx, d.Timeout); err != nil {
 			return fmt.Errorf("%s stays in service, as another server is down: %w", name, err)
+		}
+	}
+	if d.Retire && d.Drain {
+		if err := d.awaitReplicas(ctx, servers); err != nil {
+			return err
 		}
 	}
 	if d.Drain {
@@ -106,6 +113,11 @@ func (d departure) retire(ctx context.Context, others Servers) error {
 	name, api, self := d.Host.Name, others.api(), d.Host.open()
 	defer api.close()
 	defer self.Close()
+	if d.Host.Server && !d.Apart {
+		if err := d.Host.handOverSnapshots(ctx, others); err != nil {
+			return err
+		}
+	}
 	if d.Alive && d.Host.Server {
 		if err := self.hold(ctx, false); err != nil {
 			return err

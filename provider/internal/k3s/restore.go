@@ -1,9 +1,13 @@
 package k3s
 
 import (
+	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -11,119 +15,237 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
 )
 
-// The environment variables by which `proxk3s restore` speaks to the program.
+var (
+	//go:embed scripts/intent.sh
+	intentScript shell.Script
+	//go:embed scripts/intend.sh
+	intendScript shell.Script
+	//go:embed scripts/present.sh
+	presentScript shell.Script
+	//go:embed scripts/resume.sh
+	resumeScript shell.Script
+)
+
 const (
-	// RestoredVariable names the server that it has reset.
-	RestoredVariable = "PROXK3S_RESTORED"
-	// RefoundVariable asks for an empty cluster to restore onto, if every server is gone.
-	RefoundVariable = "PROXK3S_REFOUND"
+	restoreFolder = "/var/lib/proxk3s/restore/"
+	resetTimeout  = time.Hour
+
+	// makeRoomScript deletes the snapshots of earlier tries that were cut off before they became the intent.
+	makeRoomScript shell.Script = `(umask 077 && mkdir -p "$restore"); find "$restore" -mindepth 1 -maxdepth 1 -type d ! -name "$intent" -exec rm -rf {} +`
+	awaitScript    shell.Script = `echo "${in[epoch]} ${in[seed]}" | put "$restore/awaits" 600`
+	forgetScript   shell.Script = `[[ $intent != "${in[epoch]}" ]] || { rm "$restore/intent"; rm -rf "$restore"; }`
 )
 
-const restorePath = "/var/lib/proxk3s/restore/snapshot"
-
-// Reset is the first half of a restore. It leaves one server with the snapshot's cluster, and K3s stopped
-// on the other nodes. The `pulumi up` that follows has them join it.
+// Reset is the first half of a restore. It leaves one server, the seed, with the snapshot's cluster, and K3s stopped on the
+// other nodes. The rest of a `pulumi up` has them join it.
+//
+// Begin puts all that this takes on the seed. After that, Finish can be cut off anywhere and run again, by anyone.
 type Reset struct {
 	// Cluster is its name.
-	Cluster string
-	Seed    Host
+	Cluster string `json:"cluster"`
+	// Seed has no name while no server is left. The one that founds the cluster anew is then the seed.
+	Seed Host `json:"seed,omitzero"`
 	// Others are the nodes that answer, and Names those of all that the stack has.
-	Others []Host
-	Names  []string
+	Others []Host   `json:"others,omitempty"`
+	Names  []string `json:"names,omitempty"`
 
-	Snapshot guest.Upload
+	// Snapshot is needed only to begin.
+	Snapshot guest.Upload `json:"snapshot,omitzero"`
+	// Folder keeps the restore on this machine, if it began without a server. It is deleted with the seed's intent.
+	Folder string `json:"folder,omitempty"`
 	// Credentials hold the snapshot's tokens.
-	Credentials Credentials
-	Epoch       int
-	Say         func(format string, args ...any)
+	Credentials Credentials `json:"credentials"`
+	Epoch       int         `json:"epoch"`
 }
 
-// Run starts the nodes again as they were, if K3s refuses the snapshot.
-func (r Reset) Run(ctx context.Context) error {
+// Say reports progress.
+type Say func(format string, args ...any)
+
+func status(ctx context.Context) Say {
+	return func(format string, args ...any) { step.Status(ctx, format, args...) }
+}
+
+// run runs a script that builds on the restore's own, on one node.
+func (r Reset) run(ctx context.Context, node Host, script shell.Script, values shell.Values) (string, error) {
+	all := shell.Values{"epoch": strconv.Itoa(r.Epoch), "seed": r.Seed.Name, "name": node.Name, "unit": node.unit()}
+	maps.Copy(all, values)
+	session := node.open()
+	defer session.Close()
+	output, err := session.Run(ctx, resetTimeout, snapshotsScript+asideScript+intentScript+script, all)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", node.Name, err)
+	}
+	return output, err
+}
+
+// Begin stops nothing.
+func (r Reset) Begin(ctx context.Context, say Say) error {
 	seed := r.Seed.open()
 	defer seed.Close()
-	r.Say("sending the snapshot to %s", seed.Name)
-	if err := r.Snapshot.Send(ctx, seed.Session, restorePath); err != nil {
+	say("sending the snapshot to %s", seed.Name)
+	_, err := r.run(ctx, r.Seed, makeRoomScript, nil)
+	if err == nil {
+		err = r.Snapshot.Send(ctx, seed.Session, restoreFolder+strconv.Itoa(r.Epoch)+"/snapshot")
+	}
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return fmt.Errorf("sending the snapshot to %s, so nothing was stopped: %w", seed.Name, err)
 	}
+	tokens := string(r.Credentials.ServerToken + "\n" + r.Credentials.AgentToken)
+	if _, err := r.run(context.WithoutCancel(ctx), r.Seed, intendScript, shell.Values{"tokens": tokens}); err != nil {
+		return fmt.Errorf("recording the restore, so nothing was stopped: %w; mend that, and run the restore again", err)
+	}
+	return nil
+}
 
-	// Once nodes are stopped, an interruption would do more harm than going on.
-	ctx = context.WithoutCancel(ctx)
-	r.Say("stopping K3s on all nodes")
-	var started time.Time
-	err := r.each(func(s session) error { return s.hold(ctx, true) })
-	if err == nil {
-		r.Say("resetting %s", seed.Name)
-		started, err = r.reset(ctx, seed)
-		if err != nil && !errors.Is(err, errRefused) {
-			return fmt.Errorf("%w\nit is not known how far that got, so K3s stays stopped on all nodes; run the restore again", err)
-		}
-	}
+// Finish returns once the seed is Ready. If K3s refuses the snapshot, it starts all nodes again as they were.
+func (r Reset) Finish(ctx context.Context, say Say) error {
+	started, err := r.reset(ctx, say)
 	if err != nil {
-		const resume = `rm -f "/run/systemd/system/${in[unit]}.service.d/leaving.conf"; systemctl enable --quiet "${in[unit]}"; systemctl start --no-block "${in[unit]}"`
-		return errors.Join(fmt.Errorf("%w\nK3s is started again with the data that it had", err), r.each(func(s session) error {
-			_, err := s.Run(ctx, commandTimeout, resume, shell.Values{"unit": s.unit})
-			return err
-		}))
+		return err
 	}
-	r.Say("waiting for %s", seed.Name)
+	seed := r.Seed.open()
+	defer seed.Close()
 	waiting := joiner{arrival: arrival{Host: r.Seed, Timeout: time.Duration(resolve.DefaultTimeout)}, self: seed, api: Servers{r.Seed}.api()}
 	defer waiting.api.close()
-	if err = r.tidy(ctx, waiting.api); err == nil {
-		err = waiting.awaitReady(ctx, started)
+	if err = waiting.awaitReady(ctx, started); err != nil {
+		err = seed.Explain(ctx, fmt.Errorf("%s has the snapshot, but is not Ready: %w; mend that, and run `pulumi up`", seed.Name, err), seed.unit)
 	}
-	if err != nil {
-		err = fmt.Errorf("%s has the snapshot, but is not Ready: %w; mend that, and run the restore again", seed.Name, err)
-	}
-	return seed.Explain(ctx, err, seed.unit)
+	// Its API works, so what may still ail it is for an ordinary run to mend.
+	return errors.Join(err, r.forget(ctx))
 }
 
-func (r Reset) each(do func(session) error) error {
-	var group errgroup.Group
-	group.SetLimit(32)
-	for _, host := range append([]Host{r.Seed}, r.Others...) {
-		group.Go(func() error {
-			session := host.open()
-			defer session.Close()
-			if err := do(session); err != nil {
-				return fmt.Errorf("%s: %w", host.Name, err)
-			}
-			return nil
-		})
+// found makes a new server the seed.
+func (r Reset) found(ctx context.Context, server Host) error {
+	r.Seed, r.Others = server, nil
+	if r.Snapshot.Source != "" {
+		if err := r.Begin(ctx, status(ctx)); err != nil {
+			return err
+		}
 	}
-	return group.Wait()
+	if _, err := r.reset(ctx, status(ctx)); err != nil {
+		return err
+	}
+	return r.forget(ctx)
 }
 
-var errRefused = errors.New("the reset failed")
+const unfinished = "%w\nthe restore is not finished; mend that, and run `pulumi up`, or `proxk3s restore` with another source"
 
-func (r Reset) reset(ctx context.Context, seed session) (started time.Time, err error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Hour)
-	defer cancel()
-	// Not Run: a second try would set the restored data aside in place of the old.
-	output, err := seed.Try(ctx, asideScript+resetScript, shell.Values{
-		"path": restorePath, "epoch": strconv.Itoa(r.Epoch),
-		"join": toYAML(map[string]string{
-			"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken), "node-label": resolve.ClusterLabel + "=" + r.Cluster,
-		}),
-	})
-	if output == "undone" {
-		return started, fmt.Errorf("%s: %w: %w", seed.Name, errRefused, err)
+// reset returns once the seed serves the snapshot's data, and says when it was reset, by its own clock.
+func (r Reset) reset(interruptible context.Context, say Say) (started time.Time, err error) {
+	// Once nodes are stopped, an interruption would do more harm than going on.
+	ctx := context.WithoutCancel(interruptible)
+	former, err := r.run(ctx, r.Seed, `number_in "$epoch"`, nil)
+	if err != nil {
+		return started, fmt.Errorf(unfinished, err)
+	}
+	if former != strconv.Itoa(r.Epoch) {
+		if err := r.stop(ctx, say); err != nil {
+			return started, r.callOff(ctx, former, err)
+		}
+		say("resetting %s", r.Seed.Name)
+	}
+	output, err := r.run(ctx, r.Seed, resetScript, shell.Values{"join": toYAML(map[string]string{
+		"token": string(r.Credentials.ServerToken), "agent-token": string(r.Credentials.AgentToken),
+		"node-label": resolve.ClusterLabel + "=" + r.Cluster,
+	})})
+	if shell.Failed(err) {
+		return started, r.callOff(ctx, former, err)
+	}
+	if err == nil {
+		say("waiting for %s", r.Seed.Name)
+		err = r.tidy(interruptible)
 	}
 	if err != nil {
-		return started, fmt.Errorf("%s: restoring: %w", seed.Name, err)
+		return started, fmt.Errorf(unfinished, err)
 	}
 	return parseTime(output)
 }
 
+// stop stops K3s everywhere, and keeps the present data as a snapshot. Failing to must not stand in the way of a
+// restore: it may be that data or its disk that is broken, and each server sets its own aside anyway.
+func (r Reset) stop(ctx context.Context, say Say) error {
+	nodes := append([]Host{r.Seed}, r.Others...)
+	servers := slices.DeleteFunc(slices.Clone(nodes), func(h Host) bool { return !h.Server })
+	save := func(server Host, live bool) error {
+		_, err := r.run(ctx, server, presentScript, shell.Values{"live": flag(live)})
+		return err
+	}
+	say("saving the present data")
+	unsaved := Servers(servers).onOne(ctx, 0, func(working *session) error { return save(Host{Host: working.Host, Server: true}, true) })
+
+	say("stopping K3s on all nodes")
+	err := each(nodes, func(node Host) error {
+		if node.Server && node.Name != r.Seed.Name {
+			_, _ = r.run(ctx, node, awaitScript, nil) // Only a clearer refusal hangs on it, and the disk may be full.
+		}
+		session := node.open()
+		defer session.Close()
+		if err := session.hold(ctx, true); err != nil {
+			return fmt.Errorf("%s: %w", node.Name, err)
+		}
+		return nil
+	})
+	if err != nil || unsaved == nil {
+		return err
+	}
+	// Without a quorum, no one member is known to have the latest.
+	if err := each(servers, func(server Host) error { return save(server, false) }); err != nil {
+		say("the present data is set aside, but not kept as a snapshot: %v", err)
+	}
+	return nil
+}
+
+// callOff drops the intent last, so that no node stays stopped without one.
+func (r Reset) callOff(ctx context.Context, former string, cause error) error {
+	resume := func(node Host) error {
+		_, err := r.run(ctx, node, resumeScript, shell.Values{"former": former})
+		return err
+	}
+	if err := resume(r.Seed); err != nil {
+		return fmt.Errorf(unfinished, errors.Join(cause, err))
+	}
+	stopped := each(r.Others, resume)
+	if err := r.forget(ctx); err != nil {
+		return fmt.Errorf(unfinished, errors.Join(cause, err))
+	}
+	if stopped != nil {
+		stopped = fmt.Errorf("but not on %w; once that answers, raise its restart", stopped)
+	}
+	return errors.Join(fmt.Errorf("%w\nthe restore is called off, and K3s is started again with the data that it had", cause), stopped)
+}
+
+func (r Reset) forget(ctx context.Context) error {
+	if err := errors.Join(ctx.Err(), os.RemoveAll(r.Folder)); err != nil {
+		return err
+	}
+	_, err := r.run(ctx, r.Seed, forgetScript, nil)
+	return err
+}
+
+func each(nodes []Host, do func(Host) error) error {
+	var group errgroup.Group
+	group.SetLimit(32)
+	failures := make([]error, len(nodes))
+	for i, node := range nodes {
+		group.Go(func() error { failures[i] = do(node); return nil })
+	}
+	_ = group.Wait() // Failures are kept by node.
+	return errors.Join(failures...)
+}
+
 // tidy deletes the Nodes that the stack had at the time of the snapshot, and has no more.
-func (r Reset) tidy(ctx context.Context, api *api) error {
-	return poll.Until(ctx, time.Duration(resolve.DefaultTimeout), func(ctx context.Context) error {
+func (r Reset) tidy(ctx context.Context) error {
+	api, seed := Servers{r.Seed}.api(), r.Seed.open()
+	defer api.close()
+	defer seed.Close()
+	err := poll.Until(ctx, time.Duration(resolve.DefaultTimeout), func(ctx context.Context) error {
 		nodes, err := list[kubeNode](ctx, api, nodesPath)
 		if err != nil {
 			return err
@@ -139,25 +261,32 @@ func (r Reset) tidy(ctx context.Context, api *api) error {
 		}
 		return err
 	})
+	return seed.Explain(ctx, err, seed.unit)
 }
 
-// Restored gives a server's epoch, and its tokens in place of those given.
-func (h Host) Restored(ctx context.Context, credentials Credentials) (epoch int, _ Credentials, err error) {
-	self := h.open()
-	defer self.Close()
-	state, err := self.state(ctx)
-	for file, token := range map[string]*spec.Secret{"token": &credentials.ServerToken, "agent-token": &credentials.AgentToken} {
-		if err == nil {
-			var password string
-			password, err = self.Run(ctx, commandTimeout, `cut -d: -f4- "/var/lib/rancher/k3s/server/${in[file]}"`, shell.Values{"file": file})
-			*token = spec.Secret(password)
-		}
+// Survey is how the cluster will be once the reset is finished, which is what the rest of the run starts from.
+func (r Reset) Survey() plan.Survey {
+	return plan.Survey{Quorum: true, Ready: map[string]bool{r.Seed.Name: true}}
+}
+
+// Describe says in plain words what finishing the reset does. A nil Reset does nothing.
+func (r *Reset) Describe() []string {
+	if r == nil {
+		return nil
 	}
-	return state.epoch, credentials, err
+	lines := []string{fmt.Sprintf("cluster %s: finish the restore begun %s; every Kubernetes object overwritten",
+		r.Cluster, time.Unix(int64(r.Epoch), 0).Format(time.DateTime))}
+	return append(lines, r.Deeds()...)
 }
 
-// Answers says whether a host can be logged in to.
-func (h Host) Answers(ctx context.Context) bool {
-	_, answers := probe(ctx, h)
-	return answers
+// Deeds say what the reset does to the nodes.
+func (r Reset) Deeds() []string {
+	if r.Seed.Name == "" {
+		return []string{"no server is left: the first new one starts from the snapshot"}
+	}
+	return []string{
+		"etcd: present data saved first",
+		"all nodes: K3s stopped, while pods keep running and volumes stay as they are",
+		r.Seed.Name + ": reset to the snapshot",
+	}
 }

@@ -42,6 +42,10 @@ type charterUsing struct {
 	Dead        []departure `json:"dead,omitempty"`
 	// Serving names the nodes that no recorded turn has taken out of service.
 	Serving []string `json:"serving,omitempty"`
+	// Quorum says that the cluster's API answered.
+	Quorum bool `json:"quorum,omitempty"`
+	// Reset is a restore to be finished first.
+	Reset *Reset `json:"reset,omitempty"`
 }
 
 // charter comes before every node. It makes the cluster fit to be worked on, and records what may not change.
@@ -49,7 +53,12 @@ var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
 	Name:   "Charter",
 	Secret: true,
 	Sealed: []string{"addons"},
-	Run: func(ctx context.Context, _ *step.Record[plan.Charter, Credentials], _ plan.Charter, using charterUsing) (Credentials, error) {
+	Run: func(ctx context.Context, _ *step.Record[plan.Charter, Credentials], want plan.Charter, using charterUsing) (Credentials, error) {
+		if using.Reset != nil {
+			if err := using.Reset.Finish(ctx, status(ctx)); err != nil {
+				return Credentials{}, err
+			}
+		}
 		if using.Snapshot {
 			step.Status(ctx, "taking an etcd snapshot")
 			if err := using.Servers.snapshot(ctx); err != nil {
@@ -58,6 +67,11 @@ var charter = step.Kind[plan.Charter, charterUsing, Credentials]{
 		}
 		for _, dead := range using.Dead {
 			if err := dead.run(ctx, using.Servers); err != nil {
+				return Credentials{}, err
+			}
+		}
+		if using.Quorum {
+			if err := using.Servers.bar(ctx, want.Removed); err != nil {
 				return Credentials{}, err
 			}
 		}
@@ -90,10 +104,12 @@ type rosterWant struct {
 }
 
 type rosterUsing struct {
-	Servers Servers   `json:"servers"`
-	Nodes   []string  `json:"nodes"`
-	Leavers []leaver  `json:"leavers,omitempty"`
-	KubeVIP addon.Set `json:"kubeVip,omitempty"`
+	Servers Servers  `json:"servers"`
+	Nodes   []string `json:"nodes"`
+	Leavers []leaver `json:"leavers,omitempty"`
+	// Away are the removed nodes that must stay out, as the charter has them.
+	Away    map[string]string `json:"away,omitempty"`
+	KubeVIP addon.Set         `json:"kubeVip,omitempty"`
 	// Address is the one that kube-vip holds.
 	Address string `json:"address,omitempty"`
 }
@@ -128,6 +144,9 @@ var roster = step.Kind[rosterWant, rosterUsing, step.None]{
 			if err := api.waitFor(ctx, leaver.WaitFor, leaver.Host.Name, leaver.Timeout); err != nil {
 				return step.None{}, fmt.Errorf("%s: waiting for its pool's waitFor: %w", leaver.Host.Name, err)
 			}
+		}
+		if err := servers.bar(ctx, using.Away); err != nil {
+			return step.None{}, err
 		}
 		if last == nil && want.VIP == "" {
 			return step.None{}, nil

@@ -3,45 +3,23 @@ package k3s
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
+	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
-// Survey asks the given hosts how they are, and one of the servers among them how the cluster is. It changes nothing.
-func Survey(ctx context.Context, hosts []Host, epoch int) (plan.Survey, error) {
-	survey := plan.Survey{Running: map[string]bool{}, Ready: map[string]bool{}, Volumes: map[string][]plan.Volume{}}
-	var mutex sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(32)
-	for _, host := range hosts {
-		group.Go(func() error {
-			if state, answered := probe(ctx, host); answered {
-				mutex.Lock()
-				defer mutex.Unlock()
-				if survey.Running[host.Name] = state.working; state.epoch > epoch {
-					return fmt.Errorf("%s was reset to a snapshot, and the other nodes have yet to follow; run `%s=%[1]s pulumi up`", host.Name, RestoredVariable)
-				}
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil { // Silence is an answer, not an error.
-		return survey, err
-	}
-
-	working := slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !h.Server || !survey.Running[h.Name] })
-	if survey.Quorum = len(working) > 0; !survey.Quorum {
+// Survey asks one of the servers that work how the cluster is. It changes nothing.
+func Survey(ctx context.Context, working Servers) (plan.Survey, error) {
+	survey := plan.Survey{Quorum: len(working) > 0}
+	if !survey.Quorum {
 		return survey, nil
 	}
-	api := Servers(working).api()
+	api := working.api()
 	defer api.close()
-	return survey, poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
+	err := poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
+		survey.Ready, survey.Volumes = map[string]bool{}, map[string][]plan.Volume{}
 		nodes, err := list[kubeNode](ctx, api, nodesPath)
 		if err != nil {
 			return err
@@ -55,24 +33,25 @@ func Survey(ctx context.Context, hosts []Host, epoch int) (plan.Survey, error) {
 				survey.Volumes[node] = append(survey.Volumes[node], plan.Volume{Name: volume.name(), Path: cmp.Or(volume.Spec.Local.Path, volume.Spec.HostPath.Path)})
 			}
 		}
+		if err == nil {
+			survey.BarePods, err = api.barePods(ctx)
+		}
 		return err
 	})
+	return survey, err
 }
 
-// probe asks twice before it takes a node for dead, since a dead one is not drained.
-func probe(ctx context.Context, host Host) (state localState, answered bool) {
-	session := host.open()
-	defer session.Close()
-	for range 2 {
-		now, err := session.state(ctx)
-		if err == nil {
-			state, answered = now, true
-		}
-		if state.working {
-			break
-		}
+// barePods has kubectl pick them, since the pods of a large cluster are too many to fetch.
+func (a *api) barePods(ctx context.Context) (map[string][]string, error) {
+	const template = `{{range .items}}{{if not .metadata.ownerReferences}}{{.spec.nodeName}} {{.metadata.namespace}}/{{.metadata.name}}{{"\n"}}{{end}}{{end}}`
+	output, err := a.kubectl(ctx, "get", "pods", "--all-namespaces", "--output=go-template="+template,
+		"--field-selector=spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
+	pods := map[string][]string{}
+	for line := range strings.Lines(output) {
+		node, pod, _ := strings.Cut(strings.TrimSpace(line), " ")
+		pods[node] = append(pods[node], pod)
 	}
-	return state, answered
+	return pods, err
 }
 
 // volume is as much of a PersistentVolume as is needed here.

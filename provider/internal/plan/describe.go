@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,7 +23,30 @@ func (p *Plan) Describe() (lines []string) {
 	for _, leaver := range p.Leavers {
 		lines = append(lines, leaver.Name+": "+strings.Join(leaver.deeds(), ", "))
 	}
+	for _, name := range p.drained() {
+		if pods := p.survey.BarePods[name]; len(pods) > 0 {
+			lines = append(lines, fmt.Sprintf("pods: draining %s deletes %s, which no controller brings back", name, strings.Join(pods, ", ")))
+		}
+	}
 	return lines
+}
+
+// drained names the nodes that this run drains. A cluster's only node is not.
+func (p *Plan) drained() (drained []string) {
+	if len(p.survey.Ready) == 1 && len(p.Nodes)+len(p.Leavers) == 1 {
+		return nil
+	}
+	for _, n := range p.Nodes {
+		if n.GoesDown() && n.Health != Down {
+			drained = append(drained, n.Name)
+		}
+	}
+	for _, l := range p.Leavers {
+		if l.Health != Down {
+			drained = append(drained, l.Name)
+		}
+	}
+	return drained
 }
 
 func (p *Plan) deeds(n *Node) (deeds []string) {
@@ -31,6 +55,7 @@ func (p *Plan) deeds(n *Node) (deeds []string) {
 			deeds = append(deeds, fmt.Sprintf(format, args...))
 		}
 	}
+	add(n.Was.TakenBack && !n.Fresh(), "take it back")
 	add(n.GoesDown() && n.Health != Down, "drain")
 	deeds = append(deeds, n.making()...)
 	switch was := n.Was.Member; {
@@ -40,14 +65,23 @@ func (p *Plan) deeds(n *Node) (deeds []string) {
 		add(true, "found the cluster")
 	case n.Stale && !n.Fresh():
 		add(true, "join the restored cluster")
-	case n.Joins():
+	case n.isInPlace() && was.Roll == n.Member.Roll:
+		add(true, "check that it is in service")
+		add(n.Turn.Setup.Digest != "", "update its setup")
+		add(true, "no restart")
+	case n.Joins() && !n.isInPlace():
 		add(true, "join as %s", n.Pool.Role)
+		add(!n.Fresh() && n.Was.Runs() != "" && n.Was.Runs() != n.Version, "change K3s from %s to %s", n.Was.Runs(), n.Version)
 	case n.Busy():
-		reboots := n.refitted()
+		reboots, from := n.Was.Machine != nil && n.refitted(), cmp.Or(n.Was.Runs(), n.Version)
+		if from == n.Version {
+			from = cmp.Or(n.Was.Has(), from)
+		}
 		add(reboots, "reboot")
+		add(n.Was.Machine == nil && n.Existing == nil, "reboot if its hardware differs")
 		add(was.Patches != n.Member.Patches, "upgrade OS packages and reboot if they need it")
-		add(was.Version != n.Version, "change K3s from %s to %s", was.Version, n.Version)
-		add(was.Version == n.Version && !reboots, "restart K3s")
+		add(from != n.Version, "change K3s from %s to %s", from, n.Version)
+		add(from == n.Version && !reboots, "restart K3s")
 		add(was.Restarts != n.Member.Restarts, "renew certificates")
 		add(was.Setups != n.Member.Setups, "update its setup")
 	default:
@@ -62,12 +96,16 @@ func (p *Plan) deeds(n *Node) (deeds []string) {
 // making says how a node comes by a new disk, if it does.
 func (n *Node) making() (deeds []string) {
 	switch {
+	case n.Erasure == Unused && n.Existing == nil:
+		deeds = append(deeds, "unused disk erased")
 	case !n.Replaced():
+	case n.On(spec.PlatformExisting) && n.VM.Standing == Free:
+		deeds = append(deeds, "K3s is gone from it")
 	case n.On(spec.PlatformExisting):
 		deeds = append(deeds, uninstalling(n.Pool.Wipe))
 	case n.VM.Standing == Free:
 		deeds = append(deeds, "its VM is gone")
-	case len(n.Disks) > 0:
+	case len(n.Disks)+len(n.VM.OtherDisks) > 0:
 		deeds = append(deeds, "boot disk erased", "data disks kept")
 	default:
 		deeds = append(deeds, "disk erased")
@@ -76,6 +114,8 @@ func (n *Node) making() (deeds []string) {
 	case !n.Fresh():
 	case n.On(spec.PlatformExisting):
 		deeds = append(deeds, "install K3s at "+n.Existing.Address)
+	case n.VM.Standing == Ours && !n.VM.Record.NeverUsed():
+		deeds = append(deeds, "new "+n.Slot.Origin)
 	case n.On(spec.PlatformLibvirt):
 		deeds = append(deeds, "create its VM on "+n.Host)
 	default:
@@ -96,6 +136,8 @@ func (n *Node) DescribeMachine() (lines []string) {
 	deeds := n.making()
 	switch {
 	case n.Fresh():
+	case n.Was.Machine == nil:
+		deeds = append(deeds, "take it back", "reboot if its hardware differs")
 	case n.refitted():
 		deeds = append(deeds, "reboot")
 	case n.relisted() || n.Was.Turn.Setup != n.Turn.Setup:
@@ -112,9 +154,13 @@ func (l *Leaver) deeds() (deeds []string) {
 	}
 	deeds = append(deeds, "remove from the cluster")
 	switch standing := l.VM.Standing; {
-	case l.Was.On(spec.PlatformExisting):
+	case l.Away && l.Was.On(spec.PlatformExisting):
+		deeds = append(deeds, "and once it answers", uninstalling(l.Was.Wipes))
+	case l.Away:
+		deeds = append(deeds, "disk erased once "+l.VM.Host+" is back")
+	case l.Was.On(spec.PlatformExisting) && l.Was.Slot.Incarnation > 0:
 		deeds = append(deeds, uninstalling(l.Was.Wipes))
-	case standing == Ours && l.Was.Machine != nil && len(l.Was.Machine.Hardware.Disks) > 0:
+	case standing == Ours && len(dataDisks(l.Was, l.VM)) > 0:
 		deeds = append(deeds, "disk erased", "data disks erased")
 	case standing == Ours:
 		deeds = append(deeds, "disk erased")
@@ -124,35 +170,4 @@ func (l *Leaver) deeds() (deeds []string) {
 		deeds = append(deeds, l.VM.Occupant+" is not this stack's and is spared")
 	}
 	return deeds
-}
-
-// Warnings lists what is allowed, but may not be what the user thinks.
-func (p *Plan) Warnings() (warnings []string) {
-	servers := 0
-	for _, n := range p.Nodes {
-		servers, warnings = servers+rank(n.IsServer()), append(warnings, n.Warnings()...)
-	}
-	if servers%2 == 0 && !p.Adopts {
-		warnings = append(warnings, fmt.Sprintf("%d servers survive no more failures than %d; use an odd number", servers, servers-1))
-	}
-	return warnings
-}
-
-// Warnings are those of one node or plain machine.
-func (n *Node) Warnings() (warnings []string) {
-	warn := func(when bool, format string, args ...any) {
-		if when {
-			warnings = append(warnings, fmt.Sprintf(format, args...))
-		}
-	}
-	remedy := "start it, or raise its restart"
-	if n.PoolName == "" {
-		remedy = "start it"
-	}
-	warn(!n.Busy() && n.VM.Standing == Unseen, "%s is on %s, which is offline", n.Name, n.Host)
-	warn(!n.Busy() && n.VM.Stopped, "%s is powered off; %s", n.Name, remedy)
-	warn(n.Slot.Origin != n.origin(), "%s stays a %s until its rebuild is raised", n.Name, n.Slot.Origin)
-	warn(n.Own.Host == "" && n.Existing == nil && !slices.Contains(n.Pool.Hosts, n.Host),
-		"%s stays on %s, which its pool does not list; migrate it to move it", n.Name, n.Host)
-	return warnings
 }

@@ -32,7 +32,7 @@ func TestASettingIsFixedOnlyByNodesThatItReaches(t *testing.T) {
 		"as the first VM comes": {from: onAHost, to: addPool("w", spec.RoleAgent, 1, "10.0.2.1", 201)},
 		"as the last VM goes":   {from: onProxmox, to: onAHost, refused: []string{"cluster.ssh.user", "proxmox.region"}},
 	} {
-		first, err := plan.New(resolve.WithDefaults(stack(test.from)), plan.Facts{})
+		first, err := plan.New(resolve.WithDefaults(stack(test.from)), vacant())
 		require.NoError(t, err, name)
 		facts := settled(first.Nodes)
 		facts.Charter = &first.Charter

@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -22,6 +22,7 @@ func (p *Plan) guardQuorum(problems *spec.Problems) {
 			stayDown = append(stayDown, n.Name)
 		case n.Busy() && p.stage(n) == reviving:
 			revived = true
+		case n.isInPlace() && !n.GoesDown() && n.Was.InService():
 		case n.Busy() && (p.Quorum || n.Was.Born()): // Without quorum all look down, and a new one waits for them.
 			disturbed = append(disturbed, n.Name)
 		}
@@ -62,7 +63,10 @@ func (p *Plan) guardQuorum(problems *spec.Problems) {
 // had a quorum, so it checked the node's volumes and evicted the dead.
 func (p *Plan) beginsDeparture() bool {
 	isNew := func(name string, was Applied) bool {
-		return was.Member != nil && was.Member.Departures == p.facts.Charter.Departures[name]
+		if was.Member == nil {
+			return was.Born() && p.facts.charter().Departures[name] == 0
+		}
+		return was.Member.Departures == p.facts.charter().Departures[name]
 	}
 	return slices.ContainsFunc(p.Leavers, func(l *Leaver) bool { return isNew(l.Name, l.Was) }) ||
 		slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Replaced() && isNew(n.Name, n.Was) })
@@ -75,46 +79,51 @@ func (p *Plan) guardRejoin(problems *spec.Problems, path, name string, health He
 	}
 }
 
-func (l *Leaver) path() string { return "cluster.pools." + l.Was.Turn.Pool }
-
-func (n *Node) rebuildPath() string {
-	return n.Path(n.Own.Rebuild > n.Was.Slot.Rebuild.Node, "rebuild", "rebuild")
-}
-
-func (p *Plan) guardData(problems *spec.Problems, mayErase func(string) bool) {
-	guard := func(path, name string, was Applied, vm VM, kept map[string]spec.DataDisk) {
-		if _, answers := p.survey.Running[name]; answers && vm.Standing == Free {
-			problems.Add(string(was.Turn.Platform), "has no VM for %s, yet that node answers; check that the stack names the hosts that run it", name)
-		}
+// guardData refuses to erase the volumes that a node alone holds.
+func (p *Plan) guardData(problems *spec.Problems) {
+	guard := func(path, name string, was Applied, vm VM, kept []string) {
 		if was.On(spec.PlatformExisting) {
 			return // Its volumes stay, unless it was told to wipe them.
 		}
 		var volumes []string
 		for _, volume := range p.survey.Volumes[name] {
-			if !slices.ContainsFunc(slices.Collect(maps.Values(kept)), volume.isOn) {
+			if !slices.ContainsFunc(kept, volume.isUnder) {
 				volumes = append(volumes, volume.Name)
 			}
 		}
-		if len(volumes) > 0 && (vm.Standing == Ours || vm.Standing == Unseen) && !mayErase(name) {
+		if len(volumes) > 0 && (vm.Standing == Ours || vm.Standing == Unseen) && !Named(p.facts.Erase, name) {
 			problems.Add(path, "erasing %s would erase the local volumes of %s; move their data and delete them, or run once with %s=%s",
 				name, strings.Join(volumes, ", "), EraseVariable, name)
 		}
 	}
 	for _, n := range p.Nodes {
 		// Once the node has left the cluster for this rebuild, the user has agreed already.
-		if n.Replaced() && n.Was.Turn.Incarnation != n.Turn.Incarnation {
-			var kept map[string]spec.DataDisk
-			if n.Was.Machine != nil {
-				kept = n.Was.Machine.Hardware.Disks
-			}
-			guard(n.rebuildPath(), n.Name, n.Was, n.VM, kept)
+		_, listed := p.survey.Ready[n.Name]
+		if n.Replaced() && (listed || n.Was.Turn.Incarnation != n.Turn.Incarnation) {
+			guard(n.rebuildPath(), n.Name, n.Was, n.VM, n.mounts())
 		}
 	}
 	for _, leaver := range p.Leavers {
-		guard(leaver.path(), leaver.Name, leaver.Was, leaver.VM, nil)
+		if !p.wasRemoved(leaver.Name) {
+			guard(leaver.path(), leaver.Name, leaver.Was, leaver.VM, nil)
+		}
 	}
 }
 
-func (v Volume) isOn(disk spec.DataDisk) bool {
-	return disk.Mount != "" && strings.HasPrefix(v.Path+"/", disk.Mount+"/")
+// mounts are the folders whose files are on the node's data disks. A disk that is only attached holds none of them.
+func (n *Node) mounts() (folders []string) {
+	was := n.Was
+	if was.Seen != nil {
+		return was.Seen.Mounts
+	}
+	if was.InService() && was.Machine != nil && was.Member.Setups == was.Turn.Setup.Number {
+		for _, disk := range was.Machine.Hardware.Disks {
+			folders = append(folders, disk.Mount)
+		}
+	}
+	return folders
+}
+
+func (v Volume) isUnder(folder string) bool {
+	return folder != "" && strings.HasPrefix(path.Clean(v.Path)+"/", folder+"/")
 }

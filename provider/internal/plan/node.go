@@ -3,10 +3,8 @@ package plan
 import (
 	"cmp"
 	"maps"
-	"path"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -34,6 +32,9 @@ type Node struct {
 	Health Health
 	// After names the nodes that must be in service before this one goes down or joins.
 	After []string
+
+	// outdated says that a new disk would come from another template or image than the present one did.
+	outdated bool
 }
 
 func newNode(declared resolve.Node, facts Facts) *Node {
@@ -42,6 +43,11 @@ func newNode(declared resolve.Node, facts Facts) *Node {
 
 // Fresh says whether the node gets a new disk.
 func (n *Node) Fresh() bool { return n.Was.Slot == nil || n.Was.Slot.Incarnation != n.Slot.Incarnation }
+
+// staysPut says whether the node has disks that tie it to its host.
+func (n *Node) staysPut() bool {
+	return n.Was.Born() || n.Was.Slot != nil && n.VM.Standing == Ours && !n.VM.Record.NeverUsed()
+}
 
 // Refits says whether the machine may be powered off for new hardware in this run, and is started if it is off.
 func (n *Node) Refits() bool {
@@ -57,9 +63,14 @@ func (n *Node) Replaced() bool { return n.Fresh() && n.Was.Born() }
 // GoesDown says whether a node that has been in use is yet to be taken out of service.
 func (n *Node) GoesDown() bool { return n.Was.Born() && n.Was.Turn.Roll != n.Turn.Roll }
 
-// Joins says whether the node has to enter the cluster, for the first time or again.
+// Joins says whether the node has to enter the cluster, for the first time or again, or must be seen to be in it.
 func (n *Node) Joins() bool {
-	return n.Fresh() || !n.Was.Joined() || n.Was.Member.Departures != n.Member.Departures || n.Stale
+	return n.Fresh() || !n.Was.Joined() || n.Was.Recovered || n.Was.Member.Departures != n.Member.Departures || n.Stale
+}
+
+// isInPlace says whether the node serves, and joins only so that state has a record of that.
+func (n *Node) isInPlace() bool {
+	return n.Was.Recovered && n.Was.Seen.works() && !n.Fresh() && !n.Stale
 }
 
 // Busy says whether more happens to the node than can be done while it serves.
@@ -70,118 +81,15 @@ func (n *Node) Busy() bool {
 	return n.Joins() || n.Was.Member.Roll != n.Member.Roll
 }
 
+// SetsUp says whether a node that stays in service gets other files, packages or scripts.
+func (n *Node) SetsUp() bool { return !n.Busy() && n.Was.Member.Setups != n.Member.Setups }
+
 func (n *Node) refitted() bool {
 	return n.Was.Machine == nil || Digest(n.Was.Machine.Hardware) != Digest(n.Machine.Hardware)
 }
 
 func (n *Node) relisted() bool {
 	return n.Was.Machine != nil && !reflect.DeepEqual(n.Was.Machine.Listing, n.Machine.Listing)
-}
-
-// Renews says whether a node is to get a new disk, or an existing machine to be taken into use anew.
-func (f Facts) Renews(declared resolve.Node) bool {
-	n := newNode(declared, f)
-	n.Slot = n.nextSlot(Found{})
-	return n.Fresh()
-}
-
-// nextSlot is the only place that decides to erase a disk: when the user asks, when the VM is
-// gone anyway, or when it never got far enough to hold anything.
-func (n *Node) nextSlot(found Found) Slot {
-	var last Slot
-	if n.Was.Slot != nil {
-		last = *n.Was.Slot
-	}
-	slot := last
-	slot.Pin, slot.Rebuild = n.Own.Host, last.Rebuild.next(n.Pool.Rebuild, n.Own.Rebuild)
-	if slot.Rebuild.Raised > last.Rebuild.Raised || n.VM.Standing == Free || n.VM.Standing == Unknown || !n.Was.Born() {
-		if n.VM.Standing == Ours {
-			n.Erasure = Unused
-		}
-		if n.VM.Standing == Ours && slot.Rebuild.Raised > last.Rebuild.Raised {
-			n.Erasure = Asked
-		}
-		slot.VMID, slot.Host, slot.Datastore, slot.Origin, slot.Found = n.VMID, n.Host, n.Datastore, n.origin(), found
-		if n.Existing == nil {
-			slot.User = n.User
-		}
-		slot.Incarnation++
-	}
-	return slot
-}
-
-func (n *Node) origin() string {
-	switch {
-	case n.Existing != nil:
-		return ""
-	case n.ISO != "":
-		return "machine with " + n.ISO
-	case n.Template.OnlyImage():
-		return "copy of " + path.Base(resolve.SourceImage(n.Template).URL)
-	case n.Pool.Clone == spec.CloneAuto:
-		return "clone of " + n.Pool.Template
-	}
-	return string(n.Pool.Clone) + " clone of " + n.Pool.Template
-}
-
-func (n *Node) wantMachine(facts Facts) {
-	n.Slot = n.nextSlot(facts.Found[n.Name])
-	n.Machine = Machine{Incarnation: n.Slot.Incarnation}
-	if n.Existing != nil {
-		n.Address = cmp.Or(n.Address, n.Slot.Found.Address, spec.Unknown)
-		return
-	}
-	n.Machine.Hardware = Hardware{
-		Cores: n.Cores, CPUType: n.Pool.CPUType, Memory: n.Memory, Disk: n.Disk, Disks: n.Disks,
-		PCI: n.Pool.PCI, UEFI: n.Pool.UEFI || len(n.Pool.PCI) > 0,
-	}
-	n.Machine.Hardware.Connect(n.Links)
-	for i := range n.Machine.Hardware.NICs {
-		nic := &n.Machine.Hardware.NICs[i]
-		if n.ISO != "" {
-			nic.Address, n.Machine.Hardware.DNS = "", nil
-		}
-		if n.On(spec.PlatformLibvirt) {
-			nic.Network = n.Links[i].On.LibvirtNetwork
-		}
-	}
-	n.Machine.Listing = Listing{OnBoot: *n.Pool.OnBoot}
-	if n.On(spec.PlatformProxmox) {
-		n.Machine.Listing.Tags, n.Machine.Listing.ResourcePool = n.Tags, n.Pool.ResourcePool
-	}
-	if !n.Fresh() && n.Was.Machine != nil {
-		if n.Machine.Lease = n.Was.Machine.Lease; facts.Leases[n.Name] != "" && facts.Leases[n.Name] != n.Was.Address {
-			n.Machine.Lease = facts.Leases[n.Name]
-		}
-	}
-}
-
-// Connect gives the hardware a NIC for each link. Only the first with a gateway gets it, as two default
-// routes would take turns.
-func (h *Hardware) Connect(links []resolve.Link) {
-	prefixed := func(address, cidr string) string {
-		_, length, _ := strings.Cut(cidr, "/")
-		return address + "/" + length
-	}
-	routed, routed6 := false, false
-	for _, link := range links {
-		on := link.On
-		nic := NIC{MAC: link.MAC, Bridge: on.Bridge, VLAN: on.VLAN, MTU: on.MTU, Address: link.Address}
-		if link.Address != spec.DHCP {
-			if nic.Address = prefixed(link.Address, on.CIDR); !routed {
-				nic.Gateway = on.Gateway
-			}
-		}
-		routed = routed || on.Gateway != "" // A lease brings it too.
-		if link.Address6 != "" {
-			if nic.Address6 = prefixed(link.Address6, on.CIDR6); !routed6 {
-				nic.Gateway6, routed6 = on.Gateway6, on.Gateway6 != ""
-			}
-		}
-		if h.NICs = append(h.NICs, nic); len(h.DNS) == 0 {
-			h.DNS = on.DNS
-		}
-	}
 }
 
 func (n *Node) wantK3s(stack spec.Stack, facts Facts, epoch int) {
@@ -194,17 +102,14 @@ func (n *Node) wantK3s(stack spec.Stack, facts Facts, epoch int) {
 		maps.Copy(topology, n.Labels)
 		n.Labels = topology
 	}
-	images := stack.Cluster.Images && !resolve.LocalMirror(stack.Cluster)
-	revision := Digest(struct {
-		Version  spec.Version      `json:"version"`
-		Binary   string            `json:"binary,omitempty"`
-		Images   bool              `json:"images,omitempty"`
-		Config   spec.Config       `json:"config"`
-		Files    map[string]string `json:"files,omitempty"`
-		Hardware Hardware          `json:"hardware"`
-	}{n.Version, facts.Supplies[n.Name].Binary, images, n.Config, n.ConfigFiles, n.Machine.Hardware})
-	// A stale node's roll starts its VM, if need be. Once that is recorded, it need not rise again.
-	n.wantTurn(facts, revision, n.Stale && n.Was.InService())
+	// The node is compared in the format that it has, and gets today's only if it rolls anyway.
+	declared, format := n.Node, cmp.Or(n.Was.Turn, &Turn{}).format()
+	n.Node = inFormat(declared, format)
+	if n.wantTurn(facts, n.revision(stack, facts), n.mustRoll(facts)) {
+		n.Node = inFormat(declared, Format)
+		n.Turn.Revision, n.Turn.Format = n.revision(stack, facts), Format
+	}
+	n.wantRecord(stack.Cluster.Name)
 
 	n.Member = Member{
 		Incarnation: n.Slot.Incarnation, Roll: n.Turn.Roll, Epoch: epoch, Setups: n.Turn.Setup.Number,
@@ -217,28 +122,55 @@ func (n *Node) wantK3s(stack spec.Stack, facts Facts, epoch int) {
 	}
 }
 
-func (n *Node) wantTurn(facts Facts, revision string, mustRoll bool) {
-	var last Turn
-	if n.Was.Turn != nil {
-		last = *n.Was.Turn
+func (n *Node) revision(stack spec.Stack, facts Facts) string {
+	images := stack.Cluster.Images && !resolve.LocalMirror(stack.Cluster)
+	return Digest(struct {
+		Version  spec.Version      `json:"version"`
+		Binary   string            `json:"binary,omitempty"`
+		Images   bool              `json:"images,omitempty"`
+		Config   spec.Config       `json:"config"`
+		Files    map[string]string `json:"files,omitempty"`
+		Hardware Hardware          `json:"hardware"`
+	}{n.Version, facts.Supplies[n.Name].Binary, images, n.Config, n.ConfigFiles, n.Machine.Hardware})
+}
+
+// mustRoll says whether the node needs a roll although its settings are the same. Once that is recorded, it need not rise again.
+func (n *Node) mustRoll(facts Facts) bool {
+	was, seen := n.Was, n.Was.Seen.orNothing()
+	switch {
+	case !was.InService():
+		return n.VM.Stopped && was.booted() && was.Machine.Roll == was.Turn.Roll // Only a roll starts its VM.
+	case n.Stale, seen.Binary != "" && seen.Binary != n.Version:
+		return true
 	}
+	// The run that set out to remove it is one that state does not know of.
+	return seen.Held && !seen.Working && was.Member.Departures == facts.charter().Departures[n.Name] && n.Name != facts.Restored
+}
+
+func (n *Node) wantTurn(facts Facts, revision string, mustRoll bool) (rolls bool) {
+	last := *cmp.Or(n.Was.Turn, &Turn{})
 	n.Turn = Turn{
 		Pool: n.PoolName, Role: n.Pool.Role, Platform: n.Pool.Platform, Address: n.Address,
-		Incarnation: n.Slot.Incarnation, Revision: revision, Roll: last.Roll,
+		Incarnation: n.Slot.Incarnation, Revision: revision, Roll: last.Roll, Format: last.Format,
 		Restart: last.Restart.next(n.Pool.Restart, n.Own.Restart),
 		Patch:   last.Patch.next(n.Pool.Patch, n.Own.Patch),
 		Setup:   last.Setup.next(n.setupDigest(facts.Supplies[n.Name])),
 	}
-	if mustRoll || n.Turn.Incarnation != last.Incarnation || n.Turn.Revision != last.Revision ||
-		n.Turn.Restart.Raised != last.Restart.Raised || n.Turn.Patch.Raised != last.Patch.Raised {
+	rolls = mustRoll || n.Turn.Incarnation != last.Incarnation || n.Turn.Revision != last.Revision ||
+		n.Turn.Restart.Raised != last.Restart.Raised || n.Turn.Patch.Raised != last.Patch.Raised
+	if rolls {
 		n.Turn.Roll++
-	}
-	n.Record = Record{
-		Node: n.Name, Pool: n.PoolName, Role: n.Pool.Role, Address: n.Address,
-		Incarnation: n.Slot.Incarnation, Origin: n.Slot.Origin, User: n.Slot.User, Rebuild: Rebuild{n.Pool.Rebuild, n.Own.Rebuild},
 	}
 	if n.Existing == nil {
 		n.Machine.Roll = n.Turn.Roll
+	}
+	return rolls
+}
+
+func (n *Node) wantRecord(cluster string) {
+	n.Record = Record{
+		Cluster: cluster, Node: n.Name, Pool: n.PoolName, Role: n.Pool.Role, Address: n.Address,
+		Incarnation: n.Slot.Incarnation, Origin: n.Slot.Origin, User: n.Slot.User, Rebuild: n.Slot.Highest,
 	}
 }
 

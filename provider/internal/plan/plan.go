@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
@@ -16,7 +15,9 @@ type Plan struct {
 	Nodes []*Node
 	// Leavers are the nodes that are no longer wanted, agents first.
 	Leavers []*Leaver
-	// Founded says that some server has been Ready, so that no other may ever found a cluster.
+	// Waiting are those that have left the cluster, and whose machines are still out of reach.
+	Waiting []*Leaver
+	// Founded says that the cluster has come to be, so that no server may ever found another.
 	Founded bool
 	// Snapshot says that etcd is to be saved before any node is touched.
 	Snapshot bool
@@ -28,31 +29,26 @@ type Plan struct {
 
 	facts  Facts
 	survey Survey
-}
-
-// Leaver is a node that is no longer wanted.
-type Leaver struct {
-	Name   string
-	Was    Applied
-	VM     VM
-	Health Health
+	wanted map[string]bool
+	// cluster is as the servers that stay have it in their Sight.
+	cluster string
 }
 
 // New plans a stack that has its defaults and no problems. The error is a spec.Problems.
 func New(stack spec.Stack, facts Facts) (*Plan, error) {
 	p := newPlan(resolve.Nodes(stack), facts)
+	facts = p.facts
 	p.Founded, p.Adopts = facts.Founded() && (!facts.Refound || facts.HasServer()), stack.Cluster.Join != nil
-	if facts.Charter != nil {
-		p.Charter = *facts.Charter
-	}
-	if facts.Restored != "" {
-		p.Charter.Epoch, p.Charter.Restored = max(p.Charter.Epoch+1, facts.Epoch), facts.Restored
+	p.Charter = facts.charter()
+	if facts.Restored != "" || facts.Epoch > p.Charter.Epoch {
+		p.Charter.Epoch, p.Charter.Restored = max(p.Charter.Epoch, facts.Epoch), facts.Restored
 	}
 	for _, n := range p.Nodes {
 		n.Stale = p.Stale(n.Name, n.Was)
 		n.wantMachine(facts)
 		n.wantK3s(stack, facts, p.Charter.Epoch)
 	}
+	p.cluster, _ = p.identify()
 	p.charter(stack)
 	return p, p.refusals().Err()
 }
@@ -62,32 +58,35 @@ func NewMachines(declared []resolve.Node, facts Facts) ([]*Node, error) {
 	p := newPlan(declared, facts)
 	var problems spec.Problems
 	for _, n := range p.Nodes {
-		if !n.Was.Born() {
+		if !n.staysPut() {
 			n.Host = cmp.Or(n.Own.Host, n.Pool.Hosts[0])
 		}
-		n.wantMachine(facts)
-		n.wantTurn(facts, Digest(n.Machine.Hardware), false)
+		n.wantMachine(p.facts)
+		n.wantTurn(p.facts, Digest(n.Machine.Hardware), false)
+		n.wantRecord("")
 		p.refuseNode(&problems, n)
+	}
+	for _, l := range p.Leavers {
+		p.refuseRemoval(&problems, l)
 	}
 	return p.Nodes, problems.Err()
 }
 
 func newPlan(declared []resolve.Node, facts Facts) *Plan {
-	p := &Plan{facts: facts}
-	wanted := map[string]bool{}
+	p := &Plan{facts: facts.Believe(declared), wanted: map[string]bool{}}
 	for _, each := range declared {
-		wanted[each.Name] = true
-		p.Nodes = append(p.Nodes, newNode(each, facts))
+		p.wanted[each.Name] = true
+		p.Nodes = append(p.Nodes, newNode(each, p.facts))
 	}
-	for _, name := range slices.Sorted(maps.Keys(facts.Applied)) {
-		if was := facts.Applied[name]; !wanted[name] && was.Slot != nil {
-			p.Leavers = append(p.Leavers, &Leaver{Name: name, Was: was, VM: facts.Machine(name, was.Turn.Platform, was.Slot.VMID)})
-		}
-	}
-	slices.SortStableFunc(p.Leavers, func(a, b *Leaver) int { return cmp.Compare(a.Was.Turn.Role, b.Was.Turn.Role) })
+	p.findLeavers()
 	p.place()
 	return p
 }
+
+// Was is what is believed of a node.
+func (p *Plan) Was(name string) Applied { return p.facts.Applied[name] }
+
+func (p *Plan) wants(name string) bool { return p.wanted[name] }
 
 // place leaves a node where it is, and puts a new one on the host with the fewest of its like.
 func (p *Plan) place() {
@@ -100,10 +99,13 @@ func (p *Plan) place() {
 		return seat{n.PoolName, host}
 	}
 	for _, n := range p.Nodes {
-		if n.Host = n.Own.Host; n.Was.Born() {
-			n.Host = cmp.Or(n.VM.Host, n.Was.Slot.Host)
-		} else if n.Was.Member != nil && !p.facts.Offline[n.Was.Slot.Host] { // Its rebuild was interrupted.
-			n.Host = cmp.Or(n.Host, n.Was.Slot.Host)
+		switch was := n.Was; {
+		case n.staysPut():
+			n.Host = cmp.Or(n.VM.Host, was.Slot.Host)
+		case was.Slot != nil && was.Member != nil && !p.facts.Offline[was.Slot.Host]: // Its rebuild was interrupted.
+			n.Host = cmp.Or(n.Own.Host, was.Slot.Host)
+		default:
+			n.Host = n.Own.Host
 		}
 		taken[seatOf(n, n.Host)]++
 	}
@@ -123,8 +125,9 @@ func (p *Plan) place() {
 func (p *Plan) charter(stack spec.Stack) {
 	last := p.Charter
 	p.Charter.Fixed, p.Charter.Departures, p.Charter.Addons = FixedSettings(stack), map[string]int{}, last.Addons.next(p.facts.Addons)
-	if !p.Founded && !slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Name == last.Founder && n.IsServer() }) {
-		p.Charter.Founder = p.Nodes[0].Name
+	p.Charter.Pins, p.Charter.Removed = p.facts.Pins, p.removed()
+	if !p.Founded {
+		p.Charter.Founder = p.chooseFounder()
 	}
 	note := func(name string, departs bool) int {
 		count := last.Departures[name]
@@ -145,7 +148,7 @@ func (p *Plan) charter(stack spec.Stack) {
 	if p.HasWork() || p.facts.Restored != "" {
 		p.Charter.Generation++
 	} else {
-		p.Charter.Departures = last.Departures // Forgetting the nodes that have left would show as a change.
+		p.Charter.Departures, p.Charter.Removed = last.Departures, last.Removed // Forgetting the nodes that have left would show as a change.
 	}
 }
 
@@ -153,6 +156,3 @@ func (p *Plan) charter(stack spec.Stack) {
 func (p *Plan) HasWork() bool {
 	return len(p.Leavers) > 0 || slices.ContainsFunc(p.Nodes, (*Node).Busy)
 }
-
-// Founds says whether this node is to found the cluster, or to be the first to join one that runs.
-func (p *Plan) Founds(n *Node) bool { return !p.Founded && n.Name == p.Charter.Founder }

@@ -88,18 +88,18 @@ func TestEdits(t *testing.T) {
 		},
 		"the founder rebuilt": {
 			to:   node("h-s-1", spec.NodeOverride{Rebuild: 1}),
-			says: []string{snapshot, "h-s-1: drain, disk erased, create VM 101 on pve1, join as server"},
+			says: []string{snapshot, "h-s-1: drain, disk erased, new clone of ubuntu, join as server"},
 		},
 		"the only server rebuilt after others have joined": {
 			from: count("s", 1), to: all(count("s", 2), node("h-s-1", spec.NodeOverride{Rebuild: 1})),
-			says:  []string{snapshot, "h-s-2: create VM 102 on pve2, join as server", "h-s-1: drain, disk erased, create VM 101 on pve1, join as server"},
+			says:  []string{snapshot, "h-s-2: create VM 102 on pve2, join as server", "h-s-1: drain, disk erased, new clone of ubuntu, join as server"},
 			waits: []string{"s-1 < s-2"},
 		},
 		"a pool rebuilt onto smaller disks": {
 			from: count("w", 2), to: all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Disk, p.Datastore = 10, "local-zfs" })),
 			says: []string{
-				"h-w-1: drain, disk erased, create VM 201 on pve1, join as agent",
-				"h-w-2: drain, disk erased, create VM 202 on pve2, join as agent",
+				"h-w-1: drain, disk erased, new clone of ubuntu, join as agent",
+				"h-w-2: drain, disk erased, new clone of ubuntu, join as agent",
 			},
 			waits: []string{"w-2 < w-1"},
 		},
@@ -121,8 +121,8 @@ func TestEdits(t *testing.T) {
 			event: func(w *world) { w.loseHost("pve1") }, to: all(count("s", 4), skip("s", 1), skip("w", 1)),
 			says: []string{
 				snapshot, "h-s-4: create VM 104 on pve2, join as server",
-				"h-w-1: remove from the cluster, VM 201 on pve1 is left behind, as that host is offline",
-				"h-s-1: remove from the cluster, VM 101 on pve1 is left behind, as that host is offline",
+				"h-w-1: remove from the cluster, disk erased once pve1 is back",
+				"h-s-1: remove from the cluster, disk erased once pve1 is back",
 			},
 			evicted: []string{"h-w-1", "h-s-1"},
 		},
@@ -188,7 +188,7 @@ func TestEdits(t *testing.T) {
 		},
 		"a rebuild spares the volumes on a data disk": {
 			from: all(count("w", 1), dataDisk(10, "/data")), event: func(w *world) { w.volumes["h-w-1"] = volume("db") }, to: rebuild("w"),
-			says: []string{"h-w-1: drain, boot disk erased, data disks kept, create VM 201 on pve1, join as agent"},
+			says: []string{"h-w-1: drain, boot disk erased, data disks kept, new clone of ubuntu, join as agent"},
 		},
 		"a removal does not": {from: dataDisk(10, "/data"), to: count("w", 2), says: []string{"h-w-3" + removed + ", data disks erased"}},
 		"a registry's CA": {
@@ -252,12 +252,12 @@ func TestRecovery(t *testing.T) {
 		"a rebuild that was agreed to needs no leave again": {
 			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), next: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 turn recorded",
 			event: func(w *world) { w.volumes["h-w-1"] = volume("db") },
-			says:  []string{"h-w-1: disk erased, create VM 201 on pve1, join as agent"},
+			says:  []string{"h-w-1: disk erased, new clone of ubuntu, join as agent"},
 		},
 		"a half-done rebuild stays on its host": {
 			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 VM created",
 			next: all(node("h-w-1", spec.NodeOverride{Rebuild: 1}), hosts("pve4", "pve1")),
-			says: []string{"h-w-1: create VM 201 on pve1, join as agent"},
+			says: []string{"h-w-1: unused disk erased, create VM 201 on pve1, join as agent"},
 		},
 		"half a join of a second server costs the quorum": {
 			from: count("s", 1), to: count("s", 2), next: count("s", 2), killed: "h-s-2 started",
@@ -305,13 +305,11 @@ func TestWarnings(t *testing.T) {
 
 func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 	t.Parallel()
-	applied := plan.Facts{Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}}
 	before := resolve.WithDefaults(stack(count("s", 1), count("w", 0)))
-	first, err := plan.New(before, plan.Facts{})
+	first, err := plan.New(before, vacant())
 	require.NoError(t, err)
-	n := first.Nodes[0]
-	applied.Applied[n.Name] = plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Member: &n.Member}
-	applied.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
+	applied := settled(first.Nodes)
+	applied.Templates = map[string]bool{"ubuntu": true}
 
 	pool := before.Cluster.Pools["s"]
 	pool.Clone = spec.CloneLinked
@@ -332,21 +330,19 @@ func TestRevisionsAreStable(t *testing.T) {
 // BenchmarkPlan plans an upgrade of a running cluster of 1,000 nodes.
 func BenchmarkPlan(b *testing.B) {
 	large := all(count("w", resolve.MaxNodes-3), agentsAtOnce(10), cluster(func(c *spec.Cluster) { c.PodCIDR = "10.64.0.0/12" }))
-	first, err := plan.New(resolve.WithDefaults(stack(large)), plan.Facts{})
+	first, err := plan.New(resolve.WithDefaults(stack(large)), vacant())
 	require.NoError(b, err)
-	facts := plan.Facts{Charter: &first.Charter, Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}}
-	survey := plan.Survey{Quorum: true, Ready: map[string]bool{}, Running: map[string]bool{}}
+	facts, survey := settled(first.Nodes), plan.Survey{Quorum: true, Ready: map[string]bool{}}
+	facts.Charter, facts.Seen = &first.Charter, map[string]*plan.Sight{}
 	for _, n := range first.Nodes {
-		facts.Applied[n.Name] = plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Member: &n.Member}
-		facts.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
-		survey.Ready[n.Name], survey.Running[n.Name] = true, true
+		survey.Ready[n.Name], facts.Seen[n.Name] = true, &plan.Sight{Working: true, Roll: 1}
 	}
 	for b.Loop() {
 		upgrade := resolve.WithDefaults(stack(large, version("v1.36.4+k3s1")))
 		require.Empty(b, resolve.Check(upgrade))
 		p, err := plan.New(upgrade, facts)
 		require.NoError(b, err)
-		require.NoError(b, p.Schedule(survey, func(string) bool { return false }))
+		require.NoError(b, p.Schedule(survey))
 		require.Len(b, p.Describe(), resolve.MaxNodes+1)
 	}
 }

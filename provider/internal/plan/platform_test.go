@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -12,19 +13,26 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
+// vacant are the facts of a new stack.
+func vacant() plan.Facts {
+	facts := plan.Facts{VMs: map[int]plan.VM{}, Domains: map[string]plan.VM{"h-s-1": {Standing: plan.Free}}}
+	for id := range 2000 {
+		facts.VMs[id] = plan.VM{Standing: plan.Free}
+	}
+	return facts
+}
+
 // settled are the facts once a run has made these nodes.
 func settled(nodes []*plan.Node) plan.Facts {
-	facts := plan.Facts{Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}, Domains: map[string]plan.VM{}}
+	facts := plan.Facts{Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}, Domains: map[string]plan.VM{}, Hosts: map[string]plan.VM{}}
+	maps.Copy(facts.VMs, vacant().VMs)
 	for _, n := range nodes {
+		vm := plan.VM{Standing: plan.Ours, Host: n.Host, Record: new(n.Record.InUse(""))}
 		was := plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Wipes: n.Pool.Wipe}
 		if n.PoolName != "" {
 			was.Member = &n.Member
 		}
-		if facts.Applied[n.Name] = was; n.On(spec.PlatformProxmox) {
-			facts.VMs[n.VMID] = plan.VM{Standing: plan.Ours, Host: n.Host}
-		} else if n.On(spec.PlatformLibvirt) {
-			facts.Domains[n.Name] = plan.VM{Standing: plan.Ours, Host: n.Host}
-		}
+		facts.Applied[n.Name], facts.VMs[n.VMID], facts.Domains[n.Name], facts.Hosts[n.Name] = was, vm, vm, vm
 	}
 	return facts
 }
@@ -47,7 +55,7 @@ func found(hostname, machineID, address string) plan.Found {
 func TestExistingMachines(t *testing.T) {
 	t.Parallel()
 	a := found("a", "1", "10.0.5.1")
-	first, err := plan.New(resolve.WithDefaults(stack(pis("a"))), plan.Facts{Found: map[string]plan.Found{"a": a}})
+	first, err := plan.New(resolve.WithDefaults(stack(pis("a"))), plan.Facts{VMs: vacant().VMs, Found: map[string]plan.Found{"a": a}})
 	require.NoError(t, err)
 	assert.Equal(t, spec.Config{"node-name": "a", "node-ip": "10.0.5.1", "flannel-iface": "end0"}, first.Nodes[3].Config)
 	assert.Empty(t, first.Nodes[3].Labels)
@@ -110,11 +118,11 @@ func TestPlainMachines(t *testing.T) {
 		})
 		return plan.NewMachines([]resolve.Node{resolve.MachineNode(resolve.WithDefaults(s), "nas")}, facts)
 	}
-	first, err := planOf(plan.Facts{}, func(*spec.Machine) {})
+	first, err := planOf(vacant(), func(*spec.Machine) {})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"nas: create VM 300 on pve1"}, first[0].DescribeMachine())
 
-	const rebuilt = "nas: boot disk erased, data disks kept, create VM 300 on pve1"
+	const rebuilt = "nas: boot disk erased, data disks kept, new clone of ubuntu"
 	for name, test := range map[string]struct {
 		to            func(*spec.Machine)
 		says, refusal string
@@ -142,6 +150,16 @@ func TestPlainMachines(t *testing.T) {
 			assert.Equal(t, test.says, strings.Join(nodes[0].DescribeMachine(), "\n"))
 		})
 	}
+
+	removed := settled(first)
+	_, err = plan.NewMachines(nil, removed)
+	require.ErrorContains(t, err, "machines.nas: is missing, which would erase its data disks data")
+	removed.Erase = "nas"
+	_, err = plan.NewMachines(nil, removed)
+	require.NoError(t, err)
+
+	_, err = planOf(plan.Facts{}, func(*spec.Machine) {})
+	require.ErrorContains(t, err, "nothing is known of its machine")
 
 	onLibvirt := func(m *spec.Machine) { m.Platform, m.VMID = spec.PlatformLibvirt, 0 }
 	_, err = planOf(plan.Facts{Domains: map[string]plan.VM{"nas": {Standing: plan.Foreign, Occupant: "domain nas"}}}, onLibvirt)

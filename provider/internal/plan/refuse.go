@@ -75,41 +75,32 @@ func (p *Plan) refusals() (problems spec.Problems) {
 	for _, n := range p.Nodes {
 		p.refuseNode(&problems, n)
 	}
+	for _, l := range p.Leavers {
+		p.refuseRemoval(&problems, l)
+	}
+	p.refuseOtherPlatform(&problems)
+	p.refuseFounding(&problems)
+	p.refuseSplit(&problems)
 	p.refuseTwins(&problems)
 	p.refuseVersion(&problems)
 	p.refuseShared(&problems)
 	return problems
 }
 
-// stepping gives the release that must run before a minor version that brings a new etcd.
-var stepping = map[int]spec.Version{34: "v1.33.8+k3s1", 37: "v1.36.2+k3s1"}
-
-func (p *Plan) refuseVersion(problems *spec.Problems) {
-	want := p.Nodes[0].Version
+// refuseOtherPlatform catches a stack that was pointed at other hosts, where all its VMs would seem to be gone.
+func (p *Plan) refuseOtherPlatform(problems *spec.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(p.facts.Applied)) {
 		was := p.facts.Applied[name]
-		if !was.IsServer() || was.Member == nil {
-			continue
+		if was.Seen != nil && !was.On(spec.PlatformExisting) && p.facts.machineOf(name, was).Standing == Free {
+			problems.Add(string(was.Turn.Platform), "has no VM for %s, yet that node answers; check that the stack names the hosts that run it", name)
 		}
-		running, newest := was.Member.Version, cmp.Or(was.Installed, was.Member.Version)
-		switch step := stepping[want.Minor()]; {
-		case want.Minor() < newest.Minor():
-			problems.Add("cluster.version", "%s has %s already, and K3s cannot go back a minor version; use v1.%d, or destroy the stack and restore a backup", name, newest, newest.Minor())
-		case want.Minor() > running.Minor()+1:
-			problems.Add("cluster.version", "%s runs %s, and K3s cannot skip a minor version; go to v1.%d first", name, running, running.Minor()+1)
-		case want.Minor() > running.Minor() && running.Patch() < step.Patch():
-			problems.Add("cluster.version", "%s runs %s, whose etcd is too old for v1.%d; go to %s or a later patch first", name, running, want.Minor(), step)
-		default:
-			continue
-		}
-		return
 	}
 }
 
 // sharedChanges says whether some server runs with other shared settings than a joining one would bring.
 func (p *Plan) sharedChanges() bool {
 	for _, was := range p.facts.Applied {
-		if was.IsServer() && was.Joined() && was.Member.Shared != p.Nodes[0].Member.Shared {
+		if was.IsServer() && was.Joined() && !was.Recovered && was.Member.Shared != p.Nodes[0].Member.Shared {
 			return true
 		}
 	}
@@ -117,8 +108,8 @@ func (p *Plan) sharedChanges() bool {
 }
 
 func (p *Plan) refuseShared(problems *spec.Problems) {
-	stays := func(n *Node) bool { return n.IsServer() && !n.Joins() }
-	rejoins := func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && n.Joins() }
+	stays := func(n *Node) bool { return n.IsServer() && (!n.Joins() || n.isInPlace()) }
+	rejoins := func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && !stays(n) }
 	if p.sharedChanges() && (slices.ContainsFunc(p.Nodes, rejoins) || !slices.ContainsFunc(p.Nodes, stays)) {
 		problems.Add("cluster.config", "a server cannot join while the others have different cluster-wide settings or disabled components; "+
 			"finish the edit that has begun, and change those and replace servers in separate runs")

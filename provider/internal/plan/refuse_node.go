@@ -1,7 +1,8 @@
 package plan
 
 import (
-	"maps"
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -9,6 +10,9 @@ import (
 
 func (p *Plan) refuseNode(problems *spec.Problems, n *Node) {
 	if n.Was.Born() && n.refuseIdentity(problems) || p.refuseClash(problems, n) {
+		return
+	}
+	if n.refuseAbandoning(problems, p.facts.machineOf(n.Name, n.Was)) {
 		return
 	}
 	n.refuseDataDisks(problems)
@@ -48,50 +52,33 @@ func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
 		}
 		problems.Add(n.Path(true, "host", ""), "%s is on %s, and stays where it is; %s, %s", n.Name, n.Host, move, anew)
 	}
-	if n.PoolName == "" && !n.Fresh() && (was.Slot.User != n.User || (was.Machine.Hardware.NICs[0].Address == "") != (n.ISO != "")) {
+	if n.Fresh() {
+		return len(*problems) > before
+	}
+	if n.PoolName == "" && (was.Slot.User != n.User || was.Slot.Installer() != (n.ISO != "")) {
 		problems.Add(n.Path(false, "", "rebuild"), "only a new disk gives %s another user, or turns it from an installer to an image or back; "+
-			"put that back, or raise this in the same edit, which erases the disk", n.Name)
+			"put that back, and add another machine for it", n.Name)
 	}
-	if !n.Fresh() && was.Slot.Datastore != n.Datastore {
+	if n.Slot.Datastore != n.Datastore {
 		problems.Add(n.Path(n.Own.Datastore != "", "datastore", "datastore"),
-			"the disk of %s is on %s; put that back, or raise rebuild in the same edit, which erases it", n.Name, was.Slot.Datastore)
+			"the disk of %s is on %s; set that, or move the disk first", n.Name, cmp.Or(n.VM.Datastore, was.Slot.Datastore))
 	}
-	if !n.Fresh() && was.Machine != nil && n.Disk < was.Machine.Hardware.Disk {
-		problems.Add(n.Path(n.Own.Disk != 0, "disk", "disk"),
-			"the disk of %s cannot shrink from %dGiB; put that back, or raise rebuild in the same edit, which erases it", n.Name, was.Machine.Hardware.Disk)
+	if was.Machine != nil && n.Disk < was.Machine.Hardware.Disk {
+		problems.Add(n.Path(n.Own.Disk != 0, "disk", "disk"), "the disk of %s cannot shrink from %dGiB; put that back, %s", n.Name, was.Machine.Hardware.Disk, anew)
 	}
 	return len(*problems) > before
 }
 
-// refuseDataDisks holds through a rebuild too, which they outlive.
-func (n *Node) refuseDataDisks(problems *spec.Problems) {
-	if n.Was.Machine == nil {
-		return
-	}
-	had := n.Was.Machine.Hardware.Disks
-	if was := n.Was; len(had) > 0 && !was.Born() && (was.Slot.VMID != n.VMID || was.Turn.Platform != n.Pool.Platform) {
-		problems.Add(n.VMIDPath(), "the data disks of %s are set aside for a rebuild that has not finished; put this back", n.Name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(had)) {
-		was, path := had[name], n.Path(false, "", "disks."+name)
-		switch want, kept := n.Disks[name]; {
-		case !kept:
-			problems.Add(path, "is missing, and a data disk goes only with its machine; put it back, or replace the machines that have it")
-		case want.Size < was.Size:
-			problems.Add(path+".size", "a disk cannot shrink; put it back to %dGiB", was.Size)
-		case want.Datastore != was.Datastore:
-			problems.Add(path+".datastore", "the disk of %s is on %s, and stays there; set that", n.Name, was.Datastore)
-		case want.Mount != was.Mount:
-			problems.Add(path+".mount", "cannot change, as data would be looked for where it is not; put it back to %q", was.Mount)
-		}
-	}
-}
-
 // refuseClash keeps a new node off what a leaver holds until the end of the run, as after a pool is renamed.
 func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
-	for _, leaver := range p.Leavers {
-		const remedy = "a node cannot be renamed, so put the name back, or give the new one its own address and VMID, or remove the old one in a run of its own"
+	for _, leaver := range slices.Concat(p.Leavers, p.Waiting) {
+		remedy := "a node cannot be renamed, so put the name back, or give the new one its own address and VMID"
+		if leaver.Away {
+			remedy = fmt.Sprintf("give the new one its own address and VMID, or if %s will never be back, run once with %s=%[1]s", leaver.Name, ForgetVariable)
+		}
 		switch {
+		case n.VM.is(n.Name) || leaver.Was.Slot.Incarnation == 0 || Named(p.facts.Forget, leaver.Name) && leaver.VM.Standing != Ours:
+			continue // That has happened already, or the leaver holds nothing any more.
 		case n.VMID != 0 && leaver.Was.Slot.VMID == n.VMID:
 			problems.Add(n.VMIDPath(), "%s would take VMID %d from %s; %s", n.Name, n.VMID, leaver.Name, remedy)
 		case n.Address != spec.DHCP && leaver.Was.Turn.Address == n.Address:
@@ -105,19 +92,39 @@ func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
 }
 
 func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
-	claimed := n.Was.Slot != nil && n.Was.Slot.VMID == n.VMID
+	claimed := n.Was.Slot != nil && n.Was.Slot.VMID == n.VMID && n.Was.On(n.Pool.Platform)
 	identity, remedy := "VMID", "choose a free VMID"
 	if !n.On(spec.PlatformProxmox) {
 		identity, remedy = "name", "choose another name"
 	}
+	twin := slices.IndexFunc(p.facts.Strays, func(vm VM) bool { return vm.is(n.Name) })
 	switch {
+	case n.Existing != nil && n.VM.Standing == Foreign && claimed:
+		problems.Add(n.ExistingPath(), "has the mark of another stack or node by now, and will not be touched; %s", n.removal())
+	case n.Existing != nil: // Its inspection says the rest.
+	case twin >= 0 && n.Fresh():
+		problems.Add(n.VMIDPath(), "%s is %s already; declare it as that, and it is taken back", n.Name, p.facts.Strays[twin].Occupant)
+	case n.VM.Standing == Unknown && !claimed && n.On(spec.PlatformLibvirt) && p.Founds(n):
+		problems.Add(n.Path(false, "", "hosts"), "%s may be on a host that is offline, so no cluster is founded; bring that host back, or take it out of the stack", n.Name)
+	case n.VM.Standing == Hidden, n.VM.Standing == Unknown && (claimed || n.On(spec.PlatformProxmox)):
+		problems.Add(n.VMIDPath(), "%s cannot be planned, as %s", n.Name, n.VM.blindness())
+	case n.VM.Standing == Ours && n.VM.Record != nil && n.VM.Record.Node != n.Name:
+		problems.Add(n.VMIDPath(), "%s is %s of this stack, and will not be touched; declare it under that name, and give %s another %s",
+			n.VM.Occupant, n.VM.Record.Node, n.Name, identity)
 	case n.VM.Standing == Ours && !claimed:
-		problems.Add(n.VMIDPath(), "%s was left behind by an earlier node of this stack; delete it, or give %s another %s", n.VM.Occupant, n.Name, identity)
+		problems.Add(n.VMIDPath(), "%s has this stack's mark but not the name %s, and will not be touched; if it is that node, give it that name, "+
+			"and if not, %s", n.VM.Occupant, n.Name, remedy)
 	case n.VM.Standing == Foreign && n.Was.Born() && n.VM.Mark != "":
 		problems.Add(n.VMIDPath(), "%s is not marked as %s, and will not be touched; if it is that node, put %s back in its notes, "+
 			"and if not, %s", n.VM.Occupant, n.Name, n.VM.Mark, n.removal())
-	case n.VM.Standing == Foreign || n.VM.Standing == Unseen && !claimed:
+	case n.VM.Standing == Foreign && n.VM.OtherOwner:
+		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which is not this stack's by its mark and will not be touched; if this stack made it, "+
+			"bring its state back with `pulumi stack import`, and if another did, %s", n.Name, identity, n.VM.Occupant, remedy)
+	case n.VM.Standing == Foreign:
 		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which is not this stack's and will not be touched; %s", n.Name, identity, n.VM.Occupant, remedy)
+	case n.VM.Standing == Unseen && !claimed:
+		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which cannot be looked at while that host is offline; bring the host back, "+
+			"or if that is not this node, %s", n.Name, identity, n.VM.Occupant, remedy)
 	case n.VM.Standing == Unseen && (n.Busy() || n.relisted()):
 		problems.Add(n.Path(false, "", "hosts"), "%s cannot be changed or rebuilt while its host %s is offline; "+
 			"bring the host back, or add another and %s", n.Name, n.VM.Host, n.removal())

@@ -22,7 +22,7 @@ func TestRefusals(t *testing.T) {
 		path, says string
 	}{
 		"a skipped minor": {to: version("v1.37.1+k3s1"), path: "cluster.version", says: "go to v1.36 first"},
-		"an older minor":  {to: version("v1.34.9+k3s1"), path: "cluster.version", says: "use v1.35, or destroy the stack and restore a backup"},
+		"an older minor":  {to: version("v1.34.9+k3s1"), path: "cluster.version", says: "declare v1.35.7+k3s1"},
 		"a minor that one server has left": {
 			event: func(w *world) { w.upUntil(stack(version("v1.36.4+k3s1")), "h-s-1 installed") },
 			path:  "cluster.version", says: "h-s-1 has v1.36.4+k3s1 already",
@@ -72,8 +72,16 @@ func TestRefusals(t *testing.T) {
 			event: func(w *world) { w.strange[204] = true }, to: count("w", 4), path: "cluster.pools.w.firstVmId", says: "VM 204 stranger on pve1, which is not this stack's",
 		},
 		"a node that lost its mark": {event: func(w *world) { w.strange[201] = true }, path: "cluster.pools.w.firstVmId", says: "put the-mark back in its notes"},
-		"a VM that was left behind": {
-			event: func(w *world) { delete(w.applied, "h-w-3") }, path: "cluster.pools.w.firstVmId", says: "VM 203 on pve3 was left behind",
+		"removing a protected VM":   {event: func(w *world) { w.vm("h-w-3").protected = true }, to: count("w", 2), path: "cluster.pools.w", says: "is protected"},
+		"removing a VM with a disk of somebody else's": {
+			event: func(w *world) { w.vm("h-w-3").otherDisks = []string{"scsi1"} }, to: count("w", 2), path: "cluster.pools.w", says: "would erase scsi1",
+		},
+		"a VM of another node of the stack": {
+			event: func(w *world) { w.vm("h-w-3").record.Node = "h-x-1" }, path: "cluster.pools.w.firstVmId", says: "is h-x-1 of this stack",
+		},
+		"rebuilding volumes under a data disk that is not mounted": {
+			from: withDisk, event: func(w *world) { w.volumes["h-w-1"], w.vm("h-w-1").unmounted = volume("db"), true }, to: rebuild("w"),
+			path: "cluster.pools.w.rebuild", says: "local volumes of db",
 		},
 		"a rebuild on an offline host": {
 			event: func(w *world) { w.loseHost("pve1") }, to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), path: "cluster.pools.w.hosts", says: "its host pve1 is offline",

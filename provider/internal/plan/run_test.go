@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // run models the resources that package k3s lays a plan out as. What a step does and its record in state
@@ -107,7 +108,7 @@ func (r *run) charterLane() {
 	l := r.lane("charter")
 	l.then(r.Snapshot, "snapshot", func() { r.require(r.quorum(), "no quorum for the snapshot") })
 	l.then(r.Quorum, "uncordons", func() {
-		maps.DeleteFunc(r.out, func(name, _ string) bool { return r.applied[name].InService() && r.works(r.vm(name)) })
+		maps.DeleteFunc(r.out, func(name, _ string) bool { return r.Was(name).InService() && r.works(r.vm(name)) })
 	})
 	for _, name := range r.Evicted() {
 		r.retire(l, name, false)
@@ -116,8 +117,8 @@ func (r *run) charterLane() {
 }
 
 func (r *run) nodeLane(n *plan.Node) {
-	l, was := r.lane(n.Name, "charter"), n.Was
-	if was.Born() && n.Busy() {
+	l, was := r.lane(n.Name, "charter"), r.applied[n.Name]
+	if n.Was.Born() && n.Busy() {
 		l.await(n.After...)
 	}
 	if n.GoesDown() && r.Founded && !slices.Contains(r.Evicted(), n.Name) {
@@ -128,13 +129,17 @@ func (r *run) nodeLane(n *plan.Node) {
 	}
 	l.then(differs(was.Turn, n.Turn), "turn recorded", r.record(n.Name, func(a *plan.Applied) { a.Turn = &n.Turn }))
 
-	l.then(n.Fresh() && was.Slot != nil, "VM deleted", func() { r.erase(n.Name, was.Born()) })
+	l.then(n.Fresh() && was.Slot != nil, "VM deleted", func() { r.erase(n.Name) })
+	l.then(!n.Fresh() && n.VM.Standing == plan.Ours, "record written", func() {
+		r.vms[n.VMID].record, r.vms[n.VMID].bare = n.Record.Over(n.VM.Record), false
+	})
 	l.then(differs(was.Slot, n.Slot), "claim recorded", r.record(n.Name, func(a *plan.Applied) { a.Slot = &n.Slot }))
 	l.then(n.Fresh(), "VM created", func() {
 		r.require(r.vms[n.VMID] == nil && !r.strange[n.VMID] && !r.offline[n.Host], "VM %d cannot be made on %s", n.VMID, n.Host)
-		r.vms[n.VMID] = &machine{name: n.Name, host: n.Host, server: n.IsServer(), hardware: n.Machine.Hardware}
+		r.vms[n.VMID] = &machine{name: n.Name, host: n.Host, server: n.IsServer(), hardware: n.Machine.Hardware, record: n.Record}
 	})
-	if m := r.vm(n.Name); !n.Fresh() && was.Machine.Roll != n.Machine.Roll {
+	l.then(n.Fresh(), "booted", func() { r.vm(n.Name).record = n.Record.InUse("") })
+	if m := r.vm(n.Name); !n.Fresh() && n.Refits() {
 		l.then(differs(&m.hardware, n.Machine.Hardware), "powered off", func() {
 			r.stop(n)
 			m.stopped, m.hardware = true, n.Machine.Hardware
@@ -142,7 +147,7 @@ func (r *run) nodeLane(n *plan.Node) {
 		l.then(true, "powered on", func() { m.stopped, m.active = false, m.active || m.stopped && m.enabled })
 	}
 	l.then(differs(was.Machine, n.Machine), "guest recorded", r.record(n.Name, func(a *plan.Applied) { a.Machine = &n.Machine }))
-	l.then(was.Installed != n.Version, "installed", r.record(n.Name, func(a *plan.Applied) { a.Installed = n.Version }))
+	l.then(n.Busy(), "installed", r.record(n.Name, func(a *plan.Applied) { a.Installed, r.vm(n.Name).binary = n.Version, n.Version }))
 
 	l.await(n.After...)
 	if n.Busy() {
@@ -161,7 +166,7 @@ func (r *run) nodeLane(n *plan.Node) {
 		}
 		l.then(true, "ready", func() {
 			r.require(r.works(r.vm(n.Name)) && r.quorum(), "%s never becomes Ready", n.Name)
-			r.nodes[n.Name] = r.vm(n.Name)
+			r.nodes[n.Name], r.vm(n.Name).founding = r.vm(n.Name), false
 			delete(r.out, n.Name)
 		})
 	}
@@ -195,10 +200,13 @@ func (r *run) rosterLane() {
 }
 
 func (r *run) deleteLane(name string) {
-	l, born := r.lane(name, "roster"), r.applied[name].Born()
+	l := r.lane(name, "roster")
 	l.then(true, "member forgotten", r.record(name, func(a *plan.Applied) { a.Member, a.Installed = nil, "" }))
 	l.then(true, "guest forgotten", r.record(name, func(a *plan.Applied) { a.Machine = nil }))
-	l.then(true, "VM deleted", func() { r.erase(name, born) })
+	if slices.ContainsFunc(r.Away(), func(l *plan.Leaver) bool { return l.Name == name }) {
+		return
+	}
+	l.then(true, "VM deleted", func() { r.erase(name) })
 	l.then(true, "claim forgotten", r.record(name, func(a *plan.Applied) { a.Slot = nil }))
 	l.then(true, "turn forgotten", func() { delete(r.applied, name); delete(r.out, name) })
 }
@@ -239,7 +247,7 @@ func (r *run) takeOut(name string, turn plan.Turn) {
 		return
 	}
 	group, most := "servers", 1
-	if !r.applied[name].IsServer() {
+	if turn.Role != spec.RoleServer {
 		group = turn.Pool
 		if i := slices.IndexFunc(r.Nodes, func(n *plan.Node) bool { return n.PoolName == group }); i >= 0 {
 			most = r.Nodes[i].Pool.MaxUnavailable
@@ -263,7 +271,7 @@ func (r *run) start(n *plan.Node) {
 	case !n.IsServer() || r.voters[n.Name] == m:
 	case r.Founds(n):
 		r.require(len(r.voters) == 0, "%s founds a second cluster", n.Name)
-		r.voters[n.Name] = m
+		r.voters[n.Name], m.founding = m, true
 	default:
 		r.require(r.voters[n.Name] == nil, "etcd still has an earlier %s", n.Name)
 		// K3s compares with the server that it joins through. A leaver is the last choice.
@@ -273,15 +281,16 @@ func (r *run) start(n *plan.Node) {
 		r.voters[n.Name] = m
 	}
 	m.enabled, m.active, m.roll, m.shared, m.epoch = true, true, n.Turn.Roll, n.Member.Shared, n.Member.Epoch
+	m.etcd, m.version = m.server, m.binary
 }
 
-func (r *run) erase(name string, born bool) {
+func (r *run) erase(name string) {
 	m := r.vm(name)
 	if m == nil || r.offline[m.host] {
 		return
 	}
 	r.require(!r.Founded || r.voters[name] != m && r.nodes[name] != m, "%s is erased while it is in the cluster", name)
-	if born {
+	if !m.record.DiskUnused() {
 		r.erased = append(r.erased, name)
 	}
 	r.deleteVM(name)

@@ -18,9 +18,8 @@ func Named(list, node string) bool {
 	return slices.Contains(names, node) || slices.Contains(names, "all")
 }
 
-// Schedule puts the work in a safe order, given how the cluster is. mayErase says whether a node's
-// local volumes may go. The error is a spec.Problems.
-func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
+// Schedule puts the work in a safe order, given how the cluster is. The error is a spec.Problems.
+func (p *Plan) Schedule(survey Survey) error {
 	p.survey, p.Quorum = survey, survey.Quorum
 	for _, n := range p.Nodes {
 		if n.Was.Born() {
@@ -33,7 +32,7 @@ func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
 	var problems spec.Problems
 	if p.Founded && p.HasWork() {
 		p.guardQuorum(&problems)
-		p.guardData(&problems, mayErase)
+		p.guardData(&problems)
 	}
 
 	var idle, servers []*Node
@@ -44,28 +43,57 @@ func (p *Plan) Schedule(survey Survey, mayErase func(node string) bool) error {
 			idle = append(idle, n)
 		case n.IsServer():
 			servers = append(servers, n)
-			p.Snapshot = p.Snapshot || n.GoesDown() && n.Was.Member != nil && (n.Replaced() || n.Was.Member.Version != n.Version && !p.upgradeBegan())
+			p.Snapshot = p.Snapshot || n.GoesDown() && n.Was.Member != nil && (n.Replaced() || n.Was.Runs() != n.Version && !p.upgradeBegan())
 		default:
 			pools[n.PoolName] = append(pools[n.PoolName], n)
 		}
 	}
 	p.Snapshot = survey.Quorum && (p.Snapshot || slices.ContainsFunc(p.Leavers, (*Leaver).isMember))
 	p.orderServers(servers)
-	p.Nodes = slices.Concat(servers, p.orderAgents(&problems, servers, pools), idle)
-
+	busy := slices.Concat(servers, p.orderAgents(&problems, servers, pools))
 	// Whatever changes live goes through a server, so it waits until they are all in service.
 	for _, n := range idle {
 		n.After = names(servers)
 	}
+	p.Nodes = slices.Concat(busy, orderSetups(busy, idle))
 	return problems.Err()
+}
+
+// orderSetups has the nodes that stay in service take a new setup as they would a roll, since a script may restart
+// anything. Those that are down go first, so that the run stops before it disturbs another.
+func orderSetups(busy, idle []*Node) (ordered []*Node) {
+	var groups [][]*Node
+	for _, n := range idle {
+		switch last := len(groups) - 1; {
+		case !n.SetsUp():
+			ordered = append(ordered, n)
+		case last >= 0 && (groups[last][0].PoolName == n.PoolName || n.IsServer()):
+			groups[last] = append(groups[last], n)
+		default:
+			groups = append(groups, []*Node{n})
+		}
+	}
+	previous := busy
+	for _, group := range groups {
+		slices.SortStableFunc(group, func(a, b *Node) int { return rank(a.Was.Seen.works()) - rank(b.Was.Seen.works()) })
+		size := group[0].Pool.MaxUnavailable
+		if group[0].IsServer() {
+			size = 1
+		}
+		for batch := range slices.Chunk(group, size) {
+			for _, n := range batch {
+				n.After = slices.Concat(n.After, names(previous))
+			}
+			ordered, previous = append(ordered, batch...), batch
+		}
+	}
+	return ordered
 }
 
 // upgradeBegan says that an earlier run took the snapshot from before, which those of more tries would push out.
 func (p *Plan) upgradeBegan() bool {
-	return slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && n.Was.Installed == n.Version })
+	return slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && n.Was.Has() == n.Version })
 }
-
-func (l *Leaver) isMember() bool { return l.Was.IsServer() && l.Was.Born() }
 
 // Evicted names the dead nodes that leave the cluster before anything else is done. A dead member
 // counts against quorum, and etcd takes no new member beside one.
@@ -157,7 +185,8 @@ func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[s
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		var serving []*Node
 		for _, n := range pools[pool] {
-			if n.Health == Down || n.unfinished() && !n.GoesDown() {
+			// One that only lacks its records runs its setup again, which must not happen to all at once.
+			if n.Health == Down || n.unfinished() && !n.GoesDown() && (!n.isInPlace() || n.Turn.Setup.Digest == "") {
 				n.After = names(needed)
 				ordered = append(ordered, n)
 			} else {

@@ -26,6 +26,11 @@ type Charter struct {
 	// Departures counts the runs that set out to take each node out of the cluster. If the edit is
 	// then reverted, the node's Member is behind, and so it is brought back.
 	Departures map[string]int `json:"departures,omitempty"`
+	// Removed has the nodes that were taken out of the cluster while their machines were out of reach, and that are
+	// kept from rejoining. A server's entry is its address.
+	Removed map[string]string `json:"removed,omitempty"`
+	// Pins are the versions that the built-in add-ons were first installed with.
+	Pins map[string]string `json:"pins,omitempty"`
 	// Addons follows the add-ons, all together.
 	Addons Edition `json:"addons,omitzero"`
 	// Epoch rises with each restore. Restored is the server that the last one began on.
@@ -63,6 +68,8 @@ type Turn struct {
 	Restart Counter `json:"restart,omitzero"`
 	Patch   Counter `json:"patch,omitzero"`
 	Setup   Edition `json:"setup,omitzero"`
+	// Format is that of the scripts and defaults of its last roll.
+	Format int `json:"format,omitempty"`
 }
 
 // Counter follows a pair of the user's one-off counters.
@@ -92,6 +99,8 @@ type Slot struct {
 	Origin      string  `json:"origin"`
 	Incarnation int     `json:"incarnation"`
 	Rebuild     Counter `json:"rebuild,omitzero"`
+	// Highest is the highest rebuild ever applied, which outlives the machine's own record.
+	Highest Rebuild `json:"highest,omitzero"`
 	// User is the one that cloud-init made.
 	User string `json:"user,omitempty"`
 	// Found is what an existing machine told of itself when this incarnation began.
@@ -100,6 +109,15 @@ type Slot struct {
 
 // Cloned says whether this incarnation came from a Proxmox template.
 func (s Slot) Cloned() bool { return strings.Contains(s.Origin, "clone of ") }
+
+// Installer says whether this incarnation boots an installer, so that nothing can log in to it.
+func (s Slot) Installer() bool { return strings.HasPrefix(s.Origin, installerOrigin) }
+
+// template is the key that it had then, which may have been renamed since.
+func (s Slot) template() string {
+	_, key, _ := strings.Cut(s.Origin, "clone of ")
+	return key
+}
 
 // Found is what there is to know of an existing machine.
 type Found struct {
@@ -176,48 +194,6 @@ type Member struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []string          `json:"taints,omitempty"`
 }
-
-// Applied is how far earlier runs got with a node. A record is nil until its step first succeeds.
-type Applied struct {
-	Turn    *Turn
-	Slot    *Slot
-	Machine *Machine
-	// Address is the one that its VM last had on its first NIC.
-	Address string
-	// HostKey is the one that its present disk is known by, if any is.
-	HostKey string
-	// Cloned says that state has a ProxmoxVE resource for its VM.
-	Cloned bool
-	// Wipes says that an existing machine loses its volumes when it leaves.
-	Wipes bool
-	// Installed is the K3s release on its disk, which may have run.
-	Installed spec.Version
-	Member    *Member
-}
-
-// Born says whether the node's present disk has booted, and so may hold data.
-func (a Applied) Born() bool {
-	return a.Slot != nil && (a.Machine != nil && a.Machine.Incarnation == a.Slot.Incarnation || a.Joined())
-}
-
-// Joined says whether the node has been Ready on its present disk.
-func (a Applied) Joined() bool {
-	return a.Slot != nil && a.Member != nil && a.Member.Incarnation == a.Slot.Incarnation
-}
-
-// InService says whether the node has joined, and no run has taken it down since it was last Ready.
-func (a Applied) InService() bool { return a.Joined() && a.Member.Roll == a.Turn.Roll }
-
-// On says whether the node was made on a platform.
-func (a Applied) On(platform spec.Platform) bool { return a.Turn != nil && a.Turn.Platform == platform }
-
-// Leased says whether the node's VM has booted, and gets its first address by DHCP.
-func (a Applied) Leased() bool {
-	return a.Born() && a.Machine != nil && len(a.Machine.Hardware.NICs) > 0 && a.Machine.Hardware.NICs[0].Address == spec.DHCP
-}
-
-// IsServer says whether the node was made as a server.
-func (a Applied) IsServer() bool { return a.Turn != nil && a.Turn.Role == spec.RoleServer }
 
 // Digest is a short fingerprint of a value's JSON.
 func Digest(value any) string {

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -32,6 +33,7 @@ type world struct {
 	offline  map[string]bool
 	volumes  map[string][]plan.Volume
 	mayErase []string
+	forget   string
 	// hidden is a VMID that Proxmox does not list, though the VM runs.
 	hidden int
 	// restored and refound are what `proxk3s restore` tells a run.
@@ -61,6 +63,20 @@ type machine struct {
 	// roll and shared are what K3s was last started with.
 	roll   int
 	shared string
+	// record is the one in its notes.
+	record plan.Record
+	// bare says that it has the mark of 0.1.0, and no record.
+	bare bool
+	// protected and otherDisks were set by hand.
+	protected  bool
+	otherDisks []string
+	// cluster is set on a server that is in another than the stack's, and unmounted on one whose data disks hold nothing.
+	cluster   string
+	unmounted bool
+	// binary is the release on its disk, and version the one that K3s was last started with.
+	binary, version spec.Version
+	// etcd says that it holds etcd's data, and founding that it is yet to give up the founder's role.
+	etcd, founding bool
 	// epoch counts the restores that its data has been through.
 	epoch int
 }
@@ -90,6 +106,11 @@ func (w *world) require(ok bool, format string, args ...any) {
 func (w *world) vm(name string) *machine {
 	if slot := w.applied[name].Slot; slot != nil {
 		return w.vms[slot.VMID]
+	}
+	for _, m := range w.vms {
+		if m.name == name {
+			return m
+		}
 	}
 	return nil
 }
@@ -148,10 +169,14 @@ func (w *world) works(m *machine) bool {
 	return m != nil && m.active && (!m.server || w.voters[m.name] == m && w.quorum())
 }
 
-func (w *world) facts() plan.Facts {
-	facts := plan.Facts{Charter: w.charter, Applied: maps.Clone(w.applied), VMs: map[int]plan.VM{}, Offline: w.offline, Refound: w.refound}
+func (w *world) facts(stack spec.Stack) plan.Facts {
+	facts := plan.Facts{Charter: w.charter, Applied: maps.Clone(w.applied), VMs: map[int]plan.VM{}, Offline: w.offline, Refound: w.refound, Forget: w.forget}
+	facts.Seen, facts.Erase, facts.Templates = map[string]*plan.Sight{}, strings.Join(w.mayErase, ","), map[string]bool{"ubuntu": true}
 	if m := w.vm(w.restored); m != nil && m.epoch > w.charter.Epoch {
-		facts.Restored = w.restored
+		facts.Restored, facts.Epoch = w.restored, m.epoch
+	}
+	for _, n := range resolve.Nodes(stack) {
+		facts.VMs[n.VMID] = plan.VM{Standing: plan.Free}
 	}
 	for _, was := range w.applied {
 		if was.Slot != nil {
@@ -159,11 +184,21 @@ func (w *world) facts() plan.Facts {
 		}
 	}
 	for id, m := range w.vms {
-		vm := plan.VM{Standing: plan.Ours, Host: m.host, Stopped: m.stopped, Occupant: fmt.Sprintf("VM %d on %s", id, m.host)}
-		if w.offline[m.host] {
-			vm.Standing, vm.Stopped = plan.Unseen, false
+		vm := plan.VM{Standing: plan.Unseen, Host: m.host, Occupant: fmt.Sprintf("VM %d on %s", id, m.host)}
+		if !w.offline[m.host] {
+			vm.Standing, vm.Stopped, vm.Record = plan.Ours, m.stopped, new(m.record)
 		}
-		facts.VMs[id] = vm
+		if m.bare {
+			vm.Record = nil
+		}
+		vm.Name, vm.Protected, vm.OtherDisks = m.name, m.protected, m.otherDisks
+		if _, known := facts.VMs[id]; !known && !w.offline[m.host] {
+			facts.Strays = append(facts.Strays, vm)
+			continue
+		}
+		if facts.VMs[id] = vm; !m.stopped && !m.silent && !m.record.DiskUnused() {
+			facts.Seen[m.name] = w.sight(m)
+		}
 	}
 	facts.VMs[w.hidden] = plan.VM{Standing: plan.Free}
 	for id := range w.strange {
@@ -172,13 +207,30 @@ func (w *world) facts() plan.Facts {
 	return facts
 }
 
-func (w *world) survey(p *plan.Plan) plan.Survey {
-	survey := plan.Survey{Running: map[string]bool{}, Ready: map[string]bool{}}
-	for name, was := range w.applied {
-		if m := w.vm(name); was.Born() && !p.Stale(name, was) && m != nil && !m.stopped && !m.silent {
-			survey.Running[name] = w.works(m)
-			survey.Quorum = survey.Quorum || m.server && w.works(m)
+func (w *world) sight(m *machine) *plan.Sight {
+	seen := &plan.Sight{Etcd: m.etcd, Founding: m.founding, Working: w.works(m), Roll: m.roll, Epoch: m.epoch}
+	if m.roll > 0 {
+		seen.Binary, seen.Held = m.binary, !m.enabled
+	}
+	if m.active {
+		seen.Running = m.version
+	}
+	for _, disk := range m.hardware.Disks {
+		if !m.unmounted {
+			seen.Mounts = append(seen.Mounts, disk.Mount)
 		}
+	}
+	if m.server && seen.Working {
+		seen.Cluster = cmp.Or(m.cluster, "ours")
+	}
+	return seen
+}
+
+func (w *world) survey(p *plan.Plan) plan.Survey {
+	survey := plan.Survey{Ready: map[string]bool{}}
+	for _, m := range w.vms {
+		was := p.Was(m.name)
+		survey.Quorum = survey.Quorum || m.server && was.Seen != nil && was.Seen.Working && !p.Apart(m.name, was)
 	}
 	if survey.Quorum {
 		survey.Volumes = w.volumes
@@ -191,7 +243,8 @@ func (w *world) survey(p *plan.Plan) plan.Survey {
 
 // plan does what a preview does.
 func (w *world) plan(stack spec.Stack) (*plan.Plan, error) {
-	p, err := plan.New(resolve.WithDefaults(stack), w.facts())
+	stack = resolve.WithDefaults(stack)
+	p, err := plan.New(stack, w.facts(stack))
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +252,7 @@ func (w *world) plan(stack spec.Stack) (*plan.Plan, error) {
 	if p.HasWork() {
 		survey = w.survey(p)
 	}
-	return p, p.Schedule(survey, func(name string) bool { return slices.Contains(w.mayErase, name) })
+	return p, p.Schedule(survey)
 }
 
 func (w *world) mustPlan(stack spec.Stack) *plan.Plan {

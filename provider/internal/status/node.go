@@ -32,6 +32,8 @@ type Node struct {
 	// Etcd is a server's: voter, learner, unhealthy, absent or unknown.
 	Etcd               string    `json:"etcd,omitempty"`
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+	// Outdated says that it has the scripts and defaults of an earlier proxk3s until its next roll, which is no problem.
+	Outdated bool `json:"outdated,omitempty"`
 	// Drift is where the node differs from the stack, and Problems is what else is wrong.
 	Drift    []string `json:"drift"`
 	Problems []string `json:"problems"`
@@ -92,6 +94,9 @@ func (s *sighting) judgeVM(n *Node) {
 	case s.vm.Standing == plan.Foreign:
 		n.VM = "foreign"
 		n.problem("%s lacks this stack's mark; if it is this node, put %s back in its notes", s.vm.Occupant, s.vm.Mark)
+	case s.vm.Standing == plan.Hidden || s.vm.Standing == plan.Unknown:
+		n.VM = unknown
+		n.problem("its VM cannot be looked at; give the login VM.Audit on it")
 	case s.vm.Standing == plan.Unseen:
 		n.VM = "offline"
 		n.problem("its host %s is offline; bring that back", n.Host)
@@ -135,7 +140,7 @@ func (s *sighting) judgeK3s(n *Node, now time.Time) {
 		n.problem("a certificate %s; raise its restart to renew it", words)
 	}
 	if s.applied.Installed != "" && n.Version != s.applied.Installed {
-		n.drift("it has K3s %s, but the stack installed %s; upgrade only through cluster.version", n.Version, s.applied.Installed)
+		n.drift("it has K3s %s, but the stack installed %s; declare the one that it is to have", n.Version, s.applied.Installed)
 	}
 }
 
@@ -191,6 +196,6 @@ func (s *sighting) judgeEtcd(n *Node) {
 		n.Etcd = standing
 	}
 	if condition.Status == "False" {
-		n.problem("it has no vote in etcd: %s; bring it back, or raise its rebuild", condition.Message)
+		n.problem("it has no vote in etcd: %s; bring it back, as by raising its restart", condition.Message)
 	}
 }

@@ -34,27 +34,31 @@ type Report struct {
 }
 
 // Take asks the platforms, the nodes and Kubernetes. One that does not answer is a problem in the report.
-func Take(ctx context.Context, stack spec.Stack, past *step.Past) (Report, error) {
+func Take(ctx context.Context, stack spec.Stack, past *step.Past, restoreFolder string) (Report, error) {
 	cluster, err := facts.Recall(past, stack)
 	if err != nil {
 		return Report{}, err
 	}
 	s := &survey{cluster: cluster, sightings: map[string]*sighting{}, problems: []string{}}
-	for name, applied := range s.cluster.Applied {
-		s.sightings[name] = &sighting{applied: applied}
-	}
 	login := resolve.WithEnvironment(stack.Proxmox, os.Getenv)
 	s.askPlatforms(ctx, login)
 	s.askNodes(ctx)
 	s.askKubernetes(ctx, k3s.Kubeconfig(past))
+	reset, err := cluster.NoteRestore(ctx, restoreFolder)
+	if err != nil {
+		s.problem("%v", err)
+	}
 	var refusals spec.Problems
 	planned := cluster.Plan(ctx, facts.Inquiry{Login: login, Offline: true}, &refusals)
-	for _, deed := range planned.AddonDeeds {
+	for _, deed := range slices.Concat(reset.Describe(), planned.AddonDeeds) {
 		s.problem("`pulumi up` has work to do: %s", deed)
 	}
 	for _, refusal := range refusals {
-		s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
+		if !s.blind {
+			s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
+		}
 	}
+	s.problems = append(s.problems, cluster.StrayWarnings()...)
 	return s.report(planned.Plan, time.Now()), ctx.Err()
 }
 
@@ -64,6 +68,8 @@ type survey struct {
 	// listed is nil if Kubernetes did not answer.
 	listed   map[string]kube.Node
 	problems []string
+	// blind says that a platform did not answer, so that no plan could be made.
+	blind bool
 }
 
 func (s *survey) problem(format string, args ...any) {
@@ -73,13 +79,12 @@ func (s *survey) problem(format string, args ...any) {
 func (s *survey) askPlatforms(ctx context.Context, login spec.Proxmox) {
 	if err := s.cluster.Observe(ctx, func() (pve.Site, error) { return pve.Visit(ctx, login) }); err != nil {
 		s.problem("the VMs' hosts cannot be asked: %v", err)
-		// The plan would take every VM for gone.
-		s.cluster.VMs = map[int]plan.VM{}
-		for name, applied := range s.cluster.Applied {
-			if applied.Slot != nil {
-				s.cluster.VMs[applied.Slot.VMID], s.cluster.Domains[name] = plan.VM{Standing: plan.Ours}, plan.VM{Standing: plan.Ours}
-			}
-		}
+		s.blind = true
+	}
+	for name, applied := range s.cluster.Applied {
+		s.sightings[name] = &sighting{applied: applied}
+	}
+	if s.blind {
 		return
 	}
 	s.each(8, func(host k3s.Host, seen *sighting) error {
@@ -173,6 +178,10 @@ func (s *survey) report(planned *plan.Plan, now time.Time) Report {
 		pending[name] = deeds
 	}
 
+	for _, leaver := range planned.Waiting {
+		pending[leaver.Name] = "finish its removal, once its machine can be reached"
+	}
+
 	var report Report
 	add := func(node Node) {
 		seen := cmp.Or(s.sightings[node.Name], &sighting{})
@@ -183,15 +192,15 @@ func (s *survey) report(planned *plan.Plan, now time.Time) Report {
 		report.Nodes = append(report.Nodes, seen.judge(node, now))
 	}
 	for _, n := range planned.Nodes {
-		add(Node{Name: n.Name, Role: n.Pool.Role, Host: n.Host, Address: n.Address, VMID: n.VMID})
+		add(Node{Name: n.Name, Role: n.Pool.Role, Host: n.Host, Address: n.Address, VMID: n.VMID, Outdated: n.AwaitsFormat()})
 	}
-	for _, leaver := range planned.Leavers {
+	for _, leaver := range slices.Concat(planned.Leavers, planned.Waiting) {
 		was := leaver.Was
 		add(Node{Name: leaver.Name, Role: was.Turn.Role, Host: cmp.Or(leaver.VM.Host, was.Slot.Host), Address: was.Turn.Address, VMID: was.Slot.VMID})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.listed)) {
 		if s.sightings[name] == nil && !planned.Adopts {
-			s.problem("Kubernetes has a Node %s that this stack did not make; remove it with `kubectl delete node %[1]s`", name)
+			s.problem("Kubernetes has a Node %s that this stack did not make; if its machine is gone, remove it with `kubectl delete node %[1]s`", name)
 		}
 	}
 	report.Problems = s.problems

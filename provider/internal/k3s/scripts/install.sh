@@ -3,7 +3,14 @@
 # State holds it twice for each node, so what can wait until K3s starts is in start.sh.
 alone
 
-install_k3s
+# The binary changes only in this node's own roll, and a newer one only if the plan knew of it.
+started=$(cat /var/lib/proxk3s/started 2>/dev/null) || true
+has=$(k3s --version 2>/dev/null | awk 'NR == 1 { print $3 }') || true
+if [[ $started != "${in[roll]}" || -z $has ]]; then
+	[[ -z $started || $has == "${in[had]}" ]] || printf '%s\n' "$has" "${in[version]}" | sort -CV ||
+		fail "this node has K3s $has, which is not taken back to ${in[version]}; declare $has"
+	install_k3s
+fi
 [[ -z ${in[images]-} || -e $images ]] || install_images
 # K3s unpacks itself on first use, which it would otherwise do while other nodes wait for it.
 k3s kubectl version --client >/dev/null 2>&1 || true

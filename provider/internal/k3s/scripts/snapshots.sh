@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sets `folder` and defines `save`, for a script that it is put in front of.
-folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml)
+folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml 2>/dev/null || true)
 : "${folder:=/var/lib/rancher/k3s/server/db/snapshots}"
 
 # save FLAG... leaves what K3s said in `said`. It waits out a scheduled snapshot, of which K3s tells only by an error's ID.

@@ -15,15 +15,22 @@ echo '$nrconf{override_rc}{qr(^k3s)} = 0;' | put /etc/needrestart/conf.d/proxk3s
 folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml)
 [[ -z $folder || -d $folder ]] || install -d -m 700 "$folder"
 
-if [[ $(cat "$epoch" 2>/dev/null || echo 0) != "${in[epoch]}" ]]; then
-	systemctl stop "$unit"
-	set_aside
-	echo "${in[epoch]}" | put "$epoch" 644
+own=$(number_in "$epoch") intent=$(number_in "$restore/intent")
+if ((intent > own && intent >= in[epoch])) || [[ $own -gt ${in[epoch]} && -d $data/server/db/etcd ]]; then
+	fail "it holds a restore that this run has passed over, and was not touched; run a plain \`pulumi up\`"
 fi
+if ((own != in[epoch])); then
+	systemctl stop "$unit"
+	set_aside "${in[epoch]}"
+	rm -rf "$restore"
+	enter "${in[epoch]}"
+fi
+rm -f "$restore/awaits"
 if [[ ${in[force]} || $(cat $started 2>/dev/null) != "${in[roll]}" ]] || ! systemctl is-active --quiet "$unit"; then
 	systemctl stop "$unit"
 	[[ -z ${in[join]} ]] || printf %s "${in[join]}" | put /etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml 600
-	[[ -z ${in[renew]} ]] || k3s certificate rotate >&2
+	# A server that was set aside has no certificates to rotate, and gets new ones as it joins.
+	[[ -z ${in[renew]} || ! -d $data/server/tls ]] || k3s certificate rotate >&2
 	echo "${in[roll]}" | put $started 644
 	# Starting can block for ever, so the caller polls instead.
 	systemctl start --no-block "$unit"

@@ -1,0 +1,58 @@
+package k3s
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+)
+
+// awaitReady waits until the node works, and its kubelet has reported since a time by the node's own clock.
+func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
+	name, working := j.Host.Name, false
+	return poll.Until(ctx, j.Timeout, func(ctx context.Context) error {
+		if !working {
+			if err := j.self.requireWorking(ctx); err != nil {
+				return err
+			}
+		}
+		node, err := get[kubeNode](ctx, j.api, nodesPath, name)
+		if working = err == nil; err != nil {
+			return err
+		}
+		if node == nil {
+			return errors.New("its Node has not registered")
+		}
+		if status, message := node.condition("Ready"); status != "True" {
+			return fmt.Errorf("its Node is not Ready: %s", message)
+		}
+		if status, message := node.condition("EtcdIsVoter"); status == "False" {
+			return fmt.Errorf("it has no vote in etcd: %s", message)
+		}
+		// Ready outlives a short restart, so only a heartbeat since then shows that the kubelet is back.
+		// A new Node has one in its status, seconds before it has a Lease. An unchanged status may not get one for minutes.
+		if node.reportedReadySince(started) {
+			return nil
+		}
+		lease, err := get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, leasesPath, name)
+		if err == nil && (lease == nil || lease.Spec.RenewTime.Before(started)) {
+			err = errors.New("its kubelet has not reported since the restart")
+		}
+		return err
+	})
+}
+
+// awaitHeartbeat is for a node on which a script of the user's may just have restarted anything.
+func (j *joiner) awaitHeartbeat(ctx context.Context) error {
+	output, err := j.self.Run(ctx, commandTimeout, "date +%s", nil)
+	if err != nil {
+		return err
+	}
+	now, err := parseTime(output)
+	if err != nil {
+		return err
+	}
+	return j.awaitReady(ctx, now)
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=bash disable=SC2154 # aside.sh comes first.
+# Prints what restores have left on this server: its epoch, that of its intent, and the restore that it was stopped for.
+# Then come the tokens of the intent or else of its data, a line each.
+intent=$(number_in "$restore/intent") own=$(number_in "$epoch") awaits=
+systemctl is-active --quiet k3s || awaits=$(cat "$restore/awaits" 2>/dev/null || true)
+echo "$own $intent ${awaits:-0 -}"
+if ((intent > 0 && intent >= own)); then
+	cat "$restore/$intent/tokens"
+elif [[ -d $data/server/db/etcd/member/wal && -e $data/server/token && -e $data/server/agent-token ]]; then
+	cut -d: -f4- "$data/server/token" "$data/server/agent-token"
+fi

@@ -1,0 +1,93 @@
+package k3s
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+//go:embed scripts/trace.sh
+var traceScript shell.Script
+
+// traceTimeout is short, as every run asks.
+const traceTimeout = 20 * time.Second
+
+// Trace is what restores have left on a server.
+type Trace struct {
+	// Epoch is that of the last restore that it has been through, or of the one that it has yet to finish.
+	Epoch      int
+	Unfinished bool
+	// Tokens are those of that epoch. They are empty while the server holds no data of it.
+	Tokens Credentials
+	// Awaits is the epoch of a restore that its K3s is stopped for, and Seed the server which that restore began on.
+	Awaits int
+	Seed   string
+}
+
+// Traces asks all the servers at once, and has those that answered. It changes nothing.
+func (s Servers) Traces(ctx context.Context) map[string]Trace {
+	traces := map[string]Trace{}
+	var mutex sync.Mutex
+	var group sync.WaitGroup
+	ctx, cancel := context.WithTimeout(ctx, traceTimeout)
+	defer cancel()
+	for _, server := range s {
+		group.Go(func() {
+			session := server.open()
+			defer session.Close()
+			if output, err := session.Try(ctx, asideScript+traceScript, nil); err == nil {
+				mutex.Lock()
+				defer mutex.Unlock()
+				traces[server.Name] = parseTrace(output)
+			}
+		})
+	}
+	group.Wait()
+	return traces
+}
+
+func parseTrace(output string) (trace Trace) {
+	numbers, tokens, _ := strings.Cut(output, "\n")
+	var intent int
+	_, _ = fmt.Sscan(numbers, &trace.Epoch, &intent, &trace.Awaits, &trace.Seed) // The script prints all four.
+	if intent > 0 && intent >= trace.Epoch {
+		trace.Epoch, trace.Unfinished = intent, true
+	}
+	server, agent, _ := strings.Cut(tokens, "\n")
+	trace.Tokens = Credentials{ServerToken: spec.Secret(server), AgentToken: spec.Secret(agent)}
+	return trace
+}
+
+// ServerTokens are those of the data that a server has, and of all that restores have set aside on it.
+func (h Host) ServerTokens(ctx context.Context) ([]spec.Secret, error) {
+	session := h.open()
+	defer session.Close()
+	output, err := session.Run(ctx, commandTimeout, asideScript+`cut -f1 {"$data","$aside","$aside"/*}/server/token 2>/dev/null || true`, nil)
+	var tokens []spec.Secret
+	for line := range strings.Lines(output) {
+		tokens = append(tokens, spec.Secret(strings.TrimSpace(line)))
+	}
+	return tokens, err
+}
+
+// Answers says whether a host can be logged in to.
+func (h Host) Answers(ctx context.Context) bool {
+	_, answers := probe(ctx, h)
+	return answers
+}
+
+// requireEpoch keeps a node from joining the cluster from before a restore, in a run that left the reset out.
+func (s session) requireEpoch(ctx context.Context, epoch int) error {
+	state, err := s.state(ctx)
+	if err == nil && state.epoch != epoch {
+		err = poll.Final(fmt.Errorf("%s does not have the restored data; run a plain `pulumi up`", s.Name))
+	}
+	return err
+}
