@@ -15,6 +15,7 @@ import (
 
 type clusterPlan struct {
 	*run
+	past  *step.Past
 	found *facts.Cluster
 	plan  facts.Outlook
 	// reset is the unfinished first half of a restore, if there is one.
@@ -25,7 +26,7 @@ type clusterPlan struct {
 func (r *run) planCluster(past *step.Past) *clusterPlan {
 	ctx, before := r.ctx.Context(), len(r.problems)
 	found, err := facts.Recall(past, r.stack)
-	p := &clusterPlan{run: r, found: found}
+	p := &clusterPlan{run: r, past: past, found: found}
 	if !r.note(err) || !r.note(found.Observe(ctx, r.proxmox)) {
 		return p
 	}
