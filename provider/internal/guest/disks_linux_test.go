@@ -20,7 +20,8 @@ const (
 	// systemd mounts the disk as its unit says, and keeps in /k3s whether K3s runs.
 	systemd = `cat >/systemctl <<'END'
 case $* in
-'start srv-a.mount') [[ -e /var/lib/proxk3s/disks/data-a.copying ]] || mountpoint -q /srv/a || { mkdir -p /srv/a; mount ` + device + ` /srv/a; } ;;
+'start srv-a.mount') [[ -e /var/lib/proxk3s/disks/data-a.copying ]] || mountpoint -q /srv/a ||
+	{ mkdir -p /srv/a; mount ` + device + ` /srv/a; } ;;
 'stop srv-a.mount') umount /srv/a ;;
 show*k3s.service) cat /k3s ;;
 show*) echo inactive ;;
@@ -33,7 +34,8 @@ echo active >/k3s
 	fill = `mkdir -p /srv/a/folder; cd /srv/a; echo precious >folder/file; ln folder/file hard; ln -s nowhere soft; mkfifo .fifo
 		truncate -s 1G sparse; chown -hR 1234:5678 .; chmod 4710 folder/file; chmod 2750 .; cd /
 `
-	list    = "cd /srv/a; find . ! -name lost+found ! -type d -printf '%p %y %m %U:%G %n %s %T@ %l\n' | sort; stat -c '%a %u' . folder; cat hard"
+	list = "cd /srv/a; find . ! -name lost+found ! -type d -printf '%p %y %m %U:%G %n %s %T@ %l\n' | sort;" +
+		"stat -c '%a %u' . folder; cat hard"
 	beneath = "mkdir -p /mnt; mount --bind /srv /mnt; ls -A /mnt/a; umount /mnt"
 )
 

@@ -16,7 +16,8 @@ import (
 //go:embed scripts/discard.sh
 var discardScript shell.Script
 
-const undefineScript shell.Script = `virsh undefine --domain "${in[uuid]}" --nvram --managed-save --snapshots-metadata --checkpoints-metadata`
+const undefineScript shell.Script = `virsh undefine --domain "${in[uuid]}" --nvram --managed-save \
+	--snapshots-metadata --checkpoints-metadata`
 
 // Delete deletes the title's domain and the volumes that Ensure made, except those that another domain has attached.
 // serials are those of its data disks, which a domain that is gone cannot tell. It returns the other disks, which stay.
@@ -94,5 +95,6 @@ func (h Host) discard(ctx context.Context, paths ...string) error {
 
 // Remedy says how to do by hand what Delete does.
 func (t Title) Remedy() string {
-	return fmt.Sprintf("run `virsh destroy %s; virsh undefine --nvram %[1]s` there, and `virsh vol-delete` for the volumes %s*", t.Name, t.prefix())
+	return fmt.Sprintf("run `virsh destroy %s; virsh undefine --nvram %[1]s` there, and `virsh vol-delete` for the volumes %s*",
+		t.Name, t.prefix())
 }

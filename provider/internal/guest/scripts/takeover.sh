@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # disks.sh sets `device`, `folder` and `note`.
-# Defines the functions that move a folder's files to its new disk. A note on the boot disk, which is only ever renamed, says how far that is:
+# Defines the functions that move a folder's files to its new disk. A note on the boot disk says how far that is:
 #   NOTE.copying   the folder has the files. The file system with this UUID has at most a part of them, and is not mounted at boot.
 #   NOTE.copied    the disk has them, and the folder beneath it an old copy.
 #   NOTE.obsolete  that copy is being deleted.
@@ -33,7 +33,8 @@ copy_folder() {
 		umount $staging
 		[[ $(blkid -p -o value -s TYPE "$device") != ext4 ]] || grow_unmounted
 		mount "$device" $staging
-		fits || give_up "the files in $folder take $(du -sh "$folder" | cut -f1), which do not fit on its new disk, and stay where they are; raise its size"
+		said=$(du -sh "$folder" | cut -f1)
+		fits || give_up "the $said of files in $folder do not fit on its new disk, and stay where they are; raise its size"
 	fi
 	stop_writers "$folder"
 	before=$(fingerprint "$folder")

@@ -70,7 +70,9 @@ holders() {
 	binds "$1" /proc/[0-9]*/mountinfo | cut -d/ -f3
 }
 
-service_of() { sed -n -E 's|^[0-9]+:(name=systemd)?:/system\.slice/(.*/)?([^/]+\.service)(/.*)?$|\3|p' "/proc/$1/cgroup" 2>/dev/null | tail -n 1 || true; }
+service_of() {
+	sed -n -E 's|^[0-9]+:(name=systemd)?:/system\.slice/(.*/)?([^/]+\.service)(/.*)?$|\3|p' "/proc/$1/cgroup" 2>/dev/null | tail -n 1 || true
+}
 
 # stop_writers FOLDER stops K3s, its pods and each service that has the folder open. Other processes are the user's to end.
 stop_writers() {

@@ -60,7 +60,8 @@ func New(t *testing.T) *Machine {
 
 // run gives each command a process group, which is what a fuse kills.
 func (m *Machine) run(line string, stdin io.Reader, stdout, stderr io.Writer) (status int) {
-	command := exec.Command("nsenter", "--target", m.init, "--mount", "--pid", "--net", "--root", "--wd", "setsid", "--wait", "bash", "-c", line)
+	command := exec.Command("nsenter", "--target", m.init, "--mount", "--pid", "--net", "--root", "--wd",
+		"setsid", "--wait", "bash", "-c", line)
 	command.Env = []string{"PATH=/fused:/usr/local/bin:/usr/sbin:/usr/bin"}
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, stderr
 	_ = command.Run() // The status tells.
