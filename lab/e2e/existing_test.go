@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httputil"
 	"strings"
@@ -34,6 +35,25 @@ func (s stack) bootID(vmID int) string {
 // readyNodes are those of the cluster that a server is in.
 func (s stack) readyNodes(server int) []string {
 	return strings.Fields(s.shell(server, `k3s kubectl get nodes --no-headers | awk '$2 == "Ready" { print $1 }'`))
+}
+
+// dropFromWants makes state as a release left it whose steps of this kind lacked these keys.
+func (s stack) dropFromWants(kind string, keys ...string) {
+	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
+	require.NoError(s, err)
+	var state object
+	require.NoError(s, json.Unmarshal([]byte(text), &state))
+	for _, each := range state["deployment"].(object)["resources"].(list) {
+		for _, key := range keys {
+			if resource := each.(object); resource["type"] == "proxk3s:index:"+kind {
+				delete(resource["inputs"].(object)["want"].(object), key)
+				delete(resource["outputs"].(object)["want"].(object), key)
+			}
+		}
+	}
+	edited, err := json.Marshal(state)
+	require.NoError(s, err)
+	s.pulumi("stack", "import", "--file", s.file("edited.json", edited))
 }
 
 func TestExistingHosts(t *testing.T) {
@@ -105,10 +125,46 @@ func TestExistingHosts(t *testing.T) {
 		require.ElementsMatch(s, []string{"nuc", "pi"}, s.hostNames(s.exportInventory()), "Ansible logs in with the stack's key")
 	})
 
+	s.then("a host gets its record and a new uninstaller without a restart, once it is up", func(s stack) {
+		const process, papers = "systemctl show --value --property=InvocationID k3s k3s-agent", "/var/lib/proxk3s/record.json"
+		current := func(id int) {
+			s.says(s.shell(id, "cat "+papers+" /usr/local/sbin/proxk3s-uninstall"), `"used":1`, "read_mounts")
+		}
+		before := s.shell(nuc, process) + s.shell(pi, process)
+		for _, id := range []int{nuc, pi} {
+			current(id)
+			s.shell(id, "rm "+papers+"; echo old >/usr/local/sbin/proxk3s-uninstall")
+		}
+		s.dropFromWants("Tenancy", "record", "uninstaller")
+		s.shell(pi, "systemctl mask --now ssh.service ssh.socket")
+		s.up()
+		current(nuc)
+		s.shell(pi, "systemctl unmask ssh.service ssh.socket; systemctl start ssh")
+		s.up()
+		current(pi)
+		require.Equal(s, before, s.shell(nuc, process)+s.shell(pi, process))
+
+		s.shell(pi, "systemctl mask --now ssh.service ssh.socket")
+		s.settled()
+		s.shell(pi, "systemctl unmask ssh.service ssh.socket; systemctl start ssh")
+	})
+
+	s.then("a rebuild installs anew", func(s stack) {
+		s.shell(pi, "touch /var/lib/rancher/k3s/agent/old")
+		s.edit(edits{"cluster.pools.edge.rebuild": 1})
+		s.up()
+		s.says(s.shell(pi, "test ! -e /var/lib/rancher/k3s/agent/old; cat /var/lib/proxk3s/record.json"), `"used":2`)
+		require.Equal(s, []string{"nuc", "pi"}, s.readyNodes(nuc))
+		s.settled()
+	})
+
 	s.then("a host that leaves loses K3s, and keeps its volumes", func(s stack) {
+		const mounted = "/var/lib/rancher/k3s/agent/photos"
 		s.shell(pi, "mkdir -p /var/lib/rancher/k3s/storage; echo precious >/var/lib/rancher/k3s/storage/volume")
+		s.shell(pi, "mkdir -p /srv/photos "+mounted+"; touch /srv/photos/one; mount --bind /srv/photos "+mounted)
 		revert := s.edit(edits{"cluster.pools.edge": nil})
-		s.says(s.up(), "pi: drain, remove from the cluster, uninstall K3s, volumes kept")
+		s.says(s.up(), "pi: drain, remove from the cluster, uninstall K3s, volumes kept", mounted+" is a mount, and was kept")
+		s.shell(pi, "test -e /srv/photos/one; umount "+mounted+"; rm -r /var/lib/rancher/k3s/agent")
 		require.Equal(s, []string{"nuc"}, s.readyNodes(nuc))
 		require.Equal(s, "precious", s.shell(pi, `test ! -e /usr/local/bin/k3s; test ! -e /etc/rancher/k3s; test "$(systemctl is-active k3s-agent)" != active; cat /var/lib/rancher/k3s/*/*`))
 		revert()

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -74,12 +75,33 @@ func TestLibvirt(t *testing.T) {
 		require.Equal(s, "deploy@box\n+", s.command("ssh", "box", "mountpoint -q /srv/data && echo $USER@$(hostname) && cat /srv/data/boots"))
 		s.settled()
 
+		const space, bootID = "https://github.com/proxk3s/pulumi-proxk3s/record", "cat /proc/sys/kernel/random/boot_id"
+		s.says(virsh(s, "metadata", "box", space, "--config"), `"incarnation":1`, `"used":1`)
+		boot := s.command("ssh", "box", bootID)
+		virsh(s, "metadata", "box", space, "--config", "--remove")
+		s.dropFromWants("DomainClaim", "record", "serials")
+		s.up()
+		s.says(virsh(s, "metadata", "box", space, "--config"), `"used":1`)
+		require.Equal(s, boot, s.command("ssh", "box", bootID))
+		s.settled()
+
+		virsh(s, "vol-create-as", "default", "mine", "1M")
+		mine := virsh(s, "vol-path", "--pool", "default", "mine")
+		virsh(s, "attach-disk", "box", mine, "vdd", "--serial", "mine", "--config")
 		s.edit(edits{"machines.box.rebuild": 1})
 		s.up()
-		require.Equal(s, "++", s.command("ssh", "box", "cat /srv/data/boots"))
+		require.Equal(s, "++", s.command("ssh", "box", "test -b /dev/disk/by-id/virtio-mine && cat /srv/data/boots"))
+		s.says(virsh(s, "metadata", "box", space, "--config"), `"used":2`)
+		require.NotContains(s, virsh(s, "vol-list", "default"), "boot_1")
+		s.settled()
 
+		virsh(s, "detach-disk", "box", "vdd", "--config")
+		copied := strings.TrimSuffix(regexp.MustCompile(`proxk3s_\S+_data_\S+`).FindString(virsh(s, "vol-list", "default")), ".qcow2") + "-copy.qcow2"
+		virsh(s, "vol-create-as", "default", copied, "1M")
 		s.edit(edits{"machines": nil})
-		s.says(s.up(), "box: all its disks erased")
+		s.says(s.with("PROXK3S_ERASE_VOLUMES=box").up(), "box: all its disks erased", copied)
+		virsh(s, "vol-delete", mine)
+		virsh(s, "vol-delete", "--pool", "default", copied)
 		empty(s)
 		s.settled()
 	})
