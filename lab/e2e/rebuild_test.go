@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,8 +17,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// The VMIDs in which the new boot disk of VM 171 is made, and in which 0.1.0 parked its data disks.
-const donorOf171, keeperOf171 = 850_000_171, 950_000_171
+// donorOf171 is the VMID under which the new boot disk of VM 171 is made.
+const donorOf171 = 850_000_171
 
 // vmRecord is the line of JSON in a VM's notes.
 type vmRecord struct {
@@ -87,13 +88,14 @@ func withDB(t *testing.T, more edits) stack {
 		"disks": object{"data": object{"size": "1GiB", "mount": "/srv/data"}},
 	}})
 	s.edit(more)
+	require.NoError(t, s.PVE.PutFile("pve1", "nfs", "iso", "debian.iso", []byte("an installer")))
 	s.up()
 	s.shell(171, "mountpoint /srv/data; echo boot >/precious; echo data >/srv/data/precious; sync")
 	return s
 }
 
 func (s stack) precious() []string {
-	return strings.Fields(s.shell(171, "cat /precious /srv/data/precious 2>/dev/null; true"))
+	return strings.Fields(s.shell(171, "cat /precious /srv/data/precious 2>/dev/null || true"))
 }
 
 func TestRebuildingInPlace(t *testing.T) {
@@ -116,7 +118,8 @@ func TestRebuildingInPlace(t *testing.T) {
 
 	s.then("nothing is cloned onto it", func(s stack) {
 		requests := len(s.PVE.Requests())
-		s.fails(append([]string{"--replace", s.resourceURN("VirtualMachine", "machines-db")}, up...), "db has VM 171, so none is cloned")
+		replace := []string{"--replace", s.resourceURN("VirtualMachine", "machines-db")}
+		s.fails(slices.Concat(up, replace), "db has VM 171, so none is cloned")
 		s.settled()
 		require.Empty(s, s.writesSince(requests))
 	})
