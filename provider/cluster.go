@@ -67,8 +67,14 @@ func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts .
 		return nil, err
 	}
 	scope.MarkFormat(clusterMarker)
-	_, err = planned.register(scope, component)
-	return component, err
+	if _, err = planned.register(scope, component); err == nil {
+		err = run.guardVMs(scope)
+	}
+	if err != nil {
+		return component, err
+	}
+	scope.Protect("cluster", run.stack.Cluster.Protect)
+	return component, scope.Err()
 }
 
 func (c *K3sCluster) describeNodes(all roster) {

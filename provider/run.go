@@ -28,6 +28,8 @@ type run struct {
 	proxmox func() (pve.Site, error)
 	// scopes are the components of a stack file that have been registered.
 	scopes []*step.Scope
+	// guards are those of the components with machines.
+	guards []vm.Guard
 	// recent says that the component has prerequisites, which may only now be making its templates or machines.
 	recent bool
 	// problems are the user's to mend, and failure is anything else that kept a plan from being made.
@@ -104,9 +106,22 @@ func (r *run) makers(scope *step.Scope, fleet *facts.Fleet, key spec.Secret) map
 		login.Endpoints, login.Insecure = []string{endpoint}, r.login().Insecure
 	}
 	scope.UsePlugin(settings, r.pin())
+	guard := vm.NewGuard(scope, owner)
+	r.guards = append(r.guards, guard)
 	return map[spec.Platform]guest.Maker{
-		spec.PlatformProxmox: vm.Maker(scope, owner, login), spec.PlatformLibvirt: libvirt.Maker(owner, r.stack.Libvirt), spec.PlatformExisting: existing.Maker(owner),
+		spec.PlatformProxmox:  guard.Watch(vm.Maker(scope, owner, login)),
+		spec.PlatformLibvirt:  libvirt.Maker(owner, r.stack.Libvirt),
+		spec.PlatformExisting: existing.Maker(owner),
 	}
+}
+
+// guardVMs has a destroy check every VM before it deletes anything of these scopes.
+func (r *run) guardVMs(scopes ...*step.Scope) (err error) {
+	after := step.AfterAll(scopes...)
+	for _, guard := range r.guards {
+		err = errors.Join(err, guard.Register(after))
+	}
+	return err
 }
 
 // note keeps an error for the end of planning, and says whether there was none.

@@ -95,6 +95,9 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	for name, output := range outputs {
 		ctx.Export(name, output)
 	}
+	if err := run.guardVMs(run.scopes...); err != nil {
+		return err
+	}
 	return step.ProtectStack(ctx, run.state, protected(run.stack), run.scopes)
 }
 

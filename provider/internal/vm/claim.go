@@ -23,7 +23,7 @@ import (
 )
 
 // Steps are the kinds of step that the plugin serves for this package.
-var Steps = []step.Served{claim, creation, guestStep}
+var Steps = []step.Served{claim, creation, guestStep, guardStep}
 
 type claimWant struct {
 	Owner string    `json:"owner"`

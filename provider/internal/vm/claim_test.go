@@ -209,7 +209,7 @@ func TestRemoval(t *testing.T) {
 			vm.pending = test.pending
 			maps.Copy(vm.config, test.has)
 			ctx := pve.WithClient(t.Context(), vm.serve(t))
-			checked := CheckDelete(ctx, "abc", map[string]int{test.node: 101})
+			checked := checkDelete(ctx, "abc", map[string]int{test.node: 101})
 			for _, err := range []error{checked, claim.Delete(ctx, claimRecord{Want: claimOf(plan.Record{Node: test.node})})} {
 				if test.says == "" {
 					assert.NoError(t, err)

@@ -35,11 +35,8 @@ func checkRemoval(ctx context.Context, o own, node string) error {
 	return nil
 }
 
-// CheckDelete lists all that would keep these nodes' VMs from being deleted, and changes nothing.
-func CheckDelete(ctx context.Context, owner string, nodes map[string]int) error {
-	if len(nodes) == 0 {
-		return nil
-	}
+// checkDelete lists all that would keep these nodes' VMs from being deleted, and changes nothing.
+func checkDelete(ctx context.Context, owner string, nodes map[string]int) error {
 	client := pve.From(ctx)
 	inventory, err := client.Inventory(ctx)
 	if err != nil {
