@@ -13,6 +13,6 @@ func (p *clusterPlan) noteRestore() (err error) {
 // guardRestore holds the run that finishes a restore to what `proxk3s restore` would allow. It comes after the plan is made.
 func (p *clusterPlan) guardRestore() {
 	if p.reset != nil {
-		p.found.RefuseErasures(p.ctx.Context(), p.plan.Nodes, &p.problems)
+		p.found.RefuseErasures(p.plan.Nodes, &p.problems)
 	}
 }

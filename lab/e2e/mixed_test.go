@@ -41,7 +41,7 @@ func TestMixedCluster(t *testing.T) {
 		s.says(s.proxk3s(2, "restore", "--yes", file), "a-pi cannot be logged in to")
 		s.edit(edits{"cluster.pools.witness": nil, "cluster.pools.server.count": 1})
 		boot := s.bootID(161)
-		s.says(s.restores(file), "making an empty cluster")
+		s.says(s.restores(file), "the first new one starts from the snapshot")
 		require.Equal(s, boot, s.bootID(161))
 	})
 }

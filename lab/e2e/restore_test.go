@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -16,10 +17,49 @@ import (
 func (s stack) restores(args ...string) (output string) {
 	s.Helper()
 	output = s.proxk3s(0, slices.Concat([]string{"restore", "--yes"}, args)...)
+	s.isRestored()
+	return output
+}
+
+func (s stack) isRestored() {
+	s.Helper()
 	s.whole()
 	require.Equal(s, []string{"configmap/before"}, s.has("default", "configmap/before", "configmap/after"))
 	s.settled()
-	return output
+}
+
+// killRestore kills a restore, and any Pulumi that it runs, as soon as it prints a phrase.
+func (s stack) killRestore(source, phrase string) {
+	s.Helper()
+	const script = `echo $$; exec proxk3s restore --yes --stack "$@" 2>&1`
+	command := s.Command(s.Context(), "setsid", "--wait", "sh", "-c", script, "sh", s.name, source)
+	stdout, err := command.StdoutPipe()
+	require.NoError(s, err)
+	require.NoError(s, command.Start())
+	scanner := bufio.NewScanner(stdout)
+	require.True(s, scanner.Scan())
+	process, said, killed := scanner.Text(), "", false
+	for scanner.Scan() {
+		if said += scanner.Text() + "\n"; !killed && strings.Contains(scanner.Text(), phrase) {
+			_, err := s.Output(s.Context(), "sh", "-c", "kill -KILL -$0", process)
+			require.NoError(s, err)
+			killed = true
+		}
+	}
+	s.transcript.WriteString(said)
+	require.Error(s, command.Wait(), said)
+	require.True(s, killed, "expected %q in:\n%s", phrase, said)
+	s.pulumi("cancel", "--yes")
+}
+
+// loseAll deletes the VMs and the state, and leaves the template.
+func (s stack) loseAll() {
+	for id := range s.prints() {
+		s.deleteVM(id)
+	}
+	s.pulumi("stack", "rm", "--yes", "--force", "--preserve-config")
+	s.pulumi("stack", "init")
+	s.edit(edits{"templates.ubuntu": object{"existingVmId": 9000}})
 }
 
 // backUp brings a cluster up, and returns the path of a backup that has the object named before.
@@ -69,7 +109,7 @@ func TestRestore(t *testing.T) {
 		require.Equal(s, file, s.newest(0, filepath.Dir(file)))
 	})
 
-	s.then("nothing is stopped for a damaged file, a wrong token, another cluster or no answer", func(s stack) {
+	s.then("nothing is stopped for a damaged file, a wrong token, another cluster, a waiting erasure or no answer", func(s stack) {
 		before := s.prints()
 		content, err := os.ReadFile(file)
 		require.NoError(s, err)
@@ -80,13 +120,22 @@ func TestRestore(t *testing.T) {
 		revert := s.edit(edits{"cluster.podCidr": "10.52.0.0/16"})
 		s.says(s.proxk3s(2, "restore", "--yes", file), "cluster.podCidr: is 10.52.0.0/16, and the backup's is 10.42.0.0/16")
 		revert()
+		revert = s.edit(edits{"cluster.pools.server.rebuild": 1, "cluster.pools.worker": nil})
+		s.says(s.proxk3s(2, "restore", "--yes", file), "this rebuild would erase lab-server-3", "its removal would erase lab-worker-1")
+		revert()
 		s.says(s.proxk3s(2, "restore", file), "every Kubernetes object overwritten", "lab-server-2: join the restored cluster", "give --yes")
 		require.Empty(s, effectsBetween(before, s.prints()))
 	})
 
-	s.then("in place", func(s stack) {
-		s.restores(file)
+	s.then("in place after restart was raised, killed while all nodes are stopped, and finished by up", func(s stack) {
+		s.edit(edits{"cluster.pools.server.restart": 1})
+		s.killRestore(file, "resetting lab-server-1")
+		s.says(s.pulumi("preview"), "finish the restore", "lab-server-1: reset to the snapshot", "lab-server-2: join the restored cluster")
+		s.shell(151, "test -e /var/lib/proxk3s/restore/intent")
+		s.up()
+		s.isRestored()
 		require.Equal(s, original.Nodes, s.outputs().Nodes)
+		s.newest(0, "lab-server-1:before-restore-")
 	})
 
 	s.then("from S3, after quorum is lost for good", func(s stack) {
@@ -105,18 +154,22 @@ func TestRestore(t *testing.T) {
 		s.says(s.restores(source), "lab-server-2: reset to the snapshot", "lab-server-1: its VM is gone")
 	})
 
+	s.then("the safety snapshots outlive the server that took them", func(s stack) {
+		displaced, safety := s.newest(0, "lab-server-2:before-restore-"), s.newest(0, "lab-server-2:proxk3s-")
+		s.edit(edits{"cluster.pools.server.skip": list{2}})
+		s.up()
+		s.says(s.proxk3s(0, "backup", "list"), "lab-server-1"+displaced[len("lab-server-2"):], "lab-server-1"+safety[len("lab-server-2"):])
+	})
+
 	s.then("onto new VMs, when the old ones and the state are gone", func(s stack) {
-		for _, id := range []int{151, 152, 153, 161} {
-			s.deleteVM(id)
-		}
-		s.pulumi("stack", "rm", "--yes", "--force", "--preserve-config")
-		s.pulumi("stack", "init")
-		s.edit(edits{"templates.ubuntu": object{"existingVmId": 9000}, "cluster.pools.server.count": 1})
+		s.loseAll()
+		s.edit(edits{"cluster.pools.server.count": 1, "cluster.pools.server.skip": nil})
 		s.restores(file)
+		require.NoDirExists(s, filepath.Join(s.Dir, "backups", "restoring-lab"))
 		restored := s.outputs()
 		require.Equal(s, []any{original.ServerToken, original.AddonPasswords}, []any{restored.ServerToken, restored.AddonPasswords})
 		require.Equal(s, original.AddonPasswords["notes"]["word"], s.kubectl("get", "configmap/note", "--output=jsonpath={.data.value}"))
-		s.touches(edits{"cluster.pools.server.restart": 1}, effects{151: restarted})
+		s.touches(edits{"cluster.pools.server.restart": 2}, effects{151: restarted})
 		require.NotContains(s, s.transcript.String(), original.ServerToken)
 	})
 }

@@ -32,11 +32,11 @@ func Open(stack spec.Stack, state step.State) (Cluster, error) {
 	return Cluster{stack, state, found}, err
 }
 
-// servers are those that have been Ready, by name.
+// servers are those that have booted, by name. State may have lost the record that one was Ready.
 func (c Cluster) servers() (servers []k3s.Host) {
 	known := c.found.Known()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		if was := c.found.Applied[name]; was.IsServer() && was.Joined() {
+		if known[name].Server {
 			servers = append(servers, known[name])
 		}
 	}
@@ -62,7 +62,7 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 	err = createFile(taken, func(to io.Writer) error {
 		server, err := k3s.Servers(servers).CopySnapshot(ctx, to)
 		if err == nil {
-			manifest.Version = c.found.Applied[server].Member.Version
+			manifest.Version = c.found.Applied[server].Runs()
 		}
 		return err
 	})
@@ -73,8 +73,12 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 	if err == nil {
 		_, err = examine(snapshot, spec.Secret(manifest.ServerToken))
 	}
-	if errors.Is(err, errWrongToken) {
-		err = errors.New("the stack's token does not open it; set cluster.serverToken to the one that the cluster has")
+	if errors.Is(err, errWrongToken) { // State may be older than a restore.
+		var tokens k3s.Credentials
+		if tokens, err = c.examineWithServersTokens(ctx, snapshot); err != nil {
+			err = errors.New("neither the stack's token nor any on the servers opens it")
+		}
+		manifest.ServerToken = string(tokens.ServerToken)
 	}
 	if err != nil {
 		return fmt.Errorf("the snapshot could not be restored, so it was not saved: %w", err)

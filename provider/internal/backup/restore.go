@@ -97,7 +97,7 @@ func (r Restore) read(ctx context.Context, c Cluster, scratch string) (reset k3s
 	}
 	reset.Credentials, err = examine(path, token)
 	if errors.Is(err, errWrongToken) && r.Token == "" {
-		reset.Credentials, err = c.examineWithFormerTokens(ctx, path)
+		reset.Credentials, err = c.examineWithServersTokens(ctx, path)
 	}
 	if err != nil {
 		return reset, "", err
@@ -116,8 +116,8 @@ func (r Restore) read(ctx context.Context, c Cluster, scratch string) (reset k3s
 	return reset, what, errors.Join(err, problems.Err())
 }
 
-// examineWithFormerTokens is for a snapshot from before a restore that gave the stack other tokens.
-func (c Cluster) examineWithFormerTokens(ctx context.Context, path string) (k3s.Credentials, error) {
+// examineWithServersTokens tries the token that each server has, and those that restores have set aside.
+func (c Cluster) examineWithServersTokens(ctx context.Context, path string) (k3s.Credentials, error) {
 	for _, server := range c.servers() {
 		tokens, _ := server.ServerTokens(ctx) // Another server may answer.
 		for _, token := range tokens {
@@ -162,8 +162,8 @@ func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (deeds []string,
 	inquiry := facts.Inquiry{Login: login}
 	found.Prepare(ctx, reset, &problems)
 	planned, plain := found.Plan(ctx, inquiry, &problems), machines.PlanMachines(ctx, inquiry, &problems)
-	found.RefuseErasures(ctx, planned.Nodes, &problems)
-	machines.RefuseErasures(ctx, plain, &problems)
+	found.RefuseErasures(planned.Nodes, &problems)
+	machines.RefuseErasures(plain, &problems)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
@@ -23,6 +22,11 @@ func (c *Cluster) NoteRestore(ctx context.Context, folder string) (*k3s.Reset, e
 		return nil, err
 	}
 	traces := c.traces(ctx)
+	for name, host := range c.Known() {
+		if _, told := traces[name]; host.Server && c.Seen[name] != nil && !told {
+			return nil, fmt.Errorf("%s answered at first, but did not say whether it holds a restore; run `pulumi up` again", name)
+		}
+	}
 	name := latest(traces)
 	trace := traces[name]
 	switch {
@@ -32,10 +36,10 @@ func (c *Cluster) NoteRestore(ctx context.Context, folder string) (*k3s.Reset, e
 		reset := &k3s.Reset{Cluster: c.stack.Cluster.Name, Seed: c.Known()[name], Credentials: trace.Tokens, Epoch: trace.Epoch}
 		if kept != nil {
 			reset.Folder, c.Refound = kept.Folder, true
-			c.NoteLost(ctx)
 		}
+		c.NoteLost(ctx)
 		var problems spec.Problems
-		c.muster(reset, c.answering(ctx), &problems)
+		c.muster(reset, &problems)
 		c.expect(reset)
 		return reset, problems.Err()
 	case trace.Epoch > c.charterEpoch() && trace.Tokens.ServerToken != "":
@@ -59,8 +63,8 @@ func awaited(traces map[string]k3s.Trace, epoch int) error {
 
 func (c *Cluster) noteKept(ctx context.Context, kept *k3s.Reset) error {
 	if c.NoteLost(ctx); c.HasServer() {
-		return fmt.Errorf("%s holds a restore that began when no server was left, but there are servers now; "+
-			"move that folder away to keep their data, or run `proxk3s restore` again to overwrite it", kept.Folder)
+		return fmt.Errorf("%s holds a restore that began when no server was left, but there are servers now; if that restore made them, "+
+			"see that they run and that SSH reaches them. Otherwise move that folder away, and they keep their data", kept.Folder)
 	}
 	kept.Names = c.names()
 	c.expect(kept)
@@ -78,7 +82,7 @@ func (c *Cluster) Prepare(ctx context.Context, reset *k3s.Reset, problems *spec.
 			problems.Add("cluster.pools", "no server that is to stay answers; start one, and see that SSH reaches it from here. "+
 				"New ones are made only when no server has a VM any more, and those on dead hosts are out of the stack")
 		}
-		c.muster(reset, c.answering(ctx), problems)
+		c.muster(reset, problems)
 	}
 	c.expect(reset)
 }
@@ -110,7 +114,7 @@ func (c *Cluster) charterEpoch() int {
 func (c *Cluster) traces(ctx context.Context) map[string]k3s.Trace {
 	var servers k3s.Servers
 	for name, host := range c.Known() {
-		if host.Server && c.mayRun(name) {
+		if host.Server && c.Seen[name] != nil {
 			servers = append(servers, host)
 		}
 	}
@@ -137,15 +141,15 @@ func latest(traces map[string]k3s.Trace) (best string) {
 }
 
 // muster lists the nodes to stop. None of the old cluster may go on beside the restored one.
-func (c *Cluster) muster(reset *k3s.Reset, answers map[string]bool, problems *spec.Problems) {
+func (c *Cluster) muster(reset *k3s.Reset, problems *spec.Problems) {
 	var silent []string
 	known := c.Known()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		switch {
 		case name == reset.Seed.Name:
-		case answers[name]:
+		case c.Seen[name] != nil:
 			reset.Others = append(reset.Others, known[name])
-		case c.declares(name) && c.mayRun(name):
+		case c.declares(name) && c.mayRun(name) && !c.Lost[name]:
 			silent = append(silent, name)
 		}
 	}
@@ -179,30 +183,10 @@ func (f *Fleet) mayRun(name string) bool {
 	return vm.Standing != plan.Free && !vm.Stopped
 }
 
-func (c *Cluster) answering(ctx context.Context) map[string]bool {
-	answers := map[string]bool{}
-	var mutex sync.Mutex
-	var group sync.WaitGroup
-	for name, host := range c.Known() {
-		group.Go(func() {
-			answered := host.Answers(ctx)
-			mutex.Lock()
-			defer mutex.Unlock()
-			answers[name] = answered
-		})
-	}
-	group.Wait()
-	return answers
-}
-
 // RefuseErasures keeps a restore from erasing any disk that still exists. Nobody reads the plan of its `pulumi up`,
 // and the volume guard would go by the snapshot's volumes, not by those that are there. nodes are as planned.
-func (f *Fleet) RefuseErasures(ctx context.Context, nodes []*plan.Node, problems *spec.Problems) {
+func (f *Fleet) RefuseErasures(nodes []*plan.Node, problems *spec.Problems) {
 	exists := func(name string) bool {
-		if f.Applied[name].On(spec.PlatformExisting) {
-			login, known := f.Logins[name]
-			return known && k3s.Host{Host: login}.Answers(ctx)
-		}
 		vm := f.recordedMachine(name)
 		return vm.Standing == plan.Ours && !vm.Record.NeverUsed()
 	}

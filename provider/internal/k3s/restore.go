@@ -38,9 +38,10 @@ const (
 	resetTimeout  = time.Hour
 
 	// makeRoomScript deletes the snapshots of earlier tries that were cut off before they became the intent.
-	makeRoomScript shell.Script = `(umask 077 && mkdir -p "$restore"); find "$restore" -mindepth 1 -maxdepth 1 -type d ! -name "$intent" -exec rm -rf {} +`
-	awaitScript    shell.Script = `echo "${in[epoch]} ${in[seed]}" | put "$restore/awaits" 600`
-	forgetScript   shell.Script = `[[ $intent != "${in[epoch]}" ]] || { rm "$restore/intent"; rm -rf "$restore"; }`
+	makeRoomScript shell.Script = `(umask 077 && mkdir -p "$restore")
+		find "$restore" -mindepth 1 -maxdepth 1 -type d ! -name "$intent" -exec rm -rf {} +`
+	awaitScript  shell.Script = `echo "${in[epoch]} ${in[seed]}" | put "$restore/awaits" 600`
+	forgetScript shell.Script = `[[ $intent != "${in[epoch]}" ]] || { rm "$restore/intent"; rm -rf "$restore"; }`
 )
 
 // Reset is the first half of a restore. It leaves one server, the seed, with the snapshot's cluster, and K3s stopped on the
@@ -112,10 +113,12 @@ func (r Reset) Finish(ctx context.Context, say Say) error {
 	}
 	seed := r.Seed.open()
 	defer seed.Close()
-	waiting := joiner{arrival: arrival{Host: r.Seed, Timeout: time.Duration(resolve.DefaultTimeout)}, self: seed, api: Servers{r.Seed}.api()}
+	arriving := arrival{Host: r.Seed, Timeout: time.Duration(resolve.DefaultTimeout)}
+	waiting := joiner{arrival: arriving, self: seed, api: Servers{r.Seed}.api()}
 	defer waiting.api.close()
 	if err = waiting.awaitReady(ctx, started); err != nil {
-		err = seed.Explain(ctx, fmt.Errorf("%s has the snapshot, but is not Ready: %w; mend that, and run `pulumi up`", seed.Name, err), seed.unit)
+		err = fmt.Errorf("%s has the snapshot, but is not Ready: %w; mend that, and run `pulumi up`", seed.Name, err)
+		err = seed.Explain(ctx, err, seed.unit)
 	}
 	// Its API works, so what may still ail it is for an ordinary run to mend.
 	return errors.Join(err, r.forget(ctx))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
@@ -15,9 +14,6 @@ import (
 
 //go:embed scripts/trace.sh
 var traceScript shell.Script
-
-// traceTimeout is short, as every run asks.
-const traceTimeout = 20 * time.Second
 
 // Trace is what restores have left on a server.
 type Trace struct {
@@ -36,13 +32,11 @@ func (s Servers) Traces(ctx context.Context) map[string]Trace {
 	traces := map[string]Trace{}
 	var mutex sync.Mutex
 	var group sync.WaitGroup
-	ctx, cancel := context.WithTimeout(ctx, traceTimeout)
-	defer cancel()
 	for _, server := range s {
 		group.Go(func() {
 			session := server.open()
 			defer session.Close()
-			if output, err := session.Try(ctx, asideScript+traceScript, nil); err == nil {
+			if output, err := session.Run(ctx, commandTimeout, asideScript+traceScript, nil); err == nil {
 				mutex.Lock()
 				defer mutex.Unlock()
 				traces[server.Name] = parseTrace(output)

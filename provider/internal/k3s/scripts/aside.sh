@@ -8,7 +8,8 @@ number_in() { cat "$1" 2>/dev/null || echo 0; }
 # cluster_files lists what ties K3s to its cluster, below the working folder. Images, snapshots and volumes do not.
 cluster_files() {
 	local path
-	for path in server/{db/etcd,db/reset-flag,tls,cred,token,agent-token,node-token} agent/*.{crt,key,kubeconfig} agent/etc/*load-balancer.json; do
+	for path in server/{db/etcd,db/reset-flag,tls,cred,token,agent-token,node-token} \
+		agent/*.{crt,key,kubeconfig} agent/etc/*load-balancer.json; do
 		[[ ! -e $path && ! -L $path ]] || echo "$path"
 	done
 }

@@ -6,7 +6,7 @@ if ! reset_is_done; then
 	if [[ ! -e $own/cleared ]]; then
 		set_aside "$intent"
 		(umask 077 && mkdir -p "$aside/$intent")
-		[[ ! -e $join ]] || mv $join "$aside/$intent/join"
+		[[ ! -e $join ]] || mv "$join" "$aside/$intent/join"
 		put "$own/cleared" 600 </dev/null
 		sync "$own"
 	fi
@@ -14,7 +14,8 @@ if ! reset_is_done; then
 	printf %s "${in[join]}" | put "$join" 600
 	# Its exit status says less than the line that it logs.
 	(umask 077 && k3s server --cluster-reset "--cluster-reset-restore-path=$own/snapshot" --etcd-s3=false >"$own/log" 2>&1 9>&-) || true
-	grep -q 'Managed etcd cluster membership has been reset' "$own/log" || fail "K3s refused the snapshot: $(tail -n 15 "$own/log" | cut -c-400)"
+	grep -q 'Managed etcd cluster membership has been reset' "$own/log" ||
+		fail "K3s refused the snapshot: $(tail -n 15 "$own/log" | cut -c-400)"
 	sync --file-system "$data"
 	enter "$intent"
 fi

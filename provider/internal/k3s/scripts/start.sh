@@ -16,8 +16,8 @@ folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml)
 [[ -z $folder || -d $folder ]] || install -d -m 700 "$folder"
 
 own=$(number_in "$epoch") intent=$(number_in "$restore/intent")
-if ((intent > own && intent >= in[epoch])) || [[ $own -gt ${in[epoch]} && -d $data/server/db/etcd ]]; then
-	fail "it holds a restore that this run has passed over, and was not touched; run a plain \`pulumi up\`"
+if ((own > in[epoch] || intent > own && intent >= in[epoch])); then
+	fail "it holds a restore that this run has passed over, and was not touched; run a plain \`pulumi up\`, or the restore again"
 fi
 if ((own != in[epoch])); then
 	systemctl stop "$unit"
