@@ -50,9 +50,6 @@ type K3sClusterArgs struct {
 	Cluster spec.Cluster `json:"cluster"`
 }
 
-// clusterMarker and machineMarker are the kinds of step of which 0.1.0 reads all, for MarkFormat.
-const clusterMarker, machineMarker = "Turn", "Intent"
-
 // NewK3sCluster registers a cluster. It first waits for all that the cluster depends on.
 func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption) (*K3sCluster, error) {
 	component := &K3sCluster{}
@@ -66,7 +63,7 @@ func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts .
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	scope.MarkFormat(clusterMarker)
+	scope.MarkFormat(markers[facts.ClusterToken])
 	if _, err = planned.register(scope, component); err == nil {
 		err = run.guardVMs(scope)
 	}

@@ -67,7 +67,8 @@ func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulu
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	scope.MarkFormat(machineMarker)
+	scope.MarkFormat(markers[facts.MachineToken])
+	scope.Warn(planned.fleet.StrayWarnings())
 	_, err = planned.register(scope, "", func(string) (*step.Scope, *Machine) { return scope, component })
 	return component, err
 }
@@ -97,12 +98,19 @@ func (p *machinesPlan) refuseRemovals() {
 	}
 }
 
-// sayRemovals speaks for the stack, since the group goes with its last machine.
-func (p *machinesPlan) sayRemovals() (err error) {
+// report names removals and strays. It speaks for the stack, since the group goes with its last machine.
+func (p *machinesPlan) report() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.fleet.Applied)) {
-		if _, wanted := p.stack.Machines[name]; !wanted {
+		was := p.fleet.Applied[name]
+		if _, wanted := p.stack.Machines[name]; wanted || was.Slot == nil {
+			continue
+		}
+		if p.fleet.Machine(name, was.Turn.Platform, was.Slot.VMID).Standing == plan.Ours {
 			err = cmp.Or(err, p.ctx.Log.Info(name+": all its disks erased", nil))
 		}
+	}
+	for _, warning := range p.fleet.StrayWarnings() {
+		err = cmp.Or(err, p.ctx.Log.Warn(warning, nil))
 	}
 	return err
 }
@@ -117,7 +125,7 @@ func (p *machinesPlan) registerGroup(clusterKey spec.Secret, opts []pulumi.Resou
 	all, err := p.register(scope, clusterKey, func(name string) (*step.Scope, *Machine) {
 		component := &Machine{}
 		own := scope.Child(facts.MachineToken, name, component)
-		own.MarkMemberFormat(machineMarker, name)
+		own.MarkMemberFormat(markers[facts.MachineToken], name)
 		return own, component
 	})
 	return all, cmp.Or(err, p.ctx.RegisterResourceOutputs(scope.Component, pulumi.Map{}))

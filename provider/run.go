@@ -19,6 +19,10 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
+// markers are the types that hold state's format number, by component. 0.1.0 reads all Turns and Intents, and so refuses
+// these. It may open a stack that has only templates, whose records are as it wrote them.
+var markers = map[string]string{facts.ClusterToken: "Turn", facts.MachineToken: "Intent", facts.TemplateToken: "Format"}
+
 // run is what the plans of one program share.
 type run struct {
 	ctx   *pulumi.Context
@@ -65,6 +69,9 @@ func begin(ctx *pulumi.Context, token, name string, component pulumi.ComponentRe
 	scope, err := r.state.Open(ctx, token, name, component, footprint(token, r.stack), afterTemplates(opts...)...)
 	if err != nil {
 		return nil, nil, err
+	}
+	if scope.Renamed() { // The next run needs the former name even if this one's plan is refused.
+		scope.MarkFormat(markers[token])
 	}
 	r.recent = scope.HasPrerequisites
 	return scope, r, r.connect()

@@ -73,7 +73,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 		component := &K3sCluster{}
 		scope, err := run.resume(facts.ClusterToken, facts.ClusterName, component, cluster.past, after...)
 		if err == nil {
-			scope.MarkFormat(clusterMarker)
+			scope.MarkFormat(markers[facts.ClusterToken])
 			all, err = cluster.register(scope, component)
 		}
 		if err != nil {
@@ -81,7 +81,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 		}
 		maps.Copy(outputs, component.outputs())
 	}
-	if err := machines.sayRemovals(); err != nil {
+	if err := machines.report(); err != nil {
 		return err
 	}
 	if len(machines.nodes) > 0 {

@@ -89,7 +89,7 @@ func (r *run) planTemplate(name string, past *step.Past) *templatePlan {
 
 func (p *templatePlan) register(scope *step.Scope, component *UbuntuTemplate) error {
 	if p.build != nil {
-		scope.MarkFormat("Format")
+		scope.MarkFormat(markers[facts.TemplateToken])
 		scope.Say(p.build.Deeds)
 		scope.UsePlugin(plugin.Settings{Proxmox: p.stack.Proxmox}, p.pin())
 		component.made = p.build.Register(scope)

@@ -122,3 +122,44 @@ func TestVerbs(t *testing.T) {
 		require.False(s, left)
 	})
 }
+
+// TestLimitedRuns has an agent that waits for its server in a roll, and in no other run.
+func TestLimitedRuns(t *testing.T) {
+	const agent = 161
+	s := newStack(t, edits{"cluster.pools.worker.count": 1, "cluster.protect": true})
+	s.up()
+	started := func(s stack) string { return s.shell(agent, "systemctl show --property=InvocationID 'k3s*.service'") }
+
+	s.then("--target and --exclude work after a roll", func(s stack) {
+		s.edit(edits{"cluster.pools.worker.restart": 1})
+		s.up()
+		s.up("--target", s.urnEnding("::cluster-charter"))
+		s.up("--exclude", s.urnEnding(":Turn::cluster-lab-worker-1"))
+	})
+
+	s.then("the server's token is not replaced", func(s stack) {
+		before := s.outputs().ServerToken
+		s.fails(append(slices.Clip(up), "--replace", s.urnEnding("::cluster-server-token")), "cannot be replaced")
+		s.settled()
+		require.Equal(s, before, s.outputs().ServerToken)
+	})
+
+	s.then("--continue-on-error stops a roll at the node that fails", func(s stack) {
+		before := started(s)
+		require.Regexp(s, `InvocationID=\w+`, before)
+		s.edit(edits{"cluster.pools.server.restart": 1, "cluster.pools.worker.restart": 2})
+		revert := s.edit(edits{"cluster.pools.server.waitFor": "false", "cluster.pools.server.readyTimeout": "20s"})
+		s.fails(append(slices.Clip(up), "--continue-on-error"), "lab-server-1")
+		require.Equal(s, before, started(s))
+
+		revert()
+		s.up()
+		require.NotEqual(s, before, started(s))
+	})
+
+	s.then("the cluster's protect holds for its template", func(s stack) {
+		before := s.urns()
+		s.fails(append(slices.Clip(destroy), "--continue-on-error"), "protect")
+		require.Equal(s, before, s.urns())
+	})
+}

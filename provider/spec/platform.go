@@ -38,7 +38,7 @@ type Login struct {
 type ExistingMachine struct {
 	// The name or address that SSH reaches it at.
 	Address string `json:"address"`
-	// Its public host key. Default: the one that it shows on first contact.
+	// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 	HostKey string `json:"hostKey,omitempty"`
 	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
 	NodeIP string `json:"nodeIp,omitempty"`

@@ -69,7 +69,7 @@ func RecallMachines(shared, past *step.Past, stack spec.Stack) (*Fleet, error) {
 
 // MachinesKey is the key that earlier runs made machines with.
 func MachinesKey(shared *step.Past) spec.Secret {
-	return shell.DeriveKey(string(step.LastPassword(shared, KeySeed)))
+	return cmp.Or(machine.Key(shared), shell.DeriveKey(string(step.LastPassword(shared, KeySeed))))
 }
 
 // RecallGroup reads the past of the machines of a stack file.

@@ -37,15 +37,28 @@ func (s State) checkFormat() error {
 // step that 0.1.0 reads all of. That release cannot read a want that is a number, and so stops before it plans.
 //
 // It also stores the component's former names while children bear them, as a run may stop halfway through a rename.
-func (s *Scope) MarkFormat(kind string) { s.markFormat(kind, formatName) }
+// A second call does nothing.
+func (s *Scope) MarkFormat(kind string) {
+	if !s.marked {
+		s.marked = true
+		s.markFormat(kind, formatName)
+	}
+}
+
+// Renamed says whether any child bears a former name of the component.
+func (s *Scope) Renamed() bool { return len(s.formerNames()) > 0 }
+
+func (s *Scope) formerNames() []string {
+	return slices.DeleteFunc(slices.Clone(s.past.names), func(name string) bool { return name == s.name })
+}
 
 // MarkMemberFormat is MarkFormat for one machine of a group.
 func (s *Scope) MarkMemberFormat(kind, name string) { s.markFormat(kind, name+formatSuffix) }
 
 func (s *Scope) markFormat(kind, name string) {
 	outputs := pulumi.Map{"want": pulumi.Int(Format)}
-	if former := slices.DeleteFunc(slices.Clone(s.past.names), func(name string) bool { return name == s.name }); len(former) > 0 {
-		outputs["formerly"] = pulumi.ToStringArray(former)
+	if s.Renamed() {
+		outputs["formerly"] = pulumi.ToStringArray(s.formerNames())
 	}
 	marker := &pulumi.ResourceState{}
 	err := s.Ctx.RegisterComponentResource(module+kind, s.Name(name), marker, s.Options()...)

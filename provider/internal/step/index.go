@@ -143,16 +143,19 @@ func (x *index) past(names ...string) *Past {
 
 func (p *Past) add(urn resource.URN, outputs any, prefix string, misnamed bool) {
 	key := keyOf(string(urn.Type()), urn.Name(), prefix)
-	if _, taken := p.outputs[key.token][key.name]; taken || isFormat(urn) {
+	if _, taken := p.outputs[key.token][key.name]; taken {
+		return
+	}
+	if misnamed {
+		p.misnamed[key] = urn.Name()
+	}
+	if isFormat(urn) {
 		return
 	}
 	if p.outputs[key.token] == nil {
 		p.outputs[key.token] = map[string]any{}
 	}
 	p.outputs[key.token][key.name] = outputs
-	if misnamed {
-		p.misnamed[key] = urn.Name()
-	}
 	if !slices.Contains(p.names, prefix) {
 		p.names = append(p.names, prefix)
 	}

@@ -101,6 +101,15 @@ func TestAnInterruptedRenameIsFinished(t *testing.T) {
 		later.add(cluster+"$"+child.token, "core"+child.name, later[old].Outputs.(object))
 		delete(later, old)
 	}
+	early := halfway().add(cluster+"$"+module+"Turn", "main-"+formatName, object{"want": float64(Format)})
+	e, _, err := open(early, nil, "pve1", 151)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"main-" + formatName}, e.aliases("core-"+formatName))
+
+	_, scope, err := open(later, nil, "pve1", 351)
+	require.NoError(t, err)
+	assertPast(t, scope.Past(), "a", "id")
+
 	for name, state := range map[string]State{"only the component is renamed": halfway(), "some children are": later} {
 		e, scope, err := open(state, nil, "pve1", 151)
 		require.NoError(t, err, name)

@@ -26,6 +26,7 @@ type Scope struct {
 	// past is empty until Resume, which also sets the options that every child gets.
 	past      *Past
 	inherited []pulumi.ResourceOption
+	marked    bool
 	// outer is the scope that this one is a Child of.
 	outer *Scope
 	kept  []pulumi.Resource
