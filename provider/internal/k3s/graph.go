@@ -87,7 +87,7 @@ func (g *Graph) Register() Result {
 	servers, leavers := g.serversAfter(all), g.leavers()
 	rostered := roster.Register(g.Scope, "roster", want, pulumix.Apply(servers, func(servers Servers) rosterUsing {
 		return rosterUsing{Servers: servers, Nodes: all, Leavers: leavers, Away: away, KubeVIP: g.KubeVIP, Address: g.Cluster.API.VIP}
-	}), g.after(all))
+	}), step.After(g.membersOf(all)...))
 
 	access := kubeconfigWant{Name: g.Cluster.Name, Endpoint: g.endpoint(), Rolls: map[string]int{}, Epoch: g.Plan.Charter.Epoch}
 	for _, n := range g.Plan.Nodes {
@@ -113,7 +113,7 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	// A node that is in nobody's way is made side by side with the others, and waits only to join.
 	using, order := pulumix.Val(turnUsing{}), []pulumi.ResourceOption{step.After(chartered)}
 	if n.Was.Born() && n.Busy() {
-		order = append(order, g.after(n.After))
+		order = append(order, g.behind(n.After))
 	}
 	if n.GoesDown() && g.Plan.Founded && !slices.Contains(g.Plan.Evicted(), n.Name) {
 		leaving := g.departure(n.Name, n.Health, n.Pool, n.Fresh())
@@ -127,11 +127,11 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	if n.Turn.Setup.Number > 0 { // Once a node has had a setup, it keeps the step that takes that back.
 		login := pulumix.Apply(machine, func(h Host) shell.Host { return h.Host })
 		outfit := guest.Outfit{Uploads: g.Uploads[n.Name], Proxy: resolve.NodeEnvironment(g.Cluster)}
-		var behind []string
+		var earlier []string
 		if n.SetsUp() {
-			behind = n.After
+			earlier = n.After
 		}
-		ready = append(ready, guest.Setup(g.Scope, n, login, outfit, g.after(behind)).Resource)
+		ready = append(ready, guest.Setup(g.Scope, n, login, outfit, g.behind(earlier)).Resource)
 	}
 	ready = append(ready, g.install(n, host, machine, step.After(ready...)))
 	if g.Plan.Adopts && n.IsServer() {
@@ -153,16 +153,20 @@ func (g *Graph) node(n *plan.Node, chartered pulumi.Resource) {
 	g.members[n.Name] = member.Register(g.Scope, n.Name, n.Member, pulumix.Apply2(machine, servers, func(host Host, servers Servers) arrival {
 		arriving.Host, arriving.Servers = host, servers
 		return arriving
-	}), step.After(ready...), g.after(n.After)).Resource
+	}), step.After(ready...), g.behind(n.After)).Resource
 	g.hosts[n.Name], g.booted[n.Name] = machine, booted
 }
 
-func (g *Graph) after(names []string) pulumi.ResourceOption {
-	var members []pulumi.Resource
+// behind waits for other nodes, in an order that the next run may not have.
+func (g *Graph) behind(names []string) pulumi.ResourceOption {
+	return g.Scope.Behind(g.membersOf(names)...)
+}
+
+func (g *Graph) membersOf(names []string) (members []pulumi.Resource) {
 	for _, name := range names {
 		members = append(members, g.members[name])
 	}
-	return step.After(members...)
+	return members
 }
 
 // survivors are the servers in service when the run begins: the healthy first, and those that will go last.
@@ -203,7 +207,7 @@ func (g *Graph) serversAfter(names []string) pulumix.Output[Servers] {
 			servers = pulumix.Apply2(servers, g.hosts[n.Name], Servers.with)
 		}
 	}
-	return servers
+	return step.Detach(servers)
 }
 
 func (g *Graph) departure(name string, health plan.Health, pool spec.Pool, retire bool) departure {
