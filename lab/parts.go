@@ -57,7 +57,10 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 	}
 	if !options.Bare {
 		targets = append(targets,
-			target{&p.today.program, productPrograms[0]}, target{&p.today.plugin, productPrograms[1]}, target{&p.today.cli, productPrograms[2]})
+			target{&p.today.program, productPrograms[0]},
+			target{&p.today.plugin, productPrograms[1]},
+			target{&p.today.cli, productPrograms[2]},
+		)
 	}
 	err = tools.Together(ctx,
 		func(ctx context.Context) (err error) {

@@ -19,7 +19,9 @@ import (
 const oldServer, oldAgent, oldHost, oldMachine = 151, 161, 81, 171
 
 // oldData has a file of each guest that only its removal may take: on a data disk, or among K3s's local volumes.
-var oldData = map[int]string{oldAgent: "/srv/data/precious", oldMachine: "/srv/data/precious", oldHost: "/var/lib/rancher/k3s/storage/precious"}
+var oldData = map[int]string{
+	oldAgent: "/srv/data/precious", oldMachine: "/srv/data/precious", oldHost: "/var/lib/rancher/k3s/storage/precious",
+}
 
 // newOldStack brings a stack up with 0.1.0's own binaries.
 func newOldStack(t *testing.T) stack {
@@ -57,7 +59,8 @@ func (s stack) affects(want effects, do func()) {
 	s.Helper()
 	prints := func() map[int]fingerprint {
 		all := s.prints()
-		all[oldHost] = fingerprint{boot: s.bootID(oldHost), process: s.shell(oldHost, "systemctl show --value --property=InvocationID k3s-agent")}
+		process := s.shell(oldHost, "systemctl show --value --property=InvocationID k3s-agent")
+		all[oldHost] = fingerprint{boot: s.bootID(oldHost), process: process}
 		return all
 	}
 	before := prints()

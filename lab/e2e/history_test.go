@@ -1,0 +1,185 @@
+//go:build soak
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	histories    = flag.Int("histories", 30, "how many seeds TestHistories runs, five to a cluster")
+	firstHistory = flag.Int("first-history", 1, "the first of those seeds")
+)
+
+const (
+	historiesToACluster = 5
+	// The agent and the plain machine have a data disk. The spare agent comes and goes.
+	diskAgent, spareAgent, diskMachine = 161, 162, 171
+)
+
+// TestHistories takes a cluster through edits, Pulumi's verbs and kills, as a seed mixes them. After each history a plain up
+// must converge on the same cluster with all its data, or refuse with a way out that does.
+func TestHistories(t *testing.T) {
+	t.Parallel()
+	end := *firstHistory + *histories
+	for first := *firstHistory; first < end; first += historiesToACluster {
+		t.Run(fmt.Sprint("cluster ", first), func(t *testing.T) {
+			disks := object{"data": object{"size": "1GiB", "mount": "/srv/data"}}
+			s := newStack(t, edits{
+				"proxmox.hosts": list{"pve1"}, "cluster.pools.server.count": 3, "cluster.pools.worker.count": 1,
+				"cluster.pools.worker.disks": disks,
+				"machines.web":               object{"vmId": diskMachine, "address": addressOf(diskMachine), "readyTimeout": "3m", "disks": disks},
+			})
+			pristine := s.PVE.Snapshot()
+			s.create()
+			h := &history{cluster: s.clusterUID(), memory: map[int]int{}}
+			for _, id := range []int{diskAgent, diskMachine} {
+				s.shell(id, "touch /srv/data/precious")
+			}
+			for seed := first; seed < min(first+historiesToACluster, end); seed++ {
+				s.then(fmt.Sprint("seed ", seed), func(s stack) { h.run(s, seed) })
+			}
+			s.pulumi(destroy...)
+			require.Equal(t, pristine, s.PVE.Snapshot())
+		})
+	}
+}
+
+func (s stack) clusterUID() string {
+	return s.kubectl("get", "namespace/kube-system", "--output=jsonpath={.metadata.uid}")
+}
+
+// history knows what the user has asked of one cluster.
+type history struct {
+	stack
+	random *rand.Rand
+
+	cluster string
+	// states are the exports from before each earlier step.
+	states []string
+	// counter rises with each edit, and so is above every rebuild and restart that was applied.
+	counter int
+	spare   bool
+	memory  map[int]int
+
+	// rebuilds must have a new boot disk once this history has converged, and dispensable may have.
+	rebuilds, dispensable map[int]bool
+	// untouched says that this history has run nothing yet, so that all servers are up.
+	untouched bool
+}
+
+func (h *history) run(s stack, seed int) {
+	h.stack, h.random = s, rand.New(rand.NewPCG(uint64(seed), 0))
+	h.rebuilds, h.dispensable, h.untouched = map[int]bool{}, map[int]bool{}, true
+	marked := slices.Sorted(maps.Keys(s.running()))
+	for _, id := range marked {
+		s.shell(id, "touch /precious")
+	}
+
+	s.probe(func(id int) bool { return slices.Contains(marked, id) }, func() {
+		for range 2 + h.random.IntN(2) {
+			h.states = append(h.states, h.export())
+			for range h.random.IntN(3) {
+				h.editSomething()
+			}
+			historySteps[h.random.IntN(len(historySteps))](h)
+			h.untouched = false
+		}
+		h.converge()
+	})
+
+	require.Len(s, s.prints(), len(s.whole().Nodes)+1, "stray VMs")
+	s.settled()
+	require.Equal(s, h.cluster, s.clusterUID(), "it is another cluster")
+	require.Equal(s, h.spare, s.Guests.Running(spareAgent), "the spare agent")
+	for _, id := range []int{diskAgent, diskMachine} {
+		s.shell(id, "test -e /srv/data/precious")
+	}
+	for _, id := range marked {
+		if !h.dispensable[id] {
+			kept := s.shell(id, "test -e /precious && echo kept || true") == "kept"
+			require.Equal(s, !h.rebuilds[id], kept, "whether VM %d has kept its boot disk", id)
+		}
+	}
+	for id, memory := range h.memory {
+		require.Equal(s, fmt.Sprint(memory), s.vm(id).Config["memory"], "the memory of VM %d", id)
+	}
+}
+
+// keyOf is where the stack file has one VM's own settings.
+func keyOf(vmID int) string {
+	switch {
+	case vmID == diskMachine:
+		return "machines.web"
+	case vmID <= lastServer:
+		return fmt.Sprint("cluster.nodes.lab-server-", vmID-150)
+	}
+	return fmt.Sprint("cluster.nodes.lab-worker-", vmID-160)
+}
+
+func (h *history) editSomething() {
+	h.counter++
+	id := []int{151, 152, 153, diskAgent, diskMachine}[h.random.IntN(5)]
+	switch kind := h.random.IntN(5); {
+	case kind == 0:
+		h.rebuilds[id] = true
+		h.set(edits{keyOf(id) + ".rebuild": h.counter})
+	case kind == 1:
+		h.declareSpare(!h.spare)
+	case kind == 2:
+		h.set(edits{"cluster.pools.worker.labels": object{"edit": fmt.Sprint("number-", h.counter)}})
+	case kind == 3 && id != diskMachine:
+		h.set(edits{keyOf(id) + ".restart": h.counter})
+	default:
+		h.memory[id] = 4096 + 64*h.counter
+		h.set(edits{keyOf(id) + ".memory": h.memory[id]})
+	}
+}
+
+func (h *history) declareSpare(spare bool) {
+	h.spare, h.dispensable[spareAgent] = spare, true
+	h.set(edits{"cluster.pools.worker.count": map[bool]int{false: 1, true: 2}[spare]})
+}
+
+func (h *history) set(changes edits) (revert func()) {
+	h.Log("edit", changes)
+	return h.edit(changes)
+}
+
+// try runs Pulumi, which may fail, and logs the command and its errors.
+func (h *history) try(args ...string) (output string, err error) {
+	h.Helper()
+	h.Log("$ pulumi", strings.Join(args, " "))
+	output, err = h.tryPulumi(args...)
+	if _, diagnostics, found := strings.Cut(output, "Diagnostics:"); found {
+		h.Logf("%v%s", err, diagnostics)
+	} else if err != nil {
+		h.Log(output)
+	}
+	require.NotContains(h, output, "Duplicate resource URN")
+	require.NotContains(h, output, "panic:")
+	return output, err
+}
+
+// converge runs a plain up, and does what it advises.
+func (h *history) converge() {
+	output, err := h.try(up...)
+	require.NoError(h, err, "a plain up neither converges nor names a way out that this test knows:\n%s", output)
+
+	// An older state has never heard of an agent that has since left the stack file.
+	if _, exists := h.PVE.VM(spareAgent); exists && !h.spare {
+		h.says(output, "lab-worker-2")
+		for _, spare := range []bool{true, false} {
+			h.declareSpare(spare)
+			h.up()
+		}
+	}
+}

@@ -1,0 +1,83 @@
+//go:build soak
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
+)
+
+func TestUpgradeKilled(t *testing.T) {
+	s := newOldStack(t)
+	scripts := s.installScripts()
+	require.NoError(t, s.Upgrade())
+	s.affects(effects{}, func() {
+		// Each run gets a little further than the one before it.
+		for i, at := range []string{`(proxk3s):`, `:Charter (\S+) updating`, `:Claim (cluster-\S+) updating`, `:Tenancy (\S+) updating`} {
+			reached := nth(1, at)
+			run := s.cutShort(cut{at: reached, last: reached, way: []way{powerCut, kill}[i%2]}, up...)
+			if !run.reached && i > 0 {
+				s.Log("an earlier run got past", at)
+				require.NoError(s, run.err, run.output)
+				continue
+			}
+			require.True(s, run.reached, run.output)
+			require.Error(s, run.err, run.output)
+		}
+		s.up()
+	})
+	s.upgraded()
+	require.Equal(t, scripts, s.installScripts())
+
+	s.then("an old VM is rebuilt with the privileges that 0.1.0 asked for, and keeps its data disk", func(s stack) {
+		s.edit(edits{"cluster.pools.worker.rebuild": 2})
+		s.affects(effects{oldAgent: rebuilt}, func() { s.says(s.up(), "erased") })
+		s.whole()
+		s.settled()
+	})
+}
+
+// destroysOld requires that destroy leaves nothing on Proxmox, and only its volumes on the existing host.
+func (s stack) destroysOld() {
+	s.Helper()
+	s.pulumi(destroy...)
+	require.Equal(s, pve.Snapshot(""), s.PVE.Snapshot())
+	require.Equal(s, "precious", s.shell(oldHost, "test ! -e /usr/local/bin/k3s; test ! -e /var/lib/proxk3s; cat "+oldData[oldHost]))
+}
+
+func TestUpgradeBeginsWithDestroy(t *testing.T) {
+	s := newOldStack(t)
+	require.NoError(t, s.Upgrade())
+	s.destroysOld()
+}
+
+// The machines have only their marks then, and state has lost the records that they have booted.
+func TestUpgradeAfterFailedDestroy(t *testing.T) {
+	s := newOldStack(t)
+	cluster := s.clusterUID()
+	s.shell(oldServer, "touch /precious")
+	// A host that does not answer is dropped from state, and keeps its K3s.
+	s.shell(oldHost, "systemctl mask --now ssh.service ssh.socket")
+	privileges := func(verb string) {
+		_, err := s.PVE.Pveum("acl", verb, "/vms", "--users", "proxk3s@pve", "--roles", "Proxk3sVMs")
+		require.NoError(s, err)
+	}
+	_, err := s.PVE.Pveum("acl", "modify", "/vms", "--users", "proxk3s@pve", "--roles", "PVEAuditor")
+	require.NoError(s, err)
+	privileges("delete")
+	s.fails(slices.Concat(destroy, []string{"--continue-on-error"}), "Permission check failed")
+	privileges("modify")
+	s.shell(oldHost, "systemctl unmask ssh.service ssh.socket; systemctl start ssh")
+
+	require.NoError(t, s.Upgrade())
+	s.up()
+	s.whole()
+	s.settled()
+	s.hasOldData()
+	s.shell(oldServer, "test -e /precious")
+	require.Equal(t, cluster, s.clusterUID())
+}
