@@ -38,6 +38,20 @@ func TestRebuildingFromEverySource(t *testing.T) {
 		return s.vm(171).Config
 	}
 
+	s.then("the VMID for the new disk must be the token's to use", func(s stack) {
+		s.stranger(donorOf171)
+		s.refuses(edits{"machines.db.rebuild": 1}, "the VMID of VM 850000171 stranger on pve2", "qm clone 850000171 NEWID --full")
+		s.byHand("POST", donorOf171, "/clone", pve.Params{"newid": "100", "full": "1"})
+		s.deleteVM(donorOf171)
+		require.Equal(s, 1, s.volumesOf(100))
+
+		_, err := s.PVE.PveumScript("pveum acl modify /vms/850000171 --users proxk3s@pve --roles PVEAuditor")
+		require.NoError(s, err)
+		s.refuses(edits{"machines.db.rebuild": 1}, "this login lacks VM.Allocate, VM.Config.Disk on /vms/850000171")
+		_, err = s.PVE.PveumScript("pveum acl modify /vms/850000171 --users proxk3s@pve --roles Proxk3sVMs")
+		require.NoError(s, err)
+	})
+
 	s.then("a template on another host, to a storage that cannot rename a volume", func(s stack) {
 		s.PVE.Inject(pve.Fault{Path: "/nodes/*/qemu/*/move_disk", Error: "Storage does not support moving of this disk to another VM"})
 		require.NotContains(s, rebuild(s, nil, 3), "scsi30")

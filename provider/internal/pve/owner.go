@@ -128,7 +128,8 @@ func (c *Client) LookPatiently(ctx context.Context, inventory *Inventory, title 
 }
 
 func (h Holding) locked() error {
-	return fmt.Errorf("%s is locked (%s); wait for its task, or if none runs, run `qm unlock %d` there", h.Occupant(), h.Config["lock"], h.VM.ID)
+	return fmt.Errorf("%s is locked (%s); wait for its task, or if none runs, run `qm unlock %d` there",
+		h.Occupant(), h.Config["lock"], h.VM.ID)
 }
 
 // Settle is Look once no task holds the VM's lock, be it a backup or a clone that an interrupted run left going.
@@ -163,7 +164,8 @@ func (h Holding) Obstacle(title Title) error {
 	case h.Standing == Offline:
 		return fmt.Errorf("VM %d is on %s, which is offline; bring that host back", title.VMID, h.VM.Host)
 	case h.Hidden:
-		return fmt.Errorf("VM %d exists, but this login may not see whose it is; grant it VM.Audit on /vms/%[1]d, as in docs/proxmox.md", title.VMID)
+		return fmt.Errorf("VM %d exists, but this login may not see whose it is; "+
+			"grant it VM.Audit on /vms/%[1]d, as in docs/proxmox.md", title.VMID)
 	}
 	return fmt.Errorf("%s is not this stack's, and was not touched; run `pulumi up` again, which says what to do", h.Occupant())
 }

@@ -155,8 +155,8 @@ func refit(ctx context.Context, o own, was, want plan.Hardware) (err error) {
 // relist changes how Proxmox files a VM. Tags that were added by hand stay.
 func relist(ctx context.Context, held pve.Holding, was, want plan.Listing) error {
 	has := strings.FieldsFunc(held.Config["tags"], func(r rune) bool { return strings.ContainsRune(";, ", r) })
-	tags := slices.DeleteFunc(slices.Clone(has), func(tag string) bool { return slices.Contains(was.Tags, tag) || slices.Contains(want.Tags, tag) })
-	tags = append(tags, want.Tags...)
+	declared := func(tag string) bool { return slices.Contains(was.Tags, tag) || slices.Contains(want.Tags, tag) }
+	tags := append(slices.DeleteFunc(slices.Clone(has), declared), want.Tags...)
 	slices.Sort(has)
 	slices.Sort(tags)
 	if !slices.Equal(has, tags) || (held.Config["onboot"] == "1") != want.OnBoot {

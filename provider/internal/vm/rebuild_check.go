@@ -60,8 +60,9 @@ func checkRebuild(ctx context.Context, o own, source Source) error {
 		return err
 	}
 	if len(snapshots) > 0 {
-		return fmt.Errorf("its VM's snapshots hold its boot disk: %s; save each with `qm clone %d NEWID --full --snapname NAME`, "+
-			"and then run `qm delsnapshot %[2]d NAME`", strings.Join(snapshots, ", "), o.VM.ID)
+		return fmt.Errorf("its VM's snapshots hold its boot disk: %s; put rebuild back, or save each with "+
+			"`qm clone %d NEWID --full --snapname NAME`, and once that has worked run `qm delsnapshot %[2]d NAME`",
+			strings.Join(snapshots, ", "), o.VM.ID)
 	}
 	return checkSlots(o, source)
 }
