@@ -44,7 +44,7 @@ type claimUsing struct {
 	// Creates says that a VM is made next, so that the VMID has to be free.
 	Creates bool `json:"creates,omitempty"`
 	// Erases says that the plan found a boot disk to erase.
-	Erases bool `json:"erases,omitempty"`
+	Erases  bool         `json:"erases,omitempty"`
 	Fresh   bool         `json:"fresh,omitempty"`
 	Erasure plan.Erasure `json:"erasure,omitempty"`
 	HostKey string       `json:"hostKey,omitempty"`
