@@ -75,14 +75,22 @@ func TestFailures(t *testing.T) {
 		s.refuses(edits{"cluster.nodes.lab-worker-1.rebuild": 1}, "lab-worker-1 cannot be changed or rebuilt while its host pve1 is offline")
 		s.refuses(edits{"cluster.pools.server.skip": list{2}}, "lab-server-2 cannot join, leave or restart while lab-server-1 is down")
 
-		output := s.change(edits{
+		s.change(edits{
 			"cluster.pools.server.count": 4, "cluster.pools.server.skip": list{1}, "cluster.pools.worker.count": 3, "cluster.pools.worker.skip": list{1},
-		}, effects{154: added, 163: added}, "lab-server-1: remove from the cluster, VM 151 on pve1 is left behind")
-		s.says(output, "qm shutdown 151", "qm shutdown 161")
+		}, effects{154: added, 163: added}, "lab-server-1: remove from the cluster, disk erased once pve1 is back")
+	})
 
+	s.then("its nodes cannot rejoin when it is back, and their removal is finished", func(s stack) {
 		require.NoError(s, s.PVE.SetOnline("pve1", true))
-		s.deleteVM(151)
-		s.deleteVM(161)
+		for _, id := range []int{151, 161} {
+			s.shell(id, `timeout 180 sh -c 'until journalctl --boot --unit="k3s*" | grep -q .; do sleep 0.5; done'`)
+		}
+		s.shell(161, `timeout 180 sh -c 'until journalctl --boot --unit=k3s-agent | grep -q "was removed from its stack"; do sleep 0.5; done'`)
+		s.says(s.shell(152, "ip route get 10.99.0.51 2>&1 || true"), "Permission denied")
+		s.whole()
+
+		s.change(nil, effects{151: removed, 161: removed}, "lab-server-1: remove from the cluster, disk erased")
+		require.Empty(s, s.shell(154, "ip route show type prohibit")+s.kubectl("get", "validatingadmissionpolicies", "--output=name"))
 	})
 
 	s.then("a dead agent is removed", func(s stack) {

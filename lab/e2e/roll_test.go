@@ -39,6 +39,25 @@ spec:
       nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [lab-worker-2]}]}]
 `
 
+// longhorn is as much of Longhorn's definition of a volume as it takes to store a degraded one.
+const longhorn = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: volumes.longhorn.io}
+spec:
+  group: longhorn.io
+  scope: Namespaced
+  names: {kind: Volume, plural: volumes}
+  versions: [{name: v1beta2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`
+
+const degraded = `
+apiVersion: longhorn.io/v1beta2
+kind: Volume
+metadata: {name: photos}
+status: {robustness: degraded}
+`
+
 func TestRollingServers(t *testing.T) {
 	s := newStack(t, edits{"cluster.pools.server.count": 3})
 	s.then("create", stack.create)
@@ -58,6 +77,22 @@ func TestRollingServers(t *testing.T) {
 		defer s.edit(edits{"cluster.version": "v1.35.7+k3s1", "cluster.pools.worker.version": nil})()
 		s.fails(up, "without which no node is touched", "K3s saved no snapshot")
 		require.Equal(s, "v1.34.3+k3s1", version(s, 151))
+	})
+
+	s.then("a minor upgrade that fails on the first server is undone by rebuilding that", func(s stack) {
+		revert := s.edit(edits{
+			"cluster.version": "v1.35.7+k3s1", "cluster.pools.server.readyTimeout": "10s", "cluster.config": object{"kube-apiserver-arg": "no-such-flag=1"},
+		})
+		s.fails(up, "lab-server-1: waiting to be Ready")
+		revert()
+		s.refuses(nil, "lab-server-1 has v1.35.7+k3s1 already", "rebuild or remove that one")
+		s.change(edits{"cluster.nodes.lab-server-1.rebuild": 1}, effects{151: rebuilt})
+	})
+
+	s.then("a node that something else upgraded is not taken back", func(s stack) {
+		s.shell(162, `curl -fsS -o /k3s http://10.99.0.1:8080/k3s/v1.34.5%2Bk3s1/k3s && install /k3s /usr/local/bin/k3s.new && mv /usr/local/bin/k3s{.new,}`)
+		_, key := s.newKey()
+		s.refuses(edits{"cluster.ssh.authorizedKeys": list{key}}, "lab-worker-2 has v1.34.5+k3s1", "declare v1.34.5+k3s1")
 	})
 
 	s.then("a newer K3s for the cluster", func(s stack) {
@@ -100,6 +135,16 @@ func TestRollingServers(t *testing.T) {
 		s.inOrder(output, "Member cluster-lab-server-3 updated", "draining lab-server-1")
 		require.NotContains(s, s.shell(151, "cat /etc/rancher/k3s/config.yaml"), "by-hand")
 		require.NotEqual(s, before, s.outputs().Kubeconfig)
+	})
+
+	s.then("a setup goes server by server, and stops at the first failure", func(s stack) {
+		const script = `touch /tmp/ran; [[ $(hostname) != lab-server-2 ]]; systemctl restart k3s`
+		s.witness(effects{151: restarted}, func() {
+			defer s.edit(edits{"cluster.pools.server.setup": script})()
+			s.inOrder(s.fails(up, "lab-server-2: setting up"), "Member cluster-lab-server-1 updated", "Setup cluster-lab-server-2 creating")
+		})
+		require.Empty(s, s.shell(153, "find /tmp -name ran"))
+		s.change(nil, effects{})
 	})
 
 	s.then("a server that does not come back stops the roll, until the edit is reverted", func(s stack) {
@@ -155,7 +200,8 @@ func TestRollingAgents(t *testing.T) {
 		s.edit(edits{"cluster.pools.worker.drainTimeout": "6s"})
 		s.witness(effects{}, func() {
 			defer s.edit(edits{"cluster.pools.worker.skip": list{1}})()
-			s.fails(up, "lab-worker-1: draining: not done within 6s", `"pinned"`, "PROXK3S_FORCE_DRAIN=lab-worker-1")
+			s.fails(up, "draining lab-worker-1 deletes default/pinned, which no controller brings back", "lab-worker-1: draining: not done within 6s",
+				`"pinned"`, "PROXK3S_FORCE_DRAIN=lab-worker-1")
 		})
 		s.change(nil, effects{})
 		s.with("PROXK3S_FORCE_DRAIN=lab-worker-1").change(edits{"cluster.nodes.lab-worker-1.restart": 1, "cluster.pools.worker.drainTimeout": nil}, effects{161: restarted})
@@ -167,6 +213,16 @@ func TestRollingAgents(t *testing.T) {
 		s.apply(localVolume)
 		s.refuses(edits{"cluster.pools.worker.count": 1}, "erasing lab-worker-2 would erase the local volumes of default/database")
 		s.refuses(edits{"cluster.pools.worker.rebuild": 1}, "PROXK3S_ERASE_VOLUMES=lab-worker-2")
+
+		s.apply(longhorn)
+		s.kubectl("wait", "--for=condition=Established", "crd/volumes.longhorn.io")
+		s.apply(degraded)
+		s.witness(effects{}, func() {
+			defer s.edit(edits{"cluster.nodes.lab-worker-1.rebuild": 1, "cluster.pools.worker.readyTimeout": "3s"})()
+			s.fails(up, "lab-worker-1 stays in service, as it may hold the last replica", "default/photos is degraded")
+		})
+		s.kubectl("patch", "volumes.longhorn.io/photos", "--type=merge", `--patch={"status": {"robustness": "healthy"}}`)
+
 		output := s.with("PROXK3S_ERASE_VOLUMES=lab-worker-2").change(edits{"cluster.pools.worker.rebuild": 1}, effects{161: rebuilt, 162: rebuilt},
 			"lab-worker-2: drain, disk erased")
 		s.inOrder(output, "Member cluster-lab-worker-1 updated", "draining lab-worker-2")

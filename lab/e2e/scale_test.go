@@ -90,7 +90,9 @@ func TestGrowingAndShrinking(t *testing.T) {
 	})
 
 	s.then("the founding server is rebuilt", func(s stack) {
-		s.change(edits{"cluster.nodes.lab-server-1.rebuild": 1}, effects{151: rebuilt}, "lab-server-1: drain, disk erased, create VM 151 on pve1, join as server")
+		s.change(edits{"cluster.nodes.lab-server-1.rebuild": 1}, effects{151: rebuilt}, "lab-server-1: drain, disk erased, new clone of ubuntu, join as server")
+		s.change(edits{"cluster.nodes": nil}, effects{})
+		s.change(edits{"cluster.nodes.lab-server-1.rebuild": 1}, effects{}, "1 counts as applied; 2 would erase its boot disk")
 		s.change(edits{"cluster.nodes": nil}, effects{})
 	})
 
@@ -98,6 +100,7 @@ func TestGrowingAndShrinking(t *testing.T) {
 		output := s.change(edits{"cluster.pools.server.skip": list{1, 2}}, effects{151: removed, 152: removed}, "etcd: snapshot first")
 		s.inOrder(output, "taking lab-server-1 out of etcd", "deleting Node lab-server-1", "taking lab-server-2 out of etcd")
 		require.Equal(s, "https://10.99.0.53:6443", s.outputs().APIEndpoint)
+		s.says(s.shell(153, "ls /var/lib/rancher/k3s/server/db/snapshots"), "proxk3s-lab-server-2-")
 
 		// The agent joined through a server that is gone.
 		s.shell(161, "timeout 120 systemctl restart k3s-agent")
