@@ -115,6 +115,15 @@ func (s stack) byHand(method string, vmID int, path string, params pve.Params) {
 
 func (s stack) powerOff(vmID int) { s.byHand("POST", vmID, "/status/stop", nil) }
 
+// await waits until a script passes in a guest, which may be yet to start.
+func (s stack) await(vmID int, script string) {
+	s.Helper()
+	s.eventually(script, func() bool {
+		_, err := s.Guests.Shell(s.Context(), vmID, script)
+		return err == nil
+	})
+}
+
 func (s stack) deleteVM(vmID int) {
 	s.powerOff(vmID)
 	s.byHand("DELETE", vmID, "", nil)

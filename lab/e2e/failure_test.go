@@ -60,7 +60,7 @@ func TestFailures(t *testing.T) {
 			s.eventually("the API answers", answers(s))
 		})
 		for _, id := range []int{151, 152, 153, 161, 162} {
-			s.shell(id, `timeout 180 sh -c 'until systemctl is-active --quiet k3s k3s-agent; do sleep 0.5; done'`)
+			s.await(id, "systemctl is-active k3s k3s-agent")
 		}
 		s.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=3m")
 		s.kubectl("rollout", "status", "deployment/web", "--timeout=3m")
@@ -82,10 +82,8 @@ func TestFailures(t *testing.T) {
 
 	s.then("its nodes cannot rejoin when it is back, and their removal is finished", func(s stack) {
 		require.NoError(s, s.PVE.SetOnline("pve1", true))
-		for _, id := range []int{151, 161} {
-			s.shell(id, `timeout 180 sh -c 'until journalctl --boot --unit="k3s*" | grep -q .; do sleep 0.5; done'`)
-		}
-		s.shell(161, `timeout 180 sh -c 'until journalctl --boot --unit=k3s-agent | grep -q "was removed from its stack"; do sleep 0.5; done'`)
+		s.await(151, "journalctl --boot --unit=k3s --quiet | grep .")
+		s.await(161, "journalctl --boot --unit=k3s-agent | grep 'was removed from its stack'")
 		s.says(s.shell(152, "ip route get 10.99.0.51 2>&1 || true"), "Permission denied")
 		s.whole()
 

@@ -37,7 +37,7 @@ func TestMishaps(t *testing.T) {
 		s.powerOff(151)
 		s.refuses(nil, "lab-server-1 does not answer over SSH and may hold this cluster's data, so no new cluster is founded; start it")
 		s.byHand("POST", 151, "/status/start", nil)
-		s.shell(151, `timeout 180 sh -c 'until systemctl is-active --quiet k3s; do sleep 0.5; done'`)
+		s.await(151, "systemctl is-active k3s")
 		s.touches(nil, effects{})
 		same(s)
 	})
