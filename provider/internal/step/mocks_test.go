@@ -17,6 +17,8 @@ type engine struct {
 	outputs map[string]object
 	// hold, if set, runs before a resource is registered.
 	hold func(name string)
+	// failure, if set, is what each registration ends with.
+	failure error
 
 	mutex      sync.Mutex
 	registered map[string]pulumi.MockResourceArgs
@@ -41,7 +43,7 @@ func (e *engine) NewResource(args pulumi.MockResourceArgs) (string, resource.Pro
 	if args.Custom && len(outputs) == 0 {
 		outputs["got"] = resource.NewProperty(resource.PropertyMap{})
 	}
-	return args.Name, outputs, nil
+	return args.Name, outputs, e.failure
 }
 
 func (e *engine) run(program pulumi.RunFunc) error {

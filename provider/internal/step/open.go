@@ -1,6 +1,7 @@
 package step
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -93,6 +94,9 @@ func URN(ctx *pulumi.Context, token, name string, opts ...pulumi.ResourceOption)
 func awaitURN(ctx *pulumi.Context, of pulumi.Resource) (resource.URN, error) {
 	result, err := internals.UnsafeAwaitOutput(ctx.Context(), of.URN())
 	urn, _ := result.Value.(pulumi.URN)
+	if err == nil && urn == "" {
+		err = errors.New("a component was not registered, as the run has failed")
+	}
 	return resource.URN(urn), err
 }
 

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -137,4 +138,16 @@ func TestOnlyWhatNoMachineDependsOnCanBeReplaced(t *testing.T) {
 	}
 	assert.NoError(t, create(command, "core-a"))
 	assert.NoError(t, create(module+"Claim", "core-b"), "it is new")
+}
+
+func TestAComponentThatCannotBeRegisteredIsAnError(t *testing.T) {
+	t.Parallel()
+	failure := errors.New("its template failed")
+	require.Error(t, (&engine{failure: failure}).run(func(ctx *pulumi.Context) error {
+		scope, err := NewScope(ctx, cluster, "core", &pulumi.ResourceState{})
+		require.NoError(t, err)
+		scope.Resume(&Past{})
+		assert.ErrorContains(t, scope.Err(), failure.Error())
+		return scope.Err()
+	}))
 }

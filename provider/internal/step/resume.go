@@ -12,7 +12,10 @@ import (
 func (s *Scope) Resume(past *Past) {
 	s.past = past
 	urn, err := awaitURN(s.Ctx, s.Component)
-	s.Check(err)
+	if err != nil {
+		s.Check(err)
+		return
+	}
 	guard, err := beforeCreate(s.Ctx, "children of "+componentAt(urn).String(), s.refuseReplacement)
 	s.Check(err)
 	s.inherited = []pulumi.ResourceOption{guard}
