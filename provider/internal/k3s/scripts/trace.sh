@@ -2,6 +2,7 @@
 # Prints what restores have left on this server: its epoch, that of its intent, and the restore that it was stopped for.
 # Then come the tokens of the intent or else of its data, a line each.
 intent=$(number_in "$restore/intent") own=$(number_in "$epoch") awaits=
+[[ -e $restore/$intent/tokens ]] || intent=0
 systemctl is-active --quiet k3s || awaits=$(cat "$restore/awaits" 2>/dev/null || true)
 echo "$own $intent ${awaits:-0 -}"
 if ((intent > 0 && intent >= own)); then
