@@ -97,15 +97,23 @@ func (a Applied) lastRoll() int {
 func (a *Applied) takeRecord(vm VM) {
 	record := vm.Record
 	a.InUse = !record.DiskUnused()
+	if record == nil && vm.Incarnation != 0 && vm.Incarnation != a.Slot.Incarnation {
+		a.forgetDisk(vm, vm.Incarnation)
+	}
 	if record != nil {
 		// A node that was removed and added again counts its disks anew, so the key is compared too.
 		sameKey := a.HostKey == "" || record.HostKey == "" || a.HostKey == record.HostKey
+		if record.Incarnation < a.Slot.Incarnation && a.Machine != nil && a.Machine.Incarnation == record.Incarnation {
+			// A domain's claim is recorded before its disk is replaced, and that rebuild is still to be applied.
+			a.Slot.Highest, a.Slot.Rebuild.Pool, a.Slot.Rebuild.Node = record.Rebuild, record.Rebuild.Pool, record.Rebuild.Node
+		}
 		if record.Incarnation != a.Slot.Incarnation || a.booted() && !sameKey {
-			a.forgetDisk(vm)
+			a.forgetDisk(vm, record.Incarnation)
+			a.Turn.Pool, a.Turn.Role, a.Turn.Address = record.Pool, record.Role, record.Address
 		}
 		a.Slot.Origin, a.Slot.User = cmp.Or(record.Origin, a.Slot.Origin), cmp.Or(record.User, a.Slot.User)
 	}
-	if a.InUse && !a.booted() {
+	if a.InUse && a.Machine != nil && !a.booted() {
 		a.Machine, a.HostKey = nil, "" // They are those of another disk.
 	}
 	if record != nil && !a.On(spec.PlatformExisting) {
@@ -114,12 +122,10 @@ func (a *Applied) takeRecord(vm VM) {
 }
 
 // forgetDisk drops what state says of a disk that the machine no longer has.
-func (a *Applied) forgetDisk(vm VM) {
-	record := vm.Record
-	a.Slot.Incarnation, a.Slot.Host, a.Slot.Datastore = record.Incarnation, cmp.Or(vm.Host, a.Slot.Host), cmp.Or(vm.Datastore, a.Slot.Datastore)
-	a.Turn.Incarnation, a.Turn.Revision, a.Turn.Roll = record.Incarnation, "", a.lastRoll()
-	a.Turn.Pool, a.Turn.Role, a.Turn.Address = record.Pool, record.Role, record.Address
-	a.Installed = ""
+func (a *Applied) forgetDisk(vm VM, incarnation int) {
+	a.Slot.Incarnation, a.Slot.Host, a.Slot.Datastore = incarnation, cmp.Or(vm.Host, a.Slot.Host), cmp.Or(vm.Datastore, a.Slot.Datastore)
+	a.Turn.Incarnation, a.Turn.Revision, a.Turn.Roll = incarnation, "", a.lastRoll()
+	a.Installed, a.HostKey = "", ""
 	if a.InUse {
 		a.Machine = nil
 	}

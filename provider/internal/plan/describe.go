@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,31 +55,33 @@ func (p *Plan) deeds(n *Node) (deeds []string) {
 		}
 	}
 	add(n.Was.TakenBack && !n.Fresh(), "take it back")
-	add(n.GoesDown() && n.Health != Down, "drain")
+	add(p.Founded && n.GoesDown() && n.Health != Down, "drain")
 	deeds = append(deeds, n.making()...)
+	const change = "change K3s from %s to %s"
+	from := n.formerVersion()
 	switch was := n.Was.Member; {
 	case p.Founds(n) && p.Adopts:
 		add(true, "join the running cluster")
+		add(from != n.Version, change, from, n.Version)
 	case p.Founds(n):
 		add(true, "found the cluster")
+		add(from != n.Version, change, from, n.Version)
 	case n.Stale && !n.Fresh():
 		add(true, "join the restored cluster")
+		add(from != n.Version, change, from, n.Version)
 	case n.isInPlace() && was.Roll == n.Member.Roll:
 		add(true, "check that it is in service")
 		add(n.Turn.Setup.Digest != "", "update its setup")
 		add(true, "no restart")
 	case n.Joins() && !n.isInPlace():
 		add(true, "join as %s", n.Pool.Role)
-		add(!n.Fresh() && n.Was.Runs() != "" && n.Was.Runs() != n.Version, "change K3s from %s to %s", n.Was.Runs(), n.Version)
+		add(from != n.Version, change, from, n.Version)
 	case n.Busy():
-		reboots, from := n.Was.Machine != nil && n.refitted(), cmp.Or(n.Was.Runs(), n.Version)
-		if from == n.Version {
-			from = cmp.Or(n.Was.Has(), from)
-		}
+		reboots := n.Was.Machine != nil && n.refitted()
 		add(reboots, "reboot")
 		add(n.Was.Machine == nil && n.Existing == nil, "reboot if its hardware differs")
 		add(was.Patches != n.Member.Patches, "upgrade OS packages and reboot if they need it")
-		add(from != n.Version, "change K3s from %s to %s", from, n.Version)
+		add(from != n.Version, change, from, n.Version)
 		add(from == n.Version && !reboots, "restart K3s")
 		add(was.Restarts != n.Member.Restarts, "renew certificates")
 		add(was.Setups != n.Member.Setups, "update its setup")
@@ -91,6 +92,16 @@ func (p *Plan) deeds(n *Node) (deeds []string) {
 		add(len(deeds) > 0, "no restart")
 	}
 	return deeds
+}
+
+// formerVersion is the release that a node runs, or else has on its disk, if that is not the declared one.
+func (n *Node) formerVersion() spec.Version {
+	for _, version := range []spec.Version{n.Was.Runs(), n.Was.Has()} {
+		if !n.Fresh() && version != "" && version != n.Version {
+			return version
+		}
+	}
+	return n.Version
 }
 
 // making says how a node comes by a new disk, if it does.

@@ -44,8 +44,8 @@ func (n *Node) highestRebuild() Rebuild {
 		return highest.max(n.VM.Record.Rebuild)
 	case n.VM.Standing != Ours:
 		return highest // There is no disk, or none that this run could touch.
-	case last.Raised == 0 && !n.Was.TakenBack && n.Was.Seen != nil && n.Was.booted():
-		return highest // State knows this very disk by its host key, and of no rebuild.
+	case last.Raised == 0 && !n.Was.TakenBack && n.Was.Seen != nil && n.Was.booted() && n.Existing == nil:
+		return highest // State knows this very disk by its host key, and of no rebuild. An existing host keeps its key through one.
 	case last.Raised > last.Pool+last.Node:
 		// 0.1.0 kept only the last numbers, and these were lowered. Most people count up by one.
 		highest = highest.max(Rebuild{Pool: last.Raised, Node: last.Raised})

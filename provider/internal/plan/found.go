@@ -47,6 +47,7 @@ func (p *Plan) refuseFounding(problems *spec.Problems) {
 	if p.Founded || p.Adopts || p.facts.Refound && !p.facts.HasServer() {
 		return
 	}
+	before := len(*problems)
 	const doubt = "%s may hold this cluster's data, so no new cluster is founded; %s"
 	for _, name := range slices.Sorted(maps.Keys(p.facts.Applied)) {
 		was := p.facts.Applied[name]
@@ -60,6 +61,13 @@ func (p *Plan) refuseFounding(problems *spec.Problems) {
 		if record := stray.Record; record == nil || record.Role == spec.RoleServer && !record.DiskUnused() {
 			problems.Add("cluster.pools", doubt, stray.Occupant+" has this stack's mark and", "declare it again, and it is taken back")
 		}
+	}
+	served := slices.IndexFunc(p.Nodes, func(n *Node) bool {
+		return !n.IsServer() && !n.Fresh() && (n.Was.Joined() || n.Was.Seen.orNothing().Roll > 0)
+	})
+	if served >= 0 && len(*problems) == before && !slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Was.Seen.hasEtcd() }) {
+		problems.Add("cluster.pools", "%s was in a cluster whose servers are gone, so no new one is founded; "+
+			"declare or bring back one of them, or run `proxk3s restore`", p.Nodes[served].Name)
 	}
 }
 

@@ -39,6 +39,15 @@ func (p *Plan) guardQuorum(problems *spec.Problems) {
 		}
 	}
 
+	// Neither the stack nor its state may know of a server any more, but it still counts against quorum.
+	for _, name := range p.survey.Servers {
+		leaves := slices.ContainsFunc(p.Leavers, func(l *Leaver) bool { return l.Name == name && l.Was.Born() })
+		if len(disturbed) > 0 && p.survey.notReady(name) && !p.wants(name) && !leaves {
+			problems.Add("cluster.pools", "%s cannot join, leave or restart while the cluster has the server %s, which is down and not in the stack; "+
+				"start it, or if its machine is gone, run `kubectl delete node %[2]s`", strings.Join(disturbed, ", "), name)
+		}
+	}
+
 	const revive = "start the servers that are down, or raise restart on them"
 	switch only := p.Nodes[0]; {
 	case len(servers) == 1 && only.Replaced() && !handsOver && (p.Quorum || !slices.ContainsFunc(p.Leavers, (*Leaver).isMember)):

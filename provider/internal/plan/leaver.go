@@ -89,7 +89,7 @@ func (p *Plan) refuseRemoval(problems *spec.Problems, l *Leaver) {
 	case vm.Standing != Ours:
 	case vm.Protected:
 		problems.Add(l.path(), "%s cannot be removed, as %s is protected; put it back in the stack, or if it is to go, lift that protection", l.Name, vm.Occupant)
-	case len(vm.OtherDisks) > 0:
+	case len(vm.OtherDisks) > 0 && l.Was.On(spec.PlatformProxmox): // libvirt keeps them.
 		problems.Add(l.path(), "removing %s would erase %s, which this stack did not make; give that to another VM first", l.Name, strings.Join(vm.OtherDisks, ", "))
 	case l.Was.Turn.Pool == "" && len(dataDisks(l.Was, vm)) > 0 && !vm.Record.NeverUsed() && !Named(p.facts.Erase, l.Name):
 		problems.Add(l.path(), "is missing, which would erase its data disks %s; put it back, or if their data may go, run once with %s=%s",

@@ -138,6 +138,8 @@ func (n *Node) revision(stack spec.Stack, facts Facts) string {
 func (n *Node) mustRoll(facts Facts) bool {
 	was, seen := n.Was, n.Was.Seen.orNothing()
 	switch {
+	case was.Joined() && !was.InService() && seen.Working && seen.Roll < was.Turn.Roll:
+		return true // It is yet to restart, and may have been down at its turn, when it was not drained.
 	case !was.InService():
 		return n.VM.Stopped && was.booted() && was.Machine.Roll == was.Turn.Roll // Only a roll starts its VM.
 	case n.Stale, seen.Binary != "" && seen.Binary != n.Version:

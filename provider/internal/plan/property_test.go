@@ -1,13 +1,11 @@
 package plan_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -122,76 +120,6 @@ func killAtRandom(w *world, p *plan.Plan) {
 		return left < 0 || downEvent.MatchString(event) && w.random.IntN(4) == 0
 	})
 }
-
-func TestAnInterruptedCreationIsFinishedByTheNextRun(t *testing.T) {
-	t.Parallel()
-	forSeeds(t, func(w *world) bool {
-		wanted := stack(extend(w.random, nil, everydayEdit)...)
-		for range 3 {
-			killAtRandom(w, w.mustPlan(wanted))
-		}
-		w.up(wanted)
-		w.require(len(w.erased) == 0, "%v were erased", w.erased)
-		return true
-	})
-}
-
-// interruptedEdit builds a cluster, may lose one of its VMs, and is killed in an edit unless that is refused.
-func interruptedEdit(w *world) (before, after spec.Stack, accepted bool) {
-	edits := extend(w.random, []edit{count("s", 1+w.random.IntN(3))}, everydayEdit)
-	before, after = stack(edits...), stack(extend(w.random, edits, everydayEdit)...)
-	w.up(before)
-	if name := pick(w.random, sorted(w.applied)...); w.random.IntN(4) == 0 {
-		w.note("%s is deleted by hand", name)
-		w.deleteVM(name)
-	}
-	p, err := w.plan(after)
-	if err == nil {
-		killAtRandom(w, p)
-	}
-	return before, after, err == nil
-}
-
-func TestAnInterruptedEditIsFinishedByTheNextRun(t *testing.T) {
-	t.Parallel()
-	forSeeds(t, func(w *world) bool {
-		before, after, accepted := interruptedEdit(w)
-		if !accepted {
-			return false
-		}
-		killAtRandom(w, w.mustPlan(after))
-		w.up(after)
-		requireAsked(w, before, after)
-		erased := slices.Sorted(slices.Values(w.erased))
-		w.require(len(slices.Compact(erased)) == len(w.erased), "some of %v were erased twice", w.erased)
-		return true
-	})
-}
-
-func TestAnInterruptedEditCanBeReverted(t *testing.T) {
-	t.Parallel()
-	forSeeds(t, func(w *world) bool {
-		before, after, accepted := interruptedEdit(w)
-		if !accepted {
-			return false
-		}
-		p, err := w.plan(before)
-		if problems, refused := errors.AsType[spec.Problems](err); refused {
-			for _, problem := range problems {
-				w.require(oneWay.MatchString(problem.Message) || !w.quorum() && strings.Contains(problem.Message, "no quorum"), "refused: %v", err)
-			}
-			w.up(after)
-			return false
-		}
-		killAtRandom(w, p)
-		w.up(before)
-		requireAsked(w, before, after, before)
-		return true
-	})
-}
-
-// oneWay are the reasons for which an edit that has begun cannot simply be taken back.
-var oneWay = regexp.MustCompile(`cannot go back a minor version|different cluster-wide settings`)
 
 // requireAsked checks that each erased disk is that of a node that one of the edits removed or rebuilt.
 func requireAsked(w *world, stacks ...spec.Stack) {

@@ -8,6 +8,8 @@ type Survey struct {
 	Quorum bool
 	// Ready has every Node that the API lists.
 	Ready map[string]bool
+	// Servers names those of them that are in etcd.
+	Servers []string
 	// Volumes lists the local persistent volumes of each node.
 	Volumes map[string][]Volume
 	// BarePods lists the pods of each node that no controller would bring back.

@@ -61,12 +61,21 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 	p.refuseTakingBack(problems)
 }
 
+// isOurs says whether the stack put a release on a node that was seen.
+func (a Applied) isOurs(release spec.Version) bool {
+	if !a.Joined() || a.Recovered {
+		return release == a.Installed
+	}
+	// A run may have ended between putting the binary in place and recording that.
+	unstarted := !a.InService() && a.Seen.Roll < a.Turn.Roll && a.Seen.Running != release
+	return release == a.Installed || release == a.Member.Version || unstarted
+}
+
 // refuseTakingBack keeps a node on a release that something else gave it, such as an upgrade controller.
 func (p *Plan) refuseTakingBack(problems *spec.Problems) {
 	for _, n := range p.Nodes {
 		newest := n.Was.newest()
-		ours := newest == n.Was.Installed || n.Was.Joined() && !n.Was.Recovered && newest == n.Was.Member.Version
-		if n.Was.Seen == nil || n.Fresh() || ours || compareVersions(newest, n.Version) <= 0 {
+		if n.Was.Seen == nil || n.Fresh() || n.Was.isOurs(newest) || compareVersions(newest, n.Version) <= 0 {
 			continue
 		}
 		path := "cluster.version"

@@ -235,7 +235,9 @@ func (w *world) survey(p *plan.Plan) plan.Survey {
 	if survey.Quorum {
 		survey.Volumes = w.volumes
 		for name, m := range w.nodes {
-			survey.Ready[name] = m.active && !m.ailing
+			if survey.Ready[name] = m.active && !m.ailing; m.server {
+				survey.Servers = append(survey.Servers, name)
+			}
 		}
 	}
 	return survey

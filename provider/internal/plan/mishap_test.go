@@ -1,0 +1,126 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+func TestAHostKeyThatWasAskedForStaysBelieved(t *testing.T) {
+	t.Parallel()
+	w, declared := newWorld(t, 0), resolve.WithDefaults(stack(small))
+	w.up(stack(small))
+	asFirstRelease(w)
+	failDestroy(w)
+	facts := w.facts(declared).Believe(resolve.Nodes(declared))
+	was := facts.Applied["h-s-1"]
+	was.HostKey = "from its guest agent"
+	facts.Applied["h-s-1"] = was
+	assert.Equal(t, was.HostKey, facts.Believe(resolve.Nodes(declared)).Applied["h-s-1"].HostKey)
+}
+
+func TestNoClusterIsFoundedBesideAnAgentOfTheFirst(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.up(stack(small))
+	w.deleteVM("h-s-1")
+	delete(w.applied, "h-s-1")
+	assert.Contains(t, w.refusal(stack(small)), "proxk3s restore")
+
+	failDestroy(w)
+	w.vm("h-w-1").active = false
+	assert.Contains(t, w.refusal(stack(small)), "proxk3s restore")
+}
+
+func TestADeadServerThatOnlyTheClusterKnowsCountsAgainstQuorum(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.up(stack())
+	w.deleteVM("h-s-3")
+	delete(w.applied, "h-s-3")
+	assert.Contains(t, w.refusal(stack(count("s", 2), rebuild("s"))), "kubectl delete node h-s-3")
+
+	delete(w.voters, "h-s-3")
+	delete(w.nodes, "h-s-3")
+	w.up(stack(count("s", 2), rebuild("s")))
+}
+
+func TestANodeThatWasDownAtItsTurnIsDrainedOnceItIsBack(t *testing.T) {
+	t.Parallel()
+	w, edited := newWorld(t, 0), stack(small, memory("w"))
+	w.up(stack(small))
+	w.vm("h-w-1").active = false
+	w.upUntil(edited, "h-w-1 turn recorded")
+	w.vm("h-w-1").active = true
+	assert.Equal(t, []string{"h-w-1: drain, reboot"}, w.mustPlan(edited).Describe())
+	w.up(edited)
+}
+
+func TestAPatchThatWasPutInPlaceButNotRecordedCanBeTakenBack(t *testing.T) {
+	t.Parallel()
+	const patch = "v1.35.9+k3s1"
+	w := newWorld(t, 0)
+	w.up(stack(small))
+	w.upUntil(stack(small, version(patch)), "h-s-1 guest recorded")
+	w.vm("h-s-1").binary, w.vm("h-s-1").version = patch, patch
+	assert.Contains(t, w.refusal(stack(small)), "declare "+patch)
+
+	w.vm("h-s-1").version = stack().Cluster.Version
+	w.up(stack(small))
+}
+
+func TestThePlanNamesTheVersionThatARejoiningNodeGets(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.up(stack(small))
+	failDestroy(w)
+	w.vm("h-w-1").active = false
+	assert.Contains(t, w.mustPlan(stack(small, version("v1.35.9+k3s1"))).Describe(), "h-w-1: join as agent, change K3s from v1.35.7+k3s1 to v1.35.9+k3s1")
+}
+
+// agentOn is a stack whose only agent is on a platform other than Proxmox.
+func agentOn(platform spec.Platform, rebuild int) (name string, _ spec.Stack) {
+	name, move := "pi", pis("pi")
+	if platform == spec.PlatformLibvirt {
+		name, move = "h-w-1", pool("w", func(p *spec.Pool) { p.Platform, p.FirstVMID, p.Hosts = platform, 0, []string{"kvm"} })
+	}
+	return name, resolve.WithDefaults(stack(small, move, pool("w", func(p *spec.Pool) { p.Rebuild = rebuild })))
+}
+
+func made(t *testing.T, declared spec.Stack) plan.Facts {
+	t.Helper()
+	p, err := plan.New(declared, vacant())
+	require.NoError(t, err)
+	return settled(p.Nodes)
+}
+
+func TestAnOlderStateRebuildsNoMachineOfTheFirstReleaseAgain(t *testing.T) {
+	t.Parallel()
+	for platform, incarnation := range map[spec.Platform]int{spec.PlatformExisting: 0, spec.PlatformLibvirt: 2} {
+		name, before := agentOn(platform, 0)
+		_, rebuilt := agentOn(platform, 1)
+		facts, bare := made(t, before), plan.VM{Standing: plan.Ours, Name: name, Incarnation: incarnation}
+		facts.Hosts[name], facts.Domains[name] = bare, bare
+		facts.Seen = map[string]*plan.Sight{name: {Working: true, Roll: 1}}
+		p, err := plan.New(rebuilt, facts)
+		require.NoError(t, err)
+		assert.Equal(t, plan.Keep, p.Nodes[1].Erasure, platform)
+		assert.Equal(t, max(1, incarnation), p.Nodes[1].Slot.Incarnation, platform)
+	}
+}
+
+func TestADomainWithDisksAttachedByHandCanBeRemoved(t *testing.T) {
+	t.Parallel()
+	name, before := agentOn(spec.PlatformLibvirt, 0)
+	facts := made(t, before)
+	domain := facts.Domains[name]
+	domain.OtherDisks = []string{"vdb"}
+	facts.Domains[name] = domain
+	_, err := plan.New(resolve.WithDefaults(stack(small, dropPool("w"))), facts)
+	assert.NoError(t, err)
+}
