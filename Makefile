@@ -39,7 +39,7 @@ npm:
 soak: npm
 	go test ./provider/internal/plan -seeds 2000
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
-	go test -C lab -v -p 1 -timeout 4h -tags soak . ./e2e -run 'MixedCluster|Libvirt|PlaybookAfterUp'
+	go test -C lab -v -p 1 -timeout 4h -tags soak . ./e2e -run 'MixedCluster|Libvirt|PlaybookAfterUp|KilledRestores|FromEverySource|StateHasLost'
 	go test -C lab -v -timeout 6h -tags soak ./e2e -run '^Test(Upgrade|Histories)' -histories $(SEEDS)
 	go test -C lab -v -timeout 4h -tags soak ./packagetest
 
