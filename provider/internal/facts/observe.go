@@ -36,6 +36,7 @@ func (f *Fleet) Observe(ctx context.Context, proxmox func() (pve.Site, error)) (
 	maps.DeleteFunc(hosts, func(name string, _ shell.Host) bool { return !f.Applied[name].On(spec.PlatformExisting) })
 	f.observeHosts(ctx, hosts)
 	f.believe()
+	f.look(ctx)
 	f.recoverHostKeys(ctx)
 	f.look(ctx)
 	return nil
@@ -62,20 +63,24 @@ func (f *Fleet) observeHosts(ctx context.Context, logins map[string]shell.Host) 
 	_ = group.Wait() // Silence is an answer, not an error.
 }
 
-// recoverHostKeys is for the VMs that 0.1.0 marked, whose keys only state had.
+// recoverHostKeys is for the silent VMs that 0.1.0 marked. Only state had their keys, and it may lack one, or have that of an earlier disk.
 func (f *Fleet) recoverHostKeys(ctx context.Context) {
 	for name, was := range f.Applied {
-		if was.HostKey != "" || !was.Born() || was.Slot.Installer() {
+		if !was.Born() || was.Seen != nil || was.Slot.Installer() {
 			continue
 		}
+		var key string
 		switch machine := f.recordedMachine(name); {
-		case machine.Standing != plan.Ours:
+		case machine.Standing != plan.Ours, machine.Record != nil && was.HostKey != "":
 		case was.On(spec.PlatformLibvirt):
-			was.HostKey = libvirt.HostKey(name, was.Slot.Incarnation, f.key)
+			key = libvirt.HostKey(name, was.Slot.Incarnation, f.key)
 		case was.On(spec.PlatformProxmox) && !machine.Stopped:
-			was.HostKey = vm.HostKey(ctx, f.Site, was.Slot.VMID)
+			key = vm.HostKey(ctx, f.Site, was.Slot.VMID)
 		}
-		f.Applied[name] = was
+		if key != "" && key != was.HostKey {
+			was.HostKey, was.Machine = key, nil
+			f.Applied[name], f.asked[name] = was, false
+		}
 	}
 	f.findLogins()
 }

@@ -19,13 +19,16 @@ func Survey(ctx context.Context, working Servers) (plan.Survey, error) {
 	api := working.api()
 	defer api.close()
 	err := poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
-		survey.Ready, survey.Volumes = map[string]bool{}, map[string][]plan.Volume{}
+		survey.Ready, survey.Servers, survey.Volumes = map[string]bool{}, nil, map[string][]plan.Volume{}
 		nodes, err := list[kubeNode](ctx, api, nodesPath)
 		if err != nil {
 			return err
 		}
 		for _, node := range nodes {
 			survey.Ready[node.Metadata.Name] = node.ready()
+			if node.isServer() && !node.leftEtcd() {
+				survey.Servers = append(survey.Servers, node.Metadata.Name)
+			}
 		}
 		volumes, err := list[volume](ctx, api, volumesPath)
 		for _, volume := range volumes {
