@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -123,4 +124,13 @@ func TestADomainWithDisksAttachedByHandCanBeRemoved(t *testing.T) {
 	facts.Domains[name] = domain
 	_, err := plan.New(resolve.WithDefaults(stack(small, dropPool("w"))), facts)
 	assert.NoError(t, err)
+}
+
+func TestNoSnapshotIsTakenOfAClusterThatIsStillBeingFounded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.upUntil(stack(), "h-s-1 started")
+	p := w.mustPlan(stack(count("s", 1)))
+	require.True(t, slices.ContainsFunc(p.Leavers, func(l *plan.Leaver) bool { return l.Was.IsServer() && l.Was.Born() }))
+	assert.False(t, p.Snapshot)
 }

@@ -48,7 +48,7 @@ func (p *Plan) Schedule(survey Survey) error {
 			pools[n.PoolName] = append(pools[n.PoolName], n)
 		}
 	}
-	p.Snapshot = survey.Quorum && (p.Snapshot || slices.ContainsFunc(p.Leavers, (*Leaver).isMember))
+	p.Snapshot = p.Founded && survey.Quorum && (p.Snapshot || slices.ContainsFunc(p.Leavers, (*Leaver).isMember))
 	p.orderServers(servers)
 	busy := slices.Concat(servers, p.orderAgents(&problems, servers, pools))
 	// Whatever changes live goes through a server, so it waits until they are all in service.
