@@ -11,6 +11,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/existing"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/libvirt"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/machine"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
@@ -140,7 +141,8 @@ func (f *Fleet) recallMachine(name string, platform spec.Platform) {
 	if len(booted.Addresses) > 0 {
 		was.Address, was.HostKey = booted.Addresses[0], booted.HostKey
 	}
-	if recorded || was.Slot != nil || was.Machine != nil || was.Cloned {
+	was.Roll = max(guest.LastRoll(f.past, name), k3s.LastRoll(f.past, name))
+	if recorded || was.Roll > 0 || was.Slot != nil || was.Machine != nil || was.Cloned {
 		was.Turn = cmp.Or(was.Turn, &plan.Turn{Platform: platform})
 		f.Applied[name] = was
 	}

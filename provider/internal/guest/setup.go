@@ -88,6 +88,14 @@ func Setup(scope *step.Scope, n *plan.Node, host pulumix.Output[shell.Host], out
 	}), opts...)
 }
 
+// LastRoll is the one that a guest's setup last ran for, or 0.
+func LastRoll(past *step.Past, name string) int {
+	if last := setup.Last(past, name); last != nil {
+		return last.Want.Roll
+	}
+	return 0
+}
+
 const setupTimeout = 2 * time.Hour
 
 // run mounts disks first, since files may lie on them, and sends files before packages, since they may be apt's sources.

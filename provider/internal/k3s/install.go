@@ -114,6 +114,12 @@ func lastInstall(past *step.Past, name string) installRecord {
 	return *cmp.Or(step.Outputs[installRecord](past, "command:remote:Command", name), &installRecord{})
 }
 
+// LastRoll is the one that a node's Command last ran for, or 0.
+func LastRoll(past *step.Past, name string) int {
+	roll, _ := strconv.Atoi(valuesOf(lastInstall(past, name).Stdin)["roll"]) // What is none counts as 0.
+	return roll
+}
+
 // sameInstall compares two inputs by what the user declared, so that a release can change the script and its other
 // values without touching a node. Whatever else the user can change takes a roll.
 func sameInstall(a, b string) bool {

@@ -19,6 +19,8 @@ type Applied struct {
 	// Installed is the K3s release on its disk, which may have run.
 	Installed spec.Version
 	Member    *Member
+	// Roll is the highest that its setup or its install was last run for.
+	Roll int
 
 	// The rest comes from its machine.
 

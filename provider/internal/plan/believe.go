@@ -90,7 +90,7 @@ func (a *Applied) guessTurn(n resolve.Node, record *Record) {
 
 // lastRoll is the highest that any record has. A new roll must be above it, or that record's step would not run.
 func (a Applied) lastRoll() int {
-	return max(cmp.Or(a.Turn, &Turn{}).Roll, cmp.Or(a.Machine, &Machine{}).Roll, cmp.Or(a.Member, &Member{}).Roll)
+	return max(a.Roll, cmp.Or(a.Turn, &Turn{}).Roll, cmp.Or(a.Machine, &Machine{}).Roll, cmp.Or(a.Member, &Member{}).Roll)
 }
 
 // takeRecord believes a machine about its own disk.
