@@ -37,6 +37,7 @@ npm:
 	command -v npm >/dev/null || ((EUID)) || { apt-get update; apt-get install --yes npm; }
 
 soak: npm
+	go test ./provider/internal/plan -seeds 2000
 	# In pieces, since the Pulumi SDK never frees a hook.
 	for first in $$(seq 0 500 9500); do go test ./provider/internal/simulation -run 'Histories$$' -first $$first; done
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)

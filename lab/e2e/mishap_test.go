@@ -63,7 +63,7 @@ func TestMishaps(t *testing.T) {
 	})
 
 	s.then("a server in another cluster stops the run, until it is taken out", func(s stack) {
-		s.shell(153, `systemctl stop k3s; rm -r /var/lib/rancher/k3s/{server,agent/*.crt}
+		s.shell(153, `systemctl stop k3s; cd /var/lib/rancher/k3s; rm -rf server agent/*.crt
 			echo 'cluster-init: true' >/etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml; timeout 180 systemctl start k3s`)
 		s.refuses(nil, "lab-server-3 is in another cluster than lab-server-1")
 		s.touches(edits{"cluster.pools.server.count": 2}, effects{153: removed})

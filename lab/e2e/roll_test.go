@@ -90,7 +90,7 @@ func TestRollingServers(t *testing.T) {
 	})
 
 	s.then("a node that something else upgraded is not taken back", func(s stack) {
-		s.shell(162, `curl -fsS -o /k3s http://10.99.0.1:8080/k3s/v1.34.5%2Bk3s1/k3s && install /k3s /usr/local/bin/k3s.new && mv /usr/local/bin/k3s{.new,}`)
+		s.shell(162, `curl -fsS -o /k3s http://10.99.0.1:8080/k3s/v1.34.5%2Bk3s1/k3s && install /k3s /usr/local/bin/k3s`)
 		_, key := s.newKey()
 		s.refuses(edits{"cluster.ssh.authorizedKeys": list{key}}, "lab-worker-2 has v1.34.5+k3s1", "declare v1.34.5+k3s1")
 	})
