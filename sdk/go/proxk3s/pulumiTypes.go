@@ -1234,7 +1234,7 @@ type ExistingMachine struct {
 	Address string `pulumi:"address"`
 	// An SSH jump host.
 	Bastion *SSHHost `pulumi:"bastion"`
-	// Its public host key. Default: the one that it shows on first contact.
+	// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 	HostKey *string `pulumi:"hostKey"`
 	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
 	NodeIp *string `pulumi:"nodeIp"`
@@ -1269,7 +1269,7 @@ type ExistingMachineArgs struct {
 	Address pulumi.StringInput `pulumi:"address"`
 	// An SSH jump host.
 	Bastion SSHHostPtrInput `pulumi:"bastion"`
-	// Its public host key. Default: the one that it shows on first contact.
+	// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
 	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
 	NodeIp pulumi.StringPtrInput `pulumi:"nodeIp"`
@@ -1349,7 +1349,7 @@ func (o ExistingMachineOutput) Bastion() SSHHostPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *SSHHost { return v.Bastion }).(SSHHostPtrOutput)
 }
 
-// Its public host key. Default: the one that it shows on first contact.
+// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 func (o ExistingMachineOutput) HostKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *string { return v.HostKey }).(pulumi.StringPtrOutput)
 }

@@ -279,7 +279,7 @@ export interface ExistingMachineArgs {
      */
     bastion?: pulumi.Input<inputs.SSHHostArgs | undefined>;
     /**
-     * Its public host key. Default: the one that it shows on first contact.
+     * Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
      */
     hostKey?: pulumi.Input<string | undefined>;
     /**

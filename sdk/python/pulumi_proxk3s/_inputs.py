@@ -1285,7 +1285,7 @@ class ExistingMachineArgsDict(TypedDict):
     """
     host_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Its public host key. Default: the one that it shows on first contact.
+    Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
     """
     node_ip: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1334,7 +1334,7 @@ class ExistingMachineArgs:
 
         :param pulumi.Input[_builtins.str] address: The name or address that SSH reaches it at.
         :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host.
-        :param pulumi.Input[_builtins.str] host_key: Its public host key. Default: the one that it shows on first contact.
+        :param pulumi.Input[_builtins.str] host_key: Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
         :param pulumi.Input[_builtins.str] node_ip: Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
         :param pulumi.Input[_builtins.str] node_ip6: Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
@@ -1391,7 +1391,7 @@ class ExistingMachineArgs:
     @pulumi.getter(name="hostKey")
     def host_key(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Its public host key. Default: the one that it shows on first contact.
+        Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
         """
         return pulumi.get(self, "host_key")
 
