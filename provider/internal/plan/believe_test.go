@@ -98,6 +98,15 @@ func TestNoClusterIsFoundedBesideAStrayServer(t *testing.T) {
 	assert.Contains(t, w.refusal(stack(small)), "VM 102 on pve2 has this stack's mark and may hold this cluster's data")
 }
 
+func TestNoClusterIsFoundedBesideAFounderThatIsRemoved(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.upUntil(stack(), "h-s-1 started")
+	assert.Contains(t, w.refusal(stack(skip("s", 1))), "h-s-1 has begun to found it and may hold this cluster's data")
+	w.up(stack())
+	w.up(stack(skip("s", 1)))
+}
+
 func TestRebuildActsOnlyAboveTheHighest(t *testing.T) {
 	t.Parallel()
 	at := func(n int) spec.Stack { return stack(small, pool("w", func(p *spec.Pool) { p.Rebuild = n })) }

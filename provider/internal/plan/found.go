@@ -57,6 +57,11 @@ func (p *Plan) refuseFounding(problems *spec.Problems) {
 			problems.Add("cluster.pools."+was.Turn.Pool, doubt, name+" does not answer over SSH and", "start it, and see that SSH reaches it from here")
 		}
 	}
+	for _, l := range p.Leavers {
+		if l.Was.Seen.hasEtcd() {
+			problems.Add(l.path(), doubt, l.Name+" has begun to found it and", "declare it again, and remove it once the cluster is up")
+		}
+	}
 	for _, stray := range p.facts.Strays {
 		if record := stray.Record; record == nil || record.Role == spec.RoleServer && !record.DiskUnused() {
 			problems.Add("cluster.pools", doubt, stray.Occupant+" has this stack's mark and", "declare it again, and it is taken back")

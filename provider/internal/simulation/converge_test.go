@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"errors"
 	"maps"
 	"reflect"
 	"regexp"
@@ -9,6 +10,12 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
+
+// problemsOf is for an error of the planner, which has no others.
+func problemsOf(err error) spec.Problems {
+	problems, _ := errors.AsType[spec.Problems](err)
+	return problems
+}
 
 // up plans and runs. It gives no run if that is refused.
 func (w *world) up(ending ending) (*run, error) {
@@ -20,7 +27,7 @@ func (w *world) upTo(ending ending, deeds func(lines int) int) (*run, error) {
 	o, err := w.preview()
 	if err != nil {
 		w.log("up is refused: %v", err)
-		w.judge(err.(spec.Problems))
+		w.judge(problemsOf(err))
 		return nil, err
 	}
 	lines := o.plan.Describe()
@@ -71,7 +78,7 @@ func (w *world) converge() bool {
 		case r != nil:
 			w.expect(false, "a plain up fails: %v", err)
 			return false
-		case !w.follow(err.(spec.Problems)[0].Message):
+		case !w.follow(problemsOf(err)[0].Message):
 			w.expect(false, "a refusal has no way out: %v", err)
 			return false
 		}

@@ -35,7 +35,7 @@ func (w *world) preview() (*outlook, error) {
 	problems := w.inspect(o.found)
 	w.look(o)
 	if o.plan, err = plan.New(o.stack, o.found.Facts); err != nil {
-		problems = append(problems, err.(spec.Problems)...)
+		problems = append(problems, problemsOf(err)...)
 	}
 	if len(problems) > 0 {
 		return nil, problems

@@ -71,7 +71,7 @@ func (w *world) newRun(o *outlook) *run {
 func (r *run) up() error {
 	time.Sleep(time.Second) // No two runs have the same time.
 	r.engine.register = r.register
-	r.engine.drive(r.program, r.choose)
+	r.drive(r.program, r.choose)
 	if len(r.failures) == 0 {
 		r.delete(slices.DeleteFunc(r.state.ids(), func(i id) bool { return r.registered[i] }))
 	}
@@ -79,7 +79,7 @@ func (r *run) up() error {
 }
 
 func (r *run) program() {
-	scope, err := step.NewScope(r.engine.ctx, facts.ClusterToken, facts.ClusterName, &pulumi.ResourceState{})
+	scope, err := step.NewScope(r.ctx, facts.ClusterToken, facts.ClusterName, &pulumi.ResourceState{})
 	if err != nil {
 		panic(err)
 	}

@@ -105,14 +105,6 @@ func (w *world) expect(ok bool, format string, args ...any) {
 	}
 }
 
-// hostOf is the VM's host, or an existing machine itself.
-func (w *world) hostOf(name string) string {
-	if m := w.machines[name]; m != nil {
-		return m.host
-	}
-	return name
-}
-
 func (w *world) answers(m *machine) bool { return m != nil && !m.stopped && !m.silent }
 
 // reach is the machine that a login gets into, or nil.
