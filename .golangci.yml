@@ -3,7 +3,7 @@ run:
   build-tags: [soak]
 linters:
   default: standard
-  enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam]
+  enable: [bodyclose, errorlint, lll, misspell, nilerr, revive, unconvert, unparam]
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -13,7 +13,7 @@ export GOFLAGS += -trimpath
 
 SEEDS ?= 30
 
-.PHONY: build demo test soak lint generate bench npm bin/lab
+.PHONY: build demo check test soak lint generate bench npm bin/lab
 
 build: bin/lab
 	go build -o bin/ ./provider/cmd/...
@@ -24,8 +24,12 @@ bin/lab:
 demo: bin/lab
 	bin/lab demo
 
-test: npm
+# All that needs no root and no lab.
+check:
+	go vet ./...
 	go test ./...
+
+test: npm check
 ifeq ($(shell id -u),0)
 	go test -C lab -p 1 -timeout 75m ./...
 else
@@ -39,7 +43,7 @@ npm:
 soak: npm
 	go test ./provider/internal/plan -seeds 2000
 	# In pieces, since the Pulumi SDK never frees a hook.
-	for first in $$(seq 0 500 9500); do go test ./provider/internal/simulation -run 'Histories$$' -first $$first; done
+	for first in $$(seq 0 500 9500); do go test ./provider/internal/cluster/simulation -run 'Histories$$' -first $$first; done
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
 	go test -C lab -v -p 1 -timeout 4h -tags soak . ./e2e -run 'MixedCluster|Libvirt|PlaybookAfterUp|KilledRestores|FromEverySource|StateHasLost'
 	go test -C lab -v -timeout 6h -tags soak ./e2e -run '^Test(Upgrade|Histories)' -histories $(SEEDS)

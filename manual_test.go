@@ -17,7 +17,8 @@ func TestTheManualLeavesNoSecretReadableOrReadyToCommit(t *testing.T) {
 	require.NoError(t, err)
 	ignore, err := filepath.Abs(".gitignore")
 	require.NoError(t, err)
-	writes, reads := regexp.MustCompile(`(?m)^\(?(umask \d+; )?pulumi .*--show-secrets.*>.*$`), regexp.MustCompile(`--token-file ([\w.]+)`)
+	writes, reads := regexp.MustCompile(`(?m)^\(?(umask \d+; )?pulumi .*--show-secrets.*>.*$`),
+		regexp.MustCompile(`--token-file ([\w.]+)`)
 	script := `git init --quiet; cat "$1" >.git/info/exclude; umask 022; pulumi() { echo secret; }`
 	for _, page := range append(pages, "README.md") {
 		text, err := os.ReadFile(page)

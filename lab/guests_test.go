@@ -42,7 +42,9 @@ func TestGuestBehavesLikeAVirtualMachine(t *testing.T) {
 	}
 
 	t.Log("first boot")
-	boot, err := l.Boot(ctx, Machine{VMID: vmid, Name: "first", Address: address, AuthorizedKey: "ssh-ed25519 AAAA first"})
+	boot, err := l.Boot(ctx, Machine{
+		VMID: vmid, Name: "first", Address: address, AuthorizedKey: "ssh-ed25519 AAAA first",
+	})
 	require.NoError(t, err)
 	require.Contains(t, shell("cloud-init status --wait"), "status: done")
 	require.Equal(t, "running", shell("systemctl is-system-running --wait"))
@@ -63,7 +65,8 @@ func TestGuestBehavesLikeAVirtualMachine(t *testing.T) {
 
 	t.Log("packages")
 	l.Mirror.PublishUpgrade()
-	shell("apt-get update --error-on=any; apt-get install --yes qemu-guest-agent lab-hello; test ! -e /run/reboot-required")
+	shell("apt-get update --error-on=any; apt-get install --yes qemu-guest-agent lab-hello; " +
+		"test ! -e /run/reboot-required")
 	require.Equal(t, "hello", shell("lab-hello"))
 	shell("apt-get upgrade --yes; test -e /run/reboot-required")
 	require.Contains(t, l.Mirror.Requests(), mirror.Request{From: netip.MustParseAddr(address), Path: "/apt/Packages"})

@@ -128,7 +128,9 @@ func (l *Lab) Client() *http.Client {
 
 func (l *Lab) client(config *tls.Config) *http.Client {
 	// An idle connection would keep the namespace alive after Close.
-	return &http.Client{Transport: &http.Transport{DialContext: l.Dial, TLSClientConfig: config, DisableKeepAlives: true}}
+	return &http.Client{
+		Transport: &http.Transport{DialContext: l.Dial, TLSClientConfig: config, DisableKeepAlives: true},
+	}
 }
 
 func (l *Lab) startGuests() (err error) {
@@ -185,7 +187,8 @@ func (l *Lab) startProxmox() (err error) {
 		l.undo = append(l.undo, log.Close)
 		config.RequestLog = log
 	}
-	if l.PVE, err = pve.New(config); err != nil {
+	l.PVE, err = pve.New(config)
+	if err != nil {
 		return err
 	}
 	l.undo = append(l.undo, l.PVE.Close)
@@ -205,7 +208,8 @@ func (l *Lab) startProxmox() (err error) {
 	if err != nil {
 		return err
 	}
-	if l.Token, err = l.PVE.PveumScript(string(guide)); err != nil {
+	l.Token, err = l.PVE.PveumScript(string(guide))
+	if err != nil {
 		return fmt.Errorf("running the commands of docs/proxmox.md: %w", err)
 	}
 	return nil

@@ -111,7 +111,9 @@ func TestCommandsSeeOnlyTheLab(t *testing.T) {
 	RequireRoot(t)
 	// On a new machine this downloads, which the proxy below would prevent.
 	require.NoError(t, Prepare(t.Context(), Options{Bare: true}))
-	for _, name := range []string{"SSH_AUTH_SOCK", "https_proxy", "PULUMI_ACCESS_TOKEN", "PROXMOX_VE_ENDPOINT", "KUBECONFIG"} {
+	for _, name := range []string{
+		"SSH_AUTH_SOCK", "https_proxy", "PULUMI_ACCESS_TOKEN", "PROXMOX_VE_ENDPOINT", "KUBECONFIG",
+	} {
 		t.Setenv(name, "the-user's-own")
 	}
 	log := filepath.Join(t.TempDir(), "requests")

@@ -35,7 +35,8 @@ func TestLibvirtEmulatesAndAdmitsItsUser(t *testing.T) {
 	require.NoError(t, err)
 	session, err := ssh.NewClient(client, channels, requests).NewSession()
 	require.NoError(t, err)
-	output, err := session.CombinedOutput("virsh -c " + v.SSH.URI + " vol-create-as default made 1M && curl -fsS " + v.ImageURL + " | sha256sum")
+	output, err := session.CombinedOutput("virsh -c " + v.SSH.URI + " vol-create-as default made 1M && curl -fsS " +
+		v.ImageURL + " | sha256sum")
 	require.NoError(t, err, string(output))
 	assert.Contains(t, string(output), v.ImageChecksum)
 

@@ -114,7 +114,8 @@ func (m Machine) systemFiles() map[string]string {
 	}
 	if m.RaspberryPi {
 		files["/etc/rpi-issue"] = "Raspberry Pi reference 2025-05-13\n"
-		files["/boot/firmware/cmdline.txt"] = "console=serial0,115200 console=tty1 root=PARTUUID=1a2b3c4d-02 rootfstype=ext4 fsck.repair=yes rootwait\n"
+		files["/boot/firmware/cmdline.txt"] = "console=serial0,115200 console=tty1 root=PARTUUID=1a2b3c4d-02 " +
+			"rootfstype=ext4 fsck.repair=yes rootwait\n"
 	}
 	return files
 }

@@ -48,7 +48,8 @@ func (l *Lab) startNetwork() (err error) {
 		Addresses: []netip.Prefix{within(SecondCIDR, SecondAddress)},
 		Pool:      guest.Pool{First: ip(SecondFirstLease), Last: ip(SecondLastLease)},
 	}
-	if l.network, err = guest.NewNetwork(l.options.progress(), first, second); err != nil {
+	l.network, err = guest.NewNetwork(l.options.progress(), first, second)
+	if err != nil {
 		return err
 	}
 	l.undo = append(l.undo, l.network.Close)

@@ -12,7 +12,8 @@ import (
 )
 
 // ErrNoRoot is returned to users other than root.
-var ErrNoRoot = errors.New(`the lab needs root, for namespaces, cgroups and mounts: run the command through sudo -E env "PATH=$PATH"`)
+var ErrNoRoot = errors.New(
+	`the lab needs root, for namespaces, cgroups and mounts: run the command through sudo -E env "PATH=$PATH"`)
 
 // parts says where everything is that a lab runs.
 type parts struct {
@@ -36,11 +37,13 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 	if os.Geteuid() != 0 {
 		return p, ErrNoRoot
 	}
-	if p.checkout, err = findCheckout(); err != nil {
+	p.checkout, err = findCheckout()
+	if err != nil {
 		return p, err
 	}
 	if dir := os.Getenv("LAB_K3S"); dir != "" {
-		if p.realK3s, err = mirror.ReadK3s(dir); err != nil {
+		p.realK3s, err = mirror.ReadK3s(dir)
+		if err != nil {
 			return p, fmt.Errorf("reading $LAB_K3S: %w", err)
 		}
 	}
@@ -71,7 +74,8 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 			// One after the other, so that the packages they share are compiled once.
 			for _, t := range targets {
 				t.Dir = filepath.Join(p.checkout, t.Dir)
-				if *t.executable, err = tools.Build(ctx, t.Program, progress); err != nil {
+				*t.executable, err = tools.Build(ctx, t.Program, progress)
+				if err != nil {
 					return err
 				}
 			}

@@ -54,7 +54,9 @@ func (p parts) find(plugin plugin) string {
 
 // StandsIn says whether the plugin of this name is a stand-in.
 func (l *Lab) StandsIn(name string) bool {
-	return slices.ContainsFunc(plugins, func(p plugin) bool { return p.name == name && l.parts.find(p) == l.parts.standIn })
+	return slices.ContainsFunc(plugins, func(p plugin) bool {
+		return p.name == name && l.parts.find(p) == l.parts.standIn
+	})
 }
 
 // Banner says which parts of the lab are real, and which are stand-ins.

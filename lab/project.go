@@ -27,7 +27,8 @@ func (l *Lab) makeProject(ctx context.Context) error {
 			}
 		}
 	}
-	if err := os.CopyFS(filepath.Join(l.Dir, "stacks"), os.DirFS(filepath.Join(l.parts.first.source, "stacks"))); err != nil {
+	if err := os.CopyFS(filepath.Join(l.Dir, "stacks"),
+		os.DirFS(filepath.Join(l.parts.first.source, "stacks"))); err != nil {
 		return err
 	}
 	if err := l.use(l.parts.first); err != nil {
@@ -76,11 +77,13 @@ func (l *Lab) EditStack(stack string, edits Edits) error {
 			}
 			parent = parent[key].(object)
 		}
-		if parent[keys[len(keys)-1]] = value; value == nil {
+		parent[keys[len(keys)-1]] = value
+		if value == nil {
 			delete(parent, keys[len(keys)-1])
 		}
 	}
-	if text, err = yaml.Marshal(file); err != nil {
+	text, err = yaml.Marshal(file)
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(l.StackFile(stack), text, 0o644)

@@ -35,7 +35,8 @@ func buildRelease(ctx context.Context, checkout string, options Options) (produc
 	}
 	dir, err := tools.Release(ctx, checkout, releases[options.Release], productPrograms, options.progress())
 	if err != nil {
-		return product{}, fmt.Errorf("building proxk3s %s from commit %.7s: %w", options.Release, releases[options.Release], err)
+		return product{}, fmt.Errorf("building proxk3s %s from commit %.7s: %w", options.Release,
+			releases[options.Release], err)
 	}
 	executable := func(i int) string { return filepath.Join(dir, "bin", productPrograms[i].Name) }
 	return product{source: dir, program: executable(0), plugin: executable(1), cli: executable(2)}, nil
@@ -56,5 +57,6 @@ func (l *Lab) use(p product) error {
 		return fmt.Errorf("reading Pulumi.yaml: %w", err)
 	}
 	link := filepath.Join(l.root, "bin", "proxk3s")
-	return errors.Join(os.WriteFile(filepath.Join(l.Dir, "Pulumi.yaml"), project, 0o644), os.RemoveAll(link), os.Symlink(p.cli, link))
+	return errors.Join(os.WriteFile(filepath.Join(l.Dir, "Pulumi.yaml"), project, 0o644), os.RemoveAll(link),
+		os.Symlink(p.cli, link))
 }

@@ -35,7 +35,8 @@ func (l *Lab) StartS3(ctx context.Context) (S3, error) {
 	}
 	s := S3{Endpoint: Gateway + ":8333", Bucket: "snapshots", AccessKey: rand.Text(), SecretKey: rand.Text()}
 	s.api, err = minio.New(s.Endpoint, &minio.Options{
-		Creds: credentials.NewStaticV4(s.AccessKey, s.SecretKey, ""), Region: "us-east-1", Transport: l.Client().Transport, MaxRetries: 1,
+		Creds: credentials.NewStaticV4(s.AccessKey, s.SecretKey, ""), Region: "us-east-1",
+		Transport: l.Client().Transport, MaxRetries: 1,
 	})
 	if err != nil {
 		return S3{}, err
@@ -45,7 +46,10 @@ func (l *Lab) StartS3(ctx context.Context) (S3, error) {
 		"server", "-dir=/tmp", "-ip=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
 		"-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.port=8081",
 		"-s3", "-s3.ip.bind="+Gateway, "-s3.port.iceberg=0")
-	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GOGC=400", "AWS_ACCESS_KEY_ID=" + s.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s.SecretKey}
+	cmd.Env = []string{
+		"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GOGC=400", "AWS_ACCESS_KEY_ID=" + s.AccessKey,
+		"AWS_SECRET_ACCESS_KEY=" + s.SecretKey,
+	}
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := cmd.Start(); err != nil {
@@ -64,7 +68,8 @@ func (l *Lab) StartS3(ctx context.Context) (S3, error) {
 		return nil
 	}
 	for {
-		if err = s.api.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{}); err == nil {
+		err = s.api.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{})
+		if err == nil {
 			l.undo = append(l.undo, stop)
 			return s, nil
 		}

@@ -21,7 +21,8 @@ func (l *Lab) makeRoot() (err error) {
 	if err := sweep(); err != nil {
 		return err
 	}
-	if l.root, err = os.MkdirTemp("", rootPattern); err != nil {
+	l.root, err = os.MkdirTemp("", rootPattern)
+	if err != nil {
 		return err
 	}
 	lock, err := lockDir(l.root, syscall.LOCK_EX)

@@ -5,7 +5,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -51,21 +51,25 @@ type K3sClusterArgs struct {
 }
 
 // NewK3sCluster registers a cluster. It first waits for all that the cluster depends on.
-func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption) (*K3sCluster, error) {
+func NewK3sCluster(
+	ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption,
+) (*K3sCluster, error) {
 	component := &K3sCluster{}
-	scope, run, err := begin(ctx, facts.ClusterToken, name, component, spec.Stack{
-		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates, Cluster: &args.Cluster,
+	scope, run, err := begin(ctx, state.ClusterToken, name, component, spec.Stack{
+		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates,
+		Cluster: &args.Cluster,
 	}, opts)
 	if err != nil {
 		return nil, err
 	}
-	planned := run.planCluster(scope.Past())
+	planned := run.planCluster(scope.Prior())
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	scope.MarkFormat(markers[facts.ClusterToken])
-	if _, err = planned.register(scope, component); err == nil {
-		err = run.guardVMs(scope)
+	scope.MarkFormat(state.ClusterToken)
+	_, err = planned.register(scope, component)
+	if err == nil {
+		err = run.registerDestroyChecks(scope)
 	}
 	if err != nil {
 		return component, err
@@ -74,15 +78,17 @@ func NewK3sCluster(ctx *pulumi.Context, name string, args K3sClusterArgs, opts .
 	return component, scope.Err()
 }
 
-func (c *K3sCluster) describeNodes(all roster) {
-	c.Nodes, c.SSHPrivateKey, c.KnownHosts, c.AnsibleInventory = all.describe(), all.privateKey(), all.knownHosts(), all.ansibleInventory()
-	c.NodeIPs = pulumix.Cast[pulumi.StringMapOutput](pulumix.Apply(c.Nodes, func(nodes map[string]Node) map[string]string {
-		addresses := map[string]string{}
-		for name, node := range nodes {
-			addresses[name] = node.Addresses[0]
-		}
-		return addresses
-	}))
+func (c *K3sCluster) describeNodes(all nodeSet) {
+	c.Nodes, c.SSHPrivateKey, c.KnownHosts, c.AnsibleInventory = all.describe(), all.privateKey(), all.knownHosts(),
+		all.ansibleInventory()
+	c.NodeIPs = pulumix.Cast[pulumi.StringMapOutput](pulumix.Apply(c.Nodes,
+		func(nodes map[string]Node) map[string]string {
+			addresses := map[string]string{}
+			for name, node := range nodes {
+				addresses[name] = node.Addresses[0]
+			}
+			return addresses
+		}))
 }
 
 func (c *K3sCluster) describeAddons(cluster *spec.Cluster, set addon.Set) {
@@ -100,8 +106,9 @@ func (c *K3sCluster) describeAddons(cluster *spec.Cluster, set addon.Set) {
 
 func (c *K3sCluster) outputs() pulumi.Map {
 	return pulumi.Map{
-		"kubeconfig": c.Kubeconfig, "serverToken": c.ServerToken, "sshPrivateKey": c.SSHPrivateKey, "apiEndpoint": c.APIEndpoint,
-		"nodeIps": c.NodeIPs, "nodes": c.Nodes, "knownHosts": c.KnownHosts, "ansibleInventory": c.AnsibleInventory,
+		"kubeconfig": c.Kubeconfig, "serverToken": c.ServerToken, "sshPrivateKey": c.SSHPrivateKey,
+		"apiEndpoint": c.APIEndpoint,
+		"nodeIps":     c.NodeIPs, "nodes": c.Nodes, "knownHosts": c.KnownHosts, "ansibleInventory": c.AnsibleInventory,
 		"addonUrls": c.AddonURLs, "addonPasswords": c.AddonPasswords,
 	}
 }

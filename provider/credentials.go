@@ -3,9 +3,9 @@ package provider
 import (
 	"cmp"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -19,13 +19,14 @@ func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret)
 		return generate(name)
 	}
 	// All three are asked for before any is waited for.
-	server, agent, seed := ask(declared.ServerToken, "server-token"), ask(declared.AgentToken, "agent-token"), ask(declared.PrivateKey, facts.KeySeed)
+	server, agent, seed := ask(declared.ServerToken, "server-token"), ask(declared.AgentToken, "agent-token"),
+		ask(declared.PrivateKey, state.KeySeed)
 	all := k3s.Credentials{ServerToken: server(), AgentToken: agent(), PrivateKey: seed()}
 	if declared.PrivateKey == "" || all.PrivateKey == spec.Unknown {
-		all.PrivateKey = shell.DeriveKey(string(all.PrivateKey))
+		all.PrivateKey = ssh.DeriveKey(string(all.PrivateKey))
 	}
 	// Those in use win over generated ones, which a restore or a lost record may have made other than the cluster's.
-	if inUse := p.found.Memory.Credentials; p.found.InUse() || p.plan.Charter.Epoch > 0 {
+	if inUse := p.found.Record.Credentials; p.found.InUse() || p.plan.Cluster.RestoreGeneration > 0 {
 		all.ServerToken = cmp.Or(declared.ServerToken, inUse.ServerToken, all.ServerToken)
 		all.AgentToken = cmp.Or(declared.AgentToken, inUse.AgentToken, all.AgentToken)
 		all.PrivateKey = cmp.Or(declared.PrivateKey, inUse.PrivateKey, all.PrivateKey)
@@ -35,9 +36,9 @@ func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret)
 
 // refuseNewCredentials keeps the cluster to those that its nodes were made with.
 func (p *clusterPlan) refuseNewCredentials() {
-	declared, inUse := k3s.Declared(p.stack.Cluster), p.found.Memory.Credentials
-	// Until a cluster has let a server in, its tokens may be wrong, and must be free to be mended.
-	settled := p.stack.Cluster.Join == nil || p.found.Founded()
+	declared, inUse := k3s.Declared(p.stack.Cluster), p.found.Record.Credentials
+	// Until a cluster has let a server in, its tokens may be wrong, and must be free to be fixed.
+	settled := p.stack.Cluster.Join == nil || p.found.Bootstrapped()
 	changes := func(declared, inUse spec.Secret) bool {
 		return declared != "" && declared != spec.Unknown && inUse != "" && declared != inUse
 	}
@@ -48,7 +49,9 @@ func (p *clusterPlan) refuseNewCredentials() {
 	if settled && changes(declared.AgentToken, inUse.AgentToken) {
 		p.problems.Add("cluster.agentToken", remedy, "whose agents it would lock out")
 	}
-	if changes(declared.PrivateKey, inUse.PrivateKey) && shell.PublicKey(declared.PrivateKey) != shell.PublicKey(inUse.PrivateKey) {
-		p.problems.Add("cluster.ssh.privateKey", remedy, "whose nodes let only that key in (add other keys to authorizedKeys)")
+	if changes(declared.PrivateKey, inUse.PrivateKey) &&
+		ssh.PublicKey(declared.PrivateKey) != ssh.PublicKey(inUse.PrivateKey) {
+		p.problems.Add("cluster.ssh.privateKey", remedy,
+			"whose nodes let only that key in (add other keys to authorizedKeys)")
 	}
 }

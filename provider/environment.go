@@ -1,9 +1,13 @@
 package provider
 
 import (
+	"net"
 	"os"
+	"runtime"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 type environmentKey struct{}
@@ -20,4 +24,16 @@ func (r *run) getenv(name string) string {
 		return value
 	}
 	return os.Getenv(name)
+}
+
+// checkSSHAgent forestalls pulumi-command, which fails on a dead agent even though it has a key.
+func checkSSHAgent(socket string, problems *spec.Problems) {
+	if socket == "" || runtime.GOOS == "windows" {
+		return
+	}
+	if agent, err := net.Dial("unix", socket); err != nil {
+		problems.Add("SSH_AUTH_SOCK", "names an SSH agent that is gone; run `unset SSH_AUTH_SOCK`")
+	} else {
+		_ = agent.Close()
+	}
 }

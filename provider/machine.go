@@ -8,12 +8,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cluster"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/machine"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/observe"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -54,43 +55,46 @@ type MachineArgs struct {
 // NewMachine registers a VM. name is its host name too, which stays if the component is renamed.
 func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulumi.ResourceOption) (*Machine, error) {
 	component := &Machine{}
-	scope, run, err := begin(ctx, facts.MachineToken, name, component, spec.Stack{
-		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates, Machines: map[string]spec.Machine{name: args.Machine},
+	scope, run, err := begin(ctx, state.MachineToken, name, component, spec.Stack{
+		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates,
+		Machines: map[string]spec.Machine{name: args.Machine},
 	}, opts)
 	if err != nil {
 		return nil, err
 	}
-	past := scope.Past()
+	prior := scope.Prior()
 	// Its host name, MAC addresses and domain follow from the name that it was made under.
-	run.stack.Machines = map[string]spec.Machine{cmp.Or(machine.FirstName(past), name): run.stack.Machines[name]}
-	planned := run.planMachines(facts.RecallMachines(past, past, run.stack))
+	run.stack.Machines = map[string]spec.Machine{
+		cmp.Or(cluster.FirstMachineName(prior), name): run.stack.Machines[name],
+	}
+	planned := run.planMachines(observe.LoadMachines(prior, run.stack, run.drivers))
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	scope.MarkFormat(markers[facts.MachineToken])
-	scope.Warn(planned.fleet.StrayWarnings())
-	_, err = planned.register(scope, "", func(string) (*step.Scope, *Machine) { return scope, component })
+	scope.MarkFormat(state.MachineToken)
+	scope.Warn(planned.machines.StrayWarnings())
+	_, err = planned.register(scope, "", func(string) (*resource.Scope, *Machine) { return scope, component })
 	return component, err
 }
 
 type machinesPlan struct {
 	*run
-	fleet *facts.Fleet
-	nodes []*plan.Node
+	machines *observe.Machines
+	nodes    []*plan.Node
 }
 
 // planMachines is for those of a stack, or for one by itself. Either shares one owner and one key.
-func (r *run) planMachines(fleet *facts.Fleet, unread error) *machinesPlan {
-	p := &machinesPlan{run: r, fleet: fleet}
-	if r.note(unread) && r.note(fleet.Observe(r.ctx.Context(), r.proxmox)) {
-		p.nodes = fleet.PlanMachines(r.ctx.Context(), r.inquiry(), &r.problems)
+func (r *run) planMachines(machines *observe.Machines, unread error) *machinesPlan {
+	p := &machinesPlan{run: r, machines: machines}
+	if r.note(unread) && r.note(machines.Observe(r.ctx.Context())) {
+		p.nodes = machines.PlanMachines(r.ctx.Context(), r.options(), &r.problems)
 	}
 	return p
 }
 
 // refuseRemovals is for a stack file. Of a component that a program drops, Pulumi itself refuses the removal.
 func (p *machinesPlan) refuseRemovals() {
-	for _, name := range step.Protected(p.state.Of(facts.MachinesToken, facts.MachinesName)) {
+	for _, name := range state.Protected(p.state.Of(state.MachinesToken, state.MachinesName)) {
 		if _, wanted := p.stack.Machines[name]; !wanted {
 			p.problems.Add("machines."+name, "is missing, but it is protected; put it back. "+
 				"To erase it with all its disks, first run `pulumi up` without its protect")
@@ -100,63 +104,71 @@ func (p *machinesPlan) refuseRemovals() {
 
 // report names removals and strays. It speaks for the stack, since the group goes with its last machine.
 func (p *machinesPlan) report() (err error) {
-	for _, name := range slices.Sorted(maps.Keys(p.fleet.Applied)) {
-		was := p.fleet.Applied[name]
-		if _, wanted := p.stack.Machines[name]; wanted || was.Slot == nil {
+	for _, name := range slices.Sorted(maps.Keys(p.machines.Records)) {
+		was := p.machines.Records[name]
+		if _, wanted := p.stack.Machines[name]; wanted || was.Placement == nil {
 			continue
 		}
-		if p.fleet.Machine(name, was.Turn.Platform, was.Slot.VMID).Standing == plan.Ours {
+		if p.machines.Machine(name, was.Drain.Platform, was.Placement.VMID).Presence == plan.Owned {
 			err = cmp.Or(err, p.ctx.Log.Info(name+": all its disks erased", nil))
 		}
 	}
-	for _, warning := range p.fleet.StrayWarnings() {
+	for _, warning := range p.machines.StrayWarnings() {
 		err = cmp.Or(err, p.ctx.Log.Warn(warning, nil))
 	}
 	return err
 }
 
-// registerGroup puts a stack's machines under one component, so that they share the providers, which are a process each.
-func (p *machinesPlan) registerGroup(clusterKey spec.Secret, opts []pulumi.ResourceOption) (roster, error) {
-	past := p.state.Of(facts.MachinesToken, facts.MachinesName)
-	scope, err := p.resume(facts.MachinesToken, facts.MachinesName, &pulumi.ResourceState{}, past, opts...)
+// registerGroup puts a stack's machines under one component, so that they share the providers, which are a process
+// each.
+func (p *machinesPlan) registerGroup(clusterKey spec.Secret, opts []pulumi.ResourceOption) (nodeSet, error) {
+	prior := p.state.Of(state.MachinesToken, state.MachinesName)
+	scope, err := p.resume(state.MachinesToken, state.MachinesName, &pulumi.ResourceState{}, prior, opts...)
 	if err != nil {
-		return roster{}, err
+		return nodeSet{}, err
 	}
-	all, err := p.register(scope, clusterKey, func(name string) (*step.Scope, *Machine) {
+	all, err := p.register(scope, clusterKey, func(name string) (*resource.Scope, *Machine) {
 		component := &Machine{}
-		own := scope.Child(facts.MachineToken, name, component)
-		own.MarkMemberFormat(markers[facts.MachineToken], name)
+		own := scope.Child(state.MachineToken, name, component)
+		own.MarkMachineFormat(name)
 		return own, component
 	})
 	return all, cmp.Or(err, p.ctx.RegisterResourceOutputs(scope.Component, pulumi.Map{}))
 }
 
 // register lets a cluster's key in too, so that one key serves the whole stack.
-func (p *machinesPlan) register(scope *step.Scope, clusterKey spec.Secret, componentOf func(string) (*step.Scope, *Machine)) (roster, error) {
-	generated := shell.DeriveKey(string(scope.Password(facts.KeySeed)()))
-	all := roster{key: cmp.Or(machine.Key(scope.Past()), generated), nodes: p.nodes, booted: map[string]pulumix.Output[guest.Booted]{}}
-	makers := p.makers(scope, p.fleet, all.key)
+func (p *machinesPlan) register(
+	scope *resource.Scope, clusterKey spec.Secret, componentOf func(string) (*resource.Scope, *Machine),
+) (nodeSet, error) {
+	generated := ssh.DeriveKey(string(scope.Password(state.KeySeed)()))
+	all := nodeSet{
+		key: cmp.Or(cluster.MachineKey(scope.Prior()), generated), nodes: p.nodes,
+		booted: map[string]pulumix.Output[guest.Booted]{},
+	}
+	registrars := p.registrars(scope, p.machines, all.key)
 	if err := scope.Err(); err != nil {
 		return all, err // Nothing may be made with a key that failed to come about.
 	}
 	var also []string
 	if clusterKey != "" {
-		also = append(also, shell.PublicKey(clusterKey))
+		also = append(also, ssh.PublicKey(clusterKey))
 	}
 	for _, n := range p.nodes {
 		own, component := componentOf(n.Name)
-		own.Say(n.DescribeMachine())
+		own.Info(n.DescribeMachine())
 		own.Warn(n.Warnings())
-		booted := machine.Register(own, n, makers[n.Pool.Platform], all.key, also...)
+		booted := cluster.RegisterMachine(own, n, registrars[n.Pool.Platform], all.key, also...)
 		all.booted[n.Name] = booted
 		own.Protect(n.Name, p.stack.Machines[n.Name].Protect)
 
 		component.Address = text(pulumix.Apply(booted, func(b guest.Booted) string { return cmp.Or(b.Addresses...) }))
-		component.Addresses = pulumix.Cast[pulumi.StringArrayOutput](pulumix.Apply(booted, func(b guest.Booted) []string { return append([]string{}, b.Addresses...) }))
+		component.Addresses = pulumix.Cast[pulumi.StringArrayOutput](pulumix.Apply(booted,
+			func(b guest.Booted) []string { return append([]string{}, b.Addresses...) }))
 		component.MACAddresses = pulumi.ToStringArray(macAddresses(n)).ToStringArrayOutput()
 		component.HostKey = text(pulumix.Apply(booted, func(b guest.Booted) string { return b.HostKey }))
-		alone := roster{key: all.key, nodes: []*plan.Node{n}, booted: all.booted}
-		component.SSHPrivateKey, component.KnownHosts, component.AnsibleInventory = alone.privateKey(), alone.knownHosts(), alone.ansibleInventory()
+		alone := nodeSet{key: all.key, nodes: []*plan.Node{n}, booted: all.booted}
+		component.SSHPrivateKey, component.KnownHosts, component.AnsibleInventory = alone.privateKey(),
+			alone.knownHosts(), alone.ansibleInventory()
 		own.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{
 			"address": component.Address, "addresses": component.Addresses, "macAddresses": component.MACAddresses,
 			"hostKey": component.HostKey, "sshPrivateKey": component.SSHPrivateKey,

@@ -10,9 +10,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest/inventory"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -34,21 +34,21 @@ type Node struct {
 	MACAddresses []string `json:"macAddresses" pulumi:"macAddresses"`
 }
 
-// roster is nodes or machines that have been registered, and the key that logs in to them all.
-type roster struct {
+// nodeSet is nodes or machines that have been registered, and the key that logs in to them all.
+type nodeSet struct {
 	key    spec.Secret
 	nodes  []*plan.Node
 	booted map[string]pulumix.Output[guest.Booted]
 }
 
-func (r roster) with(other roster) roster {
+func (r nodeSet) with(other nodeSet) nodeSet {
 	booted := maps.Clone(other.booted)
 	maps.Copy(booted, r.booted)
-	return roster{key: cmp.Or(r.key, other.key), nodes: slices.Concat(r.nodes, other.nodes), booted: booted}
+	return nodeSet{key: cmp.Or(r.key, other.key), nodes: slices.Concat(r.nodes, other.nodes), booted: booted}
 }
 
 // each gathers a value for each node, in their order.
-func each[T any](r roster, of func(*plan.Node) pulumix.Output[T]) pulumix.Output[[]T] {
+func each[T any](r nodeSet, of func(*plan.Node) pulumix.Output[T]) pulumix.Output[[]T] {
 	inputs := make(pulumix.Array[T], len(r.nodes))
 	for i, n := range r.nodes {
 		inputs[i] = of(n)
@@ -57,18 +57,21 @@ func each[T any](r roster, of func(*plan.Node) pulumix.Output[T]) pulumix.Output
 }
 
 // describe waits for a machine only if its addresses are not known beforehand.
-func (r roster) describe() pulumix.Output[map[string]Node] {
+func (r nodeSet) describe() pulumix.Output[map[string]Node] {
 	addresses := each(r, func(n *plan.Node) pulumix.Output[[]string] {
-		if static, all := guest.StaticAddresses(n.Machine.Hardware.NICs); all && n.Existing == nil && n.ISO == "" {
+		if static, all := guest.StaticAddresses(n.Boot.Hardware.NICs); all && n.IsVM() && n.ISO == "" {
 			return pulumix.Val(static)
 		}
-		return pulumix.Apply(r.booted[n.Name], func(b guest.Booted) []string { return append([]string{}, b.Addresses...) })
+		return pulumix.Apply(r.booted[n.Name], func(b guest.Booted) []string {
+			return append([]string{}, b.Addresses...)
+		})
 	})
 	return pulumix.Apply(addresses, func(addresses [][]string) map[string]Node {
 		all := map[string]Node{}
 		for i, n := range r.nodes {
 			all[n.Name] = Node{
-				Role: string(n.Pool.Role), Pool: n.PoolName, Platform: string(n.Pool.Platform), Host: n.Host, VMID: n.VMID,
+				Role: string(n.Pool.Role), Pool: n.PoolName, Platform: string(n.Pool.Platform),
+				Host: n.Host, VMID: n.VMID,
 				Addresses: addresses[i], MACAddresses: macAddresses(n),
 			}
 		}
@@ -84,7 +87,7 @@ func macAddresses(n *plan.Node) []string {
 	return macs
 }
 
-func (r roster) entries() pulumix.Output[[]inventory.Entry] {
+func (r nodeSet) entries() pulumix.Output[[]inventory.Entry] {
 	r.nodes = slices.DeleteFunc(slices.Clone(r.nodes), func(n *plan.Node) bool { return n.ISO != "" })
 	return each(r, func(n *plan.Node) pulumix.Output[inventory.Entry] {
 		return pulumix.Apply(r.booted[n.Name], func(b guest.Booted) inventory.Entry {
@@ -93,16 +96,18 @@ func (r roster) entries() pulumix.Output[[]inventory.Entry] {
 	})
 }
 
-func (r roster) knownHosts() pulumi.StringOutput {
+func (r nodeSet) knownHosts() pulumi.StringOutput {
 	return text(pulumix.Apply(r.entries(), inventory.KnownHosts))
 }
 
-func (r roster) ansibleInventory() pulumi.StringOutput {
-	return text(pulumix.Apply(r.entries(), func(entries []inventory.Entry) string { return inventory.New(entries, inventory.BesideItself).YAML() }))
+func (r nodeSet) ansibleInventory() pulumi.StringOutput {
+	return text(pulumix.Apply(r.entries(), func(entries []inventory.Entry) string {
+		return inventory.New(entries, inventory.BesideItself).YAML()
+	}))
 }
 
-func (r roster) privateKey() pulumi.StringOutput {
-	return secret(knownUnless(r.key, shell.DeriveKey(spec.Unknown)))
+func (r nodeSet) privateKey() pulumi.StringOutput {
+	return secret(knownUnless(r.key, ssh.DeriveKey(spec.Unknown)))
 }
 
 func text(output pulumix.Output[string]) pulumi.StringOutput {

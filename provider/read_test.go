@@ -18,7 +18,8 @@ config:
       pi: {role: server, machines: {pi: {address: pi.home.arpa, user: pi, password: {secure: "v1:abc"}}}}
 `))
 	version := stack.Cluster.Version
-	fmt.Println(err, version, version.Minor(), version.Patch(), stack.Cluster.Pools["pi"].Machines["pi"].Password == spec.Unknown)
+	fmt.Println(err, version, version.Minor(), version.Patch(),
+		stack.Cluster.Pools["pi"].Machines["pi"].Password == spec.Unknown)
 	// Output: <nil> v1.36.4+k3s1 36 4 true
 }
 

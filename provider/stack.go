@@ -10,9 +10,10 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/observe"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/template"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -30,26 +31,26 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	if err := run.connect(); err != nil {
 		return err
 	}
-	history := template.Recall(run.state, facts.TemplateToken, run.stack, &run.problems)
+	history := template.LoadHistory(run.state, state.TemplateToken, run.stack, &run.problems)
 	var templates []*templatePlan
 	for _, name := range slices.Sorted(maps.Keys(run.stack.Templates)) {
 		if !run.stack.Templates[name].OnlyImage() {
-			templates = append(templates, run.planTemplate(name, history.Past(name)))
+			templates = append(templates, run.planTemplate(name, history.Prior(name)))
 		}
 	}
 	var cluster *clusterPlan
 	if run.stack.Cluster != nil {
-		cluster = run.planCluster(run.state.Of(facts.ClusterToken, facts.ClusterName))
+		cluster = run.planCluster(run.state.Of(state.ClusterToken, state.ClusterName))
 	} else {
-		facts.RefuseWithoutCluster(run.state, &run.problems)
+		observe.RefuseWithoutCluster(run.state, &run.problems)
 	}
-	machines := run.planMachines(facts.RecallGroup(run.state, run.stack))
+	machines := run.planMachines(observe.LoadGroup(run.state, run.stack, run.drivers))
 	machines.refuseRemovals()
 	if err := run.err(); err != nil {
 		return err
 	}
-	for _, deed := range history.Deeds {
-		if err := ctx.Log.Info(deed, nil); err != nil {
+	for _, change := range history.Changes {
+		if err := ctx.Log.Info(change, nil); err != nil {
 			return err
 		}
 	}
@@ -58,7 +59,8 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	ids := pulumi.IntMap{}
 	for _, each := range templates {
 		component := &UbuntuTemplate{}
-		scope, err := run.resume(facts.TemplateToken, each.name, component, history.Past(each.name), history.Alias(each.name))
+		scope, err := run.resume(state.TemplateToken, each.name, component, history.Prior(each.name),
+			history.Alias(each.name))
 		if err == nil {
 			err = each.register(scope, component)
 		}
@@ -68,12 +70,12 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 		built, ids[each.name] = append(built, component), component.VMID
 	}
 	outputs, after := pulumi.Map{"templateVmIds": ids}, afterTemplates(pulumi.DependsOn(built))
-	var all roster
+	var all nodeSet
 	if cluster != nil {
 		component := &K3sCluster{}
-		scope, err := run.resume(facts.ClusterToken, facts.ClusterName, component, cluster.past, after...)
+		scope, err := run.resume(state.ClusterToken, state.ClusterName, component, cluster.prior, after...)
 		if err == nil {
-			scope.MarkFormat(markers[facts.ClusterToken])
+			scope.MarkFormat(state.ClusterToken)
 			all, err = cluster.register(scope, component)
 		}
 		if err != nil {
@@ -90,19 +92,23 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 			return err
 		}
 		all = all.with(plain)
-		maps.Copy(outputs, pulumi.Map{"machines": plain.describe(), "sshPrivateKey": all.privateKey(), "knownHosts": all.knownHosts(), "ansibleInventory": all.ansibleInventory()})
+		maps.Copy(outputs, pulumi.Map{
+			"machines": plain.describe(), "sshPrivateKey": all.privateKey(), "knownHosts": all.knownHosts(),
+			"ansibleInventory": all.ansibleInventory(),
+		})
 	}
 	for name, output := range outputs {
 		ctx.Export(name, output)
 	}
-	if err := run.guardVMs(run.scopes...); err != nil {
+	if err := run.registerDestroyChecks(run.scopes...); err != nil {
 		return err
 	}
-	return step.ProtectStack(ctx, run.state, protected(run.stack), run.scopes)
+	return resource.ProtectStack(ctx, run.state, protected(run.stack), run.scopes)
 }
 
 // protected says whether any of a stack is. A destroy is all or nothing, so that holds for all of it.
 func protected(stack spec.Stack) bool {
 	machines := slices.Collect(maps.Values(stack.Machines))
-	return stack.Cluster != nil && stack.Cluster.Protect || slices.ContainsFunc(machines, func(m spec.Machine) bool { return m.Protect })
+	return stack.Cluster != nil && stack.Cluster.Protect ||
+		slices.ContainsFunc(machines, func(m spec.Machine) bool { return m.Protect })
 }

@@ -5,14 +5,14 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/template"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/template"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// UbuntuTemplate is a Proxmox template, built from a cloud image through the API alone.
+// UbuntuTemplate is a Proxmox template, built from a cloud image with no SSH login to the Proxmox host.
 type UbuntuTemplate struct {
 	pulumi.ResourceState
 
@@ -48,20 +48,22 @@ type UbuntuTemplateArgs struct {
 }
 
 // NewUbuntuTemplate registers a template. name is its name in Proxmox too, from when it is next built.
-func NewUbuntuTemplate(ctx *pulumi.Context, name string, args UbuntuTemplateArgs, opts ...pulumi.ResourceOption) (*UbuntuTemplate, error) {
+func NewUbuntuTemplate(
+	ctx *pulumi.Context, name string, args UbuntuTemplateArgs, opts ...pulumi.ResourceOption,
+) (*UbuntuTemplate, error) {
 	component := &UbuntuTemplate{}
-	scope, run, err := begin(ctx, facts.TemplateToken, name, component, spec.Stack{
+	scope, run, err := begin(ctx, state.TemplateToken, name, component, spec.Stack{
 		Proxmox: args.Proxmox, Networks: args.Networks, Templates: map[string]spec.Template{name: args.Template},
 	}, opts)
 	if err != nil {
 		return nil, err
 	}
-	deeds := template.Removals(scope.Past(), name, name, run.stack, &run.problems)
-	planned := run.planTemplate(name, scope.Past())
+	changes := template.Removals(scope.Prior(), name, name, run.stack, &run.problems)
+	planned := run.planTemplate(name, scope.Prior())
 	if err := run.err(); err != nil {
 		return nil, err
 	}
-	scope.Say(deeds)
+	scope.Info(changes)
 	return component, planned.register(scope, component)
 }
 
@@ -72,30 +74,36 @@ type templatePlan struct {
 	build *template.Plan
 }
 
-func (r *run) planTemplate(name string, past *step.Past) *templatePlan {
+func (r *run) planTemplate(name string, prior *state.Prior) *templatePlan {
 	planned := &templatePlan{run: r, name: name}
 	if t := r.stack.Templates[name]; t.Built() {
-		site, err := r.proxmox()
+		conn, err := r.proxmox.Connect(r.ctx.Context())
 		if err == nil {
-			planned.build, err = template.NewPlan(r.ctx.Context(), site, past, r.stack, name, &r.problems)
+			planned.build, err = template.NewPlan(r.ctx.Context(), conn, prior, r.stack, name, &r.problems)
 		}
 		r.note(err)
+		if planned.build != nil && planned.build.Builds {
+			checkSSHAgent(r.getenv("SSH_AUTH_SOCK"), &r.problems)
+		}
 	} else if t.OnlyImage() {
-		r.problems.Add("templates."+name+".vmId", "is required; give a free VMID, or existingVmId for a template that exists")
+		r.problems.Add("templates."+name+".vmId",
+			"is required; give a free VMID, or existingVmId for a template that exists")
 	}
-	r.note(past.Err())
+	r.note(prior.Err())
 	return planned
 }
 
-func (p *templatePlan) register(scope *step.Scope, component *UbuntuTemplate) error {
+func (p *templatePlan) register(scope *resource.Scope, component *UbuntuTemplate) error {
 	if p.build != nil {
-		scope.MarkFormat(markers[facts.TemplateToken])
-		scope.Say(p.build.Deeds)
-		scope.UsePlugin(plugin.Settings{Proxmox: p.stack.Proxmox}, p.pin())
+		scope.MarkFormat(state.TemplateToken)
+		scope.Info(p.build.Changes)
+		scope.UsePlugin(proxmox.PluginSettings{Proxmox: p.stack.Proxmox}, p.pin())
 		component.made = p.build.Register(scope)
 	}
 	// By way of the URN, whatever uses the VMID depends on the build.
-	component.VMID = component.URN().ApplyT(func(pulumi.URN) int { return p.stack.Templates[p.name].ID() }).(pulumi.IntOutput)
+	component.VMID = component.URN().ApplyT(func(pulumi.URN) int {
+		return p.stack.Templates[p.name].ID()
+	}).(pulumi.IntOutput)
 	scope.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{"vmId": component.VMID}))
 	return scope.Err()
 }

@@ -26,7 +26,9 @@ import (
 // describe gives one job's cluster. Jobs that run at the same time need addresses and VMIDs of their own.
 func describe(name string) spec.Stack {
 	return spec.Stack{
-		Proxmox:  spec.Proxmox{Endpoints: []string{"https://192.168.1.11:8006"}, Hosts: []string{"pve1"}, Datastore: "local-lvm"},
+		Proxmox: spec.Proxmox{
+			Endpoints: []string{"https://192.168.1.11:8006"}, Hosts: []string{"pve1"}, Datastore: "local-lvm",
+		},
 		Networks: map[string]spec.Network{"lan": {CIDR: "192.168.1.0/24", Gateway: "192.168.1.1"}},
 		// The template of examples/environments.
 		Templates: map[string]spec.Template{"ubuntu": {ExistingVMID: 9000}},
@@ -34,7 +36,9 @@ func describe(name string) spec.Stack {
 			Name:    name,
 			Version: "v1.36.4+k3s1",
 			Mirror:  "https://github.com/k3s-io/k3s/releases/download",
-			Pools:   map[string]spec.Pool{"server": {Role: spec.RoleServer, Count: 1, FirstAddress: "192.168.1.81", FirstVMID: 181}},
+			Pools: map[string]spec.Pool{
+				"server": {Role: spec.RoleServer, Count: 1, FirstAddress: "192.168.1.81", FirstVMID: 181},
+			},
 		},
 	}
 }

@@ -25,7 +25,9 @@ func main() {
 		template, err := provider.NewUbuntuTemplate(ctx, "ubuntu", provider.UbuntuTemplateArgs{
 			Proxmox:  proxmox,
 			Networks: networks,
-			Template: spec.Template{VMID: templateID, BuildAddress: "192.168.1.49", Mirror: "https://cloud-images.ubuntu.com"},
+			Template: spec.Template{
+				VMID: templateID, BuildAddress: "192.168.1.49", Mirror: "https://cloud-images.ubuntu.com",
+			},
 		})
 		if err != nil {
 			return err

@@ -26,17 +26,26 @@ func (b bench) againstFloor(ctx context.Context) ([]comparison, error) {
 			return nil, err
 		}
 	}
-	return []comparison{{work: "Template to 3 servers and 3 agents Ready", target: "at most 1.25", sides: [2]*side{ours, floor}}}, nil
+	return []comparison{
+		{work: "Template to 3 servers and 3 agents Ready", target: "at most 1.25", sides: [2]*side{ours, floor}},
+	}, nil
 }
 
 func (s stack) cloneIntoCluster(ctx context.Context) (timing, error) {
 	if _, err := s.apply(ctx, lab.Edits{"cluster": nil}); err != nil { // The template alone.
 		return timing{}, err
 	}
-	run, err := s.apply(ctx, lab.Edits{"cluster": object{"name": "lab", "version": version, "mirror": lab.MirrorURL + "/k3s", "pools": object{
-		"server": object{"role": "server", "count": len(servers), "firstAddress": addressOf(servers[0]), "firstVmId": servers[0]},
-		"worker": object{"role": "agent", "count": len(agents), "firstAddress": addressOf(agents[0]), "firstVmId": agents[0]},
-	}}})
+	run, err := s.apply(ctx,
+		lab.Edits{"cluster": object{"name": "lab", "version": version,
+			"mirror": lab.MirrorURL + "/k3s", "pools": object{
+				"server": object{
+					"role": "server", "count": len(servers), "firstAddress": addressOf(servers[0]),
+					"firstVmId": servers[0],
+				},
+				"worker": object{
+					"role": "agent", "count": len(agents), "firstAddress": addressOf(agents[0]), "firstVmId": agents[0],
+				},
+			}}})
 	if err != nil {
 		return run, err
 	}
@@ -53,10 +62,12 @@ func (s stack) bootIntoCluster(ctx context.Context) (timing, error) {
 		} else if i < len(servers) {
 			role, after = "server", addressOf(servers[i-1])
 		}
-		machines = append(machines, lab.Machine{VMID: id, Name: fmt.Sprint("node-", id), Address: addressOf(id), Files: map[string]string{
-			"/var/lib/cloud/scripts/per-instance/k3s": firstBoot,
-			"/etc/floor": fmt.Sprintf("role=%s after=%s release=%s/k3s/%s\n", role, after, lab.MirrorURL, url.QueryEscape(version)),
-		}})
+		machines = append(machines, lab.Machine{VMID: id, Name: fmt.Sprint("node-", id), Address: addressOf(id),
+			Files: map[string]string{
+				"/var/lib/cloud/scripts/per-instance/k3s": firstBoot,
+				"/etc/floor": fmt.Sprintf("role=%s after=%s release=%s/k3s/%s\n", role, after, lab.MirrorURL,
+					url.QueryEscape(version)),
+			}})
 	}
 	start := time.Now()
 	_, err := s.BootAll(ctx, machines...)

@@ -15,14 +15,17 @@ const fewAgents, manyAgents = 3, 20
 func (b bench) growing(ctx context.Context) (results []comparison, err error) {
 	sides, sizes := map[int]*side{}, map[int]size{}
 	err = b.inLab(ctx, func(s stack) error {
-		resize := func(count int) (timing, error) { return s.apply(ctx, lab.Edits{"cluster.pools.worker.count": count}) }
+		resize := func(count int) (timing, error) {
+			return s.apply(ctx, lab.Edits{"cluster.pools.worker.count": count})
+		}
 		for _, count := range []int{fewAgents, manyAgents} {
 			sides[count] = &side{name: fmt.Sprint("to ", count)}
 			for range b.runs {
 				if _, err := resize(count); err != nil {
 					return err
 				}
-				if sizes[count], err = s.size(); err != nil {
+				sizes[count], err = s.size()
+				if err != nil {
 					return err
 				}
 				if err := sides[count].add(resize(count + 1)); err != nil {
@@ -37,8 +40,14 @@ func (b bench) growing(ctx context.Context) (results []comparison, err error) {
 	}
 	each := func(many, few int) float64 { return float64(many-few) / (manyAgents - fewAgents) }
 	many, few := sizes[manyAgents], sizes[fewAgents]
-	note := fmt.Sprintf("a node adds %.1f resources and %.1f KB of state; target: at most 6 and 40", each(many.resources, few.resources), each(many.bytes, few.bytes)/1000)
-	return []comparison{{work: "Adding one agent", target: "at most 1.5", sides: [2]*side{sides[manyAgents], sides[fewAgents]}, notes: []string{note}}}, nil
+	note := fmt.Sprintf("a node adds %.1f resources and %.1f KB of state; target: at most 6 and 40",
+		each(many.resources, few.resources), each(many.bytes, few.bytes)/1000)
+	return []comparison{
+		{
+			work: "Adding one agent", target: "at most 1.5", sides: [2]*side{sides[manyAgents], sides[fewAgents]},
+			notes: []string{note},
+		},
+	}, nil
 }
 
 // size is that of the stack's state, as the file backend keeps it.

@@ -34,21 +34,26 @@ type suite struct {
 func main() {
 	var b bench
 	flag.IntVar(&b.runs, "runs", 3, "how often each side runs")
-	flag.StringVar(&b.playbook, "playbook", os.Getenv("K3S_ANSIBLE"), "a checkout of k3s-io/k3s-ansible, by its absolute `path` (default $K3S_ANSIBLE)")
-	flag.StringVar(&b.installer, "installer", os.Getenv("K3S_INSTALLER"), "K3s's install.sh, by its absolute `path` (default $K3S_INSTALLER)")
+	flag.StringVar(&b.playbook, "playbook", os.Getenv("K3S_ANSIBLE"),
+		"a checkout of k3s-io/k3s-ansible, by its absolute `path` (default $K3S_ANSIBLE)")
+	flag.StringVar(&b.installer, "installer", os.Getenv("K3S_INSTALLER"),
+		"K3s's install.sh, by its absolute `path` (default $K3S_INSTALLER)")
 	flag.BoolVar(&b.prebuilt, "prebuilt", false, "run executables, where Pulumi would run a checkout")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx, flag.Args())
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
 func (b bench) run(ctx context.Context, chosen []string) error {
-	suites := []suite{{"floor", b.againstFloor}, {"playbook", b.againstPlaybook}, {"grow", b.growing}, {"preview", b.previewing}}
+	suites := []suite{
+		{"floor", b.againstFloor}, {"playbook", b.againstPlaybook}, {"grow", b.growing}, {"preview", b.previewing},
+	}
 	var names []string
 	for _, each := range suites {
 		names = append(names, each.name)
@@ -57,7 +62,8 @@ func (b bench) run(ctx context.Context, chosen []string) error {
 		return fmt.Errorf("give -runs of 1 or more, and any of these to measure: %s", strings.Join(names, ", "))
 	}
 	err := b.inLab(ctx, func(s stack) error {
-		_, err := fmt.Printf("%s\n%d cores; medians of %d runs, with the least and the most\n", s.Banner(), runtime.NumCPU(), b.runs)
+		_, err := fmt.Printf("%s\n%d cores; medians of %d runs, with the least and the most\n", s.Banner(),
+			runtime.NumCPU(), b.runs)
 		return err
 	})
 	for _, each := range suites {

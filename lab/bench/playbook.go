@@ -32,7 +32,8 @@ type contender struct {
 
 func (b bench) againstPlaybook(ctx context.Context) ([]comparison, error) {
 	if !filepath.IsAbs(b.playbook) || !filepath.IsAbs(b.installer) {
-		fmt.Println("\nNot measured against k3s-ansible: set K3S_ANSIBLE to a checkout of it, and K3S_INSTALLER to K3s's install.sh, as absolute paths.")
+		fmt.Println("\nNot measured against k3s-ansible: set K3S_ANSIBLE to a checkout of it, " +
+			"and K3S_INSTALLER to K3s's install.sh, as absolute paths.")
 		return nil, nil
 	}
 	theirs := &contender{prepare: b.withPlaybook, first: side{name: "k3s-ansible"}, again: side{name: "k3s-ansible"}}
@@ -44,10 +45,17 @@ func (b bench) againstPlaybook(ctx context.Context) ([]comparison, error) {
 			}
 		}
 	}
-	restarts := fmt.Sprintf("restarts of K3s in all runs: %d by k3s-ansible, %d by proxk3s", theirs.restarted, ours.restarted)
+	restarts := fmt.Sprintf("restarts of K3s in all runs: %d by k3s-ansible, %d by proxk3s",
+		theirs.restarted, ours.restarted)
 	return []comparison{
-		{work: "The same cluster on existing hosts, in an air gap", target: "at least 2", sides: [2]*side{&theirs.first, &ours.first}},
-		{work: "A run with nothing to change", target: "at least 10", sides: [2]*side{&theirs.again, &ours.again}, notes: []string{restarts}},
+		{
+			work: "The same cluster on existing hosts, in an air gap", target: "at least 2",
+			sides: [2]*side{&theirs.first, &ours.first},
+		},
+		{
+			work: "A run with nothing to change", target: "at least 10", sides: [2]*side{&theirs.again, &ours.again},
+			notes: []string{restarts},
+		},
 	}, nil
 }
 
@@ -64,7 +72,8 @@ func (c *contender) compete(ctx context.Context, s stack) error {
 		return err
 	}
 	before, err := h.invocations(ctx)
-	if err = errors.Join(err, c.again.add(run())); err != nil {
+	err = errors.Join(err, c.again.add(run()))
+	if err != nil {
 		return err
 	}
 	after, err := h.invocations(ctx)
@@ -93,10 +102,13 @@ func (s stack) bootHosts(ctx context.Context) (hosts, error) {
 	h := hosts{stack: s, privateKey: private, release: filepath.Join(s.Dir, "release")}
 	var machines []lab.Machine
 	for _, id := range slices.Concat(servers, agents) {
-		machines = append(machines, lab.Machine{VMID: id, Name: nameOf(id), Address: addressOf(id), AuthorizedKey: public})
+		machines = append(machines, lab.Machine{
+			VMID: id, Name: nameOf(id), Address: addressOf(id), AuthorizedKey: public,
+		})
 	}
 	_, booting := s.BootAll(ctx, machines...)
-	return h, errors.Join(err, booting, os.Mkdir(h.release, 0o755), h.download("k3s"), h.download("k3s-airgap-images-amd64.tar.zst"))
+	return h, errors.Join(err, booting, os.Mkdir(h.release, 0o755), h.download("k3s"),
+		h.download("k3s-airgap-images-amd64.tar.zst"))
 }
 
 func (h hosts) download(name string) error {
@@ -120,7 +132,11 @@ func listed(ids []int, key string) object {
 
 func withStack(ctx context.Context, h hosts) (func() (timing, error), error) {
 	pool := func(role string, ids []int) object {
-		return object{"role": role, "login": object{"user": "ubuntu", "privateKey": h.privateKey}, "machines": listed(ids, "address")}
+		return object{
+			"role": role, "login": object{
+				"user": "ubuntu", "privateKey": h.privateKey,
+			}, "machines": listed(ids, "address"),
+		}
 	}
 	err := h.EditStack("lab", lab.Edits{
 		"proxmox": nil, "networks": nil, "templates": nil, "cluster.mirror": h.release, "cluster.images": true,
@@ -142,17 +158,24 @@ func (b bench) withPlaybook(ctx context.Context, h hosts) (func() (timing, error
 	home := filepath.Join(h.Dir, "home")
 	key, inventory := filepath.Join(home, "key"), filepath.Join(home, "inventory.yml")
 	text, err := yaml.Marshal(object{"k3s_cluster": object{
-		"children": object{"server": object{"hosts": listed(servers, "ansible_host")}, "agent": object{"hosts": listed(agents, "ansible_host")}},
+		"children": object{
+			"server": object{
+				"hosts": listed(servers, "ansible_host"),
+			}, "agent": object{"hosts": listed(agents, "ansible_host")},
+		},
 		"vars": object{
 			"k3s_version": version, "token": "bench", "api_endpoint": addressOf(servers[0]), "airgap_dir": h.release,
-			"ansible_user": "ubuntu", "ansible_ssh_private_key_file": key, "ansible_ssh_common_args": "-F none -o UserKnownHostsFile=/dev/null",
+			"ansible_user": "ubuntu", "ansible_ssh_private_key_file": key,
+			"ansible_ssh_common_args": "-F none -o UserKnownHostsFile=/dev/null",
 		},
 	}})
 	err = errors.Join(err, os.MkdirAll(filepath.Join(home, ".kube"), 0o700), os.WriteFile(inventory, text, 0o600),
-		os.WriteFile(key, []byte(h.privateKey), 0o600), os.WriteFile(filepath.Join(h.release, "k3s-install.sh"), installer, 0o755))
+		os.WriteFile(key, []byte(h.privateKey), 0o600), os.WriteFile(filepath.Join(h.release, "k3s-install.sh"),
+			installer, 0o755))
 
 	return func() (timing, error) {
-		command := h.Command(ctx, filepath.Join(bin, "ansible-playbook"), "playbooks/site.yml", "--inventory", inventory)
+		command := h.Command(ctx, filepath.Join(bin, "ansible-playbook"), "playbooks/site.yml",
+			"--inventory", inventory)
 		command.Dir, command.Env = b.playbook, append(command.Env, "HOME="+home, "LC_ALL=C.UTF-8")
 		start := time.Now()
 		output, err := command.CombinedOutput()

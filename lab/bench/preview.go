@@ -19,7 +19,10 @@ const fewNodes, manyNodes = 20, 200
 // previewing is of clusters that are yet to be made, since no lab holds 200 guests.
 func (b bench) previewing(ctx context.Context) (results []comparison, err error) {
 	err = b.inLab(ctx, func(s stack) error {
-		err := errors.Join(s.warmUp(ctx), s.EditStack("lab", lab.Edits{"cluster.pools.server.count": len(servers), "cluster.pools.worker.firstAddress": "10.99.0.54"}))
+		err := errors.Join(s.warmUp(ctx),
+			s.EditStack("lab", lab.Edits{
+				"cluster.pools.server.count": len(servers), "cluster.pools.worker.firstAddress": "10.99.0.54",
+			}))
 		if err != nil {
 			return err
 		}
@@ -37,7 +40,9 @@ func (b bench) previewing(ctx context.Context) (results []comparison, err error)
 }
 
 func (b bench) comparePreviews(ctx context.Context, s stack) (comparison, error) {
-	sides, peak := map[int]*side{fewNodes: {name: fmt.Sprint(fewNodes, " nodes")}, manyNodes: {name: fmt.Sprint(manyNodes, " nodes")}}, 0
+	sides, peak := map[int]*side{
+		fewNodes: {name: fmt.Sprint(fewNodes, " nodes")}, manyNodes: {name: fmt.Sprint(manyNodes, " nodes")},
+	}, 0
 	for i := range 2 * b.runs {
 		count := []int{fewNodes, manyNodes}[i%2]
 		if err := s.EditStack("lab", lab.Edits{"cluster.pools.worker.count": count - len(servers)}); err != nil {
@@ -45,12 +50,16 @@ func (b bench) comparePreviews(ctx context.Context, s stack) (comparison, error)
 		}
 		stop := s.watchMemory()
 		err := sides[count].add(s.pulumi(ctx, preview...))
-		if peak = max(peak, stop()); err != nil {
+		peak = max(peak, stop())
+		if err != nil {
 			return comparison{}, err
 		}
 	}
 	note := fmt.Sprintf("the program's memory peaks at %d MiB; target: under 300", peak/1024)
-	return comparison{work: "Preview of a new cluster, with " + s.variable, target: "at most 10", sides: [2]*side{sides[manyNodes], sides[fewNodes]}, notes: []string{note}}, nil
+	return comparison{
+		work: "Preview of a new cluster, with " + s.variable, target: "at most 10",
+		sides: [2]*side{sides[manyNodes], sides[fewNodes]}, notes: []string{note},
+	}, nil
 }
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)

@@ -30,8 +30,8 @@ var servers, agents = []int{151, 152, 153}, []int{161, 162, 163}
 
 func addressOf(id int) string { return fmt.Sprint("10.99.0.", id-100) }
 
-// A phase ends with the last line of Pulumi's that its pattern matches. Nodes overlap, so each phase is what was left of it
-// once the one before had ended on all nodes.
+// A phase ends with the last line of Pulumi's that its pattern matches. Nodes overlap, so each phase is what was left
+// of it once the one before had ended on all nodes.
 var phases = []struct {
 	name string
 	end  *regexp.Regexp
@@ -52,7 +52,8 @@ var (
 
 // pulumi times a command from its start to its exit.
 func (s stack) pulumi(ctx context.Context, args ...string) (timing, error) {
-	command := s.Command(ctx, "pulumi", slices.Concat(args, []string{"--non-interactive", "--color=never", "--suppress-outputs"})...)
+	command := s.Command(ctx, "pulumi",
+		slices.Concat(args, []string{"--non-interactive", "--color=never", "--suppress-outputs"})...)
 	command.Env = append(command.Env, strings.Fields(s.variable)...)
 	stdout, err := command.StdoutPipe()
 	if err != nil {
@@ -110,8 +111,8 @@ func (s stack) warmUp(ctx context.Context) error {
 	return err
 }
 
-// awaitReady returns as soon as the first server's cluster has that many Ready nodes. It watches, since polling would take
-// the processor from what is being measured.
+// awaitReady returns as soon as the first server's cluster has that many Ready nodes. It watches, since polling would
+// take the processor from what is being measured.
 func (s stack) awaitReady(ctx context.Context, count int) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()

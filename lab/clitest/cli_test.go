@@ -63,7 +63,8 @@ func (u user) readOnly() func() {
 func initialize(u user) {
 	defer u.readOnly()()
 	line := []string{
-		"proxk3s", "init", "--endpoint", "10.99.0.11", "--hosts", "pve1,pve2", "--servers", "1", "--agents", "1", "--addresses", "10.99.0.50-69",
+		"proxk3s", "init", "--endpoint", "10.99.0.11", "--hosts", "pve1,pve2", "--servers", "1", "--agents", "1",
+		"--addresses", "10.99.0.50-69",
 		"--k3s-version", "1.34.3", "--image-mirror", lab.MirrorURL + "/ubuntu", "--k3s-mirror", lab.MirrorURL + "/k3s",
 	}
 	untrusted := u.try(u.lab.Token, append(line, "--token-file", "-")...)
@@ -74,11 +75,13 @@ func initialize(u user) {
 	// All that follows runs on the token that the printed commands make. The lab has taken their names.
 	tokenless := u.try("", line...)
 	require.Equal(u, 2, tokenless.code, tokenless.stderr)
-	token, err := u.lab.PVE.PveumScript(strings.NewReplacer("proxk3s@", "new@", "Proxk3s", "New").Replace(tokenless.stderr))
+	token, err := u.lab.PVE.PveumScript(strings.NewReplacer("proxk3s@", "new@", "Proxk3s",
+		"New").Replace(tokenless.stderr))
 	require.NoError(u, err)
 
 	// This one must leave nothing in the way of the next.
-	locked := u.try(token, slices.Concat([]string{"env", "-u", "PULUMI_CONFIG_PASSPHRASE"}, line, []string{"--token-file", "-"})...)
+	locked := u.try(token,
+		slices.Concat([]string{"env", "-u", "PULUMI_CONFIG_PASSPHRASE"}, line, []string{"--token-file", "-"})...)
 	require.Contains(u, locked.stderr, "keeps state on this machine, in file://"+filepath.Dir(u.lab.Dir))
 	require.Contains(u, locked.stderr, "PULUMI_CONFIG_PASSPHRASE")
 
@@ -94,8 +97,10 @@ func initialize(u user) {
 	require.NoError(u, err)
 	_, secret, _ := strings.Cut(token, "=")
 	require.NotContains(u, string(file)+made.stdout+made.stderr, secret)
-	require.Equal(u, strings.TrimSpace(string(u.lab.PVE.CACert())), strings.TrimSpace(u.run(0, "pulumi", "config", "get", "--path", "proxmox.caCert")))
-	require.Regexp(u, `home-worker-1 +agent +pve1 +10.99.0.60 +121 `, u.run(0, "proxk3s", "check", u.lab.StackFile("home")))
+	require.Equal(u, strings.TrimSpace(string(u.lab.PVE.CACert())),
+		strings.TrimSpace(u.run(0, "pulumi", "config", "get", "--path", "proxmox.caCert")))
+	require.Regexp(u,
+		`home-worker-1 +agent +pve1 +10.99.0.60 +121 `, u.run(0, "proxk3s", "check", u.lab.StackFile("home")))
 }
 
 func doctor(u user) {
@@ -107,7 +112,7 @@ func doctor(u user) {
 	lacking := u.run(1, "proxk3s", "doctor")
 	require.Contains(u, lacking, "Datastore.Allocate, Datastore.AllocateTemplate missing on /storage/local")
 	require.Contains(u, lacking, "Sys.AccessNetwork missing on /nodes/pve1")
-	u.pveum(regexp.MustCompile(`\|\|.*`).ReplaceAllString(lacking, "")) // Its remedies must mend it.
+	u.pveum(regexp.MustCompile(`\|\|.*`).ReplaceAllString(lacking, "")) // Its remedies must fix it.
 	u.pveum("pveum role modify Proxk3sDownloads --append 1 --privs Sys.Audit")
 	require.Regexp(u, `ok +memory +pve1 has \d+MiB free, and the stack adds 8192MiB`, u.run(0, "proxk3s", "doctor"))
 
@@ -120,7 +125,8 @@ func doctor(u user) {
 	require.NoError(u, u.lab.PVE.SetContent("local", "iso"))
 	findings := u.run(1, "proxk3s", "doctor")
 	for _, finding := range []string{
-		`warning +endpoint +https://10.99.0.11:8007 does not answer`, `problem +plan .*VM 105 stranger`, `pvesm set local --content iso,import`,
+		`warning +endpoint +https://10.99.0.11:8007 does not answer`, `problem +plan .*VM 105 stranger`,
+		`pvesm set local --content iso,import`,
 		`warning +storage +local-lvm on pve1 has`, `problem +bridge +pve1 has no bridge vmbr7`, `problem +memory +pve1`,
 	} {
 		require.Regexp(u, finding, findings)
@@ -134,7 +140,8 @@ func refusals(u user) {
 	defer u.readOnly()()
 	file, err := os.ReadFile(u.lab.StackFile("home"))
 	require.NoError(u, err)
-	require.NoError(u, u.lab.EditStack("home", lab.Edits{"cluster": nil, "templates.ubuntu": map[string]any{"existingVmId": 9000}}))
+	require.NoError(u,
+		u.lab.EditStack("home", lab.Edits{"cluster": nil, "templates.ubuntu": map[string]any{"existingVmId": 9000}}))
 	findings := u.run(1, "proxk3s", "doctor")
 	require.Contains(u, findings, "would erase all 2 nodes")
 	require.Contains(u, findings, "this stack built template 9000")
@@ -153,11 +160,14 @@ func kubeconfig(u user) {
 	u.run(0, "kubectl", "config", "use-context", "work")
 	require.Contains(u, u.run(0, "proxk3s", "kubeconfig", "--merge"), "kubectl config use-context home")
 	require.Equal(u, "work\n", u.run(0, "kubectl", "config", "current-context"))
-	require.Equal(u, "node/home-server-1\nnode/home-worker-1\n", u.run(0, "kubectl", "--context=home", "get", "nodes", "--output=name"))
+	require.Equal(u,
+		"node/home-server-1\nnode/home-worker-1\n", u.run(0, "kubectl", "--context=home", "get",
+			"nodes", "--output=name"))
 }
 
 func ssh(u user) {
-	require.Equal(u, result{"home-worker-1\nin\n", "err\n", 7}, u.try("in\n", "proxk3s", "ssh", "worker-1", "hostname", "-s;", "cat; echo err >&2; exit 7"))
+	require.Equal(u, result{"home-worker-1\nin\n", "err\n", 7},
+		u.try("in\n", "proxk3s", "ssh", "worker-1", "hostname", "-s;", "cat; echo err >&2; exit 7"))
 	require.Contains(u, u.try("", "proxk3s", "ssh", "home-wroker-1").stderr, `did you mean "home-worker-1"`)
 
 	const key = "/etc/ssh/ssh_host_ed25519_key"

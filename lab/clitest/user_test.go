@@ -25,7 +25,9 @@ type result struct {
 func (u user) try(stdin string, line ...string) result {
 	var stdout, stderr strings.Builder
 	command := u.lab.Command(u.Context(), line[0], line[1:]...)
-	command.Env = slices.DeleteFunc(command.Env, func(variable string) bool { return strings.HasPrefix(variable, "PULUMI_BACKEND_URL=") })
+	command.Env = slices.DeleteFunc(command.Env, func(variable string) bool {
+		return strings.HasPrefix(variable, "PULUMI_BACKEND_URL=")
+	})
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	_ = command.Run() // The exit code tells.
 	return result{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}

@@ -23,7 +23,9 @@ func recordFeatures(t *testing.T, dir string) {
 	require.NoError(t, err)
 	_, err = s.BootAll(t.Context(),
 		lab.Machine{VMID: nuc, Name: "nuc", Address: "10.99.0.81", User: "admin", AuthorizedKey: public},
-		lab.Machine{VMID: pi, Name: "pi", Address: "10.99.0.82", User: "pi", Password: password, SudoPassword: true, Port: 2222},
+		lab.Machine{
+			VMID: pi, Name: "pi", Address: "10.99.0.82", User: "pi", Password: password, SudoPassword: true, Port: 2222,
+		},
 	)
 	require.NoError(t, err)
 	hostKey, err := s.Guests.Shell(t.Context(), nuc, "cat /etc/ssh/ssh_host_ed25519_key.pub")
@@ -40,7 +42,8 @@ func recordFeatures(t *testing.T, dir string) {
 	}
 	// These are the versions that the release pins.
 	s.Mirror.PublishCharts("/charts",
-		chart("app", "1.0.0"), chart("proxmox-csi-plugin", "0.5.9"), chart("metallb", "0.16.1", "IPAddressPool", "L2Advertisement"))
+		chart("app", "1.0.0"), chart("proxmox-csi-plugin", "0.5.9"), chart("metallb", "0.16.1",
+			"IPAddressPool", "L2Advertisement"))
 
 	s.upOnProxmox(dir)
 	s.saveState(dir)

@@ -64,7 +64,8 @@ func (s *stack) upOnLibvirt(dir string) {
 
 	domains := "<node>\n"
 	for name := range strings.FieldsSeq(virsh("list", "--name")) {
-		domains += strings.Replace(virsh("dumpxml", "--inactive", name), "<domain type='qemu'", "<domain type='test'", 1)
+		domains += strings.Replace(virsh("dumpxml", "--inactive", name), "<domain type='qemu'",
+			"<domain type='test'", 1)
 	}
 	write(s.T, filepath.Join(dir, domainsFile), []byte(domains+"</node>\n"))
 }
@@ -95,8 +96,13 @@ func (s *stack) shadowDomains(ctx context.Context, virsh func(context.Context, .
 			if err != nil {
 				return err
 			}
-			boot := pve.Boot{VMID: len(shadowed), Seed: seedFiles(iso), NICs: []pve.NIC{{MAC: macOf.FindStringSubmatch(domain)[1], Bridge: "virbr0"}}}
-			if boot.Disk, err = s.Guests.ImportDisk([]byte(guest.ImageMagic)); err == nil {
+			boot := pve.Boot{
+				VMID: len(shadowed), Seed: seedFiles(iso), NICs: []pve.NIC{
+					{MAC: macOf.FindStringSubmatch(domain)[1], Bridge: "virbr0"},
+				},
+			}
+			boot.Disk, err = s.Guests.ImportDisk([]byte(guest.ImageMagic))
+			if err == nil {
 				err = s.Guests.Start(boot)
 			}
 			if err != nil {
@@ -111,7 +117,9 @@ func (s *stack) shadowDomains(ctx context.Context, virsh func(context.Context, .
 func seedFiles(iso string) map[string]string {
 	files := map[string]string{}
 	for text := range strings.SplitSeq(iso, "\x00") {
-		for name, sign := range map[string]string{"user-data": "#cloud-config", "meta-data": "instance-id", "network-config": "ethernets"} {
+		for name, sign := range map[string]string{
+			"user-data": "#cloud-config", "meta-data": "instance-id", "network-config": "ethernets",
+		} {
 			if strings.Contains(text, sign) {
 				files[name] = text
 			}

@@ -15,8 +15,8 @@ import (
 var firstUp = map[string]map[string][]string{
 	"0.1.0": {
 		// The claims write each machine's record, and the charter pins the add-ons' versions.
-		"update": {"Claim", "DomainClaim", "Tenancy", "Charter"},
-		"create": {"Format", "Guard"},
+		"update": {"ProxmoxClaim", "LibvirtClaim", "HostClaim", "ClusterState"},
+		"create": {"Format", "ProxmoxDestroyCheck"},
 	},
 }
 
@@ -36,12 +36,14 @@ type diagnostic struct{ Severity, Message string }
 
 func (s *stack) preview() (p preview) {
 	require.NoError(s, json.Unmarshal(s.pulumi(nil, "preview", "--json", "--show-sames"), &p))
-	require.True(s, slices.ContainsFunc(p.Steps, func(step previewStep) bool { return step.NewState.Custom }), "no resource in %v", p)
+	require.True(s, slices.ContainsFunc(p.Steps, func(step previewStep) bool {
+		return step.NewState.Custom
+	}), "no resource in %v", p)
 	return p
 }
 
 // disruption matches the words in which a plan says that a node goes down.
-var disruption = regexp.MustCompile(`drain|reboot|restart|erase|create|install|change K3s|found the|join|remove`)
+var disruption = regexp.MustCompile(`drain|reboot|restart|erase|create|install|change K3s|bootstrap|join|remove`)
 
 // harms lists what the preview would do to a release's state beyond firstUp.
 func (p preview) harms(release string) (harms []string) {
@@ -78,12 +80,14 @@ func TestOnlyTheFirstUpsOwnStepsAreHarmless(t *testing.T) {
 		urn := "urn:pulumi:lab::k3s::proxk3s:index:K3sCluster$" + kind + "::cluster-lab-server-1"
 		return preview{Steps: []previewStep{{Op: op, URN: urn, NewState: struct{ Custom bool }{true}}}}
 	}
-	require.Empty(t, step("update", "proxk3s:index:Claim").harms("0.1.0"))
-	require.NotEmpty(t, step("update", "proxk3s:index:Claim").harms("9.9.9"))
+	require.Empty(t, step("update", "proxk3s:index:ProxmoxClaim").harms("0.1.0"))
+	require.NotEmpty(t, step("update", "proxk3s:index:ProxmoxClaim").harms("9.9.9"))
 	for _, op := range []string{"create", "replace", "delete"} {
-		require.NotEmpty(t, step(op, "proxk3s:index:Claim").harms("0.1.0"), op)
+		require.NotEmpty(t, step(op, "proxk3s:index:ProxmoxClaim").harms("0.1.0"), op)
 	}
-	for _, kind := range []string{"Turn", "Intent", "Guest", "Domain", "Setup", "Member", "TemplateClaim"} {
+	for _, kind := range []string{
+		"NodeDrain", "MachineState", "ProxmoxBoot", "LibvirtDomain", "NodeSetup", "NodeReady", "TemplateClaim",
+	} {
 		require.NotEmpty(t, step("update", "proxk3s:index:"+kind).harms("0.1.0"), kind)
 	}
 	for _, kind := range []string{"command:remote:Command", "proxmoxve:VM/virtualMachine:VirtualMachine"} {

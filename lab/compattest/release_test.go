@@ -25,7 +25,8 @@ func currentRelease(t *testing.T) string {
 	require.NoError(t, json.Unmarshal(read(t, packageSchema), &schema))
 	if *record {
 		tagged := exec.Command("git", "rev-parse", "--verify", "refs/tags/v"+schema.Version).Run() == nil
-		require.False(t, tagged, "%s is released, and its record must stay; raise provider.Version, and run `make generate`", schema.Version)
+		require.False(t, tagged,
+			"%s is released, and its record must stay; raise provider.Version, and run `make generate`", schema.Version)
 	}
 	return filepath.Join("testdata", schema.Version)
 }
@@ -33,7 +34,8 @@ func currentRelease(t *testing.T) string {
 // saved lists the files or folders of this name in every release. The checkout's version must be among them.
 func saved(t *testing.T, name string) []string {
 	paths, _ := filepath.Glob(filepath.Join("testdata", "*", name))
-	require.Contains(t, paths, filepath.Join(currentRelease(t), name), "record this version, as docs/package.md says under releasing")
+	require.Contains(t, paths, filepath.Join(currentRelease(t), name),
+		"record this version, as docs/package.md says under releasing")
 	return paths
 }
 

@@ -28,7 +28,8 @@ type schema struct {
 // UnmarshalJSON also takes the schemas true and false.
 func (s *schema) UnmarshalJSON(text []byte) error {
 	type plain schema
-	if s.Type = map[string]any{"true": "anything", "false": "nothing"}[string(text)]; s.Type != nil {
+	s.Type = map[string]any{"true": "anything", "false": "nothing"}[string(text)]
+	if s.Type != nil {
 		return nil
 	}
 	return json.Unmarshal(text, (*plain)(s))
@@ -42,7 +43,9 @@ func readSchema(t *testing.T, path string) (s schema) {
 func surfaceOf(pkg, stack schema) surface {
 	all := surface{}
 	for token, component := range pkg.Resources {
-		all.addType(pkg, "input", token, schema{Type: "component", Properties: component.InputProperties, Required: component.RequiredInputs})
+		all.addType(pkg, "input", token, schema{
+			Type: "component", Properties: component.InputProperties, Required: component.RequiredInputs,
+		})
 		all.addType(pkg, "output", token, component)
 	}
 	for key, section := range stack.Properties["config"].Properties {

@@ -32,7 +32,9 @@ func TestSavedStatesTouchNoNode(t *testing.T) {
 	require.NotEmpty(t, shipped)
 	recorders := map[string]func(t *testing.T, dir string){features: recordFeatures}
 	for _, path := range shipped {
-		recorders[strings.Split(filepath.Base(path), ".")[1]] = func(t *testing.T, dir string) { recordStack(t, path, dir) }
+		recorders[strings.Split(filepath.Base(path), ".")[1]] = func(t *testing.T, dir string) {
+			recordStack(t, path, dir)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(recorders)) {
 		t.Run(name, func(t *testing.T) {
@@ -62,7 +64,8 @@ func previewSaved(t *testing.T, dir string) {
 	}
 	s.importState(state)
 
-	// No guest is there. Without a route, a connection to one fails at once, while the lab's own addresses still answer.
+	// No guest is there. Without a route, a connection to one fails at once, while the lab's own addresses still
+	// answer.
 	_, err := s.Output(s.Context(), "ip", "route", "flush", "table", "main")
 	require.NoError(t, err)
 
@@ -71,7 +74,8 @@ func previewSaved(t *testing.T, dir string) {
 	if s.name == features {
 		// The check can fail: it sees both the step and the plan's words for a real change.
 		require.NoError(t, s.EditStack(s.name, lab.Edits{"machines.web.cores": 7}))
-		require.Regexp(t, `(?s)update \S+:Guest::\S*web.*web: reboot`, strings.Join(s.preview().harms(releaseOf(dir)), "\n"))
+		require.Regexp(t,
+			`(?s)update \S+:ProxmoxBoot::\S*web.*web: reboot`, strings.Join(s.preview().harms(releaseOf(dir)), "\n"))
 	}
 }
 
@@ -94,7 +98,8 @@ func (s *stack) importState(saved []byte) {
 	s.pulumi(bytes.NewReader(text), "stack", "import")
 }
 
-// dropDefaults takes out the inputs that the real plugin has filled in, since its stand-in refuses those that it does not model.
+// dropDefaults takes out the inputs that the real plugin has filled in, since its stand-in refuses those that it does
+// not model.
 func dropDefaults(value any) {
 	switch value := value.(type) {
 	case []any:
@@ -122,13 +127,17 @@ type stack struct {
 }
 
 func newStack(t *testing.T, options lab.Options, name string, file []byte) *stack {
-	s := &stack{T: t, Lab: lab.StartTest(t, options), name: name, onLibvirt: bytes.Contains(file, []byte("k3s:libvirt"))}
+	s := &stack{
+		T: t, Lab: lab.StartTest(t, options), name: name, onLibvirt: bytes.Contains(file, []byte("k3s:libvirt")),
+	}
 	s.env = []string{"PULUMI_BACKEND_URL=file://" + t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=" + passphrase, "GOGC=400"}
 	write(t, s.StackFile(name), file)
 	s.pulumi(nil, "stack", "init")
 	if !s.onLibvirt {
 		s.pulumi(strings.NewReader(s.Token), "config", "set", "--secret", "--path", "proxmox.apiToken")
-		_, err := s.PVE.Do("POST", "/cluster/mapping/pci", pve.Params{"id": "gpu", "map": "node=pve1,path=0000:01:00,id=10de:2204"})
+		_, err := s.PVE.Do("POST", "/cluster/mapping/pci", pve.Params{
+			"id": "gpu", "map": "node=pve1,path=0000:01:00,id=10de:2204",
+		})
 		require.NoError(t, err)
 	}
 	if !s.onLibvirt && name != features {

@@ -56,7 +56,8 @@ func (s surface) breaks(old surface) (found []string) {
 		parent := name[:max(0, strings.LastIndex(name, "."))]
 		for _, word := range words {
 			// What is new may demand anything of its own keys.
-			if strings.HasPrefix(word, required) && old[parent] != nil && !slices.Contains(old[name], word) && !slices.Contains(old[name], required) {
+			if strings.HasPrefix(word, required) && old[parent] != nil && !slices.Contains(old[name], word) &&
+				!slices.Contains(old[name], required) {
 				found = append(found, name+" is now "+word)
 			}
 		}
@@ -90,17 +91,33 @@ func TestEveryKindOfBreakIsFound(t *testing.T) {
 		return func(s *schema) { s.Properties[key], s.Required = schema{Type: "string"}, append(s.Required, key) }
 	}
 	for want, change := range map[string]func(){
-		"input/Network.gateway is gone":                  func() { delete(pkg.Types[network].Properties, "gateway") },
-		"input/Network.vlan has lost integer":            func() { pkg.Types[network].Properties["vlan"] = schema{Type: "string"} },
-		"input/Network.gateway is now required":          func() { edit(pkg.Types, network, demand("gateway")) },
-		"input/Network.novel is now required":            func() { edit(pkg.Types, network, demand("novel")) },
-		"input/Role has lost =agent":                     func() { edit(pkg.Types, role, func(s *schema) { s.Enum = s.Enum[:1] }) },
-		"output/K3sCluster.kubeconfig has lost promised": func() { edit(pkg.Resources, cluster, func(s *schema) { s.Required = nil }) },
-		"output/K3sCluster.kubeconfig has lost secret":   func() { pkg.Resources[cluster].Properties["kubeconfig"] = schema{Type: "string"} },
-		"stack/k3s:networks.*.gateway is gone":           func() { delete(stack.Definitions["Network"].Properties, "gateway") },
-		"stack/k3s:networks.*.dns has lost array":        func() { stack.Definitions["Network"].Properties["dns"] = schema{Ref: "#/definitions/text"} },
-		"stack/k3s:networks.*.novel is now required":     func() { edit(stack.Definitions, "Network", demand("novel")) },
-		"stack/k3s:cluster.pools.*.role has lost =agent": func() { stack.Definitions["Pool"].Properties["role"] = schema{Enum: []any{"server"}} },
+		"input/Network.gateway is gone": func() { delete(pkg.Types[network].Properties, "gateway") },
+		"input/Network.vlan has lost integer": func() {
+			pkg.Types[network].Properties["vlan"] = schema{Type: "string"}
+		},
+		"input/Network.gateway is now required": func() { edit(pkg.Types, network, demand("gateway")) },
+		"input/Network.novel is now required":   func() { edit(pkg.Types, network, demand("novel")) },
+		"input/Role has lost =agent": func() {
+			edit(pkg.Types, role, func(s *schema) { s.Enum = s.Enum[:1] })
+		},
+		"output/K3sCluster.kubeconfig has lost promised": func() {
+			edit(pkg.Resources, cluster, func(s *schema) { s.Required = nil })
+		},
+		"output/K3sCluster.kubeconfig has lost secret": func() {
+			pkg.Resources[cluster].Properties["kubeconfig"] = schema{Type: "string"}
+		},
+		"stack/k3s:networks.*.gateway is gone": func() {
+			delete(stack.Definitions["Network"].Properties, "gateway")
+		},
+		"stack/k3s:networks.*.dns has lost array": func() {
+			stack.Definitions["Network"].Properties["dns"] = schema{Ref: "#/definitions/text"}
+		},
+		"stack/k3s:networks.*.novel is now required": func() {
+			edit(stack.Definitions, "Network", demand("novel"))
+		},
+		"stack/k3s:cluster.pools.*.role has lost =agent": func() {
+			stack.Definitions["Pool"].Properties["role"] = schema{Enum: []any{"server"}}
+		},
 	} {
 		old := load()
 		change()
@@ -108,7 +125,9 @@ func TestEveryKindOfBreakIsFound(t *testing.T) {
 	}
 
 	old := load()
-	stack.Definitions["Network"].Properties["novel"] = schema{Type: "object", Properties: map[string]schema{"key": {Type: "string"}}, Required: []string{"key"}}
+	stack.Definitions["Network"].Properties["novel"] = schema{
+		Type: "object", Properties: map[string]schema{"key": {Type: "string"}}, Required: []string{"key"},
+	}
 	edit(pkg.Resources, cluster, demand("novelOutput"))
 	edit(pkg.Resources, cluster, func(s *schema) { s.RequiredInputs = nil })
 	require.Empty(t, surfaceOf(pkg, stack).breaks(old), "additions and fewer demands break nothing")

@@ -40,7 +40,8 @@ spec:
 // echoChart keeps its values in a Secret of its name, for the test to read.
 func echoChart(name, version string, more ...string) mirror.Chart {
 	return mirror.Chart{Name: name, Version: version, Files: map[string]string{
-		"templates/all.yaml": strings.Join(append(more, `{{ if .Values.broken }}{{ fail "the chart dislikes its values" }}{{ end }}
+		"templates/all.yaml": strings.Join(append(more,
+			`{{ if .Values.broken }}{{ fail "the chart dislikes its values" }}{{ end }}
 apiVersion: v1
 kind: Secret
 metadata: {name: {{ .Release.Name }} }
@@ -49,7 +50,8 @@ data: {values: {{ toJson .Values | b64enc }}, version: {{ .Chart.Version | b64en
 }
 
 func definition(kind, group string) string {
-	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]ss.%[3]s}, spec: {group: %[3]s, scope: Namespaced,
+	return fmt.Sprintf(
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]ss.%[3]s}, spec: {group: %[3]s, scope: Namespaced,
   names: {kind: %[1]s, plural: %[2]ss}, versions: [{name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } } ] } }`,
 		kind, strings.ToLower(kind), group)
 }
@@ -69,7 +71,8 @@ func configMap(name, value string) string {
 
 func (s stack) secret(namespace, name, key string) string {
 	s.Helper()
-	text, err := base64.StdEncoding.DecodeString(s.kubectl("get", "secret", name, "--namespace="+namespace, "--output=jsonpath={.data."+key+"}"))
+	text, err := base64.StdEncoding.DecodeString(s.kubectl("get", "secret", name, "--namespace="+namespace,
+		"--output=jsonpath={.data."+key+"}"))
 	require.NoError(s, err)
 	return string(text)
 }
@@ -77,7 +80,10 @@ func (s stack) secret(namespace, name, key string) string {
 // has lists those of the objects that exist.
 func (s stack) has(namespace string, objects ...string) []string {
 	s.Helper()
-	return strings.Fields(s.kubectl(append([]string{"get", "--ignore-not-found", "--output=name", "--namespace=" + namespace}, objects...)...))
+	return strings.Fields(
+		s.kubectl(append([]string{
+			"get", "--ignore-not-found", "--output=name", "--namespace=" + namespace,
+		}, objects...)...))
 }
 
 func TestAddons(t *testing.T) {
@@ -86,22 +92,33 @@ func TestAddons(t *testing.T) {
 		"cluster.cni":                "none",
 		"cluster.addons.cni":         object{"chart": "cni.tgz", "namespace": "kube-system", "bootstrap": true},
 		"cluster.addons.app": object{
-			"chart": "echo", "repo": charts, "version": "1.0.0", "namespace": "apps", "url": "https://app.lab.test", "generate": list{"admin"},
-			"values": object{"admin": "${admin}", "database": object{"password": "${database}"}, "replicas": 2},
+			"chart": "echo", "repo": charts, "version": "1.0.0", "namespace": "apps", "url": "https://app.lab.test",
+			"generate": list{"admin"},
+			"values":   object{"admin": "${admin}", "database": object{"password": "${database}"}, "replicas": 2},
 		},
-		"cluster.addons.notes": object{"manifest": configMap("first", "1") + configMap("second", "2") + others, "manifestFiles": list{"widget.yaml"}, "after": list{"app"}},
+		"cluster.addons.notes": object{
+			"manifest":      configMap("first", "1") + configMap("second", "2") + others,
+			"manifestFiles": list{"widget.yaml"}, "after": list{"app"},
+		},
 	})
-	s.file("cni.tgz", mirror.Chart{Name: "cni", Version: "1.0.0", Files: map[string]string{"templates/all.yaml": ownCNI}}.Archive())
-	s.file("widget.yaml", []byte("{apiVersion: lab.test/v1beta1, kind: Widget, metadata: {name: one}}\n---\n"+definition("Widget", "lab.test")))
+	s.file("cni.tgz", mirror.Chart{
+		Name: "cni", Version: "1.0.0", Files: map[string]string{"templates/all.yaml": ownCNI},
+	}.Archive())
+	s.file("widget.yaml",
+		[]byte("{apiVersion: lab.test/v1beta1, kind: Widget, metadata: {name: one}}\n---\n"+
+			definition("Widget", "lab.test")))
 	s.Mirror.PublishCharts("/charts", echoChart("echo", "1.0.0"), echoChart("echo", "2.0.0"),
-		echoChart("metallb", "1.0.0", definition("IPAddressPool", "metallb.io"), definition("L2Advertisement", "metallb.io")))
+		echoChart("metallb", "1.0.0", definition("IPAddressPool", "metallb.io"),
+			definition("L2Advertisement", "metallb.io")))
 	s.setSecret("cluster.addons.app.secrets.database", hostile)
 	var values struct {
 		Admin    string
 		Database struct{ Password string }
 		Replicas int
 	}
-	readValues := func(s stack) { require.NoError(s, json.Unmarshal([]byte(s.secret("apps", "app", "values")), &values)) }
+	readValues := func(s stack) {
+		require.NoError(s, json.Unmarshal([]byte(s.secret("apps", "app", "values")), &values))
+	}
 
 	s.then("one up brings another CNI, a chart with secrets, and manifests", func(s stack) {
 		s.says(s.up(), "add-on app: install")
@@ -114,24 +131,32 @@ func TestAddons(t *testing.T) {
 		require.Len(s, s.has("default", "configmap/first", "configmap/second", "widget/one"), 3)
 		require.Equal(s, "proxmox pve1 proxmox://proxmox/151", s.kubectl("get", "node", "lab-server-1",
 			`--output=jsonpath={.metadata.labels.topology\.kubernetes\.io/region} {.metadata.labels.topology\.kubernetes\.io/zone} {.spec.providerID}`))
-		require.NotContains(s, s.kubectl("get", "helmcharts,configmaps", "--all-namespaces", "--output=json")+s.transcript.String(), values.Admin)
+		require.NotContains(s,
+			s.kubectl("get", "helmcharts,configmaps", "--all-namespaces", "--output=json")+
+				s.transcript.String(), values.Admin)
 		require.Empty(s, filesWith(s.T, s.Backend, values.Admin))
 	})
 
 	s.then("an edit updates them, and deletes what they no longer have", func(s stack) {
 		admin := values.Admin
 		s.touches(edits{
-			"cluster.addons.app.version": "2.0.0", "cluster.addons.app.values.replicas": 3, "cluster.addons.notes.manifest": configMap("first", "one") + "---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {kept: b}}",
+			"cluster.addons.app.version": "2.0.0", "cluster.addons.app.values.replicas": 3,
+			"cluster.addons.notes.manifest": configMap("first", "one") +
+				"---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {kept: b}}",
 		}, effects{})
 		readValues(s)
-		require.Equal(s, []any{"2.0.0", 3, admin}, []any{s.secret("apps", "app", "version"), values.Replicas, values.Admin})
+		require.Equal(s, []any{"2.0.0", 3, admin}, []any{
+			s.secret("apps", "app", "version"), values.Replicas, values.Admin,
+		})
 		require.Equal(s, "one", s.kubectl("get", "configmap/first", "--output=jsonpath={.data.value}"))
 		require.Empty(s, s.has("default", "configmap/second"))
-		require.Equal(s, []string{"", "b"}, []string{s.secret("default", "login", "old"), s.secret("default", "login", "kept")})
+		require.Equal(s, []string{"", "b"}, []string{
+			s.secret("default", "login", "old"), s.secret("default", "login", "kept"),
+		})
 		require.Empty(s, s.kubectl("get", "namespace/kube-node-lease", "--output=jsonpath={.metadata.labels.lent}"))
 	})
 
-	s.then("what does not apply fails the up, and reverting mends it", func(s stack) {
+	s.then("what does not apply fails the up, and reverting fixes it", func(s stack) {
 		revert := s.edit(edits{"cluster.addons.notes.manifest": configMap("third", "3") + configMap("Not_A_Name", "x")})
 		s.fails(up, "add-on notes", "Not_A_Name", "is invalid")
 		revert()
@@ -144,30 +169,41 @@ func TestAddons(t *testing.T) {
 	})
 
 	s.then("a running cluster gains a virtual IP, load balancers and Proxmox's drivers", func(s stack) {
-		s.refuses(edits{"cluster.loadBalancer.addresses": list{"10.99.0.60-10.99.0.70"}}, "cluster.loadBalancer.addresses", "10.99.0.61")
+		s.refuses(edits{
+			"cluster.loadBalancer.addresses": list{"10.99.0.60-10.99.0.70"},
+		}, "cluster.loadBalancer.addresses", "10.99.0.61")
 		const token = "kubernetes@pve!cloud=11111111-2222-3333-4444-555555555555"
 		s.setSecret("cluster.cloud.apiToken", token)
 		own := object{"chart": "echo", "repo": charts, "version": "1.0.0"}
 		s.touches(edits{
-			"cluster.api.vip": "10.99.0.50", "cluster.loadBalancer.addresses": list{"10.99.0.100-10.99.0.110"}, "cluster.cloud.csi": true, "cluster.cloud.controller": true,
-			"cluster.addons.metallb": object{"repo": charts, "version": "1.0.0"}, "cluster.addons.proxmox-csi": own, "cluster.addons.proxmox-ccm": own,
+			"cluster.api.vip": "10.99.0.50", "cluster.loadBalancer.addresses": list{"10.99.0.100-10.99.0.110"},
+			"cluster.cloud.csi": true, "cluster.cloud.controller": true,
+			"cluster.addons.metallb": object{"repo": charts, "version": "1.0.0"}, "cluster.addons.proxmox-csi": own,
+			"cluster.addons.proxmox-ccm": own,
 		}, effects{151: restarted, 161: restarted})
 		require.Equal(s, "https://10.99.0.50:6443", s.whole().APIEndpoint)
-		require.Equal(s, "10.99.0.100-10.99.0.110", s.kubectl("get", "ipaddresspool/proxk3s", "--namespace=metallb-system", "--output=jsonpath={.spec.addresses[0]}"))
+		require.Equal(s, "10.99.0.100-10.99.0.110",
+			s.kubectl("get", "ipaddresspool/proxk3s", "--namespace=metallb-system",
+				"--output=jsonpath={.spec.addresses[0]}"))
 		s.says(s.shell(151, "cat /etc/rancher/k3s/config.yaml"), "- servicelb", "disable-cloud-controller: true")
 		for _, name := range []string{"proxmox-csi", "proxmox-ccm"} {
-			s.says(s.secret("kube-system", name, "values"), `"token_secret":"11111111-`, `"url":"https://10.99.0.11:8006/api2/json"`)
+			s.says(s.secret("kube-system", name, "values"), `"token_secret":"11111111-`,
+				`"url":"https://10.99.0.11:8006/api2/json"`)
 		}
 		_, provisioning, _ := strings.Cut(s.Token, "=")
 		require.NotContains(s, s.secret("kube-system", "proxmox-csi", "values"), provisioning)
 	})
 
 	s.then("the virtual IP moves, and add-ons go with their objects", func(s stack) {
-		s.says(s.touches(edits{"cluster.api.vip": "10.99.0.48", "cluster.addons.app": nil, "cluster.addons.notes": nil}, effects{151: restarted}),
+		s.says(s.touches(edits{
+			"cluster.api.vip": "10.99.0.48", "cluster.addons.app": nil, "cluster.addons.notes": nil,
+		}, effects{151: restarted}),
 			"add-on app: delete its objects")
 		require.Equal(s, "https://10.99.0.48:6443", s.whole().APIEndpoint)
 		require.Empty(s, s.shell(151, "ip -brief address show to 10.99.0.50"))
-		require.Empty(s, append(s.has("default", "configmap/first", "crd/widgets.lab.test"), s.has("apps", "secret/app")...))
-		require.NotContains(s, s.kubectl("get", "secrets,configmaps", "--namespace=kube-system", "--output=name"), "-app")
+		require.Empty(s,
+			append(s.has("default", "configmap/first", "crd/widgets.lab.test"), s.has("apps", "secret/app")...))
+		require.NotContains(s, s.kubectl("get", "secrets,configmaps", "--namespace=kube-system", "--output=name"),
+			"-app")
 	})
 }

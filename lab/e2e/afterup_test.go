@@ -22,13 +22,16 @@ func (s stack) useExample(folder string) {
 	source, scratch := filepath.Join(folder, "main.go"), s.TempDir()
 	text, err := os.ReadFile(source)
 	require.NoError(s, err)
-	moved := strings.NewReplacer("192.168.1.", "10.99.0.", "https://cloud-images.ubuntu.com", lab.MirrorURL+"/ubuntu").Replace(string(text))
+	moved := strings.NewReplacer("192.168.1.", "10.99.0.", "https://cloud-images.ubuntu.com",
+		lab.MirrorURL+"/ubuntu").Replace(string(text))
 	overlay, err := json.Marshal(object{"Replace": object{source: filepath.Join(scratch, "main.go")}})
 	require.NoError(s, err)
 	require.NoError(s, os.WriteFile(filepath.Join(scratch, "main.go"), []byte(moved), 0o644))
 	require.NoError(s, os.WriteFile(filepath.Join(scratch, "overlay"), overlay, 0o644))
 	program := filepath.Join(scratch, "program")
-	require.NoError(s, tools.Run(s.Context(), nil, "go", "build", "-C", folder, "-overlay", filepath.Join(scratch, "overlay"), "-ldflags=-s -w", "-o", program))
+	require.NoError(s,
+		tools.Run(s.Context(), nil, "go", "build", "-C", folder, "-overlay", filepath.Join(scratch, "overlay"),
+			"-ldflags=-s -w", "-o", program))
 
 	file, project := filepath.Join(s.Dir, "Pulumi.yaml"), object{}
 	text, err = os.ReadFile(file)

@@ -19,8 +19,10 @@ func (s stack) tryAnsible(args ...string) (stdout, all string, err error) {
 	command := s.Command(s.Context(), "sh", append([]string{"-c", `PATH=$0:$PATH exec "$@"`, bin}, args...)...)
 	home := filepath.Join(s.Dir, ".ansible")
 	command.Env = slices.Concat(command.Env, s.env, []string{
-		"LC_ALL=C.UTF-8", "GOGC=400", "ANSIBLE_HOME=" + home, "XDG_CACHE_HOME=" + home, "ANSIBLE_CONFIG=" + filepath.Join(home, "none.cfg"),
-		"ANSIBLE_PIPELINING=1", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1",
+		"LC_ALL=C.UTF-8", "GOGC=400", "ANSIBLE_HOME=" + home, "XDG_CACHE_HOME=" + home,
+		"ANSIBLE_CONFIG=" + filepath.Join(home, "none.cfg"),
+		"ANSIBLE_PIPELINING=1", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3",
+		"ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1",
 		// A shared connection would outlive the host key that it was made with.
 		"ANSIBLE_SSH_ARGS=-F none",
 	})
@@ -41,7 +43,9 @@ func (s stack) ansible(args ...string) string {
 func (s stack) exportInventory() string {
 	all, folder := s.outputs(), filepath.Join(s.TempDir(), "with space")
 	require.NoError(s, os.Mkdir(folder, 0o700))
-	for name, text := range map[string]string{"hosts.yaml": all.AnsibleInventory, "ssh_key": all.SSHPrivateKey, "known_hosts": all.KnownHosts} {
+	for name, text := range map[string]string{
+		"hosts.yaml": all.AnsibleInventory, "ssh_key": all.SSHPrivateKey, "known_hosts": all.KnownHosts,
+	} {
 		require.NoError(s, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
 	}
 	return filepath.Join(folder, "hosts.yaml")
@@ -54,7 +58,8 @@ type groups map[string][]string
 func (s stack) groupsOf(inventory string) groups {
 	s.Helper()
 	var listed map[string]struct{ Hosts []string }
-	require.NoError(s, json.Unmarshal([]byte(s.ansible("ansible-inventory", "--inventory", inventory, "--list")), &listed))
+	require.NoError(s,
+		json.Unmarshal([]byte(s.ansible("ansible-inventory", "--inventory", inventory, "--list")), &listed))
 	found := groups{}
 	for name, group := range listed {
 		if len(group.Hosts) > 0 && !strings.HasPrefix(name, "proxmox_") {
@@ -71,11 +76,13 @@ func (s stack) groupsByTags() groups {
 	id, secret, _ := strings.Cut(token, "=")
 	caCert := s.file("ca.pem", s.PVE.CACert())
 	return s.with(
-		"PROXMOX_URL=https://10.99.0.11:8006", "PROXMOX_USER="+user, "PROXMOX_TOKEN_ID="+id, "PROXMOX_TOKEN_SECRET="+secret, "REQUESTS_CA_BUNDLE="+caCert,
+		"PROXMOX_URL=https://10.99.0.11:8006", "PROXMOX_USER="+user, "PROXMOX_TOKEN_ID="+id, "PROXMOX_TOKEN_SECRET="+
+			secret, "REQUESTS_CA_BUNDLE="+caCert,
 	).groupsOf("examples/ansible/hosts.proxmox.yml")
 }
 
-// grouped requires exactly these groups of the stack's output and of the command's script protocol, which reads the selected stack.
+// grouped requires exactly these groups of the stack's output and of the command's script protocol, which reads the
+// selected stack.
 func (s stack) grouped(want groups) {
 	s.Helper()
 	require.Equal(s, want, s.groupsOf(s.exportInventory()), "the output")
@@ -85,7 +92,8 @@ func (s stack) grouped(want groups) {
 // hostNames logs in to every host of an inventory, and gives what they call themselves.
 func (s stack) hostNames(inventory string) (names []string) {
 	s.Helper()
-	for line := range strings.Lines(s.ansible("ansible", "--inventory", inventory, "all", "--module-name=raw", "--args=echo I am $(hostname)")) {
+	for line := range strings.Lines(s.ansible("ansible", "--inventory", inventory, "all", "--module-name=raw",
+		"--args=echo I am $(hostname)")) {
 		if name, said := strings.CutPrefix(strings.TrimSpace(line), "I am "); said {
 			names = append(names, name)
 		}

@@ -44,7 +44,8 @@ func (s stack) prints() map[int]fingerprint {
 		each := fingerprint{disk: vm.BootDisk}
 		if s.Guests.Running(id) {
 			each.boot, each.process, _ = strings.Cut(s.shell(id,
-				`cat /proc/sys/kernel/random/boot_id; systemctl show --value --property=InvocationID k3s k3s-agent`), "\n")
+				`cat /proc/sys/kernel/random/boot_id; systemctl show --value --property=InvocationID k3s k3s-agent`),
+				"\n")
 		}
 		prints[id] = each
 	}
@@ -131,7 +132,9 @@ func (s stack) deleteVM(vmID int) {
 
 // stranger makes a VM that is somebody else's.
 func (s stack) stranger(vmID int) {
-	_, err := s.PVE.Do("POST", "/nodes/pve2/qemu", pve.Params{"vmid": strconv.Itoa(vmID), "name": "stranger", "scsi0": "local-lvm:1"})
+	_, err := s.PVE.Do("POST", "/nodes/pve2/qemu", pve.Params{
+		"vmid": strconv.Itoa(vmID), "name": "stranger", "scsi0": "local-lvm:1",
+	})
 	require.NoError(s, err)
 }
 

@@ -23,7 +23,8 @@ func TestDestroyStopsNothingUnlessItCanFinish(t *testing.T) {
 	}
 
 	s.then("a VM that the token may not see", func(s stack) {
-		pveum(s, "pveum role add Blind --privs VM.PowerMgmt\npveum acl modify /vms/172 --users proxk3s@pve --roles Blind")
+		pveum(s,
+			"pveum role add Blind --privs VM.PowerMgmt\npveum acl modify /vms/172 --users proxk3s@pve --roles Blind")
 		refused(s, "VM 172 exists, but this login may not see whose it is; grant it VM.Audit on /vms/172")
 		pveum(s, "pveum acl modify /vms/172 --users proxk3s@pve --roles Proxk3sVMs")
 	})
@@ -32,7 +33,8 @@ func TestDestroyStopsNothingUnlessItCanFinish(t *testing.T) {
 		s.byHand("POST", 172, "/config", pve.Params{"protection": "1"})
 		s.byHand("POST", 171, "/config", pve.Params{"virtio5": "local-lvm:1,serial=mine"})
 		s.shell(171, "printf precious | dd of=/dev/disk/by-id/virtio-mine conv=fsync,nocreat,notrunc 2>&1")
-		refused(s, "VM 172 web on pve2 is protected", "qm set 172 --protection 0", "(virtio5)", "qm disk move 171 DISK --target-vmid OTHER")
+		refused(s, "VM 172 web on pve2 is protected", "qm set 172 --protection 0", "(virtio5)",
+			"qm disk move 171 DISK --target-vmid OTHER")
 		s.settled()
 		require.Empty(s, effectsBetween(before, s.prints()))
 	})

@@ -62,27 +62,43 @@ func TestExistingHosts(t *testing.T) {
 	s := newStack(t, edits{"proxmox": nil, "networks": nil, "templates": nil})
 	private, public := s.newKey()
 	_, err := s.BootAll(s.Context(),
-		lab.Machine{VMID: nuc, Name: "nuc", Address: "10.99.0.71", User: "admin", AuthorizedKey: public, MachineID: machineID},
-		lab.Machine{VMID: pi, Name: "pi", Address: "10.99.0.72", User: "pi", Password: secret, SudoPassword: true, Port: 2222, RaspberryPi: true},
-		lab.Machine{VMID: twin, Name: "twin", Address: "10.99.0.73", User: "admin", AuthorizedKey: public, MachineID: machineID},
+		lab.Machine{
+			VMID: nuc, Name: "nuc", Address: "10.99.0.71", User: "admin", AuthorizedKey: public, MachineID: machineID,
+		},
+		lab.Machine{
+			VMID: pi, Name: "pi", Address: "10.99.0.72", User: "pi", Password: secret, SudoPassword: true,
+			Port: 2222, RaspberryPi: true,
+		},
+		lab.Machine{
+			VMID: twin, Name: "twin", Address: "10.99.0.73", User: "admin", AuthorizedKey: public, MachineID: machineID,
+		},
 		lab.Machine{VMID: old, Name: "old", Address: "10.99.0.74", User: "admin", AuthorizedKey: public},
 	)
 	require.NoError(s, err)
 	proxied := s.proxy()
 	s.edit(edits{
-		"cluster.mirror": "http://releases.lab.test/k3s", "cluster.proxy.url": "http://10.99.0.1:3128", "cluster.api.vip": "10.99.0.70",
+		"cluster.mirror": "http://releases.lab.test/k3s", "cluster.proxy.url": "http://10.99.0.1:3128",
+		"cluster.api.vip": "10.99.0.70",
 		"cluster.pools": object{
-			"server": object{"role": "server", "readyTimeout": "3m", "login": object{"user": "admin"}, "machines": object{
-				"nuc": object{"address": "10.99.0.71", "hostKey": s.shell(nuc, "cat /etc/ssh/ssh_host_ed25519_key.pub")},
-			}},
-			"edge": object{"role": "agent", "readyTimeout": "3m", "machines": object{"pi": object{"address": "10.99.0.72", "port": 2222, "user": "pi"}}},
+			"server": object{"role": "server", "readyTimeout": "3m",
+				"login": object{"user": "admin"}, "machines": object{
+					"nuc": object{
+						"address": "10.99.0.71", "hostKey": s.shell(nuc, "cat /etc/ssh/ssh_host_ed25519_key.pub"),
+					},
+				}},
+			"edge": object{
+				"role": "agent", "readyTimeout": "3m", "machines": object{
+					"pi": object{"address": "10.99.0.72", "port": 2222, "user": "pi"},
+				},
+			},
 		},
 	})
 	s.setSecret("cluster.pools.server.login.privateKey", private)
 	s.setSecret("cluster.pools.edge.machines.pi.password", secret)
 
 	// Somebody's cluster from before, installed by hand.
-	s.shell(old, `curl -fsS -o /usr/local/bin/k3s http://10.99.0.1:8080/k3s/v1.34.3%2Bk3s1/k3s; chmod +x /usr/local/bin/k3s
+	s.shell(old,
+		`curl -fsS -o /usr/local/bin/k3s http://10.99.0.1:8080/k3s/v1.34.3%2Bk3s1/k3s; chmod +x /usr/local/bin/k3s
 		printf '[Service]\nType=notify\nDelegate=yes\nKillMode=process\nTimeoutStartSec=0\nExecStart=/usr/local/bin/k3s server --cluster-init\n' >/etc/systemd/system/k3s.service
 		systemctl start --no-block k3s`)
 
@@ -97,9 +113,11 @@ func TestExistingHosts(t *testing.T) {
 
 	s.then("hosts that cannot be nodes are refused, untouched", func(s stack) {
 		s.refuses(edits{
-			"cluster.pools.server.machines.twin": object{"address": "10.99.0.73"}, "cluster.pools.server.machines.old": object{"address": "10.99.0.74"},
+			"cluster.pools.server.machines.twin":          object{"address": "10.99.0.73"},
+			"cluster.pools.server.machines.old":           object{"address": "10.99.0.74"},
 			"cluster.pools.edge.machines.pi.sudoPassword": "wrong",
-		}, "nuc and twin have the same machine-id", "machines.old: has a K3s that this stack did not install", "sudoPassword if sudo asks")
+		}, "nuc and twin have the same machine-id", "machines.old: has a K3s that this stack did not install",
+			"sudoPassword if sudo asks")
 		s.refuses(edits{"cluster.pools.server.machines.nuc.hostKey": public}, "check hostKey")
 		for _, id := range []int{nuc, pi, twin, old} {
 			s.shell(id, "test ! -e /var/lib/proxk3s")
@@ -109,12 +127,14 @@ func TestExistingHosts(t *testing.T) {
 	s.then("a cluster needs no Proxmox, and a Pi gets its memory cgroup", func(s stack) {
 		boots := []string{s.bootID(nuc), s.bootID(pi)}
 		s.edit(edits{"cluster.pools.server.machines.nuc.hostKey": nil})
-		s.says(s.up(), "nuc has no hostKey", "nuc: install K3s at 10.99.0.71, found the cluster")
+		s.says(s.up(), "nuc has no hostKey", "nuc: install K3s at 10.99.0.71, bootstrap the cluster")
 		all := s.exportKubeconfig()
 		require.Equal(s, "node/nuc\nnode/pi", s.kubectl("get", "nodes", "--output=name"))
 		require.Equal(s, map[string]string{"nuc": "10.99.0.71", "pi": "10.99.0.72"}, all.NodeIPs)
-		require.Equal(s, []bool{true, false}, []bool{boots[0] == s.bootID(nuc), boots[1] == s.bootID(pi)}, "only the Pi reboots")
-		s.says(s.shell(pi, `cat /boot/firmware/cmdline.txt; tr '\0' '\n' </proc/$(systemctl show --value -p MainPID k3s-agent)/environ`),
+		require.Equal(s, []bool{true, false}, []bool{boots[0] == s.bootID(nuc), boots[1] == s.bootID(pi)},
+			"only the Pi reboots")
+		s.says(s.shell(pi,
+			`cat /boot/firmware/cmdline.txt; tr '\0' '\n' </proc/$(systemctl show --value -p MainPID k3s-agent)/environ`),
 			"cgroup_enable=memory", "HTTPS_PROXY=http://10.99.0.1:3128")
 		require.Positive(s, proxied.Load())
 		require.Empty(s, s.PVE.Requests())
@@ -122,7 +142,8 @@ func TestExistingHosts(t *testing.T) {
 		s.settled()
 		s.proxk3s(0, "status")
 		s.proxk3s(0, "doctor")
-		require.ElementsMatch(s, []string{"nuc", "pi"}, s.hostNames(s.exportInventory()), "Ansible logs in with the stack's key")
+		require.ElementsMatch(s, []string{"nuc", "pi"}, s.hostNames(s.exportInventory()),
+			"Ansible logs in with the stack's key")
 	})
 
 	s.then("a host gets its record and a new uninstaller without a restart, once it is up", func(s stack) {
@@ -135,7 +156,7 @@ func TestExistingHosts(t *testing.T) {
 			current(id)
 			s.shell(id, "rm "+papers+"; echo old >/usr/local/sbin/proxk3s-uninstall")
 		}
-		s.dropFromWants("Tenancy", "record", "uninstaller")
+		s.dropFromWants("HostClaim", "record", "uninstaller")
 		s.shell(pi, "systemctl mask --now ssh.service ssh.socket")
 		s.up()
 		current(nuc)
@@ -149,7 +170,7 @@ func TestExistingHosts(t *testing.T) {
 		s.shell(pi, "systemctl unmask ssh.service ssh.socket; systemctl start ssh")
 	})
 
-	s.then("a rebuild installs anew", func(s stack) {
+	s.then("a rebuild installs again", func(s stack) {
 		s.shell(pi, "touch /var/lib/rancher/k3s/agent/old")
 		s.edit(edits{"cluster.pools.edge.rebuild": 1})
 		s.up()
@@ -163,17 +184,21 @@ func TestExistingHosts(t *testing.T) {
 		s.shell(pi, "mkdir -p /var/lib/rancher/k3s/storage; echo precious >/var/lib/rancher/k3s/storage/volume")
 		s.shell(pi, "mkdir -p /srv/photos "+mounted+"; touch /srv/photos/one; mount --bind /srv/photos "+mounted)
 		revert := s.edit(edits{"cluster.pools.edge": nil})
-		s.says(s.up(), "pi: drain, remove from the cluster, uninstall K3s, volumes kept", mounted+" is a mount, and was kept")
+		s.says(s.up(), "pi: drain, remove from the cluster, uninstall K3s, volumes kept",
+			mounted+" is a mount, and was kept")
 		s.shell(pi, "test -e /srv/photos/one; umount "+mounted+"; rm -r /var/lib/rancher/k3s/agent")
 		require.Equal(s, []string{"nuc"}, s.readyNodes(nuc))
-		require.Equal(s, "precious", s.shell(pi, `test ! -e /usr/local/bin/k3s; test ! -e /etc/rancher/k3s; test "$(systemctl is-active k3s-agent)" != active; cat /var/lib/rancher/k3s/*/*`))
+		require.Equal(s, "precious",
+			s.shell(pi,
+				`test ! -e /usr/local/bin/k3s; test ! -e /etc/rancher/k3s; test "$(systemctl is-active k3s-agent)" != active; cat /var/lib/rancher/k3s/*/*`))
 		revert()
 	})
 
 	s.then("a dead host does not hold a destroy up", func(s stack) {
 		s.shell(nuc, "systemctl mask --now ssh.service ssh.socket")
 		s.says(s.pulumi(destroy...), "K3s is left on nuc", "proxk3s-uninstall")
-		s.shell(nuc, "/usr/local/sbin/proxk3s-uninstall; systemctl unmask ssh.service ssh.socket; systemctl start ssh; test ! -e /var/lib/rancher/k3s")
+		s.shell(nuc, "/usr/local/sbin/proxk3s-uninstall; systemctl unmask ssh.service ssh.socket; "+
+			"systemctl start ssh; test ! -e /var/lib/rancher/k3s")
 		require.Empty(s, s.shell(nuc, "ip -brief address show to 10.99.0.70"), "the virtual IP")
 	})
 
@@ -183,8 +208,11 @@ func TestExistingHosts(t *testing.T) {
 			return err == nil
 		})
 		const process = "systemctl show --value --property=InvocationID k3s"
-		token, before, boot := s.shell(old, "cat /var/lib/rancher/k3s/server/token"), s.shell(old, process), s.bootID(pi)
-		s.edit(edits{"cluster.join.url": "https://10.99.0.74:6443", "cluster.pools.edge.wipe": true, "cluster.api": nil})
+		token, before, boot := s.shell(old, "cat /var/lib/rancher/k3s/server/token"),
+			s.shell(old, process), s.bootID(pi)
+		s.edit(edits{
+			"cluster.join.url": "https://10.99.0.74:6443", "cluster.pools.edge.wipe": true, "cluster.api": nil,
+		})
 		s.setSecret("cluster.join.token", token+"0")
 		s.fails(up, "the cluster refuses the token")
 		s.setSecret("cluster.join.token", token)
@@ -197,7 +225,9 @@ func TestExistingHosts(t *testing.T) {
 		s.proxk3s(0, "status")
 
 		s.pulumi(destroy...)
-		s.eventually("only the old node is left", func() bool { return s.shell(old, "k3s kubectl get nodes --output=name || true") == "node/old" })
+		s.eventually("only the old node is left", func() bool {
+			return s.shell(old, "k3s kubectl get nodes --output=name || true") == "node/old"
+		})
 		require.Equal(s, before, s.shell(old, process))
 		s.shell(pi, "test ! -e /var/lib/rancher/k3s/storage")
 	})

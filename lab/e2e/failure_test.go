@@ -72,11 +72,14 @@ func TestFailures(t *testing.T) {
 		s.kubectl("drain", "lab-worker-1", "--ignore-daemonsets", "--timeout=2m")
 		require.NoError(s, s.PVE.SetOnline("pve1", false))
 		s.eventually("the API answers", answers(s))
-		s.refuses(edits{"cluster.nodes.lab-worker-1.rebuild": 1}, "lab-worker-1 cannot be changed or rebuilt while its host pve1 is offline")
-		s.refuses(edits{"cluster.pools.server.skip": list{2}}, "lab-server-2 cannot join, leave or restart while lab-server-1 is down")
+		s.refuses(edits{"cluster.nodes.lab-worker-1.rebuild": 1},
+			"lab-worker-1 cannot be changed or rebuilt while its host pve1 is offline")
+		s.refuses(edits{"cluster.pools.server.skip": list{2}},
+			"lab-server-2 cannot join, leave or restart while lab-server-1 is down")
 
 		s.change(edits{
-			"cluster.pools.server.count": 4, "cluster.pools.server.skip": list{1}, "cluster.pools.worker.count": 3, "cluster.pools.worker.skip": list{1},
+			"cluster.pools.server.count": 4, "cluster.pools.server.skip": list{1}, "cluster.pools.worker.count": 3,
+			"cluster.pools.worker.skip": list{1},
 		}, effects{154: added, 163: added}, "lab-server-1: remove from the cluster, disk erased once pve1 is back")
 	})
 
@@ -88,12 +91,15 @@ func TestFailures(t *testing.T) {
 		s.whole()
 
 		s.change(nil, effects{151: removed, 161: removed}, "lab-server-1: remove from the cluster, disk erased")
-		require.Empty(s, s.shell(154, "ip route show type prohibit")+s.kubectl("get", "validatingadmissionpolicies", "--output=name"))
+		require.Empty(s,
+			s.shell(154, "ip route show type prohibit")+
+				s.kubectl("get", "validatingadmissionpolicies", "--output=name"))
 	})
 
 	s.then("a dead agent is removed", func(s stack) {
 		s.powerOff(163)
-		s.change(edits{"cluster.pools.worker.count": 2}, effects{163: removed}, "lab-worker-3: remove from the cluster, disk erased")
+		s.change(edits{"cluster.pools.worker.count": 2}, effects{163: removed},
+			"lab-worker-3: remove from the cluster, disk erased")
 	})
 
 	s.then("destroy copes with dead and missing nodes, and spares a stranger", func(s stack) {

@@ -69,7 +69,7 @@ func (h *history) limitedUp(flag, other string) {
 	_, _ = h.try(slices.Concat(up, flags[:2+h.random.IntN(2)])...) // It may refuse.
 }
 
-// continuedUp goes on past a node that does not come back. Its cause is then mended.
+// continuedUp goes on past a node that does not come back. Its cause is then fixed.
 func (h *history) continuedUp() {
 	h.counter++
 	pool, id := "cluster.pools.worker", diskAgent
@@ -100,7 +100,8 @@ func (h *history) killedUp() {
 	}
 }
 
-func (h *history) refresh() { _, _ = h.try("refresh", "--yes", "--skip-preview", "--suppress-outputs") } // It may refuse.
+// It may refuse.
+func (h *history) refresh() { _, _ = h.try("refresh", "--yes", "--skip-preview", "--suppress-outputs") }
 
 // blindly runs do while the token may see no VM.
 func (h *history) blindly(do func()) {
@@ -123,14 +124,14 @@ func (h *history) failedDestroy() {
 	})
 }
 
-var deletedClaim = regexp.MustCompile(`:(?:Template)?Claim (\S+) delete`)
+var deletedClaim = regexp.MustCompile(`:(?:Template|Proxmox)Claim (\S+) delete`)
 
 // targetedDestroy takes a resource and its dependents. Among them may be the VM of one server, while the others are up.
 func (h *history) targetedDestroy() {
 	servers := map[string]int{"cluster-lab-server-1": 151, "cluster-lab-server-2": 152, "cluster-lab-server-3": 153}
 	candidates := h.resources()
 	// One of a server's claims comes first half of the time, as few resources are such.
-	claim := slices.IndexFunc(candidates, regexp.MustCompile(`:Claim::cluster-lab-server`).MatchString)
+	claim := slices.IndexFunc(candidates, regexp.MustCompile(`:ProxmoxClaim::cluster-lab-server`).MatchString)
 	if h.random.IntN(2) == 0 && claim >= 0 {
 		candidates[0], candidates[claim] = candidates[claim], candidates[0]
 	}

@@ -25,8 +25,8 @@ const (
 	diskAgent, spareAgent, diskMachine = 161, 162, 171
 )
 
-// TestHistories takes a cluster through edits, Pulumi's verbs and kills, as a seed mixes them. After each history a plain up
-// must converge on the same cluster with all its data, or refuse with a way out that does.
+// TestHistories takes a cluster through edits, Pulumi's verbs and kills, as a seed mixes them. After each history a
+// plain up must converge on the same cluster with all its data, or refuse with a way out that does.
 func TestHistories(t *testing.T) {
 	t.Parallel()
 	end := *firstHistory + *histories
@@ -36,7 +36,9 @@ func TestHistories(t *testing.T) {
 			s := newStack(t, edits{
 				"proxmox.hosts": list{"pve1"}, "cluster.pools.server.count": 3, "cluster.pools.worker.count": 1,
 				"cluster.pools.worker.disks": disks,
-				"machines.web":               object{"vmId": diskMachine, "address": addressOf(diskMachine), "readyTimeout": "3m", "disks": disks},
+				"machines.web": object{
+					"vmId": diskMachine, "address": addressOf(diskMachine), "readyTimeout": "3m", "disks": disks,
+				},
 			})
 			pristine := s.PVE.Snapshot()
 			s.create()

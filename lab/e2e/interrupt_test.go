@@ -23,7 +23,10 @@ func TestInterruptions(t *testing.T) {
 	t.Parallel()
 	for first := *firstSeed; first < *firstSeed+*seeds; first += 3 {
 		t.Run(fmt.Sprint("cluster ", first), func(t *testing.T) {
-			s := newStack(t, edits{"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1, "templates.ubuntu.copies": object{"pve2": 9001}})
+			s := newStack(t, edits{
+				"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1,
+				"templates.ubuntu.copies": object{"pve2": 9001},
+			})
 			pristine := s.PVE.Snapshot()
 			for i, scenario := range []func(stack, *rand.Rand){interruptedCreate, interruptedRoll, interruptedRemoval} {
 				s.then(fmt.Sprint("seed ", first+i), func(s stack) {
@@ -38,7 +41,7 @@ func TestInterruptions(t *testing.T) {
 }
 
 func interruptedCreate(s stack, random *rand.Rand) {
-	s.interrupt(random, 85, nth(4, `:Member (\S+) creating`))
+	s.interrupt(random, 85, nth(4, `:NodeReady (\S+) creating`))
 	s.create()
 }
 
@@ -58,7 +61,7 @@ func interruptedRoll(s stack, random *rand.Rand) {
 	s.Log(changes)
 	s.edit(changes)
 	s.witness(want, func() {
-		s.interrupt(random, lines, nth(2, `:Member (\S+) updating`))
+		s.interrupt(random, lines, nth(2, `:NodeReady (\S+) updating`))
 		s.up()
 	})
 }
@@ -69,7 +72,7 @@ func interruptedRemoval(s stack, random *rand.Rand) {
 	revert := s.edit(edits{"cluster.pools.server.skip": list{going[0] + 1, going[1] + 1}})
 	if random.IntN(3) > 0 {
 		s.witness(want, func() {
-			s.interrupt(random, 22, nth(2, `:Claim (\S+) deleting`))
+			s.interrupt(random, 22, nth(2, `:ProxmoxClaim (\S+) deleting`))
 			s.up()
 		})
 		return
@@ -91,7 +94,8 @@ func interruptedRemoval(s stack, random *rand.Rand) {
 			if kept[id] {
 				s.shell(id, "test -e /precious")
 			}
-			if want[id] = found[id]; found[id] == "" {
+			want[id] = found[id]
+			if found[id] == "" {
 				delete(want, id)
 			}
 		}
@@ -117,7 +121,9 @@ func (s stack) interrupt(random *rand.Rand, lines int, last func(line string) bo
 	}
 	stopAt, dropAt := 1+random.IntN(lines), 1+random.IntN(lines)
 	line := 0
-	cut := cut{delay: time.Duration(random.IntN(1500)) * time.Millisecond, way: ways[random.IntN(len(ways))], last: last}
+	cut := cut{
+		delay: time.Duration(random.IntN(1500)) * time.Millisecond, way: ways[random.IntN(len(ways))], last: last,
+	}
 	cut.at = func(string) bool {
 		line++
 		if line == dropAt {

@@ -22,7 +22,9 @@ type way struct {
 }
 
 var (
-	ctrlC      = way{"Ctrl-C, which lets running steps finish", func(p *os.Process) error { return p.Signal(os.Interrupt) }}
+	ctrlC = way{
+		"Ctrl-C, which lets running steps finish", func(p *os.Process) error { return p.Signal(os.Interrupt) },
+	}
 	ctrlCTwice = way{"Ctrl-C twice, which does not", func(p *os.Process) error {
 		time.AfterFunc(200*time.Millisecond, func() { _ = p.Signal(os.Interrupt) }) // The first may have been enough.
 		return p.Signal(os.Interrupt)
@@ -76,7 +78,8 @@ var stepLine = regexp.MustCompile(`^ *[-+~]+ +(proxk3s|proxmoxve|command|random)
 
 // cutShort runs Pulumi, ends it as the cut says, and takes its lock away as its user would.
 func (s stack) cutShort(c cut, args ...string) (run cutRun) {
-	command := s.Command(s.Context(), "pulumi", slices.Concat(args, []string{"--stack", s.name, "--non-interactive", "--color=never"})...)
+	command := s.Command(s.Context(), "pulumi",
+		slices.Concat(args, []string{"--stack", s.name, "--non-interactive", "--color=never"})...)
 	command.Env = slices.Concat(command.Env, []string{"GOGC=400"}, s.env)
 	command.SysProcAttr.Setsid = true
 	stdout, err := command.StdoutPipe()

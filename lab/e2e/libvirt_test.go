@@ -31,7 +31,11 @@ func TestLibvirt(t *testing.T) {
 	s.then("an agent over SSH", func(s stack) {
 		bare, login := s.PVE.Snapshot(), host.SSH
 		s.edit(edits{
-			"libvirt.kvm":      object{"ssh": object{"address": login.Host, "user": login.User, "privateKey": login.PrivateKey, "hostKey": login.HostKey}},
+			"libvirt.kvm": object{
+				"ssh": object{
+					"address": login.Host, "user": login.User, "privateKey": login.PrivateKey, "hostKey": login.HostKey,
+				},
+			},
 			"networks.private": object{"libvirtNetwork": "default"},
 			"templates.image":  image, "templates.ubuntu.network": "lan",
 			"cluster.pools.server.network": "lan", "cluster.pools.server.template": "ubuntu",
@@ -47,7 +51,10 @@ func TestLibvirt(t *testing.T) {
 		s.says(s.kubectl("get", "node", "lab-virt-1", "--output=wide"), addresses[0])
 		s.settled()
 		server, agent := []string{"lab-server-1"}, []string{"lab-virt-1"}
-		s.grouped(groups{"k3s_lab": {server[0], agent[0]}, "role_server": server, "pool_server": server, "role_agent": agent, "pool_virt": agent})
+		s.grouped(groups{
+			"k3s_lab": {server[0], agent[0]}, "role_server": server, "pool_server": server,
+			"role_agent": agent, "pool_virt": agent,
+		})
 		require.Equal(s, groups{"k3s_lab": server, "role_server": server, "pool_server": server}, s.groupsByTags())
 
 		s.edit(edits{"cluster.pools.virt": nil, "libvirt": nil})
@@ -62,9 +69,11 @@ func TestLibvirt(t *testing.T) {
 	s.then("a machine on the laptop", func(s stack) {
 		_, err := s.Output(s.Context(), "pulumi", "stack", "init", s.name)
 		require.NoError(s, err)
-		s.edit(edits{"libvirt.local.uri": host.URI, "templates.ubuntu": image, "cluster.mirror": lab.MirrorURL + "/k3s"})
+		s.edit(edits{
+			"libvirt.local.uri": host.URI, "templates.ubuntu": image, "cluster.mirror": lab.MirrorURL + "/k3s",
+		})
 		s.command("doctor")
-		s.says(s.pulumi("preview"), "laptop-server-1: create its VM on local, found the cluster")
+		s.says(s.pulumi("preview"), "laptop-server-1: create its VM on local, bootstrap the cluster")
 
 		s.edit(edits{"cluster": nil, "machines.box": object{
 			"cores": 1, "memory": "512MiB", "user": "deploy", "commands": list{"printf + >>/srv/data/boots"},
@@ -72,14 +81,15 @@ func TestLibvirt(t *testing.T) {
 		}})
 		s.up()
 		s.says(virsh(s, "net-dhcp-leases", "default"), s.machines()["box"].Addresses[0]+"/24")
-		require.Equal(s, "deploy@box\n+", s.command("ssh", "box", "mountpoint -q /srv/data && echo $USER@$(hostname) && cat /srv/data/boots"))
+		require.Equal(s, "deploy@box\n+",
+			s.command("ssh", "box", "mountpoint -q /srv/data && echo $USER@$(hostname) && cat /srv/data/boots"))
 		s.settled()
 
 		const space, bootID = "https://github.com/proxk3s/pulumi-proxk3s/record", "cat /proc/sys/kernel/random/boot_id"
 		s.says(virsh(s, "metadata", "box", space, "--config"), `"incarnation":1`, `"used":1`)
 		boot := s.command("ssh", "box", bootID)
 		virsh(s, "metadata", "box", space, "--config", "--remove")
-		s.dropFromWants("DomainClaim", "record", "serials")
+		s.dropFromWants("LibvirtClaim", "record", "serials")
 		s.up()
 		s.says(virsh(s, "metadata", "box", space, "--config"), `"used":1`)
 		require.Equal(s, boot, s.command("ssh", "box", bootID))
@@ -96,7 +106,9 @@ func TestLibvirt(t *testing.T) {
 		s.settled()
 
 		virsh(s, "detach-disk", "box", "vdd", "--config")
-		copied := strings.TrimSuffix(regexp.MustCompile(`proxk3s_\S+_data_\S+`).FindString(virsh(s, "vol-list", "default")), ".qcow2") + "-copy.qcow2"
+		copied := strings.TrimSuffix(
+			regexp.MustCompile(`proxk3s_\S+_data_\S+`).FindString(virsh(s, "vol-list", "default")),
+			".qcow2") + "-copy.qcow2"
 		virsh(s, "vol-create-as", "default", copied, "1M")
 		s.edit(edits{"machines": nil})
 		s.says(s.with("PROXK3S_ERASE_VOLUMES=box").up(), "box: all its disks erased", copied)

@@ -37,18 +37,25 @@ func TestMachines(t *testing.T) {
 		images                = lab.MirrorURL + "/ubuntu/releases/noble/release/"
 		hostile               = `it's "$(touch /spliced)" ` + "`id`" + ` \n %s {{ x }} ü`
 	)
-	commands := list{"cat >>/ran <<'END'\n" + hostile + "\nEND", "#!/usr/bin/python3\nopen('/srv/data/boots', 'a').write('+')"}
+	commands := list{
+		"cat >>/ran <<'END'\n" + hostile + "\nEND", "#!/usr/bin/python3\nopen('/srv/data/boots', 'a').write('+')",
+	}
 	s := newStack(t, edits{"networks.back": object{"bridge": lab.SecondBridge}})
 	privateKey, publicKey := s.newKey()
 	s.edit(edits{"cluster": nil, "templates.ubuntu.network": "lan", "machines": object{
 		"web": object{
-			"vmId": web, "host": "pve2", "network": "lan", "nics": list{object{"network": "back"}}, "readyTimeout": "3m",
+			"vmId": web, "host": "pve2", "network": "lan",
+			"nics": list{object{"network": "back"}}, "readyTimeout": "3m",
 			"disks": object{"data": object{"size": "1GiB", "mount": "/srv/data"}},
-			"tags":  list{"front-end", "all"}, "user": "deploy", "authorizedKeys": list{publicKey}, "commands": commands,
+			"tags":  list{"front-end", "all"}, "user": "deploy",
+			"authorizedKeys": list{publicKey}, "commands": commands,
 		},
 		"web-2": object{
-			"vmId": plain, "network": "lan", "address": addressOf(plain), "readyTimeout": "3m", "tags": list{"front-end", "v1.2"}, "authorizedKeys": list{publicKey},
-			"image": object{"url": images + "ubuntu-24.04-server-cloudimg-amd64.img", "checksumUrl": images + "SHA256SUMS"},
+			"vmId": plain, "network": "lan", "address": addressOf(plain), "readyTimeout": "3m",
+			"tags": list{"front-end", "v1.2"}, "authorizedKeys": list{publicKey},
+			"image": object{
+				"url": images + "ubuntu-24.04-server-cloudimg-amd64.img", "checksumUrl": images + "SHA256SUMS",
+			},
 		},
 		"installer": object{"vmId": installer, "network": "lan", "iso": "local:iso/debian.iso", "tags": list{"new"}},
 	}})
@@ -70,7 +77,9 @@ func TestMachines(t *testing.T) {
 		s.says(s.vm(installer).Config["ide2"], "local:iso/debian.iso")
 		require.NotContains(s, string(s.PVE.Snapshot()), "-vm172.qcow2", "its image was left")
 
-		require.Equal(s, "deploy\n"+hostile+"\n+", s.command("ssh", "web", "test ! -e /spliced && mountpoint -q /srv/data && whoami && cat /ran /srv/data/boots"))
+		require.Equal(s, "deploy\n"+hostile+"\n+",
+			s.command("ssh", "web",
+				"test ! -e /spliced && mountpoint -q /srv/data && whoami && cat /ran /srv/data/boots"))
 		require.Equal(s, "web-2", s.ssh(privateKey, s.outputs().KnownHosts, plain, "hostname"))
 		for _, id := range []int{web, plain} {
 			s.says(s.shell(id, "sshd -T"), "passwordauthentication no", "kbdinteractiveauthentication no")
@@ -93,7 +102,8 @@ func TestMachines(t *testing.T) {
 
 	s.also("a playbook runs the stack again, which changes nothing", func(s stack) {
 		before := len(s.PVE.Requests())
-		output := s.ansible("ansible-playbook", "examples/ansible/site.yml", "-e", "stack="+s.name, "-e", "project="+s.Dir)
+		output := s.ansible("ansible-playbook", "examples/ansible/site.yml", "-e", "stack="+s.name,
+			"-e", "project="+s.Dir)
 		require.Regexp(s, `localhost +: ok=3 +changed=0`, output)
 		require.Empty(s, s.writesSince(before))
 		require.Equal(s, "web-2 is in front_end, machines, v1_2", strings.TrimSpace(s.shell(plain, "cat /etc/motd")))
@@ -102,8 +112,9 @@ func TestMachines(t *testing.T) {
 	s.then("edits", func(s stack) {
 		before := s.prints()
 		s.edit(edits{
-			"machines.web.tags": list{"edge"}, "machines.web.commands": append(commands, "echo added >>/ran"), "machines.web.authorizedKeys": nil,
-			"machines.web-2.cores": 3, "machines.installer": nil,
+			"machines.web.tags": list{"edge"}, "machines.web.commands": append(commands, "echo added >>/ran"),
+			"machines.web.authorizedKeys": nil,
+			"machines.web-2.cores":        3, "machines.installer": nil,
 		})
 		s.says(s.up(), "web: update its settings, no restart", "web-2: reboot", "installer: all its disks erased")
 		require.Equal(s, effects{plain: rebooted, installer: removed}, effectsBetween(before, s.prints()))
@@ -127,7 +138,8 @@ func TestMachines(t *testing.T) {
 		_, output, err := s.tryAnsible("ansible", "--inventory", stale, "all", "--module-name=raw", "--args=true")
 		require.Error(s, err)
 		s.says(output, "Host key verification failed", "web-2 | CHANGED")
-		s.says(s.ansible("ansible", "--inventory", "examples/ansible/hosts.sh", "edge", "--module-name=raw", "--args=echo from $SSH_CLIENT"), "from "+addressOf(plain))
+		s.says(s.ansible("ansible", "--inventory", "examples/ansible/hosts.sh", "edge", "--module-name=raw",
+			"--args=echo from $SSH_CLIENT"), "from "+addressOf(plain))
 	})
 
 	s.pulumi(destroy...)

@@ -23,19 +23,23 @@ func TestMishaps(t *testing.T) {
 		require.Equal(s, cluster+" kept", identity(s)+" "+s.shell(161, "cat /srv/data"))
 	}
 	destroyOnly := func(s stack, kind, name string) {
-		s.pulumi(slices.Concat(destroy, []string{"--target-dependents", "--target", "**" + kind + "::cluster-" + name})...)
+		s.pulumi(slices.Concat(destroy, []string{
+			"--target-dependents", "--target", "**" + kind + "::cluster-" + name,
+		})...)
 	}
 
 	s.then("a destroy that got no further than the records is undone with no restart", func(s stack) {
-		destroyOnly(s, "Guest", "*")
+		destroyOnly(s, "ProxmoxBoot", "*")
 		s.says(s.touches(nil, effects{}), "lab-server-1: check that it is in service, no restart")
 		same(s)
 	})
 
-	s.then("no cluster is founded while a server cannot be seen", func(s stack) {
-		destroyOnly(s, "Member", "*")
+	s.then("no cluster is bootstrapped while a server cannot be seen", func(s stack) {
+		destroyOnly(s, "NodeReady", "*")
 		s.powerOff(151)
-		s.refuses(nil, "lab-server-1 does not answer over SSH and may hold this cluster's data, so no new cluster is founded; start it")
+		s.refuses(nil,
+			"lab-server-1 does not answer over SSH and may hold this cluster's data, "+
+				"so no new cluster is bootstrapped; start it")
 		s.byHand("POST", 151, "/status/start", nil)
 		s.await(151, "systemctl is-active k3s")
 		s.touches(nil, effects{})
@@ -49,15 +53,16 @@ func TestMishaps(t *testing.T) {
 		s.pulumi("stack", "import", "--file", older)
 		grow := s.edit(nil)
 		shrink()
-		s.says(s.pulumi("preview"), "VM 152 lab-server-2 on pve1 has this stack's mark, but is neither declared nor in its state")
+		s.says(s.pulumi("preview"),
+			"VM 152 lab-server-2 on pve1 has this stack's mark, but is neither declared nor in its state")
 		grow()
 		s.says(s.touches(nil, effects{152: restarted, 153: restarted, 161: restarted}), "lab-server-2: take it back")
 		same(s)
 	})
 
 	s.then("a server that was destroyed by itself joins the others again", func(s stack) {
-		destroyOnly(s, "Member", "*")
-		destroyOnly(s, "Claim", "lab-server-1")
+		destroyOnly(s, "NodeReady", "*")
+		destroyOnly(s, "ProxmoxClaim", "lab-server-1")
 		s.says(s.touches(nil, effects{151: added}), "lab-server-1: create VM 151 on pve1, join as server")
 		same(s)
 	})

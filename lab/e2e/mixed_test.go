@@ -12,11 +12,21 @@ import (
 
 func TestMixedCluster(t *testing.T) {
 	const pi = 72
-	s := newStack(t, edits{"cluster.pools.server.count": 2, "cluster.pools.worker.count": 1, "cluster.pools.worker.firstAddress": "dhcp"})
+	s := newStack(t, edits{
+		"cluster.pools.server.count": 2, "cluster.pools.worker.count": 1, "cluster.pools.worker.firstAddress": "dhcp",
+	})
 	private, public := s.newKey()
-	_, err := s.Boot(s.Context(), lab.Machine{VMID: pi, Name: "pi", Address: "10.99.0.72", User: "pi", AuthorizedKey: public, RaspberryPi: true})
+	_, err := s.Boot(s.Context(), lab.Machine{
+		VMID: pi, Name: "pi", Address: "10.99.0.72", User: "pi", AuthorizedKey: public, RaspberryPi: true,
+	})
 	require.NoError(s, err)
-	s.edit(edits{"cluster.pools.witness": object{"role": "server", "readyTimeout": "3m", "machines": object{"a-pi": object{"address": "10.99.0.72", "user": "pi"}}}})
+	s.edit(edits{
+		"cluster.pools.witness": object{
+			"role": "server", "readyTimeout": "3m", "machines": object{
+				"a-pi": object{"address": "10.99.0.72", "user": "pi"},
+			},
+		},
+	})
 	s.setSecret("cluster.pools.witness.login.privateKey", private)
 	var file string
 

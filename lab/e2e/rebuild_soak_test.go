@@ -40,7 +40,8 @@ func TestRebuildingFromEverySource(t *testing.T) {
 
 	s.then("the VMID for the new disk must be the token's to use", func(s stack) {
 		s.stranger(donorOf171)
-		s.refuses(edits{"machines.db.rebuild": 1}, "the VMID of VM 850000171 stranger on pve2", "qm clone 850000171 NEWID --full")
+		s.refuses(edits{"machines.db.rebuild": 1},
+			"the VMID of VM 850000171 stranger on pve2", "qm clone 850000171 NEWID --full")
 		s.byHand("POST", donorOf171, "/clone", pve.Params{"newid": "100", "full": "1"})
 		s.deleteVM(donorOf171)
 		require.Equal(s, 1, s.volumesOf(100))
@@ -53,21 +54,27 @@ func TestRebuildingFromEverySource(t *testing.T) {
 	})
 
 	s.then("a template on another host, to a storage that cannot rename a volume", func(s stack) {
-		s.PVE.Inject(pve.Fault{Path: "/nodes/*/qemu/*/move_disk", Error: "Storage does not support moving of this disk to another VM"})
+		s.PVE.Inject(pve.Fault{
+			Path: "/nodes/*/qemu/*/move_disk", Error: "Storage does not support moving of this disk to another VM",
+		})
 		require.NotContains(s, rebuild(s, nil, 3), "scsi30")
 		require.Equal(s, []string{"data"}, s.precious())
 	})
 
 	s.then("a shared template with other firmware, another bus and a further disk", func(s stack) {
-		s.byHand("POST", 9000, "/clone", pve.Params{"newid": "9100", "full": "1", "storage": "nfs", "description": "Mine."})
+		s.byHand("POST", 9000, "/clone", pve.Params{
+			"newid": "9100", "full": "1", "storage": "nfs", "description": "Mine.",
+		})
 		disk := parseVolume(s.vm(9100).Config["scsi0"])
 		s.byHand("POST", 9100, "/config", pve.Params{"delete": "scsi0"})
 		s.byHand("POST", 9100, "/config", pve.Params{
-			"virtio0": disk, "boot": "order=virtio0", "scsi2": "nfs:1", "bios": "ovmf", "machine": "q35", "efidisk0": "nfs:1",
+			"virtio0": disk, "boot": "order=virtio0", "scsi2": "nfs:1", "bios": "ovmf",
+			"machine": "q35", "efidisk0": "nfs:1",
 		})
 		s.byHand("POST", 9100, "/template", nil)
 		s.edit(edits{
-			"templates.mine": object{"existingVmId": 9100}, "machines.db.template": "mine", "machines.db.disks.data.datastore": "local-lvm",
+			"templates.mine": object{"existingVmId": 9100}, "machines.db.template": "mine",
+			"machines.db.disks.data.datastore": "local-lvm",
 		})
 
 		s.byHand("POST", 9100, "/config", pve.Params{"protection": "1"})
@@ -85,21 +92,26 @@ func TestRebuildingFromEverySource(t *testing.T) {
 		s.says(config["scsi3"], mine, "size=7G")
 		require.Subset(s, config, map[string]string{"bios": "ovmf", "machine": "q35"})
 		require.Equal(s, []string{"data"}, s.precious())
-		s.says(rebuild(s, edits{"machines.db.clone": "full", "machines.db.datastore": "local-zfs"}, 6)["virtio0"], "local-zfs:")
+		s.says(rebuild(s, edits{"machines.db.clone": "full", "machines.db.datastore": "local-zfs"}, 6)["virtio0"],
+			"local-zfs:")
 		s.byHand("POST", 171, "/config", pve.Params{"delete": "scsi3"})
 		s.byHand("POST", 171, "/config", pve.Params{"delete": "unused0"})
 	})
 
 	image := object{"url": images + "ubuntu-24.04-server-cloudimg-amd64.img", "checksumUrl": images + "SHA256SUMS"}
 	s.then("an image", func(s stack) {
-		config := rebuild(s, edits{"machines.db.template": nil, "machines.db.clone": nil, "machines.db.image": image}, 3)
+		config := rebuild(s, edits{
+			"machines.db.template": nil, "machines.db.clone": nil, "machines.db.image": image,
+		}, 3)
 		require.NotContains(s, config, "bios")
 		require.Equal(s, []string{"data"}, s.precious())
 	})
 
 	s.then("from an installer to a template, and back", func(s stack) {
 		web := s.vm(172).Config["smbios1"]
-		revert := s.edit(edits{"machines.web": object{"vmId": 172, "template": "ubuntu", "address": addressOf(172), "rebuild": 1}})
+		revert := s.edit(edits{
+			"machines.web": object{"vmId": 172, "template": "ubuntu", "address": addressOf(172), "rebuild": 1},
+		})
 		s.up()
 		s.settled()
 		require.Equal(s, "web", s.command("ssh", "web", "hostname"))
@@ -148,7 +160,8 @@ func TestAVMThatStateHasLostOrThatIsGone(t *testing.T) {
 		const keeper = 950_000_171
 		mark := strings.Replace(s.markOf(171), "/171/", fmt.Sprintf("/%d/", keeper), 1)
 		_, err := s.PVE.Do("POST", "/nodes/pve1/qemu", pve.Params{
-			"vmid": strconv.Itoa(keeper), "description": "Holds data disks during a rebuild.\n\nManaged by Pulumi. Keep this line: " + mark,
+			"vmid":        strconv.Itoa(keeper),
+			"description": "Holds data disks during a rebuild.\n\nManaged by Pulumi. Keep this line: " + mark,
 		})
 		require.NoError(s, err)
 		s.byHand("POST", 171, "/status/shutdown", nil)

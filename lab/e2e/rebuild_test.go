@@ -26,9 +26,9 @@ type vmRecord struct {
 	Incarnation, Used int
 }
 
-func (s stack) recordOf(vmID int) (record vmRecord) {
+func (s stack) recordOfDB() (record vmRecord) {
 	s.Helper()
-	_, text, _ := strings.Cut(s.vm(vmID).Config["description"], fmt.Sprintf("/%d/record ", vmID))
+	_, text, _ := strings.Cut(s.vm(171).Config["description"], "/171/record ")
 	require.NoError(s, json.NewDecoder(strings.NewReader(text)).Decode(&record), text)
 	return record
 }
@@ -39,7 +39,8 @@ func (s stack) markOf(vmID int) string {
 
 // volumesOf counts those that a VMID owns on any storage.
 func (s stack) volumesOf(vmID int) int {
-	return len(regexp.MustCompile(fmt.Sprintf(`(?m)^volume \S*[:/]vm-%d-`, vmID)).FindAllString(string(s.PVE.Snapshot()), -1))
+	return len(regexp.MustCompile(fmt.Sprintf(`(?m)^volume \S*[:/]vm-%d-`,
+		vmID)).FindAllString(string(s.PVE.Snapshot()), -1))
 }
 
 // leftNothing requires that no rebuild of VM 171 has left anything behind.
@@ -101,19 +102,22 @@ func (s stack) precious() []string {
 func TestRebuildingInPlace(t *testing.T) {
 	s := withDB(t, nil)
 	const volumes = 4 // It boots from one, and has cloud-init's, a data disk and one that is attached by hand.
-	s.byHand("POST", 171, "/config", pve.Params{"scsi1": "local-lvm:7", "description": "Ask Alice.\n" + s.vm(171).Config["description"]})
+	s.byHand("POST", 171, "/config", pve.Params{
+		"scsi1": "local-lvm:7", "description": "Ask Alice.\n" + s.vm(171).Config["description"],
+	})
 	require.NoError(t, s.PVE.AddFirewallRule(171, pve.Params{"type": "in", "action": "DROP"}))
-	_, err := s.PVE.PveumScript("pveum user add alice@pve\npveum acl modify /vms/171 --users alice@pve --roles PVEAuditor")
+	_, err := s.PVE.PveumScript(
+		"pveum user add alice@pve\npveum acl modify /vms/171 --users alice@pve --roles PVEAuditor")
 	require.NoError(t, err)
 	before := s.vm(171)
 
 	s.then("a record that was deleted is written again, on the running VM", func(s stack) {
-		record := s.recordOf(171)
+		record := s.recordOfDB()
 		require.Equal(s, vmRecord{Node: "db", HostKey: record.HostKey, Incarnation: 1, Used: 1}, record)
 		s.says(s.shell(171, "cat /etc/ssh/ssh_host_ed25519_key.pub")+" ", record.HostKey+" ")
 		s.byHand("POST", 171, "/config", pve.Params{"description": "Ask Alice.\n" + s.markOf(171)})
 		s.touches(nil, effects{})
-		require.Equal(s, record, s.recordOf(171))
+		require.Equal(s, record, s.recordOfDB())
 	})
 
 	s.then("nothing is cloned onto it", func(s stack) {
@@ -126,10 +130,12 @@ func TestRebuildingInPlace(t *testing.T) {
 
 	s.then("what Proxmox would refuse is refused in the preview, with a remedy that keeps the data", func(s stack) {
 		s.byHand("POST", 171, "/config", pve.Params{"protection": "1"})
-		s.refuses(edits{"machines.db.rebuild": 1}, "db cannot be rebuilt: its VM is protected", "qm set 171 --protection 0")
+		s.refuses(edits{"machines.db.rebuild": 1},
+			"db cannot be rebuilt: its VM is protected", "qm set 171 --protection 0")
 		s.byHand("POST", 171, "/config", pve.Params{"protection": "0"})
 		s.byHand("POST", 171, "/snapshot", pve.Params{"snapname": "monday"})
-		s.refuses(edits{"machines.db.rebuild": 1}, "snapshots hold its boot disk: monday", "qm clone 171 NEWID --full --snapname NAME")
+		s.refuses(edits{"machines.db.rebuild": 1}, "snapshots hold its boot disk: monday",
+			"qm clone 171 NEWID --full --snapname NAME")
 		s.byHand("POST", 171, "/clone", pve.Params{"newid": "100", "full": "1", "snapname": "monday"})
 		s.byHand("DELETE", 171, "/snapshot/monday", nil)
 		s.byHand("POST", 100, "/config", pve.Params{"delete": "net0"})
@@ -144,7 +150,9 @@ func TestRebuildingInPlace(t *testing.T) {
 	s.then("until the swap, a rebuild that was killed can be called off", func(s stack) {
 		revert := s.edit(edits{"machines.db.rebuild": 1})
 		s.killAt(pve.Fault{Path: "/nodes/*/qemu/171/status/shutdown"})
-		s.eventually("it is off, with both disks", func() bool { return s.vm(171).Status == "stopped" && s.volumesOf(171) == volumes+1 })
+		s.eventually("it is off, with both disks", func() bool {
+			return s.vm(171).Status == "stopped" && s.volumesOf(171) == volumes+1
+		})
 		revert()
 		s.up()
 		require.Equal(s, []string{"boot", "data"}, s.precious())
@@ -153,12 +161,13 @@ func TestRebuildingInPlace(t *testing.T) {
 
 	s.then("after it, the next up finishes, and only the boot disk is new", func(s stack) {
 		s.edit(edits{
-			"machines.db.rebuild": 1, "machines.db.datastore": "local-zfs", "machines.db.disks.data.datastore": "local-lvm",
-			"machines.db.disk": "12GiB", "machines.db.user": "deploy", "machines.db.tags": list{"new"},
+			"machines.db.rebuild": 1, "machines.db.datastore": "local-zfs",
+			"machines.db.disks.data.datastore": "local-lvm",
+			"machines.db.disk":                 "12GiB", "machines.db.user": "deploy", "machines.db.tags": list{"new"},
 		})
 		s.killAt(pve.Fault{Method: "POST", Path: "/nodes/*/qemu/171/config"})
 		s.eventually("the disks are swapped", func() bool { return s.vm(171).BootDisk != before.BootDisk })
-		require.Equal(s, vmRecord{Node: "db", Incarnation: 2, Used: 1}, s.recordOf(171))
+		require.Equal(s, vmRecord{Node: "db", Incarnation: 2, Used: 1}, s.recordOfDB())
 		s.up()
 		s.settled()
 
@@ -173,7 +182,7 @@ func TestRebuildingInPlace(t *testing.T) {
 		require.Equal(s, before.FirewallRules, after.FirewallRules)
 		require.Equal(s, before.ACL, after.ACL)
 		s.says(after.Config["description"], "Ask Alice.")
-		require.Equal(s, s.recordOf(171).Incarnation, s.recordOf(171).Used)
+		require.Equal(s, s.recordOfDB().Incarnation, s.recordOfDB().Used)
 		s.leftNothing(volumes)
 	})
 }

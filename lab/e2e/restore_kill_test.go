@@ -20,7 +20,9 @@ func TestKilledRestores(t *testing.T) {
 		}
 	}
 
-	for _, phrase := range []string{"saving the present data", "stopping K3s", "waiting for lab-server-1", "cluster-lab-server-2 updating"} {
+	for _, phrase := range []string{
+		"saving the present data", "stopping K3s", "waiting for lab-server-1", "cluster-lab-server-2 updating",
+	} {
 		s.then("killed at "+phrase, func(s stack) {
 			rediverge(s)
 			s.killRestore(file, phrase)
@@ -29,17 +31,18 @@ func TestKilledRestores(t *testing.T) {
 		})
 	}
 
-	s.then("up refuses while the server with the snapshot is off, and erases nothing until the restore is finished", func(s stack) {
-		rediverge(s)
-		s.killRestore(file, "resetting lab-server-1")
-		s.refuses(edits{"cluster.pools.worker.rebuild": 1}, "this rebuild would erase lab-worker-1")
-		s.powerOff(151)
-		s.fails(up, "stopped for a restore that began on lab-server-1")
-		s.byHand("POST", 151, "/status/start", nil)
-		s.eventually("it answers", func() bool { _, err := s.tryPulumi("preview"); return err == nil })
-		s.up()
-		s.isRestored()
-	})
+	s.then("up refuses while the server with the snapshot is off, and erases nothing until the restore is finished",
+		func(s stack) {
+			rediverge(s)
+			s.killRestore(file, "resetting lab-server-1")
+			s.refuses(edits{"cluster.pools.worker.rebuild": 1}, "this rebuild would erase lab-worker-1")
+			s.powerOff(151)
+			s.fails(up, "stopped for a restore that began on lab-server-1")
+			s.byHand("POST", 151, "/status/start", nil)
+			s.eventually("it answers", func() bool { _, err := s.tryPulumi("preview"); return err == nil })
+			s.up()
+			s.isRestored()
+		})
 
 	s.then("the data that a restore displaced without a quorum can be restored", func(s stack) {
 		rediverge(s)
@@ -71,7 +74,7 @@ func TestKilledRestores(t *testing.T) {
 		s.settled()
 	})
 
-	for _, phrase := range []string{"cluster-charter creat", "resetting lab-server-1"} {
+	for _, phrase := range []string{"cluster-state creat", "resetting lab-server-1"} {
 		s.then("onto new VMs with a new state, killed at "+phrase, func(s stack) {
 			s.loseAll()
 			s.killRestore(file, phrase)

@@ -40,7 +40,8 @@ func (s stack) killRestore(source, phrase string) {
 	require.True(s, scanner.Scan())
 	process, said, killed := scanner.Text(), "", false
 	for scanner.Scan() {
-		if said += scanner.Text() + "\n"; !killed && strings.Contains(scanner.Text(), phrase) {
+		said += scanner.Text() + "\n"
+		if !killed && strings.Contains(scanner.Text(), phrase) {
 			_, err := s.Output(s.Context(), "sh", "-c", "kill -KILL -$0", process)
 			require.NoError(s, err)
 			killed = true
@@ -92,10 +93,20 @@ func (s stack) newest(code int, prefix string) (source string) {
 }
 
 func TestRestore(t *testing.T) {
-	s := newStack(t, edits{"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1, "cluster.addons.notes": object{"manifest": configMap("note", "${word}"), "generate": list{"word"}}})
+	s := newStack(t, edits{
+		"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1, "cluster.addons.notes": object{
+			"manifest": configMap("note", "${word}"), "generate": list{"word"},
+		},
+	})
 	bucket, err := s.StartS3(s.Context())
 	require.NoError(s, err)
-	s.edit(edits{"cluster.snapshots": object{"schedule": "* * * * *", "retention": 2, "s3": object{"endpoint": "http://" + bucket.Endpoint, "bucket": bucket.Bucket}}})
+	s.edit(edits{
+		"cluster.snapshots": object{
+			"schedule": "* * * * *", "retention": 2, "s3": object{
+				"endpoint": "http://" + bucket.Endpoint, "bucket": bucket.Bucket,
+			},
+		},
+	})
 	s.setSecret("cluster.snapshots.s3.accessKey", bucket.AccessKey)
 	s.setSecret("cluster.snapshots.s3.secretKey", bucket.SecretKey)
 	var file string
@@ -109,28 +120,34 @@ func TestRestore(t *testing.T) {
 		require.Equal(s, file, s.newest(0, filepath.Dir(file)))
 	})
 
-	s.then("nothing is stopped for a damaged file, a wrong token, another cluster, a waiting erasure or no answer", func(s stack) {
-		before := s.prints()
-		content, err := os.ReadFile(file)
-		require.NoError(s, err)
-		s.says(s.proxk3s(2, "restore", "--yes", s.file("cut.zip", content[:len(content)/2])), "it is damaged")
-		content[len(content)/2] ^= 1
-		s.says(s.proxk3s(2, "restore", "--yes", s.file("flipped.zip", content)), "it is damaged")
-		s.says(s.proxk3s(2, "restore", "--yes", file, "--token-file", s.file("token", []byte("another"))), "another server token")
-		revert := s.edit(edits{"cluster.podCidr": "10.52.0.0/16"})
-		s.says(s.proxk3s(2, "restore", "--yes", file), "cluster.podCidr: is 10.52.0.0/16, and the backup's is 10.42.0.0/16")
-		revert()
-		revert = s.edit(edits{"cluster.pools.server.rebuild": 1, "cluster.pools.worker": nil})
-		s.says(s.proxk3s(2, "restore", "--yes", file), "this rebuild would erase lab-server-3", "its removal would erase lab-worker-1")
-		revert()
-		s.says(s.proxk3s(2, "restore", file), "every Kubernetes object overwritten", "lab-server-2: join the restored cluster", "give --yes")
-		require.Empty(s, effectsBetween(before, s.prints()))
-	})
+	s.then("nothing is stopped for a damaged file, a wrong token, another cluster, a waiting erasure or no answer",
+		func(s stack) {
+			before := s.prints()
+			content, err := os.ReadFile(file)
+			require.NoError(s, err)
+			s.says(s.proxk3s(2, "restore", "--yes", s.file("cut.zip", content[:len(content)/2])), "it is damaged")
+			content[len(content)/2] ^= 1
+			s.says(s.proxk3s(2, "restore", "--yes", s.file("flipped.zip", content)), "it is damaged")
+			s.says(s.proxk3s(2, "restore", "--yes", file, "--token-file", s.file("token", []byte("another"))),
+				"another server token")
+			revert := s.edit(edits{"cluster.podCidr": "10.52.0.0/16"})
+			s.says(s.proxk3s(2, "restore", "--yes", file),
+				"cluster.podCidr: is 10.52.0.0/16, and the backup's is 10.42.0.0/16")
+			revert()
+			revert = s.edit(edits{"cluster.pools.server.rebuild": 1, "cluster.pools.worker": nil})
+			s.says(s.proxk3s(2, "restore", "--yes", file), "this rebuild would erase lab-server-3",
+				"its removal would erase lab-worker-1")
+			revert()
+			s.says(s.proxk3s(2, "restore", file), "every Kubernetes object overwritten",
+				"lab-server-2: join the restored cluster", "give --yes")
+			require.Empty(s, effectsBetween(before, s.prints()))
+		})
 
 	s.then("in place after restart was raised, killed while all nodes are stopped, and finished by up", func(s stack) {
 		s.edit(edits{"cluster.pools.server.restart": 1})
 		s.killRestore(file, "resetting lab-server-1")
-		s.says(s.pulumi("preview"), "finish the restore", "lab-server-1: reset to the snapshot", "lab-server-2: join the restored cluster")
+		s.says(s.pulumi("preview"), "finish the restore", "lab-server-1: reset to the snapshot",
+			"lab-server-2: join the restored cluster")
 		s.shell(151, "test -e /var/lib/proxk3s/restore/intent")
 		s.up()
 		s.isRestored()
@@ -158,7 +175,8 @@ func TestRestore(t *testing.T) {
 		displaced, safety := s.newest(0, "lab-server-2:before-restore-"), s.newest(0, "lab-server-2:proxk3s-")
 		s.edit(edits{"cluster.pools.server.skip": list{2}})
 		s.up()
-		s.says(s.proxk3s(0, "backup", "list"), "lab-server-1"+displaced[len("lab-server-2"):], "lab-server-1"+safety[len("lab-server-2"):])
+		s.says(s.proxk3s(0, "backup", "list"), "lab-server-1"+displaced[len("lab-server-2"):],
+			"lab-server-1"+safety[len("lab-server-2"):])
 	})
 
 	s.then("onto new VMs, when the old ones and the state are gone", func(s stack) {
@@ -167,8 +185,11 @@ func TestRestore(t *testing.T) {
 		s.restores(file)
 		require.NoDirExists(s, filepath.Join(s.Dir, "backups", "restoring-lab"))
 		restored := s.outputs()
-		require.Equal(s, []any{original.ServerToken, original.AddonPasswords}, []any{restored.ServerToken, restored.AddonPasswords})
-		require.Equal(s, original.AddonPasswords["notes"]["word"], s.kubectl("get", "configmap/note", "--output=jsonpath={.data.value}"))
+		require.Equal(s, []any{
+			original.ServerToken, original.AddonPasswords,
+		}, []any{restored.ServerToken, restored.AddonPasswords})
+		require.Equal(s, original.AddonPasswords["notes"]["word"],
+			s.kubectl("get", "configmap/note", "--output=jsonpath={.data.value}"))
 		s.touches(edits{"cluster.pools.server.restart": 2}, effects{151: restarted})
 		require.NotContains(s, s.transcript.String(), original.ServerToken)
 	})

@@ -64,10 +64,14 @@ func TestRollingServers(t *testing.T) {
 	version := func(s stack, vmID int) string { return s.shell(vmID, `k3s --version | awk 'NR == 1 { print $3 }'`) }
 
 	s.then("a newer K3s for one pool first", func(s stack) {
-		output := s.change(edits{"cluster.pools.worker.version": "v1.34.3+k3s2", "cluster.pools.worker.maxUnavailable": 2},
-			effects{161: restarted, 162: restarted}, "lab-worker-2: drain, change K3s from v1.34.3+k3s1 to v1.34.3+k3s2")
-		s.inOrder(output, "draining lab-worker-2", "Member cluster-lab-worker-1 updated")
-		require.Equal(s, "v1.34.3+k3s2", s.kubectl("get", "node", "lab-worker-1", "--output=jsonpath={.status.nodeInfo.kubeletVersion}"))
+		output := s.change(edits{
+			"cluster.pools.worker.version": "v1.34.3+k3s2", "cluster.pools.worker.maxUnavailable": 2,
+		},
+			effects{161: restarted, 162: restarted},
+			"lab-worker-2: drain, change K3s from v1.34.3+k3s1 to v1.34.3+k3s2")
+		s.inOrder(output, "draining lab-worker-2", "NodeReady cluster-lab-worker-1 updated")
+		require.Equal(s, "v1.34.3+k3s2",
+			s.kubectl("get", "node", "lab-worker-1", "--output=jsonpath={.status.nodeInfo.kubeletVersion}"))
 	})
 
 	s.then("no upgrade begins without its snapshot", func(s stack) {
@@ -81,7 +85,8 @@ func TestRollingServers(t *testing.T) {
 
 	s.then("a minor upgrade that fails on the first server is undone by rebuilding that", func(s stack) {
 		revert := s.edit(edits{
-			"cluster.version": "v1.35.7+k3s1", "cluster.pools.server.readyTimeout": "10s", "cluster.config": object{"kube-apiserver-arg": "no-such-flag=1"},
+			"cluster.version": "v1.35.7+k3s1", "cluster.pools.server.readyTimeout": "10s",
+			"cluster.config": object{"kube-apiserver-arg": "no-such-flag=1"},
 		})
 		s.fails(up, "lab-server-1: waiting to be Ready")
 		revert()
@@ -90,16 +95,23 @@ func TestRollingServers(t *testing.T) {
 	})
 
 	s.then("a node that something else upgraded is not taken back", func(s stack) {
-		s.shell(162, `curl -fsS -o /k3s http://10.99.0.1:8080/k3s/v1.34.5%2Bk3s1/k3s && install /k3s /usr/local/bin/k3s`)
+		s.shell(162,
+			`curl -fsS -o /k3s http://10.99.0.1:8080/k3s/v1.34.5%2Bk3s1/k3s && install /k3s /usr/local/bin/k3s`)
 		_, key := s.newKey()
-		s.refuses(edits{"cluster.ssh.authorizedKeys": list{key}}, "lab-worker-2 has v1.34.5+k3s1", "declare v1.34.5+k3s1")
+		s.refuses(edits{"cluster.ssh.authorizedKeys": list{key}}, "lab-worker-2 has v1.34.5+k3s1",
+			"declare v1.34.5+k3s1")
 	})
 
 	s.then("a newer K3s for the cluster", func(s stack) {
-		output := s.change(edits{"cluster.version": "v1.35.7+k3s1", "cluster.pools.worker.version": nil, "cluster.pools.worker.maxUnavailable": nil},
+		output := s.change(edits{
+			"cluster.version": "v1.35.7+k3s1", "cluster.pools.worker.version": nil,
+			"cluster.pools.worker.maxUnavailable": nil,
+		},
 			effects{151: restarted, 152: restarted, 153: restarted, 161: restarted, 162: restarted})
-		s.inOrder(output, "taking an etcd snapshot", "draining lab-server-1", "Member cluster-lab-server-1 updated", "draining lab-server-2",
-			"Member cluster-lab-server-3 updated", "draining lab-worker-1", "Member cluster-lab-worker-1 updated", "draining lab-worker-2")
+		s.inOrder(output, "taking an etcd snapshot", "draining lab-server-1", "NodeReady cluster-lab-server-1 updated",
+			"draining lab-server-2",
+			"NodeReady cluster-lab-server-3 updated", "draining lab-worker-1",
+			"NodeReady cluster-lab-worker-1 updated", "draining lab-worker-2")
 		require.Equal(s, "v1.35.7+k3s1 v1.35.7+k3s1", version(s, 153)+" "+version(s, 162))
 		s.says(s.shell(151, "ls /var/lib/rancher/k3s/server/db/snapshots"), "proxk3s-lab-server-1-")
 		s.refuses(edits{"cluster.version": "v1.34.3+k3s1"}, "K3s cannot go back a minor version")
@@ -107,7 +119,8 @@ func TestRollingServers(t *testing.T) {
 
 	s.then("hardware and settings roll only the nodes that they concern", func(s stack) {
 		s.change(edits{
-			"cluster.nodes.lab-server-2": object{"memory": "6GiB", "cores": 3}, "cluster.nodes.lab-server-3": object{"disk": "25GiB"},
+			"cluster.nodes.lab-server-2": object{"memory": "6GiB", "cores": 3},
+			"cluster.nodes.lab-server-3": object{"disk": "25GiB"},
 		}, effects{152: rebooted, 153: rebooted}, "lab-server-2: drain, reboot")
 		require.Subset(s, s.vm(152).Config, map[string]string{"memory": "6144", "cores": "3"})
 		s.says(s.vm(153).Config["scsi0"], "size=25G")
@@ -115,7 +128,7 @@ func TestRollingServers(t *testing.T) {
 
 	s.then("VMs that were migrated and resized by hand are left alone", func(s stack) {
 		s.byHand("POST", 151, "/migrate", pve.Params{"target": "pve3", "online": "1", "with-local-disks": "1"})
-		s.byHand("PUT", 152, "/config", pve.Params{"memory": "5000"})
+		s.byHand("PUT", 152, "/config", pve.Params{"memory": "5000", "agent": "1"})
 		s.byHand("PUT", 153, "/resize", pve.Params{"disk": "scsi0", "size": "40G"})
 		requests := len(s.PVE.Requests())
 		s.witness(effects{}, func() { s.up("--refresh") })
@@ -124,15 +137,18 @@ func TestRollingServers(t *testing.T) {
 		s.settled()
 	})
 
-	s.then("restart mends a stopped K3s and an edited config, and renews certificates", func(s stack) {
+	s.then("restart fixes a stopped K3s and an edited config, and renews certificates", func(s stack) {
 		before := s.outputs().Kubeconfig
 		s.shell(153, "systemctl stop k3s")
 		s.shell(151, "echo 'kubelet-arg: [by-hand]' >>/etc/rancher/k3s/config.yaml")
-		s.refuses(edits{"cluster.nodes.lab-server-1.memory": "5GiB"}, "lab-server-1 cannot join, leave or restart while lab-server-3 is down")
+		s.refuses(edits{"cluster.nodes.lab-server-1.memory": "5GiB"},
+			"lab-server-1 cannot join, leave or restart while lab-server-3 is down")
 
-		output := s.change(edits{"cluster.pools.server.restart": 1}, effects{151: restarted, 152: restarted, 153: restarted},
+		output := s.change(edits{"cluster.pools.server.restart": 1}, effects{
+			151: restarted, 152: restarted, 153: restarted,
+		},
 			"lab-server-1: drain, restart K3s, renew certificates")
-		s.inOrder(output, "Member cluster-lab-server-3 updated", "draining lab-server-1")
+		s.inOrder(output, "NodeReady cluster-lab-server-3 updated", "draining lab-server-1")
 		require.NotContains(s, s.shell(151, "cat /etc/rancher/k3s/config.yaml"), "by-hand")
 		require.NotEqual(s, before, s.outputs().Kubeconfig)
 	})
@@ -141,7 +157,8 @@ func TestRollingServers(t *testing.T) {
 		const script = `touch /tmp/ran; [[ $(hostname) != lab-server-2 ]]; systemctl restart k3s`
 		s.witness(effects{151: restarted}, func() {
 			defer s.edit(edits{"cluster.pools.server.setup": script})()
-			s.inOrder(s.fails(up, "lab-server-2: setting up"), "Member cluster-lab-server-1 updated", "Setup cluster-lab-server-2 creating")
+			s.inOrder(s.fails(up, "lab-server-2: setting up"), "NodeReady cluster-lab-server-1 updated",
+				"NodeSetup cluster-lab-server-2 creating")
 		})
 		require.Empty(s, s.shell(153, "find /tmp -name ran"))
 		s.change(nil, effects{})
@@ -151,7 +168,8 @@ func TestRollingServers(t *testing.T) {
 		s.edit(edits{"cluster.pools.server.readyTimeout": "15s"})
 		s.witness(effects{151: restarted}, func() {
 			revert := s.edit(edits{"cluster.config": object{"kube-apiserver-arg": "no-such-flag=1"}})
-			s.fails(up, "lab-server-1: waiting to be Ready: gave up after 15s", "last journal lines of lab-server-1", "no-such-flag")
+			s.fails(up, "lab-server-1: waiting to be Ready: gave up after 15s",
+				"last journal lines of lab-server-1", "no-such-flag")
 			revert()
 		})
 		s.change(edits{"cluster.pools.server.readyTimeout": "3m"}, effects{151: restarted})
@@ -172,7 +190,8 @@ func TestRollingAgents(t *testing.T) {
 		require.Equal(s, "lab-worker-1\nlab-worker-1\nlab-worker-2\nlab-worker-2", s.shell(151, "cat /tmp/asked"))
 
 		// cloud-init takes this for a new instance, and must keep the host key all the same.
-		s.change(edits{"networks.lan.dns": list{"10.99.0.2"}, "cluster.pools.worker.waitFor": nil}, effects{151: rebooted, 161: rebooted, 162: rebooted})
+		s.change(edits{"networks.lan.dns": list{"10.99.0.2"}, "cluster.pools.worker.waitFor": nil},
+			effects{151: rebooted, 161: rebooted, 162: rebooted})
 		require.Equal(s, "10.99.0.2", s.vm(162).Config["nameserver"])
 	})
 
@@ -180,7 +199,8 @@ func TestRollingAgents(t *testing.T) {
 		s.change(edits{"cluster.nodes.lab-worker-1.patch": 1}, effects{161: restarted})
 		s.Mirror.PublishUpgrade()
 		kernel := s.shell(162, "dpkg-query -W lab-kernel")
-		s.change(edits{"cluster.pools.worker.patch": 1}, effects{161: rebooted, 162: rebooted}, "lab-worker-2: drain, upgrade OS packages and reboot if they need it")
+		s.change(edits{"cluster.pools.worker.patch": 1}, effects{161: rebooted, 162: rebooted},
+			"lab-worker-2: drain, upgrade OS packages and reboot if they need it")
 		require.NotEqual(s, kernel, s.shell(162, "dpkg-query -W lab-kernel"))
 		s.says(s.shell(162, "apt-config dump"), `Unattended-Upgrade::Automatic-Reboot "false"`)
 	})
@@ -200,18 +220,23 @@ func TestRollingAgents(t *testing.T) {
 		s.edit(edits{"cluster.pools.worker.drainTimeout": "6s"})
 		s.witness(effects{}, func() {
 			defer s.edit(edits{"cluster.pools.worker.skip": list{1}})()
-			s.fails(up, "draining lab-worker-1 deletes default/pinned, which no controller brings back", "lab-worker-1: draining: not done within 6s",
+			s.fails(up, "draining lab-worker-1 deletes default/pinned, which no controller brings back",
+				"lab-worker-1: draining: not done within 6s",
 				`"pinned"`, "PROXK3S_FORCE_DRAIN=lab-worker-1")
 		})
 		s.change(nil, effects{})
-		s.with("PROXK3S_FORCE_DRAIN=lab-worker-1").change(edits{"cluster.nodes.lab-worker-1.restart": 1, "cluster.pools.worker.drainTimeout": nil}, effects{161: restarted})
+		s.with("PROXK3S_FORCE_DRAIN=lab-worker-1").change(edits{
+			"cluster.nodes.lab-worker-1.restart": 1, "cluster.pools.worker.drainTimeout": nil,
+		}, effects{161: restarted})
 	})
 
 	s.then("a new recipe touches no node, until its pool is rebuilt", func(s stack) {
-		s.change(edits{"templates.ubuntu.packages": list{"lab-goodbye"}}, effects{}, "template ubuntu: build VM 9000 on pve1; no node is touched")
+		s.change(edits{"templates.ubuntu.packages": list{"lab-goodbye"}}, effects{},
+			"template ubuntu: build VM 9000 on pve1; no node is touched")
 
 		s.apply(localVolume)
-		s.refuses(edits{"cluster.pools.worker.count": 1}, "erasing lab-worker-2 would erase the local volumes of default/database")
+		s.refuses(edits{"cluster.pools.worker.count": 1},
+			"erasing lab-worker-2 would erase the local volumes of default/database")
 		s.refuses(edits{"cluster.pools.worker.rebuild": 1}, "PROXK3S_ERASE_VOLUMES=lab-worker-2")
 
 		s.apply(longhorn)
@@ -221,11 +246,13 @@ func TestRollingAgents(t *testing.T) {
 			defer s.edit(edits{"cluster.nodes.lab-worker-1.rebuild": 1, "cluster.pools.worker.readyTimeout": "3s"})()
 			s.fails(up, "lab-worker-1 stays in service, as it may hold the last replica", "default/photos is degraded")
 		})
-		s.kubectl("patch", "volumes.longhorn.io/photos", "--type=merge", `--patch={"status": {"robustness": "healthy"}}`)
+		s.kubectl("patch", "volumes.longhorn.io/photos", "--type=merge",
+			`--patch={"status": {"robustness": "healthy"}}`)
 
-		output := s.with("PROXK3S_ERASE_VOLUMES=lab-worker-2").change(edits{"cluster.pools.worker.rebuild": 1}, effects{161: rebuilt, 162: rebuilt},
+		output := s.with("PROXK3S_ERASE_VOLUMES=lab-worker-2").change(edits{"cluster.pools.worker.rebuild": 1},
+			effects{161: rebuilt, 162: rebuilt},
 			"lab-worker-2: drain, disk erased")
-		s.inOrder(output, "Member cluster-lab-worker-1 updated", "draining lab-worker-2")
+		s.inOrder(output, "NodeReady cluster-lab-worker-1 updated", "draining lab-worker-2")
 		s.says(s.shell(162, "dpkg-query -W lab-goodbye"), "lab-goodbye")
 	})
 }

@@ -32,7 +32,8 @@ func (s stack) ssh(privateKey, knownHosts string, vmID int, command string) stri
 	require.NoError(s, err)
 	defer connection.Close()
 	client, channels, requests, err := ssh.NewClientConn(connection, address, &ssh.ClientConfig{
-		User: "ubuntu", Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyCallback: known, HostKeyAlgorithms: []string{ssh.KeyAlgoED25519},
+		User: "ubuntu", Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyCallback: known,
+		HostKeyAlgorithms: []string{ssh.KeyAlgoED25519},
 	})
 	if err != nil {
 		return err.Error()

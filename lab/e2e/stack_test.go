@@ -80,7 +80,8 @@ func (s stack) setSecret(path, value string) {
 }
 
 func (s stack) tryPulumi(args ...string) (string, error) {
-	command := s.Command(s.Context(), "pulumi", slices.Concat(args, []string{"--stack", s.name, "--non-interactive", "--color=never"})...)
+	command := s.Command(s.Context(), "pulumi",
+		slices.Concat(args, []string{"--stack", s.name, "--non-interactive", "--color=never"})...)
 	// Pulumi and its plugins live for seconds, and spend much of that collecting garbage.
 	command.Env = slices.Concat(command.Env, []string{"GOGC=400"}, s.env)
 	start := time.Now()

@@ -42,9 +42,12 @@ func TestADataDiskTakesOverAFolderInUse(t *testing.T) {
 	}
 	writing()
 
-	s.touches(edits{"cluster.pools.server.disks.volumes": object{"size": "1GiB", "mount": folder}}, effects{server: rebooted})
+	s.touches(edits{"cluster.pools.server.disks.volumes": object{"size": "1GiB", "mount": folder}},
+		effects{server: rebooted})
 	s.whole()
-	require.Equal(s, "precious\n1234:5678 640", s.shell(server, "cd "+folder+"; mountpoint -q .; cat volume; stat -c '%u:%g %a' volume"))
+	require.Equal(s, "precious\n1234:5678 640",
+		s.shell(server, "cd "+folder+"; mountpoint -q .; cat volume; stat -c '%u:%g %a' volume"))
 	writing()
-	require.Empty(s, s.shell(server, "mount --bind --make-private /var/lib/rancher/k3s /mnt; ls -A /mnt/storage"), "the old copy")
+	require.Empty(s, s.shell(server, "mount --bind --make-private /var/lib/rancher/k3s /mnt; ls -A /mnt/storage"),
+		"the old copy")
 }

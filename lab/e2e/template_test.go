@@ -23,7 +23,9 @@ func TestSharedTemplate(t *testing.T) {
 	const folder = lab.MirrorURL + "/ubuntu/releases/jammy/release/"
 	const image = "ubuntu-22.04-server-cloudimg-amd64.img"
 	s.edit(edits{"cluster": nil, "templates.ubuntu": object{
-		"vmId": 9000, "buildAddress": "10.99.0.49", "datastore": "local-zfs", "image": object{"url": folder + image, "checksumUrl": folder + "SHA256SUMS"},
+		"vmId": 9000, "buildAddress": "10.99.0.49", "datastore": "local-zfs", "image": object{
+			"url": folder + image, "checksumUrl": folder + "SHA256SUMS",
+		},
 	}})
 
 	s.then("a certificate is not trusted without its CA", func(s stack) {
@@ -55,7 +57,9 @@ func TestSharedTemplate(t *testing.T) {
 	s.then("linked clones without an agent, behind a bastion, by password, with given secrets", func(s stack) {
 		s.byHand("PUT", 9000, "/config", pve.Params{"agent": "0"})
 		private, public := s.newKey()
-		_, err := s.Boot(s.Context(), lab.Machine{VMID: 100, Name: "bastion", Address: "10.99.0.40", AuthorizedKey: public})
+		_, err := s.Boot(s.Context(), lab.Machine{
+			VMID: 100, Name: "bastion", Address: "10.99.0.40", AuthorizedKey: public,
+		})
 		require.NoError(s, err)
 		_, err = s.PVE.PveumScript("pveum user add admin@pve --password let-me-in-please\n" +
 			"pveum acl modify / --users admin@pve --roles Proxk3sVMs,Proxk3sDisks,Proxk3sBridges")
@@ -65,18 +69,23 @@ func TestSharedTemplate(t *testing.T) {
 		s.edit(edits{
 			"proxmox.apiToken": nil, "proxmox.datastore": "local-zfs", "templates.ubuntu": object{"existingVmId": 9000},
 			"cluster.pools.worker": nil, "cluster.pools.server.clone": "linked",
-			"networks.lan.bastion": object{"address": "10.99.0.40", "user": "ubuntu", "hostKey": s.shell(100, "cat /etc/ssh/ssh_host_ed25519_key.pub")},
+			"networks.lan.bastion": object{
+				"address": "10.99.0.40", "user": "ubuntu",
+				"hostKey": s.shell(100, "cat /etc/ssh/ssh_host_ed25519_key.pub"),
+			},
 		})
 		s.setSecret("networks.lan.bastion.privateKey", private)
 		s.setSecret("cluster.ssh.privateKey", private)
 		s.setSecret("cluster.serverToken", "given-server-token")
-		s.refuses(edits{"cluster.pools.server.hosts": list{"pve2"}}, "a linked clone of template 9000 cannot leave pve1")
+		s.refuses(edits{"cluster.pools.server.hosts": list{"pve2"}},
+			"a linked clone of template 9000 cannot leave pve1")
 
 		s.says(s.up(), "lab-server-1 has no guest agent, so its host key was trusted on first contact")
 		all := s.whole()
 		require.Equal(s, "given-server-token", all.ServerToken)
 		s.says(s.vm(151).Config["scsi0"], "base-9000-disk-0/")
-		require.Equal(s, "10.99.0.40", s.shell(151, `journalctl --unit=ssh | grep -oP 'Accepted .* from \K\S+' | sort -u`))
+		require.Equal(s, "10.99.0.40",
+			s.shell(151, `journalctl --unit=ssh | grep -oP 'Accepted .* from \K\S+' | sort -u`))
 		require.Equal(s, "lab-server-1", s.ssh(private, all.KnownHosts, 151, "hostname"))
 		require.Empty(s, filesWith(s.T, s.Backend, "let-me-in-please"))
 	})
@@ -97,7 +106,8 @@ func TestSharedTemplate(t *testing.T) {
 	})
 
 	s.then("linked clones keep the template from being rebuilt", func(s stack) {
-		s.refuses(edits{"templates.ubuntu.packages": list{"lab-hello"}}, "template 9000 cannot be rebuilt while VMs [151] are linked clones of it")
+		s.refuses(edits{"templates.ubuntu.packages": list{"lab-hello"}},
+			"template 9000 cannot be rebuilt while VMs [151] are linked clones of it")
 		s.fails(destroy, "linked clones of template 9000", "qm disk move VMID DISK OTHER-STORAGE --delete")
 	})
 
@@ -107,7 +117,8 @@ func TestSharedTemplate(t *testing.T) {
 		s.pulumi(destroy...)
 		require.Equal(s, disk, s.vm(151).BootDisk)
 		require.Equal(s, "lab-server-1", s.shell(151, "hostname"))
-		other(s).with("PROXMOX_VE_USERNAME=admin@pve", "PROXMOX_VE_PASSWORD=let-me-in-please", "PROXMOX_VE_INSECURE=true").pulumi(destroy...)
+		other(s).with("PROXMOX_VE_USERNAME=admin@pve", "PROXMOX_VE_PASSWORD=let-me-in-please",
+			"PROXMOX_VE_INSECURE=true").pulumi(destroy...)
 		require.Equal(s, pristine, s.PVE.Snapshot())
 	})
 }

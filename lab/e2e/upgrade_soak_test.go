@@ -17,7 +17,10 @@ func TestUpgradeKilled(t *testing.T) {
 	require.NoError(t, s.Upgrade())
 	s.affects(effects{}, func() {
 		// Each run gets a little further than the one before it.
-		for i, at := range []string{`(proxk3s):`, `:Charter (\S+) updating`, `:Claim (cluster-\S+) updating`, `:Tenancy (\S+) updating`} {
+		for i, at := range []string{
+			`(proxk3s):`, `:ClusterState (\S+) updating`, `:ProxmoxClaim (cluster-\S+) updating`,
+			`:HostClaim (\S+) updating`,
+		} {
 			reached := nth(1, at)
 			run := s.cutShort(cut{at: reached, last: reached, way: []way{powerCut, kill}[i%2]}, up...)
 			if !run.reached && i > 0 {
@@ -46,7 +49,8 @@ func (s stack) destroysOld() {
 	s.Helper()
 	s.pulumi(destroy...)
 	require.Equal(s, pve.Snapshot(""), s.PVE.Snapshot())
-	require.Equal(s, "precious", s.shell(oldHost, "test ! -e /usr/local/bin/k3s; test ! -e /var/lib/proxk3s; cat "+oldData[oldHost]))
+	require.Equal(s, "precious",
+		s.shell(oldHost, "test ! -e /usr/local/bin/k3s; test ! -e /var/lib/proxk3s; cat "+oldData[oldHost]))
 }
 
 func TestUpgradeBeginsWithDestroy(t *testing.T) {

@@ -30,13 +30,19 @@ func newOldStack(t *testing.T) stack {
 		"proxmox.hosts": list{"pve1"}, "cluster.pools.worker.count": 1, "cluster.pools.worker.disks": disks,
 		"cluster.pools.worker.rebuild": 1, // Applied, and so never to act again.
 		"cluster.pools.edge": object{
-			"role": "agent", "readyTimeout": "3m", "machines": object{"nuc": object{"address": "10.99.0.81", "user": "admin"}},
+			"role": "agent", "readyTimeout": "3m", "machines": object{
+				"nuc": object{"address": "10.99.0.81", "user": "admin"},
+			},
 		},
 		"cluster.addons.notes": object{"manifest": configMap("note", "${word}"), "generate": list{"word"}},
-		"machines.web":         object{"vmId": oldMachine, "address": addressOf(oldMachine), "readyTimeout": "3m", "disks": disks},
+		"machines.web": object{
+			"vmId": oldMachine, "address": addressOf(oldMachine), "readyTimeout": "3m", "disks": disks,
+		},
 	})
 	private, public := s.newKey()
-	_, err := s.Boot(s.Context(), lab.Machine{VMID: oldHost, Name: "nuc", Address: "10.99.0.81", User: "admin", AuthorizedKey: public})
+	_, err := s.Boot(s.Context(), lab.Machine{
+		VMID: oldHost, Name: "nuc", Address: "10.99.0.81", User: "admin", AuthorizedKey: public,
+	})
 	require.NoError(s, err)
 	s.setSecret("cluster.pools.edge.login.privateKey", private)
 	s.up()
@@ -140,7 +146,7 @@ func (s stack) upgraded() {
 		require.Equal(s, each.want, found)
 	}
 
-	uninstaller, err := os.ReadFile("../../provider/internal/existing/scripts/uninstall.sh")
+	uninstaller, err := os.ReadFile("../../provider/internal/platform/existing/scripts/uninstall.sh")
 	require.NoError(s, err)
 	require.Equal(s, strings.TrimSpace(string(uninstaller)), s.shell(oldHost, "cat "+uninstallerPath))
 }
@@ -155,14 +161,15 @@ func TestUpgradeFromFirstRelease(t *testing.T) {
 	original, oldScripts, oldUninstaller := s.outputs(), s.installScripts(), s.shell(oldHost, "cat "+uninstallerPath)
 	require.NoError(t, s.Upgrade())
 
-	s.then("the first up touches no node, but gives each its record and a host its new uninstall script", func(s stack) {
-		s.affects(effects{}, func() { s.up() })
-		s.upgraded()
-		require.NotEqual(s, oldUninstaller, s.shell(oldHost, "cat "+uninstallerPath))
-		require.Equal(s, original, s.outputs())
-		require.Equal(s, oldScripts, s.installScripts())
-		require.ElementsMatch(s, []string{"lab-server-1", "lab-worker-1", "nuc"}, s.outdated())
-	})
+	s.then("the first up touches no node, but gives each its record and a host its new uninstall script",
+		func(s stack) {
+			s.affects(effects{}, func() { s.up() })
+			s.upgraded()
+			require.NotEqual(s, oldUninstaller, s.shell(oldHost, "cat "+uninstallerPath))
+			require.Equal(s, original, s.outputs())
+			require.Equal(s, oldScripts, s.installScripts())
+			require.ElementsMatch(s, []string{"lab-server-1", "lab-worker-1", "nuc"}, s.outdated())
+		})
 
 	s.also("0.1.0 refuses the upgraded state", func(s stack) {
 		require.NoError(s, s.Downgrade())

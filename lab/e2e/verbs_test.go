@@ -44,7 +44,8 @@ func (s stack) loseRecord(urn string) {
 	deployment := state["deployment"].(object)
 	deployment["resources"] = slices.DeleteFunc(deployment["resources"].(list), func(each any) bool {
 		if dependencies, some := each.(object)["dependencies"].(list); some {
-			each.(object)["dependencies"] = slices.DeleteFunc(dependencies, func(other any) bool { return other == urn })
+			each.(object)["dependencies"] = slices.DeleteFunc(dependencies,
+				func(other any) bool { return other == urn })
 		}
 		return each.(object)["urn"] == urn
 	})
@@ -76,7 +77,7 @@ func TestVerbs(t *testing.T) {
 
 	s.then("nothing that a machine depends on is replaced", func(s stack) {
 		for flag, suffixes := range map[string][]string{
-			"--replace":        {":Claim::machines-db", "::machines-ssh-seed", "providers:proxk3s::machines"},
+			"--replace":        {":ProxmoxClaim::machines-db", "::machines-ssh-seed", "providers:proxk3s::machines"},
 			"--target-replace": {"::machines-owner", ":TemplateClaim::ubuntu-9000"},
 		} {
 			for _, suffix := range suffixes {
@@ -96,8 +97,11 @@ func TestVerbs(t *testing.T) {
 	})
 
 	s.then("a template's key is only a label", func(s stack) {
-		recipe := object{"vmId": template, "release": "24.04", "buildAddress": "10.99.0.49", "mirror": lab.MirrorURL + "/ubuntu"}
-		s.refuses(edits{"templates": object{"noble": object{"existingVmId": template}}}, "keep its vmId and recipe, under this key or another")
+		recipe := object{
+			"vmId": template, "release": "24.04", "buildAddress": "10.99.0.49", "mirror": lab.MirrorURL + "/ubuntu",
+		}
+		s.refuses(edits{"templates": object{"noble": object{"existingVmId": template}}},
+			"keep its vmId and recipe, under this key or another")
 		s.edit(edits{"templates": object{"noble": recipe}})
 		s.up("--expect-no-changes")
 		s.settled()
@@ -133,8 +137,8 @@ func TestLimitedRuns(t *testing.T) {
 	s.then("--target and --exclude work after a roll", func(s stack) {
 		s.edit(edits{"cluster.pools.worker.restart": 1})
 		s.up()
-		s.up("--target", s.urnEnding("::cluster-charter"))
-		s.up("--exclude", s.urnEnding(":Turn::cluster-lab-worker-1"))
+		s.up("--target", s.urnEnding("::cluster-state"))
+		s.up("--exclude", s.urnEnding(":NodeDrain::cluster-lab-worker-1"))
 	})
 
 	s.then("the server's token is not replaced", func(s stack) {

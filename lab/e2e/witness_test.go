@@ -71,7 +71,10 @@ func (s stack) change(changes edits, want effects, phrases ...string) (output st
 func (s stack) witness(want effects, do func()) {
 	s.Helper()
 	before := s.prints()
-	w := s.probe(func(id int) bool { _, exists := before[id]; return exists && want[id] != removed || want[id] == added }, do)
+	w := s.probe(func(id int) bool {
+		_, exists := before[id]
+		return exists && want[id] != removed || want[id] == added
+	}, do)
 
 	require.Equal(s, want, effectsBetween(before, s.prints()))
 	require.Zero(s, w.podless, "times that the workload had no pod")
@@ -79,7 +82,8 @@ func (s stack) witness(want effects, do func()) {
 		for b, ofB := range w.outages {
 			for _, x := range ofA {
 				for _, y := range ofB {
-					require.False(s, a != b && x.from.Before(y.to) && y.from.Before(x.to), "servers %d and %d were down together: %v, %v", a, b, x, y)
+					require.False(s, a != b && x.from.Before(y.to) && y.from.Before(x.to),
+						"servers %d and %d were down together: %v, %v", a, b, x, y)
 				}
 			}
 		}
@@ -111,7 +115,8 @@ func (s stack) probe(stays func(server int) bool, do func()) *watch {
 		Items []struct{ Metadata struct{ Name string } }
 	}
 	s.eventually("an API server answers", func() bool {
-		return w.ask(s.Context(), "GET", "/api/v1/namespaces/default/configmaps?labelSelector=probe="+w.label, "", &stored)
+		return w.ask(s.Context(), "GET", "/api/v1/namespaces/default/configmaps?labelSelector=probe="+w.label, "",
+			&stored)
 	})
 	var names []string
 	for _, item := range stored.Items {
@@ -142,7 +147,8 @@ func every(ctx context.Context, probe func(context.Context)) {
 }
 
 func (w *watch) request(ctx context.Context, server int, method, path, body string, reply any) bool {
-	request, _ := http.NewRequestWithContext(ctx, method, "https://"+addressOf(server)+":6443"+path, strings.NewReader(body))
+	request, _ := http.NewRequestWithContext(ctx, method, "https://"+addressOf(server)+":6443"+path,
+		strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	response, err := w.client.Do(request)
 	if err != nil {
@@ -224,7 +230,8 @@ func (s stack) apiClient() *http.Client {
 	kubeconfig, err := os.ReadFile(s.Kubeconfig())
 	require.NoError(s, err)
 	field := func(name string) []byte {
-		pem, err := base64.StdEncoding.DecodeString(string(regexp.MustCompile(name + `-data: (\S+)`).FindSubmatch(kubeconfig)[1]))
+		pem, err := base64.StdEncoding.DecodeString(
+			string(regexp.MustCompile(name + `-data: (\S+)`).FindSubmatch(kubeconfig)[1]))
 		require.NoError(s, err)
 		return pem
 	}

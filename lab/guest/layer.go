@@ -66,7 +66,8 @@ func writeFiles(root string, files map[string]string) error {
 		if strings.HasPrefix(content, "#!") {
 			mode = 0o755
 		}
-		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), mode), os.Chmod(path, mode))
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755),
+			os.WriteFile(path, []byte(content), mode), os.Chmod(path, mode))
 		if err != nil {
 			return err
 		}

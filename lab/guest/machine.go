@@ -41,7 +41,8 @@ type machine struct {
 func (h *Hypervisor) powerOn(boot pve.Boot) (*machine, error) {
 	m := &machine{Hypervisor: h, boot: boot, dir: h.path("machines", strconv.Itoa(boot.VMID)), off: make(chan struct{})}
 	seed := filepath.Join(m.dir, "cidata")
-	if err := errors.Join(os.RemoveAll(m.dir), os.MkdirAll(seed, 0o700), os.Mkdir(filepath.Join(m.dir, "drives"), 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(m.dir), os.MkdirAll(seed, 0o700),
+		os.Mkdir(filepath.Join(m.dir, "drives"), 0o700)); err != nil {
 		return nil, err
 	}
 	for name, content := range boot.Seed {

@@ -79,7 +79,8 @@ func (n *Network) startDHCP(bridge Bridge, log io.Writer) error {
 		var bindErr error
 		err := socket.Control(func(fd uintptr) {
 			// libvirt's dnsmasq takes the same port, on its own bridge.
-			bindErr = errors.Join(unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.BindToDevice(int(fd), bridge.Name))
+			bindErr = errors.Join(unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
+				unix.BindToDevice(int(fd), bridge.Name))
 		})
 		return errors.Join(err, bindErr)
 	}}
@@ -163,7 +164,8 @@ func visit(enter, work func() error) error {
 			return
 		}
 		defer home.Close()
-		if err = enter(); err == nil {
+		err = enter()
+		if err == nil {
 			err = work()
 		}
 		// A thread that cannot return stays locked, and so ends with this goroutine.

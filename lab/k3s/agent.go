@@ -7,8 +7,10 @@ import (
 	"time"
 )
 
-var errPasswordRejected = errors.New("Node password rejected, duplicate hostname or contents of " + //nolint:revive,staticcheck // K3s's text
-	"'/etc/rancher/node/password' may not match server node-passwd entry, try enabling a unique node name with the --with-node-id flag")
+//nolint:revive,staticcheck // K3s's text
+var errPasswordRejected = errors.New("Node password rejected, duplicate hostname or contents of " +
+	"'/etc/rancher/node/password' may not match server node-passwd entry, " +
+	"try enabling a unique node name with the --with-node-id flag")
 
 func runAgent(ctx context.Context, g *group, c config) error {
 	given, err := c.secret(ctx, "token")
@@ -40,18 +42,22 @@ func runAgent(ctx context.Context, g *group, c config) error {
 		if err != nil {
 			return err
 		}
-		if supervisor, err = connect(ctx, "https://"+localAPI, "node", t); err != nil {
+		supervisor, err = connect(ctx, "https://"+localAPI, "node", t)
+		if err != nil {
 			return err
 		}
 		if err := supervisor.get(ctx, "/v1-k3s/config", &cluster); err != nil {
 			return err
 		}
-		if err = supervisor.post(ctx, "/v1-k3s/node-credentials", m.identity, &credentials); hasStatus(err, http.StatusForbidden) {
+		err = supervisor.post(ctx, "/v1-k3s/node-credentials", m.identity, &credentials)
+		if hasStatus(err, http.StatusForbidden) {
 			return errPasswordRejected
 		}
 		return err
 	}
-	if err := retry(ctx, "Waiting to retrieve agent configuration; server is not ready", func() error { return lb.check(enrol()) }); err != nil {
+	if err := retry(ctx, "Waiting to retrieve agent configuration; server is not ready", func() error {
+		return lb.check(enrol())
+	}); err != nil {
 		return err
 	}
 	if err := cluster.checkFamilies(m.IPs); err != nil {

@@ -57,7 +57,8 @@ func startBalancer(g *group, serverURL, file string) (*balancer, error) {
 	if err != nil {
 		return nil, err
 	}
-	logf("info", "Running load balancer k3s-agent-load-balancer %s -> %v [default: %s]", localAPI, b.state.ServerAddresses, b.fallback)
+	logf("info", "Running load balancer k3s-agent-load-balancer %s -> %v [default: %s]", localAPI,
+		b.state.ServerAddresses, b.fallback)
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -163,6 +164,7 @@ func (b *balancer) learn(all []endpointSlice) error {
 	if !slices.Contains(addresses, current) {
 		b.use(addresses[0])
 	}
-	logf("info", "Updated load balancer k3s-agent-load-balancer server addresses -> %v [default: %s]", addresses, b.fallback)
+	logf("info", "Updated load balancer k3s-agent-load-balancer server addresses -> %v [default: %s]",
+		addresses, b.fallback)
 	return writeFile(b.file, toJSON(b.state))
 }

@@ -24,7 +24,7 @@ var bootstrapPaths = map[string]string{
 	"ServiceKey": "tls/service.key", "PasswdFile": "cred/passwd", "IPSECKey": "cred/ipsec.psk",
 }
 
-// bootstrapData holds the shared files as they were when the cluster was founded.
+// bootstrapData holds the shared files as they were when the cluster was bootstrapped.
 type bootstrapData map[string]bootstrapFile
 
 type bootstrapFile struct {
@@ -44,7 +44,8 @@ func readBootstrapFile(path string) (bootstrapFile, error) {
 func readBootstrapFiles(dir string) (_ bootstrapData, err error) {
 	data := bootstrapData{}
 	for name, path := range bootstrapPaths {
-		if data[name], err = readBootstrapFile(filepath.Join(dir, path)); err != nil {
+		data[name], err = readBootstrapFile(filepath.Join(dir, path))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -54,7 +55,8 @@ func readBootstrapFiles(dir string) (_ bootstrapData, err error) {
 func (b bootstrapData) write(dir string) error {
 	for name, file := range b {
 		path := filepath.Join(dir, bootstrapPaths[name])
-		if err := errors.Join(writeFile(path, file.Content), os.Chtimes(path, file.Timestamp, file.Timestamp)); err != nil {
+		if err := errors.Join(writeFile(path, file.Content),
+			os.Chtimes(path, file.Timestamp, file.Timestamp)); err != nil {
 			return err
 		}
 	}
@@ -81,8 +83,9 @@ func (b bootstrapData) reconcile(dir string) error {
 	}
 	if len(newer) > 0 {
 		slices.Sort(newer)
-		return fmt.Errorf("%s newer than datastore and could cause a cluster outage. "+ //nolint:revive,staticcheck // K3s's text
-			"Remove the file(s) from disk and restart to be recreated from datastore.", strings.Join(newer, ", "))
+		return fmt.Errorf(
+			"%s newer than datastore and could cause a cluster outage. "+ //nolint:revive,staticcheck // K3s's text
+				"Remove the file(s) from disk and restart to be recreated from datastore.", strings.Join(newer, ", "))
 	}
 	if !stale {
 		return nil
@@ -112,7 +115,8 @@ func writePasswords(path string, passwords map[string]string) error {
 	known := map[string]string{}
 	for _, record := range records {
 		if len(record) < 2 {
-			return fmt.Errorf("password file '%s' must have at least 2 columns (password, name), found %d", path, len(record))
+			return fmt.Errorf("password file '%s' must have at least 2 columns (password, name), found %d", path,
+				len(record))
 		}
 		known[record[1]] = record[0]
 	}

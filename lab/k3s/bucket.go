@@ -50,8 +50,10 @@ func (b *bucket) list(ctx context.Context) (all []snapshot, err error) {
 		name := path.Base(info.Key)
 		stat, _ := b.api.StatObject(ctx, b.name, info.Key, minio.StatObjectOptions{}) // K3s lists it all the same
 		s := snapshot{
-			Name: name, Location: fmt.Sprintf("s3://%s/%s", b.name, info.Key), Size: info.Size, Created: snapshotTime(name, info.LastModified),
-			Node: cmp.Or(stat.UserMetadata["K3s-Node-Name"], "s3"), TokenHash: stat.UserMetadata["K3s-Token-Hash"], S3: b.describe(),
+			Name: name, Location: fmt.Sprintf("s3://%s/%s", b.name, info.Key), Size: info.Size,
+			Created: snapshotTime(name, info.LastModified),
+			Node:    cmp.Or(stat.UserMetadata["K3s-Node-Name"], "s3"), TokenHash: stat.UserMetadata["K3s-Token-Hash"],
+			S3: b.describe(),
 		}
 		if extra, err := b.api.GetObject(ctx, b.name, b.key(metadataDir, name), minio.GetObjectOptions{}); err == nil {
 			_ = json.NewDecoder(extra).Decode(&s.Metadata) // most have none
@@ -66,8 +68,9 @@ func (b *bucket) describe() object {
 	c := b.flags
 	all := object{
 		"bucket": b.name, "prefix": b.folder, "region": cmp.Or(c.get("etcd-s3-region"), "us-east-1"),
-		"endpoint": c.get("etcd-s3-endpoint"), "endpointCA": c.get("etcd-s3-endpoint-ca"), "bucketLookup": c.get("etcd-s3-bucket-lookup-type"),
-		"insecure": c.on("etcd-s3-insecure"), "skipSSLVerify": c.on("etcd-s3-skip-ssl-verify"),
+		"endpoint": c.get("etcd-s3-endpoint"), "endpointCA": c.get("etcd-s3-endpoint-ca"),
+		"bucketLookup": c.get("etcd-s3-bucket-lookup-type"),
+		"insecure":     c.on("etcd-s3-insecure"), "skipSSLVerify": c.on("etcd-s3-skip-ssl-verify"),
 	}
 	maps.DeleteFunc(all, func(_ string, value any) bool { return value == "" || value == false })
 	return all
@@ -109,9 +112,11 @@ func (s *server) uploadSnapshot(ctx context.Context, b *bucket, file string) err
 	ctx, cancel := b.within(ctx)
 	defer cancel()
 	put := func(key, file, contentType string) error {
-		_, err := b.api.FPutObject(ctx, b.name, key, file, minio.PutObjectOptions{ContentType: contentType, UserMetadata: map[string]string{
-			"K3s-Cluster-Id": system.Metadata.UID, "K3s-Node-Name": s.Name, "K3s-Token-Hash": tokenHash(s.passwords["server"]),
-		}})
+		_, err := b.api.FPutObject(ctx, b.name, key, file, minio.PutObjectOptions{ContentType: contentType,
+			UserMetadata: map[string]string{
+				"K3s-Cluster-Id": system.Metadata.UID, "K3s-Node-Name": s.Name,
+				"K3s-Token-Hash": tokenHash(s.passwords["server"]),
+			}})
 		return err
 	}
 	if extra := metadataPath(file); exists(extra) {

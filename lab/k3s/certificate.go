@@ -51,7 +51,8 @@ func checkCertificates(leaves []string) error {
 		} else if left < renewWithin {
 			level, state = "warning", "will expire within 120 days"
 		}
-		logf(level, "%s.crt: certificate %s %s at %s", base, pair.Leaf.Subject, state, pair.Leaf.NotAfter.Format(time.RFC3339))
+		logf(level, "%s.crt: certificate %s %s at %s", base, pair.Leaf.Subject, state,
+			pair.Leaf.NotAfter.Format(time.RFC3339))
 	}
 	return nil
 }
@@ -68,6 +69,7 @@ func rotateCertificates(leaves []string, backup string) error {
 			}
 		}
 	}
-	logf("info", "Successfully backed up certificates to %s, please restart k3s server or agent to rotate certificates", backup)
+	logf("info", "Successfully backed up certificates to %s, "+
+		"please restart k3s server or agent to rotate certificates", backup)
 	return nil
 }

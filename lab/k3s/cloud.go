@@ -18,5 +18,7 @@ func (s *server) initializeNode(ctx context.Context, n node) error {
 	if n.Spec.ProviderID == "" {
 		spec["providerID"] = "k3s://" + n.Metadata.Name
 	}
-	return s.api.patch(ctx, n.path(), object{"metadata": object{"resourceVersion": n.Metadata.ResourceVersion}, "spec": spec})
+	return s.api.patch(ctx, n.path(), object{
+		"metadata": object{"resourceVersion": n.Metadata.ResourceVersion}, "spec": spec,
+	})
 }

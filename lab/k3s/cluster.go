@@ -21,7 +21,8 @@ type settings struct {
 func newSettings(c config) (settings, error) {
 	critical := config{}
 	for name, fallback := range map[string]string{
-		"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-dns": "", "cluster-domain": "cluster.local",
+		"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-dns": "",
+		"cluster-domain":       "cluster.local",
 		"egress-selector-mode": "agent", "flannel-backend": "vxlan", "secrets-encryption-provider": "aescbc",
 	} {
 		critical[name] = []string{cmp.Or(strings.Join(c.items(name), ","), fallback)}
@@ -86,7 +87,8 @@ func (s settings) compare(cluster settings) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Critical)) {
 		if s.Critical.get(name) != cluster.Critical.get(name) {
 			logf("warning", "critical configuration mismatched: %s", name)
-			err = errors.New("failed to validate server configuration: critical configuration value mismatch between servers")
+			err = errors.New(
+				"failed to validate server configuration: critical configuration value mismatch between servers")
 		}
 	}
 	return err

@@ -48,7 +48,8 @@ func (s flagSet) load(args []string) (config, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	settings, err := readConfigFiles(cmp.Or(os.Getenv("K3S_CONFIG_FILE"), given.get("config"), "/etc/rancher/k3s/config.yaml"))
+	settings, err := readConfigFiles(cmp.Or(os.Getenv("K3S_CONFIG_FILE"), given.get("config"),
+		"/etc/rancher/k3s/config.yaml"))
 	if err != nil {
 		return nil, nil, err
 	}

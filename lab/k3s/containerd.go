@@ -12,7 +12,8 @@ import (
 
 const containerdSocket = "/run/k3s/containerd/containerd.sock"
 
-// The root is not under the data directory, because overlay snapshots need the plain file system that guests have there.
+// The root is not under the data directory, because overlay snapshots need the plain file system that guests have
+// there.
 const containerdConfig = `version = 2
 root = "/var/lib/containerd"
 state = "/run/k3s/containerd"
@@ -51,8 +52,10 @@ func (m *machine) startContainerd(ctx context.Context, cluster settings, isServe
 	if err != nil {
 		return nil, err
 	}
-	settings := append(fmt.Appendf(nil, containerdConfig, containerdSocket, busyboxImage, cniDir, hostsDir), registries.logins()...)
-	if err := errors.Join(os.RemoveAll(hostsDir), registries.hosts().write(hostsDir), writeFile(configFile, settings)); err != nil {
+	settings := append(fmt.Appendf(nil, containerdConfig, containerdSocket, busyboxImage, cniDir, hostsDir),
+		registries.logins()...)
+	if err := errors.Join(os.RemoveAll(hostsDir), registries.hosts().write(hostsDir),
+		writeFile(configFile, settings)); err != nil {
 		return nil, err
 	}
 	for _, dir := range []string{cniDir, m.config.path("agent/containerd")} {
@@ -97,7 +100,9 @@ func ctr(args []string) error {
 	if err != nil {
 		return err
 	}
-	for name, value := range map[string]string{"CONTAINERD_ADDRESS": containerdSocket, "CONTAINERD_NAMESPACE": "k8s.io"} {
+	for name, value := range map[string]string{
+		"CONTAINERD_ADDRESS": containerdSocket, "CONTAINERD_NAMESPACE": "k8s.io",
+	} {
 		if os.Getenv(name) == "" {
 			os.Setenv(name, value)
 		}

@@ -19,7 +19,8 @@ var idleControllers = strings.Fields(`certificatesigningrequest-approving certif
 func (s *server) startControlPlane(ctx context.Context) error {
 	c, critical := s.config, s.settings.Critical
 	s.startKubernetes("kube-apiserver", map[string]string{
-		"advertise-address":                cmp.Or(c.get("advertise-address"), append(c.items("node-external-ip"), s.IPs...)[0]),
+		"advertise-address": cmp.Or(c.get("advertise-address"),
+			append(c.items("node-external-ip"), s.IPs...)[0]),
 		"secure-port":                      "6444",
 		"etcd-servers":                     string(localEtcd),
 		"service-cluster-ip-range":         critical.get("service-cidr"),

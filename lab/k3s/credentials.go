@@ -25,8 +25,11 @@ func (s *server) writeCredentials() (err error) {
 	if err := os.MkdirAll(s.tlsPath(""), 0o700); err != nil {
 		return err
 	}
-	for name, ca := range map[string]*keyPair{"server-ca": &s.serverCA, "client-ca": &s.clientCA, "request-header-ca": &s.proxyCA} {
-		if *ca, err = ensureCA(s.tlsPath(name)); err != nil {
+	for name, ca := range map[string]*keyPair{
+		"server-ca": &s.serverCA, "client-ca": &s.clientCA, "request-header-ca": &s.proxyCA,
+	} {
+		*ca, err = ensureCA(s.tlsPath(name))
+		if err != nil {
 			return err
 		}
 	}

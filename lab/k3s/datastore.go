@@ -23,7 +23,8 @@ const bootstrapPrefix = "/bootstrap/"
 
 var (
 	errOtherToken  = errors.New("bootstrap data already found and encrypted with different token")
-	errNoBootstrap = errors.New("no bootstrap data found in datastore - check server token value and verify datastore integrity")
+	errNoBootstrap = errors.New(
+		"no bootstrap data found in datastore - check server token value and verify datastore integrity")
 )
 
 func tokenHash(password string) string { return digest([]byte(password))[:12] }
@@ -80,7 +81,9 @@ func decryptBootstrap(entries map[string][]byte, password string) (data bootstra
 // loadBootstrap asks the running etcd.
 func loadBootstrap(ctx context.Context, password string) (bootstrapData, error) {
 	var answer struct{ KVs []struct{ Key, Value []byte } }
-	if err := localEtcd.call(ctx, "kv/range", object{"key": []byte(bootstrapPrefix), "range_end": []byte("/bootstrap0")}, &answer); err != nil {
+	if err := localEtcd.call(ctx, "kv/range", object{
+		"key": []byte(bootstrapPrefix), "range_end": []byte("/bootstrap0"),
+	}, &answer); err != nil {
 		return nil, err
 	}
 	entries := map[string][]byte{}
@@ -123,7 +126,8 @@ func loadBootstrapOffline(path, password string) (bootstrapData, error) {
 		}
 		return revisions.ForEach(func(revision, record []byte) error {
 			const keyField, valueField = 1, 5
-			if key := string(protobufField(record, keyField)); bytes.HasSuffix(revision, []byte("t")) && len(revision) == 18 {
+			if key := string(protobufField(record, keyField)); bytes.HasSuffix(revision, []byte("t")) &&
+				len(revision) == 18 {
 				delete(entries, key) // a tombstone
 			} else if strings.HasPrefix(key, bootstrapPrefix) {
 				entries[key] = bytes.Clone(protobufField(record, valueField))

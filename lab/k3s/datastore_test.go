@@ -45,9 +45,9 @@ func TestBootstrapFormat(t *testing.T) {
 }
 
 func TestChangedAgentTokenStopsTheNextStart(t *testing.T) {
-	dir, founded := t.TempDir(), time.Now().Add(-time.Minute)
+	dir, bootstrapped := t.TempDir(), time.Now().Add(-time.Minute)
 	path := dir + "/cred/passwd"
-	data := bootstrapData{"PasswdFile": {founded, []byte("b,node,node,k3s:agent\na,server,server,k3s:server\n")}}
+	data := bootstrapData{"PasswdFile": {bootstrapped, []byte("b,node,node,k3s:agent\na,server,server,k3s:server\n")}}
 	require.NoError(t, data.reconcile(dir))
 	require.NoError(t, writePasswords(path, map[string]string{"server": "a", "node": "b"}))
 	require.NoError(t, data.reconcile(dir))
@@ -55,7 +55,7 @@ func TestChangedAgentTokenStopsTheNextStart(t *testing.T) {
 	require.NoError(t, writePasswords(path, map[string]string{"server": "a", "node": "c"}))
 	require.ErrorContains(t, data.reconcile(dir), "passwd newer than datastore")
 
-	require.NoError(t, os.Chtimes(path, founded, founded))
+	require.NoError(t, os.Chtimes(path, bootstrapped, bootstrapped))
 	require.NoError(t, data.reconcile(dir))
 	restored, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -79,7 +79,8 @@ func TestS3TrustsOnlyTheGivenCA(t *testing.T) {
 	site.Config.ErrorLog = quiet
 	site.StartTLS()
 	defer site.Close()
-	ca, file := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), t.TempDir()+"/ca.crt"
+	ca, file := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}),
+		t.TempDir()+"/ca.crt"
 	require.NoError(t, writeFile(file, ca))
 	for flag, want := range map[string]string{
 		"--s3-folder=a":            "unknown authority",
@@ -88,7 +89,8 @@ func TestS3TrustsOnlyTheGivenCA(t *testing.T) {
 		"--s3-endpoint-ca=" + base64.StdEncoding.EncodeToString(ca): "bucket backups does not exist",
 	} {
 		c, _, err := snapshotFlags.parse([]string{
-			flag, "--s3-endpoint", site.Listener.Addr().String(), "--s3-bucket=backups", "--s3-access-key=a", "--s3-secret-key=b",
+			flag, "--s3-endpoint", site.Listener.Addr().String(), "--s3-bucket=backups",
+			"--s3-access-key=a", "--s3-secret-key=b",
 		})
 		require.NoError(t, err)
 		_, err = newBucket(t.Context(), c)

@@ -36,7 +36,8 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if s.memberName, err = remember(dir+"/name", s.Name+"-"+randomHex(8)); err != nil {
+	s.memberName, err = remember(dir+"/name", s.Name+"-"+randomHex(8))
+	if err != nil {
 		return err
 	}
 	flags := map[string]string{
@@ -47,7 +48,7 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 		"listen-peer-urls":            peerURL(ip),
 		"initial-advertise-peer-urls": peerURL(ip),
 		"initial-cluster":             s.memberName + "=" + peerURL(ip),
-		// IDs derive from this: a cluster founded again at the same address is another cluster.
+		// IDs derive from this: a cluster bootstrapped again at the same address is another cluster.
 		"initial-cluster-token": s.memberName,
 		"heartbeat-interval":    "200",
 		"election-timeout":      "2000",
@@ -70,17 +71,20 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 		flags["force-new-cluster"] = "true"
 	case join:
 		flags["initial-cluster-state"] = "existing"
-		if flags["initial-cluster"], err = s.joinEtcd(ctx, peer); err != nil {
+		flags["initial-cluster"], err = s.joinEtcd(ctx, peer)
+		if err != nil {
 			return fmt.Errorf("etcd cluster join failed: %w", err)
 		}
 	}
-	s.start(exec.Command(binDir+"etcd", commandLine(flags, s.config["etcd-arg"]...)...), syscall.SIGTERM, func(output string) error {
-		if !strings.Contains(output, "the member has been permanently removed from the cluster") {
-			return nil
-		}
-		removed := errors.New("this node has been removed from the cluster - please restart k3s to rejoin the cluster")
-		return errors.Join(removed, writeFile(dir+"/tombstone", nil))
-	})
+	s.start(exec.Command(binDir+"etcd", commandLine(flags, s.config["etcd-arg"]...)...), syscall.SIGTERM,
+		func(output string) error {
+			if !strings.Contains(output, "the member has been permanently removed from the cluster") {
+				return nil
+			}
+			removed := errors.New(
+				"this node has been removed from the cluster - please restart k3s to rejoin the cluster")
+			return errors.Join(removed, writeFile(dir+"/tombstone", nil))
+		})
 	if how == reset {
 		if err := retry(ctx, "failed to update peer url", func() error { return s.claimMember(ctx) }); err != nil {
 			return err
@@ -100,7 +104,8 @@ func (s *server) joinEtcd(ctx context.Context, peer client) (cluster string, ref
 		}
 		members := info.Members
 		var listed bool
-		if cluster, listed, refusal = initialCluster(members, s.Name, s.memberName, s.IPs[0]); refusal != nil || listed {
+		cluster, listed, refusal = initialCluster(members, s.Name, s.memberName, s.IPs[0])
+		if refusal != nil || listed {
 			return nil //nolint:nilerr // a refusal ends the retries
 		}
 		err := s.addLearner(ctx, members)
@@ -135,7 +140,9 @@ func (s *server) addLearner(ctx context.Context, members []member) error {
 		if m.IsLearner || len(m.ClientURLs) == 0 {
 			continue
 		}
-		err = etcd(m.ClientURLs[0]).call(ctx, "cluster/member/add", object{"peerURLs": []string{peerURL(s.IPs[0])}, "isLearner": true}, nil)
+		err = etcd(m.ClientURLs[0]).call(ctx, "cluster/member/add", object{
+			"peerURLs": []string{peerURL(s.IPs[0])}, "isLearner": true,
+		}, nil)
 		if err == nil {
 			logf("info", "Added member %s=%s to etcd cluster", s.memberName, peerURL(s.IPs[0]))
 		}

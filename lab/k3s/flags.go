@@ -72,7 +72,8 @@ var serverFlags = flagSet{
 			disable-network-policy disable-scheduler embedded-registry etcd-disable-snapshots etcd-expose-metrics
 			etcd-s3 etcd-s3-insecure etcd-s3-skip-ssl-verify etcd-snapshot-compress flannel-external-ip
 			flannel-ipv6-masq kine-tls secrets-encryption supervisor-metrics tls-san-security`,
-		integer:  "advertise-port apiserver-port etcd-s3-retention etcd-snapshot-retention https-listen-port supervisor-port",
+		integer: "advertise-port apiserver-port etcd-s3-retention etcd-snapshot-retention https-listen-port " +
+			"supervisor-port",
 		duration: "etcd-s3-timeout etcd-snapshot-reconcile-interval",
 		list: `cluster-cidr cluster-dns disable etcd-arg helm-controller-arg kube-apiserver-arg
 			kube-cloud-controller-arg kube-cloud-controller-manager-arg kube-controller-arg
@@ -95,7 +96,8 @@ var snapshotFlags = flagSet{
 
 func snapshotAliases() map[string]string {
 	aliases := map[string]string{
-		"c": "config", "d": "data-dir", "o": "output", "s": "etcd-server", "t": "etcd-token", "dir": "etcd-snapshot-dir",
+		"c": "config", "d": "data-dir", "o": "output", "s": "etcd-server", "t": "etcd-token",
+		"dir":               "etcd-snapshot-dir",
 		"snapshot-compress": "etcd-snapshot-compress", "snapshot-retention": "etcd-snapshot-retention",
 	}
 	for name := range serverFlags.kinds {

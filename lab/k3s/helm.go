@@ -43,10 +43,11 @@ func (s *server) runHelmController(ctx context.Context) {
 	}
 	var latest atomic.Pointer[[]helmChart]
 	latest.Store(new([]helmChart))
-	go follow(ctx, s.api, helmGroup+"/helmcharts", func(charts []helmChart) error { //nolint:unparam // follow's signature
-		latest.Store(&charts)
-		return nil
-	})
+	go follow(ctx, s.api, helmGroup+"/helmcharts",
+		func(charts []helmChart) error { //nolint:unparam // follow's signature
+			latest.Store(&charts)
+			return nil
+		})
 	workers := map[string]*chartWorker{}
 	s.asLeader(ctx, 700*time.Millisecond, "Helm controller", func(ctx context.Context) error {
 		for _, c := range *latest.Load() {
@@ -157,7 +158,8 @@ func (w *chartWorker) replaceJob(ctx context.Context, j helmJob, hash string, ol
 	}
 	j.env["CONFIG_HASH"], j.env["EXPECTED_RELEASE_REVISION"] = hash[:63], strconv.Itoa(r.revision())
 	deployed := r.status() == "deployed" && r.Metadata.Labels[configHashKey] == hash[:63]
-	repeated := old.env("CONFIG_HASH") == hash[:63] && old.env("EXPECTED_RELEASE_REVISION") == j.env["EXPECTED_RELEASE_REVISION"]
+	repeated := old.env("CONFIG_HASH") == hash[:63] &&
+		old.env("EXPECTED_RELEASE_REVISION") == j.env["EXPECTED_RELEASE_REVISION"]
 	if old.is("Complete") && (deployed || repeated) {
 		w.settled = old.Metadata.UID
 		return nil
@@ -181,10 +183,15 @@ func (w *chartWorker) replaceJob(ctx context.Context, j helmJob, hash string, ol
 }
 
 func (j helmJob) status(failed bool) helmStatus {
-	created := condition{"JobCreated", "True", "Job created", "Applying HelmChart using Job " + j.chart.Metadata.Namespace + "/" + j.name()}
+	created := condition{
+		"JobCreated", "True", "Job created",
+		"Applying HelmChart using Job " + j.chart.Metadata.Namespace + "/" + j.name(),
+	}
 	outcome := condition{Type: "Failed", Status: "False"}
 	if failed {
-		outcome = condition{"Failed", "True", "Job failed", "Job has reached configured number of retries without succeeding"}
+		outcome = condition{
+			"Failed", "True", "Job failed", "Job has reached configured number of retries without succeeding",
+		}
 	}
 	return helmStatus{j.name(), []condition{created, outcome}}
 }
@@ -212,5 +219,7 @@ func (w *chartWorker) removeChart(ctx context.Context, j helmJob) error {
 // release takes the finalizer off.
 func (w *chartWorker) release(ctx context.Context, c helmChart) error {
 	others := slices.DeleteFunc(slices.Clone(c.Metadata.Finalizers), func(f string) bool { return f == chartFinalizer })
-	return w.api.merge(ctx, c.path(), object{"metadata": object{"resourceVersion": c.Metadata.ResourceVersion, "finalizers": others}})
+	return w.api.merge(ctx, c.path(), object{
+		"metadata": object{"resourceVersion": c.Metadata.ResourceVersion, "finalizers": others},
+	})
 }

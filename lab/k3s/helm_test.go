@@ -24,7 +24,9 @@ func TestHelmJob(t *testing.T) {
 	assert.Equal(t, "helm-install-a", j.name())
 	assert.Equal(t, "a/c", j.env["CHART"])
 	assert.Equal(t, strings.Fields(`install --version 1 --set a=1 --set-string b=x\,y\,z --set c=True`), j.args)
-	assert.Equal(t, []projection{{Name: "s", Items: []keyToPath{{"k", "values-0-002-HelmChart-ValuesSecret.yaml"}}}}, j.sources[1:])
+	assert.Equal(t, []projection{
+		{Name: "s", Items: []keyToPath{{"k", "values-0-002-HelmChart-ValuesSecret.yaml"}}},
+	}, j.sources[1:])
 	assert.NotEqual(t, j.hash(nil), j.hash([]files{{"k": []byte("v")}}))
 }
 

@@ -65,13 +65,15 @@ func helmChartCRD() object {
 		"set":           object{"type": "object", "additionalProperties": object{"x-kubernetes-int-or-string": true}},
 		"valuesSecrets": listOf(record("name", object{"keys": listOf(of("string")), "ignoreUpdates": of("boolean")})),
 	}
-	for name := range strings.FieldsSeq("authPassCredentials bootstrap createNamespace forceConflicts insecureSkipTLSVerify plainHTTP takeOwnership") {
+	for name := range strings.FieldsSeq(
+		"authPassCredentials bootstrap createNamespace forceConflicts insecureSkipTLSVerify plainHTTP takeOwnership") {
 		spec[name] = of("boolean")
 	}
 	schema := record("apiVersion kind", object{
 		"metadata": of("object"),
-		"spec":     record("chart chartContent helmVersion jobImage repo repoCA targetNamespace timeout valuesContent version", spec),
-		"status":   record("jobName", object{"conditions": listOf(record("type status reason message", object{}))}),
+		"spec": record(
+			"chart chartContent helmVersion jobImage repo repoCA targetNamespace timeout valuesContent version", spec),
+		"status": record("jobName", object{"conditions": listOf(record("type status reason message", object{}))}),
 	})
 	return object{
 		"metadata": object{"name": "helmcharts.helm.cattle.io"},

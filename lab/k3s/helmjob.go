@@ -43,7 +43,8 @@ type keyToPath struct {
 
 func newHelmJob(c helmChart) (helmJob, error) {
 	spec, m := c.Spec, c.Metadata
-	if spec.AuthSecret != nil || spec.DockerRegistrySecret != nil || spec.RepoCAConfigMap != nil || spec.Driver == "configmap" {
+	if spec.AuthSecret != nil || spec.DockerRegistrySecret != nil || spec.RepoCAConfigMap != nil ||
+		spec.Driver == "configmap" {
 		return helmJob{}, notSimulated("authSecret, dockerRegistrySecret, repoCAConfigMap or the driver configmap")
 	}
 	j := helmJob{chart: c, args: []string{"delete"}, env: map[string]string{
@@ -68,7 +69,9 @@ func newHelmJob(c helmChart) (helmJob, error) {
 		j.env["TIMEOUT"] = timeout.String()
 	}
 	if spec.Bootstrap {
-		maps.Copy(j.env, map[string]string{"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "6443", "BOOTSTRAP": "true"})
+		maps.Copy(j.env, map[string]string{
+			"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "6443", "BOOTSTRAP": "true",
+		})
 	}
 	if !c.deleting() {
 		j.args = installArgs(c)
@@ -128,7 +131,9 @@ func (j *helmJob) addValues() {
 		}
 		for _, key := range secret.Keys {
 			n++
-			source.Items = append(source.Items, keyToPath{key, fmt.Sprintf("values-0-%03d-HelmChart-ValuesSecret.yaml", n)})
+			source.Items = append(source.Items, keyToPath{
+				key, fmt.Sprintf("values-0-%03d-HelmChart-ValuesSecret.yaml", n),
+			})
 		}
 		j.sources = append(j.sources, source)
 	}
@@ -194,11 +199,13 @@ func (j helmJob) pod() object {
 
 	selector := object{"kubernetes.io/os": "linux"}
 	pod := object{
-		"restartPolicy": "OnFailure", "serviceAccountName": "helm-" + name, "priorityClassName": "system-cluster-critical",
-		"nodeSelector": selector, "volumes": volumes, "securityContext": spec.PodSecurityContext,
+		"restartPolicy": "OnFailure", "serviceAccountName": "helm-" + name,
+		"priorityClassName": "system-cluster-critical",
+		"nodeSelector":      selector, "volumes": volumes, "securityContext": spec.PodSecurityContext,
 		"containers": []object{{
-			"name": "helm", "image": cmp.Or(spec.JobImage, "rancher/klipper-helm:v0.13.3-build20260727"), "imagePullPolicy": "IfNotPresent",
-			"args": j.args, "env": env, "volumeMounts": mounts, "securityContext": spec.SecurityContext,
+			"name": "helm", "image": cmp.Or(spec.JobImage, "rancher/klipper-helm:v0.13.3-build20260727"),
+			"imagePullPolicy": "IfNotPresent",
+			"args":            j.args, "env": env, "volumeMounts": mounts, "securityContext": spec.SecurityContext,
 		}},
 	}
 	if spec.Bootstrap {
@@ -218,7 +225,11 @@ func (j helmJob) manifest(hash string) object {
 	meta["labels"] = labels
 	return object{"metadata": meta, "spec": object{
 		"managedBy": "lab.proxk3s/helm", "backoffLimit": j.backoffLimit(),
-		"template": object{"metadata": object{"labels": labels, "annotations": object{configHashKey: "SHA256=" + hash}}, "spec": j.pod()},
+		"template": object{
+			"metadata": object{
+				"labels": labels, "annotations": object{configHashKey: "SHA256=" + hash},
+			}, "spec": j.pod(),
+		},
 	}}
 }
 
@@ -243,9 +254,18 @@ func (j helmJob) companions() []companion {
 	m := j.chart.Metadata
 	core := "/api/v1/namespaces/" + m.Namespace
 	return []companion{
-		{core + "/secrets", object{"metadata": j.owned("chart-values-" + m.Name), "type": "helmcharts.helm.cattle.io/values", "data": j.values}},
+		{
+			core + "/secrets", object{
+				"metadata": j.owned("chart-values-" + m.Name),
+				"type":     "helmcharts.helm.cattle.io/values", "data": j.values,
+			},
+		},
 		{core + "/configmaps", object{"metadata": j.owned("chart-content-" + m.Name), "data": j.content}},
-		{core + "/serviceaccounts", object{"metadata": j.owned("helm-" + m.Name), "automountServiceAccountToken": true}},
+		{
+			core + "/serviceaccounts", object{
+				"metadata": j.owned("helm-" + m.Name), "automountServiceAccountToken": true,
+			},
+		},
 		{"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", object{
 			"metadata": object{"name": "helm-" + m.Namespace + "-" + m.Name},
 			"roleRef":  object{"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},

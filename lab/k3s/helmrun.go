@@ -64,7 +64,9 @@ func (w *chartWorker) runJob(ctx context.Context, j helmJob, current job) error 
 	finish := func(status object, reason, message string, states ...string) error {
 		var conditions []object
 		for _, state := range states {
-			conditions = append(conditions, object{"type": state, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now()})
+			conditions = append(conditions, object{
+				"type": state, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now(),
+			})
 		}
 		status["active"], status["conditions"] = 0, conditions
 		return setStatus(status)
@@ -91,10 +93,15 @@ func (w *chartWorker) runJob(ctx context.Context, j helmJob, current job) error 
 	logf("error", "Job %s: %v", j.name(), failure)
 	restarts, _ := strconv.Atoi(current.Metadata.Annotations[restartsAnnotation])
 	w.restartAt = time.Now().Add(time.Second << min(restarts, 5)) // a tenth of the kubelet's delay
-	if restarts++; restarts >= j.backoffLimit() {
-		err = finish(object{"failed": 1}, "BackoffLimitExceeded", "Job has reached the specified backoff limit", "FailureTarget", "Failed")
+	restarts++
+	if restarts >= j.backoffLimit() {
+		err = finish(object{"failed": 1}, "BackoffLimitExceeded",
+			"Job has reached the specified backoff limit", "FailureTarget", "Failed")
 	}
-	return errors.Join(err, w.api.merge(ctx, j.path(), object{"metadata": object{"annotations": object{restartsAnnotation: strconv.Itoa(restarts)}}}))
+	return errors.Join(err,
+		w.api.merge(ctx, j.path(), object{
+			"metadata": object{"annotations": object{restartsAnnotation: strconv.Itoa(restarts)}},
+		}))
 }
 
 // mount fills a directory with the pod's volumes. A missing Secret or key keeps the pod from starting.
@@ -109,12 +116,14 @@ func (w *chartWorker) mount(ctx context.Context, j helmJob, current job) (k klip
 			if content, ok := data[item.Key]; ok {
 				volumes["config/"+item.Path] = content
 			} else if !source.Optional {
-				return k, fmt.Errorf(`MountVolume.SetUp failed for volume "values": references non-existent secret key: %s`, item.Key)
+				return k, fmt.Errorf(
+					`MountVolume.SetUp failed for volume "values": references non-existent secret key: %s`, item.Key)
 			}
 		}
 	}
 	k = klipper{api: w.api, args: j.args, env: current.env, content: j.chart.Spec.ChartContent}
-	if k.dir, err = os.MkdirTemp("", j.name()); err != nil {
+	k.dir, err = os.MkdirTemp("", j.name())
+	if err != nil {
 		return k, err
 	}
 	return k, volumes.write(k.dir)

@@ -33,13 +33,16 @@ func importImages(ctx context.Context, isServer bool) error {
 	}
 	archive := imageArchive{files: files{}}
 	// This command is also every pod's pause process. A bare sleep would ignore SIGTERM as process 1.
-	archive.add(busyboxImage, object{"Cmd": []string{"sh", "-c", "trap 'exit 0' TERM; sleep 2147483647 & wait"}}, busybox)
+	archive.add(busyboxImage, object{
+		"Cmd": []string{"sh", "-c", "trap 'exit 0' TERM; sleep 2147483647 & wait"},
+	}, busybox)
 	if isServer {
 		self, err := os.ReadFile("/proc/self/exe")
 		if err != nil {
 			return err
 		}
-		archive.add(kubeVIPImage, object{"Entrypoint": []string{"/kube-vip"}}, busybox, tarball(files{"kube-vip": self}))
+		archive.add(kubeVIPImage, object{"Entrypoint": []string{"/kube-vip"}}, busybox,
+			tarball(files{"kube-vip": self}))
 	}
 	archive.files["manifest.json"] = toJSON(archive.manifest)
 
@@ -69,7 +72,8 @@ func importArchives(ctx context.Context, dir string) {
 			err := notSimulated("a file of images ending in " + suffix)
 			if unpack != "" {
 				_, err = run(ctx, "bash", "-o", "pipefail", "-c",
-					unpack+` <"$0" | ctr --address "$1" --namespace k8s.io images import --all-platforms -`, path, containerdSocket)
+					unpack+` <"$0" | ctr --address "$1" --namespace k8s.io images import --all-platforms -`,
+					path, containerdSocket)
 			}
 			if err != nil {
 				logf("error", "Failed to process image event: failed to import %s: %v", path, err)
@@ -87,7 +91,9 @@ func busyboxLayer(ctx context.Context) ([]byte, error) {
 	headers := []*tar.Header{{Typeflag: tar.TypeDir, Name: "tmp", Mode: 0o1777}}
 	for applet := range strings.FieldsSeq(applets) {
 		if applet != "busybox" {
-			headers = append(headers, &tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox"})
+			headers = append(headers, &tar.Header{
+				Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox",
+			})
 		}
 	}
 	return tarball(files{"bin/busybox": program}, headers...), err
@@ -112,7 +118,9 @@ func (a *imageArchive) add(name string, settings object, layers ...[]byte) {
 		"rootfs": object{"type": "layers", "diff_ids": ids},
 	})
 	a.files[digest(image)+".json"] = image
-	a.manifest = append(a.manifest, object{"Config": digest(image) + ".json", "RepoTags": []string{name}, "Layers": paths})
+	a.manifest = append(a.manifest, object{
+		"Config": digest(image) + ".json", "RepoTags": []string{name}, "Layers": paths,
+	})
 }
 
 // tarball archives executable files, followed by entries that have no contents. Writing to memory cannot fail.

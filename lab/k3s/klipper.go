@@ -26,7 +26,10 @@ type klipper struct {
 func (k klipper) helm(ctx context.Context, args ...string) error {
 	cmd := exec.CommandContext(ctx, binDir+"helm", args...)
 	cmd.Dir = k.dir
-	cmd.Env = []string{"HOME=" + k.dir, "KUBECONFIG=" + k.dir + "/kubeconfig", "HELM_NAMESPACE=" + k.env("CHART_NAMESPACE"), "GOGC=400"}
+	cmd.Env = []string{
+		"HOME=" + k.dir, "KUBECONFIG=" + k.dir + "/kubeconfig", "HELM_NAMESPACE=" + k.env("CHART_NAMESPACE"),
+		"GOGC=400",
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("helm %s: %w: %s", args[0], err, bytes.TrimSpace(out))
 	}
@@ -43,7 +46,8 @@ func (k klipper) run(ctx context.Context) error {
 		}
 	} else if strings.HasPrefix(chart, "stable/") {
 		return notSimulated("the repository stable")
-	} else if repo := k.env("REPO"); repo != "" && k.args[0] != "delete" && !strings.Contains(chart, "http://") && !strings.Contains(chart, "https://") {
+	} else if repo := k.env("REPO"); repo != "" && k.args[0] != "delete" && !strings.Contains(chart, "http://") &&
+		!strings.Contains(chart, "https://") {
 		if err := k.helm(ctx, append([]string{"repo", "add", k.env("NAME"), repo}, k.trustArgs()...)...); err != nil {
 			return err
 		}
@@ -76,13 +80,16 @@ func (k klipper) apply(ctx context.Context, chart string, r release) error {
 		return install()
 	case strconv.Itoa(r.revision()) != expected:
 		// A failed attempt leaves a revision behind, so this is how the Job's next attempt ends.
-		return ignore(fmt.Errorf("current release revision %d does not match expected revision %s", r.revision(), expected))
+		return ignore(fmt.Errorf("current release revision %d does not match expected revision %s",
+			r.revision(), expected))
 	case deleting:
 		return ignore(uninstall())
 	}
 
 	status := r.status()
-	if slices.Contains([]string{"pending-install", "pending-upgrade", "pending-rollback", "superseded", "uninstalling"}, status) {
+	if slices.Contains([]string{
+		"pending-install", "pending-upgrade", "pending-rollback", "superseded", "uninstalling",
+	}, status) {
 		if err := r.markFailed(ctx, k.api); err != nil {
 			return err
 		}
@@ -93,7 +100,8 @@ func (k klipper) apply(ctx context.Context, chart string, r release) error {
 	case status == "uninstalled":
 		return install()
 	case policy == "abort":
-		return fmt.Errorf("release status is 'failed' and failure policy is '%s'; waiting for operator intervention", policy)
+		return fmt.Errorf("release status is 'failed' and failure policy is '%s'; waiting for operator intervention",
+			policy)
 	case policy == "retry":
 		return ignore(upgrade())
 	}
@@ -106,7 +114,8 @@ func (k klipper) deploy(ctx context.Context, action, chart string, r release) er
 		serverSide = "true"
 	}
 	args := slices.Concat([]string{action}, k.args[1:], []string{k.env("NAME"), chart}, k.trustArgs(), []string{
-		"--labels", configHashKey + "=" + k.env("CONFIG_HASH"), "--server-side=" + serverSide, "--force-conflicts=" + force,
+		"--labels", configHashKey + "=" + k.env("CONFIG_HASH"), "--server-side=" + serverSide,
+		"--force-conflicts=" + force,
 		"--plain-http=" + k.env("PLAIN_HTTP"), "--timeout", cmp.Or(k.env("TIMEOUT"), "5m"),
 	})
 	values, _ := filepath.Glob(k.dir + "/config/*.yaml")

@@ -10,17 +10,22 @@ import (
 // nodeClient reaches the API with one of the certificates that a server issued to this node.
 func nodeClient(credentials files, name string) (client, error) {
 	pair, err := parsePair(credentials[name+".crt"], credentials[name+".key"])
-	return client{url: "https://" + localAPI, transport: newTransport(credentials["server-ca.crt"], pair.Certificate)}, err
+	return client{
+		url: "https://" + localAPI, transport: newTransport(credentials["server-ca.crt"], pair.Certificate),
+	}, err
 }
 
 // startNode starts the kubelet and kube-proxy. It returns once the Node is registered and has its pod network.
-func (m *machine) startNode(ctx context.Context, cluster settings, credentials files, runtimeReady <-chan struct{}) error {
+func (m *machine) startNode(
+	ctx context.Context, cluster settings, credentials files, runtimeReady <-chan struct{},
+) error {
 	dir := m.config.path("agent")
 	for _, name := range []string{"kubelet", "kube-proxy"} {
 		pair := keyPair{crt: credentials["client-"+name+".crt"], key: credentials["client-"+name+".key"]}
 		credentials[name+".kubeconfig"] = kubeconfig("https://"+localAPI, "default", credentials["server-ca.crt"], pair)
 	}
-	if err := errors.Join(credentials.write(dir), writeFile(dir+"/etc/kubelet.conf", toJSON(kubeletConfig(dir, cluster)))); err != nil {
+	if err := errors.Join(credentials.write(dir),
+		writeFile(dir+"/etc/kubelet.conf", toJSON(kubeletConfig(dir, cluster)))); err != nil {
 		return err
 	}
 	select {
@@ -41,7 +46,9 @@ func (m *machine) startNode(ctx context.Context, cluster settings, credentials f
 		"node-labels":          m.config.get("node-label"),
 		"register-with-taints": m.config.get("node-taint"),
 	}, m.config["kubelet-arg"]...)
-	if err := retry(ctx, "Waiting for the kubelet to register", func() error { return m.labelNode(ctx, credentials) }); err != nil {
+	if err := retry(ctx, "Waiting for the kubelet to register", func() error {
+		return m.labelNode(ctx, credentials)
+	}); err != nil {
 		return err
 	}
 	if !cluster.DisableKubeProxy {

@@ -76,18 +76,22 @@ func newVIP(ctx context.Context, args []string) (v *vip, err error) {
 		identity:  cmp.Or(os.Getenv("vip_nodename"), hostname),
 		duration:  envSeconds("vip_leaseduration", 15),
 	}}
-	if v.address, err = netip.ParsePrefix(os.Getenv("address") + "/" + cmp.Or(os.Getenv("vip_subnet"), "32")); err != nil {
+	v.address, err = netip.ParsePrefix(os.Getenv("address") + "/" + cmp.Or(os.Getenv("vip_subnet"), "32"))
+	if err != nil {
 		return nil, fmt.Errorf("address and vip_subnet: %w", err)
 	}
 	if v.iface == "" {
-		if v.iface, err = defaultInterface(ctx); err != nil {
+		v.iface, err = defaultInterface(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if link, err := net.InterfaceByName(v.iface); err != nil {
-		return nil, fmt.Errorf("checking interface: %[1]s is not valid interface, reason: get %[1]s failed, error: %[2]w", v.iface, err)
+		return nil, fmt.Errorf(
+			"checking interface: %[1]s is not valid interface, reason: get %[1]s failed, error: %[2]w", v.iface, err)
 	} else if link.Flags&net.FlagRunning == 0 {
-		return nil, fmt.Errorf("checking interface: %[1]s is not valid interface, reason: %[1]s interface is not up", v.iface)
+		return nil, fmt.Errorf("checking interface: %[1]s is not valid interface, reason: %[1]s interface is not up",
+			v.iface)
 	}
 	v.api, err = inClusterClient()
 	return v, err
@@ -106,7 +110,8 @@ func inClusterClient() (client, error) {
 	}
 	bearer, err := os.ReadFile(serviceAccountDir + "token")
 	return client{
-		url:           "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")),
+		url: "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"),
+			os.Getenv("KUBERNETES_SERVICE_PORT")),
 		transport:     newTransport(ca),
 		authorization: "Bearer " + string(bearer),
 	}, err

@@ -26,7 +26,9 @@ func TestHarshRules(t *testing.T) {
 	var booting sync.WaitGroup
 	for _, h := range []host{first, second, agent} {
 		booting.Go(func() {
-			_, err := l.Boot(t.Context(), lab.Machine{VMID: h.id, Name: fmt.Sprint("n", h.id), Address: fmt.Sprint("10.99.0.5", h.id)})
+			_, err := l.Boot(t.Context(), lab.Machine{
+				VMID: h.id, Name: fmt.Sprint("n", h.id), Address: fmt.Sprint("10.99.0.5", h.id),
+			})
 			assert.NoError(t, err)
 		})
 	}
@@ -78,7 +80,7 @@ func TestHarshRules(t *testing.T) {
 	second.run("k3s kubectl annotate node n2 etcd.k3s.cattle.io/remove=true")
 	second.awaitLog("etcd member removal rejected")
 
-	t.Log("without its data, a server founds a second cluster")
+	t.Log("without its data, a server bootstraps a second cluster")
 	second.run("systemctl stop k3s; rm -r /var/lib/rancher/k3s/server")
 	second.start("server", server+"cluster-init: true")
 	second.await(get("nodes", ".items[*].metadata.name"), "^n2$")
@@ -103,7 +105,7 @@ func (h host) run(script string) string {
 	return out
 }
 
-// start installs k3s and starts it anew, without waiting. It is not restarted when it exits.
+// start installs k3s and starts it again, without waiting. It is not restarted when it exits.
 func (h host) start(role, config string) {
 	h.t.Helper()
 	url := lab.MirrorURL + "/k3s/" + strings.Replace(version, "+", "%2B", 1) + "/k3s"

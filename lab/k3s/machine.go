@@ -32,7 +32,8 @@ func newMachine(ctx context.Context, g *group, c config) (*machine, error) {
 	}
 	m := &machine{group: g, config: c, hostname: hostname}
 	m.Name = strings.ToLower(cmp.Or(c.get("node-name"), hostname))
-	if m.IPs, err = nodeIPs(ctx, c); err != nil {
+	m.IPs, err = nodeIPs(ctx, c)
+	if err != nil {
 		return nil, err
 	}
 	// This file is outside the data directory, so it outlives an uninstall but not a new disk.
@@ -53,7 +54,8 @@ func nodeIPs(ctx context.Context, c config) ([]string, error) {
 	}
 	if iface == "" {
 		var err error
-		if iface, err = defaultInterface(ctx); err != nil {
+		iface, err = defaultInterface(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -136,7 +136,9 @@ func (s *server) removeMember(ctx context.Context, n node) error {
 		return fmt.Errorf("%s: %w", n.Metadata.Name, err)
 	}
 	members, err := localEtcd.members(ctx)
-	i := slices.IndexFunc(members, func(m member) bool { return m.Name == name && slices.Contains(m.PeerURLs, peerURL(address)) })
+	i := slices.IndexFunc(members, func(m member) bool {
+		return m.Name == name && slices.Contains(m.PeerURLs, peerURL(address))
+	})
 	if i < 0 {
 		return err
 	}
@@ -158,10 +160,12 @@ func handOver(ctx context.Context, others []member) error {
 		if m.IsLearner || len(m.ClientURLs) == 0 {
 			continue
 		}
-		if _, err = etcd(m.ClientURLs[0]).status(ctx); err != nil {
+		_, err = etcd(m.ClientURLs[0]).status(ctx)
+		if err != nil {
 			continue
 		}
-		if err = localEtcd.call(ctx, "maintenance/transfer-leadership", object{"targetID": m.ID}, nil); err == nil {
+		err = localEtcd.call(ctx, "maintenance/transfer-leadership", object{"targetID": m.ID}, nil)
+		if err == nil {
 			return errHandedOver
 		}
 	}

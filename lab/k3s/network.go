@@ -64,12 +64,14 @@ func forward(ctx context.Context, cidr string, masqueradeIPv6 bool) error {
 	iptables := "iptables"
 	if isIPv6(cidr) {
 		iptables = "ip6tables"
-		if err := os.WriteFile("/proc/sys/net/ipv6/conf/all/forwarding", []byte("1"), 0); err != nil || !masqueradeIPv6 {
+		if err := os.WriteFile("/proc/sys/net/ipv6/conf/all/forwarding", []byte("1"), 0); err != nil ||
+			!masqueradeIPv6 {
 			return err
 		}
 	}
 	masquerade := func(action string) error {
-		_, err := run(ctx, iptables, "-w", "-t", "nat", action, "POSTROUTING", "-s", cidr, "!", "-d", cidr, "-j", "MASQUERADE")
+		_, err := run(ctx, iptables, "-w", "-t", "nat", action, "POSTROUTING", "-s", cidr, "!", "-d",
+			cidr, "-j", "MASQUERADE")
 		return err
 	}
 	if masquerade("-C") == nil {

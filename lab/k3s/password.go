@@ -45,17 +45,18 @@ func (s *server) startPasswordControllers(ctx context.Context) {
 
 	// Kubernetes' garbage collector deletes a Secret some time after the Node that owns it.
 	owners := map[string]bool{}
-	go s.asLeader(ctx, 300*time.Millisecond, "Adding node OwnerReference to node-password secret", s.eachNode(func(ctx context.Context, n node) error {
-		m := n.Metadata
-		if owners[m.UID] {
-			return nil
-		}
-		err := s.api.patch(ctx, secretsPath+"/"+m.Name+passwordSuffix, object{"metadata": object{
-			"ownerReferences": []object{{"apiVersion": "v1", "kind": "Node", "name": m.Name, "uid": m.UID}},
-		}})
-		owners[m.UID] = err == nil
-		return err
-	}))
+	go s.asLeader(ctx, 300*time.Millisecond, "Adding node OwnerReference to node-password secret",
+		s.eachNode(func(ctx context.Context, n node) error {
+			m := n.Metadata
+			if owners[m.UID] {
+				return nil
+			}
+			err := s.api.patch(ctx, secretsPath+"/"+m.Name+passwordSuffix, object{"metadata": object{
+				"ownerReferences": []object{{"apiVersion": "v1", "kind": "Node", "name": m.Name, "uid": m.UID}},
+			}})
+			owners[m.UID] = err == nil
+			return err
+		}))
 	go s.asLeader(ctx, time.Minute, "Failed to delete orphaned node-password secret", s.deleteOrphanedPasswords)
 }
 

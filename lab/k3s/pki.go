@@ -79,7 +79,7 @@ func (p keyPair) sign(cert *x509.Certificate, life time.Duration) (keyPair, erro
 	return parsePair(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), keyPEM)
 }
 
-// ensureCA reads the authority at base, or founds it.
+// ensureCA reads the authority at base, or bootstraps it.
 func ensureCA(base string) (keyPair, error) {
 	if exists(base+".crt") && exists(base+".key") {
 		return readPair(base)

@@ -28,7 +28,9 @@ type group struct {
 }
 
 // supervise starts a server or an agent, and runs until it is stopped or a component fails.
-func supervise(ctx context.Context, flags flagSet, args []string, start func(context.Context, *group, config) error) error {
+func supervise(
+	ctx context.Context, flags flagSet, args []string, start func(context.Context, *group, config) error,
+) error {
 	c, _, err := flags.load(args)
 	if err != nil {
 		return err
@@ -84,7 +86,8 @@ func (g *group) start(cmd *exec.Cmd, stop syscall.Signal, explain func(output st
 		defer close(done)
 		runtime.LockOSThread() // the death signal follows the parent thread, not the process
 		err := cmd.Start()
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		_ = cmd.Wait()

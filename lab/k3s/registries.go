@@ -72,7 +72,8 @@ func (r registries) hosts() files {
 		name := "_default"
 		if host != "*" {
 			name = host
-			fmt.Fprintf(&file, "server = %q\n", "https://"+strings.Replace("/"+host, "/docker.io", "/registry-1.docker.io", 1)[1:]+"/v2")
+			fmt.Fprintf(&file, "server = %q\n",
+				"https://"+strings.Replace("/"+host, "/docker.io", "/registry-1.docker.io", 1)[1:]+"/v2")
 		}
 		file.WriteString(r.tls(host) + "\n[host]\n")
 		for _, endpoint := range slices.Compact(r.Mirrors[host].Endpoint) {
@@ -116,7 +117,8 @@ func (r registries) logins() (sections []byte) {
 	for _, host := range slices.Sorted(maps.Keys(r.Configs)) {
 		if a := r.Configs[host].Auth; a.Username+a.Auth+a.IdentityToken != "" {
 			sections = fmt.Appendf(sections, "\n[plugins.\"io.containerd.grpc.v1.cri\".registry.configs.%q.auth]\n"+
-				"  username = %q\n  password = %q\n  auth = %q\n  identitytoken = %q\n", host, a.Username, a.Password, a.Auth, a.IdentityToken)
+				"  username = %q\n  password = %q\n  auth = %q\n  identitytoken = %q\n", host, a.Username, a.Password,
+				a.Auth, a.IdentityToken)
 		}
 	}
 	return sections

@@ -15,8 +15,11 @@ import (
 const resetFlag = "server/db/reset-flag"
 
 // errResetDone ends K3s with an error in its log, and the exit status 0.
-var errResetDone = errors.New("Managed etcd cluster membership has been reset, restart without --cluster-reset flag now. " + //nolint:revive,staticcheck // K3s's text
-	"Backup and delete ${datadir}/server/db on each peer etcd server and rejoin the nodes")
+//
+//nolint:revive,staticcheck // K3s's text
+var errResetDone = errors.New(
+	"Managed etcd cluster membership has been reset, restart without --cluster-reset flag now. " +
+		"Backup and delete ${datadir}/server/db on each peer etcd server and rejoin the nodes")
 
 func checkResetFlags(c config) error {
 	restoring := c.get("cluster-reset-restore-path") != ""
@@ -24,7 +27,8 @@ func checkResetFlags(c config) error {
 	case restoring && !c.on("cluster-reset"):
 		return errors.New("invalid flag use; --cluster-reset required with --cluster-reset-restore-path")
 	case c.on("cluster-reset") && c.get("server") != "":
-		return errors.New("cannot perform cluster-reset while server URL is set - remove server from configuration before resetting")
+		return errors.New("cannot perform cluster-reset while server URL is set - remove server from configuration " +
+			"before resetting")
 	case restoring && c.get("token") == "" && !exists(c.path("server/token")): // token-file does not count
 		return errors.New(c.path("server/token") + " does not exist, please pass --token to complete the restoration")
 	}
@@ -61,7 +65,8 @@ func (s *server) prepareReset(ctx context.Context) error {
 			return err
 		}
 	} else if exists(flag) {
-		return fmt.Errorf("Managed etcd cluster membership was previously reset, please remove the cluster-reset flag and start k3s normally. "+ //nolint:revive,staticcheck // K3s's text
+		return fmt.Errorf("Managed etcd cluster membership was previously reset, "+
+			"please remove the cluster-reset flag and start k3s normally. "+ //nolint:revive,staticcheck // K3s's text
 			"If you need to perform another cluster reset, you must first manually delete the file at %s", flag)
 	}
 	// The member gets a new name.
@@ -71,7 +76,8 @@ func (s *server) prepareReset(ctx context.Context) error {
 func (s *server) restore(ctx context.Context, path string) (err error) {
 	// With S3 configured, even the path of a local file is taken for an object's name.
 	if s.config.on("etcd-s3") {
-		if path, err = s.downloadSnapshot(ctx, path); err != nil {
+		path, err = s.downloadSnapshot(ctx, path)
+		if err != nil {
 			return err
 		}
 	}
@@ -81,7 +87,8 @@ func (s *server) restore(ctx context.Context, path string) (err error) {
 		return fmt.Errorf("etcd: snapshot path must be a file, not a directory: %s", path)
 	}
 	if strings.HasSuffix(path, zipSuffix) {
-		if path, err = decompress(path); err != nil {
+		path, err = decompress(path)
+		if err != nil {
 			return err
 		}
 	}
@@ -105,7 +112,9 @@ func (s *server) claimMember(ctx context.Context) error {
 	if len(members) != 1 {
 		return errors.New("etcd still has more than one member")
 	}
-	return localEtcd.call(ctx, "cluster/member/update", object{"ID": members[0].ID, "peerURLs": []string{peerURL(s.IPs[0])}}, nil)
+	return localEtcd.call(ctx, "cluster/member/update", object{
+		"ID": members[0].ID, "peerURLs": []string{peerURL(s.IPs[0])},
+	}, nil)
 }
 
 // replaceAuthorities puts the datastore's files over those on disk, however new, and signs the leaves again.
@@ -134,7 +143,9 @@ func (s *server) finishReset(ctx context.Context) error {
 		return err
 	}
 	for _, n := range servers.Items {
-		err := s.api.patch(ctx, n.path(), object{"metadata": object{"annotations": object{removeAnnotation: nil, removedAnnotation: nil}}})
+		err := s.api.patch(ctx, n.path(), object{
+			"metadata": object{"annotations": object{removeAnnotation: nil, removedAnnotation: nil}},
+		})
 		if err != nil && !hasStatus(err, http.StatusNotFound) {
 			return err
 		}

@@ -24,7 +24,8 @@ func TestConfigPrecedence(t *testing.T) {
 	t.Setenv("K3S_TOKEN", "from-env")
 	t.Setenv("K3S_NODE_NAME", "from-env")
 	c, err := loadFiles(t, serverFlags, files{
-		"config.yaml":          []byte("node-name: a\ntls-san: [a]\nnode-label: a=1\nserver: a\nwrite-kubeconfig-mode: 0644\ncluster-init: yes"),
+		"config.yaml": []byte(
+			"node-name: a\ntls-san: [a]\nnode-label: a=1\nserver: a\nwrite-kubeconfig-mode: 0644\ncluster-init: yes"),
 		"config.yaml.d/1.yaml": []byte("tls-san: ['b,c']\nnode-label+: [b=2]"),
 		"config.yaml.d/2.yml":  []byte("node-name: b"),
 		"config.yaml.d/3.bak":  []byte("node-name: c"),
@@ -93,7 +94,7 @@ func TestStartup(t *testing.T) {
 		"data beats all flags":       {data: true, init: true, server: true, token: true, want: resume},
 		"data needs no flags":        {data: true, want: resume},
 		"server beats cluster-init":  {init: true, server: true, token: true, want: join},
-		"cluster-init always founds": {init: true, token: true, want: found},
+		"cluster-init always bootstraps": {init: true, token: true, want: found},
 		"joining needs a token":      {server: true, refusal: "token is required"},
 		"neither means SQLite":       {token: true, refusal: "SQLite"},
 	} {
@@ -128,7 +129,8 @@ func TestCriticalSettings(t *testing.T) {
 		require.NoError(t, err)
 		return joining.compare(cluster)
 	}
-	assert.NoError(t, compare(config{"cluster-cidr": {"10.42.0.0/16"}, "cluster-dns": {"10.43.0.10"}, "disable": {"traefik"}}))
+	assert.NoError(t,
+		compare(config{"cluster-cidr": {"10.42.0.0/16"}, "cluster-dns": {"10.43.0.10"}, "disable": {"traefik"}}))
 	assert.Error(t, compare(config{"disable": {"traefik,servicelb"}}))
 	assert.Error(t, compare(config{"cluster-domain": {"other"}}))
 }
@@ -153,14 +155,20 @@ func TestAnswerRemoval(t *testing.T) {
 		etcdSays         error
 		want             object
 	}{
-		"removed":       {request: "True", want: object{removedAnnotation: "s-1", removeAnnotation: nil, nameAnnotation: nil, addressAnnotation: nil}},
+		"removed": {
+			request: "True", want: object{
+				removedAnnotation: "s-1", removeAnnotation: nil, nameAnnotation: nil, addressAnnotation: nil,
+			},
+		},
 		"last member":   {request: "true", etcdSays: errLastMember, want: object{removeAnnotation: nil}},
 		"tried again":   {request: "true", etcdSays: errors.New("etcdserver: unhealthy cluster")},
 		"not requested": {request: "yes"},
 		"done already":  {request: "true", removed: "s-1"},
 		"rejoined":      {request: "true", removed: "s-0", want: object{removeAnnotation: nil, removedAnnotation: nil}},
 	} {
-		annotations := map[string]string{nameAnnotation: "s-1", addressAnnotation: "10.0.0.1", removeAnnotation: test.request}
+		annotations := map[string]string{
+			nameAnnotation: "s-1", addressAnnotation: "10.0.0.1", removeAnnotation: test.request,
+		}
 		if test.removed != "" {
 			annotations[removedAnnotation] = test.removed
 		}
@@ -202,7 +210,9 @@ func TestBalancerRemembersServersOfOneURL(t *testing.T) {
 
 func TestExpiredSnapshots(t *testing.T) {
 	dir := t.TempDir()
-	require.NoError(t, files{"pre-b-100": nil, "pre-a-300.zip": nil, "pre-upgrade-a-200": nil, "other-a-50": nil}.write(dir))
+	require.NoError(t, files{
+		"pre-b-100": nil, "pre-a-300.zip": nil, "pre-upgrade-a-200": nil, "other-a-50": nil,
+	}.write(dir))
 	all, err := snapshotDir{path: dir}.list(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, strings.Fields("pre-b-100 pre-upgrade-a-200"), expiredSnapshots(all, "pre", 1))

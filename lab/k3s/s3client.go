@@ -60,14 +60,16 @@ func (s *server) s3Flags(ctx context.Context, c config) (config, error) {
 	case name == "":
 		return nil, errors.New("s3 configuration was not set")
 	case s.config.on("cluster-reset"):
-		return nil, errors.New("cannot use S3 config secret when restoring snapshot; configuration must be set in CLI or config file")
+		return nil, errors.New(
+			"cannot use S3 config secret when restoring snapshot; configuration must be set in CLI or config file")
 	}
 	var secret struct{ Data map[string][]byte }
 	if err := s.api.get(ctx, secretsPath+"/"+name, &secret); err != nil {
 		return nil, fmt.Errorf("failed to get config from etcd-s3-config-secret %q: %w", name, err)
 	}
 	for key, value := range secret.Data {
-		switch flags[key] = []string{string(value)}; key {
+		flags[key] = []string{string(value)}
+		switch key {
 		case "etcd-s3-endpoint-ca":
 			flags[key] = []string{base64.StdEncoding.EncodeToString(value)}
 		case "etcd-s3-endpoint-ca-name":
@@ -134,7 +136,8 @@ func s3Transport(c config) (*http.Transport, error) {
 		// A path that happens to be valid base64 is never opened.
 		data, err := base64.StdEncoding.DecodeString(authority)
 		if err != nil {
-			if data, err = os.ReadFile(authority); err != nil {
+			data, err = os.ReadFile(authority)
+			if err != nil {
 				return nil, err
 			}
 		}

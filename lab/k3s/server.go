@@ -44,7 +44,8 @@ func runServer(ctx context.Context, g *group, c config) error {
 		return err
 	}
 	s := &server{machine: m}
-	if s.settings, err = newSettings(c); err != nil {
+	s.settings, err = newSettings(c)
+	if err != nil {
 		return err
 	}
 	how, peer, err := s.bootstrap(ctx)
@@ -76,7 +77,9 @@ func runServer(ctx context.Context, g *group, c config) error {
 	if err := s.startControlPlane(ctx); err != nil {
 		return err
 	}
-	if err := retry(ctx, "Failed to clean up after cluster reset", func() error { return s.finishReset(ctx) }); err != nil {
+	if err := retry(ctx, "Failed to clean up after cluster reset", func() error {
+		return s.finishReset(ctx)
+	}); err != nil {
 		return err
 	}
 	s.ready.Store(true)
@@ -103,7 +106,8 @@ func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err e
 	if err != nil {
 		return how, peer, err
 	}
-	if how, err = chooseStartup(s.config, given != ""); err != nil {
+	how, err = chooseStartup(s.config, given != "")
+	if err != nil {
 		return how, peer, err
 	}
 	saved, _ := readTokenFile(s.config) // missing at the first start
@@ -111,7 +115,8 @@ func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err e
 	if err != nil {
 		return how, peer, fmt.Errorf("failed to normalize server token: %w", err)
 	}
-	if given, err = s.config.secret(ctx, "agent-token"); err != nil {
+	given, err = s.config.secret(ctx, "agent-token")
+	if err != nil {
 		return how, peer, err
 	}
 	agentToken, err := parseToken(cmp.Or(given, serverToken.password))

@@ -54,7 +54,8 @@ func (s *server) serveKubeletCert(r *http.Request) (any, error) {
 
 // kubeletName is the node that a request's client certificate belongs to.
 func kubeletName(r *http.Request) (string, bool) {
-	if r.TLS == nil || len(r.TLS.PeerCertificates) == 0 || !slices.Contains(r.TLS.PeerCertificates[0].Subject.Organization, "system:nodes") {
+	if r.TLS == nil || len(r.TLS.PeerCertificates) == 0 ||
+		!slices.Contains(r.TLS.PeerCertificates[0].Subject.Organization, "system:nodes") {
 		return "", false
 	}
 	return strings.CutPrefix(r.TLS.PeerCertificates[0].Subject.CommonName, "system:node:")

@@ -64,7 +64,9 @@ func (s *server) serveSnapshot(r *http.Request) (any, error) {
 	if err != nil {
 		id := randomHex(6)
 		logf("error", "etcd-snapshot error ID %s: %v", id, err)
-		return nil, &statusError{http.StatusInternalServerError, "Internal error occurred: etcd-snapshot error ID " + id}
+		return nil, &statusError{
+			http.StatusInternalServerError, "Internal error occurred: etcd-snapshot error ID " + id,
+		}
 	}
 	return result, nil
 }
@@ -77,7 +79,9 @@ func (s *server) snapshotStores(c config, remote *bucket) []snapshotStore {
 }
 
 // apply lists, prunes or deletes. Only a failure to list reaches the caller: the others are logged.
-func (r snapshotRequest) apply(ctx context.Context, prefix string, stores []snapshotStore) (result snapshotResult, err error) {
+func (r snapshotRequest) apply(
+	ctx context.Context, prefix string, stores []snapshotStore,
+) (result snapshotResult, err error) {
 	for _, store := range stores {
 		names := r.Names
 		switch r.Operation {
@@ -89,7 +93,8 @@ func (r snapshotRequest) apply(ctx context.Context, prefix string, stores []snap
 			result.Listed = append(result.Listed, listed...)
 			continue
 		case "prune":
-			if names, err = store.expired(ctx, prefix); err != nil {
+			names, err = store.expired(ctx, prefix)
+			if err != nil {
 				logf("error", "Error applying snapshot retention policy: %v", err)
 			}
 		}
@@ -105,7 +110,9 @@ func (r snapshotRequest) apply(ctx context.Context, prefix string, stores []snap
 }
 
 // saveSnapshot succeeds even if saving or the upload fails. The name is among those created once for each copy.
-func (s *server) saveSnapshot(ctx context.Context, c config, prefix string, remote *bucket) (result snapshotResult, err error) {
+func (s *server) saveSnapshot(
+	ctx context.Context, c config, prefix string, remote *bucket,
+) (result snapshotResult, err error) {
 	if !s.snapshotting.TryLock() {
 		return result, errors.New("snapshot save already in progress")
 	}
@@ -126,7 +133,8 @@ func (s *server) saveSnapshot(ctx context.Context, c config, prefix string, remo
 		path += zipSuffix
 	}
 	var extra struct{ Data map[string]string }
-	if s.api.get(ctx, "/api/v1/namespaces/kube-system/configmaps/k3s-etcd-snapshot-extra-metadata", &extra) == nil && len(extra.Data) > 0 {
+	if s.api.get(ctx, "/api/v1/namespaces/kube-system/configmaps/k3s-etcd-snapshot-extra-metadata", &extra) == nil &&
+		len(extra.Data) > 0 {
 		if err := writeFile(metadataPath(path), toJSON(extra.Data)); err != nil {
 			logf("warning", "Failed to save local snapshot metadata: %v", err)
 		}

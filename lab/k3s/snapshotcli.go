@@ -95,7 +95,9 @@ func (r snapshotRequest) send(ctx context.Context) (result snapshotResult, err e
 }
 
 func printSnapshots(all []snapshot, format string) error {
-	slices.SortFunc(all, func(a, b snapshot) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b snapshot) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+	})
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
 	fmt.Fprintln(table, "Name\tLocation\tSize\tCreated")
 	var items []object // null when there are none, as in K3s
@@ -136,7 +138,9 @@ func (s snapshot) resource() object {
 	}
 	return object{
 		"apiVersion": "k3s.cattle.io/v1", "kind": "ETCDSnapshotFile", "metadata": meta, "spec": spec,
-		"status": object{"size": quantity(s.Size), "creationTime": s.Created.UTC().Format(time.RFC3339), "readyToUse": true},
+		"status": object{
+			"size": quantity(s.Size), "creationTime": s.Created.UTC().Format(time.RFC3339), "readyToUse": true,
+		},
 	}
 }
 

@@ -87,7 +87,10 @@ func (d snapshotDir) list(context.Context) (all []snapshot, err error) {
 			continue
 		}
 		path := filepath.Join(d.path, info.Name())
-		s := snapshot{Name: info.Name(), Location: "file://" + path, Node: d.node, Size: info.Size(), Created: snapshotTime(info.Name(), info.ModTime())}
+		s := snapshot{
+			Name: info.Name(), Location: "file://" + path, Node: d.node, Size: info.Size(),
+			Created: snapshotTime(info.Name(), info.ModTime()),
+		}
 		if data, err := os.ReadFile(metadataPath(path)); err == nil {
 			_ = json.Unmarshal(data, &s.Metadata) // K3s lists it all the same
 		}

@@ -50,7 +50,8 @@ func secureToken(ca []byte, user, password string) string {
 // verify accepts any CA for a short token.
 func (t token) verify(ca []byte) error {
 	if t.caHash != "" && t.caHash != digest(ca) {
-		return fmt.Errorf("token CA hash does not match the Cluster CA certificate hash: %s != %s", t.caHash, digest(ca))
+		return fmt.Errorf("token CA hash does not match the Cluster CA certificate hash: %s != %s", t.caHash,
+			digest(ca))
 	}
 	return nil
 }
@@ -63,7 +64,8 @@ func (c config) secret(ctx context.Context, name string) (string, error) {
 	if path == "" {
 		return c.get(name), nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, 4*time.Minute, errors.New("timeout while trying to read the file "+path))
+	ctx, cancel := context.WithTimeoutCause(ctx, 4*time.Minute,
+		errors.New("timeout while trying to read the file "+path))
 	defer cancel()
 	var data []byte
 	err := retry(ctx, "Waiting for file", func() (err error) {

@@ -19,7 +19,8 @@ import (
 type object = map[string]any
 
 func logf(level, format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "time=%q level=%s msg=%q\n", time.Now().Format(time.RFC3339), level, fmt.Sprintf(format, args...))
+	fmt.Fprintf(os.Stderr, "time=%q level=%s msg=%q\n", time.Now().Format(time.RFC3339), level,
+		fmt.Sprintf(format, args...))
 }
 
 // nag logs the errors of a loop, repeating the same one only every five seconds.

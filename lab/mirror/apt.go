@@ -47,12 +47,15 @@ func aptRepository(kernelSerial int) folder {
 		index = fmt.Appendf(index, "%sFilename: %s\nSize: %d\nSHA256: %s\n\n", p.control(), name, len(deb), digest(deb))
 	}
 	files["Packages"] = index
-	files["Release"] = fmt.Appendf(nil, "Date: Mon, 01 Jan 2024 00:00:00 UTC\nSHA256:\n %s %d Packages\n", digest(index), len(index))
+	files["Release"] = fmt.Appendf(nil, "Date: Mon, 01 Jan 2024 00:00:00 UTC\nSHA256:\n %s %d Packages\n",
+		digest(index), len(index))
 	return files
 }
 
 func (p debianPackage) control() string {
-	return fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: proxk3s lab\nDescription: a stand-in\n", p.name, p.version)
+	return fmt.Sprintf(
+		"Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: proxk3s lab\nDescription: a stand-in\n", p.name,
+		p.version)
 }
 
 // build lays the package out as deb(5) describes: an ar archive of a version and two tar archives.

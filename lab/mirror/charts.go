@@ -11,13 +11,16 @@ import (
 // Chart is a Helm chart of a test's own.
 type Chart struct {
 	Name, Version string
-	// Files holds texts by their paths within the chart, such as templates/daemonset.yaml. Chart.yaml is added if missing.
+	// Files holds texts by their paths within the chart, such as templates/daemonset.yaml. Chart.yaml is added if
+	// missing.
 	Files map[string]string
 }
 
 // Archive packs the chart as `helm package` does.
 func (c Chart) Archive() []byte {
-	files := folder{c.Name + "/Chart.yaml": fmt.Appendf(nil, "apiVersion: v2\nname: %q\nversion: %q\n", c.Name, c.Version)}
+	files := folder{
+		c.Name + "/Chart.yaml": fmt.Appendf(nil, "apiVersion: v2\nname: %q\nversion: %q\n", c.Name, c.Version),
+	}
 	for name, text := range c.Files {
 		files[c.Name+"/"+name] = []byte(text)
 	}

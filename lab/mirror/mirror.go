@@ -39,7 +39,9 @@ type Request struct {
 
 // New makes a mirror that serves the executable k3s as every release of K3s.
 func New(k3s []byte) *Mirror {
-	return &Mirror{k3s: k3s, imageSerial: 1, kernelSerial: 1, corrupt: map[string]bool{}, published: map[string][]byte{}}
+	return &Mirror{
+		k3s: k3s, imageSerial: 1, kernelSerial: 1, corrupt: map[string]bool{}, published: map[string][]byte{},
+	}
 }
 
 // PublishImages replaces every cloud image by a new build, with other bytes and checksums.
@@ -105,7 +107,9 @@ func (m *Mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path.Dir(dir) == "/k3s" && realK3s != nil:
 		files = realK3s[path.Base(dir)]
 	case path.Dir(dir) == "/k3s":
-		release, _ := m.k3sReleases.LoadOrStore(dir, sync.OnceValue(func() folder { return k3sRelease(path.Base(dir), m.k3s) }))
+		release, _ := m.k3sReleases.LoadOrStore(dir, sync.OnceValue(func() folder {
+			return k3sRelease(path.Base(dir), m.k3s)
+		}))
 		files = release.(func() folder)()
 	}
 	content, ok := files[path.Base(name)]

@@ -20,13 +20,15 @@ func ReadK3s(dir string) (K3sReleases, error) {
 	releases := K3sReleases{}
 	for _, entry := range entries {
 		if version := entry.Name(); k3sVersion.MatchString(version) {
-			if releases[version], err = readRelease(filepath.Join(dir, version)); err != nil {
+			releases[version], err = readRelease(filepath.Join(dir, version))
+			if err != nil {
 				return nil, err
 			}
 		}
 	}
 	if len(releases) == 0 {
-		return nil, fmt.Errorf("%s has no release of K3s: put the files of each in a folder named like v1.34.3+k3s1", dir)
+		return nil, fmt.Errorf("%s has no release of K3s: put the files of each in a folder named like v1.34.3+k3s1",
+			dir)
 	}
 	return releases, nil
 }
@@ -38,7 +40,8 @@ func readRelease(dir string) (folder, error) {
 	}
 	files := folder{}
 	for _, entry := range entries {
-		if files[entry.Name()], err = os.ReadFile(filepath.Join(dir, entry.Name())); err != nil {
+		files[entry.Name()], err = os.ReadFile(filepath.Join(dir, entry.Name()))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -48,7 +51,8 @@ func readRelease(dir string) (folder, error) {
 		}
 	}
 	if !slices.Contains(strings.Fields(string(files[k3sChecksums])), digest(files[k3sBinary])) {
-		return nil, fmt.Errorf("%s does not list the checksum of the %s in %s: download both again", k3sChecksums, k3sBinary, dir)
+		return nil, fmt.Errorf("%s does not list the checksum of the %s in %s: download both again",
+			k3sChecksums, k3sBinary, dir)
 	}
 	return files, nil
 }

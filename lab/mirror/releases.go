@@ -26,7 +26,8 @@ func ubuntuRelease(dir string, serial int) folder {
 	}
 	name := fmt.Sprintf("ubuntu-%s-server-cloudimg-amd64", version)
 	files := folder{
-		name + ".img": fmt.Appendf(nil, "%sbuild_name: server\nrelease: %s\nserial: %d\n", guest.ImageMagic, version, serial),
+		name + ".img": fmt.Appendf(nil,
+			"%sbuild_name: server\nrelease: %s\nserial: %d\n", guest.ImageMagic, version, serial),
 		// Upstream lists many files, so a reader has to pick the right line.
 		name + "-root.tar.xz": []byte("not a disk image\n"),
 	}
@@ -73,8 +74,10 @@ func AirgapImage(version string) string {
 func ImageArchive(name string) []byte {
 	layer := archive(folder{"name": []byte(name)})
 	return archive(folder{
-		"layer.tar":     layer,
-		"config.json":   fmt.Appendf(nil, `{"os":"linux","architecture":%q,"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}`, runtime.GOARCH, digest(layer)),
+		"layer.tar": layer,
+		"config.json": fmt.Appendf(nil,
+			`{"os":"linux","architecture":%q,"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}`,
+			runtime.GOARCH, digest(layer)),
 		"manifest.json": fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":[%q],"Layers":["layer.tar"]}]`, name),
 	})
 }

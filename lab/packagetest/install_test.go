@@ -29,7 +29,9 @@ func TestInstallFromRelease(t *testing.T) {
 
 	dist := filepath.Join(clone, "dist")
 	outside(t, dist, nil, "sha256sum", "--check", "SHA256SUMS")
-	for _, target := range []struct{ os, arch, suffix string }{{"linux", "amd64", ""}, {"darwin", "arm64", ""}, {"windows", "amd64", ".exe"}} {
+	for _, target := range []struct{ os, arch, suffix string }{
+		{"linux", "amd64", ""}, {"darwin", "arm64", ""}, {"windows", "amd64", ".exe"},
+	} {
 		platform, unpacked := "-v"+version(t)+"-"+target.os+"-"+target.arch, t.TempDir()
 		outside(t, dist, nil, "tar", "-C", unpacked, "-xf", "pulumi-resource-proxk3s"+platform+".tar.gz")
 		plugin, err := buildinfo.ReadFile(filepath.Join(unpacked, "pulumi-resource-proxk3s"+target.suffix))
@@ -41,7 +43,9 @@ func TestInstallFromRelease(t *testing.T) {
 		require.Len(t, command, 1)
 		if target.os == "linux" {
 			outside(t, unpacked, nil, "tar", "-xf", command[0])
-			require.Contains(t, outside(t, unpacked, nil, "./proxk3s", "check", filepath.Join(checkout, "stacks/Pulumi.lab.yaml")), "-server-1")
+			require.Contains(t,
+				outside(t, unpacked, nil, "./proxk3s", "check", filepath.Join(checkout, "stacks/Pulumi.lab.yaml")),
+				"-server-1")
 		}
 	}
 
@@ -88,7 +92,8 @@ func yamlProject(t *testing.T) *project {
 	copyForLab(t, "examples/yaml", p.dir)
 	// It does not compile against the lab's version of Pulumi, so it keeps its own.
 	bin := t.TempDir()
-	outside(t, bin, []string{"GOBIN=" + bin}, "go", "install", "-ldflags=-s -w", "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml@v1.36.0")
+	outside(t, bin, []string{"GOBIN=" + bin}, "go", "install", "-ldflags=-s -w",
+		"github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml@v1.36.0")
 	p.env = append(p.env, "PATH="+strings.TrimSpace(p.run("printenv", "PATH"))+":"+bin)
 	return p
 }

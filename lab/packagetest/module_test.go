@@ -43,7 +43,8 @@ func buildOutside(t *testing.T, programs ...string) string {
 
 	env := []string{
 		"GOWORK=off", "GOPRIVATE=" + module,
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf",
+		"GIT_CONFIG_VALUE_0=https://" + module,
 	}
 	goCommand := func(args ...string) string { return outside(t, dir, env, "go", args...) }
 	goCommand("mod", "init", "example.com/user")

@@ -21,7 +21,8 @@ import (
 // The example runs against Pulumi's mocks: no engine, no plugin and no OpenStack.
 func TestOpenStackExampleAgainstMocks(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "examples/openstack")
-	require.NoError(t, os.CopyFS(filepath.Join(dir, "../../sdk/nodejs"), os.DirFS(filepath.Join(checkout, "sdk/nodejs"))))
+	require.NoError(t,
+		os.CopyFS(filepath.Join(dir, "../../sdk/nodejs"), os.DirFS(filepath.Join(checkout, "sdk/nodejs"))))
 	copyForLab(t, "examples/openstack", dir)
 	copyForLab(t, "lab/packagetest/testdata/openstack", dir)
 	outside(t, dir, nil, "npm", "install", "--no-audit", "--no-fund")
@@ -42,7 +43,8 @@ func TestOpenStackExampleAgainstMocks(t *testing.T) {
 	var secrets []string
 	arguments := reveal("", made["K3sCluster-test"], &secrets)
 	require.ElementsMatch(t, []string{
-		".cluster.pools.server.login.privateKey", ".cluster.pools.agent.login.privateKey", ".cluster.addons.openstack-ccm.secrets.credential",
+		".cluster.pools.server.login.privateKey", ".cluster.pools.agent.login.privateKey",
+		".cluster.addons.openstack-ccm.secrets.credential",
 	}, secrets)
 	cluster := at(arguments, "cluster")
 
@@ -52,13 +54,17 @@ func TestOpenStackExampleAgainstMocks(t *testing.T) {
 		instance, port, floating := "Instance-"+node.Name, "Port-"+node.Name, "FloatingIp-"+node.Name
 		require.Equal(t, node.Name, made[instance]["name"])
 		require.Equal(t, []any{map[string]any{"port": port}}, made[instance]["networks"])
-		require.Equal(t, []any{at(cluster, "pools", node.Pool, "machines", node.Name, "nodeIp")}, made[port]["allFixedIps"])
+		require.Equal(t, []any{at(cluster, "pools", node.Pool, "machines", node.Name, "nodeIp")},
+			made[port]["allFixedIps"])
 		require.Equal(t, []any{"SecGroup-test"}, made[port]["securityGroupIds"])
 		require.Equal(t, port, made[floating]["portId"])
 		require.Equal(t, made[floating]["address"], node.Address)
-		require.Less(t, slices.Index(order, instance), slices.Index(order, floating), "an address is given only once there is a machine at it")
+		require.Less(t, slices.Index(order, instance), slices.Index(order, floating),
+			"an address is given only once there is a machine at it")
 	}
-	require.ElementsMatch(t, []string{"test-server-1", "test-server-2", "test-server-3", "test-agent-1", "test-agent-2"}, names)
+	require.ElementsMatch(t, []string{
+		"test-server-1", "test-server-2", "test-server-3", "test-agent-1", "test-agent-2",
+	}, names)
 
 	open := map[any]any{}
 	for id, rule := range made {
@@ -70,7 +76,8 @@ func TestOpenStackExampleAgainstMocks(t *testing.T) {
 
 	controller := at(cluster, "addons", "openstack-ccm")
 	require.Equal(t, true, at(controller, "bootstrap"), "its nodes would take no Helm Job otherwise")
-	require.Equal(t, "ApplicationCredential-test", at(controller, "values", "cloudConfig", "global", "application-credential-id"))
+	require.Equal(t, "ApplicationCredential-test",
+		at(controller, "values", "cloudConfig", "global", "application-credential-id"))
 	require.Equal(t, map[string]any{"subnet-id": "Subnet-test", "floating-network-id": "Network-public"},
 		at(controller, "values", "cloudConfig", "loadBalancer"))
 }
@@ -80,7 +87,9 @@ type checkedNode struct{ Name, Pool, Address string }
 // checkedNodes has `proxk3s check` check and plan a component's arguments, which have the shape of a stack's config.
 func checkedNodes(t *testing.T, arguments any) []checkedNode {
 	t.Helper()
-	command, err := tools.Build(t.Context(), tools.Program{Name: "proxk3s", Dir: filepath.Join(checkout, "provider/cmd/proxk3s")}, os.Stderr)
+	command, err := tools.Build(t.Context(), tools.Program{
+		Name: "proxk3s", Dir: filepath.Join(checkout, "provider/cmd/proxk3s"),
+	}, os.Stderr)
 	require.NoError(t, err)
 	text, err := json.Marshal(map[string]any{"config": arguments})
 	require.NoError(t, err)
@@ -117,7 +126,9 @@ func openStackConfig(t *testing.T, dir string) string {
 	block, err := ssh.MarshalPrivateKey(key, "")
 	require.NoError(t, err)
 
-	given := map[string]string{"adminCidr": adminCIDR, "publicKey": "ssh-ed25519 AAAA", "privateKey": string(pem.EncodeToMemory(block))}
+	given := map[string]string{
+		"adminCidr": adminCIDR, "publicKey": "ssh-ed25519 AAAA", "privateKey": string(pem.EncodeToMemory(block)),
+	}
 	config := map[string]string{"openstack:authUrl": "https://keystone.invalid/v3", "openstack:region": "RegionOne"}
 	for name, declared := range project.Config {
 		config[project.Name+":"+name] = declared.Default + given[name]

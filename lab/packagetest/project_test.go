@@ -131,7 +131,9 @@ func (p *project) decode(target any, args ...string) {
 func (p *project) installPlugin() {
 	p.t.Helper()
 	const name = "pulumi-resource-proxk3s"
-	plugin, err := tools.Build(p.t.Context(), tools.Program{Name: name, Dir: filepath.Join(checkout, "provider/cmd", name)}, os.Stderr)
+	plugin, err := tools.Build(p.t.Context(), tools.Program{
+		Name: name, Dir: filepath.Join(checkout, "provider/cmd", name),
+	}, os.Stderr)
 	require.NoError(p.t, err)
 	p.run("pulumi", "plugin", "install", "resource", "proxk3s", version(p.t), "--file", plugin)
 }
@@ -166,7 +168,8 @@ func (p *project) requireCluster() {
 	}
 	p.decode(&outputs, "stack", "output", "--json")
 	require.Equal(p.t, "[secret]", outputs.Kubeconfig)
-	require.JSONEq(p.t, `{"home-server-1": {"role": "server", "pool": "server", "platform": "proxmox", "host": "pve1", "vmId": 151,
+	require.JSONEq(p.t,
+		`{"home-server-1": {"role": "server", "pool": "server", "platform": "proxmox", "host": "pve1", "vmId": 151,
 		"addresses": ["10.99.0.51"], "macAddresses": ["02:6B:88:D9:B8:E3"]}}`, string(outputs.Nodes))
 
 	p.decode(&outputs, "stack", "output", "--json", "--show-secrets")
@@ -212,6 +215,7 @@ func (p *project) requirePinned(downloadURL string) {
 	p.t.Helper()
 	for _, provider := range p.resources("pulumi:providers:proxk3s") {
 		require.Equal(p.t, version(p.t), provider.Inputs["version"], provider.URN)
-		require.Equal(p.t, map[string]any{"pluginDownloadURL": downloadURL}, provider.Inputs["__internal"], provider.URN)
+		require.Equal(p.t, map[string]any{"pluginDownloadURL": downloadURL},
+			provider.Inputs["__internal"], provider.URN)
 	}
 }

@@ -19,7 +19,9 @@ func TestRenames(t *testing.T) {
 	p.runBinary(filepath.Join(buildOutside(t, "lab/packagetest/testdata/rename"), "rename"))
 	p.initStack()
 	up := func(env ...string) (string, error) {
-		args := slices.Concat(env, []string{"GOGC=400", "pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--color=never"})
+		args := slices.Concat(env, []string{
+			"GOGC=400", "pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--color=never",
+		})
 		output, err := p.command("env", args...).CombinedOutput()
 		return string(output), err
 	}
@@ -63,7 +65,7 @@ func TestRenames(t *testing.T) {
 	output, err = up("NAME=e", "ALIAS=name d", "VERSION=v1.32.1+k3s1")
 	require.Error(t, err, output)
 	require.Contains(t, p.resources("proxk3s:index:K3sCluster")[0].URN, "::e-k3s")
-	require.Contains(t, p.resources("proxk3s:index:Charter")[0].URN, "::d-k3s")
+	require.Contains(t, p.resources("proxk3s:index:ClusterState")[0].URN, "::d-k3s")
 	changesNothing("NAME=e", "ALIAS=name d")
 
 	changesNothing("SDK=1", "NAME=f", "ALIAS=name e")

@@ -23,12 +23,13 @@ func testSDK(p *project, program string) {
 	output := preview("unknown-count")
 	require.Contains(t, output, "Not known until the update: cluster.pools.server.count. This preview cannot check")
 	require.NotContains(t, output, vm)
-	require.Contains(t, preview(""), vm, "neither an unknown token nor a template yet to be built keeps nodes out of a preview")
+	require.Contains(t, preview(""), vm,
+		"neither an unknown token nor a template yet to be built keeps nodes out of a preview")
 
 	p.run("pulumi", "up", "--yes", "--skip-preview")
 	p.requireCluster()
 	p.requirePinned(releases)
-	require.Subset(t, p.resources("proxk3s:index:Charter")[0].Dependencies, []string{
+	require.Subset(t, p.resources("proxk3s:index:ClusterState")[0].Dependencies, []string{
 		p.resources("proxk3s:index:UbuntuTemplate")[0].URN,
 		"urn:pulumi:test::example::random:index/randomPassword:RandomPassword::token",
 	})
@@ -37,7 +38,9 @@ func testSDK(p *project, program string) {
 	require.Equal(t, secrets.Given, secrets.Used)
 	_, apiSecret, _ := strings.Cut(p.Token, "=")
 	state := p.run("pulumi", "stack", "export")
-	for _, secret := range []string{secrets.Given, apiSecret, "registry-user", "registry-password", "console-value", "PRIVATE KEY"} {
+	for _, secret := range []string{
+		secrets.Given, apiSecret, "registry-user", "registry-password", "console-value", "PRIVATE KEY",
+	} {
 		require.NotContains(t, state, secret)
 	}
 	p.run("pulumi", "preview", "--expect-no-changes")
@@ -48,6 +51,7 @@ func testSDK(p *project, program string) {
 	} {
 		output := preview(variant)
 		require.Contains(t, output, warning)
-		require.Regexp(t, `Resources:\s+\+ 1 to create\s+\d+ unchanged`, output, "only the source of the unknown value is new")
+		require.Regexp(t, `Resources:\s+\+ 1 to create\s+\d+ unchanged`, output,
+			"only the source of the unknown value is new")
 	}
 }

@@ -50,7 +50,9 @@ func TestYAMLFitsSchema(t *testing.T) {
 	require.NotEmpty(t, e.program.Resources)
 	for name, resource := range e.program.Resources {
 		component := e.component(name)
-		e.check(name, resource.Properties, shape{Properties: component.InputProperties, Required: component.RequiredInputs})
+		e.check(name, resource.Properties, shape{
+			Properties: component.InputProperties, Required: component.RequiredInputs,
+		})
 	}
 	for _, reference := range e.program.Outputs {
 		e.output(strings.Trim(reference, "${}"))

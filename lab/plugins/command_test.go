@@ -79,7 +79,8 @@ func TestCommandFailures(t *testing.T) {
 
 	behind.hangUps.Store(1)
 	s.resources = []*declaration{remoteCommand("booting-behind", behind, object{"create": "true"})}
-	assert.Contains(t, s.failedUp(), "proxy: after 2 failed attempts", "behind a bastion, one dropped handshake is final")
+	assert.Contains(t, s.failedUp(), "proxy: after 2 failed attempts",
+		"behind a bastion, one dropped handshake is final")
 
 	s.env = []string{"SSH_AUTH_SOCK=" + s.dir + "/gone"}
 	assert.Contains(t, s.failedUp(), "/gone: connect: no such file or directory")

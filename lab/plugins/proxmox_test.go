@@ -27,7 +27,9 @@ type proxmox struct {
 
 func newProxmox(t *testing.T) *proxmox {
 	sim, err := pve.New(pve.Config{RootPassword: "root-password", Hosts: []pve.Host{
-		{Name: "pve1", Address: netip.MustParseAddr("127.0.0.1")}, {Name: "pve2", Address: netip.MustParseAddr("127.0.0.2")},
+		{
+			Name: "pve1", Address: netip.MustParseAddr("127.0.0.1"),
+		}, {Name: "pve2", Address: netip.MustParseAddr("127.0.0.2")},
 	}})
 	require.NoError(t, err)
 	t.Cleanup(func() { sim.Close() })

@@ -97,7 +97,8 @@ func TestVMThatOnlyATriggerTouches(t *testing.T) {
 	vm.IgnoreChanges = strings.Fields(`agent clone description disks initialization name networkDevices nodeName started
 		tags vga cpu.cores memory.dedicated`)
 	p.byHand("PUT", "/151/config", pve.Params{
-		"cores": "4", "scsi1": "local-lvm:1", "net1": "virtio,bridge=vmbr1", "name": "other", "ciuser": "other", "vga": "qxl",
+		"cores": "4", "scsi1": "local-lvm:1", "net1": "virtio,bridge=vmbr1", "name": "other",
+		"ciuser": "other", "vga": "qxl",
 	})
 	p.byHand("POST", "/151/status/stop", nil)
 	p.byHand("POST", "/151/migrate", pve.Params{"target": "pve2"})

@@ -25,10 +25,12 @@ var pulumiCLI string
 
 func TestMain(m *testing.M) {
 	var err error
-	if pulumiCLI, err = tools.Pulumi(context.Background(), os.Stderr); err != nil {
+	pulumiCLI, err = tools.Pulumi(context.Background(), os.Stderr)
+	if err != nil {
 		log.Fatal(err)
 	}
-	if bin, err = os.MkdirTemp("", "plugins"); err != nil {
+	bin, err = os.MkdirTemp("", "plugins")
+	if err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(bin)
@@ -97,7 +99,8 @@ func (s *stack) command(args ...string) *exec.Cmd {
 	cmd.Dir = s.dir
 	cmd.Env = append(os.Environ(),
 		"PATH="+s.path+":"+os.Getenv("PATH"), "SSH_AUTH_SOCK=", "TMPDIR="+s.t.TempDir(),
-		"PULUMI_HOME="+filepath.Join(s.dir, "home"), "PULUMI_BACKEND_URL=file://"+s.dir, "PULUMI_CONFIG_PASSPHRASE=test",
+		"PULUMI_HOME="+filepath.Join(s.dir, "home"), "PULUMI_BACKEND_URL=file://"+
+			s.dir, "PULUMI_CONFIG_PASSPHRASE=test",
 		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
 		"PULUMI_SKIP_CONFIRMATIONS=true")
 	cmd.Env = append(cmd.Env, s.env...)

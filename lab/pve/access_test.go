@@ -45,18 +45,24 @@ func TestPrivilegesCheckedByHandlers(t *testing.T) {
 		pveum acl modify /storage/local --users bob@pve --roles PVEDatastoreUser
 		pveum user token add bob@pve all --privsep 0`))
 	for want, request := range map[string][]string{
-		"(/vms/101, VM.Config.CPU)":                         {"PUT " + clone + "/config", "cores=2"},
-		"(/vms/101, VM.Config.Cloudinit)":                   {"PUT " + clone + "/config", "delete=ide2"},
-		"(/vms/101, VM.Config.CDROM)":                       {"PUT " + clone + "/config", "ide3=none,media=cdrom"},
-		"(/, Sys.Console)":                                  {"PUT " + clone + "/config", "ide3=cdrom,media=cdrom"},
-		"(/, Sys.Modify)":                                   {"PUT " + clone + "/config", "startup=order=1"},
-		"(/sdn/zones/localnetwork/vmbr1/7, SDN.Use)":        {"PUT " + clone + "/config", "net1=virtio,bridge=vmbr1,tag=7"},
-		"(/sdn/zones/localnetwork/vmbr0, SDN.Use)":          {"POST " + template + "/clone", "newid=102"},
-		"(/storage/nfs, Datastore.AllocateSpace)":           {"POST /nodes/pve1/qemu", "vmid=102", "scsi0=nfs:8"},
-		"(/storage/local-lvm, Datastore.AllocateSpace)":     {"PUT " + clone + "/resize", "disk=scsi0", "size=9G"},
-		"(/storage/local, Datastore.Allocate)":              {"DELETE /nodes/pve1/storage/local/content/import/noble.qcow2"},
-		"(/vms/101, VM.GuestAgent.FileRead|VM.GuestAgent.U": {"GET " + clone + "/agent/file-read", "file=/etc/hostname"},
-		"(pool 'none' does not exist)":                      {"POST /nodes/pve1/qemu", "vmid=102", "pool=none"},
+		"(/vms/101, VM.Config.CPU)":       {"PUT " + clone + "/config", "cores=2"},
+		"(/vms/101, VM.Config.Cloudinit)": {"PUT " + clone + "/config", "delete=ide2"},
+		"(/vms/101, VM.Config.CDROM)":     {"PUT " + clone + "/config", "ide3=none,media=cdrom"},
+		"(/, Sys.Console)":                {"PUT " + clone + "/config", "ide3=cdrom,media=cdrom"},
+		"(/, Sys.Modify)":                 {"PUT " + clone + "/config", "startup=order=1"},
+		"(/sdn/zones/localnetwork/vmbr1/7, SDN.Use)": {
+			"PUT " + clone + "/config", "net1=virtio,bridge=vmbr1,tag=7",
+		},
+		"(/sdn/zones/localnetwork/vmbr0, SDN.Use)":      {"POST " + template + "/clone", "newid=102"},
+		"(/storage/nfs, Datastore.AllocateSpace)":       {"POST /nodes/pve1/qemu", "vmid=102", "scsi0=nfs:8"},
+		"(/storage/local-lvm, Datastore.AllocateSpace)": {"PUT " + clone + "/resize", "disk=scsi0", "size=9G"},
+		"(/storage/local, Datastore.Allocate)": {
+			"DELETE /nodes/pve1/storage/local/content/import/noble.qcow2",
+		},
+		"(/vms/101, VM.GuestAgent.FileRead|VM.GuestAgent.U": {
+			"GET " + clone + "/agent/file-read", "file=/etc/hostname",
+		},
+		"(pool 'none' does not exist)": {"POST /nodes/pve1/qemu", "vmid=102", "pool=none"},
 	} {
 		c.refused("Permission check failed "+want, request[0], request[1:]...)
 	}
@@ -77,7 +83,8 @@ func TestGrants(t *testing.T) {
 	require.Empty(t, visible())
 	c.pveum("pveum acl modify /vms --users bob@pve --roles PVEVMAdmin")
 	require.Equal(t, []any{101.0, 9000.0}, visible())
-	require.Equal(t, object{"/vms/7": object{"VM.Audit": 1.0, "VM.GuestAgent.Audit": 1.0}}, c.get("/access/permissions", "path=/vms/7"))
+	require.Equal(t, object{"/vms/7": object{"VM.Audit": 1.0, "VM.GuestAgent.Audit": 1.0}},
+		c.get("/access/permissions", "path=/vms/7"))
 
 	c.pveum("pveum acl modify /vms/101 --users bob@pve --roles PVESDNUser")
 	require.Equal(t, []any{9000.0}, visible(), "deeper roles replace inherited ones")

@@ -50,7 +50,9 @@ func (c *call) agentInterfaces() (any, error) {
 			if a.Addr().Is4() {
 				kind = "ipv4"
 			}
-			addresses = append(addresses, object{"ip-address": a.Addr().String(), "ip-address-type": kind, "prefix": a.Bits()})
+			addresses = append(addresses, object{
+				"ip-address": a.Addr().String(), "ip-address-type": kind, "prefix": a.Bits(),
+			})
 		}
 		o := object{"name": i.Name, "hardware-address": strings.ToLower(i.MAC)}
 		if addresses != nil {

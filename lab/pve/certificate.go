@@ -26,7 +26,12 @@ func (s *Simulator) CACert() []byte {
 // listCertificates leaves out the host's own, which upstream lists after the CA's.
 func (c *call) listCertificates() (any, error) {
 	ca := c.ca.Leaf
-	return []object{{"filename": "pve-root-ca.pem", "pem": string(c.CACert()), "notbefore": ca.NotBefore.Unix(), "notafter": ca.NotAfter.Unix()}}, nil
+	return []object{
+		{
+			"filename": "pve-root-ca.pem", "pem": string(c.CACert()), "notbefore": ca.NotBefore.Unix(),
+			"notafter": ca.NotAfter.Unix(),
+		},
+	}, nil
 }
 
 func newAuthority() (*authority, error) {

@@ -12,7 +12,8 @@ func (c *call) mayClone() error {
 	if err := c.need("/vms/"+c.params["vmid"], "VM.Clone"); err != nil {
 		return err
 	}
-	if c.may("/vms/"+c.params["newid"], "VM.Allocate") || c.params.has("pool") && c.may("/pool/"+c.params["pool"], "VM.Allocate") {
+	if c.may("/vms/"+c.params["newid"], "VM.Allocate") ||
+		c.params.has("pool") && c.may("/pool/"+c.params["pool"], "VM.Allocate") {
 		return nil
 	}
 	return errForbidden
@@ -34,12 +35,16 @@ func (c *call) cloneVM() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &cloning{call: c, newID: c.params.number("newid", 0), full: c.params.number("full", bit(!source.isTemplate())) == 1}
-	if k.target, err = c.findHost(cmp.Or(c.params["target"], c.host.Name)); err != nil {
+	k := &cloning{
+		call: c, newID: c.params.number("newid", 0), full: c.params.number("full", bit(!source.isTemplate())) == 1,
+	}
+	k.target, err = c.findHost(cmp.Or(c.params["target"], c.host.Name))
+	if err != nil {
 		return nil, err
 	}
 	if c.params.has("storage") {
-		if k.storage, err = c.findImageStorage(c.params["storage"]); err != nil {
+		k.storage, err = c.findImageStorage(c.params["storage"])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -59,9 +64,11 @@ func (k *cloning) check(source *vm) error {
 	errs := []error{
 		failIf(k.newID == 0, "newid: property is missing and it is not optional"),
 		k.checkPoolExists(),
-		failIf(elsewhere && k.storage != nil && !k.storage.shared, "can't clone to non-shared storage '%s'", k.params["storage"]),
+		failIf(elsewhere && k.storage != nil && !k.storage.shared,
+			"can't clone to non-shared storage '%s'", k.params["storage"]),
 		k.checkUnlocked(source),
-		failIf(k.params.has("snapname") && source.snapshot(k.params["snapname"]) == nil, "snapshot '%s' does not exist", k.params["snapname"]),
+		failIf(k.params.has("snapname") && source.snapshot(k.params["snapname"]) == nil,
+			"snapshot '%s' does not exist", k.params["snapname"]),
 		failIf(!k.full && k.storage != nil, "parameter 'storage' not allowed for linked clones"),
 		failIf(!k.full && k.params.has("format"), "parameter 'format' not allowed for linked clones"),
 	}
@@ -84,7 +91,9 @@ func (k *cloning) check(source *vm) error {
 			unlinkable = cmp.Or(unlinkable, failIf(!k.full && !a.volume.isBase(),
 				"Linked clone feature is not supported for '%s' (%s)", a.drive.file, a.key))
 		}
-		errs = append(errs, failIf(elsewhere && !a.volume.storage.shared, "can't clone VM to node '%s' (VM uses local storage)", k.target.Name))
+		errs = append(errs,
+			failIf(elsewhere && !a.volume.storage.shared,
+				"can't clone VM to node '%s' (VM uses local storage)", k.target.Name))
 	}
 	taken := failIf(k.vms[k.newID] != nil, "unable to create VM %d: config file already exists", k.newID)
 	return cmp.Or(append(errs, taken, unlinkable)...)
@@ -143,7 +152,9 @@ func (k *cloning) copyDrives(t *task, source, v *vm) error {
 
 func (k *cloning) newVolume(source *volume) *volume {
 	st := cmp.Or(k.storage, source.storage)
-	vol := &volume{storage: st, host: k.host, owner: k.newID, format: st.formatFor(cmp.Or(k.params["format"], source.format))}
+	vol := &volume{
+		storage: st, host: k.host, owner: k.newID, format: st.formatFor(cmp.Or(k.params["format"], source.format)),
+	}
 	// A thin LVM snapshot lives on without its origin, and is named like any disk.
 	if !k.full && source.isBase() && st.kind != "lvmthin" {
 		vol.base, vol.format = source, st.formatFor("qcow2")

@@ -13,7 +13,8 @@ func TestSeed(t *testing.T) {
 	c := withClone(t, Config{Nameservers: []string{"10.0.0.53", "10.0.0.54"}, SearchDomain: "host.test"})
 	c.must("POST " + clone + "/status/stop")
 	c.must("PUT "+clone+"/config", "ciuser=ubuntu", "cipassword=$6$salt$hash", "sshkeys="+url.PathEscape(testKey+"\n"),
-		"searchdomain=lab.test", "net0=virtio=BC:24:11:00:00:0A,bridge=vmbr0,tag=7", "net1=virtio=BC:24:11:00:00:0B,bridge=vmbr1",
+		"searchdomain=lab.test", "net0=virtio=BC:24:11:00:00:0A,bridge=vmbr0,tag=7",
+		"net1=virtio=BC:24:11:00:00:0B,bridge=vmbr1",
 		"ipconfig0=ip=10.0.0.5/22,gw=10.0.0.1,ip6=fd00::5/64", "ipconfig1=ip=dhcp")
 	c.must("POST " + clone + "/status/start")
 

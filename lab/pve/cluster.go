@@ -117,7 +117,10 @@ func (c *call) zoneResources() (list []object) {
 		return nil
 	}
 	for _, h := range c.hosts {
-		o := object{"id": "sdn/" + h.Name + "/localnetwork", "type": c.zoneType(), c.zoneType(): "localnetwork", "node": h.Name, "status": "ok"}
+		o := object{
+			"id": "sdn/" + h.Name + "/localnetwork", "type": c.zoneType(), c.zoneType(): "localnetwork",
+			"node": h.Name, "status": "ok",
+		}
 		if c.cfg.Version == V9 {
 			o["id"], o["network-type"] = "network/"+h.Name+"/zone/localnetwork", "zone"
 		}
@@ -137,7 +140,9 @@ func (s *Simulator) memoryInUse(h *host) (used int64) {
 
 // clusterStatus is always quorate, as if the cluster had enough outside votes.
 func (c *call) clusterStatus() (any, error) {
-	list := []object{{"id": "cluster", "type": "cluster", "name": "lab", "nodes": len(c.hosts), "quorate": 1, "version": 1}}
+	list := []object{
+		{"id": "cluster", "type": "cluster", "name": "lab", "nodes": len(c.hosts), "quorate": 1, "version": 1},
+	}
 	for i, h := range c.hosts {
 		list = append(list, object{
 			"id": "node/" + h.Name, "type": "node", "name": h.Name, "nodeid": i + 1,
@@ -163,14 +168,16 @@ func (c *call) listNetwork() (any, error) {
 		list = append(list, object{"iface": "eno1", "type": "eth", "active": 1, "method": "manual"})
 	}
 	for i, name := range bridges {
-		if kind != "" && !listed("bridge any_bridge any_local_bridge", kind) || !c.may(bridgePath+name, "SDN.Audit", "SDN.Use") {
+		if kind != "" && !listed("bridge any_bridge any_local_bridge", kind) ||
+			!c.may(bridgePath+name, "SDN.Audit", "SDN.Use") {
 			continue
 		}
 		o := object{"iface": name, "type": "bridge", "active": 1, "autostart": 1, "method": "manual"}
 		if i == 0 {
 			o["method"], o["address"], o["bridge_ports"] = "static", c.host.Address, "eno1"
 			if gateway := c.cfg.Gateway; gateway.IsValid() {
-				o["cidr"], o["netmask"], o["gateway"] = netip.PrefixFrom(c.host.Address, gateway.Bits()), fmt.Sprint(gateway.Bits()), gateway.Addr()
+				o["cidr"], o["netmask"], o["gateway"] = netip.PrefixFrom(c.host.Address, gateway.Bits()),
+					fmt.Sprint(gateway.Bits()), gateway.Addr()
 			}
 		}
 		list = append(list, o)

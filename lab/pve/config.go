@@ -83,7 +83,8 @@ func (c *call) updateConfigInTask() (any, error) {
 
 func (c *call) newUpdate() (*update, error) {
 	u := &update{call: c, delete: splitList(c.params["delete"]), revert: splitList(c.params["revert"])}
-	given := c.params.without("node", "vmid", "digest", "delete", "revert", "force", "skiplock", "background_delay", "import-working-storage")
+	given := c.params.without("node", "vmid", "digest", "delete", "revert", "force", "skiplock", "background_delay",
+		"import-working-storage")
 	if len(given)+len(u.delete)+len(u.revert) == 0 {
 		return nil, fail("no options specified")
 	}
@@ -102,7 +103,8 @@ func (c *call) newUpdate() (*update, error) {
 		}
 	}
 	var err error
-	if u.set, err = c.checkOptions(given); err != nil {
+	u.set, err = c.checkOptions(given)
+	if err != nil {
 		return nil, err
 	}
 	_, err = c.loadChecked(u.check)
@@ -135,7 +137,8 @@ func (u *update) apply(v *vm) error {
 	return cmp.Or(u.applyPending(v), u.hotplugDisks(v), u.checkBootDiskStays(v))
 }
 
-// checkBootDiskStays fails an update that would unplug the disk of a running guest. The change stays pending all the same.
+// checkBootDiskStays fails an update that would unplug the disk of a running guest. The change stays pending all the
+// same.
 func (u *update) checkBootDiskStays(v *vm) error {
 	for _, key := range slices.Concat(u.delete, u.set.keys()) {
 		if v.pending.has(key) && unplugsBootDisk(v.config, key, v.pending[key]) {
@@ -176,7 +179,8 @@ func (u *update) deleteOption(v *vm, key string) error {
 }
 
 func (u *update) setOption(v *vm, key, value string) (err error) {
-	if err := cmp.Or(u.needDevice(key, v.config[key]), u.needDrive(key, v.config[key]), u.needDrive(key, value)); err != nil {
+	if err := cmp.Or(u.needDevice(key, v.config[key]), u.needDrive(key, v.config[key]),
+		u.needDrive(key, value)); err != nil {
 		return err
 	}
 	switch {
@@ -189,7 +193,8 @@ func (u *update) setOption(v *vm, key, value string) (err error) {
 		// A cloud-init drive whose removal is still pending counts as attached.
 		config := v.latest()
 		maps.Copy(config, v.config)
-		if value, err = u.createDrive(v, config, key, d); err != nil {
+		value, err = u.createDrive(v, config, key, d)
+		if err != nil {
 			return err
 		}
 	case key == "cipassword":

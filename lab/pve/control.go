@@ -107,8 +107,9 @@ func (s *Simulator) VM(id int) (VM, bool) {
 		return VM{}, false
 	}
 	state := VM{
-		ID: id, Host: v.host.Name, Pool: v.pool, Status: s.status(v), Config: maps.Clone(v.config), Pending: maps.Clone(v.pending),
-		Starts: v.starts, FirewallRules: slices.Clone(v.rules),
+		ID: id, Host: v.host.Name, Pool: v.pool, Status: s.status(v), Config: maps.Clone(v.config),
+		Pending: maps.Clone(v.pending),
+		Starts:  v.starts, FirewallRules: slices.Clone(v.rules),
 	}
 	if disks := s.bootVolumes(v); len(disks) > 0 {
 		state.BootDisk = disks[0].disk
@@ -141,7 +142,9 @@ func (s *Simulator) Snapshot() Snapshot {
 	defer s.mu.Unlock()
 	var lines []string
 	for _, v := range s.vms {
-		lines = append(lines, fmt.Sprintf("vm %d on %s, %s, pool %q: %q, pending %q\n", v.id, v.host.Name, s.status(v), v.pool, v.config, v.pending))
+		lines = append(lines,
+			fmt.Sprintf("vm %d on %s, %s, pool %q: %q, pending %q\n", v.id, v.host.Name, s.status(v),
+				v.pool, v.config, v.pending))
 	}
 	for _, v := range s.volumes {
 		where := v.host.Name

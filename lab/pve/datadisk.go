@@ -15,7 +15,8 @@ func (s *Simulator) dataDisks(v *vm, system string) (disks []DataDisk, err error
 			continue
 		}
 		if a.volume.disk == "" {
-			if a.volume.disk, err = s.cfg.Hypervisor.BlankDisk(); err != nil {
+			a.volume.disk, err = s.cfg.Hypervisor.BlankDisk()
+			if err != nil {
 				return nil, err
 			}
 		}

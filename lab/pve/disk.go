@@ -13,7 +13,8 @@ func (c *call) findDisk(v *vm) (attachment, error) {
 			return a, nil
 		}
 	}
-	return attachment{}, cmp.Or(failIf(!v.config.has(key), "disk '%s' does not exist", key), fail("disk '%s' has no associated volume", key))
+	return attachment{}, cmp.Or(failIf(!v.config.has(key), "disk '%s' does not exist", key),
+		fail("disk '%s' has no associated volume", key))
 }
 
 // resizeDisk checks everything in its task, even that the VM exists.
@@ -59,19 +60,23 @@ func (c *call) moveDisk() (any, error) {
 	var a attachment
 	var format string
 	check := func(v *vm) (err error) {
-		if a, err = c.findDisk(v); err != nil {
+		a, err = c.findDisk(v)
+		if err != nil {
 			return err
 		}
 		format = cmp.Or(c.params["format"], a.volume.format)
 		return cmp.Or(c.checkUnlocked(v), c.checkDigest(v),
 			failIf(a.volume.content != "images", "you can't move a cdrom"),
-			failIf(a.volume.storage == st && a.volume.format == format, "you can't move to the same storage with same format"))
+			failIf(a.volume.storage == st && a.volume.format == format,
+				"you can't move to the same storage with same format"))
 	}
 	return c.checkAndForkVM("qmmove", check, func(_ *task, v *vm) error {
 		// The new volume takes the contents over, so that a running guest keeps its disk.
 		old := a.volume
 		moved := &volume{storage: st, host: v.host, owner: v.id, format: st.formatFor(format)}
-		if err := c.copyVolume(&volume{content: "images", name: old.name, owner: old.owner, size: old.size}, moved); err != nil {
+		if err := c.copyVolume(&volume{
+			content: "images", name: old.name, owner: old.owner, size: old.size,
+		}, moved); err != nil {
 			return fail("storage migration failed: %v", err)
 		}
 		moved.disk, moved.bootable, old.disk = old.disk, old.bootable, ""

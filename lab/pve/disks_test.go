@@ -22,7 +22,8 @@ func (c *testCluster) dataDisks() []DataDisk {
 
 func TestDataDiskKeepsItsContents(t *testing.T) {
 	c := withClone(t, Config{})
-	c.must("POST /nodes/pve1/qemu", "vmid=200", "protection=1", "virtio0=local-lvm:8,serial=data,backup=0", "scsi0=local-zfs:1")
+	c.must("POST /nodes/pve1/qemu", "vmid=200", "protection=1",
+		"virtio0=local-lvm:8,serial=data,backup=0", "scsi0=local-zfs:1")
 
 	c.must("POST "+keeper+"/move_disk", "disk=virtio0", "target-vmid=101", "target-disk=virtio1")
 	require.Equal(t, "local-lvm:vm-101-disk-1,backup=0,serial=data,size=8G", c.vm(101).Config["virtio1"])
@@ -38,7 +39,8 @@ func TestDataDiskKeepsItsContents(t *testing.T) {
 	c.must("PUT "+clone+"/config", "delete=virtio1")
 	require.Empty(t, c.dataDisks())
 	c.must("POST "+clone+"/move_disk", "disk=unused0", "target-vmid=200", "target-disk=virtio0")
-	require.Equal(t, "local-lvm:vm-200-disk-0,size=9G", c.vm(200).Config["virtio0"], "an unused disk has lost its options")
+	require.Equal(t, "local-lvm:vm-200-disk-0,size=9G", c.vm(200).Config["virtio0"],
+		"an unused disk has lost its options")
 
 	c.must("POST "+keeper+"/migrate", "target=pve2")
 	c.must("POST "+clone+"/migrate", "target=pve2", "online=1", "with-local-disks=1")
@@ -57,7 +59,8 @@ func TestRefusedReassignments(t *testing.T) {
 	c.must("POST /nodes/pve1/qemu", "vmid=200", "scsi0=local-lvm:8,ssd=1", "scsi1=nfs:1", "ide0=none,media=cdrom")
 	c.must("POST /nodes/pve1/qemu", "vmid=201")
 	c.must("POST /nodes/pve2/qemu", "vmid=202")
-	c.pveum("pveum acl modify /vms/201 --users proxk3s@pve --roles PVEAuditor\npveum acl modify /storage/nfs --users proxk3s@pve --roles PVEAuditor")
+	c.pveum("pveum acl modify /vms/201 --users proxk3s@pve --roles PVEAuditor\npveum acl modify /storage/nfs " +
+		"--users proxk3s@pve --roles PVEAuditor")
 	before := c.Snapshot()
 	for want, params := range map[string][]string{
 		"500 Target disk key 'scsi0' is already in use for VM '101'": {"target-vmid=101"},
@@ -76,7 +79,8 @@ func TestRefusedReassignments(t *testing.T) {
 	} {
 		c.refused(want, "POST "+keeper+"/move_disk", append([]string{"disk=scsi0"}, params...)...)
 	}
-	c.refused("while the source VM is running - detach first", "POST "+clone+"/move_disk", "disk=scsi0", "target-vmid=200", "target-disk=scsi2")
+	c.refused("while the source VM is running - detach first", "POST "+clone+"/move_disk", "disk=scsi0",
+		"target-vmid=200", "target-disk=scsi2")
 	require.Equal(t, before, c.Snapshot())
 }
 
@@ -84,16 +88,21 @@ func TestAllocatingVolumes(t *testing.T) {
 	c := newTestCluster(t, Config{})
 	allocate := func(storage string) string { return "POST /nodes/pve1/storage/" + storage + "/content" }
 	require.Equal(t, claim, c.must(allocate("local-lvm"), "vmid=9999", "filename=vm-9999-pvc-1", "size=1M"))
-	require.Equal(t, "nfs:9999/vm-9999-pvc-2.qcow2", c.must(allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-2.qcow2", "size=2048"))
-	require.EqualValues(t, "volume "+claim+" on pve1, 4M\nvolume nfs:9999/vm-9999-pvc-2.qcow2 on every host, 2M\n", c.Snapshot())
+	require.Equal(t, "nfs:9999/vm-9999-pvc-2.qcow2",
+		c.must(allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-2.qcow2", "size=2048"))
+	require.EqualValues(t, "volume "+claim+" on pve1, 4M\nvolume nfs:9999/vm-9999-pvc-2.qcow2 on every host, 2M\n",
+		c.Snapshot())
 
 	c.refused("already exists", allocate("local-lvm"), "vmid=9999", "filename=vm-9999-pvc-1", "size=1G")
-	c.refused("illegal name 'pvc-1' - should be 'vm-9999-*'", allocate("local-zfs"), "vmid=9999", "filename=pvc-1", "size=1G")
+	c.refused("illegal name 'pvc-1' - should be 'vm-9999-*'", allocate("local-zfs"), "vmid=9999",
+		"filename=pvc-1", "size=1G")
 	c.refused("unable to parse volume filename", allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-3", "size=1G")
-	c.refused("different storage formats", allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-3.raw", "format=qcow2", "size=1G")
+	c.refused("different storage formats", allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-3.raw",
+		"format=qcow2", "size=1G")
 	c.refused("size: value does not match", allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-3.raw", "size=1T")
 	c.pveum("pveum acl modify /storage/nfs --users proxk3s@pve --roles PVEAuditor")
-	c.refused("(/storage/nfs, Datastore.AllocateSpace)", allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-3.raw", "size=1G")
+	c.refused("(/storage/nfs, Datastore.AllocateSpace)", allocate("nfs"), "vmid=9999",
+		"filename=vm-9999-pvc-3.raw", "size=1G")
 }
 
 func TestVolumeOfAnotherOwner(t *testing.T) {
@@ -111,10 +120,12 @@ func TestVolumeOfAnotherOwner(t *testing.T) {
 	c.must("POST " + clone + "/status/stop")
 	upid, err := c.try("POST "+clone+"/migrate", "target=pve2")
 	require.ErrorContains(t, err, "migration aborted")
-	require.Contains(t, c.column("t", taskURL(upid)+"/log"), "ERROR: can't migrate local disk '"+claim+"': owned by other VM (owner = VM 9999)")
+	require.Contains(t, c.column("t", taskURL(upid)+"/log"),
+		"ERROR: can't migrate local disk '"+claim+"': owned by other VM (owner = VM 9999)")
 
 	c.must("DELETE "+clone, "destroy-unreferenced-disks=1")
-	c.refused("task: unable to create VM 9999", "POST /nodes/pve1/qemu", "vmid=9999", "scsi0=local-lvm:1", "scsi1=local-lvm:vm-9999-missing")
+	c.refused("task: unable to create VM 9999", "POST /nodes/pve1/qemu", "vmid=9999", "scsi0=local-lvm:1",
+		"scsi1=local-lvm:vm-9999-missing")
 	require.Equal(t, []any{claim}, c.column("volid", "/nodes/pve1/storage/local-lvm/content", "vmid=9999"))
 
 	c.pveum("pveum acl modify /vms/9999 --users proxk3s@pve --roles PVEAuditor")

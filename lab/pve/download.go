@@ -54,7 +54,8 @@ func (c *call) fetch(ctx context.Context, method string) (f fetched, err error) 
 	}
 	c.unlocked(func() {
 		var r *http.Response
-		if r, err = c.cfg.Client.Do(request); err != nil {
+		r, err = c.cfg.Client.Do(request)
+		if err != nil {
 			return
 		}
 		defer r.Body.Close()

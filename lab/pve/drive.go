@@ -132,7 +132,8 @@ func (c *call) checkDrive(key string, d drive) error {
 // checkSource passes a missing volume, which only the task finds out about.
 func (c *call) checkSource(key, id string, contents ...string) error {
 	if strings.HasPrefix(id, "/") {
-		return cmp.Or(failIf(c.user != root, "Only root can pass arbitrary filesystem paths."), notSimulated("a path on the host"))
+		return cmp.Or(failIf(c.user != root, "Only root can pass arbitrary filesystem paths."),
+			notSimulated("a path on the host"))
 	}
 	v := c.volumeOn(c.host, id)
 	switch {
@@ -140,7 +141,8 @@ func (c *call) checkSource(key, id string, contents ...string) error {
 		_, err := c.findStorage(drive{file: id}.storage())
 		return err
 	case !slices.Contains(contents, v.content):
-		return badParam(key, "%s has wrong type '%s' - needs to be '%s'", id, v.content, strings.Join(contents, "' or '"))
+		return badParam(key, "%s has wrong type '%s' - needs to be '%s'", id, v.content,
+			strings.Join(contents, "' or '"))
 	case v.content == "images" && slices.Contains(contents, "import"):
 		return c.need(fmt.Sprint("/vms/", v.owner), "VM.Clone")
 	}
@@ -177,12 +179,14 @@ func (s *Simulator) createDrive(v *vm, config Params, key string, d drive) (stri
 	vol := &volume{storage: st, host: v.host, owner: v.id, size: size, format: cmp.Or(d.options["format"], "raw")}
 	switch id := d.options["import-from"]; {
 	case strings.HasSuffix(d.file, ":cloudinit"):
-		vol.name, vol.size, vol.format = cloudInitName(v.id), cloudInitSize, cmp.Or(d.options["format"], st.formatFor("qcow2"))
+		vol.name, vol.size, vol.format = cloudInitName(v.id), cloudInitSize,
+			cmp.Or(d.options["format"], st.formatFor("qcow2"))
 		d.options["media"] = "cdrom"
 		err := s.allocate(vol)
 		return d.options.without("format").print(vol.id()), err
 	case !isNew:
-		if vol = s.volumeOn(v.host, d.file); vol == nil {
+		vol = s.volumeOn(v.host, d.file)
+		if vol == nil {
 			return "", fail("volume %s does not exist", d.file)
 		}
 		return d.backedBy(vol), nil

@@ -31,13 +31,17 @@ var formats = map[string]struct {
 	valid     func(string) bool
 	complaint string
 }{
-	"dns-name":      {matches(dnsName), "value does not look like a valid DNS name"},
-	"address":       {isAddress, "value does not look like a valid address"},
-	"ipv4":          {isIP(32), "value does not look like a valid IPv4 address"},
-	"ipv6":          {isIP(128), "value does not look like a valid IPv6 address"},
-	"ipv4-config":   {isIPConfig(32, "dhcp|manual"), "value does not look like a valid ipv4 network configuration"},
-	"ipv6-config":   {isIPConfig(128, "auto|dhcp|manual"), "value does not look like a valid ipv6 network configuration"},
-	"mac-addr":      {matches(`(?i)[0-9a-f][02468ace](:[0-9a-f]{2}){5}`), "value does not look like a valid unicast MAC address"},
+	"dns-name":    {matches(dnsName), "value does not look like a valid DNS name"},
+	"address":     {isAddress, "value does not look like a valid address"},
+	"ipv4":        {isIP(32), "value does not look like a valid IPv4 address"},
+	"ipv6":        {isIP(128), "value does not look like a valid IPv6 address"},
+	"ipv4-config": {isIPConfig(32, "dhcp|manual"), "value does not look like a valid ipv4 network configuration"},
+	"ipv6-config": {
+		isIPConfig(128, "auto|dhcp|manual"), "value does not look like a valid ipv6 network configuration",
+	},
+	"mac-addr": {
+		matches(`(?i)[0-9a-f][02468ace](:[0-9a-f]{2}){5}`), "value does not look like a valid unicast MAC address",
+	},
 	"disk-size":     {matches(`\d+(\.\d+)?[KMGT]?`), "value does not look like a valid disk size"},
 	"urlencoded":    {matches(`[-%a-zA-Z0-9_.!~*'()]*`), "invalid urlencoded string"},
 	"pve-tag":       {matches(`(?i)[a-z0-9_][a-z0-9_+.-]*`), "invalid characters in tag"},
@@ -47,19 +51,26 @@ var formats = map[string]struct {
 	"pve-poolid":    {matches(`[\w.-]+(/[\w.-]+){0,2}`), "pool name contains invalid characters"},
 	"pve-bridge-id": {matches(`[\w.-]+`), "invalid bridge ID"},
 
-	"pve-storage-id":                 {matches(storeID), "storage ID contains illegal characters"},
-	"pve-storage-content":            {matches(`images|rootdir|vztmpl|iso|backup|snippets|import|none`), "invalid content type"},
+	"pve-storage-id": {matches(storeID), "storage ID contains illegal characters"},
+	"pve-storage-content": {
+		matches(`images|rootdir|vztmpl|iso|backup|snippets|import|none`), "invalid content type",
+	},
 	"pve-volume-id-or-qm-path":       {matches(`none|cdrom|/.*|` + volumeID), "unable to parse volume ID"},
 	"pve-volume-id-or-absolute-path": {matches(`/.*|` + volumeID), "unable to parse volume ID"},
 }
 
 // propertyFormats are property strings that the schema only names.
 var propertyFormats = map[string]properties{
-	"pve-qm-ipconfig": {"ip": named("ipv4-config"), "gw": named("ipv4"), "ip6": named("ipv6-config"), "gw6": named("ipv6")},
-	"pve-qm-boot":     {"legacy": {Optional: 1, DefaultKey: 1, Pattern: `[acdn]{1,4}`}, "order": named("pve-configid-list")},
+	"pve-qm-ipconfig": {
+		"ip": named("ipv4-config"), "gw": named("ipv4"), "ip6": named("ipv6-config"), "gw6": named("ipv6"),
+	},
+	"pve-qm-boot": {
+		"legacy": {Optional: 1, DefaultKey: 1, Pattern: `[acdn]{1,4}`}, "order": named("pve-configid-list"),
+	},
 	"pve-qm-hostpci": {
-		"host": {Optional: 1, DefaultKey: 1}, "mapping": named("pve-configid"), "mdev": {Optional: 1}, "romfile": {Optional: 1},
-		"pcie": boolean, "rombar": boolean, "x-vga": boolean, "legacy-igd": boolean, "driver": {Optional: 1},
+		"host": {Optional: 1, DefaultKey: 1}, "mapping": named("pve-configid"), "mdev": {Optional: 1},
+		"romfile": {Optional: 1},
+		"pcie":    boolean, "rombar": boolean, "x-vga": boolean, "legacy-igd": boolean, "driver": {Optional: 1},
 		"vendor-id": hexID, "device-id": hexID, "sub-vendor-id": hexID, "sub-device-id": hexID,
 	},
 	"pve-vm-cpu-conf": {
@@ -67,7 +78,8 @@ var propertyFormats = map[string]properties{
 		"flags":   {Optional: 1, Pattern: `[+-][\w.-]+(;[+-][\w.-]+)*`},
 		"hidden":  boolean,
 
-		"hv-vendor-id": {Optional: 1}, "phys-bits": {Optional: 1}, "guest-phys-bits": {Optional: 1}, "reported-model": {Optional: 1},
+		"hv-vendor-id": {Optional: 1}, "phys-bits": {Optional: 1}, "guest-phys-bits": {Optional: 1},
+		"reported-model": {Optional: 1},
 	},
 }
 

@@ -25,14 +25,17 @@ func TestMappings(t *testing.T) {
 	c.refused("map[0]: invalid format", "POST "+mappings, "id=bad", "map=node=pve1,path=1")
 	c.refused("500 mapping 'bad' not found", "GET "+mappings+"/bad")
 
-	require.Subset(t, c.get(mappings+"/gpu"), object{"map": []any{firstGPU, secondGPU}, "description": "two", "type": "pci"})
+	require.Subset(t, c.get(mappings+"/gpu"), object{
+		"map": []any{firstGPU, secondGPU}, "description": "two", "type": "pci",
+	})
 	require.Equal(t, []any{"gpu"}, c.column("id", mappings))
 	require.Equal(t, []any{[]any{}}, c.column("checks", mappings, "check-node=pve1"))
 	require.Equal(t, []any{[]any{object{"severity": "warning", "message": "No mapping for node pve2."}}},
 		c.column("checks", mappings, "check-node=pve2"))
 
 	c.must("POST /nodes/pve1/qemu", "vmid=200", "hostpci0=mapping=gpu")
-	c.refused("only root can set 'hostpci1' config for non-mapped devices", "PUT "+keeper+"/config", "hostpci1=0000:01:00")
+	c.refused("only root can set 'hostpci1' config for non-mapped devices", "PUT "+keeper+"/config",
+		"hostpci1=0000:01:00")
 	c.pveum("pveum acl modify /mapping/pci/gpu --users proxk3s@pve --roles NoAccess")
 	require.Empty(t, c.column("id", mappings))
 	c.refused("403", "GET "+mappings+"/gpu")
@@ -50,7 +53,9 @@ func TestPassthroughIsCheckedAtStart(t *testing.T) {
 	}
 	c.must("POST /nodes/pve2/qemu", "vmid=203", "hostpci0=mapping=gpu")
 	c.refused("task: PCI device mapping not found for 'gpu'", "POST "+clone+"/status/start")
-	for id, entries := range map[string]string{"gpu": firstGPU + "\n" + secondGPU, "audio": "node=pve1,path=0000:01:00.1,id=10de:1aef"} {
+	for id, entries := range map[string]string{
+		"gpu": firstGPU + "\n" + secondGPU, "audio": "node=pve1,path=0000:01:00.1,id=10de:1aef",
+	} {
 		_, err := c.Do("POST", mappings, Params{"id": id, "map": entries})
 		require.NoError(t, err)
 	}
@@ -73,7 +78,8 @@ func TestPassthroughIsCheckedAtStart(t *testing.T) {
 func TestUEFIOnQ35(t *testing.T) {
 	c := withClone(t, Config{})
 	c.must("POST " + clone + "/status/stop")
-	c.must("PUT "+clone+"/config", "bios=ovmf", "machine=q35", "ide1=none,media=cdrom", "ide3=none,media=cdrom", "delete=boot")
+	c.must("PUT "+clone+"/config", "bios=ovmf", "machine=q35", "ide1=none,media=cdrom",
+		"ide3=none,media=cdrom", "delete=boot")
 	c.refused("task: WARNINGS: 1", "POST "+clone+"/status/start")
 	require.Equal(t, "running", c.vm(101).Status)
 	c.must("POST " + clone + "/status/stop")

@@ -46,8 +46,11 @@ func newTestCluster(t *testing.T, cfg Config) *testCluster {
 		fmt.Fprint(w, testImage)
 	}))
 	t.Cleanup(images.Close)
-	c := &testCluster{t: t, guests: NewMemory(), urls: map[string]string{}, via: "pve1", imageURL: images.URL + "/noble.img"}
-	cfg.Hosts, cfg.Client, cfg.RootPassword, cfg.TaskTime = []Host{{Name: "pve1"}, {Name: "pve2"}}, images.Client(), testPassword, time.Millisecond
+	c := &testCluster{
+		t: t, guests: NewMemory(), urls: map[string]string{}, via: "pve1", imageURL: images.URL + "/noble.img",
+	}
+	cfg.Hosts, cfg.Client, cfg.RootPassword, cfg.TaskTime = []Host{{Name: "pve1"}, {Name: "pve2"}}, images.Client(),
+		testPassword, time.Millisecond
 	if cfg.Hypervisor == nil {
 		cfg.Hypervisor = c.guests
 	}
@@ -66,7 +69,9 @@ func newTestCluster(t *testing.T, cfg Config) *testCluster {
 	}
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM(c.CACert()))
-	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
+	c.client = &http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
+	}
 
 	docs, err := os.ReadFile("../../docs/proxmox.md")
 	require.NoError(t, err)

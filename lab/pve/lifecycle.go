@@ -19,7 +19,8 @@ func (c *call) createVM() (any, error) {
 	case c.needOnVM("VM.Allocate") != nil || c.params.flag("start") && c.needOnVM("VM.PowerMgmt") != nil:
 		return nil, errForbidden
 	}
-	options, err := c.checkOptions(c.params.without("node", "vmid", "pool", "start", "storage", "bwlimit", "ha-managed", "import-working-storage"))
+	options, err := c.checkOptions(c.params.without("node", "vmid", "pool", "start", "storage", "bwlimit",
+		"ha-managed", "import-working-storage"))
 	if err := cmp.Or(c.checkPoolExists(), err); err != nil {
 		return nil, err
 	}
@@ -29,7 +30,9 @@ func (c *call) createVM() (any, error) {
 	v := c.addVM(id, c.host, Params{"lock": "create"})
 	return c.fork("qmcreate", c.params["vmid"], func(t *task) error {
 		before := slices.Clone(c.volumes)
-		if err := c.withFileLock(t.ctx, id, false, cloneLockWait, func() error { return c.populate(t, v, options) }); err != nil {
+		if err := c.withFileLock(t.ctx, id, false, cloneLockWait, func() error {
+			return c.populate(t, v, options)
+		}); err != nil {
 			return errors.Join(fail("unable to create VM %d - %v", id, err), c.abandon(v, before))
 		}
 		if c.params.flag("start") {
@@ -48,7 +51,8 @@ func (c *call) populate(t *task, v *vm, options Params) error {
 	maps.DeleteFunc(options, func(_, value string) bool { return value == "" })
 	for _, key := range options.keys() {
 		if isDrive(key) {
-			if options[key], err = c.createDrive(v, options, key, parseDrive(options[key])); err != nil {
+			options[key], err = c.createDrive(v, options, key, parseDrive(options[key]))
+			if err != nil {
 				return err
 			}
 			t.printf("%s: successfully created disk '%s'", key, options[key])

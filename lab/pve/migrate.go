@@ -18,7 +18,8 @@ func (c *call) migrateVM() (any, error) {
 		return nil, err
 	}
 	check := func(v *vm) error {
-		return cmp.Or(c.checkUnlocked(v), failIf(c.running(v) && !c.params.flag("online"), "can't migrate running VM without --online"))
+		return cmp.Or(c.checkUnlocked(v),
+			failIf(c.running(v) && !c.params.flag("online"), "can't migrate running VM without --online"))
 	}
 	if _, err := c.loadChecked(check); err != nil {
 		return nil, err
@@ -58,9 +59,13 @@ func (c *call) storageMap() (map[string]*storage, error) {
 }
 
 func (c *call) checkMigratable(v *vm, target *host) error {
-	errs := []error{failIf(target.offline, "Can't connect to destination address using public key"), c.checkPCIMigratable(v, target)}
+	errs := []error{
+		failIf(target.offline, "Can't connect to destination address using public key"),
+		c.checkPCIMigratable(v, target),
+	}
 	for key, value := range v.config {
-		errs = append(errs, failIf(isDrive(key) && parseDrive(value).file == "cdrom", "can't migrate local cdrom drive"))
+		errs = append(errs,
+			failIf(isDrive(key) && parseDrive(value).file == "cdrom", "can't migrate local cdrom drive"))
 	}
 	for _, a := range c.attachments(v) {
 		const prefix = "can't migrate local disk '%s': "
@@ -70,7 +75,8 @@ func (c *call) checkMigratable(v *vm, target *host) error {
 				failIf(vol.content != "images", prefix+"local cdrom image", id),
 				failIf(vol.owner != v.id, prefix+"owned by other VM (owner = VM %d)", id, vol.owner),
 				failIf(c.isPinned(vol), prefix+"referenced by linked clone(s)", id),
-				failIf(live && !c.params.flag("with-local-disks"), prefix+"can't live migrate attached local disks without with-local-disks option", id),
+				failIf(live && !c.params.flag("with-local-disks"),
+					prefix+"can't live migrate attached local disks without with-local-disks option", id),
 				failIf(vol.base != nil, "can't migrate '%s' as it's a clone of another volume", id))
 		}
 	}

@@ -22,7 +22,8 @@ var optionsByPrivilege = map[string]string{
 	"VM.Config.Options": `agent autostart bios description keyboard localtime migrate_downtime migrate_speed name
 		onboot ostype protection reboot startdate startup tags tdf template`,
 	"VM.Config.Cloudinit|VM.Config.Network": cloudInitOptions,
-	root:                                    "affinity amd-sev arch args hookscript hugepages intel-tdx ivshmem keephugepages lock parallel spice_enhancements vmgenid",
+	root: "affinity amd-sev arch args hookscript hugepages intel-tdx ivshmem " +
+		"keephugepages lock parallel spice_enhancements vmgenid",
 }
 
 const (
@@ -83,7 +84,8 @@ func (c *call) needDevice(key, value string) error {
 	case "net":
 		return c.needBridge(parseNIC(value))
 	case "serial":
-		return cmp.Or(failIf(value != "socket", "only root can set '%s' config for real devices", key), c.needOnVM("VM.Config.HWType"))
+		return cmp.Or(failIf(value != "socket", "only root can set '%s' config for real devices", key),
+			c.needOnVM("VM.Config.HWType"))
 	case "hostpci":
 		err := cmp.Or(c.needPCI(key, value), c.needOnVM("VM.Config.HWType"))
 		if err == nil && parsePCI(value).has("romfile") {
@@ -114,7 +116,8 @@ func (c *call) checkOptions(given Params) (Params, error) {
 	for _, key := range options.keys() {
 		value := options[key]
 		if !isOption(key) {
-			return nil, badParam(key, "property is not defined in schema and the schema does not allow additional properties")
+			return nil, badParam(key,
+				"property is not defined in schema and the schema does not allow additional properties")
 		}
 		if err := cmp.Or(c.needOption(key), c.checkValue(key, value)); err != nil {
 			return nil, err

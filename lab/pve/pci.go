@@ -28,7 +28,9 @@ func (s *Simulator) choosePCI(v *vm) (taken []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		free := slices.IndexFunc(alternatives, func(device []string) bool { return s.checkPCIFree(v, device, taken) == nil })
+		free := slices.IndexFunc(alternatives, func(device []string) bool {
+			return s.checkPCIFree(v, device, taken) == nil
+		})
 		if free < 0 && len(alternatives) == 1 {
 			return nil, s.checkPCIFree(v, alternatives[0], taken)
 		} else if free < 0 {
@@ -51,14 +53,17 @@ func (s *Simulator) pciAlternatives(v *vm, pci Params) ([][]string, error) {
 		failIf(pci.has("host") && pci.has("mapping"), "Cannot set both 'host' and 'mapping'."),
 		failIf(!pci.has("host") && !pci.has("mapping"), "Either 'host' or 'mapping' must be set."),
 		failIf(len(alternatives) == 0, "PCI device mapping not found for '%s'", pci["mapping"]),
-		failIf(pci.flag("pcie") && !isQ35(parseProperties(v.config["machine"], "type")["type"]), "q35 machine model is not enabled"),
+		failIf(pci.flag("pcie") && !isQ35(parseProperties(v.config["machine"], "type")["type"]),
+			"q35 machine model is not enabled"),
 	)
 }
 
 func (s *Simulator) checkPCIFree(v *vm, device, taken []string) error {
 	for _, address := range device {
 		// An address without a function stands for all of them.
-		overlaps := func(other string) bool { return strings.HasPrefix(other, address) || strings.HasPrefix(address, other) }
+		overlaps := func(other string) bool {
+			return strings.HasPrefix(other, address) || strings.HasPrefix(address, other)
+		}
 		name := address
 		if !strings.Contains(name, ".") {
 			name += ".0"
@@ -68,7 +73,8 @@ func (s *Simulator) checkPCIFree(v *vm, device, taken []string) error {
 		}
 		for _, other := range s.sortedVMs() {
 			// A VM that has devices and has not started is just starting.
-			if other.host == v.host && slices.ContainsFunc(other.pci, overlaps) && (other.started.IsZero() || s.running(other)) {
+			if other.host == v.host && slices.ContainsFunc(other.pci, overlaps) &&
+				(other.started.IsZero() || s.running(other)) {
 				return fail("PCI device '%s' already in use by VMID '%d'", name, other.id)
 			}
 		}
@@ -104,7 +110,10 @@ func (c *call) checkPCIMigratable(v *vm, target *host) error {
 		}
 	}
 	return cmp.Or(
-		failIf(local != nil && (c.running(v) || !c.params.flag("force")), "can't migrate VM which uses local devices: %s", strings.Join(local, ", ")),
-		failIf(missing != nil, "can't migrate to '%s': missing mapped devices %s", target.Name, strings.Join(missing, ", ")),
-		failIf(mapped != nil && c.running(v), "can't live migrate running VM which uses following mapped devices: %s", strings.Join(mapped, ", ")))
+		failIf(local != nil && (c.running(v) || !c.params.flag("force")),
+			"can't migrate VM which uses local devices: %s", strings.Join(local, ", ")),
+		failIf(missing != nil, "can't migrate to '%s': missing mapped devices %s", target.Name,
+			strings.Join(missing, ", ")),
+		failIf(mapped != nil && c.running(v), "can't live migrate running VM which uses following mapped devices: %s",
+			strings.Join(mapped, ", ")))
 }

@@ -32,7 +32,9 @@ func (s *Simulator) applyPending(v *vm) error {
 	// Proxmox drops the entry of an unused disk that is in a drive, whenever it writes the config.
 	for _, key := range v.config.keys() {
 		if file := parseDrive(v.config[key]).file; isDrive(key) {
-			maps.DeleteFunc(v.config, func(key, unused string) bool { return family(key) == "unused" && unused == file })
+			maps.DeleteFunc(v.config, func(key, unused string) bool {
+				return family(key) == "unused" && unused == file
+			})
 		}
 	}
 	return nil
@@ -40,7 +42,8 @@ func (s *Simulator) applyPending(v *vm) error {
 
 func unplugsBootDisk(config Params, key, value string) bool {
 	old := parseDrive(config[key])
-	return config.has(key) && isDisk(key, old) && slices.Contains(bootOrder(config), key) && old.file != parseDrive(value).file
+	return config.has(key) && isDisk(key, old) && slices.Contains(bootOrder(config), key) &&
+		old.file != parseDrive(value).file
 }
 
 func canHotplug(config Params, key, value string) bool {

@@ -37,21 +37,25 @@ func (s *Simulator) powerOn(t *task, v *vm) error {
 				return fail("start failed: QEMU exited with code 1")
 			}
 			boot.NICs = append(boot.NICs, NIC{MAC: nic["macaddr"], Bridge: nic["bridge"], VLAN: nic.number("tag", 0)})
-		} else if d := parseDrive(v.config[key]); isDrive(key) && !listed("none cdrom", d.file) && s.volumeOn(v.host, d.file) == nil {
+		} else if d := parseDrive(v.config[key]); isDrive(key) && !listed("none cdrom", d.file) &&
+			s.volumeOn(v.host, d.file) == nil {
 			return fail("volume '%s' does not exist", d.file)
 		}
 	}
 	var err error
-	if boot.Seed, err = s.seed(v); err != nil {
+	boot.Seed, err = s.seed(v)
+	if err != nil {
 		return err
 	}
 	if v.config["bios"] == "ovmf" && !v.config.has("efidisk0") {
 		t.warn("no efidisk configured! Using temporary efivars disk.")
 	}
-	if v.pci, err = s.choosePCI(v); err != nil {
+	v.pci, err = s.choosePCI(v)
+	if err != nil {
 		return err
 	}
-	if v.systemDisk, err = s.startGuest(v, boot); err != nil {
+	v.systemDisk, err = s.startGuest(v, boot)
+	if err != nil {
 		v.pci = nil
 		return fail("start failed: %v", err)
 	}
@@ -68,7 +72,8 @@ func (s *Simulator) startGuest(v *vm, boot Boot) (disk string, err error) {
 		return "", nil
 	}
 	boot.Disk, v.plugged = volumes[first].disk, nil
-	if boot.DataDisks, err = s.dataDisks(v, boot.Disk); err == nil {
+	boot.DataDisks, err = s.dataDisks(v, boot.Disk)
+	if err == nil {
 		s.unlocked(func() { err = s.cfg.Hypervisor.Start(boot) })
 	}
 	return boot.Disk, err
@@ -133,7 +138,9 @@ func (c *call) shutdown(t *task, v *vm) error {
 
 // rebootVM's task ends when the guest is off. The start that follows is a task of its own.
 func (c *call) rebootVM() (any, error) {
-	if _, err := c.loadChecked(func(v *vm) error { return failIf(!c.running(v), "VM %d not running", v.id) }); err != nil {
+	if _, err := c.loadChecked(func(v *vm) error {
+		return failIf(!c.running(v), "VM %d not running", v.id)
+	}); err != nil {
 		return nil, err
 	}
 	return c.forkVM("qmreboot", c.checkStoppable, func(t *task, v *vm) error {

@@ -31,9 +31,11 @@ func builtinRoles(version Version) map[string][]string {
 		Permissions.Modify Pool.Allocate Pool.Audit Realm.Allocate Realm.AllocateUser SDN.Allocate SDN.Audit
 		SDN.Use Sys.AccessNetwork Sys.Audit Sys.Console Sys.Incoming Sys.Modify Sys.PowerMgmt Sys.Syslog User.Modify`))
 	return map[string][]string{
-		"Administrator":     all,
-		"NoAccess":          {},
-		"PVEAuditor":        slices.DeleteFunc(slices.Clone(all), func(p string) bool { return !strings.HasSuffix(p, ".Audit") }),
+		"Administrator": all,
+		"NoAccess":      {},
+		"PVEAuditor": slices.DeleteFunc(slices.Clone(all), func(p string) bool {
+			return !strings.HasSuffix(p, ".Audit")
+		}),
 		"PVEVMAdmin":        vm,
 		"PVEDatastoreAdmin": datastore,
 		"PVEDatastoreUser":  {"Datastore.AllocateSpace", "Datastore.Audit"},
@@ -69,7 +71,8 @@ func (s *Simulator) privileges(who, path string) held {
 	roles := s.access.rolesOn(who, path)
 	if who == root {
 		roles = held{"Administrator": true}
-	} else if id, err := strconv.Atoi(strings.TrimPrefix(path, "/vms/")); err == nil && s.vms[id] != nil && s.vms[id].pool != "" {
+	} else if id, err := strconv.Atoi(strings.TrimPrefix(path, "/vms/")); err == nil && s.vms[id] != nil &&
+		s.vms[id].pool != "" {
 		for role := range s.access.rolesOn(who, "/pool/"+s.vms[id].pool) {
 			if !roles.has(role) {
 				roles[role] = false

@@ -92,7 +92,8 @@ func (s *Simulator) PveumScript(text string) (token string, err error) {
 
 var (
 	isUserID  = matches(`[^\s:/!]+@(pam|pve)`)
-	isACLPath = matches(`/(access(/.+)?|nodes(/[^/]+)?|pool(/.+)?|storage(/[^/]+)?|vms(/\d+)?|sdn(/zones(/.+)?)?|mapping(/.+)?)?`)
+	isACLPath = matches(
+		`/(access(/.+)?|nodes(/[^/]+)?|pool(/.+)?|storage(/[^/]+)?|vms(/\d+)?|sdn(/zones(/.+)?)?|mapping(/.+)?)?`)
 )
 
 func (s *Simulator) addUser(args []string, options Params) (string, error) {
@@ -122,7 +123,9 @@ func (s *Simulator) addToken(args []string, options Params) (string, error) {
 	t := token{secret: newUUID(), separate: options["privsep"] != "0"}
 	s.access.tokens[id] = t
 	if options["output-format"] == "json" {
-		output, err := json.Marshal(object{"full-tokenid": id, "info": object{"privsep": bit(t.separate)}, "value": t.secret})
+		output, err := json.Marshal(object{
+			"full-tokenid": id, "info": object{"privsep": bit(t.separate)}, "value": t.secret,
+		})
 		return string(output) + "\n", err
 	}
 	return fmt.Sprintf("full-tokenid %s\nvalue        %s\n", id, t.secret), nil
@@ -199,7 +202,9 @@ func (a *access) revoke(path string, options Params) ([]grant, error) {
 		}
 	}
 	a.grants = slices.DeleteFunc(a.grants, func(old grant) bool {
-		return slices.ContainsFunc(grants, func(g grant) bool { return g.path == old.path && g.who == old.who && g.role == old.role })
+		return slices.ContainsFunc(grants, func(g grant) bool {
+			return g.path == old.path && g.who == old.who && g.role == old.role
+		})
 	})
 	return grants, failIf(grants == nil, "'roles', and either 'users' or 'tokens', are required")
 }

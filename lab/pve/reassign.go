@@ -25,7 +25,10 @@ type reassignment struct {
 }
 
 func (c *call) reassignDisk() (any, error) {
-	r := &reassignment{call: c, targetID: c.params.number("target-vmid", 0), targetKey: cmp.Or(c.params["target-disk"], c.params["disk"])}
+	r := &reassignment{
+		call: c, targetID: c.params.number("target-vmid", 0),
+		targetKey: cmp.Or(c.params["target-disk"], c.params["disk"]),
+	}
 	sourceID := c.params.number("vmid", 0)
 	if !isDrive(r.targetKey) && (family(r.targetKey) != "unused" || !isIndexed(r.targetKey)) {
 		return nil, badParam("target-disk", "value '%s' does not have a value in the enumeration", r.targetKey)
@@ -69,13 +72,15 @@ func (r *reassignment) check() error {
 	d := parseDrive(source.config[key])
 	const modified = "VM %d: detected modified configuration - file changed by other user? Try again."
 	if err := cmp.Or(
-		failIf(source.host != target.host, "Both VMs need to be on the same node (%s != %s)", source.host.Name, target.host.Name),
+		failIf(source.host != target.host,
+			"Both VMs need to be on the same node (%s != %s)", source.host.Name, target.host.Name),
 		notHere, r.checkUnlocked(source), r.checkUnlocked(target),
 		failIf(source.isTemplate() || target.isTemplate(), "Can't move disks from or to template VMs"),
 		failIf(cmp.Or(r.params["digest"], source.digest()) != source.digest(), modified, source.id),
 		failIf(cmp.Or(r.params["target-digest"], target.digest()) != target.digest(), modified, target.id),
 		failIf(!source.config.has(key), "Disk '%s' for VM '%d' does not exist", key, source.id),
-		failIf(target.config.has(r.targetKey), "Target disk key '%s' is already in use for VM '%d'", r.targetKey, target.id),
+		failIf(target.config.has(r.targetKey), "Target disk key '%s' is already in use for VM '%d'",
+			r.targetKey, target.id),
 		failIf(d.isCDROM() && !d.isCloudInit(), "CD drive contents can't be moved to another VM"),
 		noVolume,
 	); err != nil {
@@ -88,7 +93,8 @@ func (r *reassignment) check() error {
 	})
 	return cmp.Or(
 		failIf(disk.volume.isBase(), "Storage does not support moving of this disk to another VM"),
-		failIf(r.running(source) && isDrive(key), "Cannot move disk to another VM while the source VM is running - detach first"),
+		failIf(r.running(source) && isDrive(key),
+			"Cannot move disk to another VM while the source VM is running - detach first"),
 		failIf(misfit, "failed to parse source disk for target disk format - "),
 	)
 }
@@ -98,7 +104,9 @@ func (r *reassignment) run() error {
 	vol := r.disk.volume
 	vol.name, vol.owner = r.freeDiskName(r.host, vol.storage, r.targetID), r.targetID
 	if order := bootOrder(r.source.config); slices.Contains(order, r.disk.key) {
-		r.source.config["boot"] = printBootOrder(slices.DeleteFunc(order, func(key string) bool { return key == r.disk.key }))
+		r.source.config["boot"] = printBootOrder(slices.DeleteFunc(order, func(key string) bool {
+			return key == r.disk.key
+		}))
 		if r.source.config["boot"] == "" {
 			delete(r.source.config, "boot")
 		}

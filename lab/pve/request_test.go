@@ -51,7 +51,8 @@ func TestSchemaViolations(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "pve-9.1.json"), []byte(testSchema), 0o600))
 	c := newTestCluster(t, Config{SchemaDir: dir})
 	const create = "POST /nodes/pve1/qemu"
-	_, err := c.send(create, "vmid=100", "onboot=1", "ostype=l26", "serial0=socket", "net31=virtio=BC:24:11:00:00:01,firewall=on,")
+	_, err := c.send(create, "vmid=100", "onboot=1", "ostype=l26", "serial0=socket",
+		"net31=virtio=BC:24:11:00:00:01,firewall=on,")
 	require.NoError(t, err)
 	require.Empty(t, c.Violations())
 
@@ -83,7 +84,8 @@ func TestEveryRouteIsProxmoxs(t *testing.T) {
 		require.NoError(t, err)
 		for i, r := range routes {
 			_, known := schema[r.pattern]
-			require.True(t, known || schema == nil || r.pattern == certificatesRoute || r.pattern == containersRoute, "%s has %s", version, r.pattern)
+			require.True(t, known || schema == nil || r.pattern == certificatesRoute || r.pattern == containersRoute,
+				"%s has %s", version, r.pattern)
 			for _, earlier := range routes[:i] {
 				_, hidden := match(earlier.pattern, r.pattern)
 				require.False(t, hidden, "%s hides %s", earlier.pattern, r.pattern)

@@ -209,7 +209,8 @@ func (c *call) proxyTo(name string) error {
 	}
 	h, err := c.findHost(name)
 	if err != nil {
-		return fail("hostname lookup '%s' failed - failed to get address info for: %[1]s: Name or service not known", name)
+		return fail("hostname lookup '%s' failed - failed to get address info for: %[1]s: Name or service not known",
+			name)
 	}
 	if h.offline {
 		return refuse(statusNoRoute, "No route to host")

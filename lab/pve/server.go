@@ -87,7 +87,8 @@ func (s *Simulator) serve(h *host, w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	if r.URL.Path == "/" { // Of the login page, only the line that tells the version.
-		fmt.Fprintf(w, `<script type="text/javascript" src="/pve2/js/pvemanagerlib.js?ver=%s.1"></script>`, s.cfg.Version)
+		fmt.Fprintf(w,
+			`<script type="text/javascript" src="/pve2/js/pvemanagerlib.js?ver=%s.1"></script>`, s.cfg.Version)
 		return
 	}
 	body, err := s.answer(h, r)
@@ -114,7 +115,8 @@ func (s *Simulator) answer(h *host, r *http.Request) ([]byte, error) {
 	}
 	c := &call{Simulator: s, host: h, params: params}
 	if path != "/access/ticket" {
-		if c.user, err = s.access.authenticate(r); err != nil {
+		c.user, err = s.access.authenticate(r)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -116,10 +116,12 @@ func New(cfg Config) (*Simulator, error) {
 		s.hosts = append(s.hosts, &host{Host: h})
 	}
 	var err error
-	if s.schema, err = loadSchema(cfg.SchemaDir, cfg.Version); err != nil {
+	s.schema, err = loadSchema(cfg.SchemaDir, cfg.Version)
+	if err != nil {
 		return nil, err
 	}
-	if s.ca, err = newAuthority(); err != nil {
+	s.ca, err = newAuthority()
+	if err != nil {
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())

@@ -35,7 +35,9 @@ func (c *call) listSnapshots() (any, error) {
 	for _, snap := range v.snapshots {
 		list = append(list, object{"name": snap.name, "description": ""})
 	}
-	return append(list, object{"name": "current", "digest": v.digest(), "running": bit(c.running(v)), "description": "You are here!"}), nil
+	return append(list, object{
+		"name": "current", "digest": v.digest(), "running": bit(c.running(v)), "description": "You are here!",
+	}), nil
 }
 
 func (c *call) takeSnapshot() (any, error) {
@@ -74,7 +76,8 @@ func (c *call) deleteSnapshot() (any, error) {
 	return c.forkVM("qmdelsnapshot", check, func(_ *task, v *vm) error {
 		snap := v.snapshot(name)
 		v.snapshots = slices.DeleteFunc(v.snapshots, func(other *snapshot) bool { return other == snap })
-		if delete(v.config, "parent"); len(v.snapshots) > 0 {
+		delete(v.config, "parent")
+		if len(v.snapshots) > 0 {
 			v.config["parent"] = v.snapshots[len(v.snapshots)-1].name
 		}
 		return c.dropContents(snap)

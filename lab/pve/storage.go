@@ -11,7 +11,9 @@ import (
 const storageSize int64 = 2048 * gib
 
 func (st *storage) describe() object {
-	return object{"storage": st.name, "type": st.kind, "content": strings.Join(st.content, ","), "shared": bit(st.shared)}
+	return object{
+		"storage": st.name, "type": st.kind, "content": strings.Join(st.content, ","), "shared": bit(st.shared),
+	}
 }
 
 func (st *storage) config() object {
@@ -132,7 +134,8 @@ func (c *call) allocateVolume() (any, error) {
 		return nil, err
 	}
 	if st.dir == "" {
-		err = failIf(name != "" && !strings.HasPrefix(name, fmt.Sprintf("vm-%d-", v.owner)), "illegal name '%s' - should be 'vm-%d-*'", name, v.owner)
+		err = failIf(name != "" && !strings.HasPrefix(name, fmt.Sprintf("vm-%d-", v.owner)),
+			"illegal name '%s' - should be 'vm-%d-*'", name, v.owner)
 	} else {
 		v.name = strings.TrimSuffix(name, "."+v.format)
 		err = failIf(name != "" && !isImageName(name), "unable to parse volume filename '%s'", name)
@@ -170,7 +173,9 @@ func (c *call) readVolume() (any, error) {
 	if v.content == "import" {
 		size = imageSize
 	}
-	return object{"path": v.path(), "format": v.format, "size": size, "used": min(v.size, imageSize)}, c.needVolume(v, 0)
+	return object{
+		"path": v.path(), "format": v.format, "size": size, "used": min(v.size, imageSize),
+	}, c.needVolume(v, 0)
 }
 
 func (c *call) deleteVolume() (any, error) {

@@ -26,7 +26,8 @@ type task struct {
 }
 
 func (t *task) upid() string {
-	return fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%s:%s:", t.host.Name, t.pid, t.pid, t.started.Unix(), t.kind, t.id, t.user)
+	return fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%s:%s:", t.host.Name, t.pid, t.pid,
+		t.started.Unix(), t.kind, t.id, t.user)
 }
 
 // MarshalText makes a task that a handler returns appear as its UPID.

@@ -52,7 +52,8 @@ func (s *Simulator) sortedVMs() []*vm {
 func (c *call) loadVM() (*vm, error) {
 	v := c.vms[c.params.number("vmid", 0)]
 	if v == nil || v.host != c.host {
-		return nil, fail("Configuration file 'nodes/%s/qemu-server/%s.conf' does not exist", c.host.Name, c.params["vmid"])
+		return nil, fail("Configuration file 'nodes/%s/qemu-server/%s.conf' does not exist",
+			c.host.Name, c.params["vmid"])
 	}
 	return v, nil
 }
@@ -72,7 +73,8 @@ func (c *call) checkUnlocked(v *vm) error {
 }
 
 func (c *call) checkDigest(v *vm) error {
-	return failIf(cmp.Or(c.params["digest"], v.digest()) != v.digest(), "checksum mismatch (file change by other user?)")
+	return failIf(cmp.Or(c.params["digest"], v.digest()) != v.digest(),
+		"checksum mismatch (file change by other user?)")
 }
 
 func (v *vm) checkProtection(action string) error {
@@ -80,7 +82,9 @@ func (v *vm) checkProtection(action string) error {
 }
 
 // withFileLock runs with the lock on a VM's config file, for which others queue.
-func (s *Simulator) withFileLock(ctx context.Context, vmid int, shared bool, wait time.Duration, run func() error) error {
+func (s *Simulator) withFileLock(
+	ctx context.Context, vmid int, shared bool, wait time.Duration, run func() error,
+) error {
 	for deadline := time.Now().Add(wait); s.fileLocks[vmid] < 0 || s.fileLocks[vmid] > 0 && !shared; {
 		if time.Now().After(deadline) {
 			return fail("can't lock file '/var/lock/qemu-server/lock-%d.conf' - got timeout", vmid)

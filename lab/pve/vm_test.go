@@ -38,7 +38,8 @@ func TestFromImageToGuestAndBack(t *testing.T) {
 			c.must("POST " + clone + "/status/start")
 			c.guests.SetFile("/etc/hostname", []byte("node\n"))
 			require.Equal(t, "node\n", c.get(clone+"/agent/file-read", "file=/etc/hostname")["content"])
-			require.Contains(t, fmt.Sprint(c.get(clone+"/agent/network-get-interfaces")), "ip-address:10.0.0.5 ip-address-type:ipv4 prefix:24")
+			require.Contains(t, fmt.Sprint(c.get(clone+"/agent/network-get-interfaces")),
+				"ip-address:10.0.0.5 ip-address-type:ipv4 prefix:24")
 			require.Equal(t, []any{"running", "stopped"}, c.column("status", "/cluster/resources", "type=vm"))
 			require.NotEqual(t, before, c.Snapshot())
 
@@ -61,38 +62,67 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	for want, request := range map[string][]string{
 		"500 Configuration file 'nodes/pve2/qemu-server/101.conf' does not exist": {"GET /nodes/pve2/qemu/101/config"},
 
-		"500 unable to create VM 101: config file already exists":   {"POST " + template + "/clone", "newid=101"},
-		"500 unable to create VM 101 - VM 101 already exists":       {"POST /nodes/pve2/qemu", "vmid=101"},
-		"vmid: VM 101 already exists":                               {"GET /cluster/nextid", "vmid=101"},
-		"500 Linked clone feature is not supported for":             {"POST " + clone + "/clone", "newid=103", "full=0"},
-		"500 parameter 'storage' not allowed for linked clones":     {"POST " + template + "/clone", "newid=103", "storage=nfs"},
-		"500 can't clone VM to node 'pve2' (VM uses local storage)": {"POST " + template + "/clone", "newid=103", "target=pve2"},
-		"task: shrinking disks is not supported":                    {"PUT " + clone + "/resize", "disk=scsi0", "size=3G"},
-		"500 VM 101 is running - destroy failed":                    {"DELETE " + clone},
-		"task: you can't start a vm if it's a template":             {"POST " + template + "/status/start"},
-		"task: VM 101 already running":                              {"POST " + clone + "/status/start"},
-		"500 you can't convert a VM to template if VM is running":   {"POST " + clone + "/template"},
-		"500 ide0 - cloud-init drive is already attached at 'ide2'": {"PUT " + clone + "/config", "ide0=local-lvm:cloudinit"},
-		"you can't use '-ide3' and -delete ide3' at the same time":  {"PUT " + clone + "/config", "ide3=none,media=cdrom", "delete=ide3"},
-		"500 can't remove VM 102 - protection mode enabled":         {"DELETE /nodes/pve1/qemu/102"},
-		"500 can't remove drive 'scsi0' - protection mode enabled":  {"PUT /nodes/pve1/qemu/102/config", "delete=scsi0"},
-		"500 balloon value too large":                               {"PUT " + clone + "/config", "balloon=1024"},
-		"500 SSH public key validation error":                       {"PUT " + clone + "/config", "sshkeys=ssh-rsa%20AAAA"},
-		"invalid urlencoded string":                                 {"PUT " + clone + "/config", "sshkeys=" + testKey},
-		"500 checksum mismatch (file change by other user?)":        {"PUT " + clone + "/config", "cores=2", "digest=00"},
-		"name: invalid format":                                      {"PUT " + clone + "/config", "name=a_b"},
-		"tags: invalid format":                                      {"PUT " + clone + "/config", "tags=a;-b"},
-		"ipconfig0: invalid format":                                 {"PUT " + clone + "/config", "ipconfig0=ip=10.0.0.5"},
-		"400 Parameter verification failed. vmid:":                  {"POST /nodes/pve1/qemu", "vmid=99"},
-		"500 No QEMU guest agent configured":                        {"POST /nodes/pve1/qemu/102/agent/ping"},
-		"500 VM 9000 is not running":                                {"POST " + template + "/agent/ping"},
-		"500 Agent error: failed to open file '/missing'":           {"GET " + clone + "/agent/file-read", "file=/missing"},
-		"500 can't migrate running VM without --online":             {"POST " + clone + "/migrate", "target=pve2"},
-		"task: migration aborted":                                   {"POST " + clone + "/migrate", "target=pve2", "online=1"},
-		"storage 'local' does not support vm images":                {"POST /nodes/pve1/qemu", "vmid=103", "scsi0=local:8"},
-		"has wrong type 'iso' - needs to be 'images' or 'import'":   {"POST /nodes/pve1/qemu", "vmid=103", "scsi0=nfs:0,import-from=local:iso/noble.img"},
+		"500 unable to create VM 101: config file already exists": {"POST " + template + "/clone", "newid=101"},
+		"500 unable to create VM 101 - VM 101 already exists":     {"POST /nodes/pve2/qemu", "vmid=101"},
+		"vmid: VM 101 already exists":                             {"GET /cluster/nextid", "vmid=101"},
+		"500 Linked clone feature is not supported for": {
+			"POST " + clone + "/clone", "newid=103", "full=0",
+		},
+		"500 parameter 'storage' not allowed for linked clones": {
+			"POST " + template + "/clone", "newid=103", "storage=nfs",
+		},
+		"500 can't clone VM to node 'pve2' (VM uses local storage)": {
+			"POST " + template + "/clone", "newid=103", "target=pve2",
+		},
+		"task: shrinking disks is not supported": {
+			"PUT " + clone + "/resize", "disk=scsi0", "size=3G",
+		},
+		"500 VM 101 is running - destroy failed":                  {"DELETE " + clone},
+		"task: you can't start a vm if it's a template":           {"POST " + template + "/status/start"},
+		"task: VM 101 already running":                            {"POST " + clone + "/status/start"},
+		"500 you can't convert a VM to template if VM is running": {"POST " + clone + "/template"},
+		"500 ide0 - cloud-init drive is already attached at 'ide2'": {
+			"PUT " + clone + "/config", "ide0=local-lvm:cloudinit",
+		},
+		"you can't use '-ide3' and -delete ide3' at the same time": {
+			"PUT " + clone + "/config", "ide3=none,media=cdrom", "delete=ide3",
+		},
+		"500 can't remove VM 102 - protection mode enabled": {"DELETE /nodes/pve1/qemu/102"},
+		"500 can't remove drive 'scsi0' - protection mode enabled": {
+			"PUT /nodes/pve1/qemu/102/config", "delete=scsi0",
+		},
+		"500 balloon value too large": {"PUT " + clone + "/config", "balloon=1024"},
+		"500 SSH public key validation error": {
+			"PUT " + clone + "/config", "sshkeys=ssh-rsa%20AAAA",
+		},
+		"invalid urlencoded string": {"PUT " + clone + "/config", "sshkeys=" + testKey},
+		"500 checksum mismatch (file change by other user?)": {
+			"PUT " + clone + "/config", "cores=2", "digest=00",
+		},
+		"name: invalid format": {"PUT " + clone + "/config", "name=a_b"},
+		"tags: invalid format": {"PUT " + clone + "/config", "tags=a;-b"},
+		"ipconfig0: invalid format": {
+			"PUT " + clone + "/config", "ipconfig0=ip=10.0.0.5",
+		},
+		"400 Parameter verification failed. vmid:": {"POST /nodes/pve1/qemu", "vmid=99"},
+		"500 No QEMU guest agent configured":       {"POST /nodes/pve1/qemu/102/agent/ping"},
+		"500 VM 9000 is not running":               {"POST " + template + "/agent/ping"},
+		"500 Agent error: failed to open file '/missing'": {
+			"GET " + clone + "/agent/file-read", "file=/missing",
+		},
+		"500 can't migrate running VM without --online": {"POST " + clone + "/migrate", "target=pve2"},
+		"task: migration aborted": {
+			"POST " + clone + "/migrate", "target=pve2", "online=1",
+		},
+		"storage 'local' does not support vm images": {
+			"POST /nodes/pve1/qemu", "vmid=103", "scsi0=local:8",
+		},
+		"has wrong type 'iso' - needs to be 'images' or 'import'": {
+			"POST /nodes/pve1/qemu", "vmid=103", "scsi0=nfs:0,import-from=local:iso/noble.img",
+		},
 		"task: unable to create VM 103 - cannot import from": {
-			"POST /nodes/pve2/qemu", "vmid=103", "ide2=nfs:cloudinit", "scsi0=nfs:0,import-from=local:import/noble.qcow2",
+			"POST /nodes/pve2/qemu", "vmid=103", "ide2=nfs:cloudinit",
+			"scsi0=nfs:0,import-from=local:import/noble.qcow2",
 		},
 	} {
 		c.refused(want, request[0], request[1:]...)

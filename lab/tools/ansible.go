@@ -34,7 +34,10 @@ func Ansible(ctx context.Context, progress io.Writer) (string, error) {
 				return errors.New("the lab's Ansible comes from conda-forge: put micromamba on PATH")
 			}
 			// Compiling every collection would take minutes.
-			create := []string{"create", "--yes", "--no-pyc", "--prefix", filepath.Join(dir, "conda"), "--override-channels", "--channel", "conda-forge"}
+			create := []string{
+				"create", "--yes", "--no-pyc", "--prefix", filepath.Join(dir, "conda"), "--override-channels",
+				"--channel", "conda-forge",
+			}
 			err := Run(ctx, nil, "micromamba", append(create, packages...)...)
 			err = errors.Join(err, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
 			for _, name := range []string{"ansible", "ansible-inventory", "ansible-playbook"} {

@@ -63,7 +63,8 @@ func (p Program) compile(ctx context.Context, executable string, env ...string) 
 	if p.Static {
 		env = append(env, "CGO_ENABLED=0")
 	}
-	if err := Run(ctx, env, "go", "build", "-C", p.Dir, "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", executable); err != nil {
+	if err := Run(ctx, env, "go", "build", "-C", p.Dir, "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o",
+		executable); err != nil {
 		return fmt.Errorf("compiling %s: %w", p.Name, err)
 	}
 	return nil

@@ -40,8 +40,9 @@ func (c cache) kubernetes(ctx context.Context) (string, error) {
 		build = fromConda
 	}
 	return c.ensure(ctx, recipe{
-		name:  "kubernetes",
-		title: fmt.Sprintf("installing Kubernetes %s, etcd %s and Helm %s", KubernetesVersion, EtcdVersion, HelmVersion),
+		name: "kubernetes",
+		title: fmt.Sprintf("installing Kubernetes %s, etcd %s and Helm %s", KubernetesVersion,
+			EtcdVersion, HelmVersion),
 		key:   fmt.Sprint(KubernetesVersion, kubernetesPrograms, EtcdVersion, etcdPrograms, HelmVersion),
 		build: build,
 	})
@@ -49,7 +50,8 @@ func (c cache) kubernetes(ctx context.Context) (string, error) {
 
 func fromConda(ctx context.Context, dir string) error {
 	return condaInstall(ctx, dir, slices.Concat(kubernetesPrograms, etcdPrograms, []string{"helm"}),
-		"kubernetes-server="+KubernetesVersion, "kubernetes-node="+KubernetesVersion, "kubernetes-client="+KubernetesVersion,
+		"kubernetes-server="+KubernetesVersion, "kubernetes-node="+
+			KubernetesVersion, "kubernetes-client="+KubernetesVersion,
 		"etcd="+EtcdVersion, "kubernetes-helm="+HelmVersion)
 }
 

@@ -67,5 +67,6 @@ func Virsh(ctx context.Context, progress io.Writer) (string, error) {
 
 // runApart runs a script in namespaces that take its mounts and processes with them, however it ends.
 func runApart(ctx context.Context, script string, args ...string) error {
-	return Run(ctx, nil, "unshare", append([]string{"--pid", "--mount-proc", "--kill-child", "sh", "-c", script}, args...)...)
+	return Run(ctx, nil, "unshare",
+		append([]string{"--pid", "--mount-proc", "--kill-child", "sh", "-c", script}, args...)...)
 }

@@ -84,7 +84,8 @@ func (c cache) pulumi(ctx context.Context) (string, error) {
 				}
 			}
 			return Run(ctx, []string{"GOWORK=off", "GOTMPDIR=" + dir},
-				"go", "build", "-C", dir, "-ldflags", ldflags, "-o", "bin/pulumi", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi")
+				"go", "build", "-C", dir, "-ldflags", ldflags, "-o", "bin/pulumi",
+				"github.com/pulumi/pulumi/pkg/v3/cmd/pulumi")
 		},
 	})
 	return filepath.Join(dir, "bin", "pulumi"), err
@@ -149,9 +150,12 @@ func (c cache) hostPackages(ctx context.Context, needs ...hostNeed) error {
 	fmt.Fprintf(c.progress, "lab: installing %s\n", names)
 	// One unreachable source fails the update, but only the installation has to succeed.
 	updateErr := Run(ctx, nil, "apt-get", "update")
-	install := append([]string{"install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"}, missing...)
+	install := append([]string{
+		"install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300",
+	}, missing...)
 	// An interrupted dpkg would leave the host's packages half configured.
-	if err := Run(context.WithoutCancel(ctx), []string{"DEBIAN_FRONTEND=noninteractive"}, "apt-get", install...); err != nil {
+	if err := Run(context.WithoutCancel(ctx), []string{"DEBIAN_FRONTEND=noninteractive"}, "apt-get",
+		install...); err != nil {
 		return fmt.Errorf("installing %s: %w", names, errors.Join(updateErr, err))
 	}
 	return nil

@@ -8,7 +8,8 @@ type Addon struct {
 	Repo string `json:"repo,omitempty"`
 	// The chart's version, which a chart from a repository or a registry needs.
 	Version string `json:"version,omitempty"`
-	// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+	// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default:
+	// default.
 	Namespace string `json:"namespace,omitempty"`
 	// The chart's values.
 	Values map[string]any `json:"values,omitempty"`

@@ -6,7 +6,8 @@ type Cluster struct {
 	Name string `json:"name"`
 	// The K3s release, such as v1.36.4+k3s1.
 	Version Version `json:"version"`
-	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default:
+	// GitHub.
 	Mirror string `json:"mirror,omitempty"`
 	// Give each node the release's container images from the mirror, so that it need not pull them.
 	Images bool `json:"images,omitempty"`
@@ -16,7 +17,7 @@ type Cluster struct {
 	Registries map[string]Registry `json:"registries,omitempty"`
 	// An HTTP proxy for the nodes.
 	Proxy *Proxy `json:"proxy,omitempty"`
-	// A running cluster to join, instead of founding one.
+	// A running cluster to join, instead of bootstrapping one.
 	Join *Join `json:"join,omitempty"`
 	// How clients reach the Kubernetes API. Default: at one server's address.
 	API API `json:"api,omitzero"`
@@ -52,7 +53,8 @@ type Cluster struct {
 	Cloud Cloud `json:"cloud,omitzero"`
 	// Charts and manifests to run, by name.
 	Addons map[string]Addon `json:"addons,omitempty"`
-	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
+	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be
+	// changed, rebuilt and removed.
 	Protect bool `json:"protect,omitempty"`
 	// Groups of like nodes, by name.
 	Pools map[string]Pool `json:"pools"`

@@ -40,7 +40,8 @@ type ExistingMachine struct {
 	Address string `json:"address"`
 	// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 	HostKey string `json:"hostKey,omitempty"`
-	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its
+	// default route.
 	NodeIP string `json:"nodeIp,omitempty"`
 	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
 	NodeIP6 string `json:"nodeIp6,omitempty"`

@@ -1,11 +1,15 @@
 package spec
 
+// The tag vm marks the keys of a Pool that only VMs have. Those with vm:"shared" are keys of a Machine too:
+// `make generate` copies them into machine_generated.go.
+
 // Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
 // Existing machines have the names that they are listed by.
 type Pool struct {
 	// server or agent.
 	Role Role `json:"role"`
-	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
+	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or
+	// else proxmox.
 	Platform Platform `json:"platform,omitempty"`
 	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
 	Machines map[string]ExistingMachine `json:"machines,omitempty"`
@@ -14,48 +18,48 @@ type Pool struct {
 	// Erase the local volumes of an existing machine when it is removed or rebuilt.
 	Wipe bool `json:"wipe,omitempty"`
 	// The highest node number.
-	Count int `json:"count,omitempty" unless:"machines"`
+	Count int `json:"count,omitempty" unless:"machines" vm:"pool"`
 	// Node numbers to leave out.
-	Skip []int `json:"skip,omitempty"`
+	Skip []int `json:"skip,omitempty" vm:"pool"`
 	// The address of node 1. The others follow it. For agents it may be dhcp.
-	FirstAddress string `json:"firstAddress,omitempty" unless:"machines"`
+	FirstAddress string `json:"firstAddress,omitempty" unless:"machines" vm:"pool"`
 	// The IPv6 address of node 1. The others follow it.
-	FirstAddress6 string `json:"firstAddress6,omitempty"`
+	FirstAddress6 string `json:"firstAddress6,omitempty" vm:"pool"`
 	// The VMID of node 1. The others follow it. A pool on Proxmox needs it.
 	FirstVMID int `json:"firstVmId,omitempty"`
-	// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
-	Network string `json:"network,omitempty"`
+	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
+	Network string `json:"network,omitempty" vm:"shared"`
 	// Further NICs.
-	NICs []PoolNIC `json:"nics,omitempty"`
-	// The template for new and rebuilt nodes. Default: the only one.
-	Template string `json:"template,omitempty"`
-	// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin
-	// storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
-	Clone Clone `json:"clone,omitempty"`
+	NICs []PoolNIC `json:"nics,omitempty" vm:"pool"`
+	// The template for new and rebuilt VMs. Default: the only one.
+	Template string `json:"template,omitempty" vm:"shared"`
+	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same
+	// LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	Clone Clone `json:"clone,omitempty" vm:"shared"`
 	// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
-	Hosts []string `json:"hosts,omitempty"`
+	Hosts []string `json:"hosts,omitempty" vm:"pool"`
 	// CPU cores. Default: 2.
-	Cores int `json:"cores,omitempty"`
+	Cores int `json:"cores,omitempty" vm:"shared"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
-	CPUType string `json:"cpuType,omitempty"`
+	CPUType string `json:"cpuType,omitempty" vm:"shared"`
 	// Memory. Default: 4GiB.
-	Memory MiB `json:"memory,omitempty"`
-	// The size of the disk. Default: 20GiB.
-	Disk GiB `json:"disk,omitempty"`
-	// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
-	Datastore string `json:"datastore,omitempty"`
+	Memory MiB `json:"memory,omitempty" vm:"shared"`
+	// The size of the boot disk. Default: 20GiB.
+	Disk GiB `json:"disk,omitempty" vm:"shared"`
+	// The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
+	Datastore string `json:"datastore,omitempty" vm:"shared"`
 	// Data disks, by name.
-	Disks map[string]DataDisk `json:"disks,omitempty"`
+	Disks map[string]DataDisk `json:"disks,omitempty" vm:"shared"`
 	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
-	PCI []string `json:"pci,omitempty"`
+	PCI []string `json:"pci,omitempty" vm:"shared"`
 	// Boot with UEFI, on the q35 chipset.
-	UEFI bool `json:"uefi,omitempty"`
+	UEFI bool `json:"uefi,omitempty" vm:"shared"`
 	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
 	Tags []string `json:"tags,omitempty"`
 	// A Proxmox resource pool that exists.
-	ResourcePool string `json:"resourcePool,omitempty"`
-	// Start the VMs when their host boots. Default: true.
-	OnBoot *bool `json:"onBoot,omitempty"`
+	ResourcePool string `json:"resourcePool,omitempty" vm:"shared"`
+	// Start a VM when its host boots. Default: true.
+	OnBoot *bool `json:"onBoot,omitempty" vm:"shared"`
 	// Files, by path.
 	Files map[string]File `json:"files,omitempty"`
 	// Kernel settings, by name.
@@ -80,7 +84,7 @@ type Pool struct {
 	ReadyTimeout Duration `json:"readyTimeout,omitempty"`
 	// A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
 	WaitFor string `json:"waitFor,omitempty"`
-	// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+	// Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
 	Rebuild int `json:"rebuild,omitempty"`
 	// Raise it to restart K3s on the nodes and renew their certificates, one by one.
 	Restart int `json:"restart,omitempty"`
@@ -122,7 +126,7 @@ type NodeOverride struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Taints beside the pool's.
 	Taints []string `json:"taints,omitempty"`
-	// Raise it to erase the node and clone it anew.
+	// Raise it to erase the node and clone it again.
 	Rebuild int `json:"rebuild,omitempty"`
 	// Raise it to restart K3s on the node and renew its certificates.
 	Restart int `json:"restart,omitempty"`

@@ -54,6 +54,7 @@ func (v Version) Minor() int { return v.numbers()[1] }
 func (v Version) Patch() int { return v.numbers()[2] }
 
 func (v Version) numbers() (n [3]int) {
-	_, _ = fmt.Sscanf(strings.TrimLeft(string(v), "vV"), "%d.%d.%d", &n[0], &n[1], &n[2]) // What is missing counts as 0.
+	// What is missing counts as 0.
+	_, _ = fmt.Sscanf(strings.TrimLeft(string(v), "vV"), "%d.%d.%d", &n[0], &n[1], &n[2])
 	return n
 }

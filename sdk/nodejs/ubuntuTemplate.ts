@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * UbuntuTemplate is a Proxmox template, built from a cloud image through the API alone.
+ * UbuntuTemplate is a Proxmox template, built from a cloud image with no SSH login to the Proxmox host.
  */
 export class UbuntuTemplate extends pulumi.ComponentResource {
     /** @internal */

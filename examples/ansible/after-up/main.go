@@ -34,9 +34,13 @@ func main() {
 				Hosts:     []string{"pve1"},
 				Datastore: "local-lvm",
 			},
-			Networks:  map[string]spec.Network{"lan": {CIDR: "192.168.1.0/24", Gateway: "192.168.1.1"}},
-			Templates: map[string]spec.Template{"ubuntu": {Release: "24.04", Mirror: "https://cloud-images.ubuntu.com"}},
-			Machine:   spec.Machine{VMID: 171, Address: "192.168.1.71", Tags: []string{"front-end"}, Rebuild: config.GetInt(ctx, "rebuild")},
+			Networks: map[string]spec.Network{"lan": {CIDR: "192.168.1.0/24", Gateway: "192.168.1.1"}},
+			Templates: map[string]spec.Template{
+				"ubuntu": {Release: "24.04", Mirror: "https://cloud-images.ubuntu.com"},
+			},
+			Machine: spec.Machine{
+				VMID: 171, Address: "192.168.1.71", Tags: []string{"front-end"}, Rebuild: config.GetInt(ctx, "rebuild"),
+			},
 		})
 		if err != nil {
 			return err

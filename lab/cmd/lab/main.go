@@ -36,8 +36,10 @@ func realMain(args []string) int {
 	var options lab.Options
 	flags := flag.NewFlagSet("lab", flag.ExitOnError)
 	flags.StringVar(&options.PVEVersion, "pve", "", "the `version` of Proxmox VE to simulate: 8.4 or 9.1 (default 9.1)")
-	flags.BoolVar(&options.FromSource, "from-source", false, "let Pulumi compile the program and its plugin, as it does for users")
-	flags.BoolVar(&options.Bare, "bare", false, "leave out the product and its stack; see $LAB_API_TOKEN and $LAB_CA_CERT")
+	flags.BoolVar(&options.FromSource, "from-source", false,
+		"let Pulumi compile the program and its plugin, as it does for users")
+	flags.BoolVar(&options.Bare, "bare", false,
+		"leave out the product and its stack; see $LAB_API_TOKEN and $LAB_CA_CERT")
 	flags.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flags.PrintDefaults()

@@ -16,7 +16,9 @@ import (
 
 // Serve answers the engine until it is done with the plugin.
 func Serve() error {
-	provider := infer.Provider(infer.Options{Resources: []infer.InferredResource{infer.Resource(&remote{}), infer.Resource(&local{})}})
+	provider := infer.Provider(infer.Options{
+		Resources: []infer.InferredResource{infer.Resource(&remote{}), infer.Resource(&local{})},
+	})
 	check := provider.Check
 	provider.Check = func(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
 		if kind := req.Urn.Type(); kind != "command:remote:Command" && kind != "command:local:Command" {
@@ -60,7 +62,9 @@ func (*remote) Create(ctx context.Context, req infer.CreateRequest[Inputs]) (inf
 }
 
 // Update runs the create script again when there is no update script.
-func (*remote) Update(ctx context.Context, req infer.UpdateRequest[Inputs, state]) (infer.UpdateResponse[state], error) {
+func (*remote) Update(
+	ctx context.Context, req infer.UpdateRequest[Inputs, state],
+) (infer.UpdateResponse[state], error) {
 	s := req.State
 	s.Inputs = req.Inputs
 	var err error

@@ -31,7 +31,9 @@ type localState struct {
 	Stderr string `pulumi:"stderr"`
 }
 
-func (*local) Create(ctx context.Context, req infer.CreateRequest[LocalInputs]) (infer.CreateResponse[localState], error) {
+func (*local) Create(
+	ctx context.Context, req infer.CreateRequest[LocalInputs],
+) (infer.CreateResponse[localState], error) {
 	s := localState{LocalInputs: req.Inputs}
 	id, err := resource.NewUniqueHex(req.Name, 8, 0)
 	if err == nil && !req.DryRun {
@@ -40,9 +42,12 @@ func (*local) Create(ctx context.Context, req infer.CreateRequest[LocalInputs]) 
 	return infer.CreateResponse[localState]{ID: id, Output: s}, err
 }
 
-func (*local) Update(ctx context.Context, req infer.UpdateRequest[LocalInputs, localState]) (_ infer.UpdateResponse[localState], err error) {
+func (*local) Update(
+	ctx context.Context, req infer.UpdateRequest[LocalInputs, localState],
+) (_ infer.UpdateResponse[localState], err error) {
 	s := req.State
-	if s.LocalInputs = req.Inputs; !req.DryRun {
+	s.LocalInputs = req.Inputs
+	if !req.DryRun {
 		err = s.run(ctx)
 	}
 	return infer.UpdateResponse[localState]{Output: s}, err

@@ -91,13 +91,17 @@ func (*host) RunPlugin(req *rpc.RunPluginRequest, stream rpc.LanguageRuntime_Run
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = req.Pwd, req.Env, stdout, stderr
 	err = run(cmd)
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
-		return stream.Send(&rpc.RunPluginResponse{Output: &rpc.RunPluginResponse_Exitcode{Exitcode: int32(exit.ExitCode())}})
+		return stream.Send(&rpc.RunPluginResponse{
+			Output: &rpc.RunPluginResponse_Exitcode{Exitcode: int32(exit.ExitCode())},
+		})
 	}
 	return err
 }
 
 // InstallDependencies tidies the module, as the real host does with a plugin that Pulumi has cloned.
-func (*host) InstallDependencies(req *rpc.InstallDependenciesRequest, stream rpc.LanguageRuntime_InstallDependenciesServer) error {
+func (*host) InstallDependencies(
+	req *rpc.InstallDependenciesRequest, stream rpc.LanguageRuntime_InstallDependenciesServer,
+) error {
 	streams, stdout, stderr, err := rpcutil.MakeInstallDependenciesStreams(stream, req.IsTerminal)
 	if err != nil {
 		return err
@@ -124,7 +128,8 @@ func locate(ctx context.Context, info *rpc.ProgramInfo) (program string, remove 
 	if binary == "" {
 		return build(ctx, info.ProgramDirectory, bridge.Text(options, "buildTarget"))
 	}
-	if program, err = executable.FindExecutable(binary); err != nil {
+	program, err = executable.FindExecutable(binary)
+	if err != nil {
 		return "", nil, fmt.Errorf("unable to find '%s' executable: %w", binary, err)
 	}
 	return program, func() {}, nil

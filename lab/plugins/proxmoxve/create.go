@@ -27,7 +27,8 @@ func (v *vm) clone(ctx context.Context) error {
 	direct := source.node == v.node
 	if !direct {
 		var err error
-		if direct, err = source.onSharedStorage(ctx); err != nil {
+		direct, err = source.onSharedStorage(ctx)
+		if err != nil {
 			return err
 		}
 		if direct {
@@ -99,7 +100,8 @@ func (v *vm) setUp(ctx context.Context) error {
 	if err := v.configure(ctx, change); err != nil {
 		return err
 	}
-	if config, err = v.config(ctx); err != nil {
+	config, err = v.config(ctx)
+	if err != nil {
 		return err
 	}
 	if err := v.fitDisks(ctx, config); err != nil {

@@ -35,7 +35,8 @@ type provider struct {
 var reported = []string{"ipv4Addresses", "ipv6Addresses", "networkInterfaceNames"}
 
 func (p *provider) Configure(ctx context.Context, req *rpc.ConfigureRequest) (_ *rpc.ConfigureResponse, err error) {
-	if p.api, err = connect(req.Args.AsMap()); err != nil {
+	p.api, err = connect(req.Args.AsMap())
+	if err != nil {
 		return nil, err
 	}
 	return p.Provider.Configure(ctx, req)

@@ -71,7 +71,8 @@ func (v *vm) readHardware(config params) {
 		"type": cmp.Or(options(config["cpu"], "cputype")["cputype"], "qemu64"),
 	}
 	v.state["memory"] = bridge.Object{
-		"dedicated": config.number("memory", "0"), "floating": config.number("balloon", "0"), "hugepages": config["hugepages"],
+		"dedicated": config.number("memory", "0"), "floating": config.number("balloon", "0"),
+		"hugepages": config["hugepages"],
 	}
 	v.state["operatingSystem"] = bridge.Object{"type": config["ostype"]}
 
@@ -127,7 +128,9 @@ func readCloudInit(config params) bridge.Object {
 		}),
 	}
 	if config["searchdomain"]+config["nameserver"] != "" {
-		initialization["dns"] = bridge.Object{"domain": config["searchdomain"], "servers": split(config["nameserver"], " ")}
+		initialization["dns"] = bridge.Object{
+			"domain": config["searchdomain"], "servers": split(config["nameserver"], " "),
+		}
 	}
 	if config["ciuser"]+config["cipassword"]+config["sshkeys"] != "" {
 		keys, _ := url.PathUnescape(config["sshkeys"])

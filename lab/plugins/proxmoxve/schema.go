@@ -46,7 +46,9 @@ var schema = bridge.Schema{
 	"operatingSystem": injected(bridge.Schema{"type": matching("other", `.+`)}),
 	"cdrom":           injected(bridge.Schema{"enabled": flag(false), "fileId": text(""), "interface": text("ide3")}),
 
-	"serialDevices": {Kind: bridge.Blocks, Default: []any{bridge.Object{}}, Fields: bridge.Schema{"device": text("socket")}},
+	"serialDevices": {
+		Kind: bridge.Blocks, Default: []any{bridge.Object{}}, Fields: bridge.Schema{"device": text("socket")},
+	},
 	"disks": {Kind: bridge.Blocks, Default: []any{bridge.Object{"interface": "scsi0"}}, Fields: bridge.Schema{
 		"interface":   {Kind: bridge.String, Required: true},
 		"fileFormat":  {Kind: bridge.String, Computed: true},
@@ -58,9 +60,13 @@ var schema = bridge.Schema{
 	}},
 	"initialization": {Kind: bridge.Block, Fields: bridge.Schema{
 		"datastoreId": text("local-lvm"),
-		"type":        {Kind: bridge.String, Default: "", Valid: regexp.MustCompile(`^(configdrive2|nocloud)$`), Replace: true},
-		"dns":         {Kind: bridge.Block, Fields: bridge.Schema{"domain": text(""), "servers": {Kind: bridge.Strings}}},
-		"ipConfigs":   {Kind: bridge.Blocks, Fields: bridge.Schema{"ipv4": address, "ipv6": address}},
+		"type": {
+			Kind: bridge.String, Default: "", Valid: regexp.MustCompile(`^(configdrive2|nocloud)$`), Replace: true,
+		},
+		"dns": {
+			Kind: bridge.Block, Fields: bridge.Schema{"domain": text(""), "servers": {Kind: bridge.Strings}},
+		},
+		"ipConfigs": {Kind: bridge.Blocks, Fields: bridge.Schema{"ipv4": address, "ipv6": address}},
 		"userAccount": {Kind: bridge.Block, Replace: true, Fields: bridge.Schema{
 			"username": text(""), "password": text(""), "keys": {Kind: bridge.Strings},
 		}},

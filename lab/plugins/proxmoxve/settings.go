@@ -41,12 +41,14 @@ func settingsFor(state bridge.Object, names []string) params {
 		case "tags":
 			change["tags"] = tagsOf(state)
 		case "agent":
-			change["agent"] = optionList("enabled", block["enabled"], "fstrim_cloned_disks", block["trim"], "type", block["type"])
+			change["agent"] = optionList("enabled", block["enabled"], "fstrim_cloned_disks", block["trim"],
+				"type", block["type"])
 		case "vga":
 			change["vga"] = optionList("memory", block["memory"], "type", block["type"])
 		case "cdrom":
 			// The drive is attached even when it is not enabled, and without a file it is the host's own.
-			change[bridge.Text(block, "interface")] = "file=" + cmp.Or(bridge.Text(block, "fileId"), "cdrom") + ",media=cdrom,"
+			change[bridge.Text(block, "interface")] = "file=" + cmp.Or(bridge.Text(block, "fileId"),
+				"cdrom") + ",media=cdrom,"
 		case "initialization":
 			maps.Copy(change, cloudInitSettings(block))
 		case "networkDevices":
@@ -71,7 +73,9 @@ func settingsFor(state bridge.Object, names []string) params {
 
 // plainKeys gives, by block, the properties that are a config key each.
 var plainKeys = map[string]map[string]string{
-	"cpu":             {"cores": "cores", "sockets": "sockets", "units": "cpuunits", "numa": "numa", "affinity": "affinity"},
+	"cpu": {
+		"cores": "cores", "sockets": "sockets", "units": "cpuunits", "numa": "numa", "affinity": "affinity",
+	},
 	"memory":          {"dedicated": "memory", "floating": "balloon", "hugepages": "hugepages"},
 	"operatingSystem": {"type": "ostype"},
 }

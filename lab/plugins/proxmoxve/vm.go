@@ -138,7 +138,8 @@ func poll(ctx context.Context, check func() (done bool, err error)) error {
 func retryOn(ctx context.Context, phrase string, try func() error) error {
 	for n := 1; ; n++ {
 		err := try()
-		if err == nil || n == 3 || !strings.Contains(err.Error(), phrase) || sleep(ctx, time.Duration(n)*time.Second) != nil {
+		if err == nil || n == 3 || !strings.Contains(err.Error(), phrase) ||
+			sleep(ctx, time.Duration(n)*time.Second) != nil {
 			return err
 		}
 	}

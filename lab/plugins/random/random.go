@@ -73,7 +73,8 @@ func (*provider) Create(_ context.Context, req *rpc.CreateRequest) (*rpc.CreateR
 		}
 	} else {
 		var drawn bridge.Object
-		if id, drawn, err = k.draw(state); err != nil {
+		id, drawn, err = k.draw(state)
+		if err != nil {
 			return nil, err
 		}
 		maps.Copy(state, drawn)

@@ -8,15 +8,16 @@ import (
 	"os"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/construct"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin/construct"
 )
 
 //go:embed schema.json
 var schema string
 
 func main() {
-	if err := construct.Wrap(plugin.Provider(), schema).Run(context.Background(), "proxk3s", provider.Version); err != nil {
+	if err := construct.Wrap(plugin.Provider(), schema).Run(context.Background(), "proxk3s",
+		provider.Version); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -69,7 +69,7 @@ func Load(stack spec.Stack, login spec.Proxmox, pins Pins, problems *spec.Proble
 	names := slices.Sorted(maps.Keys(declared))
 	for _, first := range []func(string) bool{
 		func(name string) bool { return declared[name].Bootstrap },
-		func(name string) bool { return resolve.BuiltIns(stack.Cluster)[name] },
+		func(name string) bool { return config.BuiltIns(stack.Cluster)[name] },
 		func(string) bool { return true },
 	} {
 		for _, name := range names {
@@ -88,7 +88,8 @@ func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
 	path := "cluster.addons." + name
 	a := Addon{
 		Name: name, Namespace: cmp.Or(declared.Namespace, "default"), Bootstrap: declared.Bootstrap,
-		Secrets: declared.Secrets, Generate: declared.Generate, Timeout: time.Duration(cmp.Or(declared.Timeout, resolve.DefaultTimeout)),
+		Secrets: declared.Secrets, Generate: declared.Generate,
+		Timeout: time.Duration(cmp.Or(declared.Timeout, config.DefaultTimeout)),
 	}
 	note := func(key string, err error) {
 		if err != nil {
@@ -100,9 +101,10 @@ func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
 		note("values", err)
 		a.Chart = &chart{Name: declared.Chart, Repo: declared.Repo, Version: declared.Version, Values: string(values)}
 	}
-	if resolve.LocalChart(declared) {
+	if config.LocalChart(declared) {
 		content, err := readFile(declared.Chart)
-		if note("chart", err); len(content) > maxChart {
+		note("chart", err)
+		if len(content) > maxChart {
 			problems.Add(path+".chart", "is larger than 700 KiB; serve it over HTTP or from a registry")
 		}
 		a.Chart = &chart{Content: base64.StdEncoding.EncodeToString(content), Values: a.Chart.Values}
@@ -131,7 +133,8 @@ func readFile(path string) ([]byte, error) {
 	return content, err
 }
 
-// Keyed gives the add-ons their generated secrets. They follow from the cluster's token, and so come back with a restore.
+// Keyed gives the add-ons their generated secrets. They follow from the cluster's token, and so come back with a
+// restore.
 func (s Set) Keyed(token spec.Secret) Set {
 	keyed := slices.Clone(s)
 	for i, a := range keyed {
@@ -191,12 +194,12 @@ func (s Set) Digest() string {
 	if len(s) == 0 {
 		return ""
 	}
-	return plan.Digest(s.Summaries())
+	return state.Digest(s.Summaries())
 }
 
 func (a Addon) digest() string {
 	a.Awaited, a.Timeout = false, 0
-	return plan.Digest(a)
+	return state.Digest(a)
 }
 
 func (a Addon) release() string {
@@ -214,7 +217,8 @@ func (s Set) Describe(was map[string]Summary, problems *spec.Problems) (lines []
 		case !had:
 			lines = append(lines, "add-on "+a.Name+": install")
 		case before.Release != "" && a.release() != "" && before.Release != a.release():
-			problems.Add("cluster.addons."+a.Name+".namespace", "a chart cannot move; put it back to %s, or remove the add-on in a run of its own", before.Release)
+			problems.Add("cluster.addons."+a.Name+".namespace",
+				"a chart cannot move; put it back to %s, or remove the add-on in a run of its own", before.Release)
 		case before != now[a.Name]:
 			lines = append(lines, "add-on "+a.Name+": update, and delete the objects that it no longer has")
 		}

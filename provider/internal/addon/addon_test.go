@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -20,8 +20,10 @@ const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
 
 func loadCluster(cluster spec.Cluster) (Set, spec.Problems) {
 	var problems spec.Problems
-	stack := resolve.WithDefaults(spec.Stack{Proxmox: spec.Proxmox{Endpoints: []string{"pve1"}, Datastore: "fast"}, Cluster: &cluster})
-	set := Load(stack, stack.Proxmox, latest, &problems)
+	stack := config.WithDefaults(spec.Stack{
+		Proxmox: spec.Proxmox{Endpoints: []string{"pve1"}, Datastore: "fast"}, Cluster: &cluster,
+	})
+	set := Load(stack, stack.Proxmox, latest(), &problems)
 	return set, problems
 }
 
@@ -36,11 +38,14 @@ func TestWhatIsNeededComesFirst(t *testing.T) {
 	t.Parallel()
 	set := mustLoad(t, spec.Cluster{
 		LoadBalancer: spec.LoadBalancer{Addresses: []string{"10.0.0.8/29"}}, Cloud: spec.Cloud{Controller: true},
-		Addons: addons{"app": {After: []string{"db"}}, "db": {After: []string{spec.AddonMetalLB}}, "weave": {Bootstrap: true}},
+		Addons: addons{
+			"app": {After: []string{"db"}}, "db": {After: []string{spec.AddonMetalLB}}, "weave": {Bootstrap: true},
+		},
 	})
 	var order, awaited []string
 	for _, a := range set {
-		if order = append(order, a.Name); a.Awaited {
+		order = append(order, a.Name)
+		if a.Awaited {
 			awaited = append(awaited, a.Name)
 		}
 	}
@@ -53,12 +58,15 @@ func TestManifestsAreReadAsKubectlWould(t *testing.T) {
 	t.Parallel()
 	const want = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a","namespace":"shop"}}`
 	for _, text := range []string{
-		configMap, want, "---\n# nothing\n--- # one\n" + configMap + "---\n", `{"kind": "List", "items": [` + want + `]}`,
+		configMap, want, "---\n# nothing\n--- # one\n" + configMap + "---\n",
+		`{"kind": "List", "items": [` + want + `]}`,
 		"\ufeff---\r\napiVersion: v1\r\nkind: ConfigMap\r\nmetadata: {name: a}\r\n---\r\n",
 	} {
 		file := filepath.Join(t.TempDir(), "app.yaml")
 		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-		set := mustLoad(t, spec.Cluster{Addons: addons{"app": {Namespace: "shop", Manifest: text, ManifestFiles: []string{file}}}})
+		set := mustLoad(t, spec.Cluster{
+			Addons: addons{"app": {Namespace: "shop", Manifest: text, ManifestFiles: []string{file}}},
+		})
 		assert.Equal(t, []string{want, want}, set[0].Objects, text)
 	}
 }
@@ -71,7 +79,9 @@ func TestProblemsNameTheirKeyAndQuoteNothing(t *testing.T) {
 		"app.manifest: document 1: an object has no kind": {Manifest: "apiVersion: v1\nmetadata: {name: hunter2}"},
 		"app.manifestFiles[0]: open ":                     {ManifestFiles: []string{missing}},
 		"app.chart: open ":                                {Chart: missing},
-		"app.secrets.key: is not used":                    {Manifest: configMap, Secrets: map[string]spec.Secret{"key": "hunter2"}},
+		"app.secrets.key: is not used": {
+			Manifest: configMap, Secrets: map[string]spec.Secret{"key": "hunter2"},
+		},
 	} {
 		_, problems := loadCluster(spec.Cluster{Addons: addons{"app": declared}})
 		require.Len(t, problems, 1, says)
@@ -115,7 +125,8 @@ func TestAnEntryAmendsABuiltIn(t *testing.T) {
 		Cloud:  spec.Cloud{CSI: true, APIToken: "k8s@pve!csi=hunter2"},
 		Addons: addons{spec.AddonProxmoxCSI: {Version: "9.9.9", Values: object{"node": object{"tolerations": nil}}}},
 	})[0]
-	assert.Equal(t, []string{charts[spec.AddonProxmoxCSI].Name, "9.9.9", "kube-system"}, []string{a.Chart.Name, a.Chart.Version, a.Namespace})
+	assert.Equal(t, []string{builtIns[spec.AddonProxmoxCSI].chart.Name, "9.9.9", "kube-system"},
+		[]string{a.Chart.Name, a.Chart.Version, a.Namespace})
 	assert.NotContains(t, a.Chart.Values, "hunter2")
 	assert.JSONEq(t, `{
 		"config": {"clusters": [{"url": "https://pve1:8006/api2/json", "insecure": false, "region": "proxmox", "token_id": "k8s@pve!csi", "token_secret": "hunter2"}]},
@@ -135,8 +146,16 @@ func TestDescribe(t *testing.T) {
 		refused bool
 	}{
 		{now: addons{"app": {Chart: "app", Version: "1", Timeout: 1, URL: "https://app.test"}}},
-		{now: addons{"app": {Chart: "app", Version: "2"}}, says: []string{"add-on app: update, and delete the objects that it no longer has"}},
-		{now: addons{"db": {Manifest: configMap}}, says: []string{"add-on db: install", "add-on app: delete its objects"}},
+		{
+			now: addons{"app": {Chart: "app", Version: "2"}}, says: []string{
+				"add-on app: update, and delete the objects that it no longer has",
+			},
+		},
+		{
+			now: addons{"db": {Manifest: configMap}}, says: []string{
+				"add-on db: install", "add-on app: delete its objects",
+			},
+		},
 		{now: addons{"app": {Chart: "app", Version: "1", Namespace: "shop"}}, refused: true},
 	} {
 		var problems spec.Problems

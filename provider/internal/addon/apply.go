@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 )
 
 // Kubectl runs kubectl once, as an administrator.
@@ -30,8 +30,9 @@ func (k Kubectl) get(ctx context.Context, into any, arguments ...string) error {
 	return err
 }
 
-// refused is what the API says of an object that no waiting mends.
-var refused = regexp.MustCompile(`is invalid|strict decoding error|failed to create typed patch|cannot be handled as|denied the request|cannot unmarshal`)
+// refused is what the API says of an object that no waiting fixes.
+var refused = regexp.MustCompile(
+	`is invalid|strict decoding error|failed to create typed patch|cannot be handled as|denied the request|cannot unmarshal`)
 
 // apply tries until the kinds and webhooks that the objects need are there.
 func (k Kubectl) apply(ctx context.Context, timeout time.Duration, objects ...string) error {
@@ -53,18 +54,20 @@ func (s Set) Install(ctx context.Context, k Kubectl) error {
 	if len(s) == 0 {
 		return nil
 	}
-	receipts, err := k.receipts(ctx)
+	inventories, err := k.inventories(ctx)
 	if err != nil {
 		return err
 	}
 	for i, a := range s {
-		r := receipts[a.Name]
-		if r.Name, r.Order = a.Name, i; r.Applied == a.fingerprint() {
+		r := inventories[a.Name]
+		r.Name, r.Order = a.Name, i
+		if r.Applied == a.fingerprint() {
 			continue
 		}
-		step.Status(ctx, "applying %s", a.Name)
-		err := r.note(ctx, k, a.refs(), receipts)
-		if receipts[a.Name] = r; err == nil {
+		resource.Progress(ctx, "applying %s", a.Name)
+		err := r.note(ctx, k, a.refs(), inventories)
+		inventories[a.Name] = r
+		if err == nil {
 			err = a.install(ctx, k, r)
 		}
 		if err != nil {
@@ -86,14 +89,16 @@ func (a Addon) rendered() (release, objects []string) {
 
 func (a Addon) refs() []ref { return refsTo(slices.Concat(a.rendered())) }
 
-func (a Addon) install(ctx context.Context, k Kubectl, r receipt) error {
+func (a Addon) install(ctx context.Context, k Kubectl, r inventory) error {
 	first := []string{r.object()}
-	if !slices.Contains([]string{"default", "kube-system"}, a.Namespace) && !slices.ContainsFunc(r.Objects, func(each ref) bool {
-		return each.Kind == "Namespace" && each.Metadata.Name == a.Namespace
-	}) {
+	if !slices.Contains([]string{"default", "kube-system"}, a.Namespace) &&
+		!slices.ContainsFunc(r.Objects, func(each ref) bool {
+			return each.Kind == "Namespace" && each.Metadata.Name == a.Namespace
+		}) {
 		// A namespace that this makes is in no receipt, as deleting it would take whatever else is in it.
 		if _, err := k.run(ctx, "get", "namespace", a.Namespace); err != nil {
-			first = append(first, toJSON(object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": a.Namespace}}))
+			first = append(first,
+				toJSON(object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": a.Namespace}}))
 		}
 	}
 	if err := k.apply(ctx, a.Timeout, first...); err != nil {
@@ -118,7 +123,7 @@ func (a Addon) install(ctx context.Context, k Kubectl, r receipt) error {
 }
 
 func (a Addon) awaitDeployments(ctx context.Context, k Kubectl) error {
-	step.Status(ctx, "waiting for %s to be available", a.Name)
+	resource.Progress(ctx, "waiting for %s to be available", a.Name)
 	own := a.refs()
 	return poll.Until(ctx, a.Timeout, func(ctx context.Context) error {
 		var all struct{ Items []json.RawMessage }
@@ -131,9 +136,12 @@ func (a Addon) awaitDeployments(ctx context.Context, k Kubectl) error {
 			}
 			err = errors.Join(err, json.Unmarshal(text, &deployment))
 			live := refsTo([]string{string(text)})[0]
-			ours := deployment.Metadata.Annotations["meta.helm.sh/release-name"] == a.Name || slices.ContainsFunc(own, func(r ref) bool { return r.covers(live) })
+			ours := deployment.Metadata.Annotations["meta.helm.sh/release-name"] == a.Name ||
+				slices.ContainsFunc(own, func(r ref) bool { return r.covers(live) })
 			if ours && deployment.Spec.Replicas > 0 && deployment.Status.AvailableReplicas == 0 {
-				return fmt.Errorf("its Deployment %s has no pod that is available; see `kubectl --namespace=%s describe deployment %[1]s`", live.Metadata.Name, live.Metadata.Namespace)
+				return fmt.Errorf("its Deployment %s has no pod that is available; "+
+					"see `kubectl --namespace=%s describe deployment %[1]s`", live.Metadata.Name,
+					live.Metadata.Namespace)
 			}
 		}
 		return err

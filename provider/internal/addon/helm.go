@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 )
 
 const valuesPrefix = "proxk3s-values-"
@@ -30,27 +30,38 @@ func (a Addon) chartObjects() []string {
 		return nil
 	}
 	wish := object{
-		"targetNamespace": a.Namespace, "createNamespace": true, "bootstrap": a.Bootstrap, "backOffLimit": 2, "timeout": a.Timeout.String(),
+		"targetNamespace": a.Namespace, "createNamespace": true, "bootstrap": a.Bootstrap, "backOffLimit": 2,
+		"timeout":       a.Timeout.String(),
 		"valuesSecrets": []object{{"name": a.valuesName(), "keys": []string{"values"}}},
 		// By default K3s uninstalls a release whose upgrade failed, with its volumes.
 		"failurePolicy": "abort",
 	}
-	for key, value := range map[string]string{"chart": a.Chart.Name, "repo": a.Chart.Repo, "version": a.Chart.Version, "chartContent": a.Chart.Content} {
+	for key, value := range map[string]string{
+		"chart": a.Chart.Name, "repo": a.Chart.Repo, "version": a.Chart.Version, "chartContent": a.Chart.Content,
+	} {
 		if value != "" {
 			wish[key] = value
 		}
 	}
 	return []string{
 		toJSON(object{
-			"apiVersion": "v1", "kind": "Secret", "metadata": object{"name": a.valuesName(), "namespace": "kube-system"},
+			"apiVersion": "v1", "kind": "Secret", "metadata": object{
+				"name": a.valuesName(), "namespace": "kube-system",
+			},
 			"data": object{"values": base64.StdEncoding.EncodeToString([]byte(a.fill(a.Chart.Values)))},
 		}),
-		toJSON(object{"apiVersion": "helm.cattle.io/v1", "kind": "HelmChart", "metadata": object{"name": a.Name, "namespace": "kube-system"}, "spec": wish}),
+		toJSON(object{
+			"apiVersion": "helm.cattle.io/v1", "kind": "HelmChart", "metadata": object{
+				"name": a.Name, "namespace": "kube-system",
+			}, "spec": wish,
+		}),
 	}
 }
 
 func (a Addon) installChart(ctx context.Context, k Kubectl, objects []string) error {
-	if err := poll.Until(ctx, a.Timeout, func(ctx context.Context) error { return a.clearFailure(ctx, k) }); err != nil {
+	if err := poll.Until(ctx, a.Timeout, func(ctx context.Context) error {
+		return a.clearFailure(ctx, k)
+	}); err != nil {
 		return err
 	}
 	if err := k.apply(ctx, a.Timeout, objects...); err != nil {
@@ -119,7 +130,8 @@ func (a Addon) failure(ctx context.Context, k Kubectl) string {
 		return ""
 	}
 	var release struct{ Info struct{ Description string } }
-	if text, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(notes.Items[0].Data.Release))); err == nil {
+	if text, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding,
+		bytes.NewReader(notes.Items[0].Data.Release))); err == nil {
 		_ = json.NewDecoder(text).Decode(&release) // Without it there is still the log.
 	}
 	return release.Info.Description
@@ -131,7 +143,8 @@ func (a Addon) clearFailure(ctx context.Context, k Kubectl) error {
 	if err == nil {
 		_, err = k.run(ctx, append([]string{"delete"}, a.revisions(",status=failed")...)...)
 	}
-	if err == nil && job.failed && job.current { // The controller replaces any other, and would first run it again if it were gone.
+	// The controller replaces any other, and would first run it again if it were gone.
+	if err == nil && job.failed && job.current {
 		_, err = k.run(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", a.job())
 	}
 	return err
@@ -147,22 +160,28 @@ func (k Kubectl) uninstall(ctx context.Context, chart liveObject) error {
 	if err := k.delete(ctx, chart.ref()); err != nil {
 		job := []string{"--namespace=" + chart.Metadata.Namespace, "job/helm-delete-" + release.Name}
 		// One that has failed is not tried again while it is there.
-		if failed, _ := k.run(ctx, append([]string{"get", `--output=jsonpath={.status.conditions[?(@.type=="Failed")].status}`}, job...)...); failed == "True" {
+		if failed, _ := k.run(ctx,
+			append([]string{"get", `--output=jsonpath={.status.conditions[?(@.type=="Failed")].status}`},
+				job...)...); failed == "True" {
 			_, _ = k.run(ctx, append([]string{"delete"}, job...)...) // The next try tells.
 		}
 		return err
 	}
 	if left, _ := k.run(ctx, append([]string{"get", "--output=name"}, release.revisions("")...)...); left != "" {
-		step.Warn(ctx, "Helm failed to uninstall %s; run `helm --namespace=%s uninstall %[1]s` to see why", release.Name, release.Namespace)
+		resource.Warn(ctx, "Helm failed to uninstall %s; run `helm --namespace=%s uninstall %[1]s` to see why",
+			release.Name, release.Namespace)
 	}
 	return nil
 }
 
 // requireDeployed is for the Job that ends well having done nothing, as when the release changed under it.
 func (a Addon) requireDeployed(ctx context.Context, k Kubectl) error {
-	output, err := k.run(ctx, slices.Concat([]string{"get", "--output=jsonpath={.items[*].metadata.labels.status}"}, a.revisions(",status!=superseded"))...)
+	output, err := k.run(ctx,
+		slices.Concat([]string{"get", "--output=jsonpath={.items[*].metadata.labels.status}"},
+			a.revisions(",status!=superseded"))...)
 	if err == nil && output != "deployed" {
-		err = fmt.Errorf("its release is %q, not deployed; see `helm --namespace=%s history %s`", output, a.Namespace, a.Name)
+		err = fmt.Errorf("its release is %q, not deployed; see `helm --namespace=%s history %s`",
+			output, a.Namespace, a.Name)
 	}
 	return err
 }

@@ -1,15 +1,19 @@
 package addon
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
@@ -17,28 +21,41 @@ import (
 
 type object = map[string]any
 
-var documentStart = regexp.MustCompile(`(?m)^---(?:[ \t].*|\r)?$`)
+var lineNumber = regexp.MustCompile(`line \d+`)
+
+// keepNumbers keeps a large integer from becoming a float.
+func keepNumbers(decoder *json.Decoder) *json.Decoder {
+	decoder.UseNumber()
+	return decoder
+}
 
 // add reads a manifest as kubectl would.
 func (a *Addon) add(manifest string) error {
 	if manifest == spec.Unknown {
 		return nil
 	}
-	for i, document := range documentStart.Split(strings.TrimPrefix(manifest, "\ufeff"), -1) {
+	documents := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.TrimPrefix(manifest, "\ufeff"))))
+	for number := 1; ; number++ {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
 		var parsed object
-		// The parser's error may quote the text, which may hold secrets.
-		if err := yaml.Unmarshal([]byte(document), &parsed, func(d *json.Decoder) *json.Decoder { d.UseNumber(); return d }); err != nil {
-			return fmt.Errorf("document %d is not a YAML object %s; mend it", i+1, regexp.MustCompile(`line \d+`).FindString(err.Error()))
+		if err == nil {
+			err = yaml.Unmarshal(document, &parsed, keepNumbers)
+		}
+		if err != nil { // The parser's error may quote the text, which may hold secrets.
+			return fmt.Errorf("document %d is not a YAML object %s; fix it", number, lineNumber.FindString(err.Error()))
 		}
 		if err := a.addObject(parsed); err != nil {
-			return fmt.Errorf("document %d: %w", i+1, err)
+			return fmt.Errorf("document %d: %w", number, err)
 		}
 	}
-	return nil
 }
 
 func (a *Addon) addObject(parsed object) error {
-	if items, isList := parsed["items"].([]any); parsed == nil || isList && strings.HasSuffix(fmt.Sprint(parsed["kind"]), "List") {
+	if items, isList := parsed["items"].([]any); parsed == nil ||
+		isList && strings.HasSuffix(fmt.Sprint(parsed["kind"]), "List") {
 		for _, item := range items {
 			each, _ := item.(object)
 			if err := a.addObject(each); err != nil {
@@ -48,7 +65,9 @@ func (a *Addon) addObject(parsed object) error {
 		return nil
 	}
 	metadata, _ := parsed["metadata"].(object)
-	for key, value := range map[string]any{"apiVersion": parsed["apiVersion"], "kind": parsed["kind"], "metadata.name": metadata["name"]} {
+	for key, value := range map[string]any{
+		"apiVersion": parsed["apiVersion"], "kind": parsed["kind"], "metadata.name": metadata["name"],
+	} {
 		if text, _ := value.(string); text == "" {
 			return fmt.Errorf("an object has no %s; add it", key)
 		}
@@ -90,8 +109,12 @@ func foldStringData(text string) string {
 // redact takes them out of what Kubernetes or Helm said.
 func (a Addon) redact(text string) string {
 	// The longest go first, as one may hold another.
-	for _, secret := range slices.SortedFunc(maps.Values(a.Secrets), func(a, b spec.Secret) int { return len(b) - len(a) }) {
-		for _, form := range []string{escaped(secret), string(secret), base64.StdEncoding.EncodeToString([]byte(secret))} {
+	for _, secret := range slices.SortedFunc(maps.Values(a.Secrets), func(a, b spec.Secret) int {
+		return len(b) - len(a)
+	}) {
+		for _, form := range []string{
+			escaped(secret), string(secret), base64.StdEncoding.EncodeToString([]byte(secret)),
+		} {
 			if form != "" {
 				text = strings.ReplaceAll(text, form, "[secret]")
 			}
@@ -156,7 +179,8 @@ type liveObject struct {
 }
 
 func (l liveObject) ref() (r ref) {
-	r.APIVersion, r.Kind, r.Metadata.Name, r.Metadata.Namespace = l.APIVersion, l.Kind, l.Metadata.Name, l.Metadata.Namespace
+	r.APIVersion, r.Kind, r.Metadata.Name, r.Metadata.Namespace = l.APIVersion, l.Kind,
+		l.Metadata.Name, l.Metadata.Namespace
 	return r
 }
 

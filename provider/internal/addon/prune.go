@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 )
 
 // Sync makes the cluster's add-ons those of the set, as far as manages says that a name is the set's concern.
@@ -20,7 +20,7 @@ func (s Set) Sync(ctx context.Context, k Kubectl, manages func(name string) bool
 	if err := s.Install(ctx, k); err != nil {
 		return err
 	}
-	receipts, err := k.receipts(ctx)
+	inventories, err := k.inventories(ctx)
 	if err != nil {
 		return err
 	}
@@ -29,17 +29,21 @@ func (s Set) Sync(ctx context.Context, k Kubectl, manages func(name string) bool
 		own[a.Name] = a.refs()
 		p.wanted = append(p.wanted, own[a.Name]...)
 	}
-	for _, r := range slices.SortedFunc(maps.Values(receipts), func(a, b receipt) int { return cmp.Or(b.Order-a.Order, cmp.Compare(a.Name, b.Name)) }) {
+	for _, r := range slices.SortedFunc(maps.Values(inventories), func(a, b inventory) int {
+		return cmp.Or(b.Order-a.Order, cmp.Compare(a.Name, b.Name))
+	}) {
 		refs, stays := own[r.Name]
 		if !manages(r.Name) || stays && slices.Equal(r.Objects, refs) {
 			continue
 		}
 		err := p.prune(ctx, r)
-		r.Objects, r.Borrowed = refs, slices.DeleteFunc(r.Borrowed, func(each ref) bool { return !slices.Contains(refs, each) })
+		r.Objects, r.Borrowed = refs, slices.DeleteFunc(r.Borrowed, func(each ref) bool {
+			return !slices.Contains(refs, each)
+		})
 		if err == nil && stays {
 			err = k.apply(ctx, noteTimeout, r.object())
 		} else if err == nil {
-			err = p.prune(ctx, receipt{Objects: refsTo([]string{r.object()})})
+			err = p.prune(ctx, inventory{Objects: refsTo([]string{r.object()})})
 		}
 		if err != nil {
 			return fmt.Errorf("add-on %s: %w", r.Name, err)
@@ -54,10 +58,13 @@ type pruning struct {
 	wanted []ref
 }
 
-// prune deletes a manifest's objects before the chart that may serve them, a chart before its values, and namespaces last.
-func (p pruning) prune(ctx context.Context, from receipt) error {
+// prune deletes a manifest's objects before the chart that may serve them, a chart before its values, and namespaces
+// last.
+func (p pruning) prune(ctx context.Context, from inventory) error {
 	stage := func(r ref) int {
-		return slices.Index([]bool{r.Kind == "HelmChart", strings.HasPrefix(r.Metadata.Name, valuesPrefix), r.resource() == "Namespace"}, true)
+		return slices.Index([]bool{
+			r.Kind == "HelmChart", strings.HasPrefix(r.Metadata.Name, valuesPrefix), r.resource() == "Namespace",
+		}, true)
 	}
 	objects := slices.Clone(from.Objects)
 	slices.Reverse(objects)
@@ -66,8 +73,10 @@ func (p pruning) prune(ctx context.Context, from receipt) error {
 		if slices.Contains(p.wanted, r) {
 			continue
 		}
-		step.Status(ctx, "deleting %s %s", r.Kind, r.Metadata.Name)
-		if err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error { return p.delete(ctx, r, slices.Contains(from.Borrowed, r)) }); err != nil {
+		resource.Progress(ctx, "deleting %s %s", r.Kind, r.Metadata.Name)
+		if err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error {
+			return p.delete(ctx, r, slices.Contains(from.Borrowed, r))
+		}); err != nil {
 			return fmt.Errorf("deleting %s %s: %w", r.Kind, r.Metadata.Name, err)
 		}
 	}
@@ -77,7 +86,8 @@ func (p pruning) prune(ctx context.Context, from receipt) error {
 // delete fails for as long as an object that is to go is there.
 func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
 	var live liveObject
-	if err := p.k.find(ctx, r, &live); err != nil || live.Kind == "" || slices.ContainsFunc(p.wanted, func(w ref) bool { return w.covers(live.ref()) }) {
+	if err := p.k.find(ctx, r, &live); err != nil || live.Kind == "" ||
+		slices.ContainsFunc(p.wanted, func(w ref) bool { return w.covers(live.ref()) }) {
 		return err
 	}
 	reason, err := p.reasonToSpare(ctx, live)
@@ -88,7 +98,7 @@ func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
 		return err
 	}
 	if reason != "" {
-		step.Warn(ctx, "%s %s was not deleted, as %s", r.Kind, r.Metadata.Name, reason)
+		resource.Warn(ctx, "%s %s was not deleted, as %s", r.Kind, r.Metadata.Name, reason)
 		// Applying nothing gives up the fields that were ours, unless the object needs them.
 		if err := p.k.apply(ctx, noteTimeout, toJSON(live.ref())); err != nil && !refused.MatchString(err.Error()) {
 			return err
@@ -102,7 +112,8 @@ func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
 }
 
 func (k Kubectl) delete(ctx context.Context, r ref) error {
-	if _, err := k(ctx, "", append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, r.arguments()...)...); err != nil {
+	if _, err := k(ctx, "",
+		append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, r.arguments()...)...); err != nil {
 		return errors.Join(err, errors.New("see whether a finalizer holds it"))
 	}
 	return nil
@@ -119,13 +130,16 @@ func (p pruning) reasonToSpare(ctx context.Context, live liveObject) (string, er
 			Names struct{ Kind string }
 		}
 		err := json.Unmarshal(live.Spec, &defined)
-		if err != nil || !slices.ContainsFunc(p.wanted, func(w ref) bool { return w.resource() == defined.Names.Kind+"."+defined.Group }) {
+		if err != nil || !slices.ContainsFunc(p.wanted, func(w ref) bool {
+			return w.resource() == defined.Names.Kind+"."+defined.Group
+		}) {
 			return "", err
 		}
 		return "an add-on has objects of its kind", nil
 	case live.ref().resource() != "Namespace":
 		return "", nil
-	case slices.ContainsFunc(p.set, func(a Addon) bool { return a.Namespace == name }) || slices.ContainsFunc(p.wanted, func(w ref) bool { return w.Metadata.Namespace == name }):
+	case slices.ContainsFunc(p.set, func(a Addon) bool { return a.Namespace == name }) ||
+		slices.ContainsFunc(p.wanted, func(w ref) bool { return w.Metadata.Namespace == name }):
 		return "an add-on is in it", nil
 	}
 	claims, err := p.k.run(ctx, "get", "persistentvolumeclaims", "--output=name", "--namespace="+live.Metadata.Name)

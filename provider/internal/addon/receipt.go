@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
-// receipt is the cluster's own note of an add-on.
-type receipt struct {
+// inventory is the cluster's own note of an add-on.
+type inventory struct {
 	Name string `json:"name"`
 	// Applied is the digest of what was last applied whole.
 	Applied string `json:"applied"`
@@ -28,21 +28,21 @@ type receipt struct {
 }
 
 const (
-	receiptLabel  = "proxk3s/addon"
-	receiptPrefix = "proxk3s-addon-"
-	noteTimeout   = time.Duration(resolve.DefaultTimeout)
+	inventoryLabel  = "proxk3s/addon"
+	inventoryPrefix = "proxk3s-addon-"
+	noteTimeout     = time.Duration(config.DefaultTimeout)
 )
 
-func (k Kubectl) receipts(ctx context.Context) (map[string]receipt, error) {
+func (k Kubectl) inventories(ctx context.Context) (map[string]inventory, error) {
 	var notes struct {
 		Items []struct{ Data struct{ Receipt string } }
 	}
 	err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error {
-		return k.get(ctx, &notes, "configmaps", "--namespace=kube-system", "--selector="+receiptLabel)
+		return k.get(ctx, &notes, "configmaps", "--namespace=kube-system", "--selector="+inventoryLabel)
 	})
-	all := map[string]receipt{}
+	all := map[string]inventory{}
 	for _, note := range notes.Items {
-		var r receipt
+		var r inventory
 		err = errors.Join(err, json.Unmarshal([]byte(note.Data.Receipt), &r))
 		all[r.Name] = r
 	}
@@ -52,15 +52,17 @@ func (k Kubectl) receipts(ctx context.Context) (map[string]receipt, error) {
 	return all, err
 }
 
-func (r receipt) object() string {
+func (r inventory) object() string {
 	return toJSON(object{
 		"apiVersion": "v1", "kind": "ConfigMap", "data": object{"receipt": toJSON(r)},
-		"metadata": object{"name": receiptPrefix + r.Name, "namespace": "kube-system", "labels": object{receiptLabel: r.Name}},
+		"metadata": object{
+			"name": inventoryPrefix + r.Name, "namespace": "kube-system", "labels": object{inventoryLabel: r.Name},
+		},
 	})
 }
 
 // note adds the objects that are about to be applied.
-func (r *receipt) note(ctx context.Context, k Kubectl, objects []ref, all map[string]receipt) error {
+func (r *inventory) note(ctx context.Context, k Kubectl, objects []ref, all map[string]inventory) error {
 	r.Applied = ""
 	for _, each := range objects {
 		if slices.Contains(r.Objects, each) {
@@ -76,8 +78,10 @@ func (r *receipt) note(ctx context.Context, k Kubectl, objects []ref, all map[st
 		}); err != nil {
 			return fmt.Errorf("looking for %s %s: %w", each.Kind, each.Metadata.Name, err)
 		}
-		ours := func(other receipt) bool {
-			return slices.ContainsFunc(other.Objects, func(o ref) bool { return o.covers(live.ref()) && !slices.Contains(other.Borrowed, o) })
+		ours := func(other inventory) bool {
+			return slices.ContainsFunc(other.Objects, func(o ref) bool {
+				return o.covers(live.ref()) && !slices.Contains(other.Borrowed, o)
+			})
 		}
 		if live.Kind != "" && !slices.ContainsFunc(slices.Collect(maps.Values(all)), ours) {
 			r.Borrowed = append(r.Borrowed, each)

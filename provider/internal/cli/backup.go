@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/backup"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/backup"
 )
 
 func (f *stackFlag) openCluster(command *cobra.Command) (loaded, backup.Cluster, error) {
@@ -27,13 +27,15 @@ func backupCommand() *cobra.Command {
 		Use:   "backup",
 		Short: "Save the cluster's etcd to a file on this machine",
 		Long: "Save the cluster's etcd to a file on this machine.\n\n" +
-			"The file also holds the server token and the stack's file, so it opens every Secret of the cluster, and only you can read it.\n" +
+			"The file also holds the server token and the stack's file, so it opens every Secret of the cluster, " +
+			"and only you can read it.\n" +
 			"It does not hold the contents of volumes.",
 		Example: "  proxk3s backup\n  proxk3s backup -s prod --output /mnt/nas/k3s/",
 		Args:    cobra.NoArgs,
 	}
 	which, asJSON := addStackFlag(command), addJSONFlag(command)
-	output := command.Flags().StringP("output", "o", "", "the `path` of the file, or of its folder (default: backups/ in the project)")
+	output := command.Flags().StringP("output", "o", "",
+		"the `path` of the file, or of its folder (default: backups/ in the project)")
 	command.RunE = func(*cobra.Command, []string) error {
 		stack, cluster, err := which.openCluster(command)
 		if err == nil && which.name == "" {
@@ -70,7 +72,8 @@ func backupListCommand() *cobra.Command {
 		Use:   "list [FOLDER]",
 		Short: "List the backups, and the snapshots on the servers and in S3",
 		Long: "List the backups, and the snapshots on the servers and in S3.\n\n" +
-			"FOLDER is backups/ in the project by default. It needs no quorum, and exits with 1 if a server or the bucket cannot be asked.",
+			"FOLDER is backups/ in the project by default. It needs no quorum, " +
+			"and exits with 1 if a server or the bucket cannot be asked.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	which, asJSON := addStackFlag(command), addJSONFlag(command)
@@ -81,7 +84,8 @@ func backupListCommand() *cobra.Command {
 		}
 		entries, failures := cluster.List(command.Context(), append(args, stack.project.Backups())[0])
 		if *asJSON {
-			return verdict(len(failures) == 0, printJSON(command.OutOrStdout(), map[string]any{"backups": entries, "problems": failures}))
+			return verdict(len(failures) == 0,
+				printJSON(command.OutOrStdout(), map[string]any{"backups": entries, "problems": failures}))
 		}
 		for _, failure := range failures {
 			fmt.Fprintln(command.ErrOrStderr(), failure)
@@ -89,7 +93,8 @@ func backupListCommand() *cobra.Command {
 		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "TAKEN\tSIZE\tSOURCE")
 		for _, entry := range entries {
-			fmt.Fprintf(table, "%s\t%.1fMiB\t%s\n", entry.Time.Local().Format(time.DateTime), float64(entry.Size)/(1<<20), entry.Source)
+			fmt.Fprintf(table, "%s\t%.1fMiB\t%s\n", entry.Time.Local().Format(time.DateTime),
+				float64(entry.Size)/(1<<20), entry.Source)
 		}
 		return verdict(len(failures) == 0, table.Flush())
 	}

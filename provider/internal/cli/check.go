@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/observe"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -37,7 +38,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "List every problem in a stack file, or the nodes that it plans",
 		Long: "List every problem in a stack file, or the nodes that it plans.\n\n" +
-			"It works offline, without passphrase or credentials. Hosts are those of a first `pulumi up`.\nRun it where you run Pulumi, so that it finds the files that the stack names.",
+			"It works offline, without passphrase or credentials. Hosts are those of a first `pulumi up`.\nRun it " +
+			"where you run Pulumi, so that it finds the files that the stack names.",
 		Example: "  proxk3s check stacks/Pulumi.prod.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -64,39 +66,44 @@ func checkCommand() *cobra.Command {
 const maxConfigSize = 100 << 10
 
 func planFile(ctx context.Context, file io.Reader, warnings io.Writer) ([]plannedNode, error) {
-	stack, err := resolve.Read(file)
+	stack, err := config.Read(file)
 	if err != nil {
 		return nil, err
 	}
 	if config, _ := json.Marshal(stack); len(config) > maxConfigSize {
-		fmt.Fprintf(warnings, "warning: the config has about %d KiB, and on Linux Pulumi cannot start a program with more than 128; move long scripts out of it\n", len(config)>>10)
+		fmt.Fprintf(warnings,
+			"warning: the config has about %d KiB, and on Linux Pulumi cannot start a program with more than 128; "+
+				"move long scripts out of it\n", len(config)>>10)
 	}
 	var problems spec.Problems
 	var planned []*plan.Node
-	var none step.State // Which cannot fail to be read.
-	inquiry := facts.Inquiry{Login: stack.Proxmox, Offline: true}
+	var none state.Stack // Which cannot fail to be read.
+	// The check is offline, so the environment must not add a login either.
+	options, drivers := observe.Options{Offline: true}, platform.NewDrivers(stack, func(string) string { return "" })
 	if stack.Cluster != nil {
-		cluster, _ := facts.Recall(none.Of(facts.ClusterToken, facts.ClusterName), stack)
-		outlook := cluster.Plan(ctx, inquiry, &problems)
-		for _, warning := range outlook.Warnings() {
+		cluster, _ := observe.LoadCluster(none.Of(state.ClusterToken, state.ClusterName), stack, drivers)
+		result := cluster.Plan(ctx, options, &problems)
+		for _, warning := range result.Warnings() {
 			fmt.Fprintln(warnings, "warning:", warning)
 		}
-		planned = outlook.Nodes
+		planned = result.Nodes
 	}
-	machines, _ := facts.RecallGroup(none, stack)
+	machines, _ := observe.LoadGroup(none, stack, drivers)
 	nodes := []plannedNode{}
-	for _, n := range append(planned, machines.PlanMachines(ctx, inquiry, &problems)...) {
-		if n.Existing != nil {
-			n.Address = n.Existing.Address
+	for _, n := range append(planned, machines.PlanMachines(ctx, options, &problems)...) {
+		if !n.IsVM() {
+			n.Address = n.Login.Address
 		}
-		nodes = append(nodes, plannedNode{n.Name, n.Pool.Role, n.PoolName, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk})
+		nodes = append(nodes, plannedNode{
+			n.Name, n.Pool.Role, n.PoolName, n.Host, n.Address, n.VMID, n.Cores, n.Memory, n.Disk,
+		})
 	}
 	return nodes, problems.Err()
 }
 
 func reportProblems(command *cobra.Command, file string, err error, asJSON bool) error {
 	var problems spec.Problems
-	if other := resolve.Fold(&problems, err); other != nil {
+	if other := config.Fold(&problems, err); other != nil {
 		problems.Add(file, "%v", other)
 	}
 	if asJSON {
@@ -115,7 +122,8 @@ func printNodes(out io.Writer, nodes []plannedNode) error {
 	fmt.Fprintln(table, "NAME\tROLE\tHOST\tADDRESS\tVMID\tCORES\tMEMORY\tDISK")
 	for _, n := range nodes {
 		fmt.Fprintln(table, strings.Join([]string{
-			n.Name, cell(n.Role, ""), cell(n.Host, ""), n.Address, cell(n.VMID, ""), cell(n.Cores, ""), cell(n.Memory, "MiB"), cell(n.Disk, "GiB"),
+			n.Name, cell(n.Role, ""), cell(n.Host, ""), n.Address, cell(n.VMID, ""), cell(n.Cores, ""),
+			cell(n.Memory, "MiB"), cell(n.Disk, "GiB"),
 		}, "\t"))
 	}
 	return table.Flush()

@@ -45,13 +45,15 @@ func verdict(healthy bool, err error) error {
 // Run runs the command with these arguments, and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
-		Use:           "proxk3s",
-		Short:         "Work with proxk3s stacks",
-		Long:          "Work with proxk3s stacks.\n\nExit codes: 0 all is well, 1 problems were found, 2 the command could not run.",
+		Use:   "proxk3s",
+		Short: "Work with proxk3s stacks",
+		Long: "Work with proxk3s stacks.\n\nExit codes: 0 all is well, 1 problems were found, " +
+			"2 the command could not run.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(initCommand(), checkCommand(), doctorCommand(), statusCommand(), kubeconfigCommand(), sshCommand(), inventoryCommand(), backupCommand(), restoreCommand())
+	root.AddCommand(initCommand(), checkCommand(), doctorCommand(), statusCommand(), kubeconfigCommand(), sshCommand(),
+		inventoryCommand(), backupCommand(), restoreCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
@@ -65,7 +67,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitOK
 	}
 	end := exit{exitFailed, err}
-	if errors.As(err, &end); ctx.Err() != nil {
+	errors.As(err, &end)
+	if ctx.Err() != nil {
 		end.err = errInterrupted // Whatever failed did so because of that.
 	}
 	if end.err != nil {

@@ -17,10 +17,11 @@ func TestExitCodesAndMessages(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.Mkdir("stacks", 0o755))
 	for name, text := range map[string]string{
-		"Pulumi.yaml":             "{name: k3s, runtime: go, stackConfigDir: stacks}",
-		"stacks/Pulumi.lab.yaml":  string(lab),
-		"stacks/Pulumi.bad.yaml":  strings.Replace(string(lab), "count: 2", "count: two", 1),
-		"stacks/Pulumi.long.yaml": strings.Replace(string(lab), "vmId: 9000", "vmId: 9000, scripts: "+strings.Repeat("a", 130<<10), 1),
+		"Pulumi.yaml":            "{name: k3s, runtime: go, stackConfigDir: stacks}",
+		"stacks/Pulumi.lab.yaml": string(lab),
+		"stacks/Pulumi.bad.yaml": strings.Replace(string(lab), "count: 2", "count: two", 1),
+		"stacks/Pulumi.long.yaml": strings.Replace(string(lab), "vmId: 9000",
+			"vmId: 9000, scripts: "+strings.Repeat("a", 130<<10), 1),
 	} {
 		require.NoError(t, os.WriteFile(filepath.FromSlash(name), []byte(text), 0o644))
 	}
@@ -55,5 +56,8 @@ func TestPulumiDoesNotCompileWhatOnlyTheCommandNeeds(t *testing.T) {
 	const module = "github.com/proxk3s/pulumi-proxk3s"
 	imports, err := exec.Command("go", "list", "-deps", module, module+"/provider/cmd/pulumi-resource-proxk3s").Output()
 	require.NoError(t, err)
-	require.Empty(t, regexp.MustCompile(`(?m)^(k8s\.io|github\.com/minio|go\.etcd\.io)/.*`).FindAllString(string(imports), 3))
+	// These two are small, and split YAML documents as kubectl does.
+	imports = regexp.MustCompile(`k8s\.io/apimachinery/pkg/util/(json|yaml)\n`).ReplaceAll(imports, nil)
+	require.Empty(t,
+		regexp.MustCompile(`(?m)^(k8s\.io|github\.com/minio|go\.etcd\.io)/.*`).FindAllString(string(imports), 3))
 }

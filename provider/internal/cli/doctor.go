@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/doctor"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/doctor"
 )
 
 func doctorCommand() *cobra.Command {
@@ -15,7 +15,8 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Find what would keep a stack from coming up",
 		Long: "Find what would keep a stack from coming up.\n\n" +
-			"On Proxmox it checks endpoints, TLS, version, VMIDs, privileges, storages, bridges and memory. It also asks\n" +
+			"On Proxmox it checks endpoints, TLS, version, VMIDs, privileges, storages, " +
+			"bridges and memory. It also asks\n" +
 			"libvirt's hosts, and the existing machines that are new to the stack. It changes nothing.\n" +
 			"It exits with 1 on a problem, but not on a warning.",
 		Example: "  proxk3s doctor -s prod",

@@ -12,14 +12,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/doctor"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/setup"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/doctor"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/initialize"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/project"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 type initOptions struct {
-	setup.Choices
+	initialize.Choices
 	stack, tokenFile, caFile string
 }
 
@@ -28,23 +28,29 @@ func initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Make a stack for your Proxmox cluster, ready for `pulumi up`",
 		Long: "Make a stack for your Proxmox cluster, ready for `pulumi up`.\n\n" +
-			"It reads the cluster's hosts, storages, bridges and free VMIDs, and changes nothing there. On a terminal it asks for\n" +
-			"what the flags leave open; elsewhere it takes the defaults. Without a token, it prints the commands that make one.\n" +
+			"It reads the cluster's hosts, storages, bridges and free VMIDs, " +
+			"and changes nothing there. On a terminal it asks for\n" +
+			"what the flags leave open; " +
+			"elsewhere it takes the defaults. Without a token, it prints the commands that make one.\n" +
 			"It exits with 1 if it made the stack, but `proxk3s doctor` would find a problem.",
-		Example: "  proxk3s init\n  proxk3s init -s home --endpoint pve1 --fingerprint 3A:9C:… --token-file token.txt --addresses 192.168.1.50-69",
-		Args:    cobra.NoArgs,
+		Example: "  proxk3s init\n  proxk3s init -s home --endpoint pve1 --fingerprint 3A:9C:… --token-file " +
+			"token.txt --addresses 192.168.1.50-69",
+		Args: cobra.NoArgs,
 	}
 	var o initOptions
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&o.stack, "stack", "s", "home", "the new stack's name")
 	flags.StringVar(&o.Endpoint, "endpoint", "", "the address of a Proxmox host (default: $PROXMOX_VE_ENDPOINT)")
-	flags.StringVar(&o.Fingerprint, "fingerprint", "", "trust the host's certificate if it has this SHA-256 fingerprint")
+	flags.StringVar(&o.Fingerprint, "fingerprint", "",
+		"trust the host's certificate if it has this SHA-256 fingerprint")
 	flags.StringVar(&o.caFile, "ca-cert", "", "trust the CA in this `file`, such as a copy of /etc/pve/pve-root-ca.pem")
-	flags.StringVar(&o.tokenFile, "token-file", "", "read the API token from this `file`, or - for standard input (default: $PROXMOX_VE_API_TOKEN)")
+	flags.StringVar(&o.tokenFile, "token-file", "",
+		"read the API token from this `file`, or - for standard input (default: $PROXMOX_VE_API_TOKEN)")
 	flags.StringVar(&o.Hosts, "hosts", "", "the hosts for VMs, separated by commas (default: all that are online)")
 	flags.StringVar(&o.Datastore, "datastore", "", "the storage for disks (default: local-lvm, or the first that fits)")
-	flags.StringVar(&o.ImageDatastore, "image-datastore", "", "the storage for the cloud image (default: local, or the first that fits)")
+	flags.StringVar(&o.ImageDatastore, "image-datastore", "",
+		"the storage for the cloud image (default: local, or the first that fits)")
 	flags.StringVar(&o.Bridge, "bridge", "", "the VMs' bridge (default: vmbr0, or the first)")
 	flags.IntVar(&o.VLAN, "vlan", 0, "the VMs' VLAN tag")
 	flags.StringVar(&o.CIDR, "cidr", "", "the VMs' network (default: the bridge's)")
@@ -93,7 +99,7 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	if err := o.readInputs(command.InOrStdin()); err != nil {
 		return err
 	}
-	draft, err := setup.Interview(ctx, filepath.Base(o.stack), o.Choices, user)
+	draft, err := initialize.Interview(ctx, filepath.Base(o.stack), o.Choices, user)
 	if err != nil {
 		return err
 	}
@@ -114,16 +120,19 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 		return err
 	}
 	if asJSON {
-		return verdict(findings.Healthy(), printJSON(out, map[string]any{"stack": o.stack, "file": file, "nodes": nodes, "findings": findings}))
+		return verdict(findings.Healthy(),
+			printJSON(out, map[string]any{"stack": o.stack, "file": file, "nodes": nodes, "findings": findings}))
 	}
 	fmt.Fprintf(out, "\nMade and selected the stack %s, in %s.\n\n", o.stack, file)
 	err = printNodes(out, nodes)
 	fmt.Fprintln(out)
-	printFindings(out, slices.DeleteFunc(slices.Clone(findings), func(f doctor.Finding) bool { return f.Level == doctor.OK || f.Level == doctor.Skipped }))
+	printFindings(out, slices.DeleteFunc(slices.Clone(findings), func(f doctor.Finding) bool {
+		return f.Level == doctor.OK || f.Level == doctor.Skipped
+	}))
 	if findings.Healthy() {
 		fmt.Fprintln(out, "Next: pulumi up")
 	} else {
-		fmt.Fprintln(out, "Next: mend that, check with `proxk3s doctor`, and run `pulumi up`")
+		fmt.Fprintln(out, "Next: fix that, check with `proxk3s doctor`, and run `pulumi up`")
 	}
 	return verdict(findings.Healthy(), err)
 }

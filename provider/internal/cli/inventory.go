@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest/inventory"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -18,7 +18,8 @@ func inventoryCommand() *cobra.Command {
 		Use:   "inventory",
 		Short: "Print the nodes and machines as an Ansible inventory",
 		Long: "Print the nodes and machines as an Ansible inventory.\n\n" +
-			"It groups them by cluster, role, pool and tag. The stack's key and their pinned host keys are written to a folder that only you can read.\n" +
+			"It groups them by cluster, role, pool and tag. The stack's key and their pinned host keys are written " +
+			"to a folder that only you can read.\n" +
 			"With --list or --host it speaks the protocol of Ansible's inventory scripts.",
 		Example: "  proxk3s inventory > hosts.yaml && ansible -i hosts.yaml role_agent -m ping",
 		Args:    cobra.NoArgs,
@@ -67,5 +68,5 @@ func keysFolder(given string, key spec.Secret) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w; name a folder with --keys", err)
 	}
-	return filepath.Join(cache, "proxk3s", plan.Digest(shell.PublicKey(key))), nil
+	return filepath.Join(cache, "proxk3s", state.Digest(ssh.PublicKey(key))), nil
 }

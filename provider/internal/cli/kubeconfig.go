@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/kubeconfig"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cluster"
 )
 
 func kubeconfigCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func kubeconfigCommand() *cobra.Command {
 		Example: "  proxk3s kubeconfig --merge --use",
 		Args:    cobra.NoArgs,
 	}
-	var options kube.MergeOptions
+	var options kubeconfig.MergeOptions
 	which, asJSON, flags := addStackFlag(command), addJSONFlag(command), command.Flags()
 	merge := flags.Bool("merge", false, "write the cluster's context into your kubeconfig")
 	flags.StringVar(&options.Name, "context", "", "the context's name (default: the cluster's)")
@@ -28,18 +28,19 @@ func kubeconfigCommand() *cobra.Command {
 	flags.BoolVar(&options.Force, "force", false, "replace another cluster's context of the same name")
 	command.RunE = func(*cobra.Command, []string) error {
 		if !*merge {
-			return errors.New("add --merge; or to print the kubeconfig, run `pulumi stack output kubeconfig --show-secrets`")
+			return errors.New(
+				"add --merge; or to print the kubeconfig, run `pulumi stack output kubeconfig --show-secrets`")
 		}
 		stack, err := which.load(command)
 		if err != nil {
 			return err
 		}
-		past := stack.clusterPast()
-		kubeconfig := k3s.Kubeconfig(past)
-		if kubeconfig == "" {
-			return cmp.Or(past.Err(), errors.New("the stack has no kubeconfig yet; run `pulumi up`"))
+		prior := stack.clusterPrior()
+		text := cluster.Kubeconfig(prior)
+		if text == "" {
+			return cmp.Or(prior.Err(), errors.New("the stack has no kubeconfig yet; run `pulumi up`"))
 		}
-		merged, err := kube.Merge(kubeconfig, options)
+		merged, err := kubeconfig.Merge(text, options)
 		switch out := command.OutOrStdout(); {
 		case err != nil:
 		case *asJSON:
@@ -47,7 +48,8 @@ func kubeconfigCommand() *cobra.Command {
 		case merged.Current:
 			fmt.Fprintf(out, "%s has the context %s, which is the current one.\n", merged.File, merged.Context)
 		default:
-			fmt.Fprintf(out, "%s has the context %s. Switch to it with `kubectl config use-context %[2]s`.\n", merged.File, merged.Context)
+			fmt.Fprintf(out, "%s has the context %s. Switch to it with `kubectl config use-context %[2]s`.\n",
+				merged.File, merged.Context)
 		}
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/backup"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/backup"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -18,15 +18,20 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore SOURCE",
 		Short: "Bring the cluster back from a backup or a snapshot",
 		Long: "Bring the cluster back from a backup or a snapshot.\n\n" +
-			"SOURCE is a file, or a snapshot as `proxk3s backup list` names it. It is checked first. Then the command says what it will\n" +
-			"overwrite, and asks. It works without a quorum, and makes the nodes anew if they or the stack's state are gone.\n" +
+			"SOURCE is a file, or a snapshot as `proxk3s backup list` names it. It is checked first. Then the " +
+			"command says what it will\n" +
+			"overwrite, and asks. It works without a quorum, and makes the nodes again if they or the stack's " +
+			"state are gone.\n" +
 			"It saves the present data first, and erases no disk. If it is cut off, `pulumi up` finishes it.",
-		Example: "  proxk3s restore backups/home-20260301-120000.zip\n  proxk3s restore s3:etcd-snapshot-home-server-1-1772366400",
-		Args:    cobra.ExactArgs(1),
+		Example: "  proxk3s restore backups/home-20260301-120000.zip\n  proxk3s restore " +
+			"s3:etcd-snapshot-home-server-1-1772366400",
+		Args: cobra.ExactArgs(1),
 	}
 	which, asJSON := addStackFlag(command), addJSONFlag(command)
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
-	tokenFile := command.Flags().String("token-file", "", "read the snapshot's server token from this `file`, or - for standard input (default: the backup's, or the stack's)")
+	tokenFile := command.Flags().String("token-file", "",
+		"read the snapshot's server token from this `file`, or - for standard input (default: the backup's, "+
+			"or the stack's)")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		stack, cluster, err := which.openCluster(command)
 		if err == nil && which.name == "" {
@@ -49,7 +54,7 @@ func restoreCommand() *cobra.Command {
 		ctx, user := command.Context(), newTerminal(command)
 		err = backup.Restore{
 			Source: source, Token: spec.Secret(token), Stack: which.name,
-			Confirm: func(deeds []string) error { return confirm(user, deeds, stack.Cluster.Name, *yes) },
+			Confirm: func(changes []string) error { return confirm(user, changes, stack.Cluster.Name, *yes) },
 			Say:     func(format string, args ...any) { fmt.Fprintf(user, format+"\n", args...) },
 			Up:      func() error { return stack.project.Up(ctx, which.name, user.Writer) },
 		}.Run(ctx, cluster)
@@ -57,16 +62,19 @@ func restoreCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return printJSON(command.OutOrStdout(), map[string]string{"cluster": stack.Cluster.Name, "restored": args[0]})
+			return printJSON(command.OutOrStdout(), map[string]string{
+				"cluster": stack.Cluster.Name, "restored": args[0],
+			})
 		}
-		_, err = fmt.Fprintf(command.OutOrStdout(), "Restored %s. If it is on new servers, run `proxk3s kubeconfig --merge`.\n", stack.Cluster.Name)
+		_, err = fmt.Fprintf(command.OutOrStdout(),
+			"Restored %s. If it is on new servers, run `proxk3s kubeconfig --merge`.\n", stack.Cluster.Name)
 		return err
 	}
 	return command
 }
 
-func confirm(user terminal, deeds []string, name string, yes bool) error {
-	fmt.Fprintf(user, "%s\n\n", strings.Join(deeds, "\n"))
+func confirm(user terminal, changes []string, name string, yes bool) error {
+	fmt.Fprintf(user, "%s\n\n", strings.Join(changes, "\n"))
 	if yes {
 		return nil
 	}

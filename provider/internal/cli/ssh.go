@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/crypto/ssh"
+	gossh "golang.org/x/crypto/ssh"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/project"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
 // exitSSH is OpenSSH's code for its own failures, which keeps them apart from the remote command's.
@@ -25,8 +25,10 @@ func sshCommand() *cobra.Command {
 		Use:   "ssh NODE [CMD...]",
 		Short: "Log in to a node or a machine, or run a command on it",
 		Long: "Log in to a node or a machine, or run a command on it.\n\n" +
-			"It accepts only the node's pinned host key, goes through the network's bastion if there is one, and writes no key to disk.\n" +
-			"NODE may lack the cluster's name. As with ssh, the node's shell reads CMD, whose exit code is passed on; 255 means that it could not be run.",
+			"It accepts only the node's pinned host key, goes through the network's bastion if there is one, " +
+			"and writes no key to disk.\n" +
+			"NODE may lack the cluster's name. As with ssh, the node's shell reads CMD, " +
+			"whose exit code is passed on; 255 means that it could not be run.",
 		Example: "  proxk3s ssh home-server-1\n  proxk3s ssh -s prod worker-2 sudo journalctl -u k3s-agent",
 		Args:    cobra.MinimumNArgs(1),
 	}
@@ -38,7 +40,10 @@ func sshCommand() *cobra.Command {
 		if len(words) > 0 && words[0] == "--" {
 			words = words[1:]
 		}
-		login := shell.Login{Command: strings.Join(words, " "), Stdin: command.InOrStdin(), Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr()}
+		login := ssh.Login{
+			Command: strings.Join(words, " "), Stdin: command.InOrStdin(), Stdout: command.OutOrStdout(),
+			Stderr: command.ErrOrStderr(),
+		}
 		if *tty || login.Command == "" {
 			login.Terminal = newTerminal(command).input
 		}
@@ -47,7 +52,7 @@ func sshCommand() *cobra.Command {
 			return exit{exitSSH, err}
 		}
 		err = host.Login(command.Context(), login)
-		if failed, ran := errors.AsType[*ssh.ExitError](err); ran {
+		if failed, ran := errors.AsType[*gossh.ExitError](err); ran {
 			return exit{code: failed.ExitStatus()}
 		}
 		if err != nil {
@@ -65,16 +70,16 @@ func sshCommand() *cobra.Command {
 }
 
 // findHost needs neither Proxmox nor a config without problems: it is for when things are broken.
-func findHost(command *cobra.Command, which *stackFlag, name string) (shell.Host, error) {
+func findHost(command *cobra.Command, which *stackFlag, name string) (ssh.Host, error) {
 	stack, err := which.load(command)
 	if err != nil {
-		return shell.Host{}, err
+		return ssh.Host{}, err
 	}
 	entries, err := stack.entries()
 	if err != nil {
-		return shell.Host{}, err
+		return ssh.Host{}, err
 	}
-	known := map[string]shell.Host{}
+	known := map[string]ssh.Host{}
 	for _, entry := range entries {
 		known[entry.Login.Name] = entry.Login
 	}
@@ -83,7 +88,8 @@ func findHost(command *cobra.Command, which *stackFlag, name string) (shell.Host
 	}
 	host, found := known[name]
 	if !found {
-		return host, fmt.Errorf("the stack has no node %s that has booted; %s", name, resolve.Suggest(name, slices.Sorted(maps.Keys(known))))
+		return host, fmt.Errorf("the stack has no node %s that has booted; %s", name,
+			config.Suggest(name, slices.Sorted(maps.Keys(known))))
 	}
 	return host, nil
 }
@@ -98,8 +104,8 @@ func declaredNodes(command *cobra.Command, stack string) (names []string) {
 		return nil
 	}
 	text, _ := os.ReadFile(found.File(stack))
-	declared, _ := resolve.Read(bytes.NewReader(text))
-	for _, node := range resolve.Nodes(declared) {
+	declared, _ := config.Read(bytes.NewReader(text))
+	for _, node := range config.Nodes(declared) {
 		names = append(names, node.Name)
 	}
 	return append(names, slices.Sorted(maps.Keys(declared.Machines))...)

@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/inventory"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/project"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/project"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cluster"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest/inventory"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/observe"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -24,12 +26,13 @@ type stackFlag struct{ name string }
 func addStackFlag(command *cobra.Command) *stackFlag {
 	flag := &stackFlag{}
 	command.Flags().StringVarP(&flag.name, "stack", "s", "", "the stack (default: the one that Pulumi has selected)")
-	_ = command.RegisterFlagCompletionFunc("stack", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-		if found, err := project.Find(); err == nil {
-			names = found.Stacks()
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	})
+	_ = command.RegisterFlagCompletionFunc("stack",
+		func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+			if found, err := project.Find(); err == nil {
+				names = found.Stacks()
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		})
 	return flag
 }
 
@@ -38,7 +41,7 @@ type loaded struct {
 	spec.Stack
 	// problems are the config's. With any, Stack is as much as could be read.
 	problems spec.Problems
-	state    step.State
+	state    state.Stack
 	project  *project.Project
 }
 
@@ -51,7 +54,7 @@ func (f *stackFlag) load(command *cobra.Command) (stack loaded, err error) {
 		found.AskPassphrase = user.passphrase
 	}
 	stack.Stack, err = found.Config(command.Context(), f.name)
-	if err := resolve.Fold(&stack.problems, err); err != nil {
+	if err := config.Fold(&stack.problems, err); err != nil {
 		return stack, err
 	}
 	stack.project = found
@@ -74,19 +77,20 @@ func (f *stackFlag) loadCluster(command *cobra.Command) (loaded, error) {
 
 // entries are the nodes and machines that have booted, as the last run left them. It fails only if it finds none.
 func (l loaded) entries() (entries []inventory.Entry, _ error) {
-	machines, unread := facts.RecallGroup(l.state, l.Stack)
-	fleets := []*facts.Fleet{machines}
+	drivers := platform.NewDrivers(l.Stack, os.Getenv)
+	machines, unread := observe.LoadGroup(l.state, l.Stack, drivers)
+	groups := []*observe.Machines{machines}
 	if l.Cluster != nil {
-		cluster, err := facts.Recall(l.clusterPast(), l.Stack)
-		fleets, unread = []*facts.Fleet{cluster.Fleet, machines}, cmp.Or(err, unread)
+		cluster, err := observe.LoadCluster(l.clusterPrior(), l.Stack, drivers)
+		groups, unread = []*observe.Machines{cluster.Machines, machines}, cmp.Or(err, unread)
 	}
-	for _, fleet := range fleets {
-		declared := map[string]resolve.Node{}
-		for _, n := range fleet.Declared {
+	for _, machines := range groups {
+		declared := map[string]config.Node{}
+		for _, n := range machines.Declared {
 			declared[n.Name] = n
 		}
-		for _, name := range slices.Sorted(maps.Keys(fleet.Logins)) {
-			entries = append(entries, inventory.EntryOf(declared[name], fleet.Logins[name]))
+		for _, name := range slices.Sorted(maps.Keys(machines.Logins)) {
+			entries = append(entries, inventory.EntryOf(declared[name], machines.Logins[name]))
 		}
 	}
 	if len(entries) == 0 {
@@ -98,9 +102,9 @@ func (l loaded) entries() (entries []inventory.Entry, _ error) {
 // key logs in to all the entries: a cluster's is let into the machines too.
 func (l loaded) key() spec.Secret {
 	if l.Cluster != nil {
-		return k3s.Recall(l.clusterPast()).Credentials.PrivateKey
+		return cluster.Load(l.clusterPrior()).Credentials.PrivateKey
 	}
-	return facts.MachinesKey(l.state.Of(facts.MachinesToken, facts.MachinesName))
+	return observe.MachinesKey(l.state.Of(state.MachinesToken, state.MachinesName))
 }
 
-func (l loaded) clusterPast() *step.Past { return l.state.Of(facts.ClusterToken, facts.ClusterName) }
+func (l loaded) clusterPrior() *state.Prior { return l.state.Of(state.ClusterToken, state.ClusterName) }

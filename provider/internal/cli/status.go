@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/facts"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/status"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/status"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/observe"
 )
 
 func statusCommand() *cobra.Command {
@@ -20,7 +20,8 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show how each node is, and where it differs from the stack",
 		Long: "Show how each node is, and where it differs from the stack.\n\n" +
-			"It asks the VMs' hosts, each node and Kubernetes, and changes nothing. It exits with 1 on any problem or drift.",
+			"It asks the VMs' hosts, each node and Kubernetes, and changes nothing. It exits with 1 on any " +
+			"problem or drift.",
 		Example: "  proxk3s status\n  proxk3s status -s prod --json",
 		Args:    cobra.NoArgs,
 	}
@@ -34,11 +35,13 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		if which.name == "" {
-			if which.name, err = stack.project.Selected(command.Context()); err != nil {
+			which.name, err = stack.project.Selected(command.Context())
+			if err != nil {
 				return err
 			}
 		}
-		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPast(), facts.RestoreFolder(which.name))
+		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPrior(),
+			observe.RestoreFolder(which.name))
 		if err != nil {
 			return err
 		}
@@ -69,13 +72,15 @@ func printStatus(out io.Writer, report status.Report) error {
 		if n.Cordoned {
 			n.Ready += ",cordoned"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, cmp.Or(n.Host, "-"), n.VM, n.Ready, cmp.Or(n.Version, "-"), cmp.Or(n.Etcd, "-"), expiry, drift)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, cmp.Or(n.Host, "-"), n.VM, n.Ready,
+			cmp.Or(n.Version, "-"), cmp.Or(n.Etcd, "-"), expiry, drift)
 		for _, note := range slices.Concat(n.Problems, n.Drift) {
 			notes = append(notes, n.Name+": "+note)
 		}
 	}
 	if len(outdated) > 0 {
-		notes = append(notes, "These get this release's scripts and defaults at their next roll: "+strings.Join(outdated, ", "))
+		notes = append(notes,
+			"These get this release's scripts and defaults at their next roll: "+strings.Join(outdated, ", "))
 	}
 	err := table.Flush()
 	if len(notes) > 0 {

@@ -42,7 +42,8 @@ func (t terminal) Ask(question, flag, standard string) (string, error) {
 	for {
 		// A terminal gives one line a read, so the buffer swallows nothing.
 		answer, err := t.prompt(question, func() (string, error) { return bufio.NewReader(t.input).ReadString('\n') })
-		if answer = cmp.Or(strings.TrimSpace(answer), standard); answer != "" || err != nil {
+		answer = cmp.Or(strings.TrimSpace(answer), standard)
+		if answer != "" || err != nil {
 			return answer, err
 		}
 	}

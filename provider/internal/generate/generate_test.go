@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 )
 
 const root = "../../.."
@@ -105,14 +105,25 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		from, to string
 		valid    bool
 	}{
-		{"count: 3", `count: "3", memory: 4096, disk: 40 GiB, drainTimeout: 90s, onBoot: "No", skip: [], tags: null`, true},
+		{
+			"count: 3",
+			`count: "3", memory: 4096, disk: 40 GiB, drainTimeout: 90s, onBoot: "No", skip: [], tags: null`, true,
+		},
 		{"role: server", "role: Server, labels: {rack: 7}, config: {kubelet-arg: [v=2]}", true},
 		{"hosts: [pve1]", "hosts: pve1, apiToken: {secure: v1:abc}", true},
 		{"vmId: 9000", "vmId: 9000, release: 24.04", true},
 		{"k3s:networks", "networks", true},
 		{"config:\n", "config:\n  k3sup:key: 1\n  k3:key: 1\n  aws:region: x\n", true},
-		{"    pools:\n", "    pools:\n      pi: {role: agent, machines: {pi: {address: pi.test, user: pi, password: {secure: v1:abc}}}}\n", true},
-		{"  k3s:cluster:", "  k3s:libvirt: {local: null}\n  k3s:machines: {nas: {vmId: 200, disks: {data: {size: 1T}}}}\n  k3s:cluster:", true},
+		{
+			"    pools:\n",
+			"    pools:\n      pi: {role: agent, machines: {pi: {address: pi.test, user: pi, " +
+				"password: {secure: v1:abc}}}}\n", true,
+		},
+		{
+			"  k3s:cluster:",
+			"  k3s:libvirt: {local: null}\n  k3s:machines: {nas: {vmId: 200, " +
+				"disks: {data: {size: 1T}}}}\n  k3s:cluster:", true,
+		},
 		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: proxmox}}\n  k3s:cluster:", true},
 		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: existing}}\n  k3s:cluster:", false},
 		{"count: 3", "count: 3, disks: {data: {mount: /data}}", false},
@@ -127,7 +138,7 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		{"name: home", "name: [home]", false},
 	} {
 		file := strings.Replace(stackFile, edit.from, edit.to, 1)
-		_, err := resolve.Read(strings.NewReader(file))
+		_, err := config.Read(strings.NewReader(file))
 		assert.Equal(t, edit.valid, err == nil, "decoding %q: %v", edit.to, err)
 		err = validate(t, file)
 		assert.Equal(t, edit.valid, err == nil, "validating %q: %v", edit.to, err)
@@ -141,11 +152,12 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 	file := stackFile + `    snapshots: {s3: {bucket: etcd, accessKey: a, secretKey: b}}
   k3s:libvirt: {local: {}}
 `
-	want, err := resolve.Read(strings.NewReader(file))
+	want, err := config.Read(strings.NewReader(file))
 	require.NoError(t, err)
 	places := map[string]string{
-		"Proxmox": "k3s:proxmox: {", "Network": "lan: {", "Template": "ubuntu: {", "Pool": "server: {", "Cluster": "k3s:cluster:\n",
-		"S3": "s3: {", "Libvirt": "local: {",
+		"Proxmox": "k3s:proxmox: {", "Network": "lan: {", "Template": "ubuntu: {", "Pool": "server: {",
+		"Cluster": "k3s:cluster:\n",
+		"S3":      "s3: {", "Libvirt": "local: {",
 	}
 	checked := 0
 	for _, object := range m.objects(stackType) {
@@ -159,7 +171,7 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 			if object.Name() == "Cluster" {
 				entry = "    " + strings.TrimSuffix(entry, ", ") + "\n"
 			}
-			got, err := resolve.Read(strings.NewReader(strings.Replace(file, place, place+entry, 1)))
+			got, err := config.Read(strings.NewReader(strings.Replace(file, place, place+entry, 1)))
 			require.NoError(t, err, entry)
 			assert.Equal(t, want, got, entry)
 			checked++

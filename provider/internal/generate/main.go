@@ -2,6 +2,7 @@
 // SDKs, the JSON Schema of stack files, and the reference.
 package main
 
+//go:generate go run ./machinetype ../../spec
 //go:generate go run . ../../..
 
 import (

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -74,7 +75,7 @@ func readModel(root string) (*model, error) {
 		}
 	}
 	own := reflect.TypeFor[MachinePlatform]().String()
-	m.comments[own], m.choices[own] = "MachinePlatform is where a plain VM is made.", []string{string(spec.PlatformProxmox), string(spec.PlatformLibvirt)}
+	m.comments[own], m.choices[own] = "MachinePlatform is where a plain VM is made.", config.PlatformNames(true)
 	return m, m.checkComments()
 }
 
@@ -95,7 +96,8 @@ func (m *model) read(prefix string, declaration *ast.GenDecl) {
 		case *ast.ValueSpec:
 			kind, typed := each.Type.(*ast.Ident)
 			for _, value := range each.Values {
-				if literal, ok := value.(*ast.BasicLit); ok && typed && declaration.Tok == token.CONST && literal.Kind == token.STRING {
+				if literal, ok := value.(*ast.BasicLit); ok && typed && declaration.Tok == token.CONST &&
+					literal.Kind == token.STRING {
 					text, _ := strconv.Unquote(literal.Value)
 					m.choices[prefix+kind.Name] = append(m.choices[prefix+kind.Name], text)
 				}
@@ -112,7 +114,8 @@ func (m *model) checkComments() (err error) {
 	for _, object := range m.objects(roots...) {
 		for _, f := range m.fields(object) {
 			if f.meaning == "" {
-				err = errors.Join(err, fmt.Errorf("%s has no description of %s; put a comment above the field", object, f.key))
+				err = errors.Join(err,
+					fmt.Errorf("%s has no description of %s; put a comment above the field", object, f.key))
 			}
 		}
 	}
@@ -125,13 +128,17 @@ func (m *model) fields(object reflect.Type) (fields []field) {
 		if key == "" {
 			continue
 		}
-		f := field{key: key, kind: bare(each.Type), text: m.comments[object.String()+"."+each.Name], required: !strings.Contains(options, "omit")}
+		f := field{
+			key: key, kind: bare(each.Type), text: m.comments[object.String()+"."+each.Name],
+			required: !strings.Contains(options, "omit"),
+		}
 		if object == machineType && f.kind == reflect.TypeFor[spec.Platform]() {
 			f.kind = reflect.TypeFor[MachinePlatform]()
 		}
 		f.meaning, f.standard, _ = strings.Cut(f.text, " Default: ")
 		f.standard = strings.TrimSuffix(f.standard, ".")
-		f.secret, f.unless = innermost(f.kind) == secretType || strings.HasSuffix(f.text, " Secret."), each.Tag.Get("unless")
+		f.secret, f.unless = innermost(f.kind) == secretType ||
+			strings.HasSuffix(f.text, " Secret."), each.Tag.Get("unless")
 		fields = append(fields, f)
 	}
 	return fields
@@ -159,7 +166,8 @@ func bare(t reflect.Type) reflect.Type {
 func (m *model) objects(roots ...reflect.Type) (found []reflect.Type) {
 	var visit func(t reflect.Type)
 	visit = func(t reflect.Type) {
-		if t = innermost(t); t.Kind() == reflect.Struct && !slices.Contains(found, t) {
+		t = innermost(t)
+		if t.Kind() == reflect.Struct && !slices.Contains(found, t) {
 			found = append(found, t)
 			for _, f := range m.fields(t) {
 				visit(f.kind)

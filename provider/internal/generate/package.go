@@ -27,7 +27,8 @@ func (m *model) packageSchema() schema.PackageSpec {
 		Language: map[string]schema.RawMessage{
 			"go": options(map[string]any{"importBasePath": module + "/sdk/go/proxk3s", "omitExtraInputTypes": true}),
 			"nodejs": options(map[string]any{
-				"packageName": "@proxk3s/proxk3s", "typescriptVersion": "^5.9.0", "devDependencies": map[string]string{"@types/node": "^20"},
+				"packageName": "@proxk3s/proxk3s", "typescriptVersion": "^5.9.0",
+				"devDependencies": map[string]string{"@types/node": "^20"},
 			}),
 			"python": options(map[string]any{"pyproject": map[string]any{"enabled": true}}),
 		},
@@ -52,9 +53,13 @@ func typeToken(t reflect.Type) string { return "proxk3s:index:" + title(t) }
 
 // object describes a struct, and adds the types that it refers to.
 func (m *model) object(t reflect.Type, types map[string]schema.ComplexTypeSpec) schema.ObjectTypeSpec {
-	object := schema.ObjectTypeSpec{Type: "object", Description: m.comments[t.String()], Properties: map[string]schema.PropertySpec{}}
+	object := schema.ObjectTypeSpec{
+		Type: "object", Description: m.comments[t.String()], Properties: map[string]schema.PropertySpec{},
+	}
 	for _, f := range m.fields(t) {
-		object.Properties[f.key] = schema.PropertySpec{TypeSpec: m.typeSpec(f.kind, types), Description: f.text, Secret: f.secret}
+		object.Properties[f.key] = schema.PropertySpec{
+			TypeSpec: m.typeSpec(f.kind, types), Description: f.text, Secret: f.secret,
+		}
 		if f.required {
 			object.Required = append(object.Required, f.key)
 		}
@@ -65,7 +70,9 @@ func (m *model) object(t reflect.Type, types map[string]schema.ComplexTypeSpec) 
 func (m *model) typeSpec(t reflect.Type, types map[string]schema.ComplexTypeSpec) schema.TypeSpec {
 	switch choices := m.choices[t.String()]; {
 	case choices != nil:
-		enum := schema.ComplexTypeSpec{ObjectTypeSpec: schema.ObjectTypeSpec{Type: "string", Description: m.comments[t.String()]}}
+		enum := schema.ComplexTypeSpec{
+			ObjectTypeSpec: schema.ObjectTypeSpec{Type: "string", Description: m.comments[t.String()]},
+		}
 		for _, choice := range choices {
 			enum.Enum = append(enum.Enum, schema.EnumValueSpec{Value: choice})
 		}

@@ -19,7 +19,9 @@ var markdown = strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`, "$", `\$`)
 
 func (m *model) reference() []byte {
 	page := bytes.NewBufferString(referenceHead)
-	fmt.Fprintf(page, "\n## Stack file\n\nThe sections go under `config`, as `%s:proxmox` and so on. Each is optional.\n", spec.Project)
+	fmt.Fprintf(page,
+		"\n## Stack file\n\nThe sections go under `config`, as `%s:proxmox` and so on. Each is optional.\n",
+		spec.Project)
 	m.keyTable(page, stackType)
 	described := m.objects(stackType)
 	for _, t := range described[1:] {
@@ -27,8 +29,10 @@ func (m *model) reference() []byte {
 		m.keyTable(page, t)
 	}
 
-	page.WriteString("\n## Components\n\nA stack exports the outputs of its K3sCluster, `templateVmIds`: each template's VMID by name, and\n" +
-		"`machines`: a [Node](#node) for each by name. Its `sshPrivateKey`, `knownHosts` and `ansibleInventory` cover the machines too.\n")
+	page.WriteString("\n## Components\n\nA stack exports the outputs of its K3sCluster, " +
+		"`templateVmIds`: each template's VMID by name, and\n" +
+		"`machines`: a [Node](#node) for each by name. Its `sshPrivateKey`, " +
+		"`knownHosts` and `ansibleInventory` cover the machines too.\n")
 	for _, c := range components {
 		m.heading(page, c.resource)
 		fmt.Fprintf(page, "\nIts token is `%s`.\n", typeToken(c.resource))
@@ -37,7 +41,8 @@ func (m *model) reference() []byte {
 			if slices.Contains(described, t) {
 				continue
 			}
-			if described = append(described, t); i > 0 {
+			described = append(described, t)
+			if i > 0 {
 				m.heading(page, t)
 			}
 			m.outputTable(page, t)

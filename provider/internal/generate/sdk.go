@@ -27,7 +27,8 @@ func sdks(spec schema.PackageSpec) (map[string][]byte, error) {
 		// Each generator leaves its marks on the package.
 		pkg, diagnostics, err := schema.BindSpec(spec, schema.NewNullLoader(), schema.ValidationOptions{})
 		if err != nil || diagnostics.HasErrors() {
-			return nil, fmt.Errorf("the types make no valid schema: %w", errors.Join(append(diagnostics.Errs(), err)...))
+			return nil, fmt.Errorf("the types make no valid schema: %w",
+				errors.Join(append(diagnostics.Errs(), err)...))
 		}
 		generated, err := generate(pkg)
 		if err != nil {

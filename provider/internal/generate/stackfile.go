@@ -70,7 +70,9 @@ func (m *model) keys(t reflect.Type) node {
 			required = append(required, f.key)
 		}
 		if f.unless != "" {
-			instead = append(instead, node{"anyOf": []any{node{"required": []string{f.key}}, node{"required": []string{f.unless}}}})
+			instead = append(instead, node{
+				"anyOf": []any{node{"required": []string{f.key}}, node{"required": []string{f.unless}}},
+			})
 		}
 	}
 	object := node{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
@@ -111,7 +113,11 @@ func (m *model) value(t reflect.Type) any {
 		item := m.value(bare(t.Elem()))
 		return node{"anyOf": []any{node{"type": "array", "items": item}, item}}
 	case t.Kind() == reflect.Map:
-		return node{"type": "object", "additionalProperties": node{"anyOf": []any{m.value(bare(t.Elem())), node{"type": "null"}}}}
+		return node{
+			"type": "object", "additionalProperties": node{
+				"anyOf": []any{m.value(bare(t.Elem())), node{"type": "null"}},
+			},
+		}
 	case t.Kind() == reflect.Interface:
 		return true
 	case t.Kind() == reflect.Bool:

@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,19 +11,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
-
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
-
-// Maker registers a machine, to be touched only after the given resource. host lacks what Booted adds.
-type Maker func(scope *step.Scope, n *plan.Node, host shell.Host, after pulumi.Resource) pulumix.Output[Booted]
 
 // Booted is what a machine has shown of itself.
 type Booted struct {
@@ -31,20 +26,20 @@ type Booted struct {
 	Addresses []string `json:"addresses,omitempty"`
 }
 
-// Login is how a node or a plain machine is logged in to, but for what Booted adds.
-func Login(n resolve.Node, key spec.Secret) shell.Host {
-	if m := n.Existing; m != nil {
-		return shell.Host{
-			Name: n.Name, Address: m.Address, Port: m.Port, HostKey: m.HostKey, Bastion: m.Bastion,
-			User: m.User, PrivateKey: m.PrivateKey, Password: m.Password, SudoPassword: m.SudoPassword,
-		}
+// Login is how a node or a plain machine is logged in to, without what Booted adds.
+// The stack's key is for a machine that has no login of its own.
+func Login(n config.Node, key spec.Secret) ssh.Host {
+	login := n.Login
+	if login.PrivateKey == "" && login.Password == "" {
+		login.PrivateKey = key
 	}
-	return shell.Host{Name: n.Name, Address: n.Address, Bastion: n.Links[0].On.Bastion, User: n.User, PrivateKey: key}
+	return login
 }
 
 // Complete gives a login its host key, and its address if that is leased.
-func (b Booted) Complete(host shell.Host) shell.Host {
-	if host.HostKey = b.HostKey; host.Address == spec.DHCP && len(b.Addresses) > 0 {
+func (b Booted) Complete(host ssh.Host) ssh.Host {
+	host.HostKey = b.HostKey
+	if host.Address == spec.DHCP && len(b.Addresses) > 0 {
 		host.Address = b.Addresses[0]
 	}
 	return host
@@ -52,8 +47,10 @@ func (b Booted) Complete(host shell.Host) shell.Host {
 
 // AwaitBoot waits until a guest answers over SSH and cloud-init has finished. find, if given, runs before
 // each try, and may change the session's address and host key.
-func AwaitBoot(ctx context.Context, session *shell.Session, timeout time.Duration, find func(context.Context) error) error {
-	step.Status(ctx, "waiting for %s to boot", session.Name)
+func AwaitBoot(
+	ctx context.Context, session *ssh.Session, timeout time.Duration, find func(context.Context) error,
+) error {
+	resource.Progress(ctx, "waiting for %s to boot", session.Name)
 	err := poll.Until(ctx, timeout, func(ctx context.Context) error {
 		if find != nil {
 			if err := find(ctx); err != nil {
@@ -64,13 +61,14 @@ func AwaitBoot(ctx context.Context, session *shell.Session, timeout time.Duratio
 		return err
 	})
 	if err != nil {
-		err = fmt.Errorf("%s: waiting for it to boot: %w; check its console, and that its address is free and can be reached from here", session.Name, err)
+		err = fmt.Errorf("%s: waiting for it to boot: %w; "+
+			"check its console, and that its address is free and can be reached from here", session.Name, err)
 	}
 	return session.Explain(ctx, err, "cloud-*")
 }
 
 // StaticAddresses are as Booted's, and say whether none is leased.
-func StaticAddresses(nics []plan.NIC) (addresses []string, all bool) {
+func StaticAddresses(nics []state.NIC) (addresses []string, all bool) {
 	var ipv6 []string
 	for _, nic := range nics {
 		address, _, _ := strings.Cut(nic.Address, "/")
@@ -83,7 +81,7 @@ func StaticAddresses(nics []plan.NIC) (addresses []string, all bool) {
 }
 
 // Describe waits until each of a booted guest's NICs has its address.
-func Describe(ctx context.Context, session *shell.Session, nics []plan.NIC, timeout time.Duration) (Booted, error) {
+func Describe(ctx context.Context, session *ssh.Session, nics []state.NIC, timeout time.Duration) (Booted, error) {
 	addresses, all := StaticAddresses(nics)
 	booted := Booted{HostKey: session.HostKey, Addresses: addresses}
 	if all {
@@ -104,15 +102,24 @@ func Describe(ctx context.Context, session *shell.Session, nics []plan.NIC, time
 		for i, nic := range nics {
 			for _, link := range links {
 				for _, info := range link.AddrInfo {
-					if addresses[i] == spec.DHCP && strings.EqualFold(link.Address, nic.MAC) && info.Family == "inet" && info.Dynamic {
+					if addresses[i] == spec.DHCP && strings.EqualFold(link.Address, nic.MAC) &&
+						info.Family == "inet" && info.Dynamic {
 						addresses[i] = info.Local
 					}
 				}
 			}
 			if err == nil && addresses[i] == spec.DHCP {
-				err = fmt.Errorf("%s has no lease for its NIC %s; check that network's DHCP server, or give the NIC an address", session.Name, nic.MAC)
+				err = fmt.Errorf(
+					"%s has no lease for its NIC %s; check that network's DHCP server, or give the NIC an address",
+					session.Name, nic.MAC)
 			}
 		}
 		return err
 	})
+}
+
+// PinnedKey is the host key of an existing machine: the declared one, or else the one from the first contact.
+func PinnedKey(declared ssh.Host, placement state.Placement) string {
+	key, _ := ssh.ParseHostKey(declared.HostKey)
+	return cmp.Or(key, placement.HostInfo.HostKey)
 }

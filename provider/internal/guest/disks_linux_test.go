@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell/shelltest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh/sshtest"
 )
 
 const (
@@ -40,7 +40,7 @@ echo active >/k3s
 )
 
 type rig struct {
-	*shelltest.Machine
+	*sshtest.Machine
 	t           *testing.T
 	image, loop string
 }
@@ -48,7 +48,7 @@ type rig struct {
 // newRig has a blank disk of 16 MiB, for /srv/a.
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	r := rig{Machine: shelltest.New(t), t: t, image: filepath.Join(t.TempDir(), "disk")}
+	r := rig{Machine: sshtest.New(t), t: t, image: filepath.Join(t.TempDir(), "disk")}
 	require.NoError(t, os.WriteFile(r.image, make([]byte, 16<<20), 0o600))
 	output, err := exec.Command("losetup", "--find", "--show", r.image).CombinedOutput()
 	require.NoError(t, err, "%s", output)
@@ -62,7 +62,7 @@ func newRig(t *testing.T) rig {
 func (r rig) setUp() (string, error) {
 	session := r.Login.Session()
 	defer session.Close()
-	return session.Try(r.t.Context(), writersScript+takeoverScript+disksScript, shell.Values{"disks": "data-a /srv/a\n"})
+	return session.Try(r.t.Context(), writersScript+takeoverScript+disksScript, ssh.Values{"disks": "data-a /srv/a\n"})
 }
 
 func (r rig) succeeds() string {
@@ -109,7 +109,8 @@ END
 func TestAKilledTakeoverLosesNothing(t *testing.T) {
 	r := newRig(t)
 	for n, killed := 1, true; killed; n++ {
-		r.Sh("umount -q /srv/a || true; rm -rf /srv/a /etc/systemd/system/*; head -c 16M /dev/zero >" + device + ";" + fill)
+		r.Sh("umount -q /srv/a || true; rm -rf /srv/a /etc/systemd/system/*; head -c 16M /dev/zero >" + device +
+			";" + fill)
 		killed = r.KillAt(n, func() { _, _ = r.setUp() })
 		// After a reboot, K3s writes to whatever is on the folder then.
 		r.Sh(`umount -q /run/proxk3s-disk || true; rm -f /run/proxk3s-stopped; echo active >/k3s
@@ -140,7 +141,8 @@ func TestADiskWithDataIsNeverOverwritten(t *testing.T) {
 	before := r.Sh(fill + list)
 	r.succeeds()
 	// A new boot disk has files of its own in the folder, and the note of a copy to some other disk.
-	r.Sh("umount /srv/a; rm /etc/systemd/system/*; echo new >/srv/a/hard; echo other >/var/lib/proxk3s/disks/data-a.copying")
+	r.Sh("umount /srv/a; rm /etc/systemd/system/*; echo new >/srv/a/hard; " +
+		"echo other >/var/lib/proxk3s/disks/data-a.copying")
 	assert.Contains(t, r.succeeds(), "holds data already")
 	assert.Equal(t, before, r.Sh(list))
 	assert.Equal(t, "hard", r.Sh(beneath))
@@ -158,7 +160,8 @@ func TestAFolderThatCannotBeQuietedKeepsItsFiles(t *testing.T) {
 
 	pid := r.Sh("umount /srv/a; exec 3>>/srv/a/hard; sleep 600 >/dev/null 2>&1 </dev/null & echo $!")
 	r.refuses("process " + pid + " (sleep) uses /srv/a")
-	r.Sh("kill " + pid + `; printf '#!/bin/sh\n/usr/bin/cp "$@"; touch /srv/a/late\n' >/usr/local/bin/cp; chmod +x /usr/local/bin/cp`)
+	r.Sh("kill " + pid +
+		`; printf '#!/bin/sh\n/usr/bin/cp "$@"; touch /srv/a/late\n' >/usr/local/bin/cp; chmod +x /usr/local/bin/cp`)
 	r.refuses("something wrote to /srv/a")
 	r.Sh("rm /usr/local/bin/cp /srv/a/late")
 	r.succeeds()

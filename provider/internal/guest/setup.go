@@ -13,93 +13,103 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Steps are the kinds of step that the plugin serves for this package.
-var Steps = []step.Served{setup}
+// Resources are the kinds of step that the plugin serves for this package.
+var Resources = []resource.AnyType{nodeSetup}
 
 var (
 	// OwnLogins hands a VM's login user to the stack. It takes the values user, keys and password.
 	//
 	//go:embed scripts/own_logins.sh
-	OwnLogins shell.Script
+	OwnLogins ssh.Script
 	// AddLogins lets keys log in to an existing machine, beside its own. It takes the values user and keys.
 	//
 	//go:embed scripts/add_logins.sh
-	AddLogins shell.Script
+	AddLogins ssh.Script
 
 	//go:embed scripts/writers.sh
-	writersScript shell.Script
+	writersScript ssh.Script
 	//go:embed scripts/takeover.sh
-	takeoverScript shell.Script
+	takeoverScript ssh.Script
 	//go:embed scripts/disks.sh
-	disksScript shell.Script
+	disksScript ssh.Script
 	//go:embed scripts/receive.sh
-	receiveScript shell.Script
+	receiveScript ssh.Script
 	//go:embed scripts/setup.sh
-	setupScript shell.Script
+	setupScript ssh.Script
 )
 
-// Outfit is what a guest is given beside what its node says.
-type Outfit struct {
+// SetupInputs is what a guest is given beside what its node says.
+type SetupInputs struct {
 	Uploads Uploads           `json:"uploads,omitempty"`
 	Proxy   map[string]string `json:"proxy,omitempty"`
 	// Keys are a plain machine's from the stack itself.
 	Keys []string `json:"keys,omitempty"`
 }
 
-type setupWant struct {
-	// Roll is there because each roll must undo what was edited by hand.
-	Roll    int      `json:"roll"`
-	Edition int      `json:"edition"`
-	Keys    []string `json:"keys,omitempty"`
+type setupSpec struct {
+	// Rollout is there because each roll must undo what was edited by hand.
+	Rollout  int      `json:"roll"`
+	Revision int      `json:"edition"`
+	Keys     []string `json:"keys,omitempty"`
 }
 
-type setupUsing struct {
-	Outfit
-	Host  shell.Host               `json:"host"`
-	Setup resolve.Setup            `json:"setup"`
+type setupParams struct {
+	SetupInputs
+	Host  ssh.Host                 `json:"host"`
+	Setup config.Setup             `json:"setup"`
 	Disks map[string]spec.DataDisk `json:"disks,omitempty"`
 }
 
-var setup = step.Kind[setupWant, setupUsing, step.None]{
-	Name: "Setup",
-	Run: func(ctx context.Context, _ *step.Record[setupWant, step.None], _ setupWant, using setupUsing) (step.None, error) {
-		if err := using.run(ctx); err != nil {
-			return step.None{}, fmt.Errorf("%s: setting up: %w", using.Host.Name, err)
+var nodeSetup = resource.Type[setupSpec, setupParams, resource.None]{
+	Name: "NodeSetup",
+	Run: func(
+		ctx context.Context, _ *resource.Record[setupSpec, resource.None], _ setupSpec, params setupParams,
+	) (resource.None, error) {
+		if err := params.run(ctx); err != nil {
+			return resource.None{}, fmt.Errorf("%s: setting up: %w", params.Host.Name, err)
 		}
-		return step.None{}, nil
+		return resource.None{}, nil
 	},
 }
 
 // Setup registers the step that gives a running guest its disks, files, packages and scripts.
-func Setup(scope *step.Scope, n *plan.Node, host pulumix.Output[shell.Host], outfit Outfit, opts ...pulumi.ResourceOption) step.Step[step.None] {
-	using := setupUsing{Outfit: outfit, Setup: n.Setup, Disks: n.Disks}
-	using.Setup.Files = nil // They are among the uploads.
-	want := setupWant{Roll: n.Turn.Roll, Edition: n.Turn.Setup.Number, Keys: outfit.Keys}
-	return setup.Register(scope, n.Name, want, pulumix.Apply(host, func(host shell.Host) setupUsing {
-		using.Host = host
-		return using
+func Setup(
+	scope *resource.Scope,
+	n *plan.Node,
+	host pulumix.Output[ssh.Host],
+	inputs SetupInputs,
+	opts ...pulumi.ResourceOption,
+) resource.Registered[resource.None] {
+	params := setupParams{SetupInputs: inputs, Setup: n.Setup, Disks: n.Disks}
+	params.Setup.Files = nil // They are among the uploads.
+	want := setupSpec{Rollout: n.Drain.Rollout, Revision: n.Drain.Setup.Number, Keys: inputs.Keys}
+	return nodeSetup.Register(scope, n.Name, want, pulumix.Apply(host, func(host ssh.Host) setupParams {
+		params.Host = host
+		return params
 	}), opts...)
 }
 
-// LastRoll is the one that a guest's setup last ran for, or 0.
-func LastRoll(past *step.Past, name string) int {
-	if last := setup.Last(past, name); last != nil {
-		return last.Want.Roll
+// LastRollout is the one that a guest's setup last ran for, or 0.
+func LastRollout(prior *state.Prior, name string) int {
+	if last := nodeSetup.Last(prior, name); last != nil {
+		return last.Spec.Rollout
 	}
 	return 0
 }
 
 const setupTimeout = 2 * time.Hour
 
-// run mounts disks first, since files may lie on them, and sends files before packages, since they may be apt's sources.
-func (s setupUsing) run(ctx context.Context) error {
+// run mounts disks first, since files may lie on them, and sends files before packages, since they may be apt's
+// sources.
+func (s setupParams) run(ctx context.Context) error {
 	session := s.Host.Session()
 	defer session.Close()
 	values := s.values()
@@ -113,27 +123,28 @@ func (s setupUsing) run(ctx context.Context) error {
 	}
 	for line := range strings.Lines(said) {
 		if warning, is := strings.CutPrefix(strings.TrimSpace(line), "warning: "); is {
-			step.Warn(ctx, "%s: %s", s.Host.Name, warning)
+			resource.Warn(ctx, "%s: %s", s.Host.Name, warning)
 		}
 	}
 	if err := s.Uploads.send(ctx, session); err != nil {
 		return err
 	}
-	step.Status(ctx, "installing packages and running scripts")
-	_, err = session.Run(ctx, setupTimeout, shell.Apt+setupScript, values)
+	resource.Progress(ctx, "installing packages and running scripts")
+	_, err = session.Run(ctx, setupTimeout, ssh.Apt+setupScript, values)
 	return err
 }
 
-func (s setupUsing) values() shell.Values {
-	values := shell.Values{
+func (s setupParams) values() ssh.Values {
+	values := ssh.Values{
 		"user": s.Host.User, "keys": strings.Join(slices.Concat(s.Keys, s.Setup.Keys), "\n"), "password": "",
-		"packages": strings.Join(s.Setup.Packages, " "), "setup": s.Setup.Script, "commands": strconv.Itoa(len(s.Setup.FirstBoot)),
-		"disks": "", "files": "", "sysctls": "",
+		"packages": strings.Join(s.Setup.Packages, " "), "setup": s.Setup.Script,
+		"commands": strconv.Itoa(len(s.Setup.FirstBoot)),
+		"disks":    "", "files": "", "sysctls": "",
 	}
 	maps.Copy(values, s.Proxy)
 	for name, disk := range s.Disks {
 		if disk.Mount != "" {
-			values["disks"] += fmt.Sprintln(plan.Serial(name), disk.Mount)
+			values["disks"] += fmt.Sprintln(state.Serial(name), disk.Mount)
 		}
 	}
 	for path, upload := range s.Uploads {

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -40,14 +40,14 @@ func (u Uploads) Digest() string {
 	for path, upload := range u {
 		sums[path] = upload.SHA256
 	}
-	return plan.Digest(sums)
+	return state.Digest(sums)
 }
 
-// Shelf hashes each local file once, however many guests get it.
-type Shelf map[string]Upload
+// FileCache hashes each local file once, however many guests get it.
+type FileCache map[string]Upload
 
 // Local is the file at a path, which may be relative to the project.
-func (s Shelf) Local(source, mode string) (Upload, error) {
+func (s FileCache) Local(source, mode string) (Upload, error) {
 	upload, known := s[source]
 	if !known {
 		file, err := os.Open(source)
@@ -55,10 +55,12 @@ func (s Shelf) Local(source, mode string) (Upload, error) {
 			return upload, fmt.Errorf("%w; give the path of a file on the machine that runs Pulumi", err)
 		}
 		defer file.Close()
-		if upload.SHA256, err = checksum(file); err != nil {
+		upload.SHA256, err = checksum(file)
+		if err != nil {
 			return upload, fmt.Errorf("%w; give the path of a file", err)
 		}
-		if upload.Source, err = filepath.Abs(source); err != nil {
+		upload.Source, err = filepath.Abs(source)
+		if err != nil {
 			return upload, err
 		}
 		s[source] = upload
@@ -68,14 +70,15 @@ func (s Shelf) Local(source, mode string) (Upload, error) {
 }
 
 // Files are those of a node's pool.
-func (s Shelf) Files(n resolve.Node, problems *spec.Problems) Uploads {
+func (s FileCache) Files(n config.Node, problems *spec.Problems) Uploads {
 	uploads := Uploads{}
 	for path, file := range n.Setup.Files {
 		upload := Upload{Content: file.Content + string(file.Secret)}
 		upload.SHA256, _ = checksum(strings.NewReader(upload.Content)) // Text can always be read.
 		if file.Source != "" {
 			var err error
-			if upload, err = s.Local(file.Source, file.Mode); err != nil {
+			upload, err = s.Local(file.Source, file.Mode)
+			if err != nil {
 				problems.Add(n.Path(false, "", fmt.Sprintf("files[%q].source", path)), "%v", err)
 			}
 		}
@@ -94,19 +97,19 @@ func checksum(content io.Reader) (string, error) {
 const sendTimeout = 2 * time.Hour
 
 // send leaves out the files that the guest has already.
-func (u Uploads) send(ctx context.Context, session *shell.Session) error {
+func (u Uploads) send(ctx context.Context, session *ssh.Session) error {
 	if len(u) == 0 {
 		return nil
 	}
 	paths := slices.Sorted(maps.Keys(u))
 	const sums = `while IFS= read -r path; do sha256sum 2>/dev/null <"$path" || echo none; done <<<"${in[paths]}" 2>/dev/null`
-	output, err := session.Run(ctx, sendTimeout, sums, shell.Values{"paths": strings.Join(paths, "\n")})
+	output, err := session.Run(ctx, sendTimeout, sums, ssh.Values{"paths": strings.Join(paths, "\n")})
 	if err != nil {
 		return err
 	}
 	for i, has := range strings.Split(output, "\n") {
 		if upload := u[paths[i]]; !strings.HasPrefix(has, upload.SHA256) {
-			step.Status(ctx, "sending %s", paths[i])
+			resource.Progress(ctx, "sending %s", paths[i])
 			if err := upload.Send(ctx, session, paths[i]); err != nil {
 				return fmt.Errorf("sending %s: %w", paths[i], err)
 			}
@@ -116,7 +119,7 @@ func (u Uploads) send(ctx context.Context, session *shell.Session) error {
 }
 
 // Send puts the file in place only once it has arrived whole.
-func (u Upload) Send(ctx context.Context, session *shell.Session, path string) error {
+func (u Upload) Send(ctx context.Context, session *ssh.Session, path string) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	var content io.Reader = strings.NewReader(u.Content)
@@ -128,6 +131,6 @@ func (u Upload) Send(ctx context.Context, session *shell.Session, path string) e
 		defer file.Close()
 		content = file
 	}
-	_, err := session.Send(ctx, receiveScript, shell.Values{"path": path, "sha256": u.SHA256, "mode": u.Mode}, content)
+	_, err := session.Send(ctx, receiveScript, ssh.Values{"path": path, "sha256": u.SHA256, "mode": u.Mode}, content)
 	return err
 }

@@ -9,16 +9,16 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
 // Servers are the ways into a cluster, best first.
 type Servers []Host
 
-// with puts a server first, in place of any earlier incarnation.
-func (s Servers) with(server Host) Servers { return append(Servers{server}, s.without(server.Name)...) }
+// With puts a server first, in place of any earlier incarnation.
+func (s Servers) With(server Host) Servers { return append(Servers{server}, s.Without(server.Name)...) }
 
-func (s Servers) without(names ...string) Servers {
+func (s Servers) Without(names ...string) Servers {
 	return slices.DeleteFunc(slices.Clone(s), func(h Host) bool { return slices.Contains(names, h.Name) })
 }
 
@@ -80,7 +80,7 @@ func (a *api) server(ctx context.Context) (*session, error) {
 }
 
 // try runs a script once on a server that works.
-func (a *api) try(ctx context.Context, script shell.Script, values shell.Values) (string, error) {
+func (a *api) try(ctx context.Context, script ssh.Script, values ssh.Values) (string, error) {
 	server, err := a.server(ctx)
 	if err != nil {
 		return "", err
@@ -93,7 +93,7 @@ func (a *api) try(ctx context.Context, script shell.Script, values shell.Values)
 }
 
 func (a *api) kubectlWith(ctx context.Context, stdin string, arguments ...string) (string, error) {
-	values := shell.Values{"stdin": stdin}
+	values := ssh.Values{"stdin": stdin}
 	for i, argument := range arguments {
 		values[strconv.Itoa(i)] = argument
 	}

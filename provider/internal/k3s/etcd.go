@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 )
 
 // K3s's marks on a server's Node, and its requests and receipts for taking that server out of etcd.
@@ -20,13 +21,13 @@ const (
 	removedNote = "etcd.k3s.cattle.io/removed-node-name"
 )
 
-// expellingNote lets the Node of expelNodeless past the policy that keeps removed nodes out.
-const expellingNote = "proxk3s/expelling"
+// removalNote lets the Node of expelNodeless past the policy that keeps removed nodes out.
+const removalNote = "proxk3s/expelling"
 
 var errStillMember = errors.New("it is still a member of etcd")
 
 // leftEtcd looks at the member's name too, since a server that rejoins keeps its old receipt.
-func (n *kubeNode) leftEtcd() bool {
+func leftEtcd(n *kube.Node) bool {
 	removed, member := n.Metadata.Annotations[removedNote], n.Metadata.Annotations[memberNote]
 	return removed != "" && (member == "" || member == removed)
 }
@@ -41,13 +42,15 @@ type etcdMember struct {
 func (m etcdMember) is(server Host) bool {
 	suffix, named := strings.CutPrefix(m.Name, server.Name+"-")
 	return named && !strings.Contains(suffix, "-") &&
-		slices.ContainsFunc(m.PeerURLs, func(url string) bool { return strings.HasSuffix(url, "//"+net.JoinHostPort(server.IP, "2380")) })
+		slices.ContainsFunc(m.PeerURLs, func(url string) bool {
+			return strings.HasSuffix(url, "//"+net.JoinHostPort(server.IP, "2380"))
+		})
 }
 
 // memberOf names a server's member of etcd. It is empty if there is none.
 func (a *api) memberOf(ctx context.Context, server Host) (string, error) {
 	var etcd struct{ Members []etcdMember }
-	err := a.request(ctx, "/db/info", "", &etcd)
+	err := a.Request(ctx, "/db/info", "", &etcd)
 	for _, member := range etcd.Members {
 		if member.is(server) {
 			return member.Name, nil
@@ -56,24 +59,27 @@ func (a *api) memberOf(ctx context.Context, server Host) (string, error) {
 	return "", err
 }
 
-// expelNodeless is for a server that got its vote in etcd but has no Node, as when its kubelet never started.
+// removeMemberWithoutNode is for a server that got its vote in etcd but has no Node, as when its kubelet never started.
 // K3s removes members only by way of their Nodes, so this one is given a Node that asks for that.
-func (d departure) expelNodeless(ctx context.Context, a *api) error {
+func (d Leave) removeMemberWithoutNode(ctx context.Context, a *api) error {
 	server, asked := d.Host, false
 	return poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
 		member, err := a.memberOf(ctx, server)
 		if err != nil || member == "" {
 			return err
 		}
-		node, err := get[kubeNode](ctx, a, nodesPath, server.Name)
+		node, err := kube.Get[kube.Node](ctx, a, kube.NodesPath, server.Name)
 		if err != nil || !asked && node != nil && node.Metadata.Annotations[memberNote] == member {
 			return err
 		}
 		asked = true
-		_, err = a.kubectlWith(ctx, toYAML(map[string]any{"apiVersion": "v1", "kind": "Node", "metadata": map[string]any{
-			"name": server.Name, "labels": map[string]string{etcdRole: "true", resolve.ClusterLabel: d.Cluster},
-			"annotations": map[string]string{memberNote: member, addressNote: server.IP, removeNote: "true", expellingNote: "true"},
-		}}), "apply", "--server-side", "--force-conflicts", "--request-timeout=20s", "--filename=-")
+		_, err = a.kubectlWith(ctx,
+			toYAML(map[string]any{"apiVersion": "v1", "kind": "Node", "metadata": map[string]any{
+				"name": server.Name, "labels": map[string]string{etcdRole: "true", config.ClusterLabel: d.Cluster},
+				"annotations": map[string]string{
+					memberNote: member, addressNote: server.IP, removeNote: "true", removalNote: "true",
+				},
+			}}), "apply", "--server-side", "--force-conflicts", "--request-timeout=20s", "--filename=-")
 		return errors.Join(errStillMember, err)
 	})
 }

@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/crypto/ssh"
+	gossh "golang.org/x/crypto/ssh"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
 // fakeTools stand in for systemd and K3s. The file `fuse` counts the changes left until the power is cut.
@@ -72,8 +72,8 @@ type fakeServer struct {
 
 // newFakeServer has K3s running, and data that reads "present".
 func newFakeServer(t *testing.T, name string) fakeServer {
-	key := shell.DeriveKey(rand.Text())
-	signer, err := ssh.ParsePrivateKey([]byte(key))
+	key := ssh.DeriveKey(rand.Text())
+	signer, err := gossh.ParsePrivateKey([]byte(key))
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -83,9 +83,9 @@ func newFakeServer(t *testing.T, name string) fakeServer {
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 
 	port := listener.Addr().(*net.TCPAddr).Port
-	login := shell.Host{Name: name, Address: "127.0.0.1", Port: port, HostKey: shell.PublicKey(key), User: "root"}
+	login := ssh.Host{Name: name, Address: "127.0.0.1", Port: port, HostKey: ssh.PublicKey(key), User: "root"}
 	f := fakeServer{Host{Host: login, Server: true}, t, root}
-	config := &ssh.ServerConfig{NoClientAuth: true}
+	config := &gossh.ServerConfig{NoClientAuth: true}
 	config.AddHostKey(signer)
 	go func() {
 		for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
@@ -93,24 +93,29 @@ func newFakeServer(t *testing.T, name string) fakeServer {
 		}
 	}()
 	for path, content := range map[string]string{
-		"/active": "", "/run/booted": "", "/etc/systemd/system/k3s.service": "", "/etc/rancher/k3s/config.yaml": "", joinPath: "old join",
-		dataPath + databasePath: "present", dataPath + "server/db/etcd/member/wal/0": "", dataPath + "server/tls/ca.crt": "old CA",
-		dataPath + "server/token": "K10::server:old\n", dataPath + "agent/client.crt": "old", snapshotsPath + "etcd-snapshot-1": "scheduled",
+		"/active": "", "/run/booted": "", "/etc/systemd/system/k3s.service": "",
+		"/etc/rancher/k3s/config.yaml": "", joinPath: "old join",
+		dataPath + databasePath: "present", dataPath + "server/db/etcd/member/wal/0": "",
+		dataPath + "server/tls/ca.crt": "old CA",
+		dataPath + "server/token":      "K10::server:old\n", dataPath + "agent/client.crt": "old",
+		snapshotsPath + "etcd-snapshot-1": "scheduled",
 	} {
 		f.write(path, content)
 	}
 	return f
 }
 
-func (f fakeServer) serve(connection net.Conn, config *ssh.ServerConfig) {
+func (f fakeServer) serve(connection net.Conn, config *gossh.ServerConfig) {
 	defer connection.Close()
-	_, channels, requests, err := ssh.NewServerConn(connection, config)
+	_, channels, requests, err := gossh.NewServerConn(connection, config)
 	if err != nil {
 		return
 	}
-	go ssh.DiscardRequests(requests)
+	go gossh.DiscardRequests(requests)
 	var moves []string
-	for _, folder := range []string{"/var/lib/", "/run/", "/etc/rancher/", "/etc/systemd/", "/etc/apt/", "/etc/needrestart/"} {
+	for _, folder := range []string{
+		"/var/lib/", "/run/", "/etc/rancher/", "/etc/systemd/", "/etc/apt/", "/etc/needrestart/",
+	} {
 		moves = append(moves, folder, f.root+folder)
 	}
 	for opened := range channels {
@@ -120,7 +125,7 @@ func (f fakeServer) serve(connection net.Conn, config *ssh.ServerConfig) {
 		}
 		request := <-requests
 		var asked struct{ Command string }
-		_ = ssh.Unmarshal(request.Payload, &asked)
+		_ = gossh.Unmarshal(request.Payload, &asked)
 		_ = request.Reply(true, nil)
 		input, _ := io.ReadAll(channel)
 		command := exec.Command("bash", "-c", asked.Command)
@@ -131,7 +136,8 @@ func (f fakeServer) serve(connection net.Conn, config *ssh.ServerConfig) {
 		if f.has("/off") {
 			return
 		}
-		_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(command.ProcessState.ExitCode())}))
+		_, _ = channel.SendRequest("exit-status", false,
+			gossh.Marshal(struct{ Status uint32 }{uint32(command.ProcessState.ExitCode())}))
 		_ = channel.Close()
 	}
 }

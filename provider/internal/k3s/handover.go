@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
 //go:embed scripts/takeover.sh
-var takeoverScript shell.Script
+var takeoverScript ssh.Script
 
 // isSafety says whether the snapshot was saved ahead of a run or a restore that could lose data.
 func (s Snapshot) isSafety() bool {
@@ -30,8 +30,8 @@ func (h Host) handOverSnapshots(ctx context.Context, others Servers) error {
 	if err != nil && h.Answers(ctx) {
 		all, err = h.Snapshots(ctx)
 	}
-	if shell.Failed(err) {
-		step.Warn(ctx, "the snapshots of %s cannot be listed, so they go with its disk: %v", h.Name, err)
+	if ssh.Failed(err) {
+		resource.Warn(ctx, "the snapshots of %s cannot be listed, so they go with its disk: %v", h.Name, err)
 	}
 	all = slices.DeleteFunc(all, func(s Snapshot) bool { return !s.isSafety() })
 	if len(all) == 0 || len(others) == 0 {
@@ -45,7 +45,9 @@ func (h Host) handOverSnapshots(ctx context.Context, others Servers) error {
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", heir.Name, err))
 	}
-	return fmt.Errorf("no other server took its snapshots, so it stays; make room on one, and run `pulumi up` again\n%w", errors.Join(failures...))
+	return fmt.Errorf(
+		"no other server took its snapshots, so it stays; make room on one, and run `pulumi up` again\n%w",
+		errors.Join(failures...))
 }
 
 func (h Host) copySnapshots(ctx context.Context, all []Snapshot, heir Host) error {
@@ -63,13 +65,14 @@ func (h Host) copySnapshots(ctx context.Context, all []Snapshot, heir Host) erro
 		if slices.ContainsFunc(has, func(s Snapshot) bool { return s.Name == each.Name && s.Size == each.Size }) {
 			continue
 		}
-		sum, err := from.Run(ctx, snapshotTimeout, snapshotsScript+`sha256sum <"$folder/${in[name]}"`, shell.Values{"name": each.Name})
-		if shell.Failed(err) { // A failing disk may be the very reason why the server goes.
-			step.Warn(ctx, "snapshot %s cannot be read, so it goes with the disk of %s: %v", each.Name, h.Name, err)
+		sum, err := from.Run(ctx, snapshotTimeout, snapshotsScript+`sha256sum <"$folder/${in[name]}"`,
+			ssh.Values{"name": each.Name})
+		if ssh.Failed(err) { // A failing disk may be the very reason why the server goes.
+			resource.Warn(ctx, "snapshot %s cannot be read, so it goes with the disk of %s: %v", each.Name, h.Name, err)
 			continue
 		}
 		if err == nil {
-			step.Status(ctx, "copying snapshot %s to %s", each.Name, heir.Name)
+			resource.Progress(ctx, "copying snapshot %s to %s", each.Name, heir.Name)
 			err = each.stream(ctx, from, to, sum)
 		}
 		if err != nil {
@@ -83,7 +86,7 @@ func (h Host) copySnapshots(ctx context.Context, all []Snapshot, heir Host) erro
 func (s Snapshot) stream(ctx context.Context, from, to session, sum string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
-	values := shell.Values{"name": s.Name, "sum": sum, "time": strconv.FormatInt(s.Time.Unix(), 10)}
+	values := ssh.Values{"name": s.Name, "sum": sum, "time": strconv.FormatInt(s.Time.Unix(), 10)}
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() { writer.CloseWithError(from.Fetch(ctx, snapshotsScript+readSnapshotScript, values, writer)) }()

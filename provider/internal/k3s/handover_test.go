@@ -14,19 +14,20 @@ import (
 
 func TestSafetySnapshotsGoToTheFirstServerThatCanTakeThem(t *testing.T) {
 	t.Parallel()
-	leaver, down, full, heir := newFakeServer(t, "leaver"), newFakeServer(t, "down"), newFakeServer(t, "full"), newFakeServer(t, "heir")
+	removed, down, full, heir := newFakeServer(t, "leaver"), newFakeServer(t, "down"), newFakeServer(t, "full"),
+		newFakeServer(t, "heir")
 	large, taken := strings.Repeat("etcd\x00", 1<<18), time.Unix(1700000000, 0)
-	leaver.write(snapshotsPath+"proxk3s-leaver-5", large)
-	leaver.write(snapshotsPath+"before-restore-leaver-4.zip", "displaced")
-	leaver.write(snapshotsPath+"etcd-snapshot-leaver-3", "scheduled")
-	require.NoError(t, os.Chtimes(leaver.root+snapshotsPath+"proxk3s-leaver-5", taken, taken))
+	removed.write(snapshotsPath+"proxk3s-leaver-5", large)
+	removed.write(snapshotsPath+"before-restore-leaver-4.zip", "displaced")
+	removed.write(snapshotsPath+"etcd-snapshot-leaver-3", "scheduled")
+	require.NoError(t, os.Chtimes(removed.root+snapshotsPath+"proxk3s-leaver-5", taken, taken))
 	down.remove("/active")
 	full.write(snapshotsPath+"incoming.part/in-the-way", "")
 	heir.write("/etc/rancher/k3s/config.yaml", "etcd-snapshot-dir: "+heir.root+"/own\n")
 
-	require.ErrorContains(t, leaver.handOverSnapshots(t.Context(), Servers{down.Host, full.Host}), "so it stays")
+	require.ErrorContains(t, removed.handOverSnapshots(t.Context(), Servers{down.Host, full.Host}), "so it stays")
 	for range 2 {
-		require.NoError(t, leaver.handOverSnapshots(t.Context(), Servers{down.Host, full.Host, heir.Host}))
+		require.NoError(t, removed.handOverSnapshots(t.Context(), Servers{down.Host, full.Host, heir.Host}))
 	}
 	has, err := heir.Snapshots(t.Context())
 	require.NoError(t, err)
@@ -37,8 +38,8 @@ func TestSafetySnapshotsGoToTheFirstServerThatCanTakeThem(t *testing.T) {
 
 func TestASilentServerLeavesWithoutItsSnapshots(t *testing.T) {
 	t.Parallel()
-	leaver, heir := newFakeServer(t, "leaver"), newFakeServer(t, "heir")
-	leaver.write(snapshotsPath+"proxk3s-leaver-5", "safety")
-	leaver.write("/off", "")
-	require.NoError(t, leaver.handOverSnapshots(t.Context(), Servers{heir.Host}))
+	removed, heir := newFakeServer(t, "leaver"), newFakeServer(t, "heir")
+	removed.write(snapshotsPath+"proxk3s-leaver-5", "safety")
+	removed.write("/off", "")
+	require.NoError(t, removed.handOverSnapshots(t.Context(), Servers{heir.Host}))
 }

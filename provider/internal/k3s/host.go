@@ -1,3 +1,5 @@
+// Package k3s installs, joins, drains, removes and restores K3s nodes over SSH.
+// Of a machine, it knows only how to log in.
 package k3s
 
 import (
@@ -7,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -17,15 +19,15 @@ const commandTimeout = 2 * time.Minute
 
 // Host is a machine that runs K3s.
 type Host struct {
-	shell.Host
+	ssh.Host
 	// IP is where other nodes reach a server.
 	IP     string `json:"ip,omitempty"`
 	Server bool   `json:"server,omitempty"`
 }
 
 // NewHost is a node that is logged in to like this.
-func NewHost(login shell.Host, turn plan.Turn) Host {
-	return Host{Host: login, IP: turn.Address, Server: turn.Role == spec.RoleServer}
+func NewHost(login ssh.Host, drain state.NodeDrain) Host {
+	return Host{Host: login, IP: drain.Address, Server: drain.Role == spec.RoleServer}
 }
 
 func (h Host) unit() string {
@@ -37,7 +39,7 @@ func (h Host) unit() string {
 
 // session is a connection to a Host.
 type session struct {
-	*shell.Session
+	*ssh.Session
 	unit, ip string
 }
 
@@ -50,20 +52,21 @@ type localState struct {
 	hasEtcd    bool
 	// working says that K3s is active and, on a server, that its API is ready.
 	working bool
-	// epoch is that of the last restore that it has been through.
-	epoch int
+	// restoreGeneration is that of the last restore that it has been through.
+	restoreGeneration int
 }
 
 func (s session) state(ctx context.Context) (localState, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	output, err := s.Try(ctx, requestScript+stateScript, shell.Values{"unit": s.unit})
+	output, err := s.Try(ctx, requestScript+stateScript, ssh.Values{"unit": s.unit})
 	words := strings.Fields(output)
-	var epoch int
-	_, _ = fmt.Sscanf(output, "epoch %d", &epoch) // Without an answer there is an error.
+	var restoreGeneration int
+	_, _ = fmt.Sscanf(output, "epoch %d", &restoreGeneration) // Without an answer there is an error.
 	return localState{
-		epoch:      epoch,
-		registered: slices.Contains(words, "registered"), hasEtcd: slices.Contains(words, "etcd"), working: slices.Contains(words, "working"),
+		restoreGeneration: restoreGeneration,
+		registered:        slices.Contains(words, "registered"), hasEtcd: slices.Contains(words, "etcd"),
+		working: slices.Contains(words, "working"),
 	}, err
 }
 
@@ -84,11 +87,11 @@ func probe(ctx context.Context, host Host) (state localState, answered bool) {
 }
 
 func (s session) readFile(ctx context.Context, path string) (string, error) {
-	return s.Run(ctx, commandTimeout, readFileScript, shell.Values{"path": path})
+	return s.Run(ctx, commandTimeout, readFileScript, ssh.Values{"path": path})
 }
 
-// hold keeps K3s from starting again, and may stop it.
-func (s session) hold(ctx context.Context, stop bool) error {
-	_, err := s.Run(ctx, 2*commandTimeout, holdScript, shell.Values{"unit": s.unit, "stop": flag(stop)})
+// disable keeps K3s from starting again, and may stop it.
+func (s session) disable(ctx context.Context, stop bool) error {
+	_, err := s.Run(ctx, 2*commandTimeout, disableScript, ssh.Values{"unit": s.unit, "stop": flag(stop)})
 	return err
 }

@@ -10,14 +10,15 @@ import (
 
 // These checks look again, at the moment of acting, so that a cluster is never split in two.
 
-// requireNoEtcd comes before a cluster is founded beside these servers.
+// requireNoEtcd comes before a cluster is bootstrapped beside these servers.
 func (s Servers) requireNoEtcd(ctx context.Context) error {
 	for _, server := range s {
 		switch state, answered := probe(ctx, server); {
 		case !answered:
-			return fmt.Errorf("%s does not answer and may hold a cluster, so none is founded; start it", server.Name)
+			return fmt.Errorf("%s does not answer and may hold a cluster, so none is bootstrapped; start it", server.Name)
 		case state.hasEtcd:
-			return poll.Final(fmt.Errorf("%s holds a cluster by now, so no other is founded; run `pulumi up` again", server.Name))
+			return poll.Final(fmt.Errorf("%s holds a cluster by now, so no other is bootstrapped; run `pulumi up` again",
+				server.Name))
 		}
 	}
 	return nil
@@ -35,6 +36,8 @@ func (j *joiner) requireSameCluster(ctx context.Context) error {
 		if err := errors.Join(ownErr, otherErr); err != nil || own == other {
 			return err
 		}
-		return poll.Final(fmt.Errorf("it is in another cluster than %s, so the run stops here; run `pulumi preview` for what to do", peer.Name))
+		return poll.Final(
+			fmt.Errorf("it is in another cluster than %s, so the run stops here; run `pulumi preview` for what to do",
+				peer.Name))
 	})
 }

@@ -8,13 +8,12 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 //go:embed scripts/inspect.sh
-var inspectScript shell.Script
+var inspectScript ssh.Script
 
 var versionLine = regexp.MustCompile(`(?m)^k3s version (\S+)`)
 
@@ -46,17 +45,10 @@ func (h Host) Inspect(ctx context.Context) (Inspection, error) {
 // FirstExpiry is the earliest end among PEM certificates, or zero if there is none.
 func FirstExpiry(text []byte) (first time.Time) {
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && (first.IsZero() || certificate.NotAfter.Before(first)) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil &&
+			(first.IsZero() || certificate.NotAfter.Before(first)) {
 			first = certificate.NotAfter
 		}
 	}
 	return first
-}
-
-// Kubeconfig is the one that the last run exported, or "".
-func Kubeconfig(past *step.Past) string {
-	if last := kubeconfig.Last(past, "kubeconfig"); last != nil {
-		return last.Got
-	}
-	return ""
 }

@@ -7,23 +7,26 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 func TestAnInstallRunsAgainOnlyForWhatTheUserChanged(t *testing.T) {
 	t.Parallel()
-	input := func(sudo spec.Secret, script shell.Script, changes shell.Values) string {
-		values := shell.Values{"roll": "1", "config": "a: b", "keys": "key", "password": "", "service": "old", "version": ""}
+	input := func(sudo spec.Secret, script ssh.Script, changes ssh.Values) string {
+		values := ssh.Values{
+			"roll": "1", "config": "a: b", "keys": "key", "password": "", "service": "old", "version": "",
+		}
 		maps.Copy(values, changes)
-		_, input := shell.Host{SudoPassword: sudo}.Launch(script, values)
+		_, input := ssh.Host{SudoPassword: sudo}.Launch(script, values)
 		return input
 	}
 	for _, sudo := range []spec.Secret{"", "secret"} {
 		old := input(sudo, "old", nil)
-		assert.True(t, sameInstall(old, input(sudo, "new", shell.Values{"service": "new", "added": "yes"})))
+		assert.True(t, sameInstall(old, input(sudo, "new", ssh.Values{"service": "new", "added": "yes"})))
 		for _, key := range []string{"roll", "config", "keys", "password"} {
-			assert.False(t, sameInstall(old, input(sudo, "old", shell.Values{key: "other"})), key)
+			assert.False(t, sameInstall(old, input(sudo, "old", ssh.Values{key: "other"})), key)
 		}
 		assert.False(t, sameInstall(old, input("another", "old", nil)))
 		assert.False(t, sameInstall("", old))
@@ -33,13 +36,18 @@ func TestAnInstallRunsAgainOnlyForWhatTheUserChanged(t *testing.T) {
 // A node keeps these until it rolls, and only the format tells `proxk3s status` that it waits for newer ones.
 func TestScriptsChangeOnlyWithTheFormat(t *testing.T) {
 	t.Parallel()
-	digest := plan.Digest([]string{(Download + stagedScript + installScript).Input(nil), serviceFile})
-	assert.Equal(t, map[int]string{2: "e3300eb7c6fbebe6"}[plan.Format], digest, "after a release, raise plan.Format with such a change")
+	digest := state.Digest([]string{(Download + stagedScript + installScript).Input(nil), serviceFile})
+	assert.Equal(t, map[int]string{2: "e3300eb7c6fbebe6"}[plan.NodeFormat], digest,
+		"after a release, raise plan.Format with such a change")
 }
 
 func TestASightIsReadWhateverElseTheShellPrints(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t,
-		plan.Sight{Etcd: true, Working: true, Roll: 3, Epoch: 7, Binary: "v1.35.1+k3s1", Cluster: "id", Mounts: []string{"/a", "/b"}},
-		parseSight("Welcome\nmount /a\nmount /b\nroll 3\nbinary v1.35.1+k3s1\nrunning \ncluster id\nepoch 7\nregistered\netcd\nworking"))
+		plan.NodeStatus{
+			Etcd: true, Working: true, Rollout: 3, RestoreGeneration: 7, Binary: "v1.35.1+k3s1", Cluster: "id",
+			Mounts: []string{"/a", "/b"},
+		},
+		parseStatus("Welcome\nmount /a\nmount /b\nroll 3\nbinary v1.35.1+k3s1\nrunning \ncluster id\nepoch "+
+			"7\nregistered\netcd\nworking"))
 }

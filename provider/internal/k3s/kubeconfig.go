@@ -8,35 +8,22 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-type kubeconfigWant struct {
-	Name     string `json:"name"`
-	Endpoint string `json:"endpoint"`
-	// Rolls is there to read the file again after servers restart, which is when K3s renews its certificate.
-	Rolls map[string]int `json:"rolls"`
-	// Epoch is there because a restore may bring another CA.
-	Epoch int `json:"epoch,omitempty"`
-}
-
-var kubeconfig = step.Kind[kubeconfigWant, Servers, string]{
-	Name:   "Kubeconfig",
-	Secret: true,
-	Run: func(ctx context.Context, _ *step.Record[kubeconfigWant, string], want kubeconfigWant, servers Servers) (string, error) {
-		api := servers.api()
-		defer api.close()
-		var file string
-		err := poll.Until(ctx, commandTimeout, func(ctx context.Context) (err error) {
-			file, err = api.try(ctx, readFileScript, shell.Values{"path": "/etc/rancher/k3s/k3s.yaml"})
-			return err
-		})
-		if err != nil {
-			return "", fmt.Errorf("reading the kubeconfig: %w", err)
-		}
-		return exportKubeconfig(file, want.Name, want.Endpoint)
-	},
+// Kubeconfig reads an administrator's kubeconfig from a server, for a context of this name and an API at this endpoint.
+func (s Servers) Kubeconfig(ctx context.Context, name, endpoint string) (string, error) {
+	api := s.api()
+	defer api.close()
+	var file string
+	err := poll.Until(ctx, commandTimeout, func(ctx context.Context) (err error) {
+		file, err = api.try(ctx, readFileScript, ssh.Values{"path": "/etc/rancher/k3s/k3s.yaml"})
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return exportKubeconfig(file, name, endpoint)
 }
 
 // exportKubeconfig turns K3s's own kubeconfig, which is for loopback and calls everything default,
@@ -48,8 +35,10 @@ func exportKubeconfig(file, name, endpoint string) (string, error) {
 		Users    []struct{ User object }
 	}
 	// YAML's errors quote the text, which holds a private key.
-	if yaml.Unmarshal([]byte(file), &local) != nil || len(local.Clusters) != 1 || len(local.Users) != 1 || local.Clusters[0].Cluster == nil {
-		return "", errors.New("/etc/rancher/k3s/k3s.yaml is not as K3s writes it; raise the servers' restart to have it written anew")
+	if yaml.Unmarshal([]byte(file), &local) != nil || len(local.Clusters) != 1 || len(local.Users) != 1 ||
+		local.Clusters[0].Cluster == nil {
+		return "", errors.New(
+			"/etc/rancher/k3s/k3s.yaml is not as K3s writes it; raise the servers' restart to have it written again")
 	}
 	local.Clusters[0].Cluster["server"] = endpoint
 	return toYAML(object{

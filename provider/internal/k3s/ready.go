@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
@@ -18,25 +19,27 @@ func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 				return err
 			}
 		}
-		node, err := get[kubeNode](ctx, j.api, nodesPath, name)
-		if working = err == nil; err != nil {
+		node, err := kube.Get[kube.Node](ctx, j.api, kube.NodesPath, name)
+		working = err == nil
+		if err != nil {
 			return err
 		}
 		if node == nil {
 			return errors.New("its Node has not registered")
 		}
-		if status, message := node.condition("Ready"); status != "True" {
-			return fmt.Errorf("its Node is not Ready: %s", message)
+		if !node.Ready() {
+			return fmt.Errorf("its Node is not Ready: %s", node.Condition("Ready").Message)
 		}
-		if status, message := node.condition("EtcdIsVoter"); status == "False" {
-			return fmt.Errorf("it has no vote in etcd: %s", message)
+		if voter := node.Condition("EtcdIsVoter"); voter.Status == "False" {
+			return fmt.Errorf("it has no vote in etcd: %s", voter.Message)
 		}
 		// Ready outlives a short restart, so only a heartbeat since then shows that the kubelet is back.
-		// A new Node has one in its status, seconds before it has a Lease. An unchanged status may not get one for minutes.
-		if node.reportedReadySince(started) {
+		// A new Node has one in its status, seconds before it has a Lease. An unchanged status may not get one for
+		// minutes.
+		if node.ReportedReadySince(started) {
 			return nil
 		}
-		lease, err := get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, leasesPath, name)
+		lease, err := kube.Get[struct{ Spec struct{ RenewTime time.Time } }](ctx, j.api, kube.LeasesPath, name)
 		if err == nil && (lease == nil || lease.Spec.RenewTime.Before(started)) {
 			err = errors.New("its kubelet has not reported since the restart")
 		}

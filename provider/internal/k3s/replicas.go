@@ -6,9 +6,10 @@ import (
 	"os"
 	"strings"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 )
 
 const definitionsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -31,11 +32,12 @@ var replicaKinds = map[string]string{
 }
 
 func (r replicated) degraded() bool {
-	return r.Status.Robustness == "degraded" || r.Status.Ceph.Details["PG_DEGRADED"] != nil || r.Status.Ceph.Details["OSD_DOWN"] != nil
+	return r.Status.Robustness == "degraded" || r.Status.Ceph.Details["PG_DEGRADED"] != nil ||
+		r.Status.Ceph.Details["OSD_DOWN"] != nil
 }
 
 // awaitReplicas holds the erasing of a node while a volume is short of replicas, since this node may have the last.
-func (d departure) awaitReplicas(ctx context.Context, servers Servers) error {
+func (d Leave) awaitReplicas(ctx context.Context, servers Servers) error {
 	name, api := d.Host.Name, servers.api()
 	defer api.close()
 	if plan.Named(os.Getenv(plan.EraseVariable), name) {
@@ -44,14 +46,16 @@ func (d departure) awaitReplicas(ctx context.Context, servers Servers) error {
 	err := poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
 		degraded, err := api.degradedVolumes(ctx)
 		if err == nil && len(degraded) > 0 {
-			step.Status(ctx, "waiting for replicas before %s is erased", name)
+			resource.Progress(ctx, "waiting for replicas before %s is erased", name)
 			err = fmt.Errorf("%s is degraded", strings.Join(degraded, ", "))
 		}
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%s stays in service, as it may hold the last replica of a volume: %w; run again once the replicas are back, "+
-			"or raise readyTimeout to wait longer. If that data may go, run once with %s=%[1]s", name, err, plan.EraseVariable)
+		return fmt.Errorf("%s stays in service, as it may hold the last replica of a volume: %w; "+
+			"run again once the replicas are back, "+
+			"or raise readyTimeout to wait longer. If that data may go, run once with %s=%[1]s", name,
+			err, plan.EraseVariable)
 	}
 	return nil
 }
@@ -59,9 +63,9 @@ func (d departure) awaitReplicas(ctx context.Context, servers Servers) error {
 func (a *api) degradedVolumes(ctx context.Context) (degraded []string, err error) {
 	for definition, path := range replicaKinds {
 		var all []replicated
-		installed, err := get[struct{}](ctx, a, definitionsPath, definition)
+		installed, err := kube.Get[struct{}](ctx, a, definitionsPath, definition)
 		if installed != nil {
-			all, err = list[replicated](ctx, a, path)
+			all, err = kube.List[replicated](ctx, a, path)
 		}
 		if err != nil {
 			return nil, err

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -20,9 +20,11 @@ var newTokens = Credentials{ServerToken: "new-server", AgentToken: "new-agent"}
 
 func quiet(string, ...any) {}
 
-func newReset(epoch int, snapshot string, seed fakeServer, others ...fakeServer) Reset {
-	r := Reset{Seed: seed.Host, Epoch: epoch, Credentials: newTokens}
-	r.Snapshot = guest.Upload{Content: snapshot, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(snapshot))), Mode: "600"}
+func newReset(restoreGeneration int, snapshot string, seed fakeServer, others ...fakeServer) Reset {
+	r := Reset{Server: seed.Host, RestoreGeneration: restoreGeneration, Credentials: newTokens}
+	r.Snapshot = guest.Upload{
+		Content: snapshot, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(snapshot))), Mode: "600",
+	}
 	for _, other := range others {
 		r.Others = append(r.Others, other.Host)
 	}
@@ -44,25 +46,30 @@ func restore(t *testing.T, r Reset) error {
 	return finish(t, r)
 }
 
-func (f fakeServer) trace() Trace { return Servers{f.Host}.Traces(f.t.Context())[f.Name] }
+func (f fakeServer) restoreStatus() RestoreStatus {
+	return Servers{f.Host}.RestoreStatuses(f.t.Context())[f.Name]
+}
 
-func (f fakeServer) start(epoch int, renew bool) error {
+func (f fakeServer) start(restoreGeneration int, renew bool) error {
 	session := f.open()
 	defer session.Close()
-	_, err := session.Try(f.t.Context(), asideScript+startScript, shell.Values{
-		"unit": "k3s", "roll": "2", "epoch": strconv.Itoa(epoch), "force": "", "join": "new join", "renew": flag(renew),
+	_, err := session.Try(f.t.Context(), asideScript+startScript, ssh.Values{
+		"unit": "k3s", "roll": "2", "epoch": strconv.Itoa(restoreGeneration), "force": "",
+		"join": "new join", "renew": flag(renew),
 	})
 	return err
 }
 
 func (f fakeServer) requireUntouched() {
 	f.t.Helper()
-	for path, content := range map[string]string{databasePath: "present", "server/tls/ca.crt": "old CA", "agent/client.crt": "old"} {
+	for path, content := range map[string]string{
+		databasePath: "present", "server/tls/ca.crt": "old CA", "agent/client.crt": "old",
+	} {
 		require.Equal(f.t, content, f.read(dataPath+path))
 	}
 	require.Equal(f.t, "old join", f.read(joinPath))
 	require.True(f.t, f.has("/active"), "K3s runs on %s", f.Name)
-	require.Equal(f.t, Trace{Seed: "-"}, f.trace())
+	require.Equal(f.t, RestoreStatus{Server: "-"}, f.restoreStatus())
 }
 
 // atEveryCut cuts the seed's power before each change that a restore makes to it, and then goes on as `pulumi up` does.
@@ -80,12 +87,12 @@ func atEveryCut(t *testing.T, snapshot string, check func(seed, other fakeServer
 		t.Log("cut at change", cut)
 		seed.remove("/fuse")
 		seed.remove("/off")
-		switch trace := seed.trace(); {
-		case trace.Unfinished:
-			require.Equal(t, []any{100, newTokens}, []any{trace.Epoch, trace.Tokens})
+		switch status := seed.restoreStatus(); {
+		case status.Unfinished:
+			require.Equal(t, []any{100, newTokens}, []any{status.RestoreGeneration, status.Tokens})
 			r.Snapshot = guest.Upload{}
 			check(seed, other, finish(t, r))
-		case trace.Epoch == 0:
+		case status.RestoreGeneration == 0:
 			seed.requireUntouched()
 			other.requireUntouched()
 		default:
@@ -98,13 +105,15 @@ func TestARestoreIsFinishedWhereverItWasCutOff(t *testing.T) {
 	t.Parallel()
 	atEveryCut(t, "restored", func(seed, other fakeServer, err error) {
 		require.NoError(t, err)
-		require.Equal(t, Trace{Epoch: 100, Tokens: newTokens, Seed: "-"}, seed.trace())
+		require.Equal(t, RestoreStatus{RestoreGeneration: 100, Tokens: newTokens, Server: "-"}, seed.restoreStatus())
 		require.Equal(t, "restored", seed.read(dataPath+databasePath))
 		require.Equal(t, "present", seed.read(dataPath+"before-restore/100/"+databasePath))
 		require.Equal(t, "old CA", seed.read(dataPath+"before-restore/100/server/tls/ca.crt"))
-		require.Contains(t, seed.read(snapshotsPath+"before-restore-seed-100")+other.read(snapshotsPath+"before-restore-other-100"), "present")
+		require.Contains(t,
+			seed.read(snapshotsPath+"before-restore-seed-100")+
+				other.read(snapshotsPath+"before-restore-other-100"), "present")
 		require.True(t, seed.has("/active"))
-		require.Equal(t, Trace{Awaits: 100, Seed: "seed"}, other.trace())
+		require.Equal(t, RestoreStatus{Awaits: 100, Server: "seed"}, other.restoreStatus())
 	})
 }
 
@@ -137,12 +146,15 @@ func TestRestoresInARowKeepWhatTheFirstDisplaced(t *testing.T) {
 	const day = 86400
 	seed := newFakeServer(t, "seed")
 	seed.write(dataPath+"before-restore/"+databasePath, "set aside by 0.1.0")
-	for _, epoch := range []int{1 * day, 40 * day, 41 * day, 60 * day, 60*day + 1, 60*day + 2, 60*day + 3, 60*day + 4} {
-		require.NoError(t, restore(t, newReset(epoch, strconv.Itoa(epoch), seed)))
+	for _, restoreGeneration := range []int{
+		1 * day, 40 * day, 41 * day, 60 * day, 60*day + 1, 60*day + 2, 60*day + 3, 60*day + 4,
+	} {
+		require.NoError(t, restore(t, newReset(restoreGeneration, strconv.Itoa(restoreGeneration), seed)))
 	}
 	folders, snapshots := []string{"server"}, []string{"etcd-snapshot-1"}
-	for _, epoch := range []int{40 * day, 60 * day, 60*day + 3, 60*day + 4} {
-		folders, snapshots = append(folders, strconv.Itoa(epoch)), append(snapshots, fmt.Sprint("before-restore-seed-", epoch))
+	for _, restoreGeneration := range []int{40 * day, 60 * day, 60*day + 3, 60*day + 4} {
+		folders, snapshots = append(folders, strconv.Itoa(restoreGeneration)),
+			append(snapshots, fmt.Sprint("before-restore-seed-", restoreGeneration))
 	}
 	assert.ElementsMatch(t, folders, seed.list(dataPath+"before-restore"))
 	assert.ElementsMatch(t, snapshots, seed.list(snapshotsPath))
@@ -155,7 +167,7 @@ func TestARestoreReplacesOneThatWasCutOffHalfway(t *testing.T) {
 	first := newReset(100, "refused", seed)
 	require.NoError(t, first.Begin(t.Context(), quiet))
 	seed.remove("/active")
-	_, err := first.run(t.Context(), seed.Host, resetScript, shell.Values{"join": ""})
+	_, err := first.run(t.Context(), seed.Host, resetScript, ssh.Values{"join": ""})
 	require.Error(t, err)
 	require.ErrorContains(t, seed.start(100, false), "run a plain `pulumi up`")
 

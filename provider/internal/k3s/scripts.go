@@ -3,50 +3,50 @@ package k3s
 import (
 	_ "embed"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
 // Download defines install_k3s and install_images, for a script that it is put in front of.
 // They take the values version and url.
 //
 //go:embed scripts/download.sh
-var Download shell.Script
+var Download ssh.Script
 
 var (
 	//go:embed scripts/staged.sh
-	stagedScript shell.Script
+	stagedScript ssh.Script
 	//go:embed scripts/install.sh
-	installScript shell.Script
+	installScript ssh.Script
 	//go:embed scripts/state.sh
-	stateScript shell.Script
+	stateScript ssh.Script
 	//go:embed scripts/start.sh
-	startScript shell.Script
-	//go:embed scripts/hold.sh
-	holdScript shell.Script
+	startScript ssh.Script
+	//go:embed scripts/disable.sh
+	disableScript ssh.Script
 	//go:embed scripts/patch.sh
-	patchScript shell.Script
+	patchScript ssh.Script
 	//go:embed scripts/kubectl.sh
-	kubectlScript shell.Script
+	kubectlScript ssh.Script
 	//go:embed scripts/request.sh
-	requestScript shell.Script
-	//go:embed scripts/knock.sh
-	knockScript shell.Script
+	requestScript ssh.Script
+	//go:embed scripts/check_join.sh
+	checkJoinScript ssh.Script
 	//go:embed scripts/aside.sh
-	asideScript shell.Script
+	asideScript ssh.Script
 	//go:embed scripts/reset.sh
-	resetScript shell.Script
+	resetScript ssh.Script
 	//go:embed scripts/snapshot.sh
-	snapshotScript shell.Script
+	snapshotScript ssh.Script
 
 	//go:embed scripts/snapshots.sh
-	snapshotsScript shell.Script
+	snapshotsScript ssh.Script
 	//go:embed scripts/backup.sh
-	backupScript shell.Script
+	backupScript ssh.Script
 	//go:embed scripts/k3s.service
 	serviceFile string
 )
 
-const readFileScript shell.Script = `cat "${in[path]}"`
+const readFileScript ssh.Script = `cat "${in[path]}"`
 
 // flag is a boolean as a script tests it.
 func flag(set bool) string {

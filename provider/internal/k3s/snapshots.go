@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/shell"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/step"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
 const snapshotTimeout = 15 * time.Minute
 
-const readSnapshotScript shell.Script = `cat "$folder/${in[name]}"`
+const readSnapshotScript ssh.Script = `cat "$folder/${in[name]}"`
 
 // onOne does something once, on the first server that works.
 func (s Servers) onOne(ctx context.Context, patience time.Duration, do func(*session) error) error {
@@ -33,12 +33,14 @@ func (s Servers) onOne(ctx context.Context, patience time.Duration, do func(*ses
 	return server.Explain(ctx, do(server), server.unit)
 }
 
-// snapshot saves etcd on a server, and in the cluster's bucket if it has one.
-func (s Servers) snapshot(ctx context.Context) error {
+// Snapshot saves etcd on a server, and in the cluster's bucket if it has one.
+func (s Servers) Snapshot(ctx context.Context) error {
 	return s.onOne(ctx, commandTimeout, func(server *session) error {
 		where, err := server.Run(ctx, snapshotTimeout, snapshotsScript+snapshotScript, nil)
 		if where == "local" {
-			step.Warn(ctx, "the snapshot is on %s alone; if the cluster has a bucket, see `proxk3s backup list` for what ails that", server.Name)
+			resource.Warn(ctx,
+				"the snapshot is on %s alone; "+
+					"if the cluster has a bucket, see `proxk3s backup list` for what ails that", server.Name)
 		}
 		return err
 	})
@@ -68,7 +70,9 @@ func (h Host) Snapshots(ctx context.Context) (all []Snapshot, err error) {
 	defer session.Close()
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	output, err := session.Try(ctx, snapshotsScript+`[[ ! -d $folder ]] || find "$folder/" -maxdepth 1 -type f ! -name '*.part' -printf '%Ts %s %f\n'`, nil)
+	output, err := session.Try(ctx,
+		snapshotsScript+
+			`[[ ! -d $folder ]] || find "$folder/" -maxdepth 1 -type f ! -name '*.part' -printf '%Ts %s %f\n'`, nil)
 	for line := range strings.Lines(output) {
 		var each Snapshot
 		var seconds int64
@@ -84,5 +88,5 @@ func (h Host) Snapshots(ctx context.Context) (all []Snapshot, err error) {
 func (h Host) FetchSnapshot(ctx context.Context, name string, to io.Writer) error {
 	session := h.open()
 	defer session.Close()
-	return session.Fetch(ctx, snapshotsScript+readSnapshotScript, shell.Values{"name": name}, to)
+	return session.Fetch(ctx, snapshotsScript+readSnapshotScript, ssh.Values{"name": name}, to)
 }

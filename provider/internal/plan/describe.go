@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -15,16 +16,18 @@ func (p *Plan) Describe() (lines []string) {
 		lines = append(lines, "etcd: snapshot first")
 	}
 	for _, n := range p.Nodes {
-		if deeds := p.deeds(n); len(deeds) > 0 {
-			lines = append(lines, n.Name+": "+strings.Join(deeds, ", "))
+		if changes := p.changes(n); len(changes) > 0 {
+			lines = append(lines, n.Name+": "+strings.Join(changes, ", "))
 		}
 	}
-	for _, leaver := range p.Leavers {
-		lines = append(lines, leaver.Name+": "+strings.Join(leaver.deeds(), ", "))
+	for _, removed := range p.RemovedNodes {
+		lines = append(lines, removed.Name+": "+strings.Join(removed.changes(), ", "))
 	}
 	for _, name := range p.drained() {
-		if pods := p.survey.BarePods[name]; len(pods) > 0 {
-			lines = append(lines, fmt.Sprintf("pods: draining %s deletes %s, which no controller brings back", name, strings.Join(pods, ", ")))
+		if pods := p.health.BarePods[name]; len(pods) > 0 {
+			lines = append(lines,
+				fmt.Sprintf("pods: draining %s deletes %s, which no controller brings back", name,
+					strings.Join(pods, ", ")))
 		}
 	}
 	return lines
@@ -32,7 +35,7 @@ func (p *Plan) Describe() (lines []string) {
 
 // drained names the nodes that this run drains. A cluster's only node is not.
 func (p *Plan) drained() (drained []string) {
-	if len(p.survey.Ready) == 1 && len(p.Nodes)+len(p.Leavers) == 1 {
+	if len(p.health.Ready) == 1 && len(p.Nodes)+len(p.RemovedNodes) == 1 {
 		return nil
 	}
 	for _, n := range p.Nodes {
@@ -40,7 +43,7 @@ func (p *Plan) drained() (drained []string) {
 			drained = append(drained, n.Name)
 		}
 	}
-	for _, l := range p.Leavers {
+	for _, l := range p.RemovedNodes {
 		if l.Health != Down {
 			drained = append(drained, l.Name)
 		}
@@ -48,91 +51,91 @@ func (p *Plan) drained() (drained []string) {
 	return drained
 }
 
-func (p *Plan) deeds(n *Node) (deeds []string) {
+func (p *Plan) changes(n *Node) (changes []string) {
 	add := func(when bool, format string, args ...any) {
 		if when {
-			deeds = append(deeds, fmt.Sprintf(format, args...))
+			changes = append(changes, fmt.Sprintf(format, args...))
 		}
 	}
-	add(n.Was.TakenBack && !n.Fresh(), "take it back")
-	add(p.Founded && n.GoesDown() && n.Health != Down, "drain")
-	deeds = append(deeds, n.making()...)
+	add(n.Was.TakenBack && !n.NeedsDisk(), "take it back")
+	add(p.Bootstrapped && n.GoesDown() && n.Health != Down, "drain")
+	changes = append(changes, n.diskChanges()...)
 	const change = "change K3s from %s to %s"
 	from := n.formerVersion()
-	switch was := n.Was.Member; {
-	case p.Founds(n) && p.Adopts:
+	switch was := n.Was.Ready; {
+	case p.Bootstraps(n) && p.JoinsExisting:
 		add(true, "join the running cluster")
 		add(from != n.Version, change, from, n.Version)
-	case p.Founds(n):
-		add(true, "found the cluster")
+	case p.Bootstraps(n):
+		add(true, "bootstrap the cluster")
 		add(from != n.Version, change, from, n.Version)
-	case n.Stale && !n.Fresh():
+	case n.Stale && !n.NeedsDisk():
 		add(true, "join the restored cluster")
 		add(from != n.Version, change, from, n.Version)
-	case n.isInPlace() && was.Roll == n.Member.Roll:
+	case n.isInPlace() && was.Rollout == n.Ready.Rollout:
 		add(true, "check that it is in service")
-		add(n.Turn.Setup.Digest != "", "update its setup")
+		add(n.Drain.Setup.Digest != "", "update its setup")
 		add(true, "no restart")
 	case n.Joins() && !n.isInPlace():
 		add(true, "join as %s", n.Pool.Role)
 		add(from != n.Version, change, from, n.Version)
-	case n.Busy():
-		reboots := n.Was.Machine != nil && n.refitted()
+	case n.NeedsRollout():
+		reboots := n.Was.Boot != nil && n.hardwareChanged()
 		add(reboots, "reboot")
-		add(n.Was.Machine == nil && n.Existing == nil, "reboot if its hardware differs")
-		add(was.Patches != n.Member.Patches, "upgrade OS packages and reboot if they need it")
+		add(n.Was.Boot == nil && n.IsVM(), "reboot if its hardware differs")
+		add(was.Patches != n.Ready.Patches, "upgrade OS packages and reboot if they need it")
 		add(from != n.Version, change, from, n.Version)
 		add(from == n.Version && !reboots, "restart K3s")
-		add(was.Restarts != n.Member.Restarts, "renew certificates")
-		add(was.Setups != n.Member.Setups, "update its setup")
+		add(was.Restarts != n.Ready.Restarts, "renew certificates")
+		add(was.Setups != n.Ready.Setups, "update its setup")
 	default:
 		add(!maps.Equal(was.Labels, n.Labels) || !slices.Equal(was.Taints, n.Taints), "update labels and taints")
-		add(n.relisted(), "update its VM's tags and options")
-		add(was.Setups != n.Member.Setups, "update its setup")
-		add(len(deeds) > 0, "no restart")
+		add(n.metadataChanged(), "update its VM's tags and options")
+		add(was.Setups != n.Ready.Setups, "update its setup")
+		add(len(changes) > 0, "no restart")
 	}
-	return deeds
+	return changes
 }
 
 // formerVersion is the release that a node runs, or else has on its disk, if that is not the declared one.
 func (n *Node) formerVersion() spec.Version {
 	for _, version := range []spec.Version{n.Was.Runs(), n.Was.Has()} {
-		if !n.Fresh() && version != "" && version != n.Version {
+		if !n.NeedsDisk() && version != "" && version != n.Version {
 			return version
 		}
 	}
 	return n.Version
 }
 
-// making says how a node comes by a new disk, if it does.
-func (n *Node) making() (deeds []string) {
+// diskChanges says how a node comes by a new disk, if it does.
+func (n *Node) diskChanges() (changes []string) {
 	switch {
-	case n.Erasure == Unused && n.Existing == nil:
-		deeds = append(deeds, "unused disk erased")
+	case n.Erasure == state.EraseUnused && n.IsVM():
+		changes = append(changes, "unused disk erased")
 	case !n.Replaced():
-	case n.On(spec.PlatformExisting) && n.VM.Standing == Free:
-		deeds = append(deeds, "K3s is gone from it")
-	case n.On(spec.PlatformExisting):
-		deeds = append(deeds, uninstalling(n.Pool.Wipe))
-	case n.VM.Standing == Free:
-		deeds = append(deeds, "its VM is gone")
-	case len(n.Disks)+len(n.VM.OtherDisks) > 0:
-		deeds = append(deeds, "boot disk erased", "data disks kept")
+	case !n.IsVM() && n.Machine.Presence == Absent:
+		changes = append(changes, "K3s is gone from it")
+	case !n.IsVM():
+		changes = append(changes, uninstalling(n.Pool.Wipe))
+	case n.Machine.Presence == Absent:
+		changes = append(changes, "its VM is gone")
+	case len(n.Disks)+len(n.Machine.OtherDisks) > 0:
+		changes = append(changes, "boot disk erased", "data disks kept")
 	default:
-		deeds = append(deeds, "disk erased")
+		changes = append(changes, "disk erased")
 	}
 	switch {
-	case !n.Fresh():
-	case n.On(spec.PlatformExisting):
-		deeds = append(deeds, "install K3s at "+n.Existing.Address)
-	case n.VM.Standing == Ours && !n.VM.Record.NeverUsed():
-		deeds = append(deeds, "new "+n.Slot.Origin)
-	case n.On(spec.PlatformLibvirt):
-		deeds = append(deeds, "create its VM on "+n.Host)
+	case !n.NeedsDisk():
+	case !n.IsVM():
+		changes = append(changes, "install K3s at "+n.Login.Address)
+	case n.Machine.Presence == Owned && !n.Machine.Record.NeverUsed():
+		changes = append(changes, "new "+n.Placement.Origin)
+	case !n.Traits().HasVMIDs:
+		changes = append(changes, "create its VM on "+n.Host)
 	default:
-		deeds = append(deeds, fmt.Sprintf("create VM %d on %s", n.VMID, n.Host))
+		changes = append(changes, fmt.Sprintf("create VM %d on %s", n.VMID, n.Host))
 	}
-	return deeds
+	return changes
 }
 
 func uninstalling(wipes bool) string {
@@ -144,41 +147,41 @@ func uninstalling(wipes bool) string {
 
 // DescribeMachine says in plain words what happens to a plain machine, if anything does.
 func (n *Node) DescribeMachine() (lines []string) {
-	deeds := n.making()
+	changes := n.diskChanges()
 	switch {
-	case n.Fresh():
-	case n.Was.Machine == nil:
-		deeds = append(deeds, "take it back", "reboot if its hardware differs")
-	case n.refitted():
-		deeds = append(deeds, "reboot")
-	case n.relisted() || n.Was.Turn.Setup != n.Turn.Setup:
-		deeds = append(deeds, "update its settings", "no restart")
+	case n.NeedsDisk():
+	case n.Was.Boot == nil:
+		changes = append(changes, "take it back", "reboot if its hardware differs")
+	case n.hardwareChanged():
+		changes = append(changes, "reboot")
+	case n.metadataChanged() || n.Was.Drain.Setup != n.Drain.Setup:
+		changes = append(changes, "update its settings", "no restart")
 	default:
 		return nil
 	}
-	return []string{n.Name + ": " + strings.Join(deeds, ", ")}
+	return []string{n.Name + ": " + strings.Join(changes, ", ")}
 }
 
-func (l *Leaver) deeds() (deeds []string) {
+func (l *RemovedNode) changes() (changes []string) {
 	if l.Health != Down {
-		deeds = append(deeds, "drain")
+		changes = append(changes, "drain")
 	}
-	deeds = append(deeds, "remove from the cluster")
-	switch standing := l.VM.Standing; {
-	case l.Away && l.Was.On(spec.PlatformExisting):
-		deeds = append(deeds, "and once it answers", uninstalling(l.Was.Wipes))
+	changes = append(changes, "remove from the cluster")
+	switch presence := l.Machine.Presence; {
+	case l.Away && !l.Was.IsVM():
+		changes = append(changes, "and once it answers", uninstalling(l.Was.Wipes))
 	case l.Away:
-		deeds = append(deeds, "disk erased once "+l.VM.Host+" is back")
-	case l.Was.On(spec.PlatformExisting) && l.Was.Slot.Incarnation > 0:
-		deeds = append(deeds, uninstalling(l.Was.Wipes))
-	case standing == Ours && len(dataDisks(l.Was, l.VM)) > 0:
-		deeds = append(deeds, "disk erased", "data disks erased")
-	case standing == Ours:
-		deeds = append(deeds, "disk erased")
-	case standing == Unseen:
-		deeds = append(deeds, l.VM.Occupant+" is left behind, as that host is offline")
-	case standing == Foreign:
-		deeds = append(deeds, l.VM.Occupant+" is not this stack's and is spared")
+		changes = append(changes, "disk erased once "+l.Machine.Host+" is back")
+	case !l.Was.IsVM() && l.Was.Placement.DiskGeneration > 0:
+		changes = append(changes, uninstalling(l.Was.Wipes))
+	case presence == Owned && len(dataDisks(l.Was, l.Machine)) > 0:
+		changes = append(changes, "disk erased", "data disks erased")
+	case presence == Owned:
+		changes = append(changes, "disk erased")
+	case presence == HostOffline:
+		changes = append(changes, l.Machine.Description+" is left behind, as that host is offline")
+	case presence == Foreign:
+		changes = append(changes, l.Machine.Description+" is not this stack's and is spared")
 	}
-	return deeds
+	return changes
 }

@@ -4,89 +4,92 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Renews says whether a node is to get a new disk, or an existing machine to be taken into use anew.
-func (f Facts) Renews(declared resolve.Node) bool {
+// NeedsDisk says whether a node is to get a new disk, or an existing machine to be taken into use again.
+func (f Facts) NeedsDisk(declared config.Node) bool {
 	n := newNode(declared, f)
-	n.wantSlot(Found{})
-	return n.Fresh()
+	n.wantPlacement(state.HostInfo{})
+	return n.NeedsDisk()
 }
 
 // erasure is the only place that decides to erase the disk of a machine that stays: when rebuild is above
 // the highest ever applied, or when the machine itself proves that the disk was never in use.
-func (n *Node) erasure() Erasure {
+func (n *Node) erasure() state.Erasure {
 	switch highest := n.highestRebuild(); {
-	case n.Was.Slot == nil || n.VM.Standing == Free:
-		return Keep
-	case n.VM.Standing == Ours && n.VM.Record.DiskUnused() && !n.Was.Born():
-		return Unused
-	case highest.max(n.rebuild()) != highest:
-		return Asked
+	case n.Was.Placement == nil || n.Machine.Presence == Absent:
+		return state.EraseNothing
+	case n.Machine.Presence == Owned && n.Machine.Record.DiskUnused() && !n.Was.Booted():
+		return state.EraseUnused
+	case highest.Max(n.rebuild()) != highest:
+		return state.EraseAsked
 	}
-	return Keep
+	return state.EraseNothing
 }
 
-func (n *Node) rebuild() Rebuild { return Rebuild{Pool: n.Pool.Rebuild, Node: n.Own.Rebuild} }
+func (n *Node) rebuild() state.Rebuild {
+	return state.Rebuild{Pool: n.Pool.Rebuild, Node: n.Own.Rebuild}
+}
 
 // highestRebuild is the highest that was ever applied. Where that is not known, the stack's own counts as applied.
-func (n *Node) highestRebuild() Rebuild {
-	slot := n.Was.Slot
+func (n *Node) highestRebuild() state.Rebuild {
+	slot := n.Was.Placement
 	if slot == nil {
 		return n.rebuild()
 	}
 	last := slot.Rebuild
-	highest := slot.Highest.max(Rebuild{Pool: last.Pool, Node: last.Node})
+	highest := slot.Highest.Max(state.Rebuild{Pool: last.Pool, Node: last.Node})
 	switch {
-	case n.VM.Record != nil:
-		return highest.max(n.VM.Record.Rebuild)
-	case n.VM.Standing != Ours:
+	case n.Machine.Record != nil:
+		return highest.Max(n.Machine.Record.Rebuild)
+	case n.Machine.Presence != Owned:
 		return highest // There is no disk, or none that this run could touch.
-	case last.Raised == 0 && !n.Was.TakenBack && n.Was.Seen != nil && n.Was.booted() && n.Existing == nil:
-		return highest // State knows this very disk by its host key, and of no rebuild. An existing host keeps its key through one.
+	case last.Raised == 0 && !n.Was.TakenBack && n.Was.Seen != nil && n.Was.knowsDisk() && n.IsVM():
+		// State knows this very disk by its host key, and of no rebuild. An existing host keeps its key through one.
+		return highest
 	case last.Raised > last.Pool+last.Node:
 		// 0.1.0 kept only the last numbers, and these were lowered. Most people count up by one.
-		highest = highest.max(Rebuild{Pool: last.Raised, Node: last.Raised})
+		highest = highest.Max(state.Rebuild{Pool: last.Raised, Node: last.Raised})
 	}
-	return highest.max(n.rebuild())
+	return highest.Max(n.rebuild())
 }
 
-// wantSlot gives the node a new incarnation if it has no machine, or if its disk is erased.
-func (n *Node) wantSlot(found Found) {
-	if n.Was.Slot != nil {
-		n.Slot = *n.Was.Slot
+// wantPlacement gives the node a new incarnation if it has no machine, or if its disk is erased.
+func (n *Node) wantPlacement(found state.HostInfo) {
+	if n.Was.Placement != nil {
+		n.Placement = *n.Was.Placement
 	}
-	slot := &n.Slot
-	n.Erasure, slot.Highest = n.erasure(), n.highestRebuild().max(n.rebuild())
-	slot.Pin, slot.Rebuild = n.Own.Host, slot.Rebuild.next(n.Pool.Rebuild, n.Own.Rebuild)
-	if n.Datastore == n.VM.Datastore {
+	slot := &n.Placement
+	n.Erasure, slot.Highest = n.erasure(), n.highestRebuild().Max(n.rebuild())
+	slot.Pin, slot.Rebuild = n.Own.Host, slot.Rebuild.Next(n.Pool.Rebuild, n.Own.Rebuild)
+	if n.Datastore == n.Machine.Datastore {
 		slot.Datastore = n.Datastore // The disk may have been moved there by hand.
 	}
-	if n.Was.Slot != nil && n.VM.Standing != Free && n.Erasure == Keep {
+	if n.Was.Placement != nil && n.Machine.Presence != Absent && n.Erasure == state.EraseNothing {
 		return
 	}
-	slot.VMID, slot.Host, slot.Datastore, slot.Origin, slot.Found = n.VMID, n.Host, n.Datastore, origin(n.Node), found
-	if n.Existing == nil {
+	slot.VMID, slot.Host, slot.Datastore, slot.Origin, slot.HostInfo = n.VMID, n.Host,
+		n.Datastore, origin(n.Node), found
+	if n.IsVM() {
 		slot.User = n.User
 	}
-	if n.Was.Slot == nil && n.Was.Turn != nil {
-		slot.Incarnation = n.Was.Turn.Incarnation // So that no record of an earlier disk passes for this one's.
+	if n.Was.Placement == nil && n.Was.Drain != nil {
+		slot.DiskGeneration = n.Was.Drain.DiskGeneration // So that no record of an earlier disk passes for this one's.
 	}
-	slot.Incarnation++
+	slot.DiskGeneration++
 }
 
-const installerOrigin = "machine with "
-
-func origin(n resolve.Node) string {
+func origin(n config.Node) string {
 	switch {
-	case n.Existing != nil:
+	case !n.IsVM():
 		return ""
 	case n.ISO != "":
-		return installerOrigin + n.ISO
+		return state.InstallerOrigin + n.ISO
 	case n.Template.OnlyImage():
-		return "copy of " + path.Base(resolve.SourceImage(n.Template).URL)
+		return "copy of " + path.Base(config.SourceImage(n.Template).URL)
 	case n.Pool.Clone == spec.CloneAuto:
 		return "clone of " + n.Pool.Template
 	}
@@ -95,17 +98,18 @@ func origin(n resolve.Node) string {
 
 // idleRebuilds warns of each rebuild that may be expected to act, but is too low.
 func (n *Node) idleRebuilds() (warnings []string) {
-	if n.Fresh() {
+	if n.NeedsDisk() {
 		return nil
 	}
 	warn := func(own bool, declared, last, highest int) {
 		if declared > 0 && (declared < highest || declared > last && !n.Was.TakenBack) {
-			warnings = append(warnings, fmt.Sprintf("%s: %d does nothing to %s, as %d counts as applied; %d would erase its boot disk",
-				n.Path(own, "rebuild", "rebuild"), declared, n.Name, highest, highest+1))
+			warnings = append(warnings,
+				fmt.Sprintf("%s: %d does nothing to %s, as %d counts as applied; %d would erase its boot disk",
+					n.Path(own, "rebuild", "rebuild"), declared, n.Name, highest, highest+1))
 		}
 	}
-	warn(false, n.Pool.Rebuild, n.Was.Slot.Rebuild.Pool, n.Slot.Highest.Pool)
-	warn(true, n.Own.Rebuild, n.Was.Slot.Rebuild.Node, n.Slot.Highest.Node)
+	warn(false, n.Pool.Rebuild, n.Was.Placement.Rebuild.Pool, n.Placement.Highest.Pool)
+	warn(true, n.Own.Rebuild, n.Was.Placement.Rebuild.Node, n.Placement.Highest.Node)
 	return warnings
 }
 

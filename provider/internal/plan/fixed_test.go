@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -30,21 +30,26 @@ func TestASettingIsFixedOnlyByNodesThatItReaches(t *testing.T) {
 		"on libvirt":            {from: onLibvirt, refused: []string{"cluster.ssh.user"}},
 		"without VMs":           {from: onAHost},
 		"as the first VM comes": {from: onAHost, to: addPool("w", spec.RoleAgent, 1, "10.0.2.1", 201)},
-		"as the last VM goes":   {from: onProxmox, to: onAHost, refused: []string{"cluster.ssh.user", "proxmox.region"}},
+		"as the last VM goes": {
+			from: onProxmox, to: onAHost, refused: []string{"cluster.ssh.user", "proxmox.region"},
+		},
 	} {
-		first, err := plan.New(resolve.WithDefaults(stack(test.from)), vacant())
+		first, err := plan.New(config.WithDefaults(stack(test.from)), vacant())
 		require.NoError(t, err, name)
 		facts := settled(first.Nodes)
-		facts.Charter = &first.Charter
+		facts.Cluster = &first.Cluster
 
-		next, err := plan.New(resolve.WithDefaults(stack(test.from, test.to, func(s *spec.Stack) { s.Proxmox.Region, s.Cluster.SSH.User = "attic", "ops" })), facts)
+		next, err := plan.New(config.WithDefaults(stack(test.from, test.to, func(s *spec.Stack) {
+			s.Proxmox.Region, s.Cluster.SSH.User = "attic", "ops"
+		})), facts)
 		var problems spec.Problems
-		require.NoError(t, resolve.Fold(&problems, err), name)
+		require.NoError(t, config.Fold(&problems, err), name)
 		var refused []string
 		for _, problem := range problems {
 			refused = append(refused, problem.Path)
 		}
 		assert.Equal(t, test.refused, refused, name)
-		assert.False(t, test.to == nil && refused == nil && next.HasWork(), "%s: a setting without effect disturbs a node", name)
+		assert.False(t, test.to == nil && refused == nil && next.HasWork(),
+			"%s: a setting without effect disturbs a node", name)
 	}
 }

@@ -4,21 +4,22 @@ import (
 	"cmp"
 	"maps"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// Format numbers the scripts and defaults that this release gives a node. A node keeps those that it has until
+// NodeFormat numbers the scripts and defaults that this release gives a node. A node keeps those that it has until
 // it rolls for another reason, so that upgrading proxk3s restarts nothing. Raise it with any change to them.
-const Format = 2
+const NodeFormat = 2
 
 // addedDefaults has the K3s settings that came with each format. A new default belongs here, not in package resolve.
-var addedDefaults = map[int]func(resolve.Node){}
+var addedDefaults = map[int]func(config.Node){}
 
-// format is that of the node's last roll. 0.1.0 recorded none.
-func (t Turn) format() int { return cmp.Or(t.Format, 1) }
+// formatOf is that of the node's last roll. 0.1.0 recorded none.
+func formatOf(drain state.NodeDrain) int { return cmp.Or(drain.Format, 1) }
 
 // inFormat is the node with the defaults of a format.
-func inFormat(n resolve.Node, format int) resolve.Node {
+func inFormat(n config.Node, format int) config.Node {
 	n.Config, n.ConfigFiles = maps.Clone(n.Config), maps.Clone(n.ConfigFiles)
 	for each := range format + 1 {
 		if add := addedDefaults[each]; add != nil {
@@ -29,4 +30,4 @@ func inFormat(n resolve.Node, format int) resolve.Node {
 }
 
 // AwaitsFormat says whether the node has the scripts and defaults of an earlier release, and keeps them in this run.
-func (n *Node) AwaitsFormat() bool { return n.Turn.format() < Format }
+func (n *Node) AwaitsFormat() bool { return formatOf(n.Drain) < NodeFormat }

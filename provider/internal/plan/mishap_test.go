@@ -7,22 +7,23 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 func TestAHostKeyThatWasAskedForStaysBelieved(t *testing.T) {
 	t.Parallel()
-	w, declared := newWorld(t, 0), resolve.WithDefaults(stack(small))
+	w, declared := newWorld(t, 0), config.WithDefaults(stack(small))
 	w.up(stack(small))
 	asFirstRelease(w)
 	failDestroy(w)
-	facts := w.facts(declared).Believe(resolve.Nodes(declared))
-	was := facts.Applied["h-s-1"]
+	facts := w.facts(declared).Reconcile(config.Nodes(declared))
+	was := facts.Records["h-s-1"]
 	was.HostKey = "from its guest agent"
-	facts.Applied["h-s-1"] = was
-	assert.Equal(t, was.HostKey, facts.Believe(resolve.Nodes(declared)).Applied["h-s-1"].HostKey)
+	facts.Records["h-s-1"] = was
+	assert.Equal(t, was.HostKey, facts.Reconcile(config.Nodes(declared)).Records["h-s-1"].HostKey)
 }
 
 func TestNoClusterIsFoundedBesideAnAgentOfTheFirst(t *testing.T) {
@@ -81,16 +82,19 @@ func TestThePlanNamesTheVersionThatARejoiningNodeGets(t *testing.T) {
 	w.up(stack(small))
 	failDestroy(w)
 	w.vm("h-w-1").active = false
-	assert.Contains(t, w.mustPlan(stack(small, version("v1.35.9+k3s1"))).Describe(), "h-w-1: join as agent, change K3s from v1.35.7+k3s1 to v1.35.9+k3s1")
+	assert.Contains(t, w.mustPlan(stack(small, version("v1.35.9+k3s1"))).Describe(),
+		"h-w-1: join as agent, change K3s from v1.35.7+k3s1 to v1.35.9+k3s1")
 }
 
 // agentOn is a stack whose only agent is on a platform other than Proxmox.
 func agentOn(platform spec.Platform, rebuild int) (name string, _ spec.Stack) {
 	name, move := "pi", pis("pi")
 	if platform == spec.PlatformLibvirt {
-		name, move = "h-w-1", pool("w", func(p *spec.Pool) { p.Platform, p.FirstVMID, p.Hosts = platform, 0, []string{"kvm"} })
+		name, move = "h-w-1", pool("w", func(p *spec.Pool) {
+			p.Platform, p.FirstVMID, p.Hosts = platform, 0, []string{"kvm"}
+		})
 	}
-	return name, resolve.WithDefaults(stack(small, move, pool("w", func(p *spec.Pool) { p.Rebuild = rebuild })))
+	return name, config.WithDefaults(stack(small, move, pool("w", func(p *spec.Pool) { p.Rebuild = rebuild })))
 }
 
 func made(t *testing.T, declared spec.Stack) plan.Facts {
@@ -102,16 +106,16 @@ func made(t *testing.T, declared spec.Stack) plan.Facts {
 
 func TestAnOlderStateRebuildsNoMachineOfTheFirstReleaseAgain(t *testing.T) {
 	t.Parallel()
-	for platform, incarnation := range map[spec.Platform]int{spec.PlatformExisting: 0, spec.PlatformLibvirt: 2} {
+	for platform, diskGeneration := range map[spec.Platform]int{spec.PlatformExisting: 0, spec.PlatformLibvirt: 2} {
 		name, before := agentOn(platform, 0)
 		_, rebuilt := agentOn(platform, 1)
-		facts, bare := made(t, before), plan.VM{Standing: plan.Ours, Name: name, Incarnation: incarnation}
-		facts.Hosts[name], facts.Domains[name] = bare, bare
-		facts.Seen = map[string]*plan.Sight{name: {Working: true, Roll: 1}}
+		facts, bare := made(t, before), plan.Machine{Presence: plan.Owned, Name: name, DiskGeneration: diskGeneration}
+		facts.Observed[hostRef(name)], facts.Observed[domainRef(name)] = bare, bare
+		facts.Seen = map[string]*plan.NodeStatus{name: {Working: true, Rollout: 1}}
 		p, err := plan.New(rebuilt, facts)
 		require.NoError(t, err)
-		assert.Equal(t, plan.Keep, p.Nodes[1].Erasure, platform)
-		assert.Equal(t, max(1, incarnation), p.Nodes[1].Slot.Incarnation, platform)
+		assert.Equal(t, state.EraseNothing, p.Nodes[1].Erasure, platform)
+		assert.Equal(t, max(1, diskGeneration), p.Nodes[1].Placement.DiskGeneration, platform)
 	}
 }
 
@@ -119,10 +123,10 @@ func TestADomainWithDisksAttachedByHandCanBeRemoved(t *testing.T) {
 	t.Parallel()
 	name, before := agentOn(spec.PlatformLibvirt, 0)
 	facts := made(t, before)
-	domain := facts.Domains[name]
+	domain := facts.Observed[domainRef(name)]
 	domain.OtherDisks = []string{"vdb"}
-	facts.Domains[name] = domain
-	_, err := plan.New(resolve.WithDefaults(stack(small, dropPool("w"))), facts)
+	facts.Observed[domainRef(name)] = domain
+	_, err := plan.New(config.WithDefaults(stack(small, dropPool("w"))), facts)
 	assert.NoError(t, err)
 }
 
@@ -131,6 +135,8 @@ func TestNoSnapshotIsTakenOfAClusterThatIsStillBeingFounded(t *testing.T) {
 	w := newWorld(t, 0)
 	w.upUntil(stack(), "h-s-1 started")
 	p := w.mustPlan(stack(count("s", 1)))
-	require.True(t, slices.ContainsFunc(p.Leavers, func(l *plan.Leaver) bool { return l.Was.IsServer() && l.Was.Born() }))
+	require.True(t, slices.ContainsFunc(p.RemovedNodes, func(l *plan.RemovedNode) bool {
+		return l.Was.IsServer() && l.Was.Booted()
+	}))
 	assert.False(t, p.Snapshot)
 }

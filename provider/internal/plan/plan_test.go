@@ -7,15 +7,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // waits lists each busy node that waits for others, as "node < others".
 func waits(p *plan.Plan) (lines []string) {
 	for _, n := range p.Nodes {
-		if n.Busy() && len(n.After) > 0 {
+		if n.NeedsRollout() && len(n.After) > 0 {
 			lines = append(lines, strings.ReplaceAll(n.Name+" < "+strings.Join(n.After, " "), "h-", ""))
 		}
 	}
@@ -26,7 +26,7 @@ func TestANewCluster(t *testing.T) {
 	t.Parallel()
 	p := newWorld(t, 0).mustPlan(stack(count("w", 2)))
 	assert.Equal(t, []string{
-		"h-s-1: create VM 101 on pve1, found the cluster",
+		"h-s-1: create VM 101 on pve1, bootstrap the cluster",
 		"h-s-2: create VM 102 on pve2, join as server",
 		"h-s-3: create VM 103 on pve3, join as server",
 		"h-w-1: create VM 201 on pve1, join as agent",
@@ -57,30 +57,48 @@ func TestEdits(t *testing.T) {
 		"hosts reordered and login changed": {to: all(hosts("pve3", "pve2", "pve1"), func(s *spec.Stack) {
 			s.Proxmox.Endpoints, s.Proxmox.APIToken = []string{"https://pve2:8006"}, "a@pve!b=c"
 		})},
-		"a counter lowered": {from: all(rebuild("w"), restart("w")), to: pool("w", func(p *spec.Pool) { p.Rebuild, p.Restart = 0, 0 })},
+		"a counter lowered": {
+			from: all(rebuild("w"), restart("w")), to: pool("w", func(p *spec.Pool) { p.Rebuild, p.Restart = 0, 0 }),
+		},
 		"a setting respelt": {
 			from: cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = "v=2" }),
 			to:   all(version("1.35.7"), cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = []any{"v=2"} })),
 		},
-		"another template":                      {to: func(s *spec.Stack) { s.Templates["ubuntu"] = spec.Template{ExistingVMID: 9001} }},
+		"another template": {
+			to: func(s *spec.Stack) { s.Templates["ubuntu"] = spec.Template{ExistingVMID: 9001} },
+		},
 		"a VM migrated, and so to another zone": {event: func(w *world) { w.vm("h-w-1").host = "pve3" }, says: rezoned},
 		"a VM migrated, then pinned there": {
-			event: func(w *world) { w.vm("h-w-1").host = "pve3" }, to: node("h-w-1", spec.NodeOverride{Host: "pve3"}), says: rezoned,
+			event: func(w *world) {
+				w.vm("h-w-1").host = "pve3"
+			}, to: node("h-w-1", spec.NodeOverride{Host: "pve3"}), says: rezoned,
 		},
 		"more agents on another host": {
-			to:   all(count("w", 5), hosts("pve1", "pve2", "pve3", "pve4")),
-			says: []string{"h-w-4: create VM 204 on pve4, join as agent", "h-w-5: create VM 205 on pve1, join as agent"},
+			to: all(count("w", 5), hosts("pve1", "pve2", "pve3", "pve4")),
+			says: []string{
+				"h-w-4: create VM 204 on pve4, join as agent", "h-w-5: create VM 205 on pve1, join as agent",
+			},
 		},
-		"a new pool": {to: addPool("x", spec.RoleAgent, 1, "10.0.4.1", 401), says: []string{"h-x-1: create VM 401 on pve1, join as agent"}},
+		"a new pool": {
+			to: addPool("x", spec.RoleAgent, 1, "10.0.4.1", 401), says: []string{
+				"h-x-1: create VM 401 on pve1, join as agent",
+			},
+		},
 		"1 to 3 servers": {
 			from: count("s", 1), to: count("s", 3),
-			says:  []string{"h-s-2: create VM 102 on pve2, join as server", "h-s-3: create VM 103 on pve3, join as server"},
+			says: []string{
+				"h-s-2: create VM 102 on pve2, join as server", "h-s-3: create VM 103 on pve3, join as server",
+			},
 			waits: []string{"s-3 < s-2"},
 		},
 		"a middle agent skipped": {to: skip("w", 2), says: []string{"h-w-2" + removed}},
-		"a pool removed":         {to: dropPool("w"), says: []string{"h-w-1" + removed, "h-w-2" + removed, "h-w-3" + removed}},
+		"a pool removed": {
+			to: dropPool("w"), says: []string{"h-w-1" + removed, "h-w-2" + removed, "h-w-3" + removed},
+		},
 		"3 servers to 1, agents leaving first": {
-			to: all(count("s", 1), count("w", 2)), says: []string{snapshot, "h-w-3" + removed, "h-s-2" + removed, "h-s-3" + removed},
+			to: all(count("s", 1), count("w", 2)), says: []string{
+				snapshot, "h-w-3" + removed, "h-s-2" + removed, "h-s-3" + removed,
+			},
 		},
 		"the only server swapped for another": {
 			from: count("s", 1), to: all(count("s", 2), skip("s", 1)),
@@ -92,11 +110,15 @@ func TestEdits(t *testing.T) {
 		},
 		"the only server rebuilt after others have joined": {
 			from: count("s", 1), to: all(count("s", 2), node("h-s-1", spec.NodeOverride{Rebuild: 1})),
-			says:  []string{snapshot, "h-s-2: create VM 102 on pve2, join as server", "h-s-1: drain, disk erased, new clone of ubuntu, join as server"},
+			says: []string{
+				snapshot, "h-s-2: create VM 102 on pve2, join as server",
+				"h-s-1: drain, disk erased, new clone of ubuntu, join as server",
+			},
 			waits: []string{"s-1 < s-2"},
 		},
 		"a pool rebuilt onto smaller disks": {
-			from: count("w", 2), to: all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Disk, p.Datastore = 10, "local-zfs" })),
+			from: count("w", 2),
+			to:   all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Disk, p.Datastore = 10, "local-zfs" })),
 			says: []string{
 				"h-w-1: drain, disk erased, new clone of ubuntu, join as agent",
 				"h-w-2: drain, disk erased, new clone of ubuntu, join as agent",
@@ -109,12 +131,17 @@ func TestEdits(t *testing.T) {
 		},
 		"a dead server removed during a roll": {
 			event: func(w *world) { w.powerOff("h-s-3") }, to: all(count("s", 2), memory("s")),
-			says:  []string{snapshot, "h-s-1: drain, reboot", "h-s-2: drain, reboot", "h-s-3: remove from the cluster, disk erased"},
+			says: []string{
+				snapshot, "h-s-1: drain, reboot", "h-s-2: drain, reboot", "h-s-3: remove from the cluster, disk erased",
+			},
 			waits: serial[:1], evicted: []string{"h-s-3"},
 		},
 		"a deleted server returns before the roll": {
 			event: func(w *world) { w.deleteVM("h-s-3"); w.volumes["h-s-3"] = volume("lost anyway") }, to: memory("s"),
-			says:  []string{snapshot, "h-s-3: its VM is gone, create VM 103 on pve3, join as server", "h-s-1: drain, reboot", "h-s-2: drain, reboot"},
+			says: []string{
+				snapshot, "h-s-3: its VM is gone, create VM 103 on pve3, join as server", "h-s-1: drain, reboot",
+				"h-s-2: drain, reboot",
+			},
 			waits: []string{"s-1 < s-3", "s-2 < s-3 s-1"}, evicted: []string{"h-s-3"},
 		},
 		"a host offline": {
@@ -128,12 +155,17 @@ func TestEdits(t *testing.T) {
 		},
 		"a removed node's VMID reused by a stranger": {
 			event: func(w *world) { w.deleteVM("h-w-3"); w.strange[203] = true }, to: count("w", 2),
-			says:    []string{"h-w-3: remove from the cluster, VM 203 stranger on pve1 is not this stack's and is spared"},
+			says: []string{
+				"h-w-3: remove from the cluster, VM 203 stranger on pve1 is not this stack's and is spared",
+			},
 			evicted: []string{"h-w-3"},
 		},
 		"the version raised": {
-			to:    all(version("v1.36.4+k3s1"), agentsAtOnce(2)),
-			says:  []string{snapshot, "h-s-1" + upgrade, "h-s-2" + upgrade, "h-s-3" + upgrade, "h-w-1" + upgrade, "h-w-2" + upgrade, "h-w-3" + upgrade},
+			to: all(version("v1.36.4+k3s1"), agentsAtOnce(2)),
+			says: []string{
+				snapshot, "h-s-1" + upgrade, "h-s-2" + upgrade, "h-s-3" + upgrade, "h-w-1" + upgrade,
+				"h-w-2" + upgrade, "h-w-3" + upgrade,
+			},
 			waits: append(serial, "w-1 < s-1 s-2 s-3", "w-2 < s-1 s-2 s-3", "w-3 < s-1 s-2 s-3 w-1 w-2"),
 		},
 		"one pool's version raised first": {
@@ -145,14 +177,20 @@ func TestEdits(t *testing.T) {
 			says:  []string{snapshot, "h-s-1" + upgrade, "h-w-1: create VM 201 on pve1, join as agent"},
 			waits: []string{"w-1 < s-1"},
 		},
-		"one node's disk grown": {to: node("h-w-2", spec.NodeOverride{Disk: 40}), says: []string{"h-w-2: drain, reboot"}},
+		"one node's disk grown": {
+			to: node("h-w-2", spec.NodeOverride{Disk: 40}), says: []string{"h-w-2: drain, reboot"},
+		},
 		"a setting of servers only": {
-			to:   cluster(func(c *spec.Cluster) { c.Config["etcd-expose-metrics"] = true }),
-			says: []string{"h-s-1: drain, restart K3s", "h-s-2: drain, restart K3s", "h-s-3: drain, restart K3s"}, waits: serial,
+			to: cluster(func(c *spec.Cluster) { c.Config["etcd-expose-metrics"] = true }),
+			says: []string{
+				"h-s-1: drain, restart K3s", "h-s-2: drain, restart K3s", "h-s-3: drain, restart K3s",
+			}, waits: serial,
 		},
 		"shared settings change before a server joins": {
 			from: count("s", 1), to: all(count("s", 2), disable("servicelb")),
-			says: []string{"h-s-1: drain, restart K3s", "h-s-2: create VM 102 on pve2, join as server"}, waits: serial[:1],
+			says: []string{
+				"h-s-1: drain, restart K3s", "h-s-2: create VM 102 on pve2, join as server",
+			}, waits: serial[:1],
 		},
 		"patch raised": {
 			to:   node("h-w-1", spec.NodeOverride{Patch: 1}),
@@ -165,7 +203,10 @@ func TestEdits(t *testing.T) {
 		},
 		"stopped servers start together": {
 			event: func(w *world) { w.powerOff("h-s-1", "h-s-2", "h-s-3") }, to: restart("s"),
-			says: []string{"h-s-1: restart K3s, renew certificates", "h-s-2: restart K3s, renew certificates", "h-s-3: restart K3s, renew certificates"},
+			says: []string{
+				"h-s-1: restart K3s, renew certificates", "h-s-2: restart K3s, renew certificates",
+				"h-s-3: restart K3s, renew certificates",
+			},
 		},
 		"servers that are NotReady still vote, and go one at a time": {
 			event: func(w *world) { w.vm("h-s-2").ailing, w.vm("h-s-3").ailing = true, true }, to: memory("s"),
@@ -174,8 +215,9 @@ func TestEdits(t *testing.T) {
 		},
 		"a dead agent narrows the batches": {
 			event: func(w *world) { w.powerOff("h-w-3") },
-			to:    all(agentsAtOnce(2), node("h-w-1", spec.NodeOverride{Cores: 4}), node("h-w-2", spec.NodeOverride{Cores: 4})),
-			says:  []string{"h-w-1: drain, reboot", "h-w-2: drain, reboot"}, waits: []string{"w-2 < w-1"},
+			to: all(agentsAtOnce(2), node("h-w-1", spec.NodeOverride{Cores: 4}),
+				node("h-w-2", spec.NodeOverride{Cores: 4})),
+			says: []string{"h-w-1: drain, reboot", "h-w-2: drain, reboot"}, waits: []string{"w-2 < w-1"},
 		},
 		"a file and a sysctl": {
 			from: count("w", 1), to: pool("w", func(p *spec.Pool) {
@@ -184,19 +226,28 @@ func TestEdits(t *testing.T) {
 			says: []string{"h-w-1: update its setup, no restart"},
 		},
 		"a data disk grown": {
-			from: all(count("w", 1), dataDisk(10, "/data")), to: dataDisk(20, "/data"), says: []string{"h-w-1: drain, reboot, update its setup"},
+			from: all(count("w", 1), dataDisk(10, "/data")), to: dataDisk(20, "/data"), says: []string{
+				"h-w-1: drain, reboot, update its setup",
+			},
 		},
 		"a rebuild spares the volumes on a data disk": {
-			from: all(count("w", 1), dataDisk(10, "/data")), event: func(w *world) { w.volumes["h-w-1"] = volume("db") }, to: rebuild("w"),
+			from: all(count("w", 1), dataDisk(10, "/data")), event: func(w *world) {
+				w.volumes["h-w-1"] = volume("db")
+			}, to: rebuild("w"),
 			says: []string{"h-w-1: drain, boot disk erased, data disks kept, new clone of ubuntu, join as agent"},
 		},
-		"a removal does not": {from: dataDisk(10, "/data"), to: count("w", 2), says: []string{"h-w-3" + removed + ", data disks erased"}},
+		"a removal does not": {
+			from: dataDisk(10, "/data"), to: count("w", 2), says: []string{"h-w-3" + removed + ", data disks erased"},
+		},
 		"a registry's CA": {
-			from: all(count("s", 1), count("w", 0), registry("")), to: registry(spec.Unknown), says: []string{"h-s-1: drain, restart K3s"},
+			from: all(count("s", 1), count("w", 0), registry("")), to: registry(spec.Unknown),
+			says: []string{"h-s-1: drain, restart K3s"},
 		},
 		"labels, taints and tags": {
 			from: all(count("w", 1), pool("w", func(p *spec.Pool) { p.Labels = map[string]string{"a": "b"} })),
-			to:   pool("w", func(p *spec.Pool) { p.Labels, p.Taints, p.Tags = nil, []string{"a:NoSchedule"}, []string{"gpu"} }),
+			to: pool("w", func(p *spec.Pool) {
+				p.Labels, p.Taints, p.Tags = nil, []string{"a:NoSchedule"}, []string{"gpu"}
+			}),
 			says: []string{"h-w-1: update labels and taints, update its VM's tags and options, no restart"},
 		},
 	} {
@@ -245,14 +296,18 @@ func TestRecovery(t *testing.T) {
 			event: func(w *world) { w.silence("h-s-1") },
 			says:  []string{"h-s-1: restart K3s"},
 		},
-		"a half-done removal is reverted": {to: count("s", 2), killed: "roster deletes Node h-s-3", says: []string{"h-s-3: join as server"}},
+		"a half-done removal is reverted": {
+			to: count("s", 2), killed: "roster deletes Node h-s-3", says: []string{"h-s-3: join as server"},
+		},
 		"a rebuild is reverted before the disk is erased": {
-			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 turn recorded", says: []string{"h-w-1: join as agent"},
+			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 turn recorded",
+			says: []string{"h-w-1: join as agent"},
 		},
 		"a rebuild that was agreed to needs no leave again": {
-			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), next: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 turn recorded",
-			event: func(w *world) { w.volumes["h-w-1"] = volume("db") },
-			says:  []string{"h-w-1: disk erased, new clone of ubuntu, join as agent"},
+			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), next: node("h-w-1", spec.NodeOverride{Rebuild: 1}),
+			killed: "h-w-1 turn recorded",
+			event:  func(w *world) { w.volumes["h-w-1"] = volume("db") },
+			says:   []string{"h-w-1: disk erased, new clone of ubuntu, join as agent"},
 		},
 		"a half-done rebuild stays on its host": {
 			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 VM created",
@@ -265,8 +320,9 @@ func TestRecovery(t *testing.T) {
 			says:  []string{"h-s-2: join as server"},
 		},
 		"the only server is down, and an agent is yet to leave": {
-			from: count("s", 1), to: all(memory("s"), count("w", 2)), next: all(memory("s"), count("w", 2)), killed: "h-s-1 powered off",
-			says: []string{"h-s-1: reboot", "h-w-3: drain, remove from the cluster, disk erased"},
+			from: count("s", 1), to: all(memory("s"), count("w", 2)), next: all(memory("s"), count("w", 2)),
+			killed: "h-s-1 powered off",
+			says:   []string{"h-s-1: reboot", "h-w-3: drain, remove from the cluster, disk erased"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -305,7 +361,7 @@ func TestWarnings(t *testing.T) {
 
 func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 	t.Parallel()
-	before := resolve.WithDefaults(stack(count("s", 1), count("w", 0)))
+	before := config.WithDefaults(stack(count("s", 1), count("w", 0)))
 	first, err := plan.New(before, vacant())
 	require.NoError(t, err)
 	applied := settled(first.Nodes)
@@ -317,32 +373,38 @@ func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 	second, err := plan.New(before, applied)
 	require.NoError(t, err)
 	assert.False(t, second.HasWork())
-	assert.Equal(t, []string{"h-s-1 stays a clone of " + pool.Template + " until its rebuild is raised"}, second.Warnings())
+	assert.Equal(t, []string{
+		"h-s-1 stays a clone of " + pool.Template + " until its rebuild is raised",
+	}, second.Warnings())
 }
 
 // A change to these would restart every node of every cluster on its next run.
 func TestRevisionsAreStable(t *testing.T) {
 	t.Parallel()
 	p := newWorld(t, 0).mustPlan(stack(count("s", 1), count("w", 1)))
-	assert.Equal(t, []string{"b1aaae3a315e402c", "596052c84818e7a9"}, []string{p.Nodes[0].Turn.Revision, p.Nodes[1].Turn.Revision})
+	assert.Equal(t, []string{"b1aaae3a315e402c", "596052c84818e7a9"}, []string{
+		p.Nodes[0].Drain.ConfigHash, p.Nodes[1].Drain.ConfigHash,
+	})
 }
 
 // BenchmarkPlan plans an upgrade of a running cluster of 1,000 nodes.
 func BenchmarkPlan(b *testing.B) {
-	large := all(count("w", resolve.MaxNodes-3), agentsAtOnce(10), cluster(func(c *spec.Cluster) { c.PodCIDR = "10.64.0.0/12" }))
-	first, err := plan.New(resolve.WithDefaults(stack(large)), vacant())
+	large := all(count("w", config.MaxNodes-3), agentsAtOnce(10), cluster(func(c *spec.Cluster) {
+		c.PodCIDR = "10.64.0.0/12"
+	}))
+	first, err := plan.New(config.WithDefaults(stack(large)), vacant())
 	require.NoError(b, err)
-	facts, survey := settled(first.Nodes), plan.Survey{Quorum: true, Ready: map[string]bool{}}
-	facts.Charter, facts.Seen = &first.Charter, map[string]*plan.Sight{}
+	facts, health := settled(first.Nodes), plan.ClusterHealth{Quorum: true, Ready: map[string]bool{}}
+	facts.Cluster, facts.Seen = &first.Cluster, map[string]*plan.NodeStatus{}
 	for _, n := range first.Nodes {
-		survey.Ready[n.Name], facts.Seen[n.Name] = true, &plan.Sight{Working: true, Roll: 1}
+		health.Ready[n.Name], facts.Seen[n.Name] = true, &plan.NodeStatus{Working: true, Rollout: 1}
 	}
 	for b.Loop() {
-		upgrade := resolve.WithDefaults(stack(large, version("v1.36.4+k3s1")))
-		require.Empty(b, resolve.Check(upgrade))
+		upgrade := config.WithDefaults(stack(large, version("v1.36.4+k3s1")))
+		require.Empty(b, config.Check(upgrade))
 		p, err := plan.New(upgrade, facts)
 		require.NoError(b, err)
-		require.NoError(b, p.Schedule(survey))
-		require.Len(b, p.Describe(), resolve.MaxNodes+1)
+		require.NoError(b, p.Schedule(health))
+		require.Len(b, p.Describe(), config.MaxNodes+1)
 	}
 }

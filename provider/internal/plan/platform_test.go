@@ -8,31 +8,34 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // vacant are the facts of a new stack.
 func vacant() plan.Facts {
-	facts := plan.Facts{VMs: map[int]plan.VM{}, Domains: map[string]plan.VM{"h-s-1": {Standing: plan.Free}}}
+	facts := plan.Facts{Observed: map[plan.MachineRef]plan.Machine{domainRef("h-s-1"): {Presence: plan.Absent}}}
 	for id := range 2000 {
-		facts.VMs[id] = plan.VM{Standing: plan.Free}
+		facts.Observed[vmRef(id)] = plan.Machine{Presence: plan.Absent}
 	}
 	return facts
 }
 
 // settled are the facts once a run has made these nodes.
 func settled(nodes []*plan.Node) plan.Facts {
-	facts := plan.Facts{Applied: map[string]plan.Applied{}, VMs: map[int]plan.VM{}, Domains: map[string]plan.VM{}, Hosts: map[string]plan.VM{}}
-	maps.Copy(facts.VMs, vacant().VMs)
+	facts := plan.Facts{Records: map[string]plan.NodeRecord{}, Observed: map[plan.MachineRef]plan.Machine{}}
+	maps.Copy(facts.Observed, vacant().Observed)
+	delete(facts.Observed, domainRef("h-s-1"))
 	for _, n := range nodes {
-		vm := plan.VM{Standing: plan.Ours, Host: n.Host, Record: new(n.Record.InUse(""))}
-		was := plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Wipes: n.Pool.Wipe}
+		vm := plan.Machine{Presence: plan.Owned, Host: n.Host, Record: new(n.Record.InUse(""))}
+		was := plan.NodeRecord{Drain: &n.Drain, Placement: &n.Placement, Boot: &n.Boot, Wipes: n.Pool.Wipe}
 		if n.PoolName != "" {
-			was.Member = &n.Member
+			was.Ready = &n.Ready
 		}
-		facts.Applied[n.Name], facts.VMs[n.VMID], facts.Domains[n.Name], facts.Hosts[n.Name] = was, vm, vm, vm
+		facts.Records[n.Name], facts.Observed[vmRef(n.VMID)], facts.Observed[domainRef(
+			n.Name)], facts.Observed[hostRef(n.Name)] = was, vm, vm, vm
 	}
 	return facts
 }
@@ -48,53 +51,72 @@ func pis(names ...string) edit {
 	})
 }
 
-func found(hostname, machineID, address string) plan.Found {
-	return plan.Found{Hostname: hostname, MachineID: machineID, Address: address, Interface: "end0"}
+func found(hostname, machineID, address string) state.HostInfo {
+	return state.HostInfo{Hostname: hostname, MachineID: machineID, Address: address, Interface: "end0"}
 }
 
 func TestExistingMachines(t *testing.T) {
 	t.Parallel()
 	a := found("a", "1", "10.0.5.1")
-	first, err := plan.New(resolve.WithDefaults(stack(pis("a"))), plan.Facts{VMs: vacant().VMs, Found: map[string]plan.Found{"a": a}})
+	first, err := plan.New(config.WithDefaults(stack(pis("a"))), plan.Facts{
+		Observed: vacant().Observed, HostInfo: map[string]state.HostInfo{"a": a},
+	})
 	require.NoError(t, err)
-	assert.Equal(t, spec.Config{"node-name": "a", "node-ip": "10.0.5.1", "flannel-iface": "end0"}, first.Nodes[3].Config)
+	assert.Equal(t, spec.Config{"node-name": "a", "node-ip": "10.0.5.1", "flannel-iface": "end0"},
+		first.Nodes[3].Config)
 	assert.Empty(t, first.Nodes[3].Labels)
-	assert.Equal(t, map[string]string{"topology.kubernetes.io/region": "proxmox", "topology.kubernetes.io/zone": "pve2"}, first.Nodes[1].Labels)
+	assert.Equal(t, map[string]string{
+		"topology.kubernetes.io/region": "proxmox", "topology.kubernetes.io/zone": "pve2",
+	}, first.Nodes[1].Labels)
 
 	for name, test := range map[string]struct {
 		to edit
 		// found is what each machine that is inspected tells.
-		found   plan.Found
+		found   state.HostInfo
 		says    []string
 		refusal string
 	}{
-		"nothing":   {},
-		"another":   {to: pis("a", "b"), found: found("b", "2", "10.0.5.2"), says: []string{"b: install K3s at b.test, join as agent"}},
+		"nothing": {},
+		"another": {
+			to: pis("a", "b"), found: found("b", "2", "10.0.5.2"), says: []string{
+				"b: install K3s at b.test, join as agent",
+			},
+		},
 		"a removal": {to: pis(), says: []string{"a: remove from the cluster, uninstall K3s, volumes kept"}},
 		"a new address with a rebuild": {
 			to: all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Wipe = true })), found: found("a", "1", "10.0.5.9"),
 			says: []string{"a: uninstall K3s, volumes erased, install K3s at a.test, join as agent"},
 		},
 		"a new address without": {
-			to:      pool("w", func(p *spec.Pool) { p.Machines["a"] = spec.ExistingMachine{Address: "a.test", NodeIP: "10.0.5.9"} }),
+			to: pool("w", func(p *spec.Pool) {
+				p.Machines["a"] = spec.ExistingMachine{Address: "a.test", NodeIP: "10.0.5.9"}
+			}),
 			refusal: "cluster.pools.w.machines.a.nodeIp: would move a from 10.0.5.1 to 10.0.5.9",
 		},
-		"a new name":        {to: pis("b"), found: a, refusal: "b would take 10.0.5.1 from a"},
-		"listed twice":      {to: pis("a", "b"), found: a, refusal: "1 problem:\n  cluster.pools.w.machines.b: a and b have the same address"},
-		"a VM's address":    {to: pis("a", "b"), found: found("b", "2", "10.0.1.1"), refusal: "machines.b: h-s-1 and b have the same address"},
+		"a new name": {to: pis("b"), found: a, refusal: "b would take 10.0.5.1 from a"},
+		"listed twice": {
+			to: pis("a", "b"), found: a,
+			refusal: "1 problem:\n  cluster.pools.w.machines.b: a and b have the same address",
+		},
+		"a VM's address": {
+			to: pis("a", "b"), found: found("b", "2", "10.0.1.1"),
+			refusal: "machines.b: h-s-1 and b have the same address",
+		},
 		"the same hostname": {to: pis("a", "b"), found: found("a", "2", "10.0.5.2"), refusal: "the same host name, a"},
 		"a copied image":    {to: pis("a", "b"), found: found("b", "1", "10.0.5.2"), refusal: "the same machine-id, 1"},
 		"two that are yet to answer": {
-			to: pis("a", "b", "c"), says: []string{"b: install K3s at b.test, join as agent", "c: install K3s at c.test, join as agent"},
+			to: pis("a", "b", "c"), says: []string{
+				"b: install K3s at b.test, join as agent", "c: install K3s at c.test, join as agent",
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wanted, facts := resolve.WithDefaults(stack(pis("a"), test.to)), settled(first.Nodes)
-			facts.Charter, facts.Found = &first.Charter, map[string]plan.Found{}
-			for _, n := range resolve.Nodes(wanted) {
-				if facts.Renews(n) {
-					facts.Found[n.Name] = test.found
+			wanted, facts := config.WithDefaults(stack(pis("a"), test.to)), settled(first.Nodes)
+			facts.Cluster, facts.HostInfo = &first.Cluster, map[string]state.HostInfo{}
+			for _, n := range config.Nodes(wanted) {
+				if facts.NeedsDisk(n) {
+					facts.HostInfo[n.Name] = test.found
 				}
 			}
 			p, err := plan.New(wanted, facts)
@@ -116,7 +138,7 @@ func TestPlainMachines(t *testing.T) {
 		s := stack(func(s *spec.Stack) {
 			s.Machines, s.Libvirt = map[string]spec.Machine{"nas": machine}, map[string]spec.Libvirt{"box": {}}
 		})
-		return plan.NewMachines([]resolve.Node{resolve.MachineNode(resolve.WithDefaults(s), "nas")}, facts)
+		return plan.NewMachines([]config.Node{config.MachineNode(config.WithDefaults(s), "nas")}, facts)
 	}
 	first, err := planOf(vacant(), func(*spec.Machine) {})
 	require.NoError(t, err)
@@ -127,17 +149,33 @@ func TestPlainMachines(t *testing.T) {
 		to            func(*spec.Machine)
 		says, refusal string
 	}{
-		"nothing":            {to: func(*spec.Machine) {}},
-		"an address":         {to: func(m *spec.Machine) { m.Address = "10.0.0.9" }, says: "nas: reboot"},
-		"a command":          {to: func(m *spec.Machine) { m.Commands = []string{"date"} }, says: "nas: update its settings, no restart"},
-		"a tag":              {to: func(m *spec.Machine) { m.Tags = []string{"nfs"} }, says: "nas: update its settings, no restart"},
+		"nothing":    {to: func(*spec.Machine) {}},
+		"an address": {to: func(m *spec.Machine) { m.Address = "10.0.0.9" }, says: "nas: reboot"},
+		"a command": {
+			to: func(m *spec.Machine) { m.Commands = []string{"date"} }, says: "nas: update its settings, no restart",
+		},
+		"a tag": {
+			to: func(m *spec.Machine) { m.Tags = []string{"nfs"} }, says: "nas: update its settings, no restart",
+		},
 		"a user and rebuild": {to: func(m *spec.Machine) { m.User, m.Rebuild = "me", 1 }, says: rebuilt},
-		"a user":             {to: func(m *spec.Machine) { m.User = "me" }, refusal: "machines.nas.rebuild: only a new disk"},
-		"an installer":       {to: func(m *spec.Machine) { m.ISO = "local:iso/a.iso" }, refusal: "machines.nas.rebuild: only a new disk"},
-		"a VMID":             {to: func(m *spec.Machine) { m.VMID++ }, refusal: "machines.nas.vmId: would replace nas"},
-		"a host":             {to: func(m *spec.Machine) { m.Host = "pve2" }, refusal: "machines.nas.host: nas is on pve1"},
-		"a platform":         {to: func(m *spec.Machine) { m.Platform = spec.PlatformLibvirt }, refusal: "machines.nas.platform: would replace nas"},
-		"no data disk":       {to: func(m *spec.Machine) { m.Disks = nil }, refusal: "machines.nas.disks.data: is missing"},
+		"a user": {
+			to: func(m *spec.Machine) { m.User = "me" }, refusal: "machines.nas.rebuild: only a new disk",
+		},
+		"an installer": {
+			to: func(m *spec.Machine) { m.ISO = "local:iso/a.iso" }, refusal: "machines.nas.rebuild: only a new disk",
+		},
+		"a VMID": {to: func(m *spec.Machine) { m.VMID++ }, refusal: "machines.nas.vmId: would replace nas"},
+		"a host": {
+			to: func(m *spec.Machine) { m.Host = "pve2" }, refusal: "machines.nas.host: nas is on pve1",
+		},
+		"a platform": {
+			to: func(m *spec.Machine) {
+				m.Platform = spec.PlatformLibvirt
+			}, refusal: "machines.nas.platform: would replace nas",
+		},
+		"no data disk": {
+			to: func(m *spec.Machine) { m.Disks = nil }, refusal: "machines.nas.disks.data: is missing",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -162,22 +200,32 @@ func TestPlainMachines(t *testing.T) {
 	require.ErrorContains(t, err, "nothing is known of its machine")
 
 	onLibvirt := func(m *spec.Machine) { m.Platform, m.VMID = spec.PlatformLibvirt, 0 }
-	_, err = planOf(plan.Facts{Domains: map[string]plan.VM{"nas": {Standing: plan.Foreign, Occupant: "domain nas"}}}, onLibvirt)
+	_, err = planOf(plan.Facts{
+		Observed: map[plan.MachineRef]plan.Machine{
+			domainRef("nas"): {Presence: plan.Foreign, Description: "domain nas"},
+		},
+	}, onLibvirt)
 	assert.ErrorContains(t, err, "nas would have the name of domain nas")
 }
 
 func TestOnlyTheFirstNICWithAGatewayHoldsTheDefaultRoute(t *testing.T) {
 	t.Parallel()
-	link := func(address, gateway string) resolve.Link {
-		return resolve.Link{NIC: spec.NIC{Address: address}, On: spec.Network{CIDR: "10.0.0.0/24", Gateway: gateway}}
+	link := func(address, gateway string) config.Link {
+		return config.Link{NIC: spec.NIC{Address: address}, On: spec.Network{CIDR: "10.0.0.0/24", Gateway: gateway}}
 	}
-	for want, first := range map[[2]string]resolve.Link{
+	for want, first := range map[[2]string]config.Link{
 		{"10.0.0.1", ""}: link("10.0.0.5", "10.0.0.1"),
 		{"", "10.0.1.1"}: link("10.0.0.5", ""),
 		{"", ""}:         link(spec.DHCP, "10.0.0.1"),
 	} {
-		var h plan.Hardware
-		h.Connect([]resolve.Link{first, link("10.0.1.5", "10.0.1.1")})
+		var h state.Hardware
+		h.Connect([]config.Link{first, link("10.0.1.5", "10.0.1.1")})
 		assert.Equal(t, want, [2]string{h.NICs[0].Gateway, h.NICs[1].Gateway})
 	}
 }
+
+func vmRef(id int) plan.MachineRef { return plan.RefTo("", spec.PlatformProxmox, id) }
+
+func domainRef(name string) plan.MachineRef { return plan.RefTo(name, spec.PlatformLibvirt, 0) }
+
+func hostRef(name string) plan.MachineRef { return plan.RefTo(name, spec.PlatformExisting, 0) }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -22,7 +22,8 @@ func forSeeds(t *testing.T, property func(w *world) (tried bool)) {
 	var ran, tried uint64
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
-			if ran++; property(newWorld(t, seed)) {
+			ran++
+			if property(newWorld(t, seed)) {
 				tried++
 			}
 		})
@@ -42,7 +43,8 @@ func everydayEdit(r *rand.Rand) edit {
 		count(name, n), count(name, n), skip(name, n), skip(name), dropPool(name),
 		addPool("t", spec.RoleServer, 1+n/3, "10.0.3.1", 301), addPool("x", spec.RoleAgent, n, "10.0.4.1", 401),
 		memory(name), rebuild(name), restart(name), agentsAtOnce(n),
-		node(own, spec.NodeOverride{Rebuild: 1}), node(own, spec.NodeOverride{Cores: 4}), node(own, spec.NodeOverride{Patch: 1}),
+		node(own, spec.NodeOverride{Rebuild: 1}), node(own, spec.NodeOverride{Cores: 4}), node(own,
+			spec.NodeOverride{Patch: 1}),
 		version("v1.35.9+k3s1"), version("v1.36.4+k3s1"), disable("servicelb"), disable(),
 		pool(name, func(p *spec.Pool) { p.Labels = map[string]string{"n": fmt.Sprint(n)} }),
 		hosts("pve3", "pve4"), hosts("pve2"),
@@ -71,7 +73,7 @@ func anyEdit(r *rand.Rand) edit {
 func extend(r *rand.Rand, edits []edit, draw func(*rand.Rand) edit) []edit {
 	for range 1 + r.IntN(4) {
 		longer := append(slices.Clone(edits), draw(r))
-		if len(resolve.Check(resolve.WithDefaults(stack(longer...)))) == 0 {
+		if len(config.Check(config.WithDefaults(stack(longer...)))) == 0 {
 			edits = longer
 		}
 	}
@@ -88,7 +90,7 @@ func TestANodeKeepsItsIdentityOrTheEditIsRefused(t *testing.T) {
 	identities := func(w *world) map[string]identity {
 		found := map[string]identity{}
 		for name, a := range w.applied {
-			found[name] = identity{a.Turn.Address, w.vm(name).host, a.Slot.VMID, a.Turn.Role}
+			found[name] = identity{a.Drain.Address, w.vm(name).host, a.Placement.VMID, a.Drain.Role}
 		}
 		return found
 	}
@@ -126,10 +128,11 @@ func requireAsked(w *world, stacks ...spec.Stack) {
 	w.t.Helper()
 	asked := map[string]bool{}
 	for i := 1; i < len(stacks); i++ {
-		next := resolve.Nodes(resolve.WithDefaults(stacks[i]))
-		for _, was := range resolve.Nodes(resolve.WithDefaults(stacks[i-1])) {
-			j := slices.IndexFunc(next, func(n resolve.Node) bool { return n.Name == was.Name })
-			asked[was.Name] = asked[was.Name] || j < 0 || next[j].Pool.Rebuild > was.Pool.Rebuild || next[j].Own.Rebuild > was.Own.Rebuild
+		next := config.Nodes(config.WithDefaults(stacks[i]))
+		for _, was := range config.Nodes(config.WithDefaults(stacks[i-1])) {
+			j := slices.IndexFunc(next, func(n config.Node) bool { return n.Name == was.Name })
+			asked[was.Name] = asked[was.Name] || j < 0 || next[j].Pool.Rebuild > was.Pool.Rebuild ||
+				next[j].Own.Rebuild > was.Own.Rebuild
 		}
 	}
 	for _, name := range w.erased {

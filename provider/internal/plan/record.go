@@ -1,107 +1,80 @@
 package plan
 
 import (
-	"errors"
+	"cmp"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Record is what a machine says of itself: in a VM's notes, a domain's metadata, or a file on an existing
-// host. It outranks Pulumi's state, which may be partial or old. It holds no secret, and its JSON is a stored format.
-//
-// A machine that 0.1.0 marked has none, so the methods take nil, and then claim nothing.
-type Record struct {
-	// Cluster, Pool and Role are empty for a plain machine.
-	Cluster string    `json:"cluster,omitempty"`
-	Node    string    `json:"node"`
-	Pool    string    `json:"pool,omitempty"`
-	Role    spec.Role `json:"role,omitempty"`
-	// Address is the one for cluster traffic, or spec.DHCP.
-	Address string `json:"address,omitempty"`
+// NodeRecord is how far earlier runs got with a node: at first as state has it, and then as Believe corrects that.
+// A record is nil if nothing tells of it, but a node that has any has a Turn, if only with its platform.
+type NodeRecord struct {
+	Drain     *state.NodeDrain
+	Placement *state.Placement
+	Boot      *state.Boot
+	// Address is the one that its VM last had on its first NIC.
+	Address string
+	// HostKey is the one that its present disk is known by, if any is.
+	HostKey string
+	// Login is how earlier runs logged in to an existing machine.
+	Login ssh.Host
+	// Cloned says that state has a ProxmoxVE resource for its VM.
+	Cloned bool
+	// Wipes says that an existing machine loses its volumes when it leaves.
+	Wipes bool
+	// Installed is the K3s release on its disk, which may have run.
+	Installed spec.Version
+	Ready     *state.NodeReady
+	// Rollout is the highest that its setup or its install was last run for.
+	Rollout int
 
-	// Incarnation numbers the present boot disk. Origin and User are as in its Slot.
-	Incarnation int    `json:"incarnation"`
-	Origin      string `json:"origin,omitempty"`
-	User        string `json:"user,omitempty"`
-	// Rebuild is the highest that was ever applied.
-	Rebuild Rebuild `json:"rebuild,omitzero"`
+	// The rest comes from its machine.
 
-	// Used is the last incarnation that was put to use, or 0. It is written before anything is stored on that disk.
-	Used int `json:"used"`
-	// HostKey is that incarnation's.
-	HostKey string `json:"hostKey,omitempty"`
+	// InUse says that nothing proves its present disk to be unused.
+	InUse bool
+	Seen  *NodeStatus
+	// TakenBack and Recovered say that its Slot and its Member are made up from the machine, as state lacks them.
+	TakenBack, Recovered bool
 }
 
-// Rebuild is a pair of the user's rebuild counters.
-type Rebuild struct {
-	Pool int `json:"pool,omitempty"`
-	Node int `json:"node,omitempty"`
+// Booted says whether the node's present disk may hold data.
+func (a NodeRecord) Booted() bool {
+	return a.Placement != nil && (a.InUse || a.knowsDisk() || a.Joined())
 }
 
-func (r Rebuild) max(other Rebuild) Rebuild {
-	return Rebuild{Pool: max(r.Pool, other.Pool), Node: max(r.Node, other.Node)}
+// knowsDisk says whether state knows the node's present disk.
+func (a NodeRecord) knowsDisk() bool {
+	return a.Placement != nil && a.Boot != nil && a.Boot.DiskGeneration == a.Placement.DiskGeneration
 }
 
-// DiskUnused is the proof that the present boot disk holds nothing.
-func (r *Record) DiskUnused() bool { return r != nil && r.Used < r.Incarnation }
-
-// NeverUsed is the proof that none of the machine's disks holds anything.
-func (r *Record) NeverUsed() bool { return r.DiskUnused() && r.Used == 0 }
-
-// Over is the record to write on a machine that has the given one. It keeps what only the machine knows.
-func (r Record) Over(found *Record) Record {
-	if found == nil {
-		r.Used = r.Incarnation // A mark without a record counts as in use.
-		return r
-	}
-	r.Rebuild, r.Used, r.HostKey = r.Rebuild.max(found.Rebuild), found.Used, found.HostKey
-	return r
+// Joined says whether the node has been Ready on its present disk.
+func (a NodeRecord) Joined() bool {
+	return a.Placement != nil && a.Ready != nil && a.Ready.DiskGeneration == a.Placement.DiskGeneration
 }
 
-// Replacing is Over for a machine that gets the boot disk of this record in the same write.
-func (r Record) Replacing(found *Record) Record {
-	if found == nil {
-		found = &Record{Used: r.Incarnation - 1}
-	}
-	r = r.Over(found)
-	r.HostKey = ""
-	return r
+// InService says whether the node has joined, and no run has taken it down since it was last Ready.
+func (a NodeRecord) InService() bool { return a.Joined() && a.Ready.Rollout == a.Drain.Rollout }
+
+// Traits are those of the platform that the node was made on.
+func (a NodeRecord) Traits() config.Traits {
+	return config.TraitsOf(cmp.Or(a.Drain, &state.NodeDrain{}).Platform)
 }
 
-// InUse is the record once its boot disk is put to use.
-func (r Record) InUse(hostKey string) Record {
-	r.Used, r.HostKey = r.Incarnation, hostKey
-	return r
+// IsVM says whether the stack made the node's machine. Otherwise the machine existed already.
+func (a NodeRecord) IsVM() bool { return a.Traits().MakesVMs }
+
+// WasMadeOn says whether the node was made on a platform.
+func (a NodeRecord) WasMadeOn(platform spec.Platform) bool {
+	return a.Drain != nil && a.Drain.Platform == platform
 }
 
-// Erasure is the plan's reason to erase the boot disk of a machine that stays.
-type Erasure string
-
-// The reasons. A removal is none of them, as it is Pulumi that deletes the node's claim.
-const (
-	// Keep means that the plan erases nothing.
-	Keep Erasure = ""
-	// Asked means that rebuild is above the highest ever applied.
-	Asked Erasure = "asked"
-	// Unused means that the machine's record proves that the disk was never in use.
-	Unused Erasure = "unused"
-)
-
-// ErrChanged says that a machine is no longer as the plan found it.
-var ErrChanged = errors.New("it has changed since this run looked at it, and was not touched; run `pulumi up` again")
-
-// Confirm is asked by the step that would erase, with the record that the machine has at that moment.
-// want is the record of the disk that the node is to have. Without erase or an error, the disk is that one already.
-func (e Erasure) Confirm(found *Record, want Record) (erase bool, err error) {
-	switch {
-	case found == nil && e != Unused:
-		return e == Asked, nil
-	case found == nil || found.Node != want.Node || found.Incarnation > want.Incarnation:
-		return false, ErrChanged
-	case found.Incarnation == want.Incarnation:
-		return false, nil
-	case e == Asked && found.Rebuild.max(want.Rebuild) != found.Rebuild, e != Keep && found.DiskUnused():
-		return true, nil
-	}
-	return false, ErrChanged
+// Leased says whether the node's VM has booted, and gets its first address by DHCP.
+func (a NodeRecord) Leased() bool {
+	return a.Booted() && a.Boot != nil && len(a.Boot.Hardware.NICs) > 0 && a.Boot.Hardware.NICs[0].Address == spec.DHCP
 }
+
+// IsServer says whether the node was made as a server.
+func (a NodeRecord) IsServer() bool { return a.Drain != nil && a.Drain.Role == spec.RoleServer }

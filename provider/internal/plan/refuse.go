@@ -6,26 +6,30 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // fixedFlags cannot be changed by restarting one node after another. Each has its default.
-var fixedFlags = map[string]any{"cluster-dns": "the default", "secrets-encryption": false, "secrets-encryption-provider": "aescbc"}
+var fixedFlags = map[string]any{
+	"cluster-dns": "the default", "secrets-encryption": false, "secrets-encryption-provider": "aescbc",
+}
 
 // FixedSettings are those that cannot change once there are nodes, by key.
 func FixedSettings(stack spec.Stack) map[string]string {
 	c := stack.Cluster
 	fixed := map[string]string{
-		"cluster.name": c.Name, "cluster.domain": c.Domain, "cluster.ssh.user": c.SSH.User, "proxmox.region": stack.Proxmox.Region,
-		"cluster.cni": string(c.CNI), "cluster.podSubnetSize": fmt.Sprint(c.PodSubnetSize),
+		"cluster.name": c.Name, "cluster.domain": c.Domain, "cluster.ssh.user": c.SSH.User,
+		"proxmox.region": stack.Proxmox.Region,
+		"cluster.cni":    string(c.CNI), "cluster.podSubnetSize": fmt.Sprint(c.PodSubnetSize),
 		"cluster.podCidr": c.PodCIDR, "cluster.podCidr6": cmp.Or(c.PodCIDR6, "none"),
-		"cluster.serviceCidr": c.ServiceCIDR, "cluster.serviceCidr6": cmp.Or(c.ServiceCIDR6, "none"), "cluster.join": "none",
+		"cluster.serviceCidr": c.ServiceCIDR, "cluster.serviceCidr6": cmp.Or(c.ServiceCIDR6, "none"),
+		"cluster.join": "none",
 	}
 	if c.Join != nil {
 		fixed["cluster.join"] = "what it was"
 	}
-	server := resolve.Nodes(stack)[0]
+	server := config.Nodes(stack)[0]
 	for key, standard := range fixedFlags {
 		if value, set := server.Config[key]; set {
 			standard = value
@@ -37,25 +41,23 @@ func FixedSettings(stack spec.Stack) map[string]string {
 
 // InUse says whether any node has booted, after which the cluster's fixed settings are.
 func (f Facts) InUse() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(f.Applied)), Applied.Born)
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.Records)), NodeRecord.Booted)
 }
 
 // Fixed has those of the charter's fixed settings that some node was made with.
 func (f Facts) Fixed() map[string]string {
-	if f.Charter == nil || !f.InUse() {
+	if f.Cluster == nil || !f.InUse() {
 		return nil
 	}
-	fixed, booted := maps.Clone(f.Charter.Fixed), map[spec.Platform]bool{}
-	for _, was := range f.Applied {
-		if was.Born() {
-			booted[was.Turn.Platform] = true
+	fixed := maps.Clone(f.Cluster.Fixed)
+	// A setting that only some platforms use is fixed once a node has booted on one of those.
+	for _, traits := range config.AllTraits() {
+		for _, key := range traits.FixedKeys {
+			uses := func(was NodeRecord) bool { return was.Booted() && slices.Contains(was.Traits().FixedKeys, key) }
+			if !slices.ContainsFunc(slices.Collect(maps.Values(f.Records)), uses) {
+				delete(fixed, key)
+			}
 		}
-	}
-	if !booted[spec.PlatformProxmox] {
-		delete(fixed, "proxmox.region")
-	}
-	if !booted[spec.PlatformProxmox] && !booted[spec.PlatformLibvirt] {
-		delete(fixed, "cluster.ssh.user")
 	}
 	return fixed
 }
@@ -64,22 +66,24 @@ func (f Facts) Fixed() map[string]string {
 func (p *Plan) refusals() (problems spec.Problems) {
 	if fixed := p.facts.Fixed(); fixed != nil {
 		for _, key := range slices.Sorted(maps.Keys(fixed)) {
-			if was := fixed[key]; was != p.Charter.Fixed[key] {
-				problems.Add(key, "cannot change on a running cluster; put it back to %s, or make a new stack and move the workloads there", was)
+			if was := fixed[key]; was != p.Cluster.Fixed[key] {
+				problems.Add(key,
+					"cannot change on a running cluster; "+
+						"put it back to %s, or make a new stack and move the workloads there", was)
 			}
 		}
-		if fixed["cluster.name"] != p.Charter.Fixed["cluster.name"] {
+		if fixed["cluster.name"] != p.Cluster.Fixed["cluster.name"] {
 			return problems // Every node would be reported as well.
 		}
 	}
 	for _, n := range p.Nodes {
 		p.refuseNode(&problems, n)
 	}
-	for _, l := range p.Leavers {
+	for _, l := range p.RemovedNodes {
 		p.refuseRemoval(&problems, l)
 	}
 	p.refuseOtherPlatform(&problems)
-	p.refuseFounding(&problems)
+	p.refuseBootstrap(&problems)
 	p.refuseSplit(&problems)
 	p.refuseTwins(&problems)
 	p.refuseVersion(&problems)
@@ -89,18 +93,19 @@ func (p *Plan) refusals() (problems spec.Problems) {
 
 // refuseOtherPlatform catches a stack that was pointed at other hosts, where all its VMs would seem to be gone.
 func (p *Plan) refuseOtherPlatform(problems *spec.Problems) {
-	for _, name := range slices.Sorted(maps.Keys(p.facts.Applied)) {
-		was := p.facts.Applied[name]
-		if was.Seen != nil && !was.On(spec.PlatformExisting) && p.facts.machineOf(name, was).Standing == Free {
-			problems.Add(string(was.Turn.Platform), "has no VM for %s, yet that node answers; check that the stack names the hosts that run it", name)
+	for _, name := range slices.Sorted(maps.Keys(p.facts.Records)) {
+		was := p.facts.Records[name]
+		if was.Seen != nil && was.IsVM() && p.facts.machineOf(name, was).Presence == Absent {
+			problems.Add(string(was.Drain.Platform),
+				"has no VM for %s, yet that node answers; check that the stack names the hosts that run it", name)
 		}
 	}
 }
 
 // sharedChanges says whether some server runs with other shared settings than a joining one would bring.
 func (p *Plan) sharedChanges() bool {
-	for _, was := range p.facts.Applied {
-		if was.IsServer() && was.Joined() && !was.Recovered && was.Member.Shared != p.Nodes[0].Member.Shared {
+	for _, was := range p.facts.Records {
+		if was.IsServer() && was.Joined() && !was.Recovered && was.Ready.Shared != p.Nodes[0].Ready.Shared {
 			return true
 		}
 	}
@@ -109,9 +114,10 @@ func (p *Plan) sharedChanges() bool {
 
 func (p *Plan) refuseShared(problems *spec.Problems) {
 	stays := func(n *Node) bool { return n.IsServer() && (!n.Joins() || n.isInPlace()) }
-	rejoins := func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && !stays(n) }
+	rejoins := func(n *Node) bool { return n.IsServer() && n.Was.Ready != nil && !stays(n) }
 	if p.sharedChanges() && (slices.ContainsFunc(p.Nodes, rejoins) || !slices.ContainsFunc(p.Nodes, stays)) {
-		problems.Add("cluster.config", "a server cannot join while the others have different cluster-wide settings or disabled components; "+
-			"finish the edit that has begun, and change those and replace servers in separate runs")
+		problems.Add("cluster.config",
+			"a server cannot join while the others have different cluster-wide settings or disabled components; "+
+				"finish the edit that has begun, and change those and replace servers in separate runs")
 	}
 }

@@ -9,27 +9,27 @@ import (
 )
 
 // dataDisks are those that state knows of, and those that the machine has besides, whose mounts are not known.
-func dataDisks(was Applied, vm VM) map[string]spec.DataDisk {
+func dataDisks(was NodeRecord, vm Machine) map[string]spec.DataDisk {
 	disks := map[string]spec.DataDisk{}
 	for name, disk := range vm.Disks {
 		disk.Mount = spec.Unknown
 		disks[name] = disk
 	}
-	if was.Machine != nil {
-		maps.Copy(disks, was.Machine.Hardware.Disks)
+	if was.Boot != nil {
+		maps.Copy(disks, was.Boot.Hardware.Disks)
 	}
 	return disks
 }
 
 // refuseDataDisks holds through a rebuild too, which they outlive.
 func (n *Node) refuseDataDisks(problems *spec.Problems) {
-	if n.VM.Record.NeverUsed() {
+	if n.Machine.Record.NeverUsed() {
 		return
 	}
-	had := dataDisks(n.Was, n.VM)
+	had := dataDisks(n.Was, n.Machine)
 	for _, name := range slices.Sorted(maps.Keys(had)) {
 		was, path := had[name], n.Path(false, "", "disks."+name)
-		actual := cmp.Or(n.VM.Disks[name].Datastore, was.Datastore) // It may have been moved by hand.
+		actual := cmp.Or(n.Machine.Disks[name].Datastore, was.Datastore) // It may have been moved by hand.
 		switch want, kept := n.Disks[name]; {
 		case !kept:
 			problems.Add(path, "is missing, and a data disk goes only with its machine; put it back")
@@ -38,18 +38,20 @@ func (n *Node) refuseDataDisks(problems *spec.Problems) {
 		case actual != "" && want.Datastore != actual && want.Datastore != was.Datastore:
 			problems.Add(path+".datastore", "the disk of %s is on %s; set that, or move the disk first", n.Name, actual)
 		case want.Mount != was.Mount && was.Mount != spec.Unknown:
-			problems.Add(path+".mount", "cannot change, as data would be looked for where it is not; put it back to %q", was.Mount)
+			problems.Add(path+".mount",
+				"cannot change, as data would be looked for where it is not; put it back to %q", was.Mount)
 		}
 	}
 }
 
 // refuseAbandoning keeps a node whose rebuild has not finished in the machine that has its other disks.
-func (n *Node) refuseAbandoning(problems *spec.Problems, had VM) (refused bool) {
+func (n *Node) refuseAbandoning(problems *spec.Problems, had Machine) (refused bool) {
 	was := n.Was
-	if was.Slot == nil || was.Born() || was.Slot.VMID == n.VMID && was.Turn.Platform == n.Pool.Platform {
+	if was.Placement == nil || was.Booted() || was.Placement.VMID == n.VMID && was.Drain.Platform == n.Pool.Platform {
 		return false
 	}
-	if refused = len(dataDisks(was, had))+len(had.OtherDisks) > 0 && !had.Record.NeverUsed(); refused {
+	refused = len(dataDisks(was, had))+len(had.OtherDisks) > 0 && !had.Record.NeverUsed()
+	if refused {
 		problems.Add(n.VMIDPath(), "%s has data disks, and a rebuild that has not finished; put this back", n.Name)
 	}
 	return refused

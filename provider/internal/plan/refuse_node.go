@@ -9,7 +9,7 @@ import (
 )
 
 func (p *Plan) refuseNode(problems *spec.Problems, n *Node) {
-	if n.Was.Born() && n.refuseIdentity(problems) || p.refuseClash(problems, n) {
+	if n.Was.Booted() && n.refuseIdentity(problems) || p.refuseClash(problems, n) {
 		return
 	}
 	if n.refuseAbandoning(problems, p.facts.machineOf(n.Name, n.Was)) {
@@ -21,7 +21,7 @@ func (p *Plan) refuseNode(problems *spec.Problems, n *Node) {
 
 // removal is how the user takes this one out of the stack.
 func (n *Node) removal() string {
-	if n.PoolName == "" || n.Existing != nil {
+	if n.PoolName == "" || !n.IsVM() {
 		return "remove this one from the stack"
 	}
 	return "remove this one with " + n.Path(false, "", "skip")
@@ -29,60 +29,68 @@ func (n *Node) removal() string {
 
 // refuseIdentity keeps an edit from replacing a machine as a side effect.
 func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
-	was, before, anew := n.Was, len(*problems), "or add a new one and "+n.removal()
-	if was.Turn.Platform != n.Pool.Platform {
-		problems.Add(n.Path(false, "", "platform"), "would replace %s; put it back to %s, %s", n.Name, was.Turn.Platform, anew)
+	was, before, again := n.Was, len(*problems), "or add a new one and "+n.removal()
+	if was.Drain.Platform != n.Pool.Platform {
+		problems.Add(n.Path(false, "", "platform"),
+			"would replace %s; put it back to %s, %s", n.Name, was.Drain.Platform, again)
 		return true
 	}
-	if was.Turn.Role != n.Pool.Role {
-		problems.Add(n.Path(false, "", "role"), "cannot change while the pool has nodes; put it back to %s, and add another pool", was.Turn.Role)
+	if was.Drain.Role != n.Pool.Role {
+		problems.Add(n.Path(false, "", "role"),
+			"cannot change while the pool has nodes; put it back to %s, and add another pool", was.Drain.Role)
 	}
-	// Only a cluster knows its machines by their addresses, and an existing one leaves it before it is taken anew.
-	if was.Turn.Address != n.Address && n.PoolName != "" && (n.Existing == nil || !n.Fresh()) {
-		problems.Add(n.AddressPath(), "would move %s from %s to %s; keep its address, %s", n.Name, was.Turn.Address, n.Address, anew)
+	// Only a cluster knows its machines by their addresses, and an existing one leaves it before it is taken again.
+	if was.Drain.Address != n.Address && n.PoolName != "" && (n.IsVM() || !n.NeedsDisk()) {
+		problems.Add(n.AddressPath(), "would move %s from %s to %s; keep its address, %s", n.Name,
+			was.Drain.Address, n.Address, again)
 	}
-	if was.Slot.VMID != n.VMID {
-		problems.Add(n.VMIDPath(), "would replace %s, VM %d, with VM %d; keep its VMID, %s", n.Name, was.Slot.VMID, n.VMID, anew)
+	if was.Placement.VMID != n.VMID {
+		problems.Add(n.VMIDPath(), "would replace %s, VM %d, with VM %d; keep its VMID, %s", n.Name,
+			was.Placement.VMID, n.VMID, again)
 		return true
 	}
-	if n.Own.Host != "" && n.Own.Host != was.Slot.Pin && n.Own.Host != n.Host {
-		move := "migrate it in Proxmox first"
-		if !n.On(spec.PlatformProxmox) {
-			move = "put that back"
-		}
-		problems.Add(n.Path(true, "host", ""), "%s is on %s, and stays where it is; %s, %s", n.Name, n.Host, move, anew)
+	if n.Own.Host != "" && n.Own.Host != was.Placement.Pin && n.Own.Host != n.Host {
+
+		problems.Add(n.Path(true, "host", ""), "%s is on %s, and stays where it is; %s, %s", n.Name, n.Host,
+			n.Traits().MoveAdvice, again)
 	}
-	if n.Fresh() {
+	if n.NeedsDisk() {
 		return len(*problems) > before
 	}
-	if n.PoolName == "" && (was.Slot.User != n.User || was.Slot.Installer() != (n.ISO != "")) {
-		problems.Add(n.Path(false, "", "rebuild"), "only a new disk gives %s another user, or turns it from an installer to an image or back; "+
-			"put that back, and add another machine for it", n.Name)
+	if n.PoolName == "" && (was.Placement.User != n.User || was.Placement.Installer() != (n.ISO != "")) {
+		problems.Add(n.Path(false, "", "rebuild"),
+			"only a new disk gives %s another user, or turns it from an installer to an image or back; "+
+				"put that back, and add another machine for it", n.Name)
 	}
-	if n.Slot.Datastore != n.Datastore {
+	if n.Placement.Datastore != n.Datastore {
 		problems.Add(n.Path(n.Own.Datastore != "", "datastore", "datastore"),
-			"the disk of %s is on %s; set that, or move the disk first", n.Name, cmp.Or(n.VM.Datastore, was.Slot.Datastore))
+			"the disk of %s is on %s; set that, or move the disk first", n.Name, cmp.Or(n.Machine.Datastore,
+				was.Placement.Datastore))
 	}
-	if was.Machine != nil && n.Disk < was.Machine.Hardware.Disk {
-		problems.Add(n.Path(n.Own.Disk != 0, "disk", "disk"), "the disk of %s cannot shrink from %dGiB; put that back, %s", n.Name, was.Machine.Hardware.Disk, anew)
+	if was.Boot != nil && n.Disk < was.Boot.Hardware.Disk {
+		problems.Add(n.Path(n.Own.Disk != 0, "disk", "disk"),
+			"the disk of %s cannot shrink from %dGiB; put that back, %s", n.Name, was.Boot.Hardware.Disk, again)
 	}
 	return len(*problems) > before
 }
 
 // refuseClash keeps a new node off what a leaver holds until the end of the run, as after a pool is renamed.
 func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
-	for _, leaver := range slices.Concat(p.Leavers, p.Waiting) {
+	for _, removed := range slices.Concat(p.RemovedNodes, p.Waiting) {
 		remedy := "a node cannot be renamed, so put the name back, or give the new one its own address and VMID"
-		if leaver.Away {
-			remedy = fmt.Sprintf("give the new one its own address and VMID, or if %s will never be back, run once with %s=%[1]s", leaver.Name, ForgetVariable)
+		if removed.Away {
+			remedy = fmt.Sprintf(
+				"give the new one its own address and VMID, or if %s will never be back, run once with %s=%[1]s",
+				removed.Name, ForgetVariable)
 		}
 		switch {
-		case n.VM.is(n.Name) || leaver.Was.Slot.Incarnation == 0 || Named(p.facts.Forget, leaver.Name) && leaver.VM.Standing != Ours:
+		case n.Machine.is(n.Name) || removed.Was.Placement.DiskGeneration == 0 ||
+			Named(p.facts.Forget, removed.Name) && removed.Machine.Presence != Owned:
 			continue // That has happened already, or the leaver holds nothing any more.
-		case n.VMID != 0 && leaver.Was.Slot.VMID == n.VMID:
-			problems.Add(n.VMIDPath(), "%s would take VMID %d from %s; %s", n.Name, n.VMID, leaver.Name, remedy)
-		case n.Address != spec.DHCP && leaver.Was.Turn.Address == n.Address:
-			problems.Add(n.AddressPath(), "%s would take %s from %s; %s", n.Name, n.Address, leaver.Name, remedy)
+		case n.VMID != 0 && removed.Was.Placement.VMID == n.VMID:
+			problems.Add(n.VMIDPath(), "%s would take VMID %d from %s; %s", n.Name, n.VMID, removed.Name, remedy)
+		case n.Address != spec.DHCP && removed.Was.Drain.Address == n.Address:
+			problems.Add(n.AddressPath(), "%s would take %s from %s; %s", n.Name, n.Address, removed.Name, remedy)
 		default:
 			continue
 		}
@@ -92,43 +100,56 @@ func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
 }
 
 func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
-	claimed := n.Was.Slot != nil && n.Was.Slot.VMID == n.VMID && n.Was.On(n.Pool.Platform)
+	claimed := n.Was.Placement != nil && n.Was.Placement.VMID == n.VMID && n.Was.WasMadeOn(n.Pool.Platform)
+	hasVMID := n.Traits().HasVMIDs
 	identity, remedy := "VMID", "choose a free VMID"
-	if !n.On(spec.PlatformProxmox) {
+	if !hasVMID {
 		identity, remedy = "name", "choose another name"
 	}
-	twin := slices.IndexFunc(p.facts.Strays, func(vm VM) bool { return vm.is(n.Name) })
+	twin := slices.IndexFunc(p.facts.Strays, func(vm Machine) bool { return vm.is(n.Name) })
 	switch {
-	case n.Existing != nil && n.VM.Standing == Foreign && claimed:
-		problems.Add(n.ExistingPath(), "has the mark of another stack or node by now, and will not be touched; %s", n.removal())
-	case n.Existing != nil: // Its inspection says the rest.
-	case twin >= 0 && n.Fresh():
-		problems.Add(n.VMIDPath(), "%s is %s already; declare it as that, and it is taken back", n.Name, p.facts.Strays[twin].Occupant)
-	case n.VM.Standing == Unknown && !claimed && n.On(spec.PlatformLibvirt) && p.Founds(n):
-		problems.Add(n.Path(false, "", "hosts"), "%s may be on a host that is offline, so no cluster is founded; bring that host back, or take it out of the stack", n.Name)
-	case n.VM.Standing == Hidden, n.VM.Standing == Unknown && (claimed || n.On(spec.PlatformProxmox)):
-		problems.Add(n.VMIDPath(), "%s cannot be planned, as %s", n.Name, n.VM.blindness())
-	case n.VM.Standing == Ours && n.VM.Record != nil && n.VM.Record.Node != n.Name:
-		problems.Add(n.VMIDPath(), "%s is %s of this stack, and will not be touched; declare it under that name, and give %s another %s",
-			n.VM.Occupant, n.VM.Record.Node, n.Name, identity)
-	case n.VM.Standing == Ours && !claimed:
-		problems.Add(n.VMIDPath(), "%s has this stack's mark but not the name %s, and will not be touched; if it is that node, give it that name, "+
-			"and if not, %s", n.VM.Occupant, n.Name, remedy)
-	case n.VM.Standing == Foreign && n.Was.Born() && n.VM.Mark != "":
-		problems.Add(n.VMIDPath(), "%s is not marked as %s, and will not be touched; if it is that node, put %s back in its notes, "+
-			"and if not, %s", n.VM.Occupant, n.Name, n.VM.Mark, n.removal())
-	case n.VM.Standing == Foreign && n.VM.OtherOwner:
-		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which is not this stack's by its mark and will not be touched; if this stack made it, "+
-			"bring its state back with `pulumi stack import`, and if another did, %s", n.Name, identity, n.VM.Occupant, remedy)
-	case n.VM.Standing == Foreign:
-		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which is not this stack's and will not be touched; %s", n.Name, identity, n.VM.Occupant, remedy)
-	case n.VM.Standing == Unseen && !claimed:
-		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which cannot be looked at while that host is offline; bring the host back, "+
-			"or if that is not this node, %s", n.Name, identity, n.VM.Occupant, remedy)
-	case n.VM.Standing == Unseen && (n.Busy() || n.relisted()):
+	case !n.IsVM() && n.Machine.Presence == Foreign && claimed:
+		problems.Add(n.ExistingPath(),
+			"has the mark of another stack or node by now, and will not be touched; %s", n.removal())
+	case !n.IsVM(): // Its inspection says the rest.
+	case twin >= 0 && n.NeedsDisk():
+		problems.Add(n.VMIDPath(), "%s is %s already; declare it as that, and it is taken back", n.Name,
+			p.facts.Strays[twin].Description)
+	case n.Machine.Presence == Unknown && !claimed && !hasVMID && p.Bootstraps(n):
+		problems.Add(n.Path(false, "", "hosts"),
+			"%s may be on a host that is offline, so no cluster is bootstrapped; "+
+				"bring that host back, or take it out of the stack", n.Name)
+	case n.Machine.Presence == Hidden, n.Machine.Presence == Unknown && (claimed || hasVMID):
+		problems.Add(n.VMIDPath(), "%s cannot be planned, as %s", n.Name, n.Machine.whyUnknown())
+	case n.Machine.Presence == Owned && n.Machine.Record != nil && n.Machine.Record.Node != n.Name:
+		problems.Add(n.VMIDPath(),
+			"%s is %s of this stack, and will not be touched; declare it under that name, and give %s another %s",
+			n.Machine.Description, n.Machine.Record.Node, n.Name, identity)
+	case n.Machine.Presence == Owned && !claimed:
+		problems.Add(n.VMIDPath(), "%s has this stack's mark but not the name %s, and will not be touched; "+
+			"if it is that node, give it that name, "+
+			"and if not, %s", n.Machine.Description, n.Name, remedy)
+	case n.Machine.Presence == Foreign && n.Was.Booted() && n.Machine.Mark != "":
+		problems.Add(n.VMIDPath(),
+			"%s is not marked as %s, and will not be touched; if it is that node, put %s back in its notes, "+
+				"and if not, %s", n.Machine.Description, n.Name, n.Machine.Mark, n.removal())
+	case n.Machine.Presence == Foreign && n.Machine.OtherOwner:
+		problems.Add(n.VMIDPath(),
+			"%s would have the %s of %s, which is not this stack's by its mark and will not be touched; "+
+				"if this stack made it, "+
+				"bring its state back with `pulumi stack import`, and if another did, %s", n.Name, identity,
+			n.Machine.Description, remedy)
+	case n.Machine.Presence == Foreign:
+		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which is not this stack's and will not be touched; %s",
+			n.Name, identity, n.Machine.Description, remedy)
+	case n.Machine.Presence == HostOffline && !claimed:
+		problems.Add(n.VMIDPath(),
+			"%s would have the %s of %s, which cannot be looked at while that host is offline; bring the host back, "+
+				"or if that is not this node, %s", n.Name, identity, n.Machine.Description, remedy)
+	case n.Machine.Presence == HostOffline && (n.NeedsRollout() || n.metadataChanged()):
 		problems.Add(n.Path(false, "", "hosts"), "%s cannot be changed or rebuilt while its host %s is offline; "+
-			"bring the host back, or add another and %s", n.Name, n.VM.Host, n.removal())
-	case n.Fresh() && p.facts.Offline[n.Host]:
+			"bring the host back, or add another and %s", n.Name, n.Machine.Host, n.removal())
+	case n.NeedsDisk() && p.facts.Offline[n.Host]:
 		problems.Add(n.Path(n.Own.Host != "", "host", "hosts"), "%s cannot be made on %s, which is offline; "+
 			"bring the host back, or put a new node on another", n.Name, n.Host)
 	}
@@ -138,19 +159,23 @@ func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
 func (p *Plan) refuseTwins(problems *spec.Problems) {
 	seen := map[[2]string]*Node{}
 	for _, n := range p.Nodes {
-		found := n.Slot.Found
+		found := n.Placement.HostInfo
 		for _, trait := range [][3]string{
 			{"address", n.Address, "list each machine once"},
 			{"host name", found.Hostname, "give one another, with `hostnamectl set-hostname`"},
-			{"machine-id", found.MachineID, "on one, delete /etc/machine-id, run `systemd-machine-id-setup`, and reboot"},
+			{
+				"machine-id", found.MachineID,
+				"on one, delete /etc/machine-id, run `systemd-machine-id-setup`, and reboot",
+			},
 		} {
 			key := [2]string{trait[0], trait[1]}
 			if other := seen[key]; other != nil && !slices.Contains([]string{"", spec.DHCP, spec.Unknown}, trait[1]) {
 				at := n
-				if at.Existing == nil {
+				if at.IsVM() {
 					at = other
 				}
-				problems.Add(at.ExistingPath(), "%s and %s have the same %s, %s; %s", other.Name, n.Name, trait[0], trait[1], trait[2])
+				problems.Add(at.ExistingPath(), "%s and %s have the same %s, %s; %s", other.Name, n.Name,
+					trait[0], trait[1], trait[2])
 				break
 			}
 			seen[key] = n

@@ -45,9 +45,11 @@ func TestAnInterruptedRestoreIsFinishedByTheNextRun(t *testing.T) {
 		for range 1 + w.random.IntN(2) {
 			// A restore may also come upon one that was interrupted.
 			seed := pick(w.random, slices.DeleteFunc(sorted(w.applied), func(name string) bool {
-				return !w.applied[name].IsServer() || !w.applied[name].Joined() || w.vm(name) == nil || w.vm(name).stopped
+				return !w.applied[name].IsServer() || !w.applied[name].Joined() ||
+					w.vm(name) == nil || w.vm(name).stopped
 			})...)
-			if lost := pick(w.random, sorted(w.applied)...); lost != seed && w.applied[lost].InService() && w.vm(lost) != nil {
+			if lost := pick(w.random, sorted(w.applied)...); lost != seed &&
+				w.applied[lost].InService() && w.vm(lost) != nil {
 				w.note("%s is lost", lost)
 				pick(w.random, w.deleteVM, func(name string) { w.powerOff(name) })(lost)
 			}
@@ -63,12 +65,14 @@ func TestAnInterruptedRestoreIsFinishedByTheNextRun(t *testing.T) {
 
 func TestAClusterIsFoundedAgainOnlyWhenAskedAndNoServerIsLeft(t *testing.T) {
 	t.Parallel()
-	for _, killed := range []string{"charter recorded", "h-s-1 VM created", "h-s-1 ready", "h-s-1 member recorded", "h-s-2 started"} {
+	for _, killed := range []string{
+		"charter recorded", "h-s-1 VM created", "h-s-1 ready", "h-s-1 member recorded", "h-s-2 started",
+	} {
 		w, wanted := newWorld(t, 0), stack(count("w", 1))
 		w.up(wanted)
 		refused := func(why string) {
 			_, err := w.plan(wanted)
-			w.require(err != nil, "a cluster is founded again %s", why)
+			w.require(err != nil, "a cluster is bootstrapped again %s", why)
 		}
 		w.deleteVM("h-s-1")
 		w.deleteVM("h-s-2")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -96,7 +97,7 @@ func (r *run) waits(l *lane) bool {
 	return slices.ContainsFunc(r.lanes, func(other *lane) bool { return slices.Contains(l.acts[0].after, other.name) })
 }
 
-func (r *run) record(name string, change func(*plan.Applied)) func() {
+func (r *run) record(name string, change func(*plan.NodeRecord)) func() {
 	return func() {
 		applied := r.applied[name]
 		change(&applied)
@@ -113,46 +114,54 @@ func (r *run) charterLane() {
 	for _, name := range r.Evicted() {
 		r.retire(l, name, false)
 	}
-	l.then(differs(r.charter, r.Charter), "recorded", func() { r.charter = &r.Charter })
+	l.then(differs(r.clusterState, r.Cluster), "recorded", func() { r.clusterState = &r.Cluster })
 }
 
 func (r *run) nodeLane(n *plan.Node) {
 	l, was := r.lane(n.Name, "charter"), r.applied[n.Name]
-	if n.Was.Born() && n.Busy() {
+	if n.Was.Booted() && n.NeedsRollout() {
 		l.await(n.After...)
 	}
-	if n.GoesDown() && r.Founded && !slices.Contains(r.Evicted(), n.Name) {
-		l.then(n.Health != plan.Down, "drained", func() { r.drain(n.Name, n.Turn) })
-		if n.Fresh() {
+	if n.GoesDown() && r.Bootstrapped && !slices.Contains(r.Evicted(), n.Name) {
+		l.then(n.Health != plan.Down, "drained", func() { r.drain(n.Name, n.Drain) })
+		if n.NeedsDisk() {
 			r.retire(l, n.Name, n.Health == plan.Up)
 		}
 	}
-	l.then(differs(was.Turn, n.Turn), "turn recorded", r.record(n.Name, func(a *plan.Applied) { a.Turn = &n.Turn }))
+	l.then(differs(was.Drain, n.Drain), "turn recorded",
+		r.record(n.Name, func(a *plan.NodeRecord) { a.Drain = &n.Drain }))
 
-	l.then(n.Fresh() && was.Slot != nil, "VM deleted", func() { r.erase(n.Name) })
-	l.then(!n.Fresh() && n.VM.Standing == plan.Ours, "record written", func() {
-		r.vms[n.VMID].record, r.vms[n.VMID].bare = n.Record.Over(n.VM.Record), false
+	l.then(n.NeedsDisk() && was.Placement != nil, "VM deleted", func() { r.erase(n.Name) })
+	l.then(!n.NeedsDisk() && n.Machine.Presence == plan.Owned, "record written", func() {
+		r.vms[n.VMID].record, r.vms[n.VMID].bare = n.Record.Over(n.Machine.Record), false
 	})
-	l.then(differs(was.Slot, n.Slot), "claim recorded", r.record(n.Name, func(a *plan.Applied) { a.Slot = &n.Slot }))
-	l.then(n.Fresh(), "VM created", func() {
-		r.require(r.vms[n.VMID] == nil && !r.strange[n.VMID] && !r.offline[n.Host], "VM %d cannot be made on %s", n.VMID, n.Host)
-		r.vms[n.VMID] = &machine{name: n.Name, host: n.Host, server: n.IsServer(), hardware: n.Machine.Hardware, record: n.Record}
+	l.then(differs(was.Placement, n.Placement), "claim recorded", r.record(n.Name, func(a *plan.NodeRecord) {
+		a.Placement = &n.Placement
+	}))
+	l.then(n.NeedsDisk(), "VM created", func() {
+		r.require(r.vms[n.VMID] == nil && !r.strange[n.VMID] && !r.offline[n.Host],
+			"VM %d cannot be made on %s", n.VMID, n.Host)
+		r.vms[n.VMID] = &machine{
+			name: n.Name, host: n.Host, server: n.IsServer(), hardware: n.Boot.Hardware, record: n.Record,
+		}
 	})
-	l.then(n.Fresh(), "booted", func() { r.vm(n.Name).record = n.Record.InUse("") })
-	if m := r.vm(n.Name); !n.Fresh() && n.Refits() {
-		l.then(differs(&m.hardware, n.Machine.Hardware), "powered off", func() {
+	l.then(n.NeedsDisk(), "booted", func() { r.vm(n.Name).record = n.Record.InUse("") })
+	if m := r.vm(n.Name); !n.NeedsDisk() && n.MayReboot() {
+		l.then(differs(&m.hardware, n.Boot.Hardware), "powered off", func() {
 			r.stop(n)
-			m.stopped, m.hardware = true, n.Machine.Hardware
+			m.stopped, m.hardware = true, n.Boot.Hardware
 		})
 		l.then(true, "powered on", func() { m.stopped, m.active = false, m.active || m.stopped && m.enabled })
 	}
-	l.then(differs(was.Machine, n.Machine), "guest recorded", r.record(n.Name, func(a *plan.Applied) { a.Machine = &n.Machine }))
-	l.then(n.Busy(), "installed", r.record(n.Name, func(a *plan.Applied) { a.Installed, r.vm(n.Name).binary = n.Version, n.Version }))
+	l.then(differs(was.Boot, n.Boot), "guest recorded", r.record(n.Name, func(a *plan.NodeRecord) { a.Boot = &n.Boot }))
+	l.then(n.NeedsRollout(), "installed", r.record(n.Name, func(a *plan.NodeRecord) {
+		a.Installed, r.vm(n.Name).binary = n.Version, n.Version
+	}))
 
 	l.await(n.After...)
-	if n.Busy() {
+	if n.NeedsRollout() {
 		l.then(true, "stopped", func() {
-			if r.vm(n.Name).roll != n.Turn.Roll {
+			if r.vm(n.Name).rollout != n.Drain.Rollout {
 				r.stop(n)
 			}
 		})
@@ -166,11 +175,12 @@ func (r *run) nodeLane(n *plan.Node) {
 		}
 		l.then(true, "ready", func() {
 			r.require(r.works(r.vm(n.Name)) && r.quorum(), "%s never becomes Ready", n.Name)
-			r.nodes[n.Name], r.vm(n.Name).founding = r.vm(n.Name), false
+			r.nodes[n.Name], r.vm(n.Name).bootstrapping = r.vm(n.Name), false
 			delete(r.out, n.Name)
 		})
 	}
-	l.then(differs(was.Member, n.Member), "member recorded", r.record(n.Name, func(a *plan.Applied) { a.Member = &n.Member }))
+	l.then(differs(was.Ready, n.Ready), "member recorded",
+		r.record(n.Name, func(a *plan.NodeRecord) { a.Ready = &n.Ready }))
 }
 
 func (r *run) firstStarts() (lanes []string) {
@@ -185,29 +195,31 @@ func (r *run) rosterLane() {
 	for _, n := range r.Nodes {
 		l.await(n.Name)
 	}
-	if r.rostered == r.Charter.Generation {
+	if r.removal == r.Cluster.Generation {
 		return
 	}
 	l.then(true, "uncordons", func() { clear(r.out) })
-	for _, leaver := range r.Leavers {
-		if r.Founded && leaver.Was.Born() && !slices.Contains(r.Evicted(), leaver.Name) {
-			l.then(leaver.Health != plan.Down, "drains "+leaver.Name, func() { r.drain(leaver.Name, *leaver.Was.Turn) })
-			r.retire(l, leaver.Name, leaver.Health == plan.Up)
-			l.then(true, "is done with "+leaver.Name, func() { delete(r.out, leaver.Name) })
+	for _, removed := range r.RemovedNodes {
+		if r.Bootstrapped && removed.Was.Booted() && !slices.Contains(r.Evicted(), removed.Name) {
+			l.then(removed.Health != plan.Down, "drains "+removed.Name, func() {
+				r.drain(removed.Name, *removed.Was.Drain)
+			})
+			r.retire(l, removed.Name, removed.Health == plan.Up)
+			l.then(true, "is done with "+removed.Name, func() { delete(r.out, removed.Name) })
 		}
 	}
-	l.then(true, "recorded", func() { r.rostered = r.Charter.Generation })
+	l.then(true, "recorded", func() { r.removal = r.Cluster.Generation })
 }
 
 func (r *run) deleteLane(name string) {
 	l := r.lane(name, "roster")
-	l.then(true, "member forgotten", r.record(name, func(a *plan.Applied) { a.Member, a.Installed = nil, "" }))
-	l.then(true, "guest forgotten", r.record(name, func(a *plan.Applied) { a.Machine = nil }))
-	if slices.ContainsFunc(r.Away(), func(l *plan.Leaver) bool { return l.Name == name }) {
+	l.then(true, "member forgotten", r.record(name, func(a *plan.NodeRecord) { a.Ready, a.Installed = nil, "" }))
+	l.then(true, "guest forgotten", r.record(name, func(a *plan.NodeRecord) { a.Boot = nil }))
+	if slices.ContainsFunc(r.Away(), func(l *plan.RemovedNode) bool { return l.Name == name }) {
 		return
 	}
 	l.then(true, "VM deleted", func() { r.erase(name) })
-	l.then(true, "claim forgotten", r.record(name, func(a *plan.Applied) { a.Slot = nil }))
+	l.then(true, "claim forgotten", r.record(name, func(a *plan.NodeRecord) { a.Placement = nil }))
 	l.then(true, "turn forgotten", func() { delete(r.applied, name); delete(r.out, name) })
 }
 
@@ -223,32 +235,32 @@ func (r *run) retire(l *lane, name string, alive bool) {
 	l.then(true, "deletes Node "+name, func() { leaveEtcd(); delete(r.nodes, name) })
 }
 
-func (r *run) drain(name string, turn plan.Turn) {
+func (r *run) drain(name string, drain state.NodeDrain) {
 	r.require(r.quorum(), "no quorum to drain %s", name)
 	if r.nodes[name] != nil {
-		r.takeOut(name, turn)
+		r.takeOut(name, drain)
 	}
 }
 
 func (r *run) stop(n *plan.Node) {
 	m := r.vm(n.Name)
 	// A node that the run found down may come up by itself, but is not counted on before it is Ready.
-	if r.Founded && r.serving[m] && r.works(m) {
+	if r.Bootstrapped && r.serving[m] && r.works(m) {
 		_, drained := r.out[m.name]
 		r.require(drained, "%s is stopped without a drain", m.name)
-		r.takeOut(m.name, n.Turn)
+		r.takeOut(m.name, n.Drain)
 	}
 	m.active, m.ailing = false, false
 }
 
 // takeOut holds a run to one server at a time, and to maxUnavailable agents of a pool.
-func (r *run) takeOut(name string, turn plan.Turn) {
+func (r *run) takeOut(name string, drain state.NodeDrain) {
 	if _, already := r.out[name]; already {
 		return
 	}
 	group, most := "servers", 1
-	if turn.Role != spec.RoleServer {
-		group = turn.Pool
+	if drain.Role != spec.RoleServer {
+		group = drain.Pool
 		if i := slices.IndexFunc(r.Nodes, func(n *plan.Node) bool { return n.PoolName == group }); i >= 0 {
 			most = r.Nodes[i].Pool.MaxUnavailable
 		}
@@ -269,18 +281,20 @@ func (r *run) start(n *plan.Node) {
 	r.require(!m.stopped && !m.silent, "%s cannot be logged in to", n.Name)
 	switch {
 	case !n.IsServer() || r.voters[n.Name] == m:
-	case r.Founds(n):
-		r.require(len(r.voters) == 0, "%s founds a second cluster", n.Name)
-		r.voters[n.Name], m.founding = m, true
+	case r.Bootstraps(n):
+		r.require(len(r.voters) == 0, "%s bootstraps a second cluster", n.Name)
+		r.voters[n.Name], m.bootstrapping = m, true
 	default:
 		r.require(r.voters[n.Name] == nil, "etcd still has an earlier %s", n.Name)
 		// K3s compares with the server that it joins through. A leaver is the last choice.
 		for _, peer := range r.voters {
-			r.require(!r.works(peer) || r.leaves(peer.name) || peer.shared == n.Member.Shared, "%s differs from %s in shared settings", n.Name, peer.name)
+			r.require(!r.works(peer) || r.leaves(peer.name) || peer.shared == n.Ready.Shared,
+				"%s differs from %s in shared settings", n.Name, peer.name)
 		}
 		r.voters[n.Name] = m
 	}
-	m.enabled, m.active, m.roll, m.shared, m.epoch = true, true, n.Turn.Roll, n.Member.Shared, n.Member.Epoch
+	m.enabled, m.active, m.rollout, m.shared, m.restoreGeneration = true, true, n.Drain.Rollout, n.Ready.Shared,
+		n.Ready.RestoreGeneration
 	m.etcd, m.version = m.server, m.binary
 }
 
@@ -289,7 +303,8 @@ func (r *run) erase(name string) {
 	if m == nil || r.offline[m.host] {
 		return
 	}
-	r.require(!r.Founded || r.voters[name] != m && r.nodes[name] != m, "%s is erased while it is in the cluster", name)
+	r.require(!r.Bootstrapped || r.voters[name] != m && r.nodes[name] != m,
+		"%s is erased while it is in the cluster", name)
 	if !m.record.DiskUnused() {
 		r.erased = append(r.erased, name)
 	}

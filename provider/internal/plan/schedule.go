@@ -19,18 +19,18 @@ func Named(list, node string) bool {
 }
 
 // Schedule puts the work in a safe order, given how the cluster is. The error is a spec.Problems.
-func (p *Plan) Schedule(survey Survey) error {
-	p.survey, p.Quorum = survey, survey.Quorum
+func (p *Plan) Schedule(health ClusterHealth) error {
+	p.health, p.Quorum = health, health.Quorum
 	for _, n := range p.Nodes {
-		if n.Was.Born() {
-			n.Health = p.health(n.Name, n.Was, n.VM, n.Replaced())
+		if n.Was.Booted() {
+			n.Health = p.nodeHealth(n.Name, n.Was, n.Machine, n.Replaced())
 		}
 	}
-	for _, leaver := range p.Leavers {
-		leaver.Health = p.health(leaver.Name, leaver.Was, leaver.VM, true)
+	for _, removed := range p.RemovedNodes {
+		removed.Health = p.nodeHealth(removed.Name, removed.Was, removed.Machine, true)
 	}
 	var problems spec.Problems
-	if p.Founded && p.HasWork() {
+	if p.Bootstrapped && p.HasWork() {
 		p.guardQuorum(&problems)
 		p.guardData(&problems)
 	}
@@ -39,16 +39,18 @@ func (p *Plan) Schedule(survey Survey) error {
 	pools := map[string][]*Node{}
 	for _, n := range p.Nodes {
 		switch {
-		case !n.Busy():
+		case !n.NeedsRollout():
 			idle = append(idle, n)
 		case n.IsServer():
 			servers = append(servers, n)
-			p.Snapshot = p.Snapshot || n.GoesDown() && n.Was.Member != nil && (n.Replaced() || n.Was.Runs() != n.Version && !p.upgradeBegan())
+			p.Snapshot = p.Snapshot ||
+				n.GoesDown() && n.Was.Ready != nil && (n.Replaced() || n.Was.Runs() != n.Version && !p.upgradeBegan())
 		default:
 			pools[n.PoolName] = append(pools[n.PoolName], n)
 		}
 	}
-	p.Snapshot = p.Founded && survey.Quorum && (p.Snapshot || slices.ContainsFunc(p.Leavers, (*Leaver).isMember))
+	p.Snapshot = p.Bootstrapped && health.Quorum &&
+		(p.Snapshot || slices.ContainsFunc(p.RemovedNodes, (*RemovedNode).isMember))
 	p.orderServers(servers)
 	busy := slices.Concat(servers, p.orderAgents(&problems, servers, pools))
 	// Whatever changes live goes through a server, so it waits until they are all in service.
@@ -75,7 +77,9 @@ func orderSetups(busy, idle []*Node) (ordered []*Node) {
 	}
 	previous := busy
 	for _, group := range groups {
-		slices.SortStableFunc(group, func(a, b *Node) int { return rank(a.Was.Seen.works()) - rank(b.Was.Seen.works()) })
+		slices.SortStableFunc(group, func(a, b *Node) int {
+			return rank(a.Was.Seen.works()) - rank(b.Was.Seen.works())
+		})
 		size := group[0].Pool.MaxUnavailable
 		if group[0].IsServer() {
 			size = 1
@@ -92,18 +96,20 @@ func orderSetups(busy, idle []*Node) (ordered []*Node) {
 
 // upgradeBegan says that an earlier run took the snapshot from before, which those of more tries would push out.
 func (p *Plan) upgradeBegan() bool {
-	return slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && n.Was.Member != nil && n.Was.Has() == n.Version })
+	return slices.ContainsFunc(p.Nodes, func(n *Node) bool {
+		return n.IsServer() && n.Was.Ready != nil && n.Was.Has() == n.Version
+	})
 }
 
 // Evicted names the dead nodes that leave the cluster before anything else is done. A dead member
 // counts against quorum, and etcd takes no new member beside one.
 func (p *Plan) Evicted() (evicted []string) {
-	if !p.Founded || !p.Quorum {
+	if !p.Bootstrapped || !p.Quorum {
 		return nil
 	}
-	for _, leaver := range p.Leavers {
-		if leaver.Was.Born() && leaver.Health == Down {
-			evicted = append(evicted, leaver.Name)
+	for _, removed := range p.RemovedNodes {
+		if removed.Was.Booted() && removed.Health == Down {
+			evicted = append(evicted, removed.Name)
 		}
 	}
 	for _, n := range p.Nodes {
@@ -118,11 +124,11 @@ type stage int
 
 // A server's stage, in the order of their turns.
 const (
-	founding stage = iota
+	bootstrapping stage = iota
 	// reviving servers are down already, and may need each other for quorum, so they go together.
 	reviving
-	// mending servers are dead and replaced, ailing, or were taken down by an earlier run.
-	mending
+	// repairing servers are dead and replaced, ailing, or were taken down by an earlier run.
+	repairing
 	// returning servers serve, but an earlier run had set out to remove them.
 	returning
 	// agreeing servers take on the shared settings that new ones will bring.
@@ -133,21 +139,21 @@ const (
 )
 
 func (p *Plan) stage(n *Node) stage {
-	_, registered := p.survey.Ready[n.Name]
+	_, registered := p.health.Ready[n.Name]
 	switch {
-	case p.Founds(n):
-		return founding
+	case p.Bootstraps(n):
+		return bootstrapping
 	case n.Stale && (p.Quorum || n.Was.InService()): // One that has begun to rejoin may hold the quorum.
 		return joining
-	case !n.Fresh() && n.Health == Down && (n.Was.Joined() || p.mayHoldQuorum(n)):
+	case !n.NeedsDisk() && n.Health == Down && (n.Was.Joined() || p.mayHoldQuorum(n)):
 		return reviving
-	case n.Was.Member == nil && n.Health == Down && !registered:
+	case n.Was.Ready == nil && n.Health == Down && !registered:
 		return joining
-	case !n.Was.InService() || n.Health != Up || p.survey.notReady(n.Name):
-		return mending
+	case !n.Was.InService() || n.Health != Up || p.health.notReady(n.Name):
+		return repairing
 	case n.unfinished():
 		return returning
-	case n.Fresh():
+	case n.NeedsDisk():
 		return rebuilding
 	case p.sharedChanges():
 		return agreeing
@@ -158,11 +164,11 @@ func (p *Plan) stage(n *Node) stage {
 // mayHoldQuorum is for a server that has not finished joining. Half a join of a second server costs
 // the quorum, and only finishing it gives that back.
 func (p *Plan) mayHoldQuorum(n *Node) bool {
-	return p.Founded && !p.Quorum && (n.Was.Member != nil || !p.serverIsOut())
+	return p.Bootstrapped && !p.Quorum && (n.Was.Ready != nil || !p.serverIsOut())
 }
 
 // unfinished says whether an earlier run took the node out of service, or may have, and did not bring it back.
-func (n *Node) unfinished() bool { return !n.Was.InService() || n.Joins() && !n.Fresh() }
+func (n *Node) unfinished() bool { return !n.Was.InService() || n.Joins() && !n.NeedsDisk() }
 
 func (p *Plan) orderServers(servers []*Node) {
 	slices.SortStableFunc(servers, func(a, b *Node) int { return cmp.Compare(p.stage(a), p.stage(b)) })
@@ -177,8 +183,8 @@ func (p *Plan) orderServers(servers []*Node) {
 func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[string][]*Node) []*Node {
 	// New agents need only one server, unless the others are being restarted or upgraded under them.
 	needed := servers
-	if !slices.ContainsFunc(servers, func(n *Node) bool { return n.Was.Member != nil }) {
-		needed = slices.DeleteFunc(slices.Clone(servers), func(n *Node) bool { return !p.Founds(n) })
+	if !slices.ContainsFunc(servers, func(n *Node) bool { return n.Was.Ready != nil }) {
+		needed = slices.DeleteFunc(slices.Clone(servers), func(n *Node) bool { return !p.Bootstraps(n) })
 	}
 	var ordered []*Node
 	var batches [][]*Node
@@ -186,7 +192,7 @@ func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[s
 		var serving []*Node
 		for _, n := range pools[pool] {
 			// One that only lacks its records runs its setup again, which must not happen to all at once.
-			if n.Health == Down || n.unfinished() && !n.GoesDown() && (!n.isInPlace() || n.Turn.Setup.Digest == "") {
+			if n.Health == Down || n.unfinished() && !n.GoesDown() && (!n.isInPlace() || n.Drain.Setup.Digest == "") {
 				n.After = names(needed)
 				ordered = append(ordered, n)
 			} else {
@@ -212,12 +218,14 @@ func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[s
 func (p *Plan) batchSize(problems *spec.Problems, of *Node) int {
 	var down []*Node
 	for _, n := range p.Nodes {
-		if n.PoolName == of.PoolName && !n.Busy() && (p.survey.notReady(n.Name) || n.VM.Stopped || n.VM.Standing == Unseen) {
+		if n.PoolName == of.PoolName && !n.NeedsRollout() &&
+			(p.health.notReady(n.Name) || n.Machine.Stopped || n.Machine.Presence == HostOffline) {
 			down = append(down, n)
 		}
 	}
 	if len(down) >= of.Pool.MaxUnavailable {
-		problems.Add(of.Path(false, "", "maxUnavailable"), "%s cannot be taken down while %s is; restart, rebuild or remove that first, or raise maxUnavailable",
+		problems.Add(of.Path(false, "", "maxUnavailable"),
+			"%s cannot be taken down while %s is; restart, rebuild or remove that first, or raise maxUnavailable",
 			of.Name, strings.Join(names(down), ", "))
 	}
 	return max(1, of.Pool.MaxUnavailable-len(down))

@@ -15,7 +15,7 @@ func compareVersions(a, b spec.Version) int {
 }
 
 // newest is the latest release that may have touched the node's data.
-func (a Applied) newest() spec.Version {
+func (a NodeRecord) newest() spec.Version {
 	return slices.MaxFunc([]spec.Version{a.Has(), a.Runs()}, compareVersions)
 }
 
@@ -23,36 +23,43 @@ func (a Applied) newest() spec.Version {
 func (p *Plan) refuseVersion(problems *spec.Problems) {
 	type server struct {
 		name   string
-		was    Applied
+		was    NodeRecord
 		erased bool
 	}
 	var servers []server
 	for _, n := range p.Nodes {
-		if n.IsServer() && n.Was.Member != nil {
-			servers = append(servers, server{n.Name, n.Was, n.Fresh()})
+		if n.IsServer() && n.Was.Ready != nil {
+			servers = append(servers, server{n.Name, n.Was, n.NeedsDisk()})
 		}
 	}
-	for _, l := range p.Leavers {
-		if l.Was.IsServer() && l.Was.Member != nil {
+	for _, l := range p.RemovedNodes {
+		if l.Was.IsServer() && l.Was.Ready != nil {
 			servers = append(servers, server{l.Name, l.Was, true})
 		}
 	}
 	want := p.Nodes[0].Version
 	// An upgrade that has not reached every server can be undone, by erasing those that it has.
-	undoable := slices.ContainsFunc(servers, func(s server) bool { return s.was.newest() != "" && s.was.newest().Minor() <= want.Minor() })
+	undoable := slices.ContainsFunc(servers, func(s server) bool {
+		return s.was.newest() != "" && s.was.newest().Minor() <= want.Minor()
+	})
 	const back = "%s has %s already, and K3s cannot go back a minor version; declare %[2]s"
 	for _, s := range servers {
 		switch running, newest, step := s.was.Runs(), s.was.newest(), stepping[want.Minor()]; {
 		case running == "" || want.Minor() < newest.Minor() && s.erased && undoable:
 			continue
 		case want.Minor() < newest.Minor() && undoable:
-			problems.Add("cluster.version", back+", or since other servers still have v1.%d, rebuild or remove that one", s.name, newest, want.Minor())
+			problems.Add("cluster.version",
+				back+", or since other servers still have v1.%d, rebuild or remove that one",
+				s.name, newest, want.Minor())
 		case want.Minor() < newest.Minor():
 			problems.Add("cluster.version", back, s.name, newest)
 		case want.Minor() > running.Minor()+1:
-			problems.Add("cluster.version", "%s runs %s, and K3s cannot skip a minor version; go to v1.%d first", s.name, running, running.Minor()+1)
+			problems.Add("cluster.version", "%s runs %s, and K3s cannot skip a minor version; go to v1.%d first",
+				s.name, running, running.Minor()+1)
 		case want.Minor() > running.Minor() && running.Patch() < step.Patch():
-			problems.Add("cluster.version", "%s runs %s, whose etcd is too old for v1.%d; go to %s or a later patch first", s.name, running, want.Minor(), step)
+			problems.Add("cluster.version",
+				"%s runs %s, whose etcd is too old for v1.%d; go to %s or a later patch first", s.name,
+				running, want.Minor(), step)
 		default:
 			continue
 		}
@@ -62,27 +69,29 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 }
 
 // isOurs says whether the stack put a release on a node that was seen.
-func (a Applied) isOurs(release spec.Version) bool {
+func (a NodeRecord) isOurs(release spec.Version) bool {
 	if !a.Joined() || a.Recovered {
 		return release == a.Installed
 	}
 	// A run may have ended between putting the binary in place and recording that.
-	unstarted := !a.InService() && a.Seen.Roll < a.Turn.Roll && a.Seen.Running != release
-	return release == a.Installed || release == a.Member.Version || unstarted
+	unstarted := !a.InService() && a.Seen.Rollout < a.Drain.Rollout && a.Seen.Running != release
+	return release == a.Installed || release == a.Ready.Version || unstarted
 }
 
 // refuseTakingBack keeps a node on a release that something else gave it, such as an upgrade controller.
 func (p *Plan) refuseTakingBack(problems *spec.Problems) {
 	for _, n := range p.Nodes {
 		newest := n.Was.newest()
-		if n.Was.Seen == nil || n.Fresh() || n.Was.isOurs(newest) || compareVersions(newest, n.Version) <= 0 {
+		if n.Was.Seen == nil || n.NeedsDisk() || n.Was.isOurs(newest) || compareVersions(newest, n.Version) <= 0 {
 			continue
 		}
 		path := "cluster.version"
 		if n.Pool.Version != "" {
 			path = n.Path(false, "", "version")
 		}
-		problems.Add(path, "%s has %s, which this stack has no record of installing, and is not taken back to %s; declare %[2]s", n.Name, newest, n.Version)
+		problems.Add(path,
+			"%s has %s, which this stack has no record of installing, and is not taken back to %s; declare %[2]s",
+			n.Name, newest, n.Version)
 		return
 	}
 }

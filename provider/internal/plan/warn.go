@@ -11,12 +11,15 @@ func (p *Plan) Warnings() (warnings []string) {
 	for _, n := range p.Nodes {
 		servers, warnings = servers+rank(n.IsServer()), append(warnings, n.Warnings()...)
 	}
-	if servers%2 == 0 && !p.Adopts {
-		warnings = append(warnings, fmt.Sprintf("%d servers survive no more failures than %d; use an odd number", servers, servers-1))
+	if servers%2 == 0 && !p.JoinsExisting {
+		warnings = append(warnings,
+			fmt.Sprintf("%d servers survive no more failures than %d; use an odd number", servers, servers-1))
 	}
 	for _, l := range p.Waiting {
-		warnings = append(warnings, fmt.Sprintf("%s has left the cluster, but its machine is out of reach; the first `pulumi up` after that is back "+
-			"finishes its removal, or if it never will be, run once with %s=%[1]s", l.Name, ForgetVariable))
+		warnings = append(warnings,
+			fmt.Sprintf("%s has left the cluster, but its machine is out of reach; "+
+				"the first `pulumi up` after that is back "+
+				"finishes its removal, or if it never will be, run once with %s=%[1]s", l.Name, ForgetVariable))
 	}
 	return append(warnings, p.facts.StrayWarnings()...)
 }
@@ -32,12 +35,13 @@ func (n *Node) Warnings() (warnings []string) {
 	if n.PoolName == "" {
 		remedy = "start it"
 	}
-	warn(!n.Busy() && n.VM.Standing == Unseen, "%s is on %s, which is offline", n.Name, n.Host)
-	warn(!n.Busy() && n.VM.Stopped, "%s is powered off; %s", n.Name, remedy)
-	warn(n.outdated, "%s stays a %s until its rebuild is raised", n.Name, n.Slot.Origin)
-	warn(n.Own.Host == "" && n.Existing == nil && !slices.Contains(n.Pool.Hosts, n.Host),
+	warn(!n.NeedsRollout() && n.Machine.Presence == HostOffline, "%s is on %s, which is offline", n.Name, n.Host)
+	warn(!n.NeedsRollout() && n.Machine.Stopped, "%s is powered off; %s", n.Name, remedy)
+	warn(n.outdated, "%s stays a %s until its rebuild is raised", n.Name, n.Placement.Origin)
+	warn(n.Own.Host == "" && n.IsVM() && !slices.Contains(n.Pool.Hosts, n.Host),
 		"%s stays on %s, which its pool does not list; migrate it to move it", n.Name, n.Host)
-	warn(!n.Fresh() && n.VM.Datastore != "" && n.VM.Datastore != n.Datastore, "the disk of %s was moved to %s; declare that", n.Name, n.VM.Datastore)
+	warn(!n.NeedsDisk() && n.Machine.Datastore != "" && n.Machine.Datastore != n.Datastore,
+		"the disk of %s was moved to %s; declare that", n.Name, n.Machine.Datastore)
 	return append(warnings, n.idleRebuilds()...)
 }
 
@@ -48,8 +52,10 @@ func (f Facts) StrayWarnings() (warnings []string) {
 		if stray.Record != nil {
 			name = stray.Record.Node
 		}
-		warnings = append(warnings, fmt.Sprintf("%s has this stack's mark, but is neither declared nor in its state, and is left as it is; "+
-			"declare it as %s to take it back, after which it can be removed like any other", stray.Occupant, name))
+		warnings = append(warnings,
+			fmt.Sprintf("%s has this stack's mark, but is neither declared nor in its state, and is left as it is; "+
+				"declare it as %s to take it back, after which it can be removed like any other",
+				stray.Description, name))
 	}
 	return warnings
 }

@@ -11,8 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resolve"
+	_ "github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/all" // Registers the platforms.
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -23,10 +25,10 @@ type world struct {
 	// history is what happened, for a failure's message.
 	history []string
 
-	charter *plan.Charter
-	applied map[string]plan.Applied
-	// rostered is the generation that the roster recorded.
-	rostered int
+	clusterState *state.Cluster
+	applied      map[string]plan.NodeRecord
+	// removal is the generation that the roster recorded.
+	removal int
 
 	vms      map[int]*machine
 	strange  map[int]bool
@@ -52,7 +54,7 @@ type world struct {
 type machine struct {
 	name, host string
 	server     bool
-	hardware   plan.Hardware
+	hardware   state.Hardware
 	stopped    bool
 	// silent says that SSH does not get through.
 	silent bool
@@ -60,34 +62,36 @@ type machine struct {
 	enabled, active bool
 	// ailing says that its kubelet is not Ready.
 	ailing bool
-	// roll and shared are what K3s was last started with.
-	roll   int
-	shared string
+	// rollout and shared are what K3s was last started with.
+	rollout int
+	shared  string
 	// record is the one in its notes.
-	record plan.Record
+	record state.MachineRecord
 	// bare says that it has the mark of 0.1.0, and no record.
 	bare bool
 	// protected and otherDisks were set by hand.
 	protected  bool
 	otherDisks []string
-	// cluster is set on a server that is in another than the stack's, and unmounted on one whose data disks hold nothing.
+	// cluster is set on a server that is in another than the stack's, and unmounted on one whose data disks hold
+	// nothing.
 	cluster   string
 	unmounted bool
 	// binary is the release on its disk, and version the one that K3s was last started with.
 	binary, version spec.Version
-	// etcd says that it holds etcd's data, and founding that it is yet to give up the founder's role.
-	etcd, founding bool
-	// epoch counts the restores that its data has been through.
-	epoch int
+	// etcd says that it holds etcd's data, and bootstrapping that it is yet to give up the founder's role.
+	etcd, bootstrapping bool
+	// restoreGeneration counts the restores that its data has been through.
+	restoreGeneration int
 }
 
 func volume(name string) []plan.Volume { return []plan.Volume{{Name: name, Path: "/data/" + name}} }
 
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
-		t: t, random: rand.New(rand.NewPCG(seed, 0)), applied: map[string]plan.Applied{},
-		vms: map[int]*machine{}, strange: map[int]bool{}, offline: map[string]bool{}, volumes: map[string][]plan.Volume{},
-		voters: map[string]*machine{}, nodes: map[string]*machine{}, out: map[string]string{},
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), applied: map[string]plan.NodeRecord{},
+		vms: map[int]*machine{}, strange: map[int]bool{}, offline: map[string]bool{},
+		volumes: map[string][]plan.Volume{},
+		voters:  map[string]*machine{}, nodes: map[string]*machine{}, out: map[string]string{},
 	}
 }
 
@@ -104,7 +108,7 @@ func (w *world) require(ok bool, format string, args ...any) {
 
 // vm is the VM of a node, or nil.
 func (w *world) vm(name string) *machine {
-	if slot := w.applied[name].Slot; slot != nil {
+	if slot := w.applied[name].Placement; slot != nil {
 		return w.vms[slot.VMID]
 	}
 	for _, m := range w.vms {
@@ -123,7 +127,7 @@ func (w *world) powerOff(names ...string) {
 
 func (w *world) deleteVM(name string) {
 	w.powerOff(name)
-	delete(w.vms, w.applied[name].Slot.VMID)
+	delete(w.vms, w.applied[name].Placement.VMID)
 }
 
 func (w *world) loseHost(host string) {
@@ -148,9 +152,10 @@ func (w *world) restore(seed string) {
 		m.enabled, m.active = false, false
 	}
 	m := w.vm(seed)
-	m.enabled, m.active, m.epoch = true, true, w.charter.Epoch+1
+	m.enabled, m.active, m.restoreGeneration = true, true, w.clusterState.RestoreGeneration+1
 	w.voters, w.restored = map[string]*machine{seed: m}, seed
-	if clear(w.out); !w.applied[seed].InService() {
+	clear(w.out)
+	if !w.applied[seed].InService() {
 		w.out[seed] = "servers" // Its roll is still to be finished.
 	}
 }
@@ -170,47 +175,60 @@ func (w *world) works(m *machine) bool {
 }
 
 func (w *world) facts(stack spec.Stack) plan.Facts {
-	facts := plan.Facts{Charter: w.charter, Applied: maps.Clone(w.applied), VMs: map[int]plan.VM{}, Offline: w.offline, Refound: w.refound, Forget: w.forget}
-	facts.Seen, facts.Erase, facts.Templates = map[string]*plan.Sight{}, strings.Join(w.mayErase, ","), map[string]bool{"ubuntu": true}
-	if m := w.vm(w.restored); m != nil && m.epoch > w.charter.Epoch {
-		facts.Restored, facts.Epoch = w.restored, m.epoch
+	facts := plan.Facts{
+		Cluster: w.clusterState, Records: maps.Clone(w.applied), Observed: map[plan.MachineRef]plan.Machine{},
+		Offline: w.offline, MayBootstrapAgain: w.refound, Forget: w.forget,
 	}
-	for _, n := range resolve.Nodes(stack) {
-		facts.VMs[n.VMID] = plan.VM{Standing: plan.Free}
+	facts.Seen, facts.Erase, facts.Templates = map[string]*plan.NodeStatus{}, strings.Join(w.mayErase, ","),
+		map[string]bool{"ubuntu": true}
+	if m := w.vm(w.restored); m != nil && m.restoreGeneration > w.clusterState.RestoreGeneration {
+		facts.Restored, facts.RestoreGeneration = w.restored, m.restoreGeneration
+	}
+	for _, n := range config.Nodes(stack) {
+		facts.Observed[vmRef(n.VMID)] = plan.Machine{Presence: plan.Absent}
 	}
 	for _, was := range w.applied {
-		if was.Slot != nil {
-			facts.VMs[was.Slot.VMID] = plan.VM{Standing: plan.Free}
+		if was.Placement != nil {
+			facts.Observed[vmRef(was.Placement.VMID)] = plan.Machine{Presence: plan.Absent}
 		}
 	}
 	for id, m := range w.vms {
-		vm := plan.VM{Standing: plan.Unseen, Host: m.host, Occupant: fmt.Sprintf("VM %d on %s", id, m.host)}
+		vm := plan.Machine{
+			Presence: plan.HostOffline, Host: m.host, Description: fmt.Sprintf("VM %d on %s", id, m.host),
+		}
 		if !w.offline[m.host] {
-			vm.Standing, vm.Stopped, vm.Record = plan.Ours, m.stopped, new(m.record)
+			vm.Presence, vm.Stopped, vm.Record = plan.Owned, m.stopped, new(m.record)
 		}
 		if m.bare {
 			vm.Record = nil
 		}
 		vm.Name, vm.Protected, vm.OtherDisks = m.name, m.protected, m.otherDisks
-		if _, known := facts.VMs[id]; !known && !w.offline[m.host] {
+		if _, known := facts.Observed[vmRef(id)]; !known && !w.offline[m.host] {
 			facts.Strays = append(facts.Strays, vm)
 			continue
 		}
-		if facts.VMs[id] = vm; !m.stopped && !m.silent && !m.record.DiskUnused() {
+		facts.Observed[vmRef(id)] = vm
+		if !m.stopped && !m.silent && !m.record.DiskUnused() {
 			facts.Seen[m.name] = w.sight(m)
 		}
 	}
-	facts.VMs[w.hidden] = plan.VM{Standing: plan.Free}
+	facts.Observed[vmRef(w.hidden)] = plan.Machine{Presence: plan.Absent}
 	for id := range w.strange {
-		facts.VMs[id] = plan.VM{Standing: plan.Foreign, Host: "pve1", Occupant: fmt.Sprintf("VM %d stranger on pve1", id), Mark: "the-mark"}
+		facts.Observed[vmRef(id)] = plan.Machine{
+			Presence: plan.Foreign, Host: "pve1", Description: fmt.Sprintf("VM %d stranger on pve1", id),
+			Mark: "the-mark",
+		}
 	}
 	return facts
 }
 
-func (w *world) sight(m *machine) *plan.Sight {
-	seen := &plan.Sight{Etcd: m.etcd, Founding: m.founding, Working: w.works(m), Roll: m.roll, Epoch: m.epoch}
-	if m.roll > 0 {
-		seen.Binary, seen.Held = m.binary, !m.enabled
+func (w *world) sight(m *machine) *plan.NodeStatus {
+	seen := &plan.NodeStatus{
+		Etcd: m.etcd, Bootstrapping: m.bootstrapping, Working: w.works(m), Rollout: m.rollout,
+		RestoreGeneration: m.restoreGeneration,
+	}
+	if m.rollout > 0 {
+		seen.Binary, seen.Disabled = m.binary, !m.enabled
 	}
 	if m.active {
 		seen.Running = m.version
@@ -226,35 +244,36 @@ func (w *world) sight(m *machine) *plan.Sight {
 	return seen
 }
 
-func (w *world) survey(p *plan.Plan) plan.Survey {
-	survey := plan.Survey{Ready: map[string]bool{}}
+func (w *world) health(p *plan.Plan) plan.ClusterHealth {
+	health := plan.ClusterHealth{Ready: map[string]bool{}}
 	for _, m := range w.vms {
 		was := p.Was(m.name)
-		survey.Quorum = survey.Quorum || m.server && was.Seen != nil && was.Seen.Working && !p.Apart(m.name, was)
+		health.Quorum = health.Quorum || m.server && was.Seen != nil && was.Seen.Working && !p.IsOutside(m.name, was)
 	}
-	if survey.Quorum {
-		survey.Volumes = w.volumes
+	if health.Quorum {
+		health.Volumes = w.volumes
 		for name, m := range w.nodes {
-			if survey.Ready[name] = m.active && !m.ailing; m.server {
-				survey.Servers = append(survey.Servers, name)
+			health.Ready[name] = m.active && !m.ailing
+			if m.server {
+				health.Servers = append(health.Servers, name)
 			}
 		}
 	}
-	return survey
+	return health
 }
 
 // plan does what a preview does.
 func (w *world) plan(stack spec.Stack) (*plan.Plan, error) {
-	stack = resolve.WithDefaults(stack)
+	stack = config.WithDefaults(stack)
 	p, err := plan.New(stack, w.facts(stack))
 	if err != nil {
 		return nil, err
 	}
-	var survey plan.Survey
+	var health plan.ClusterHealth
 	if p.HasWork() {
-		survey = w.survey(p)
+		health = w.health(p)
 	}
-	return p, p.Schedule(survey)
+	return p, p.Schedule(health)
 }
 
 func (w *world) mustPlan(stack spec.Stack) *plan.Plan {
@@ -267,7 +286,7 @@ func (w *world) mustPlan(stack spec.Stack) *plan.Plan {
 // up runs a stack to its end.
 func (w *world) up(stack spec.Stack) {
 	w.t.Helper()
-	require.Empty(w.t, resolve.Check(resolve.WithDefaults(stack)))
+	require.Empty(w.t, config.Check(config.WithDefaults(stack)))
 	w.run(w.mustPlan(stack), never)
 	w.requireSettled(stack)
 }
@@ -284,14 +303,19 @@ func (w *world) requireSettled(stack spec.Stack) {
 	w.t.Helper()
 	p := w.mustPlan(stack)
 	w.require(!p.HasWork() && len(p.Describe()) == 0, "a second run has work: %q", p.Describe())
-	require.Equal(w.t, asJSON(*w.charter), asJSON(p.Charter))
+	require.Equal(w.t, asJSON(*w.clusterState), asJSON(p.Cluster))
 	var servers, all []string
 	for _, n := range p.Nodes {
-		want := plan.Applied{Turn: &n.Turn, Slot: &n.Slot, Machine: &n.Machine, Installed: n.Version, Member: &n.Member}
+		want := plan.NodeRecord{
+			Drain: &n.Drain, Placement: &n.Placement, Boot: &n.Boot, Installed: n.Version, Ready: &n.Ready,
+		}
 		require.Equal(w.t, asJSON(want), asJSON(w.applied[n.Name]))
-		w.require(w.nodes[n.Name] == w.vm(n.Name) && asJSON(w.vm(n.Name).hardware) == asJSON(n.Machine.Hardware), "%s is not as planned", n.Name)
-		w.require(w.vm(n.Name).epoch == p.Charter.Epoch, "%s holds data from before the restore", n.Name)
-		if all = append(all, n.Name); n.IsServer() {
+		w.require(w.nodes[n.Name] == w.vm(n.Name) && asJSON(w.vm(n.Name).hardware) == asJSON(n.Boot.Hardware),
+			"%s is not as planned", n.Name)
+		w.require(w.vm(n.Name).restoreGeneration == p.Cluster.RestoreGeneration,
+			"%s holds data from before the restore", n.Name)
+		all = append(all, n.Name)
+		if n.IsServer() {
 			servers = append(servers, n.Name)
 		}
 	}

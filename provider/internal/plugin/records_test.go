@@ -22,15 +22,19 @@ func TestRecordsKeepTheirStoredShape(t *testing.T) {
 	stored := strings.Split(strings.TrimSpace(string(text)), "\n")
 
 	var today []string
-	for _, kind := range kinds {
+	for _, kind := range resourceTypes() {
 		value := reflect.ValueOf(kind)
-		today = append(today, shape(value.FieldByName("Name").String(), value.FieldByName("Delete").Type().In(1), "")...)
+		today = append(today,
+			shape(value.FieldByName("Name").String(), value.FieldByName("Delete").Type().In(1), "")...)
 	}
 	without := func(all, some []string) string {
-		return strings.Join(slices.DeleteFunc(slices.Clone(all), func(line string) bool { return slices.Contains(some, line) }), "\n")
+		return strings.Join(slices.DeleteFunc(slices.Clone(all), func(line string) bool {
+			return slices.Contains(some, line)
+		}), "\n")
 	}
 	assert.Empty(t, without(stored, today), "users' state has these, so they must stay")
-	assert.Empty(t, without(today, stored), "add these to the file; a new key of a want must be left out while it is empty, or its step runs again")
+	assert.Empty(t, without(today, stored),
+		"add these to the file; a new key of a want must be left out while it is empty, or its step runs again")
 }
 
 // shape has a line for each key in a type's JSON.

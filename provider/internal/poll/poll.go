@@ -17,7 +17,7 @@ type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
-// Final marks an error that trying again cannot mend.
+// Final marks an error that trying again cannot fix.
 func Final(err error) error {
 	if err == nil {
 		return nil

@@ -20,7 +20,8 @@ func TestUntil(t *testing.T) {
 	after := func(then func(context.Context) error) func(context.Context) error {
 		tries := 0
 		return func(ctx context.Context) error {
-			if tries++; tries <= 2 {
+			tries++
+			if tries <= 2 {
 				return notYet
 			}
 			return then(ctx)
@@ -32,13 +33,21 @@ func TestUntil(t *testing.T) {
 		interruptAt time.Duration
 		want        string
 	}{
-		"success":                        {try: after(func(context.Context) error { return nil }), want: "<nil>"},
-		"a final nil":                    {try: after(func(context.Context) error { return poll.Final(nil) }), want: "<nil>"},
-		"a final error":                  {try: after(func(context.Context) error { return poll.Final(hopeless) }), want: "hopeless"},
-		"the deadline":                   {try: after(func(context.Context) error { return hopeless }), want: "gave up after 1m0s: hopeless"},
+		"success": {try: after(func(context.Context) error { return nil }), want: "<nil>"},
+		"a final nil": {
+			try: after(func(context.Context) error { return poll.Final(nil) }), want: "<nil>",
+		},
+		"a final error": {
+			try: after(func(context.Context) error { return poll.Final(hopeless) }), want: "hopeless",
+		},
+		"the deadline": {
+			try: after(func(context.Context) error { return hopeless }), want: "gave up after 1m0s: hopeless",
+		},
 		"a try cut short says less":      {try: after(hang), want: "gave up after 1m0s: not yet"},
 		"a first try that never returns": {try: hang, want: "gave up after 1m0s: context deadline exceeded"},
-		"an interruption":                {try: after(hang), interruptAt: 10 * time.Second, want: "interrupted: not yet"},
+		"an interruption": {
+			try: after(hang), interruptAt: 10 * time.Second, want: "interrupted: not yet",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2368,13 +2368,13 @@ func (o LoginPtrOutput) User() pulumi.StringPtrOutput {
 
 // Machine is one plain VM.
 type MachineSettings struct {
-	// That NIC's address. Default: dhcp.
+	// The address of its first NIC. Default: dhcp.
 	Address *string `pulumi:"address"`
-	// That NIC's IPv6 address.
+	// The IPv6 address of its first NIC.
 	Address6 *string `pulumi:"address6"`
 	// Public keys that can log in, beside the stack's own.
 	AuthorizedKeys []string `pulumi:"authorizedKeys"`
-	// As a pool's, for a Proxmox template. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 	Clone *Clone `pulumi:"clone"`
 	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
 	Commands []string `pulumi:"commands"`
@@ -2382,9 +2382,9 @@ type MachineSettings struct {
 	Cores *int `pulumi:"cores"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType *string `pulumi:"cpuType"`
-	// The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
+	// The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore *string `pulumi:"datastore"`
-	// The size of its boot disk. Default: 20GiB.
+	// The size of the boot disk. Default: 20GiB.
 	Disk *string `pulumi:"disk"`
 	// Data disks, by name.
 	Disks map[string]DataDisk `pulumi:"disks"`
@@ -2396,11 +2396,11 @@ type MachineSettings struct {
 	Iso *string `pulumi:"iso"`
 	// Memory. Default: 4GiB.
 	Memory *string `pulumi:"memory"`
-	// The network of its first NIC, by which it is logged in to. Default: the only one.
+	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network *string `pulumi:"network"`
 	// Further NICs.
 	Nics []NIC `pulumi:"nics"`
-	// Start it when its host boots. Default: true.
+	// Start a VM when its host boots. Default: true.
 	OnBoot *bool `pulumi:"onBoot"`
 	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
 	Pci []string `pulumi:"pci"`
@@ -2416,7 +2416,7 @@ type MachineSettings struct {
 	ResourcePool *string `pulumi:"resourcePool"`
 	// Tags, for Proxmox and for Ansible's groups.
 	Tags []string `pulumi:"tags"`
-	// The template that it is made from. Default: the only one.
+	// The template for new and rebuilt VMs. Default: the only one.
 	Template *string `pulumi:"template"`
 	// Boot with UEFI, on the q35 chipset.
 	Uefi *bool `pulumi:"uefi"`
@@ -2439,13 +2439,13 @@ type MachineSettingsInput interface {
 
 // Machine is one plain VM.
 type MachineSettingsArgs struct {
-	// That NIC's address. Default: dhcp.
+	// The address of its first NIC. Default: dhcp.
 	Address pulumi.StringPtrInput `pulumi:"address"`
-	// That NIC's IPv6 address.
+	// The IPv6 address of its first NIC.
 	Address6 pulumi.StringPtrInput `pulumi:"address6"`
 	// Public keys that can log in, beside the stack's own.
 	AuthorizedKeys pulumi.StringArrayInput `pulumi:"authorizedKeys"`
-	// As a pool's, for a Proxmox template. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 	Clone ClonePtrInput `pulumi:"clone"`
 	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
 	Commands pulumi.StringArrayInput `pulumi:"commands"`
@@ -2453,9 +2453,9 @@ type MachineSettingsArgs struct {
 	Cores pulumi.IntPtrInput `pulumi:"cores"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType pulumi.StringPtrInput `pulumi:"cpuType"`
-	// The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
+	// The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
-	// The size of its boot disk. Default: 20GiB.
+	// The size of the boot disk. Default: 20GiB.
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
 	// Data disks, by name.
 	Disks DataDiskMapInput `pulumi:"disks"`
@@ -2467,11 +2467,11 @@ type MachineSettingsArgs struct {
 	Iso pulumi.StringPtrInput `pulumi:"iso"`
 	// Memory. Default: 4GiB.
 	Memory pulumi.StringPtrInput `pulumi:"memory"`
-	// The network of its first NIC, by which it is logged in to. Default: the only one.
+	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network pulumi.StringPtrInput `pulumi:"network"`
 	// Further NICs.
 	Nics NICArrayInput `pulumi:"nics"`
-	// Start it when its host boots. Default: true.
+	// Start a VM when its host boots. Default: true.
 	OnBoot pulumi.BoolPtrInput `pulumi:"onBoot"`
 	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
 	Pci pulumi.StringArrayInput `pulumi:"pci"`
@@ -2487,7 +2487,7 @@ type MachineSettingsArgs struct {
 	ResourcePool pulumi.StringPtrInput `pulumi:"resourcePool"`
 	// Tags, for Proxmox and for Ansible's groups.
 	Tags pulumi.StringArrayInput `pulumi:"tags"`
-	// The template that it is made from. Default: the only one.
+	// The template for new and rebuilt VMs. Default: the only one.
 	Template pulumi.StringPtrInput `pulumi:"template"`
 	// Boot with UEFI, on the q35 chipset.
 	Uefi pulumi.BoolPtrInput `pulumi:"uefi"`
@@ -2524,12 +2524,12 @@ func (o MachineSettingsOutput) ToMachineSettingsOutputWithContext(ctx context.Co
 	return o
 }
 
-// That NIC's address. Default: dhcp.
+// The address of its first NIC. Default: dhcp.
 func (o MachineSettingsOutput) Address() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Address }).(pulumi.StringPtrOutput)
 }
 
-// That NIC's IPv6 address.
+// The IPv6 address of its first NIC.
 func (o MachineSettingsOutput) Address6() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Address6 }).(pulumi.StringPtrOutput)
 }
@@ -2539,7 +2539,7 @@ func (o MachineSettingsOutput) AuthorizedKeys() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []string { return v.AuthorizedKeys }).(pulumi.StringArrayOutput)
 }
 
-// As a pool's, for a Proxmox template. Default: auto.
+// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 func (o MachineSettingsOutput) Clone() ClonePtrOutput {
 	return o.ApplyT(func(v MachineSettings) *Clone { return v.Clone }).(ClonePtrOutput)
 }
@@ -2559,12 +2559,12 @@ func (o MachineSettingsOutput) CpuType() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.CpuType }).(pulumi.StringPtrOutput)
 }
 
-// The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
+// The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
 func (o MachineSettingsOutput) Datastore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Datastore }).(pulumi.StringPtrOutput)
 }
 
-// The size of its boot disk. Default: 20GiB.
+// The size of the boot disk. Default: 20GiB.
 func (o MachineSettingsOutput) Disk() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Disk }).(pulumi.StringPtrOutput)
 }
@@ -2594,7 +2594,7 @@ func (o MachineSettingsOutput) Memory() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
-// The network of its first NIC, by which it is logged in to. Default: the only one.
+// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 func (o MachineSettingsOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Network }).(pulumi.StringPtrOutput)
 }
@@ -2604,7 +2604,7 @@ func (o MachineSettingsOutput) Nics() NICArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []NIC { return v.Nics }).(NICArrayOutput)
 }
 
-// Start it when its host boots. Default: true.
+// Start a VM when its host boots. Default: true.
 func (o MachineSettingsOutput) OnBoot() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *bool { return v.OnBoot }).(pulumi.BoolPtrOutput)
 }
@@ -2644,7 +2644,7 @@ func (o MachineSettingsOutput) Tags() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []string { return v.Tags }).(pulumi.StringArrayOutput)
 }
 
-// The template that it is made from. Default: the only one.
+// The template for new and rebuilt VMs. Default: the only one.
 func (o MachineSettingsOutput) Template() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Template }).(pulumi.StringPtrOutput)
 }
@@ -3252,7 +3252,7 @@ func (o NodeOverrideMapOutput) MapIndex(k pulumi.StringInput) NodeOverrideOutput
 
 // Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type Pool struct {
-	// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 	Clone *Clone `pulumi:"clone"`
 	// K3s settings, by flag name. Each replaces the cluster's.
 	Config map[string]interface{} `pulumi:"config"`
@@ -3262,9 +3262,9 @@ type Pool struct {
 	Count *int `pulumi:"count"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType *string `pulumi:"cpuType"`
-	// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
+	// The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore *string `pulumi:"datastore"`
-	// The size of the disk. Default: 20GiB.
+	// The size of the boot disk. Default: 20GiB.
 	Disk *string `pulumi:"disk"`
 	// Data disks, by name.
 	Disks map[string]DataDisk `pulumi:"disks"`
@@ -3290,11 +3290,11 @@ type Pool struct {
 	MaxUnavailable *int `pulumi:"maxUnavailable"`
 	// Memory. Default: 4GiB.
 	Memory *string `pulumi:"memory"`
-	// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network *string `pulumi:"network"`
 	// Further NICs.
 	Nics []PoolNIC `pulumi:"nics"`
-	// Start the VMs when their host boots. Default: true.
+	// Start a VM when its host boots. Default: true.
 	OnBoot *bool `pulumi:"onBoot"`
 	// Packages to install with apt.
 	Packages []string `pulumi:"packages"`
@@ -3324,7 +3324,7 @@ type Pool struct {
 	Tags []string `pulumi:"tags"`
 	// Kubernetes taints, as key=value:Effect or key:Effect.
 	Taints []string `pulumi:"taints"`
-	// The template for new and rebuilt nodes. Default: the only one.
+	// The template for new and rebuilt VMs. Default: the only one.
 	Template *string `pulumi:"template"`
 	// Boot with UEFI, on the q35 chipset.
 	Uefi *bool `pulumi:"uefi"`
@@ -3349,7 +3349,7 @@ type PoolInput interface {
 
 // Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type PoolArgs struct {
-	// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 	Clone ClonePtrInput `pulumi:"clone"`
 	// K3s settings, by flag name. Each replaces the cluster's.
 	Config pulumi.MapInput `pulumi:"config"`
@@ -3359,9 +3359,9 @@ type PoolArgs struct {
 	Count pulumi.IntPtrInput `pulumi:"count"`
 	// The CPU model, on Proxmox. Default: x86-64-v2-AES.
 	CpuType pulumi.StringPtrInput `pulumi:"cpuType"`
-	// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
+	// The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
-	// The size of the disk. Default: 20GiB.
+	// The size of the boot disk. Default: 20GiB.
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
 	// Data disks, by name.
 	Disks DataDiskMapInput `pulumi:"disks"`
@@ -3387,11 +3387,11 @@ type PoolArgs struct {
 	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
 	// Memory. Default: 4GiB.
 	Memory pulumi.StringPtrInput `pulumi:"memory"`
-	// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network pulumi.StringPtrInput `pulumi:"network"`
 	// Further NICs.
 	Nics PoolNICArrayInput `pulumi:"nics"`
-	// Start the VMs when their host boots. Default: true.
+	// Start a VM when its host boots. Default: true.
 	OnBoot pulumi.BoolPtrInput `pulumi:"onBoot"`
 	// Packages to install with apt.
 	Packages pulumi.StringArrayInput `pulumi:"packages"`
@@ -3421,7 +3421,7 @@ type PoolArgs struct {
 	Tags pulumi.StringArrayInput `pulumi:"tags"`
 	// Kubernetes taints, as key=value:Effect or key:Effect.
 	Taints pulumi.StringArrayInput `pulumi:"taints"`
-	// The template for new and rebuilt nodes. Default: the only one.
+	// The template for new and rebuilt VMs. Default: the only one.
 	Template pulumi.StringPtrInput `pulumi:"template"`
 	// Boot with UEFI, on the q35 chipset.
 	Uefi pulumi.BoolPtrInput `pulumi:"uefi"`
@@ -3485,7 +3485,7 @@ func (o PoolOutput) ToPoolOutputWithContext(ctx context.Context) PoolOutput {
 	return o
 }
 
-// How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
 func (o PoolOutput) Clone() ClonePtrOutput {
 	return o.ApplyT(func(v Pool) *Clone { return v.Clone }).(ClonePtrOutput)
 }
@@ -3510,12 +3510,12 @@ func (o PoolOutput) CpuType() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.CpuType }).(pulumi.StringPtrOutput)
 }
 
-// The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
+// The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
 func (o PoolOutput) Datastore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Datastore }).(pulumi.StringPtrOutput)
 }
 
-// The size of the disk. Default: 20GiB.
+// The size of the boot disk. Default: 20GiB.
 func (o PoolOutput) Disk() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Disk }).(pulumi.StringPtrOutput)
 }
@@ -3580,7 +3580,7 @@ func (o PoolOutput) Memory() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Memory }).(pulumi.StringPtrOutput)
 }
 
-// The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 func (o PoolOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Network }).(pulumi.StringPtrOutput)
 }
@@ -3590,7 +3590,7 @@ func (o PoolOutput) Nics() PoolNICArrayOutput {
 	return o.ApplyT(func(v Pool) []PoolNIC { return v.Nics }).(PoolNICArrayOutput)
 }
 
-// Start the VMs when their host boots. Default: true.
+// Start a VM when its host boots. Default: true.
 func (o PoolOutput) OnBoot() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Pool) *bool { return v.OnBoot }).(pulumi.BoolPtrOutput)
 }
@@ -3665,7 +3665,7 @@ func (o PoolOutput) Taints() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Pool) []string { return v.Taints }).(pulumi.StringArrayOutput)
 }
 
-// The template for new and rebuilt nodes. Default: the only one.
+// The template for new and rebuilt VMs. Default: the only one.
 func (o PoolOutput) Template() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Template }).(pulumi.StringPtrOutput)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// UbuntuTemplate is a Proxmox template, built from a cloud image through the API alone.
+// UbuntuTemplate is a Proxmox template, built from a cloud image with no SSH login to the Proxmox host.
 type UbuntuTemplate struct {
 	pulumi.ResourceState
 

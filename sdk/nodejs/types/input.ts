@@ -429,11 +429,11 @@ export interface LoginArgs {
  */
 export interface MachineSettingsArgs {
     /**
-     * That NIC's address. Default: dhcp.
+     * The address of its first NIC. Default: dhcp.
      */
     address?: pulumi.Input<string | undefined>;
     /**
-     * That NIC's IPv6 address.
+     * The IPv6 address of its first NIC.
      */
     address6?: pulumi.Input<string | undefined>;
     /**
@@ -441,7 +441,7 @@ export interface MachineSettingsArgs {
      */
     authorizedKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * As a pool's, for a Proxmox template. Default: auto.
+     * How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
      */
     clone?: pulumi.Input<enums.Clone | undefined>;
     /**
@@ -457,11 +457,11 @@ export interface MachineSettingsArgs {
      */
     cpuType?: pulumi.Input<string | undefined>;
     /**
-     * The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
+     * The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
      */
     datastore?: pulumi.Input<string | undefined>;
     /**
-     * The size of its boot disk. Default: 20GiB.
+     * The size of the boot disk. Default: 20GiB.
      */
     disk?: pulumi.Input<string | undefined>;
     /**
@@ -485,7 +485,7 @@ export interface MachineSettingsArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
-     * The network of its first NIC, by which it is logged in to. Default: the only one.
+     * The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
      */
     network?: pulumi.Input<string | undefined>;
     /**
@@ -493,7 +493,7 @@ export interface MachineSettingsArgs {
      */
     nics?: pulumi.Input<pulumi.Input<inputs.NICArgs>[] | undefined>;
     /**
-     * Start it when its host boots. Default: true.
+     * Start a VM when its host boots. Default: true.
      */
     onBoot?: pulumi.Input<boolean | undefined>;
     /**
@@ -525,7 +525,7 @@ export interface MachineSettingsArgs {
      */
     tags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The template that it is made from. Default: the only one.
+     * The template for new and rebuilt VMs. Default: the only one.
      */
     template?: pulumi.Input<string | undefined>;
     /**
@@ -665,7 +665,7 @@ export interface NodeOverrideArgs {
  */
 export interface PoolArgs {
     /**
-     * How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+     * How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
      */
     clone?: pulumi.Input<enums.Clone | undefined>;
     /**
@@ -685,11 +685,11 @@ export interface PoolArgs {
      */
     cpuType?: pulumi.Input<string | undefined>;
     /**
-     * The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
+     * The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
      */
     datastore?: pulumi.Input<string | undefined>;
     /**
-     * The size of the disk. Default: 20GiB.
+     * The size of the boot disk. Default: 20GiB.
      */
     disk?: pulumi.Input<string | undefined>;
     /**
@@ -741,7 +741,7 @@ export interface PoolArgs {
      */
     memory?: pulumi.Input<string | undefined>;
     /**
-     * The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+     * The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
      */
     network?: pulumi.Input<string | undefined>;
     /**
@@ -749,7 +749,7 @@ export interface PoolArgs {
      */
     nics?: pulumi.Input<pulumi.Input<inputs.PoolNICArgs>[] | undefined>;
     /**
-     * Start the VMs when their host boots. Default: true.
+     * Start a VM when its host boots. Default: true.
      */
     onBoot?: pulumi.Input<boolean | undefined>;
     /**
@@ -809,7 +809,7 @@ export interface PoolArgs {
      */
     taints?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The template for new and rebuilt nodes. Default: the only one.
+     * The template for new and rebuilt VMs. Default: the only one.
      */
     template?: pulumi.Input<string | undefined>;
     /**

@@ -1951,11 +1951,11 @@ class MachineSettingsArgsDict(TypedDict):
     """
     address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    That NIC's address. Default: dhcp.
+    The address of its first NIC. Default: dhcp.
     """
     address6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    That NIC's IPv6 address.
+    The IPv6 address of its first NIC.
     """
     authorized_keys: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -1963,7 +1963,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     clone: NotRequired[pulumi.Input[Optional['Clone']]]
     """
-    As a pool's, for a Proxmox template. Default: auto.
+    How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
     """
     commands: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -1979,11 +1979,11 @@ class MachineSettingsArgsDict(TypedDict):
     """
     datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
+    The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
     """
     disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The size of its boot disk. Default: 20GiB.
+    The size of the boot disk. Default: 20GiB.
     """
     disks: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgsDict']]]]]
     """
@@ -2007,7 +2007,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     network: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The network of its first NIC, by which it is logged in to. Default: the only one.
+    The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
     """
     nics: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['NICArgsDict']]]]]
     """
@@ -2015,7 +2015,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     on_boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Start it when its host boots. Default: true.
+    Start a VM when its host boots. Default: true.
     """
     pci: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -2047,7 +2047,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     template: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The template that it is made from. Default: the only one.
+    The template for new and rebuilt VMs. Default: the only one.
     """
     uefi: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -2096,23 +2096,23 @@ class MachineSettingsArgs:
         """
         Machine is one plain VM.
 
-        :param pulumi.Input[_builtins.str] address: That NIC's address. Default: dhcp.
-        :param pulumi.Input[_builtins.str] address6: That NIC's IPv6 address.
+        :param pulumi.Input[_builtins.str] address: The address of its first NIC. Default: dhcp.
+        :param pulumi.Input[_builtins.str] address6: The IPv6 address of its first NIC.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] authorized_keys: Public keys that can log in, beside the stack's own.
-        :param pulumi.Input['Clone'] clone: As a pool's, for a Proxmox template. Default: auto.
+        :param pulumi.Input['Clone'] clone: How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] commands: Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
         :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
-        :param pulumi.Input[_builtins.str] datastore: The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
-        :param pulumi.Input[_builtins.str] disk: The size of its boot disk. Default: 20GiB.
+        :param pulumi.Input[_builtins.str] datastore: The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
+        :param pulumi.Input[_builtins.str] disk: The size of the boot disk. Default: 20GiB.
         :param pulumi.Input[Mapping[str, pulumi.Input['DataDiskArgs']]] disks: Data disks, by name.
         :param pulumi.Input[_builtins.str] host: The host that it is first placed on. Default: the first one.
         :param pulumi.Input['ImageArgs'] image: A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
         :param pulumi.Input[_builtins.str] iso: An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
         :param pulumi.Input[_builtins.str] memory: Memory. Default: 4GiB.
-        :param pulumi.Input[_builtins.str] network: The network of its first NIC, by which it is logged in to. Default: the only one.
+        :param pulumi.Input[_builtins.str] network: The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
         :param pulumi.Input[Sequence[pulumi.Input['NICArgs']]] nics: Further NICs.
-        :param pulumi.Input[_builtins.bool] on_boot: Start it when its host boots. Default: true.
+        :param pulumi.Input[_builtins.bool] on_boot: Start a VM when its host boots. Default: true.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
         :param pulumi.Input['MachinePlatform'] platform: proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
         :param pulumi.Input[_builtins.bool] protect: Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
@@ -2120,7 +2120,7 @@ class MachineSettingsArgs:
         :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the boot disk and make it anew.
         :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags, for Proxmox and for Ansible's groups.
-        :param pulumi.Input[_builtins.str] template: The template that it is made from. Default: the only one.
+        :param pulumi.Input[_builtins.str] template: The template for new and rebuilt VMs. Default: the only one.
         :param pulumi.Input[_builtins.bool] uefi: Boot with UEFI, on the q35 chipset.
         :param pulumi.Input[_builtins.str] user: The login user, who has sudo and no password. Default: ubuntu.
         :param pulumi.Input[_builtins.int] vm_id: Its VMID, on Proxmox.
@@ -2186,7 +2186,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def address(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        That NIC's address. Default: dhcp.
+        The address of its first NIC. Default: dhcp.
         """
         return pulumi.get(self, "address")
 
@@ -2198,7 +2198,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def address6(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        That NIC's IPv6 address.
+        The IPv6 address of its first NIC.
         """
         return pulumi.get(self, "address6")
 
@@ -2222,7 +2222,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def clone(self) -> pulumi.Input[Optional['Clone']]:
         """
-        As a pool's, for a Proxmox template. Default: auto.
+        How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
         """
         return pulumi.get(self, "clone")
 
@@ -2270,7 +2270,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The storage for that disk. Default: proxmox.datastore, or on libvirt the pool named default.
+        The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
         """
         return pulumi.get(self, "datastore")
 
@@ -2282,7 +2282,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def disk(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The size of its boot disk. Default: 20GiB.
+        The size of the boot disk. Default: 20GiB.
         """
         return pulumi.get(self, "disk")
 
@@ -2354,7 +2354,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def network(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The network of its first NIC, by which it is logged in to. Default: the only one.
+        The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
         """
         return pulumi.get(self, "network")
 
@@ -2378,7 +2378,7 @@ class MachineSettingsArgs:
     @pulumi.getter(name="onBoot")
     def on_boot(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Start it when its host boots. Default: true.
+        Start a VM when its host boots. Default: true.
         """
         return pulumi.get(self, "on_boot")
 
@@ -2474,7 +2474,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def template(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The template that it is made from. Default: the only one.
+        The template for new and rebuilt VMs. Default: the only one.
         """
         return pulumi.get(self, "template")
 
@@ -3070,7 +3070,7 @@ class PoolArgsDict(TypedDict):
     """
     clone: NotRequired[pulumi.Input[Optional['Clone']]]
     """
-    How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+    How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
     """
     config: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
     """
@@ -3090,11 +3090,11 @@ class PoolArgsDict(TypedDict):
     """
     datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
+    The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
     """
     disk: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The size of the disk. Default: 20GiB.
+    The size of the boot disk. Default: 20GiB.
     """
     disks: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['DataDiskArgsDict']]]]]
     """
@@ -3146,7 +3146,7 @@ class PoolArgsDict(TypedDict):
     """
     network: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+    The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
     """
     nics: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['PoolNICArgsDict']]]]]
     """
@@ -3154,7 +3154,7 @@ class PoolArgsDict(TypedDict):
     """
     on_boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Start the VMs when their host boots. Default: true.
+    Start a VM when its host boots. Default: true.
     """
     packages: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -3210,7 +3210,7 @@ class PoolArgsDict(TypedDict):
     """
     template: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The template for new and rebuilt nodes. Default: the only one.
+    The template for new and rebuilt VMs. Default: the only one.
     """
     uefi: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -3277,13 +3277,13 @@ class PoolArgs:
         Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 
         :param pulumi.Input['Role'] role: server or agent.
-        :param pulumi.Input['Clone'] clone: How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+        :param pulumi.Input['Clone'] clone: How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
         :param pulumi.Input[Mapping[str, Any]] config: K3s settings, by flag name. Each replaces the cluster's.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
         :param pulumi.Input[_builtins.int] count: The highest node number.
         :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
-        :param pulumi.Input[_builtins.str] datastore: The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
-        :param pulumi.Input[_builtins.str] disk: The size of the disk. Default: 20GiB.
+        :param pulumi.Input[_builtins.str] datastore: The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
+        :param pulumi.Input[_builtins.str] disk: The size of the boot disk. Default: 20GiB.
         :param pulumi.Input[Mapping[str, pulumi.Input['DataDiskArgs']]] disks: Data disks, by name.
         :param pulumi.Input[_builtins.str] drain_timeout: How long a drain may take. Default: 10m.
         :param pulumi.Input[Mapping[str, pulumi.Input['FileArgs']]] files: Files, by path.
@@ -3296,9 +3296,9 @@ class PoolArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input['ExistingMachineArgs']]] machines: Machines that exist, by node name, instead of count and all the keys that describe a VM.
         :param pulumi.Input[_builtins.int] max_unavailable: How many agents may be down at once. Default: 1.
         :param pulumi.Input[_builtins.str] memory: Memory. Default: 4GiB.
-        :param pulumi.Input[_builtins.str] network: The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+        :param pulumi.Input[_builtins.str] network: The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
         :param pulumi.Input[Sequence[pulumi.Input['PoolNICArgs']]] nics: Further NICs.
-        :param pulumi.Input[_builtins.bool] on_boot: Start the VMs when their host boots. Default: true.
+        :param pulumi.Input[_builtins.bool] on_boot: Start a VM when its host boots. Default: true.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] packages: Packages to install with apt.
         :param pulumi.Input[_builtins.int] patch: Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
@@ -3312,7 +3312,7 @@ class PoolArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] sysctls: Kernel settings, by name.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Kubernetes taints, as key=value:Effect or key:Effect.
-        :param pulumi.Input[_builtins.str] template: The template for new and rebuilt nodes. Default: the only one.
+        :param pulumi.Input[_builtins.str] template: The template for new and rebuilt VMs. Default: the only one.
         :param pulumi.Input[_builtins.bool] uefi: Boot with UEFI, on the q35 chipset.
         :param pulumi.Input[_builtins.str] version: The K3s release of a pool of agents. Default: the cluster's.
         :param pulumi.Input[_builtins.str] wait_for: A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
@@ -3416,7 +3416,7 @@ class PoolArgs:
     @pulumi.getter
     def clone(self) -> pulumi.Input[Optional['Clone']]:
         """
-        How new and rebuilt nodes are cloned. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+        How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
         """
         return pulumi.get(self, "clone")
 
@@ -3476,7 +3476,7 @@ class PoolArgs:
     @pulumi.getter
     def datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The storage for the disk. Default: proxmox.datastore, or on libvirt the pool named default.
+        The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
         """
         return pulumi.get(self, "datastore")
 
@@ -3488,7 +3488,7 @@ class PoolArgs:
     @pulumi.getter
     def disk(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The size of the disk. Default: 20GiB.
+        The size of the boot disk. Default: 20GiB.
         """
         return pulumi.get(self, "disk")
 
@@ -3644,7 +3644,7 @@ class PoolArgs:
     @pulumi.getter
     def network(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The network of the first NIC, which carries SSH and cluster traffic. Default: the only one.
+        The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
         """
         return pulumi.get(self, "network")
 
@@ -3668,7 +3668,7 @@ class PoolArgs:
     @pulumi.getter(name="onBoot")
     def on_boot(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Start the VMs when their host boots. Default: true.
+        Start a VM when its host boots. Default: true.
         """
         return pulumi.get(self, "on_boot")
 
@@ -3836,7 +3836,7 @@ class PoolArgs:
     @pulumi.getter
     def template(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The template for new and rebuilt nodes. Default: the only one.
+        The template for new and rebuilt VMs. Default: the only one.
         """
         return pulumi.get(self, "template")
 

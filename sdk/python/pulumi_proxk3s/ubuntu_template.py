@@ -83,7 +83,7 @@ class UbuntuTemplate(pulumi.ComponentResource):
                  template: pulumi.Input[Optional[Union['TemplateArgs', 'TemplateArgsDict']]] = None,
                  __props__=None):
         """
-        UbuntuTemplate is a Proxmox template, built from a cloud image through the API alone.
+        UbuntuTemplate is a Proxmox template, built from a cloud image with no SSH login to the Proxmox host.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -98,7 +98,7 @@ class UbuntuTemplate(pulumi.ComponentResource):
                  args: UbuntuTemplateArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        UbuntuTemplate is a Proxmox template, built from a cloud image through the API alone.
+        UbuntuTemplate is a Proxmox template, built from a cloud image with no SSH login to the Proxmox host.
 
         :param str resource_name: The name of the resource.
         :param UbuntuTemplateArgs args: The arguments to use to populate this resource's properties.

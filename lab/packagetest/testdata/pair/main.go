@@ -39,7 +39,11 @@ func up(ctx context.Context, name string, i int) (automation.Outputs, error) {
 		Templates: map[string]spec.Template{"ubuntu": {ExistingVMID: 9000}},
 		Cluster: &spec.Cluster{
 			Name: name, Version: "v1.36.4+k3s1", Mirror: "https://github.com/k3s-io/k3s/releases/download",
-			Pools: map[string]spec.Pool{"server": {Role: spec.RoleServer, Count: 1, FirstAddress: fmt.Sprint("192.168.1.", 91+i), FirstVMID: 191 + i}},
+			Pools: map[string]spec.Pool{
+				"server": {
+					Role: spec.RoleServer, Count: 1, FirstAddress: fmt.Sprint("192.168.1.", 91+i), FirstVMID: 191 + i,
+				},
+			},
 		},
 	}, auto.EnvVars(map[string]string{
 		"PROXMOX_VE_ENDPOINT":  fmt.Sprintf("https://192.168.1.%d:8006", 11+i),

@@ -41,7 +41,8 @@ func program(ctx *pulumi.Context) error {
 	}
 
 	proxmox := spec.Proxmox{
-		Endpoints: []string{"192.168.1.11"}, Hosts: []string{"pve1"}, Datastore: "local-lvm", APIToken: spec.Secret(config.Require(ctx, "apiToken")),
+		Endpoints: []string{"192.168.1.11"}, Hosts: []string{"pve1"}, Datastore: "local-lvm",
+		APIToken: spec.Secret(config.Require(ctx, "apiToken")),
 	}
 	networks := map[string]spec.Network{"lan": {CIDR: "192.168.1.0/24", Gateway: "192.168.1.1"}}
 	templates := map[string]spec.Template{"ubuntu": {ExistingVMID: 9000}}
@@ -58,20 +59,26 @@ func program(ctx *pulumi.Context) error {
 		Cluster: spec.Cluster{
 			Name: "home", Version: spec.Version(cmp.Or(os.Getenv("VERSION"), "v1.36.4+k3s1")), Protect: true,
 			Mirror: "https://github.com/k3s-io/k3s/releases/download",
-			Pools:  map[string]spec.Pool{"server": {Role: spec.RoleServer, Count: 1, FirstAddress: "192.168.1.51", FirstVMID: 151}},
+			Pools: map[string]spec.Pool{
+				"server": {Role: spec.RoleServer, Count: 1, FirstAddress: "192.168.1.51", FirstVMID: 151},
+			},
 		},
 	}, opts)
 	if err != nil {
 		return err
 	}
 	_, err = add(ctx, "Machine", "-db", provider.NewMachine, provider.MachineArgs{
-		Proxmox: proxmox, Networks: networks, Templates: templates, Machine: spec.Machine{VMID: 171, Address: "192.168.1.71", Protect: true},
+		Proxmox: proxmox, Networks: networks, Templates: templates, Machine: spec.Machine{
+			VMID: 171, Address: "192.168.1.71", Protect: true,
+		},
 	}, opts)
 	return err
 }
 
 func add[Args any, Component pulumi.Resource](
-	ctx *pulumi.Context, kind, suffix string, constructor func(*pulumi.Context, string, Args, ...pulumi.ResourceOption) (Component, error),
+	ctx *pulumi.Context,
+	kind, suffix string,
+	constructor func(*pulumi.Context, string, Args, ...pulumi.ResourceOption) (Component, error),
 	args Args, opts []pulumi.ResourceOption,
 ) (pulumi.Resource, error) {
 	var former []pulumi.Alias
@@ -102,5 +109,6 @@ func add[Args any, Component pulumi.Resource](
 	}
 	component := &pulumi.ResourceState{}
 	opts = append(opts, pulumi.Version(provider.Version))
-	return component, ctx.RegisterRemoteComponentResource("proxk3s:index:"+kind, name+suffix, pulumi.ToMap(inputs), component, opts...)
+	return component, ctx.RegisterRemoteComponentResource("proxk3s:index:"+kind, name+suffix,
+		pulumi.ToMap(inputs), component, opts...)
 }

@@ -20,13 +20,17 @@ func program(ctx *pulumi.Context) error {
 	}
 	proxmox := proxk3s.ProxmoxArgs{
 		Endpoints: pulumi.ToStringArray([]string{"192.168.1.11"}), Hosts: pulumi.ToStringArray([]string{"pve1"}),
-		ApiToken: config.RequireSecret(ctx, "apiToken"), CaCert: pulumi.String(ca), Datastore: pulumi.String("local-lvm"),
+		ApiToken: config.RequireSecret(ctx, "apiToken"), CaCert: pulumi.String(ca),
+		Datastore: pulumi.String("local-lvm"),
 	}
-	networks := proxk3s.NetworkMap{"lan": proxk3s.NetworkArgs{Cidr: pulumi.String("192.168.1.0/24"), Gateway: pulumi.String("192.168.1.1")}}
+	networks := proxk3s.NetworkMap{
+		"lan": proxk3s.NetworkArgs{Cidr: pulumi.String("192.168.1.0/24"), Gateway: pulumi.String("192.168.1.1")},
+	}
 	template, err := proxk3s.NewUbuntuTemplate(ctx, "ubuntu", &proxk3s.UbuntuTemplateArgs{
 		Proxmox: proxmox, Networks: networks,
 		Template: proxk3s.TemplateArgs{
-			VmId: pulumi.Int(9000), BuildAddress: pulumi.String("192.168.1.49"), Mirror: pulumi.String("https://cloud-images.ubuntu.com"),
+			VmId: pulumi.Int(9000), BuildAddress: pulumi.String("192.168.1.49"),
+			Mirror: pulumi.String("https://cloud-images.ubuntu.com"),
 		},
 	})
 	if err != nil {
@@ -51,7 +55,8 @@ func program(ctx *pulumi.Context) error {
 			ServerToken: token.Result,
 			Ssh:         proxk3s.SSHArgs{ConsolePassword: pulumi.String("console-value")},
 			Registries: proxk3s.RegistryMap{"images.lab.test": proxk3s.RegistryArgs{
-				Username: pulumi.ToSecret("registry-user").(pulumi.StringOutput), Password: pulumi.String("registry-password"),
+				Username: pulumi.ToSecret("registry-user").(pulumi.StringOutput),
+				Password: pulumi.String("registry-password"),
 			}},
 			Pools: proxk3s.PoolMap{"server": pool},
 		},

@@ -47,7 +47,8 @@ func main() {
 				continue
 			}
 			var r customResource
-			if err := ctx.RegisterResource(d.Type, d.Name, properties, &r, append(d.options(), providers...)...); err != nil {
+			if err := ctx.RegisterResource(d.Type, d.Name, properties, &r,
+				append(d.options(), providers...)...); err != nil {
 				return err
 			}
 			outputs[d.Name] = r.Outputs
@@ -58,7 +59,8 @@ func main() {
 
 func (d declaration) options() []pulumi.ResourceOption {
 	options := []pulumi.ResourceOption{
-		pulumi.IgnoreChanges(d.IgnoreChanges), pulumi.ReplaceOnChanges(d.ReplaceOnChanges), pulumi.RetainOnDelete(d.Retain),
+		pulumi.IgnoreChanges(d.IgnoreChanges), pulumi.ReplaceOnChanges(d.ReplaceOnChanges),
+		pulumi.RetainOnDelete(d.Retain),
 	}
 	if d.DeleteFirst {
 		options = append(options, pulumi.DeleteBeforeReplace(true))

@@ -18,7 +18,7 @@ format() {
 		# blkid says the same of a disk that it cannot read, and of one whose first superblock is damaged.
 		if [[ -e /etc/systemd/system/$unit ]] || ! head -c 1M "$device" >/dev/null ||
 			dumpe2fs -h -o superblock=32768 -o blocksize=4096 "$device" >/dev/null 2>&1; then
-			fail "$device is not new, but shows no file system; copy it somewhere, and mend it with e2fsck"
+			fail "$device is not new, but shows no file system; copy it somewhere, and fix it with e2fsck"
 		fi
 		put "$note.copying" 600 </proc/sys/kernel/random/uuid
 	fi

@@ -52,7 +52,7 @@ while IFS='=' read -r name value; do
 	[[ $name ]] || continue
 	note=$notes/sysctls/${name//\//%}
 	wanted+="$note "
-	before=$(sysctl -n "$name") || fail "the kernel has no setting $name; mend it, or name its module in a file in /etc/modules-load.d"
+	before=$(sysctl -n "$name") || fail "the kernel has no setting $name; fix it, or name its module in a file in /etc/modules-load.d"
 	[[ -e $note ]] || printf '%s=%s\n' "$name" "$before" | put "$note" 644
 	sysctl -q -w "$name=$value"
 	# Some versions of sysctl only warn of a setting that is read-only.

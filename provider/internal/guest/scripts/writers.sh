@@ -23,7 +23,7 @@ descendants() {
 	done
 }
 
-# pod_processes are those below a shim of K3s's containerd. They outlive K3s, which starts them anew.
+# pod_processes are those below a shim of K3s's containerd. They outlive K3s, which starts them again.
 pod_processes() {
 	local process line
 	for process in /proc/[0-9]*; do

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Starts K3s anew, unless it runs and was started for this roll. Prints when that was.
+# Starts K3s again, unless it runs and was started for this roll. Prints when that was.
 alone
 unit=${in[unit]} started=/var/lib/proxk3s/started
 if [[ -d /run/systemd/system/$unit.service.d ]]; then

@@ -1,0 +1,169 @@
+package backup
+
+import (
+	"archive/zip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/observe"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Cluster is a stack's cluster, as the last run left it.
+type Cluster struct {
+	stack   spec.Stack
+	state   state.Stack
+	drivers platform.Drivers
+	found   *observe.Cluster
+}
+
+// Open takes a stack that has a cluster.
+func Open(stack spec.Stack, stored state.Stack) (Cluster, error) {
+	drivers := platform.NewDrivers(stack, os.Getenv)
+	found, err := observe.LoadCluster(stored.Of(state.ClusterToken, state.ClusterName), stack, drivers)
+	return Cluster{stack, stored, drivers, found}, err
+}
+
+// servers are those that have booted, by name. State may have lost the record that one was Ready.
+func (c Cluster) servers() (servers []k3s.Host) {
+	known := c.found.Known()
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		if known[name].Server {
+			servers = append(servers, known[name])
+		}
+	}
+	return servers
+}
+
+// Save takes a snapshot, checks it as a restore would, and writes a backup with it and the stack's file.
+func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
+	servers := c.servers()
+	if len(servers) == 0 {
+		return errors.New("the stack has no cluster yet; run `pulumi up`")
+	}
+	scratch, err := os.MkdirTemp("", "proxk3s")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	taken := filepath.Join(scratch, "taken")
+	manifest := Manifest{
+		Format: format, Cluster: c.stack.Cluster.Name, Time: time.Now().UTC().Truncate(time.Second),
+		Fixed: c.found.Fixed(), ServerToken: string(c.found.Record.Credentials.ServerToken),
+	}
+	err = createFile(taken, func(to io.Writer) error {
+		server, err := k3s.Servers(servers).CopySnapshot(ctx, to)
+		if err == nil {
+			manifest.Version = c.found.Records[server].Runs()
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("taking a snapshot: %w\nsee `proxk3s status`, and `proxk3s backup list` for earlier ones",
+			err)
+	}
+	snapshot, _, err := unpack(taken, scratch)
+	if err == nil {
+		_, err = examine(snapshot, spec.Secret(manifest.ServerToken))
+	}
+	if errors.Is(err, errWrongToken) { // State may be older than a restore.
+		var tokens k3s.Credentials
+		tokens, err = c.examineWithServersTokens(ctx, snapshot)
+		if err != nil {
+			err = errors.New("neither the stack's token nor any on the servers opens it")
+		}
+		manifest.ServerToken = string(tokens.ServerToken)
+	}
+	if err != nil {
+		return fmt.Errorf("the snapshot could not be restored, so it was not saved: %w", err)
+	}
+	files := map[string]string{snapshotEntry: snapshot}
+	if _, err := os.Stat(stackFile); err == nil { // Some backends keep the config themselves.
+		files[filepath.Base(stackFile)] = stackFile
+	}
+	return write(path, manifest, files)
+}
+
+// store is a server or a bucket.
+type store interface {
+	Snapshots(ctx context.Context) ([]k3s.Snapshot, error)
+	FetchSnapshot(ctx context.Context, name string, to io.Writer) error
+}
+
+// stores are by the word that a source starts with.
+func (c Cluster) stores() map[string]store {
+	stores := map[string]store{}
+	for _, server := range c.servers() {
+		stores[server.Name] = server
+	}
+	if s3 := c.stack.Cluster.Snapshots.S3; s3 != nil {
+		stores["s3"] = bucket(*s3)
+	}
+	return stores
+}
+
+// Entry is something that can be restored.
+type Entry struct {
+	// Source is a file's path, or a snapshot's name after that of its server or after s3.
+	Source string    `json:"source"`
+	Time   time.Time `json:"time"`
+	Size   int64     `json:"size"`
+}
+
+// List gives the cluster's backups in a folder and its snapshots, oldest first, and what could not be asked.
+func (c Cluster) List(ctx context.Context, folder string) (entries []Entry, failures []string) {
+	entries, failures = []Entry{}, []string{}
+	files, _ := os.ReadDir(folder) // There is none before the first backup.
+	for _, file := range files {
+		path := filepath.Join(folder, file.Name())
+		if archive, err := zip.OpenReader(path); err == nil {
+			manifest, _ := readManifest(&archive.Reader)
+			if info, err := os.Stat(path); errors.Join(err, archive.Close()) == nil && manifest != nil &&
+				manifest.Cluster == c.stack.Cluster.Name {
+				entries = append(entries, Entry{path, manifest.Time, info.Size()})
+			}
+		}
+	}
+	stores := c.stores()
+	for _, name := range slices.Sorted(maps.Keys(stores)) {
+		snapshots, err := stores[name].Snapshots(ctx)
+		if err != nil {
+			failures = append(failures, fmt.Sprintf("%s cannot be asked: %v", name, err))
+		}
+		for _, snapshot := range snapshots {
+			entries = append(entries, Entry{
+				name + ":" + snapshot.Name, snapshot.Time.UTC().Truncate(time.Second), snapshot.Size,
+			})
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
+	return entries, failures
+}
+
+// fetch gives the path of a source's file, which may be in scratch.
+func (c Cluster) fetch(ctx context.Context, source, scratch string) (string, error) {
+	if info, err := os.Stat(source); err == nil && !info.IsDir() {
+		return filepath.Abs(source)
+	}
+	where, name, _ := strings.Cut(source, ":")
+	store := c.stores()[where]
+	if store == nil || name == "" {
+		return "", errors.New("there is no such file, server or bucket; name a source as `proxk3s backup list` does")
+	}
+	path := filepath.Join(scratch, "fetched")
+	if err := createFile(path, func(to io.Writer) error { return store.FetchSnapshot(ctx, name, to) }); err != nil {
+		return "", fmt.Errorf("%w; see `proxk3s backup list`", err)
+	}
+	return path, nil
+}

@@ -1,0 +1,138 @@
+package initialize
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// serverRoom is how many numbers are kept for servers, so that they can grow and be replaced.
+const serverRoom = 10
+
+// layout gives each VM its address and VMID.
+type layout struct {
+	TemplateID   int
+	Builder, VIP netip.Addr
+	Pools        []pool
+}
+
+type pool struct {
+	Name string
+	spec.Pool
+}
+
+func (i *interview) chooseNodes(context.Context) error {
+	var servers, agents int
+	count := func(target *int, least int) func(string) error {
+		return func(text string) (err error) {
+			*target, err = strconv.Atoi(text)
+			if err != nil || *target < least || *target > config.MaxNodes {
+				return fmt.Errorf("%q is not a possible count; use %d to %d", text, least, config.MaxNodes)
+			}
+			return nil
+		}
+	}
+	if err := i.settle(&i.Servers, "Servers (3 survive the loss of one)", "servers", "3",
+		count(&servers, 1)); err != nil {
+		return err
+	}
+	if err := i.settle(&i.Agents, "Agents", "agents", "2", count(&agents, 0)); err != nil {
+		return err
+	}
+	vip := servers > 1 && !i.NoVIP
+	needed := 1 + servers + agents
+	if vip {
+		needed++
+	}
+	question := fmt.Sprintf("A range of %d or more free addresses in %s, outside DHCP (first-last)", needed, i.network)
+	return i.settle(&i.Addresses, question, "addresses", "", func(text string) error {
+		free, err := i.freeAddresses(text)
+		if err == nil && len(free) < needed {
+			err = fmt.Errorf(
+				"%s has %d addresses, and the nodes, the API and the template's builder need %d; widen it",
+				text, len(free), needed)
+		}
+		if err == nil {
+			i.Layout = layOut(free, servers, agents, vip)
+		}
+		return err
+	})
+}
+
+// freeAddresses reads a range, such as 192.168.1.50-192.168.1.69 or 192.168.1.50-69.
+func (i *interview) freeAddresses(text string) (free []netip.Addr, err error) {
+	from, to, _ := strings.Cut(strings.ReplaceAll(text, " ", ""), "-")
+	if !strings.Contains(to, ".") {
+		to = from[:strings.LastIndex(from, ".")+1] + to
+	}
+	first, _ := netip.ParseAddr(from)
+	last, _ := netip.ParseAddr(to)
+	if !i.network.Contains(first.Prev()) || !i.network.Contains(last.Next()) || last.Less(first) {
+		return nil, fmt.Errorf(
+			"%q is not a range of addresses inside %s; write the first and the last, like 192.168.1.50-192.168.1.69",
+			text, i.network)
+	}
+	for address := first; !last.Less(address) && len(free) < 3*config.MaxNodes; address = address.Next() {
+		if holder, taken := i.taken[address]; taken {
+			return nil, fmt.Errorf("%s is %s; choose a range without it", address, holder)
+		}
+		free = append(free, address)
+	}
+	return free, nil
+}
+
+// layOut puts the agents last, where they can grow, and gives the servers up to half of the spare addresses.
+func layOut(free []netip.Addr, servers, agents int, vip bool) (l layout) {
+	l.Builder, free = free[0], free[1:]
+	if vip {
+		l.VIP, free = free[0], free[1:]
+	}
+	l.Pools = []pool{{"server", spec.Pool{Role: spec.RoleServer, Count: servers, FirstAddress: free[0].String()}}}
+	if agents > 0 {
+		start := max(servers, min(serverRoom, servers+(len(free)-servers-agents)/2))
+		l.Pools = append(l.Pools, pool{
+			"worker", spec.Pool{Role: spec.RoleAgent, Count: agents, FirstAddress: free[start].String()},
+		})
+	}
+	return l
+}
+
+// chooseVMIDs starts each pool at a round number's successor, so that node 2 has a VMID that ends in 2.
+func (i *interview) chooseVMIDs(ctx context.Context) (err error) {
+	next := 101
+	for n := range i.Layout.Pools {
+		p := &i.Layout.Pools[n]
+		room := (p.Count + serverRoom - 1) / serverRoom * serverRoom
+		p.FirstVMID, err = i.freeVMIDs(ctx, next, room, serverRoom)
+		if err != nil {
+			return err
+		}
+		next = p.FirstVMID + room
+	}
+	i.Layout.TemplateID, err = i.freeVMIDs(ctx, max(next, 9000), 1, 1)
+	return err
+}
+
+// freeVMIDs finds count of them in a row. It asks for each, since the token may not see every VM.
+func (i *interview) freeVMIDs(ctx context.Context, first, count, stride int) (int, error) {
+	for id := first; id < first+count; id++ {
+		_, taken := i.site.Inventory.VMs[id]
+		if !taken {
+			var err error
+			taken, err = i.site.Client.Taken(ctx, id)
+			if err != nil {
+				return 0, err
+			}
+		}
+		if taken {
+			first += ((id-first)/stride + 1) * stride
+			id = first - 1
+		}
+	}
+	return first, nil
+}

@@ -1,0 +1,131 @@
+package initialize
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+)
+
+func (i *interview) chooseHosts(context.Context) error {
+	inventory := i.site.Inventory
+	online := slices.DeleteFunc(slices.Sorted(maps.Keys(inventory.Online)), func(host string) bool {
+		return !inventory.Online[host]
+	})
+	return i.settle(&i.Hosts, "Hosts for the VMs", "hosts", strings.Join(online, ","), func(list string) (err error) {
+		if len(words(list)) == 0 {
+			return fmt.Errorf("names no host; use some of %s", strings.Join(online, ", "))
+		}
+		for _, host := range words(list) {
+			err = errors.Join(err, inventory.CheckHost(host))
+		}
+		return err
+	})
+}
+
+// pick settles a choice among what every host has.
+func (i *interview) pick(choice *string, question, flag, usual string, names []string) error {
+	if len(names) == 0 {
+		return flagged(flag,
+			fmt.Errorf("this token sees none to choose from on %s; "+
+				"grant it the privileges of docs/proxmox.md, or choose other hosts", i.Hosts))
+	}
+	if !slices.Contains(names, usual) {
+		usual = names[0]
+	}
+	return i.settle(choice, fmt.Sprintf("%s (%s)", question, strings.Join(names, ", ")), flag, usual,
+		func(name string) error {
+			if !slices.Contains(names, name) {
+				return fmt.Errorf("%s is not among those that fit on %s; %s", name, i.Hosts,
+					config.Suggest(name, names))
+			}
+			return nil
+		})
+}
+
+func (i *interview) chooseStorages(ctx context.Context) error {
+	hosts := words(i.Hosts)
+	storages, err := i.site.Client.Storages(ctx, hosts[0])
+	if err != nil {
+		return err
+	}
+	var forDisks, forImages []string
+	for _, storage := range storages {
+		if !slices.ContainsFunc(hosts, func(host string) bool {
+			return i.site.Inventory.CheckStorage(host, storage.Name, "images") != nil
+		}) {
+			forDisks = append(forDisks, storage.Name)
+		}
+		// What holds ISO files can be told to hold imports, and the last check says how.
+		if content := words(storage.Content); slices.Contains(content, "import") || slices.Contains(content, "iso") {
+			forImages = append(forImages, storage.Name)
+		}
+	}
+	if err := i.pick(&i.Datastore, "Storage for disks", "datastore", "local-lvm", forDisks); err != nil {
+		return err
+	}
+	if slices.Contains(forImages, "local") {
+		i.ImageDatastore = cmp.Or(i.ImageDatastore, "local") // The one that the token's role is for.
+	}
+	return i.pick(&i.ImageDatastore, "Storage for the cloud image", "image-datastore", "local", forImages)
+}
+
+func (i *interview) chooseNetwork(ctx context.Context) error {
+	hosts := words(i.Hosts)
+	count, first := map[string]int{}, map[string]pve.Bridge{}
+	for _, host := range hosts {
+		bridges, err := i.site.Client.Bridges(ctx, host)
+		if err != nil {
+			return err
+		}
+		for _, bridge := range bridges {
+			count[bridge.Name]++
+			first[bridge.Name] = cmp.Or(first[bridge.Name], bridge)
+			if own, err := netip.ParsePrefix(bridge.CIDR); err == nil {
+				i.taken[own.Addr()] = "host " + host
+			}
+		}
+	}
+	common := slices.DeleteFunc(slices.Sorted(maps.Keys(count)), func(name string) bool {
+		return count[name] < len(hosts)
+	})
+	if err := i.pick(&i.Bridge, "Bridge", "bridge", "vmbr0", common); err != nil {
+		return err
+	}
+
+	var usualCIDR, usualGateway string
+	own, err := netip.ParsePrefix(first[i.Bridge].CIDR)
+	if err == nil && i.VLAN == 0 { // The host's own address says nothing of a VLAN.
+		usualCIDR = own.Masked().String()
+	}
+	err = i.settle(&i.CIDR, "Network of the VMs", "cidr", usualCIDR, func(text string) (err error) {
+		i.network, err = netip.ParsePrefix(text)
+		if err != nil || !i.network.Addr().Is4() {
+			return fmt.Errorf("%q is not an IPv4 network; write it like 192.168.1.0/24", text)
+		}
+		i.network = i.network.Masked()
+		i.CIDR = i.network.String()
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if i.CIDR == usualCIDR {
+		usualGateway = first[i.Bridge].Gateway
+	}
+	return i.settle(&i.Gateway, "Its gateway", "gateway", usualGateway, func(text string) error {
+		gateway, _ := netip.ParseAddr(text)
+		if !i.network.Contains(gateway) {
+			return fmt.Errorf("%q is not an address in %s; give that network's router", text, i.network)
+		}
+		i.taken[gateway] = "the gateway"
+		return nil
+	})
+}

@@ -1,0 +1,108 @@
+// Package project reads and makes the stacks of the Pulumi project in the working directory, through
+// the Pulumi CLI, which alone knows every backend and every way to encrypt.
+package project
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Project is the Pulumi project.
+type Project struct {
+	// AskPassphrase, if set, is called when Pulumi needs a passphrase that the environment lacks.
+	AskPassphrase func() (string, error)
+
+	dir        string
+	settings   *workspace.Project
+	passphrase []string
+}
+
+// Find looks in the working directory and above it.
+func Find() (*Project, error) {
+	path, err := workspace.DetectProjectPath()
+	if err != nil {
+		return nil, errors.New("there is no Pulumi.yaml here or above; run proxk3s inside a clone of its repository")
+	}
+	settings, err := workspace.LoadProject(path)
+	if err != nil {
+		return nil, err
+	}
+	if settings.Name != spec.Project {
+		return nil, fmt.Errorf("%s is the project %s, not %s; run proxk3s inside a clone of its repository", path,
+			settings.Name, spec.Project)
+	}
+	return &Project{dir: filepath.Dir(path), settings: settings}, nil
+}
+
+// File is the path of a stack's file. The name may start with its organization.
+func (p *Project) File(stack string) string {
+	return filepath.Join(p.dir, p.settings.StackConfigDir, "Pulumi."+filepath.Base(stack)+".yaml")
+}
+
+// Enter makes the project's folder the working directory. Pulumi runs the program there, so a stack's relative paths
+// start there.
+func (p *Project) Enter() error { return os.Chdir(p.dir) }
+
+// Backups is the folder that backups go to by default.
+func (p *Project) Backups() string { return filepath.Join(p.dir, "backups") }
+
+// Stacks lists the stacks that have a file.
+func (p *Project) Stacks() (names []string) {
+	files, _ := filepath.Glob(p.File("*"))
+	for _, file := range files {
+		names = append(names, strings.TrimSuffix(strings.TrimPrefix(filepath.Base(file), "Pulumi."), ".yaml"))
+	}
+	return names
+}
+
+// hasBackend is asked first, because a Pulumi without a backend turns to Pulumi Cloud.
+func (p *Project) hasBackend() bool {
+	if os.Getenv("PULUMI_BACKEND_URL") != "" || os.Getenv("PULUMI_ACCESS_TOKEN") != "" ||
+		p.settings.Backend != nil && p.settings.Backend.URL != "" {
+		return true
+	}
+	// Credentials that cannot be read here are Pulumi's to explain, and not ours to replace.
+	credentials, err := workspace.GetStoredCredentials()
+	return err != nil || credentials.Current != ""
+}
+
+func (p *Project) command(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "pulumi", append(args, "--non-interactive", "--color=never")...)
+	command.Dir, command.Env = p.dir, append(append(os.Environ(), "PULUMI_SKIP_UPDATE_CHECK=true"), p.passphrase...)
+	return command
+}
+
+// run gives secrets to Pulumi on standard input and in its environment, and never as arguments.
+func (p *Project) run(ctx context.Context, stdin string, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	command := p.command(ctx, args...)
+	command.Stdin, command.Stderr = strings.NewReader(stdin), &stderr
+	output, err := command.Output()
+	said := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "error: ")
+	switch {
+	case err == nil:
+		return output, nil
+	case errors.Is(err, exec.ErrNotFound):
+		return nil, errors.New("pulumi is not on PATH; install the Pulumi CLI")
+	case strings.Contains(said, "passphrase must be set") && p.AskPassphrase != nil && p.passphrase == nil:
+		passphrase, err := p.AskPassphrase()
+		if err != nil {
+			return nil, err
+		}
+		p.passphrase = []string{"PULUMI_CONFIG_PASSPHRASE=" + passphrase}
+		return p.run(ctx, stdin, args...)
+	case said != "":
+		err = errors.New(said)
+	}
+	return nil, fmt.Errorf("pulumi %s: %w", args[0], err)
+}

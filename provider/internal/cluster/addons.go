@@ -1,0 +1,33 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+)
+
+type addonsSpec struct {
+	Revision          int                      `json:"edition"`
+	RestoreGeneration int                      `json:"epoch,omitempty"`
+	Each              map[string]addon.Summary `json:"each"`
+}
+
+type addonsParams struct {
+	Servers k3s.Servers `json:"servers"`
+	Addons  addon.Set   `json:"addons,omitempty"`
+}
+
+var addons = resource.Type[addonsSpec, addonsParams, resource.None]{
+	Name:       "Addons",
+	SecretKeys: []string{"each"},
+	Run: func(
+		ctx context.Context, _ *resource.Record[addonsSpec, resource.None], want addonsSpec, params addonsParams,
+	) (resource.None, error) {
+		if want.Revision == 0 && want.RestoreGeneration == 0 {
+			return resource.None{}, nil // The cluster has never had one.
+		}
+		return resource.None{}, params.Servers.SyncAddons(ctx, params.Addons)
+	},
+}

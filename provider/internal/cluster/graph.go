@@ -1,0 +1,272 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Graph lays a plan out as Pulumi resources.
+type Graph struct {
+	Scope       *resource.Scope
+	Cluster     *spec.Cluster
+	Credentials k3s.Credentials
+	Plan        *plan.Plan
+	Record      Record
+	// Known has the nodes that have booted, as earlier runs left them.
+	Known map[string]k3s.Host
+	// Registrars register the machines of each platform.
+	Registrars map[spec.Platform]platform.Registrar
+	// Keep holds on to the claim of a removed node.
+	Keep func(scope *resource.Scope, name string, after pulumi.Resource)
+	// Uploads are the files of each node.
+	Uploads         map[string]guest.Uploads
+	Addons, KubeVIP addon.Set
+	// Reset is the unfinished first half of a restore, if there is one.
+	Reset *k3s.Reset
+
+	ready  map[string]pulumi.Resource
+	hosts  map[string]pulumix.Output[k3s.Host]
+	booted map[string]pulumix.Output[guest.Booted]
+}
+
+// Result is what a cluster gives its user.
+type Result struct {
+	Endpoint   string
+	Kubeconfig pulumix.Output[string]
+	Booted     map[string]pulumix.Output[guest.Booted]
+}
+
+// Register registers the whole cluster.
+func (g *Graph) Register() Result {
+	g.ready, g.hosts, g.booted = map[string]pulumi.Resource{}, map[string]pulumix.Output[k3s.Host]{},
+		map[string]pulumix.Output[guest.Booted]{}
+	protect := pulumi.Protect(g.Cluster.Protect)
+
+	params := clusterStateParams{
+		Credentials: g.Credentials, Servers: g.serversAtStart(), Snapshot: g.Plan.Snapshot, Quorum: g.Plan.Quorum,
+	}
+	if g.Plan.Bootstrapped {
+		params.Reset = g.Reset
+	}
+	for _, name := range g.Plan.Evicted() {
+		params.Dead = append(params.Dead, g.leave(name, plan.Down, spec.Pool{}, true))
+	}
+	for _, n := range g.Plan.Nodes {
+		if g.Plan.Quorum && n.Was.InService() {
+			params.Serving = append(params.Serving, n.Name)
+		}
+	}
+	stateSaved := clusterState.Register(g.Scope, "state", g.Plan.Cluster, pulumix.Val(params), protect,
+		g.Scope.Prerequisites)
+
+	var all []string
+	for _, n := range g.Plan.Nodes {
+		g.node(n, stateSaved.Resource)
+		all = append(all, n.Name)
+	}
+
+	away := map[string]string{}
+	for _, l := range g.Plan.Away() {
+		away[l.Name] = g.Plan.Cluster.Removed[l.Name]
+		g.Keep(g.Scope, l.Name, nodeDrain.Keep(g.Scope, g.Record.prior, l.Name, stateSaved.Resource))
+	}
+
+	want := removalSpec{Generation: g.Plan.Cluster.Generation, VIP: g.KubeVIP.Digest()}
+	servers, removedNodes := g.serversAfter(all), g.removedNodes()
+	removal := nodeRemoval.Register(g.Scope, "removal", want,
+		pulumix.Apply(servers, func(servers k3s.Servers) removalParams {
+			return removalParams{
+				Servers: servers, Nodes: all, RemovedNodes: removedNodes, Away: away, KubeVIP: g.KubeVIP,
+				Address: g.Cluster.API.VIP,
+			}
+		}), resource.After(g.readyOf(all)...))
+
+	access := kubeconfigSpec{
+		Name: g.Cluster.Name, Endpoint: g.endpoint(), Rollouts: map[string]int{},
+		RestoreGeneration: g.Plan.Cluster.RestoreGeneration,
+	}
+	for _, n := range g.Plan.Nodes {
+		if n.IsServer() {
+			access.Rollouts[n.Name] = n.Drain.Rollout
+		}
+	}
+	exported := kubeconfig.Register(g.Scope, "kubeconfig", access, servers, resource.After(removal.Resource))
+
+	// Add-ons come after the kubeconfig, which it takes to look into one that fails. A destroy deletes
+	// them first, so protecting them stops one before any VM is gone.
+	edition := addonsSpec{
+		Revision: g.Plan.Cluster.Addons.Number, RestoreGeneration: g.Plan.Cluster.RestoreGeneration,
+		Each: g.Addons.Summaries(),
+	}
+	addons.Register(g.Scope, "addons", edition, pulumix.Apply(servers, func(servers k3s.Servers) addonsParams {
+		return addonsParams{Servers: servers, Addons: g.Addons.Keyed(g.Credentials.ServerToken)}
+	}), resource.After(exported.Resource), protect)
+	return Result{Endpoint: access.Endpoint, Kubeconfig: exported.Status, Booted: g.booted}
+}
+
+func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
+	host := k3s.NewHost(guest.Login(n.Node, g.Credentials.PrivateKey), n.Drain)
+	servers := g.serversAfter(n.After)
+
+	// A node that is in nobody's way is made side by side with the others, and waits only to join.
+	params, order := pulumix.Val(drainParams{}), []pulumi.ResourceOption{resource.After(stateSaved)}
+	if n.Was.Booted() && n.NeedsRollout() {
+		order = append(order, g.waitFor(n.After))
+	}
+	if n.GoesDown() && g.Plan.Bootstrapped && !slices.Contains(g.Plan.Evicted(), n.Name) {
+		leave := g.leave(n.Name, n.Health, n.Pool, n.NeedsDisk())
+		params = pulumix.Apply(servers, func(servers k3s.Servers) drainParams {
+			return drainParams{Leave: &leave, Servers: servers}
+		})
+	}
+	drained := nodeDrain.Register(g.Scope, n.Name, n.Drain, params, order...)
+
+	booted := g.Registrars[n.Pool.Platform](g.Scope, n, host.Host, drained.Resource)
+	machine := pulumix.Apply(booted, func(b guest.Booted) k3s.Host {
+		return k3s.NewHost(b.Complete(host.Host), n.Drain)
+	})
+	login := pulumix.Apply(machine, func(h k3s.Host) ssh.Host { return h.Host })
+	var ready []pulumi.Resource
+	if n.Drain.Setup.Number > 0 { // Once a node has had a setup, it keeps the step that takes that back.
+
+		inputs := guest.SetupInputs{Uploads: g.Uploads[n.Name], Proxy: config.NodeEnvironment(g.Cluster)}
+		var earlier []string
+		if n.SetsUp() {
+			earlier = n.After
+		}
+		ready = append(ready, guest.Setup(g.Scope, n, login, inputs, g.waitFor(earlier)).Resource)
+	}
+	ready = append(ready, g.install(n, host, login, resource.After(ready...)))
+	if g.Plan.JoinsExisting && n.IsServer() {
+		want := membershipSpec{DiskGeneration: n.Placement.DiskGeneration, Login: state.Digest(host)}
+		ready = append(ready,
+			etcdMembership.Register(g.Scope, n.Name, want, machine, resource.After(ready...)).Resource)
+	}
+
+	join := k3s.Join{
+		Was: n.Was.Ready, Restart: n.NeedsRollout(), Cluster: g.Cluster.Name, Shared: g.Plan.JoinsExisting,
+		WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout),
+	}
+	if g.Plan.Bootstraps(n) {
+		join.Bootstrap = &k3s.Bootstrap{
+			Join: g.Cluster.Join, AgentToken: g.Credentials.AgentToken, Others: g.otherServers(),
+			Addons: g.Addons.Bootstrap().Keyed(g.Credentials.ServerToken),
+		}
+		if g.Reset != nil {
+			join.Bootstrap.Join, join.Bootstrap.Reset = nil, g.Reset
+		}
+	}
+	g.ready[n.Name] = nodeReady.Register(g.Scope, n.Name, n.Ready,
+		pulumix.Apply2(machine, servers, func(host k3s.Host, servers k3s.Servers) k3s.Join {
+			join.Host, join.Servers = host, servers
+			return join
+		}), resource.After(ready...), g.waitFor(n.After)).Resource
+	g.hosts[n.Name], g.booted[n.Name] = machine, booted
+}
+
+// waitFor waits for other nodes, in an order that the next run may not have.
+func (g *Graph) waitFor(names []string) pulumi.ResourceOption {
+	return g.Scope.WaitFor(g.readyOf(names)...)
+}
+
+func (g *Graph) readyOf(names []string) (members []pulumi.Resource) {
+	for _, name := range names {
+		members = append(members, g.ready[name])
+	}
+	return members
+}
+
+// serversAtStart are the servers in service when the run begins: the healthy first, and those that will go last.
+func (g *Graph) serversAtStart() k3s.Servers {
+	var best, rest k3s.Servers
+	for _, n := range g.Plan.Nodes {
+		switch {
+		case !n.IsServer() || !n.Was.Joined() || g.Plan.IsOutside(n.Name, n.Was):
+		case n.Health == plan.Up && !n.NeedsDisk():
+			best = append(best, g.Known[n.Name])
+		default:
+			rest = append(rest, g.Known[n.Name])
+		}
+	}
+	for _, removed := range g.Plan.RemovedNodes {
+		if removed.Was.IsServer() && removed.Was.Joined() && !g.Plan.IsOutside(removed.Name, removed.Was) {
+			rest = append(rest, g.Known[removed.Name])
+		}
+	}
+	return append(best, rest...).Without(g.Plan.Evicted()...)
+}
+
+// otherServers are the servers that have booted, and keep their disks while another bootstraps the cluster.
+func (g *Graph) otherServers() (servers k3s.Servers) {
+	for _, n := range g.Plan.Nodes {
+		if n.IsServer() && n.Was.Seen != nil && !n.NeedsDisk() && !g.Plan.Bootstraps(n) {
+			servers = append(servers, g.Known[n.Name])
+		}
+	}
+	return servers
+}
+
+// serversAfter are the servers in service once the named nodes are.
+func (g *Graph) serversAfter(names []string) pulumix.Output[k3s.Servers] {
+	servers := pulumix.Val(g.serversAtStart())
+	for _, n := range g.Plan.Nodes {
+		if n.IsServer() && n.NeedsRollout() && slices.Contains(names, n.Name) {
+			servers = pulumix.Apply2(servers, g.hosts[n.Name], k3s.Servers.With)
+		}
+	}
+	return resource.Detach(servers)
+}
+
+func (g *Graph) leave(name string, health plan.NodeHealth, pool spec.Pool, retire bool) k3s.Leave {
+	was := g.Plan.Was(name)
+	host := cmp.Or(g.Known[name], k3s.NewHost(ssh.Host{Name: name}, *was.Drain)) // State may know no more of it.
+	return k3s.Leave{
+		Host: host, Outside: g.Plan.IsOutside(name, was),
+		Cluster: g.Cluster.Name, Drain: health != plan.Down, Alive: health == plan.Up, Remove: retire,
+		Shared:       g.Plan.JoinsExisting,
+		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, config.DefaultTimeout)),
+		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, config.DefaultTimeout)),
+	}
+}
+
+func (g *Graph) removedNodes() (removedNodes []removedNode) {
+	for _, l := range g.Plan.RemovedNodes {
+		if g.Plan.Bootstrapped && l.Was.Booted() && !slices.Contains(g.Plan.Evicted(), l.Name) {
+			pool := g.Cluster.Pools[l.Was.Drain.Pool] // It may be gone, and its settings with it.
+			removedNodes = append(removedNodes, removedNode{g.leave(l.Name, l.Health, pool, true), pool.WaitFor})
+		}
+	}
+	return removedNodes
+}
+
+// endpoint stays with one server for as long as that is wanted, unless the API has an address of its own.
+func (g *Graph) endpoint() string {
+	if own := cmp.Or(g.Cluster.API.Hostname, g.Cluster.API.VIP); own != "" {
+		return k3s.APIURL(own)
+	}
+	var choices []string
+	for _, n := range g.Plan.Nodes {
+		if n.IsServer() {
+			choices = append(choices, k3s.APIURL(guest.Login(n.Node, "").Address))
+		}
+	}
+	if slices.Contains(choices, g.Record.endpoint) {
+		return g.Record.endpoint
+	}
+	return choices[0]
+}

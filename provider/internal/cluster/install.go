@@ -1,0 +1,41 @@
+package cluster
+
+import (
+	"cmp"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// install registers the Command that installs K3s on a node. It has no delete and no triggers: any change
+// runs it again in place, and it restarts nothing.
+func (g *Graph) install(
+	n *plan.Node, host k3s.Host, booted pulumix.Output[ssh.Host], opts ...pulumi.ResourceOption,
+) pulumi.Resource {
+	line, input := k3s.Install(g.Cluster, g.Credentials, n, host, lastInstall(g.Record.prior, n.Name).Stdin)
+	return guest.Command(g.Scope, n.Name, guest.Connection(host.Host, booted), line, pulumi.String(input), opts...)
+}
+
+// installRecord is what state keeps of a node's Command.
+type installRecord struct {
+	// Stdin has the script and its values.
+	Stdin string
+	// Stdout is the version that it installed.
+	Stdout spec.Version
+}
+
+func lastInstall(prior *state.Prior, name string) installRecord {
+	return *cmp.Or(state.Outputs[installRecord](prior, guest.CommandType, name), &installRecord{})
+}
+
+// LastRollout is the rollout that a node's install or its setup last ran for, or 0.
+func LastRollout(prior *state.Prior, name string) int {
+	return max(k3s.InstalledRollout(lastInstall(prior, name).Stdin), guest.LastRollout(prior, name))
+}

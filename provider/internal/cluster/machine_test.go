@@ -1,0 +1,26 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+func TestAMachineKeepsItsKeyAndItsName(t *testing.T) {
+	t.Parallel()
+	const urn, group, alone = "urn:pulumi:s::p::", "proxk3s:index:Machines", "proxk3s:index:Machine"
+	state := state.Stack{
+		urn + group + "$" + alone + "::failed":          {},
+		urn + group + "$" + alone + "::web":             {Outputs: map[string]any{"sshPrivateKey": "the group's"}},
+		urn + alone + "::store":                         {Outputs: map[string]any{"sshPrivateKey": "its own"}},
+		urn + alone + "$proxk3s:index:Intent::store-db": {Outputs: map[string]any{"want": map[string]any{}}},
+	}
+	assert.Equal(t, spec.Secret("the group's"), MachineKey(state.Of(group, "machines")), "though state has no seed")
+	assert.Equal(t, spec.Secret("its own"), MachineKey(state.Of(alone, "store")))
+	assert.Empty(t, MachineKey(state.Of(alone, "new")))
+	assert.Equal(t, "db", FirstMachineName(state.Of(alone, "store")))
+	assert.Empty(t, FirstMachineName(state.Of(alone, "new")))
+}

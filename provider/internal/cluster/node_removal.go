@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+)
+
+type removalSpec struct {
+	Generation int `json:"generation"`
+	// VIP digests kube-vip, if it runs.
+	VIP string `json:"vip,omitempty"`
+}
+
+type removalParams struct {
+	Servers      k3s.Servers   `json:"servers"`
+	Nodes        []string      `json:"nodes"`
+	RemovedNodes []removedNode `json:"removedNodes,omitempty"`
+	// Away are the removed nodes that must stay out, as the charter has them.
+	Away    map[string]string `json:"away,omitempty"`
+	KubeVIP addon.Set         `json:"kubeVip,omitempty"`
+	// Address is the one that kube-vip holds.
+	Address string `json:"address,omitempty"`
+}
+
+type removedNode struct {
+	k3s.Leave
+	WaitFor string `json:"waitFor,omitempty"`
+}
+
+// nodeRemoval comes after every node, and takes those that are no longer wanted out of the cluster.
+// Pulumi deletes their VMs only once it has succeeded.
+var nodeRemoval = resource.Type[removalSpec, removalParams, resource.None]{
+	Name: "NodeRemoval",
+	Run: func(
+		ctx context.Context, last *resource.Record[removalSpec, resource.None], want removalSpec, params removalParams,
+	) (resource.None, error) {
+		// A run that only reverts an interrupted edit has no work, and so no new charter.
+		servers := params.Servers
+		if err := servers.Uncordon(ctx, params.Nodes); err != nil {
+			return resource.None{}, err
+		}
+
+		for _, removed := range params.RemovedNodes {
+			if err := removed.Run(ctx, servers); err != nil {
+				return resource.None{}, err
+			}
+
+			servers = servers.Without(removed.Host.Name)
+
+			if removed.WaitFor == "" {
+				continue
+			}
+			if err := servers.WaitFor(ctx, removed.WaitFor, removed.Host.Name, removed.Timeout); err != nil {
+				return resource.None{}, fmt.Errorf("%s: waiting for its pool's waitFor: %w", removed.Host.Name, err)
+			}
+		}
+		if err := servers.Block(ctx, params.Away); err != nil {
+			return resource.None{}, err
+		}
+		if last == nil && want.VIP == "" {
+			return resource.None{}, nil
+		}
+		return resource.None{}, servers.SyncVIP(ctx, params.KubeVIP, params.Address)
+	},
+}

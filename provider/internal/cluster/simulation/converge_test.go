@@ -1,0 +1,182 @@
+package simulation
+
+import (
+	"errors"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// problemsOf is for an error of the planner, which has no others.
+func problemsOf(err error) spec.Problems {
+	problems, _ := errors.AsType[spec.Problems](err)
+	return problems
+}
+
+// up plans and runs. It gives no run if that is refused.
+func (w *world) up(ending ending) (*run, error) {
+	return w.upTo(ending, func(lines int) int { return w.random.IntN(10 + 16*lines) })
+}
+
+// upTo is up with the number of deeds before its ending, by the number of lines in its plan.
+func (w *world) upTo(ending ending, actions func(lines int) int) (*run, error) {
+	o, err := w.preview()
+	if err != nil {
+		w.log("up is refused: %v", err)
+		w.judge(problemsOf(err))
+		return nil, err
+	}
+	lines := o.plan.Describe()
+	w.log("up, run %d: %q", len(w.saved), lines)
+	for _, m := range w.machines {
+		m.byHand = m.byHand && m.binary != w.file.version
+	}
+	r := w.newRun(o)
+	r.ending, r.actions = ending, actions(len(lines))
+	err = r.up()
+	if err == nil {
+		w.applied, w.interrupted = w.file.clone(), nil
+	} else {
+		w.interrupted = w.file.clone()
+	}
+	w.saved = append(w.saved, maps.Clone(w.state))
+	return r, err
+}
+
+// oneWay are the reasons for which an edit that has begun cannot simply be taken back.
+var oneWay = regexp.MustCompile(
+	`cannot go back a minor version|different cluster-wide settings|no quorum|a data disk goes only`)
+
+// judge holds that an interrupted edit can be finished, and taken back, if nothing else has happened.
+func (w *world) judge(refusals spec.Problems) {
+	for _, refusal := range refusals {
+		finishes, reverts := reflect.DeepEqual(w.file, w.interrupted), reflect.DeepEqual(w.file, w.applied)
+		w.expect(w.disturbed || !finishes, "an interrupted edit cannot be finished: %s", refusal.Message)
+		w.expect(w.disturbed || !reverts || oneWay.MatchString(refusal.Message),
+			"an edit cannot be taken back: %s", refusal.Message)
+	}
+}
+
+// converge does as a user would after the mishaps: bring the machines back, and do what each refusal says.
+// It says whether the stack came to be as declared, which may fail only if the cluster's data is gone.
+func (w *world) converge() bool {
+	if w.disturbed {
+		_, _ = w.up(finishes) // While machines are down, it may refuse or fail.
+		w.log("all machines are brought back")
+		w.heal()
+	}
+	for range 6 {
+		switch r, err := w.up(finishes); {
+		case len(w.violations) > 0:
+			return false
+		case err == nil:
+			w.expectSettled(r)
+			return true
+		case w.disturbed && w.everFounded && w.lost():
+			return false
+		case r != nil:
+			w.expect(false, "a plain up fails: %v", err)
+			return false
+		case !w.follow(problemsOf(err)[0].Message):
+			w.expect(false, "a refusal has no way out: %v", err)
+			return false
+		}
+	}
+	w.expect(false, "the refusals go round in circles")
+	return false
+}
+
+var (
+	nodeName  = regexp.MustCompile(`h-[sw]-\d`)
+	toDeclare = regexp.MustCompile(`declare (v[\d.]+\+k3s1)`)
+)
+
+// follow takes the way out that a refusal names, and that keeps all data.
+func (w *world) follow(refusal string) (known bool) {
+	f, named := w.file, nodeName.FindAllString(refusal, -1)
+	switch says := func(text string) bool { return strings.Contains(refusal, text) }; {
+	case toDeclare.MatchString(refusal):
+		f.version = spec.Version(toDeclare.FindStringSubmatch(refusal)[1])
+	case says("kubectl delete node") && w.machines[named[len(named)-1]] == nil:
+		for _, m := range w.machines {
+			if m.cluster != nil {
+				m.cluster.forget(named[len(named)-1])
+			}
+		}
+	case says("declare or bring back one of them"):
+		w.keepAll()
+	case says("declare it again"):
+		f.add(named[0])
+	case says("a data disk goes only with its machine; put it back"):
+		for _, p := range f.pools {
+			p.Disks = dataDisks
+		}
+	case says("lower rebuild again"):
+		f.poolOf(named[0]).Rebuild, f.nodes[named[0]].Rebuild = 0, 0
+	case says("in a run that removes and rebuilds nothing"):
+		w.keepAll()
+		fallthrough
+	case says("or raise restart on them"), says("restart, rebuild or remove that first"):
+		for name, m := range w.machines {
+			if !m.ready() {
+				f.nodes[name].Restart++
+			}
+		}
+	case says("change those and replace servers in separate runs"):
+		// Either the servers are left alone for now, or else the setting is.
+		before := f.clone()
+		w.keepAll()
+		if reflect.DeepEqual(f, before) {
+			f.disabled = map[int][]string{0: {"servicelb"}}[len(f.disabled)]
+		}
+	default:
+		return false
+	}
+	w.log("the refusal is followed")
+	return true
+}
+
+// keepAll takes back the removals and rebuilds that are waiting.
+func (w *world) keepAll() {
+	for name := range w.machines {
+		w.file.add(name)
+		w.file.poolOf(name).Rebuild, w.file.nodes[name].Rebuild = 0, 0
+	}
+}
+
+// expectSettled checks that the machines are as the file says, and that another run does nothing.
+func (w *world) expectSettled(r *run) {
+	first := w.machines[r.plan.Nodes[0].Name]
+	warnings := strings.Join(r.plan.Warnings(), "\n")
+	for _, n := range r.plan.Nodes {
+		m := w.machines[n.Name]
+		w.expect(m != nil && m.cluster == first.cluster && m.ready(), "%s is not in service", n.Name)
+		if len(w.violations) > 0 {
+			return
+		}
+		w.expect(!m.cluster.cordoned[n.Name], "%s is left cordoned", n.Name)
+		w.expect(m.running == n.Version, "%s runs %s", n.Name, m.running)
+		w.expect(!n.IsVM() || m.hardware.Memory == n.Memory, "%s has other hardware", n.Name)
+		rebuilt := m.rebuilt.Pool >= n.Pool.Rebuild && m.rebuilt.Node >= n.Own.Rebuild
+		w.expect(rebuilt || w.disturbed, "%s was not rebuilt", n.Name)
+		w.expect(m.record != nil && !m.record.DiskUnused(), "%s has no record that it is in use", n.Name)
+	}
+	for name, m := range w.machines {
+		// Nothing leads to an existing host that is in neither the file nor state.
+		stray := w.disturbed && (m.platform == spec.PlatformExisting || strings.Contains(warnings, name))
+		w.expect(w.file.has(name) || stray, "%s is left over", name)
+	}
+	for name := range first.cluster.nodes {
+		w.expect(w.file.has(name) || w.disturbed, "%s is left in the cluster", name)
+	}
+	again, err := w.up(finishes)
+	w.expect(err == nil, "a second up fails: %v", err)
+	if err == nil {
+		w.expect(len(again.ran) == 0 && len(again.plan.Describe()) == 0, "a second up is not empty: %v",
+			slices.SortedFunc(slices.Values(again.ran), compareIDs))
+	}
+}

@@ -1,0 +1,254 @@
+package simulation
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// This file does what the steps of packages vm, libvirt and existing do. The types have the keys that it needs of
+// theirs.
+
+type claimSpec struct {
+	Placement state.Placement `json:"slot"`
+	Record    state.MachineRecord
+}
+
+type claimParams struct {
+	Creates, Erases, NeedsDisk bool
+	Erasure                    state.Erasure
+	HostKey                    string
+}
+
+func (r *run) claim(want claimSpec, u claimParams) {
+	m := r.machines[want.Record.Node]
+	switch {
+	case m == nil:
+		r.need(u.Creates, "its VM is gone")
+		return
+	case r.offline[m.host]:
+		r.need(!u.NeedsDisk, "its host is offline")
+		return
+	case u.Creates:
+		erase, _ := u.Erasure.Confirm(m.record, want.Record)
+		r.need(erase && m.record.NeverUsed(), "its VMID is taken")
+		r.release(m.name)
+		return
+	}
+	erasure, next := u.Erasure, want.Record
+	if u.NeedsDisk && m.record.DiskUnused() && m.record.DiskGeneration == next.DiskGeneration {
+		erasure = state.EraseUnused
+		next.DiskGeneration++
+	}
+	erase, err := erasure.Confirm(m.record, next)
+	r.check(err)
+	r.need(erase == u.Erases, state.ErrChanged.Error())
+	if erase {
+		r.stop(m)
+		m.powerOff()
+		r.act("swaps the disks")
+		r.renew(m, want.Record.Replacing(m.record))
+		return
+	}
+	m.record = new(want.Record.Over(m.record))
+	if !m.record.DiskUnused() {
+		m.record.HostKey = cmp.Or(m.record.HostKey, u.HostKey)
+	}
+}
+
+func (r *run) clone(inputs object) object {
+	notes := inputs["description"].(string)
+	var record state.MachineRecord
+	r.check(json.Unmarshal([]byte(notes[strings.Index(notes, "{"):]), &record))
+	r.need(r.machines[record.Node] == nil, "its VMID is taken")
+	r.create(inputs["nodeName"].(string), record).stopped = true
+	return object{"description": notes}
+}
+
+type bootParams struct {
+	NeedsDisk, MayReboot bool
+	HostKey              string
+}
+
+func (r *run) proxmoxBoot(name string, wanted object, u bootParams) guest.Booted {
+	m, want := r.machines[name], as[state.Boot](wanted)
+	r.need(m != nil && !r.offline[m.host], "its VM is not there")
+	r.need(m.record == nil && !u.NeedsDisk || m.record != nil && m.record.DiskGeneration == want.DiskGeneration,
+		state.ErrChanged.Error())
+	if m.record != nil {
+		u.HostKey = cmp.Or(u.HostKey, m.record.HostKey)
+	}
+	if m.record.DiskUnused() {
+		u.HostKey, u.MayReboot = "", true
+	}
+	if u.MayReboot {
+		r.boot(m, want.Hardware)
+	}
+	if u.MayReboot || u.HostKey == "" {
+		u.HostKey = r.login(ssh.Host{Name: name, HostKey: cmp.Or(u.HostKey, m.hostKey)}).hostKey
+	}
+	if m.record != nil {
+		m.record = new(m.record.InUse(u.HostKey))
+	}
+	return booted(name, u.HostKey)
+}
+
+type domainParams struct {
+	platform.Decision
+	Former *claimSpec
+	Claim  claimSpec
+}
+
+func (r *run) domainClaim(name string, u domainParams) {
+	switch m := r.machines[name]; {
+	case u.Former != nil && m != nil:
+		erase, _ := u.Erasure.Confirm(m.record, u.Record)
+		r.need(erase && m.record.NeverUsed(), "it has been in use, and stays where it is")
+		r.release(name)
+	case u.Former == nil && u.Seen && !u.NeedsDisk:
+		record, _ := r.decide(u.Decision, m)
+		m.record = &record
+	}
+}
+
+func (r *run) domain(name string, wanted object, u domainParams) guest.Booted {
+	m, want, host := r.machines[name], as[state.Boot](wanted), u.Claim.Placement.Host
+	login := ssh.Host{Name: name, HostKey: domainKey(name, want.DiskGeneration)}
+	if !u.MayReboot && !u.Unused {
+		return booted(name, login.HostKey)
+	}
+	r.need(!r.offline[host], "its host is offline")
+	if m != nil && m.host != host {
+		r.expect(r.offline[m.host], "%s is made on a second host", name)
+		r.twins, m = append(r.twins, m), nil
+	}
+	record, erase := r.decide(u.Decision, m)
+	switch {
+	case m == nil:
+		m = r.create(host, record)
+	case erase:
+		r.stop(m)
+		m.powerOff()
+		r.act("swaps the disks")
+		r.renew(m, record)
+	}
+	m.record = &record
+	r.boot(m, want.Hardware)
+	r.login(login).record = new(record.InUse(login.HostKey))
+	return booted(name, login.HostKey)
+}
+
+func (r *run) hostClaim(name string, decision platform.Decision) guest.Booted {
+	if decision.NeedsDisk || decision.Seen {
+		m := r.machines[name]
+		r.need(r.glance(name).Presence != plan.Unknown, "it does not answer")
+		record, erase := r.decide(decision, m)
+		switch {
+		case m == nil:
+			m = r.create(name, record)
+		case erase:
+			r.stop(m)
+			r.renew(m, record)
+		}
+		m.record = &record
+		if record.DiskUnused() {
+			r.act("notes that it is in use")
+			m.record = new(record.InUse(m.hostKey))
+		}
+	}
+	return booted(name, existingKey(name))
+}
+
+// decide gives the record to write on a domain or an existing machine, and says whether it is erased.
+func (r *run) decide(decision platform.Decision, m *machine) (_ state.MachineRecord, erase bool) {
+	want := decision.Record
+	if m == nil {
+		r.need(decision.NeedsDisk, state.ErrChanged.Error())
+		return want.Replacing(nil), false
+	}
+	erase, err := decision.Erasure.Confirm(m.record, want)
+	r.check(err)
+	if erase {
+		r.need(m.diskGeneration < want.DiskGeneration, state.ErrChanged.Error())
+		return want.Replacing(m.record), true
+	}
+	r.need(m.diskGeneration == want.DiskGeneration ||
+		m.diskGeneration == 0 && (m.record != nil || !decision.NeedsDisk), state.ErrChanged.Error())
+	return want.Over(m.record), false
+}
+
+func booted(name, hostKey string) guest.Booted {
+	return guest.Booted{HostKey: hostKey, Addresses: []string{addressOf(name)}}
+}
+
+func (r *run) login(login ssh.Host) *machine {
+	r.until("logs in", func() bool { return r.reach(login) != nil })
+	return r.reach(login)
+}
+
+func (r *run) boot(m *machine, hardware state.Hardware) {
+	if state.Digest(m.hardware) != state.Digest(hardware) {
+		r.stop(m)
+		m.powerOff()
+		m.hardware = hardware
+	}
+	r.act("powers on")
+	m.powerOn()
+}
+
+func (r *run) create(host string, record state.MachineRecord) *machine {
+	r.need(!r.offline[host], "its host is offline")
+	m := &machine{name: record.Node, host: host, platform: r.file.poolOf(record.Node).Platform, disk: &disk{}}
+	r.machines[m.name] = m
+	r.renew(m, record)
+	return m
+}
+
+// renew gives a machine an empty boot disk.
+func (r *run) renew(m *machine, record state.MachineRecord) {
+	asked := state.Rebuild{Pool: r.file.poolOf(m.name).Rebuild, Node: r.file.nodes[m.name].Rebuild}
+	if m.used {
+		r.expect(asked.Pool > m.rebuilt.Pool || asked.Node > m.rebuilt.Node, "%s is erased unasked", m.name)
+		r.witnessErasure(m)
+	}
+	r.disks++
+	m.rebuilt = state.Rebuild{Pool: max(asked.Pool, m.rebuilt.Pool), Node: max(asked.Node, m.rebuilt.Node)}
+	m.record, m.silent, m.disk = &record, false, &disk{hostKey: fmt.Sprint("key ", r.disks)}
+	switch m.platform {
+	case spec.PlatformLibvirt:
+		m.diskGeneration, m.hostKey = record.DiskGeneration, domainKey(m.name, record.DiskGeneration)
+	case spec.PlatformExisting:
+		m.hostKey = existingKey(m.name)
+	}
+}
+
+// release deletes a node's VM, or uninstalls K3s from its host. One that is out of reach is left.
+func (r *run) release(name string) {
+	m := r.machines[name]
+	if m == nil || r.offline[m.host] || m.platform == spec.PlatformExisting && !r.answers(m) {
+		return
+	}
+	if destroys := r.preview == nil; m.hasData && !destroys {
+		r.expect(!r.file.has(name), "%s is erased unasked", name)
+		r.witnessErasure(m)
+	}
+	m.powerOff()
+	delete(r.machines, name)
+}
+
+func (r *run) witnessErasure(m *machine) {
+	said := r.says(m.name)
+	r.expect(strings.Contains(said, "erased") || strings.Contains(said, "uninstall"),
+		"%s is erased, but the plan said %q", m.name, said)
+	if c := m.cluster; c != nil && r.plan.Bootstrapped {
+		r.expect(c.voters[m.name] != m.disk, "%s is erased while it is in etcd", m.name)
+	}
+}

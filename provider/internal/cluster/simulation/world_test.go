@@ -1,0 +1,206 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// world is all that a history happens to.
+type world struct {
+	*engine
+	random *rand.Rand
+	file   *file
+	state  stackState
+	// saved has the state after each run, for an import.
+	saved    []stackState
+	machines map[string]*machine
+	offline  map[string]bool
+	// twins are the domains on offline hosts whose nodes were made again on others.
+	twins []*machine
+	disks int
+	// applied is the file of the last run that finished, and interrupted that of the last run, if it did not.
+	applied, interrupted *file
+	// disturbed says that more has happened than edits and runs.
+	disturbed bool
+	// everFounded says that there has been a cluster.
+	everFounded bool
+	// believesState has the planner told what 0.1.0 went by.
+	believesState bool
+
+	history    []string
+	violations []string
+}
+
+// machine is a VM, a domain or an existing host that has the stack's mark.
+type machine struct {
+	name, host string
+	platform   spec.Platform
+	// record is nil beside a mark of 0.1.0.
+	record *state.MachineRecord
+	// diskGeneration is in the name of a domain's boot volume.
+	diskGeneration int
+	hardware       state.Hardware
+	stopped        bool
+	// silent says that SSH does not get through.
+	silent bool
+	// hasData says that any of its disks has been written to.
+	hasData bool
+	// rebuilt is the highest rebuild that the file had when it got a disk, whatever any record says.
+	rebuilt state.Rebuild
+	*disk
+}
+
+// disk is a boot disk, or what the stack has installed on an existing host.
+type disk struct {
+	hostKey string
+	used    bool
+	// binary is K3s on the disk, and running the one that it was last started with.
+	binary, running spec.Version
+	// byHand says that the stack has never been run with the binary's version.
+	byHand          bool
+	enabled, active bool
+	// rollout and shared are what K3s was last started with.
+	rollout int
+	shared  string
+	// bootstrapping says that it has cluster-init, and joining is the cluster that it was told to join.
+	bootstrapping bool
+	joining       *k3sCluster
+	// cluster is the one whose data it has. entering says that K3s has started, and is yet to register.
+	cluster  *k3sCluster
+	entering bool
+}
+
+type k3sCluster struct {
+	// voters are etcd's members, and nodes the Nodes, each with the disk that it came from.
+	voters, nodes map[string]*disk
+	cordoned      map[string]bool
+	barred        map[string]string
+}
+
+func newWorld(e *engine, seed uint64) *world {
+	return &world{
+		engine: e, random: rand.New(rand.NewPCG(seed, 0)), state: stackState{}, machines: map[string]*machine{},
+		offline: map[string]bool{},
+	}
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func (w *world) log(format string, args ...any) {
+	w.history = append(w.history, fmt.Sprintf(format, args...))
+}
+
+// expect notes a broken promise.
+func (w *world) expect(ok bool, format string, args ...any) {
+	if !ok {
+		w.violations = append(w.violations, fmt.Sprintf(format, args...))
+		w.log("VIOLATION: "+format, args...)
+	}
+}
+
+func (w *world) answers(m *machine) bool { return m != nil && !m.stopped && !m.silent }
+
+// reach is the machine that a login gets into, or nil.
+func (w *world) reach(login ssh.Host) *machine {
+	if m := w.machines[login.Name]; w.answers(m) && m.hostKey == login.HostKey {
+		return m
+	}
+	return nil
+}
+
+func (m *machine) powerOff() { m.stopped, m.active = true, false }
+
+func (m *machine) powerOn() {
+	if m.stopped && m.enabled {
+		m.start()
+	}
+	m.stopped = false
+}
+
+func (d *disk) start() { d.active, d.entering, d.running = true, true, d.binary }
+
+func (c *k3sCluster) quorum() bool { return c != nil && 2*len(c.down()) < len(c.voters) }
+
+// down names the voters that do not run.
+func (c *k3sCluster) down() []string {
+	return slices.DeleteFunc(sorted(c.voters), func(name string) bool { return c.voters[name].active })
+}
+
+// works says that K3s is active and, on a server, that its API is ready.
+func (m *machine) works() bool {
+	return m != nil && m.active && (!isServer(m.name) || m.cluster.quorum() && m.cluster.voters[m.name] == m.disk)
+}
+
+func (m *machine) ready() bool {
+	return m.works() && m.cluster != nil && m.cluster.nodes[m.name] == m.disk
+}
+
+// settle lets each K3s that has started enter its cluster, if it can.
+func (w *world) settle() {
+	for _, name := range sorted(w.machines) {
+		if m := w.machines[name]; m.active && m.entering {
+			m.enter()
+		}
+	}
+}
+
+func (m *machine) enter() {
+	c := m.cluster
+	if c == nil {
+		c = m.joining
+	}
+	if !c.quorum() {
+		return
+	}
+	if _, barred := c.barred[m.name]; barred {
+		return
+	}
+	if isServer(m.name) && c.voters[m.name] != m.disk {
+		// etcd takes no new member beside a dead one, and K3s none under a name that it has.
+		if m.joining == nil || c.voters[m.name] != nil || len(c.down()) > 0 || !c.agrees(m) {
+			return
+		}
+		c.voters[m.name], m.cluster = m.disk, c
+	}
+	if c.nodes[m.name] == nil || c.nodes[m.name] == m.disk {
+		c.nodes[m.name], m.cluster, m.entering = m.disk, c, false
+	}
+}
+
+// agrees says whether some server has the shared settings of one that joins.
+func (c *k3sCluster) agrees(m *machine) bool {
+	return slices.ContainsFunc(sorted(c.voters), func(name string) bool { return c.voters[name].shared == m.shared })
+}
+
+// forget deletes a Node, and with it its member of etcd.
+func (c *k3sCluster) forget(name string) {
+	if d := c.voters[name]; d != nil {
+		d.active = false
+	}
+	delete(c.voters, name)
+	delete(c.nodes, name)
+	delete(c.cordoned, name)
+}
+
+// lost says that too many of the cluster's servers have no disk any more for it to have a quorum again.
+func (w *world) lost() bool {
+	for _, m := range w.machines {
+		if c := m.cluster; c != nil {
+			gone := slices.DeleteFunc(sorted(c.voters), func(name string) bool {
+				return w.machines[name] != nil && w.machines[name].disk == c.voters[name]
+			})
+			if 2*len(gone) < len(c.voters) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,187 @@
+package config
+
+import (
+	"crypto/x509"
+	"net/url"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Check lists everything wrong with a stack that has its defaults.
+func Check(s spec.Stack) spec.Problems { return problemsBeside(s, nil) }
+
+// problemsBeside lists those that are not known yet, and leaves out what would only follow from those that are.
+func problemsBeside(s spec.Stack, known spec.Problems) spec.Problems {
+	c := &Checker{
+		Stack: s, Problems: slices.Clone(known), vmIDs: map[int]string{}, addresses: map[string]string{},
+		names: map[string]bool{},
+	}
+	for _, rules := range allRules() {
+		rules.CheckStack(c)
+	}
+	for _, name := range SortedKeys(s.Networks) {
+		c.network(name)
+	}
+	for _, name := range SortedKeys(s.Templates) {
+		c.template(name)
+	}
+	for _, name := range SortedKeys(s.Machines) {
+		c.machine(name)
+	}
+	if s.Cluster != nil {
+		c.cluster()
+	}
+	return c.Problems[len(known):]
+}
+
+// Checker collects the problems of a stack. Platforms add theirs through its methods.
+type Checker struct {
+	spec.Stack
+	Problems spec.Problems
+	// vmIDs and addresses name who has taken each.
+	vmIDs     map[int]string
+	addresses map[string]string
+	names     map[string]bool
+}
+
+// Require notes a problem unless ok, or the key has one already. It returns ok.
+func (c *Checker) Require(ok bool, path, format string, args ...any) bool {
+	if !ok && !slices.ContainsFunc(c.Problems, func(p spec.Problem) bool { return p.Path == path }) {
+		c.Problems.Add(path, format, args...)
+	}
+	return ok
+}
+
+// Form is a shape of text, and the words for it.
+type Form struct {
+	pattern *regexp.Regexp
+	what    string
+}
+
+func NewForm(pattern, what string) Form {
+	return Form{regexp.MustCompile("^(?:" + pattern + ")$"), what}
+}
+
+const dnsLabel = `[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?`
+
+var (
+	NameForm   = NewForm(dnsLabel, "part of a host name; use lower-case letters, digits and inner hyphens")
+	domainForm = NewForm(dnsLabel+`(?:\.`+dnsLabel+`)*`,
+		"a DNS name; use lower-case letters, digits, hyphens and dots")
+	HostForm      = NewForm(`(?i)`+dnsLabel, "the name of a Proxmox host; use its short name, like pve1")
+	DatastoreForm = NewForm(`(?i)[a-z][a-z0-9_.-]*[a-z0-9]`, "the name of a Proxmox storage; use one like local-lvm")
+	bridgeForm    = NewForm(`[\w.-]{1,15}`, "the name of a bridge; use one like vmbr0")
+	userForm      = NewForm(`[a-z_][a-z0-9_-]{0,31}`, "a user name; use lower-case letters, digits, - and _")
+)
+
+func (c *Checker) Match(path, text string, f Form) {
+	c.Require(f.pattern.MatchString(text), path, "%q is not %s", text, f.what)
+}
+
+func (c *Checker) MatchIfSet(path, text string, f Form) {
+	if text != "" && text != spec.Unknown {
+		c.Match(path, text, f)
+	}
+}
+
+func (c *Checker) OneOf(path, what, word string, choices []string) bool {
+	return c.Require(slices.Contains(choices, word), path, "%q is not %s; %s", word, what, Suggest(word, choices))
+}
+
+func (c *Checker) Between(path string, number, least, most int) bool {
+	return c.Require(least <= number && number <= most, path, "%d is out of range; use %d to %d", number, least, most)
+}
+
+// reference checks a key that names an entry of a section, and may be left out if there is only one.
+func (c *Checker) reference(path, name, section string, choices []string) bool {
+	if !c.Require(len(choices) > 0, section, "is required; add at least one") {
+		return false
+	}
+	return c.Require(name != "", path, "is required when there are several %s; use one of %s", section,
+		strings.Join(choices, ", ")) &&
+		c.OneOf(path, "among the "+section, name, choices)
+}
+
+func (c *Checker) URL(path, text string) {
+	address, err := url.Parse(text)
+	if text != spec.Unknown &&
+		c.Require(err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"),
+			path, "is not a URL; start it with https:// or http://") {
+		c.Require(address.User == nil, path, "holds a login, which logs and process lists would show; remove it")
+	}
+}
+
+func (c *Checker) version(path string, v spec.Version) bool {
+	return c.Require(validVersion(v), path, "%q is not a K3s release; write a whole one, like v1.36.4+k3s1", v)
+}
+
+func (c *Checker) VMID(path string, id int, owner string) {
+	if c.Between(path, id, 100, 999_999_999) {
+		other, taken := c.vmIDs[id]
+		c.Require(!taken, path, "%s and %s would both have VMID %d; give one of them another", owner, other, id)
+		c.vmIDs[id] = owner
+		c.Require(id != 9999 || c.Cluster == nil || !c.Cluster.Cloud.CSI, path,
+			"the CSI driver's volumes belong to VMID 9999, and would go with %s; give it another", owner)
+	}
+}
+
+func (c *Checker) counters(path string, counters map[string]int) {
+	for _, key := range SortedKeys(counters) {
+		c.Require(counters[key] >= 0, Child(path, key), "is negative; start at 0, and raise it by 1 each time")
+	}
+}
+
+func (c *Checker) PublicKey(path, text string) {
+	_, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
+	c.Require(text == spec.Unknown || err == nil && !strings.ContainsAny(text, "\r\n"), path,
+		"is not one public key; give the single line of a .pub file")
+}
+
+func (c *Checker) PrivateKey(path string, key spec.Secret) {
+	if key != "" && key != spec.Unknown {
+		_, err := ssh.ParsePrivateKey([]byte(key))
+		c.Require(err == nil, path,
+			"is not a private key that works without a passphrase; give the whole text of such a key file")
+	}
+}
+
+func (c *Checker) CACert(path, pem string, insecure bool) {
+	c.Require(pem == "" || pem == spec.Unknown || x509.NewCertPool().AppendCertsFromPEM([]byte(pem)),
+		Child(path, "caCert"), "is not a PEM certificate; give the text of the CA's file, not its path")
+	c.Require(pem == "" || !insecure, Child(path, "insecure"),
+		"turns off the checks that caCert is for; remove one of them")
+}
+
+func (c *Checker) OneLine(path string, password spec.Secret) {
+	c.Require(!strings.ContainsAny(string(password), "\r\n\x00"), path,
+		"has a line break, which cannot be typed at a prompt; keep it to one line")
+}
+
+// TakeName takes a name for a node or a machine.
+func (c *Checker) TakeName(path, name string) {
+	c.Require(!c.names[name], strings.TrimSuffix(path, ".name"),
+		"two nodes or machines would be named %s; rename one", name)
+	c.names[name] = true
+}
+
+// Unset refuses those of a struct's keys that nothing would act on.
+func (c *Checker) Unset(path string, object any, where string, keys []string) {
+	for field, value := range reflect.ValueOf(object).Fields() {
+		key := jsonKey(field)
+		empty := value.IsZero() || (value.Kind() == reflect.Map || value.Kind() == reflect.Slice) && value.Len() == 0
+		c.Require(empty || !slices.Contains(keys, key), Child(path, key), "has no effect %s; remove it", where)
+	}
+}
+
+// Datastore checks a storage that is not just proxmox.datastore again.
+func (c *Checker) Datastore(path, name string) {
+	if name != c.Proxmox.Datastore {
+		c.MatchIfSet(path, name, DatastoreForm)
+	}
+}

@@ -1,0 +1,151 @@
+package config
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+var (
+	sysctlForm = NewForm(`[a-z][\w-]*(?:[./][\w@:-]+)+`, "a kernel setting; use one like vm.max_map_count")
+	ownerForm  = NewForm(`[\w.-]+(?::[\w.-]+)?`, "an owner; write user or user:group")
+)
+
+func (c *Checker) pool(name string) {
+	p, path := c.Cluster.Pools[name], Child("cluster.pools", name)
+	c.Match(path, name, NameForm)
+	c.OneOf(Child(path, "role"), "a role", string(p.Role), []string{string(spec.RoleServer), string(spec.RoleAgent)})
+	traits := TraitsOf(p.Platform)
+	if c.OneOf(Child(path, "platform"), "a platform", string(p.Platform), PlatformNames(false)) {
+		c.Unset(path, p, "on the platform "+string(p.Platform), unusedKeys(traits))
+	}
+	if traits.MakesVMs {
+		c.Between(Child(path, "count"), p.Count, 0, MaxNodes)
+		names := nodeNames(c.Cluster, name)
+		c.Require(len(names) == 0 || len(names[len(names)-1]) <= 63, path,
+			"makes node names longer than 63 characters; shorten it or the cluster's name")
+		for i, number := range p.Skip {
+			c.Require(number >= 1 && number <= p.Count, Item(Child(path, "skip"), i),
+				"the pool has no node %d; its numbers run from 1 to count, which is %d", number, p.Count)
+		}
+		c.Require(!traits.HasVMIDs || p.FirstVMID != 0, Child(path, "firstVmId"), "is required; add it")
+		c.reference(Child(path, "template"), p.Template, "templates", SortedKeys(c.Templates))
+		c.vmSettings(path, p)
+	}
+	rulesOf(p.Platform).CheckPool(c, path, p)
+	c.tags(path, p.Tags)
+	c.setup(path, p)
+	c.marks(path, p.Labels, p.Taints)
+	c.config(Child(path, "config"), p.Config, p.Role)
+	c.poolVersion(Child(path, "version"), p)
+	c.Between(Child(path, "maxUnavailable"), p.MaxUnavailable, 1, MaxNodes)
+	c.Require(p.Role != spec.RoleServer || p.MaxUnavailable == 1, Child(path, "maxUnavailable"),
+		"servers always go one at a time; remove it")
+	c.text(Child(path, "waitFor"), p.WaitFor)
+	c.counters(path, map[string]int{"rebuild": p.Rebuild, "restart": p.Restart, "patch": p.Patch})
+}
+
+func (c *Checker) poolVersion(path string, p spec.Pool) {
+	if p.Version == "" || !c.version(path, p.Version) || !validVersion(c.Cluster.Version) {
+		return
+	}
+	servers := c.Cluster.Version
+	c.Require(p.Role != spec.RoleServer, path, "all servers run cluster.version; set that instead")
+	c.Require(p.Version.Minor() <= servers.Minor(), path,
+		"agents cannot run a newer minor version than the servers' %s; "+
+			"raise cluster.version, and hold other pools back with their own version", servers)
+	c.Require(p.Version.Minor() >= servers.Minor()-3, path,
+		"is more than 3 minor versions behind the servers' %s; raise it first", servers)
+}
+
+func (c *Checker) setup(key string, p spec.Pool) {
+	for _, name := range SortedKeys(p.Files) {
+		file, key := p.Files[name], Child(Child(key, "files"), name)
+		c.Require(path.IsAbs(name) && path.Clean(name) == name && name != "/" &&
+			!strings.ContainsAny(name, "\x00\r\n"), key,
+			"is not the whole path of a file; write it like /etc/multipath.conf")
+		c.Require(name != "/etc/rancher/k3s/config.yaml" && !strings.HasPrefix(name, ConfigFolder), key,
+			"is managed by proxk3s; use the pool's config")
+		given := slices.DeleteFunc([]string{file.Content, string(file.Secret), file.Source},
+			func(text string) bool { return text == "" })
+		c.Require(len(given) <= 1, key, "has more than one of content, secret and source; keep one")
+		c.Require(plausibleMode(file.Mode), Child(key, "mode"),
+			`%s is no likely mode; put it in quotes, like "0644", as YAML reads a leading zero as octal`, file.Mode)
+		c.Match(Child(key, "owner"), file.Owner, ownerForm)
+	}
+	for _, name := range SortedKeys(p.Sysctls) {
+		key, value := Child(Child(key, "sysctls"), name), p.Sysctls[name]
+		c.Match(key, name, sysctlForm)
+		c.Require(value != "" && !strings.ContainsAny(value, "\x00\r\n"), key,
+			"must be one line; give it a value like 262144")
+	}
+	c.packages(Child(key, "packages"), p.Packages)
+	c.text(Child(key, "setup"), p.Setup)
+}
+
+// plausibleMode holds where the owner can read, and nobody may do more than the owner. An unquoted 0644
+// arrives as 420, which is octal too.
+func plausibleMode(mode string) bool {
+	if len(mode) != 3 || strings.Trim(mode, "01234567") != "" {
+		return false
+	}
+	owner, others := mode[0]&7, (mode[1]|mode[2])&7
+	return owner&4 != 0 && others&^owner == 0
+}
+
+func (c *Checker) node(n Node) {
+	if n.IsVM() {
+		c.vm(n)
+	}
+	rulesOf(n.Pool.Platform).CheckNode(c, n)
+	if n.IsVM() {
+		c.nodeSize(n)
+		c.Require(!n.IsServer() || n.Address != spec.DHCP, n.AddressPath(),
+			"a server needs a static address for cluster traffic; give one, and put the DHCP network under nics")
+		c.Require(n.Address != spec.DHCP || c.Cluster.PodCIDR6 == "", n.AddressPath(),
+			"a dual-stack node needs static addresses; give one")
+		c.Require(slices.ContainsFunc(n.Links, func(l Link) bool {
+			return l.Address == spec.DHCP || l.On.Gateway != ""
+		}) || covers(c.Problems, n.Path(false, "", "network")) ||
+			len(c.Networks) == 0, Child("networks", n.Pool.Network)+".gateway",
+			"is required, as K3s needs a default route; add it, or give the pool a NIC on a network that has one")
+	}
+	path := n.Path(false, "", "firstAddress6")
+	if !n.IsVM() {
+		path = n.ExistingPath() + ".nodeIp6"
+	}
+	c.Require(c.Cluster.PodCIDR6 == "" || n.Address6 != "", path, "is required in a dual-stack cluster; add it")
+}
+
+func (c *Checker) nodeSize(n Node) {
+	cores, memory := 1, spec.MiB(512)
+	if n.IsServer() {
+		cores, memory = 2, 2048
+	}
+	c.Require(n.Cores >= cores, n.Path(n.Own.Cores != 0, "cores", "cores"),
+		"%d is too few for a K3s %s; use %d or more", n.Cores, n.Pool.Role, cores)
+	c.Require(n.Memory >= memory, n.Path(n.Own.Memory != 0, "memory", "memory"),
+		"%dMiB is too little for a K3s %s; use %dMiB or more, with a unit", n.Memory, n.Pool.Role, memory)
+	c.Require(n.Disk >= 8, n.Path(n.Own.Disk != 0, "disk", "disk"),
+		"%dGiB is too small for K3s and its images; use 8GiB or more", n.Disk)
+	c.vmSize(n)
+}
+
+func (c *Checker) overrides() {
+	// An override may stay for a node that is skipped, so that skipping is one edit.
+	var names []string
+	for _, pool := range SortedKeys(c.Cluster.Pools) {
+		names = append(names, nodeNames(c.Cluster, pool)...)
+	}
+	unclear := covers(c.Problems, "cluster.name") || below(c.Problems, "cluster.pools", ".count")
+	for _, name := range SortedKeys(c.Cluster.Nodes) {
+		e, path := c.Cluster.Nodes[name], Child("cluster.nodes", name)
+		c.Require(unclear || slices.Contains(names, name), path,
+			"no pool has this node; remove it, or fix its name, which is <cluster>-<pool>-<number>")
+		c.MatchIfSet(Child(path, "host"), e.Host, HostForm)
+		c.marks(path, e.Labels, e.Taints)
+		c.counters(path, map[string]int{"rebuild": e.Rebuild, "restart": e.Restart, "patch": e.Patch})
+	}
+}

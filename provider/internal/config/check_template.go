@@ -1,0 +1,105 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+var (
+	checksumForm = NewForm(`[0-9a-f]{64}|[0-9a-f]{128}`, "a SHA-256 or SHA-512 checksum; give its 64 or 128 hex digits")
+	packageForm  = NewForm(`[a-z0-9][a-z0-9+.-]*[a-z0-9+](?::[a-z0-9]+)?(?:[=/][\w.+:~-]+)?`,
+		"one package; give each its own entry, like nfs-common")
+	timezoneForm = NewForm(`[\w+-]+(?:/[\w+-]+)*`, "a time zone; use one like Europe/Berlin")
+	localeForm   = NewForm(`[A-Za-z_]+(?:\.[\w-]+)?(?:@\w+)?`, "a locale; use one like de_DE.UTF-8")
+	keyboardForm = NewForm(`[a-z]{2,8}`, "a keyboard layout; use one like us or de")
+)
+
+func (c *Checker) template(name string) {
+	t, path, owner := c.Templates[name], Child("templates", name), "template "+name
+	c.Match(path, name, NameForm)
+	switch {
+	case t.ExistingVMID != 0:
+		c.VMID(Child(path, "existingVmId"), t.ExistingVMID, owner)
+		c.Unset(path, t, "beside existingVmId", append(strings.Fields("vmId release mirror image"), recipeKeys...))
+	case t.OnlyImage():
+		c.source(path, t)
+		// A recipe says that the VMID was forgotten, which is one mistake and not many.
+		var recipe Checker
+		recipe.Unset(path, t, "", append([]string{"copies"}, recipeKeys...))
+		c.Require(len(recipe.Problems) == 0, Child(path, "vmId"),
+			"is required; give a free VMID, or existingVmId for a template that exists")
+	default:
+		c.VMID(Child(path, "vmId"), t.VMID, owner)
+		c.source(path, t)
+		c.recipe(path, t)
+		if c.Require(t.BuildAddress != "", Child(path, "buildAddress"),
+			"is required; give a free address for the VM that becomes the template") &&
+			c.reference(Child(path, "network"), t.Network, "networks", SortedKeys(c.Networks)) {
+			c.Address(Child(path, "buildAddress"), t.BuildAddress, t.Network, "the builder of "+owner)
+		}
+	}
+	for _, host := range SortedKeys(t.Copies) {
+		path := Child(Child(path, "copies"), host)
+		c.Match(path, host, HostForm)
+		c.Require(host != t.Host, path, "%s holds the template itself; remove this copy", host)
+		c.VMID(path, t.Copies[host], "the copy of "+owner+" on "+host)
+	}
+}
+
+func (c *Checker) source(path string, t spec.Template) {
+	if t.Image == nil {
+		c.Require(codeNames[t.Release] != "", Child(path, "release"),
+			"%q is not a known release; use 22.04, 24.04 or 26.04, or give an image", t.Release)
+		c.URL(Child(path, "mirror"), t.Mirror)
+		return
+	}
+	c.Require(t.Release == "" && t.Mirror == "", Child(path, "image"),
+		"is set beside release or mirror; keep one source")
+	c.image(Child(path, "image"), *t.Image)
+}
+
+func (c *Checker) image(path string, image spec.Image) {
+	c.Require((image.Checksum == "") != (image.ChecksumURL == ""), path,
+		"must be verified one way; give either checksum or checksumUrl")
+	c.URL(Child(path, "url"), image.URL)
+	c.MatchIfSet(Child(path, "checksum"), image.Checksum, checksumForm)
+	if image.ChecksumURL != "" {
+		c.URL(Child(path, "checksumUrl"), image.ChecksumURL)
+	}
+}
+
+var recipeKeys = strings.Fields(
+	"buildAddress network host datastore disk packages scripts timezone locale keyboard k3s proxy rebuild")
+
+func (c *Checker) recipe(path string, t spec.Template) {
+	c.MatchIfSet(Child(path, "host"), t.Host, HostForm)
+	c.Datastore(Child(path, "datastore"), t.Datastore)
+	c.Require(t.Disk >= 4, Child(path, "disk"), "%dGiB cannot hold a cloud image; use 4GiB or more", t.Disk)
+	c.packages(Child(path, "packages"), t.Packages)
+	c.proxy(Child(path, "proxy"), t.Proxy)
+	for i, script := range t.Scripts {
+		c.text(Item(Child(path, "scripts"), i), script)
+	}
+	c.MatchIfSet(Child(path, "timezone"), t.Timezone, timezoneForm)
+	c.MatchIfSet(Child(path, "locale"), t.Locale, localeForm)
+	c.MatchIfSet(Child(path, "keyboard"), t.Keyboard, keyboardForm)
+	if t.K3s != nil {
+		c.version(Child(path, "k3s")+".version", t.K3s.Version)
+		c.URL(Child(path, "k3s")+".mirror", t.K3s.Mirror)
+	}
+	c.counters(path, map[string]int{"rebuild": t.Rebuild})
+}
+
+func (c *Checker) packages(path string, names []string) {
+	for _, name := range names {
+		if name != spec.Unknown {
+			c.Match(path, name, packageForm)
+		}
+	}
+}
+
+// text checks free text that goes to a guest's shell, which can hold anything but NUL.
+func (c *Checker) text(path, text string) {
+	c.Require(!strings.Contains(text, "\x00"), path, "holds a NUL character; remove it")
+}

@@ -1,0 +1,176 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// decodeStack reads a stack from the maps, lists and scalars that JSON or YAML give, fills in its
+// defaults and checks it.
+func decodeStack(sections map[string]any) (spec.Stack, spec.Problems) {
+	var stack spec.Stack
+	var unreadable spec.Problems
+	decode(&unreadable, "", sections, reflect.ValueOf(&stack).Elem())
+	stack = WithDefaults(stack)
+
+	// A value that could not be read is left empty, which is not worth a second complaint.
+	problems := slices.Clone(unreadable)
+	for _, problem := range problemsBeside(stack, unreadable) {
+		if !covers(unreadable, problem.Path) {
+			problems = append(problems, problem)
+		}
+	}
+	return stack, problems
+}
+
+// DecodeArguments reads a component's arguments as a stack is read, but adds no defaults and checks no values.
+func DecodeArguments[T any](entries map[string]any) (arguments T, err error) {
+	var unreadable spec.Problems
+	decode(&unreadable, "", entries, reflect.ValueOf(&arguments).Elem())
+	return arguments, unreadable.Err()
+}
+
+// decode fills target. It never quotes a value of free text, which may be a secret.
+func decode(p *spec.Problems, path string, value any, target reflect.Value) {
+	if value == nil {
+		return
+	}
+	switch target.Kind() {
+	case reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		decode(p, path, value, target.Elem())
+	case reflect.Interface:
+		target.Set(reflect.ValueOf(value))
+	case reflect.Slice:
+		items, isList := value.([]any)
+		if !isList {
+			items = []any{value}
+		}
+		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+		for i, each := range items {
+			decode(p, Item(path, i), each, target.Index(i))
+		}
+	case reflect.Struct, reflect.Map:
+		entries, isMap := value.(map[string]any)
+		switch {
+		case !isMap:
+			p.Add(path, "must hold keys with values; check its indentation")
+		case target.Kind() == reflect.Struct:
+			decodeStruct(p, path, entries, target)
+		default:
+			decodeMap(p, path, entries, target)
+		}
+	default:
+		if err := decodeScalar(value, target); err != nil {
+			p.Add(path, "%v", err)
+		}
+	}
+}
+
+func decodeStruct(p *spec.Problems, path string, entries map[string]any, target reflect.Value) {
+	var keys []string
+	for i := range target.NumField() {
+		key, _, _ := strings.Cut(target.Type().Field(i).Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	misspelt := map[string]bool{}
+	for _, key := range SortedKeys(entries) {
+		if !slices.Contains(keys, key) {
+			p.Add(Child(path, key), "unknown key; %s", Suggest(key, keys))
+			meant, _ := nearest(key, keys)
+			if _, given := entries[meant]; !given && meant != "" && !misspelt[meant] {
+				// Reading it as what was meant spares the user the problems that would follow.
+				misspelt[meant] = true
+				decode(new(spec.Problems), path, entries[key], target.Field(slices.Index(keys, meant)))
+			}
+		}
+	}
+	for i, key := range keys {
+		tag := target.Type().Field(i).Tag
+		instead, conditional := tag.Lookup("unless")
+		required := !strings.Contains(tag.Get("json"), ",omit") ||
+			conditional && entries[instead] == nil && !misspelt[instead]
+		if required && entries[key] == nil && !misspelt[key] {
+			p.Add(Child(path, key), "is required; add it")
+		}
+		decode(p, Child(path, key), entries[key], target.Field(i))
+	}
+}
+
+func decodeMap(p *spec.Problems, path string, entries map[string]any, target reflect.Value) {
+	target.Set(reflect.MakeMap(target.Type()))
+	for _, key := range SortedKeys(entries) {
+		element := reflect.New(target.Type().Elem()).Elem()
+		decode(p, Child(path, key), entries[key], element)
+		target.SetMapIndex(reflect.ValueOf(key), element)
+	}
+}
+
+// midnight is what Pulumi makes of a date without quotes.
+var midnight = regexp.MustCompile(`^(\d{4}-\d\d-\d\d) 00:00:00 \+0000 UTC$`)
+
+func decodeScalar(value any, target reflect.Value) error {
+	text, isScalar := scalarText(value)
+	if !isScalar {
+		return fmt.Errorf("must be a single value, not a list or keys; quote text that holds a colon")
+	}
+	trimmed := Trim(text)
+	switch own := target.Addr().Interface().(type) {
+	case *spec.MiB:
+		return parseSize(own, trimmed, "MiB")
+	case *spec.GiB:
+		return parseSize(own, trimmed, "GiB")
+	case *spec.Duration:
+		return parseDuration(own, trimmed)
+	case *spec.Release, *spec.Version: // YAML makes a number of an unquoted 24.04 or 1.36.
+		target.SetString(trimmed)
+		return nil
+	}
+	switch target.Kind() {
+	case reflect.Int:
+		number, err := strconv.Atoi(strings.TrimSuffix(trimmed, ".0"))
+		if err != nil {
+			return fmt.Errorf("%q is not a whole number; write digits only", trimmed)
+		}
+		target.SetInt(int64(number))
+	case reflect.Bool:
+		truth, err := ParseBool(trimmed)
+		target.SetBool(truth)
+		return err
+	default:
+		if _, isText := value.(string); !isText && strings.Contains(text, ".") {
+			return fmt.Errorf("is read as a number, which loses its trailing zeros; put it in quotes")
+		}
+		target.SetString(midnight.ReplaceAllString(text, "$1"))
+	}
+	return nil
+}
+
+func scalarText(value any) (string, bool) {
+	switch value := value.(type) {
+	case map[string]any, []any, []string, nil:
+		return "", false
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), true
+	}
+	return fmt.Sprint(value), true
+}
+
+func ParseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false; write one of them", text)
+}
+
+func SortedKeys[M ~map[string]V, V any](m M) []string { return slices.Sorted(maps.Keys(m)) }

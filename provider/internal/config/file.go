@@ -1,0 +1,151 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// MaxFileSize is the most that Read takes, in bytes.
+const MaxFileSize = 1 << 20
+
+// FromConfig reads a stack from Pulumi's config, which gives each key's value as JSON.
+func FromConfig(config map[string]string) (spec.Stack, error) {
+	values := map[string]any{}
+	for key, text := range config {
+		values[key] = text
+	}
+	return fromSections(values, nil)
+}
+
+// Read reads a Pulumi.<stack>.yaml without its passphrase: encrypted values become Unknown.
+func Read(file io.Reader) (spec.Stack, error) {
+	text, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	if err != nil {
+		return spec.Stack{}, err
+	}
+	if len(text) > MaxFileSize {
+		return spec.Stack{},
+			errors.New("the file is larger than 1 MiB; move long scripts out of it, or split the stack")
+	}
+	var document yaml.Node
+	var parsed struct{ Config map[string]any }
+	err = yaml.Unmarshal(text, &document)
+	if err == nil {
+		err = document.Decode(&parsed)
+	}
+	if err != nil {
+		return spec.Stack{}, fmt.Errorf("not a stack file; fix its YAML%s: %w", likelyCause(text), err)
+	}
+	if len(parsed.Config) == 0 {
+		return spec.Stack{},
+			errors.New("the file has no config; put k3s:proxmox and the other sections under a config key")
+	}
+	var problems spec.Problems
+	refuseLeadingZeros(&problems, &document)
+	config, _ := plain(parsed.Config).(map[string]any)
+	return fromSections(config, problems)
+}
+
+// likelyCause names what is hard to see, and what the parser's error does not name.
+func likelyCause(text []byte) string {
+	for _, suspect := range [][2]string{
+		{`^ *\t`, "a tab in its indentation"}, {`\x{a0}`, "a no-break space"}, {"^```", "a Markdown fence"},
+	} {
+		if at := regexp.MustCompile("(?m)" + suspect[0]).FindIndex(text); at != nil {
+			return fmt.Sprintf(" (line %d has %s)", 1+bytes.Count(text[:at[0]], []byte("\n")), suspect[1])
+		}
+	}
+	return ""
+}
+
+var leadingZero = regexp.MustCompile(`^0\d+$`)
+
+// refuseLeadingZeros catches what the program cannot: Pulumi hands it 8 for 010.
+func refuseLeadingZeros(problems *spec.Problems, node *yaml.Node) {
+	if node.Kind == yaml.ScalarNode && node.Style == 0 && leadingZero.MatchString(node.Value) {
+		problems.Add(fmt.Sprint("line ", node.Line),
+			"YAML drops a number's leading zero, and may read the rest as octal; "+
+				"remove the zero, or put text in quotes")
+	}
+	for _, each := range node.Content {
+		refuseLeadingZeros(problems, each)
+	}
+}
+
+// fromSections decodes the project's keys, in each of the spellings that Pulumi takes.
+func fromSections(config map[string]any, problems spec.Problems) (spec.Stack, error) {
+	sections := map[string]any{}
+	for _, key := range SortedKeys(config) {
+		name, value := strings.TrimPrefix(strings.TrimPrefix(key, spec.Project+":config:"), spec.Project+":"),
+			config[key]
+		if strings.Contains(name, ":") {
+			continue
+		}
+		if _, twice := sections[name]; twice {
+			problems.Add(name, "is given twice, and Pulumi would drop one; keep only %s:%s", spec.Project, name)
+		}
+		if text, isText := value.(string); isText {
+			decoder := json.NewDecoder(bytes.NewBufferString(text))
+			decoder.UseNumber()
+			_ = decoder.Decode(&value) // Text that is not JSON stays text, and decoding reports it.
+		}
+		if value == "" { // What Pulumi makes of a key with nothing under it.
+			value = nil
+		}
+		if value == nil && name == "cluster" {
+			problems.Add(name, "is empty; check its indentation, or remove the key to have no cluster")
+		}
+		sections[name] = value
+	}
+	stack, found := decodeStack(sections)
+	for _, problem := range found {
+		if strings.Contains(problem.Message, spec.Unknown) {
+			problem.Message = "is encrypted, and so cannot be checked offline; " +
+				"it is no secret, so set it with --plaintext"
+		}
+		problems = append(problems, problem)
+	}
+	return stack, problems.Err()
+}
+
+// plain gives YAML the shape of the JSON that Pulumi would make of it.
+func plain(value any) any {
+	switch value := value.(type) {
+	case time.Time:
+		return value.String()
+	case float64:
+		if value == math.Trunc(value) { // Only here can text that was written 1.0 be told from 1.
+			return json.Number(strconv.FormatFloat(value, 'f', 1, 64))
+		}
+	case []any:
+		for i, each := range value {
+			value[i] = plain(each)
+		}
+	case map[any]any:
+		entries := map[string]any{}
+		for key, each := range value {
+			entries[fmt.Sprint(key)] = each
+		}
+		return plain(entries)
+	case map[string]any:
+		if _, encrypted := value["secure"].(string); encrypted && len(value) == 1 {
+			return spec.Unknown
+		}
+		for key, each := range value {
+			value[key] = plain(each)
+		}
+	}
+	return value
+}

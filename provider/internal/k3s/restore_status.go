@@ -1,0 +1,89 @@
+package k3s
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+//go:embed scripts/restore_status.sh
+var restoreStatusScript ssh.Script
+
+// RestoreStatus is what restores have left on a server.
+type RestoreStatus struct {
+	// RestoreGeneration is that of the last restore that it has been through, or of the one that it has yet to finish.
+	RestoreGeneration int
+	Unfinished        bool
+	// Tokens are those of that epoch. They are empty while the server holds no data of it.
+	Tokens Credentials
+	// Awaits is the epoch of a restore that its K3s is stopped for, and Seed the server which that restore began on.
+	Awaits int
+	Server string
+}
+
+// RestoreStatuses asks all the servers at once, and has those that answered. It changes nothing.
+func (s Servers) RestoreStatuses(ctx context.Context) map[string]RestoreStatus {
+	statuses := map[string]RestoreStatus{}
+	var mutex sync.Mutex
+	var group sync.WaitGroup
+	for _, server := range s {
+		group.Go(func() {
+			session := server.open()
+			defer session.Close()
+			if output, err := session.Run(ctx, commandTimeout, asideScript+restoreStatusScript, nil); err == nil {
+				mutex.Lock()
+				defer mutex.Unlock()
+				statuses[server.Name] = parseRestoreStatus(output)
+			}
+		})
+	}
+	group.Wait()
+	return statuses
+}
+
+func parseRestoreStatus(output string) (status RestoreStatus) {
+	numbers, tokens, _ := strings.Cut(output, "\n")
+	var intent int
+	// The script prints all four.
+	_, _ = fmt.Sscan(numbers, &status.RestoreGeneration, &intent, &status.Awaits, &status.Server)
+	if intent > 0 && intent >= status.RestoreGeneration {
+		status.RestoreGeneration, status.Unfinished = intent, true
+	}
+	server, agent, _ := strings.Cut(tokens, "\n")
+	status.Tokens = Credentials{ServerToken: spec.Secret(server), AgentToken: spec.Secret(agent)}
+	return status
+}
+
+// ServerTokens are those of the data that a server has, and of all that restores have set aside on it.
+func (h Host) ServerTokens(ctx context.Context) ([]spec.Secret, error) {
+	session := h.open()
+	defer session.Close()
+	output, err := session.Run(ctx, commandTimeout,
+		asideScript+`cut -f1 {"$data","$aside","$aside"/*}/server/token 2>/dev/null || true`, nil)
+	var tokens []spec.Secret
+	for line := range strings.Lines(output) {
+		tokens = append(tokens, spec.Secret(strings.TrimSpace(line)))
+	}
+	return tokens, err
+}
+
+// Answers says whether a host can be logged in to.
+func (h Host) Answers(ctx context.Context) bool {
+	_, answers := probe(ctx, h)
+	return answers
+}
+
+// requireRestored keeps a node from joining the cluster from before a restore, in a run that left the reset out.
+func (s session) requireRestored(ctx context.Context, restoreGeneration int) error {
+	state, err := s.state(ctx)
+	if err == nil && state.restoreGeneration != restoreGeneration {
+		err = poll.Final(fmt.Errorf("%s does not have the restored data; run a plain `pulumi up`", s.Name))
+	}
+	return err
+}

@@ -1,0 +1,55 @@
+package kube
+
+import (
+	"slices"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+)
+
+// Node is the part of a Kubernetes Node that proxk3s reads.
+type Node struct {
+	Metadata struct {
+		Name, ResourceVersion, DeletionTimestamp string
+		Labels, Annotations                      map[string]string
+	}
+	Spec struct {
+		Unschedulable bool
+		// Taints stay raw, so that other people's taints are sent back with all their fields.
+		Taints []map[string]any
+	}
+	Status struct{ Conditions []Condition }
+}
+
+// Condition is one of a Node's conditions.
+type Condition struct {
+	Type, Status, Reason, Message string
+	// LastHeartbeatTime is by the node's own clock, and rounded down to the second.
+	LastHeartbeatTime time.Time
+}
+
+// Condition finds a condition by its type. One that the Node lacks has no Status.
+func (n *Node) Condition(name string) Condition {
+	for _, condition := range n.Status.Conditions {
+		if condition.Type == name {
+			return condition
+		}
+	}
+	return Condition{Message: "it has not reported yet"}
+}
+
+// Ready says whether the Node's Ready condition is true.
+func (n *Node) Ready() bool { return n.Condition("Ready").Status == "True" }
+
+// ReportedReadySince says whether the kubelet has reported the Node as Ready after this moment.
+func (n *Node) ReportedReadySince(moment time.Time) bool {
+	return n.Ready() && n.Condition("Ready").LastHeartbeatTime.After(moment)
+}
+
+// HasTaint says whether the Node has this taint, with its value.
+func (n *Node) HasTaint(want config.Taint) bool {
+	return slices.ContainsFunc(n.Spec.Taints, func(taint map[string]any) bool {
+		value, _ := taint["value"].(string)
+		return taint["key"] == want.Key && value == want.Value && taint["effect"] == want.Effect
+	})
+}

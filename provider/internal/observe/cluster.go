@@ -1,0 +1,105 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cluster"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Cluster is what is known of one cluster.
+type Cluster struct {
+	*Machines
+	Record cluster.Record
+	// Plan fills these in.
+	Uploads  map[string]guest.Uploads
+	AddonSet addon.Set
+}
+
+// LoadCluster reads a cluster's past, for a stack that has a cluster. Beside an error, it is as much as could be read.
+func LoadCluster(prior *state.Prior, stack spec.Stack, drivers platform.Drivers) (*Cluster, error) {
+	record := cluster.Load(prior)
+	key := cmp.Or(record.Credentials.PrivateKey, stack.Cluster.SSH.PrivateKey)
+	if seed := state.LastPassword(prior, state.KeySeed); key == "" && seed != "" {
+		key = ssh.DeriveKey(string(seed))
+	}
+	machines := &Machines{Declared: config.Nodes(stack), stack: stack, drivers: drivers, prior: prior, key: key}
+	machines.load(record.Nodes)
+	c := &Cluster{Record: record, Machines: machines}
+	c.Cluster = record.Cluster
+	return c, prior.Err()
+}
+
+// RefuseWithoutCluster is for a stack that has no cluster: its state must have no nodes.
+func RefuseWithoutCluster(stored state.Stack, problems *spec.Problems) {
+	if nodes := len(cluster.Load(stored.Of(state.ClusterToken, state.ClusterName)).Nodes); nodes > 0 {
+		problems.Add("cluster",
+			"is missing, which would erase all %d nodes; put k3s:cluster back, or run `pulumi destroy`", nodes)
+	}
+}
+
+// Known has the nodes that have booted.
+func (c *Cluster) Known() map[string]k3s.Host {
+	known := map[string]k3s.Host{}
+	for name, login := range c.Logins {
+		known[name] = k3s.NewHost(login, *c.Records[name].Drain)
+	}
+	return known
+}
+
+// inspect asks the existing machines that are to be taken into use whether they can be.
+func (c *Cluster) inspect(ctx context.Context, options Options, problems *spec.Problems) (warnings []string) {
+	for _, driver := range c.drivers {
+		if inspector, inspects := driver.(platform.Inspector); inspects {
+			warnings = append(warnings,
+				inspector.Inspect(ctx, c.For(driver), &c.Facts, options.Recent, options.Preview, problems)...)
+		}
+	}
+	c.reconcile()
+	c.readStatuses(ctx)
+	return warnings
+}
+
+// FindLost looks for the existing servers that the stack has dropped or renews. No platform can tell that one is gone.
+func (c *Cluster) FindLost(ctx context.Context) {
+	c.Lost = map[string]bool{}
+	for name, host := range c.Known() {
+		stays := slices.ContainsFunc(c.Declared, func(n config.Node) bool { return n.Name == name && !c.NeedsDisk(n) })
+		c.Lost[name] = host.Server && !c.Records[name].IsVM() && !stays && !host.Answers(ctx)
+	}
+}
+
+// loadFiles reads the local files that the cluster names. It comes after inspect, which tells each machine's processor.
+func (c *Cluster) loadFiles(login spec.Proxmox, problems *spec.Problems) {
+	c.Pins = c.Record.Pins(c.stack.Cluster)
+	c.AddonSet, c.Uploads = addon.Load(c.stack, login, c.Pins, problems), map[string]guest.Uploads{}
+	c.Addons = c.AddonSet.Digest()
+	cache := guest.FileCache{}
+	for _, n := range c.Declared {
+		found, needsDisk := c.HostInfo[n.Name]
+		if slot := c.Records[n.Name].Placement; slot != nil && !needsDisk {
+			found = slot.HostInfo
+		}
+		c.Uploads[n.Name], c.LocalFiles[n.Name] = k3s.LocalFiles(c.stack.Cluster, n, found.Arch, cache, problems)
+	}
+}
+
+// RecoverTokens asks a server for the cluster's tokens, if state lacks them.
+func (c *Cluster) RecoverTokens(ctx context.Context) {
+	if c.Record.Credentials.PrivateKey != "" || !c.InUse() {
+		return
+	}
+	c.Record.Credentials.PrivateKey = c.key
+	statuses := c.restoreStatuses(ctx)
+	tokens := statuses[latest(statuses)].Tokens
+	c.Record.Credentials.ServerToken, c.Record.Credentials.AgentToken = tokens.ServerToken, tokens.AgentToken
+}

@@ -1,0 +1,76 @@
+package observe
+
+import (
+	"context"
+	"maps"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+)
+
+// Observe asks the platforms about each machine, and the machines about themselves, and corrects the records by the
+// answers.
+func (m *Machines) Observe(ctx context.Context) error {
+	m.observed = true
+	for _, driver := range m.drivers {
+		if err := driver.Observe(ctx, m.For(driver), &m.Facts); err != nil {
+			return err
+		}
+	}
+	m.reconcile()
+	m.readStatuses(ctx)
+	m.recoverHostKeys(ctx)
+	m.readStatuses(ctx)
+	return nil
+}
+
+func (m *Machines) reconcile() {
+	m.Facts = m.Reconcile(m.Declared)
+	m.findLogins()
+}
+
+// recoverHostKeys is for the silent VMs that 0.1.0 marked. Only state had their keys, and it may lack one, or have that
+// of an earlier disk.
+func (m *Machines) recoverHostKeys(ctx context.Context) {
+	for name, was := range m.Records {
+		if !was.Booted() || was.Seen != nil || was.Placement.Installer() {
+			continue
+		}
+		machine := m.recordedMachine(name)
+		if machine.Presence != plan.Owned || machine.Record != nil && was.HostKey != "" {
+			continue
+		}
+		driver := m.drivers.Of(was.Drain.Platform)
+		key := driver.HostKey(ctx, m.For(driver), name, was, machine)
+		if key != "" && key != was.HostKey {
+			was.HostKey, was.Boot = key, nil
+			m.Records[name], m.asked[name] = was, false
+		}
+	}
+	m.findLogins()
+}
+
+// readStatuses asks each machine that may answer, unless it has been asked.
+func (m *Machines) readStatuses(ctx context.Context) {
+	var hosts []k3s.Host
+	for name, login := range m.Logins {
+		was, machine := m.Records[name], m.recordedMachine(name)
+		silent := machine.Stopped || !was.IsVM() && machine.Presence != plan.Owned
+		// All that a plain machine could add to its record is that state knows its disk.
+		needless := was.Drain.Pool == "" && machine.Record != nil
+		if !silent && !needless && !m.asked[name] {
+			hosts, m.asked[name] = append(hosts, k3s.NewHost(login, *was.Drain)), true
+		}
+	}
+	maps.Copy(m.Seen, k3s.Statuses(ctx, hosts))
+	m.reconcile()
+}
+
+// assumeAbsent is for a plan of a stack file alone, which is that of a first run.
+func (m *Machines) assumeAbsent() {
+	for _, n := range m.Declared {
+		if n.IsVM() {
+			m.Observed[plan.RefTo(n.Name, n.Pool.Platform, n.VMID)] = plan.Machine{Presence: plan.Absent}
+		}
+	}
+}

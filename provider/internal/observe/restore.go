@@ -1,0 +1,231 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// FindRestore learns from the servers of a restore that state does not know of, and gives its reset if that is
+// unfinished. folder is the stack's RestoreFolder. Observe comes first.
+func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, error) {
+	kept, err := keptRestore(folder, c.stack.Cluster.Name)
+	if err != nil {
+		return nil, err
+	}
+	statuses := c.restoreStatuses(ctx)
+	for name, host := range c.Known() {
+		if _, told := statuses[name]; host.Server && c.Seen[name] != nil && !told {
+			return nil, fmt.Errorf(
+				"%s answered at first, but did not say whether it holds a restore; run `pulumi up` again", name)
+		}
+	}
+	name := latest(statuses)
+	status := statuses[name]
+	switch {
+	case kept != nil && (!status.Unfinished || status.RestoreGeneration != kept.RestoreGeneration):
+		return kept, c.resumeKept(ctx, kept)
+	case status.Unfinished && status.RestoreGeneration >= c.recordedRestoreGeneration():
+		reset := &k3s.Reset{
+			Cluster: c.stack.Cluster.Name, Server: c.Known()[name], Credentials: status.Tokens,
+			RestoreGeneration: status.RestoreGeneration,
+		}
+		if kept != nil {
+			reset.Folder, c.MayBootstrapAgain = kept.Folder, true
+		}
+		c.FindLost(ctx)
+		var problems spec.Problems
+		c.listNodesToStop(reset, &problems)
+		c.expect(reset)
+		return reset, problems.Err()
+	case status.RestoreGeneration > c.recordedRestoreGeneration() && status.Tokens.ServerToken != "":
+		c.Restored = name
+		c.enter(status.RestoreGeneration, status.Tokens)
+	}
+	return nil, awaited(statuses, max(c.RestoreGeneration, c.recordedRestoreGeneration()))
+}
+
+// awaited refuses to go on while servers are stopped for a restore whose own server is silent.
+func awaited(statuses map[string]k3s.RestoreStatus, restoreGeneration int) error {
+	for _, name := range slices.Sorted(maps.Keys(statuses)) {
+		status := statuses[name]
+		if _, answers := statuses[status.Server]; status.Awaits > restoreGeneration && !answers {
+			return fmt.Errorf(
+				"K3s on %s is stopped for a restore that began on %s, which does not answer; start that server and "+
+					"run `pulumi up` again, or if it is lost, run `proxk3s restore` again", name, status.Server)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) resumeKept(ctx context.Context, kept *k3s.Reset) error {
+	c.FindLost(ctx)
+	if c.HasServer() {
+		return fmt.Errorf("%s holds a restore that began when no server was left, but there are servers now; "+
+			"if that restore made them, "+
+			"see that they run and that SSH reaches them. Otherwise move that folder away, and they keep their data",
+			kept.Folder)
+	}
+	kept.Names = c.names()
+	c.expect(kept)
+	return nil
+}
+
+// Prepare completes a new restore with its epoch and its nodes, and has the facts expect it. Observe comes first.
+func (c *Cluster) Prepare(ctx context.Context, reset *k3s.Reset, problems *spec.Problems) {
+	statuses := c.restoreStatuses(ctx)
+	reset.RestoreGeneration = max(c.recordedRestoreGeneration()+1, statuses[latest(statuses)].RestoreGeneration+1,
+		int(time.Now().Unix()))
+	c.FindLost(ctx)
+	if c.HasServer() {
+		// The server of an unfinished restore comes first, as it alone can take that back.
+		maps.DeleteFunc(statuses, func(name string, _ k3s.RestoreStatus) bool {
+			return !c.declares(name) || !c.Records[name].Joined()
+		})
+		reset.Server = c.Known()[latest(statuses)]
+		if reset.Server.Name == "" {
+			problems.Add("cluster.pools",
+				"no server that is to stay answers; start one, and see that SSH reaches it from here. "+
+					"New ones are made only when no server has a VM any more, "+
+					"and those on dead hosts are out of the stack")
+		}
+		c.listNodesToStop(reset, problems)
+	}
+	c.expect(reset)
+}
+
+// expect sets the facts to what they will be once a reset is finished.
+func (c *Cluster) expect(reset *k3s.Reset) {
+	c.Restored, c.MayBootstrapAgain = reset.Server.Name, c.MayBootstrapAgain || reset.Server.Name == ""
+	c.enter(reset.RestoreGeneration, reset.Credentials)
+	for name, seen := range c.Seen {
+		seen.Working, seen.Cluster = name == reset.Server.Name, ""
+		if seen.Working {
+			seen.Etcd, seen.Bootstrapping, seen.Disabled, seen.RestoreGeneration = true, false, false,
+				reset.RestoreGeneration
+		}
+	}
+	c.reconcile()
+}
+
+func (c *Cluster) enter(restoreGeneration int, tokens k3s.Credentials) {
+	c.RestoreGeneration, c.Record.Credentials.ServerToken, c.Record.Credentials.AgentToken = restoreGeneration,
+		tokens.ServerToken, tokens.AgentToken
+}
+
+func (c *Cluster) recordedRestoreGeneration() int {
+	if c.Cluster == nil {
+		return 0
+	}
+	return c.Cluster.RestoreGeneration
+}
+
+func (c *Cluster) restoreStatuses(ctx context.Context) map[string]k3s.RestoreStatus {
+	var servers k3s.Servers
+	for name, host := range c.Known() {
+		if host.Server && c.Seen[name] != nil {
+			servers = append(servers, host)
+		}
+	}
+	return servers.RestoreStatuses(ctx)
+}
+
+// latest names the server that knows most of the last restore, or the first by name. It is empty if there is none.
+func latest(statuses map[string]k3s.RestoreStatus) (best string) {
+	rank := func(status k3s.RestoreStatus) []int {
+		switch {
+		case status.Unfinished:
+			return []int{status.RestoreGeneration, 2}
+		case status.Tokens.ServerToken != "":
+			return []int{status.RestoreGeneration, 1}
+		}
+		return []int{status.RestoreGeneration, 0}
+	}
+	for _, name := range slices.Sorted(maps.Keys(statuses)) {
+		if best == "" || slices.Compare(rank(statuses[name]), rank(statuses[best])) > 0 {
+			best = name
+		}
+	}
+	return best
+}
+
+// listNodesToStop lists the nodes to stop. None of the old cluster may go on beside the restored one.
+func (c *Cluster) listNodesToStop(reset *k3s.Reset, problems *spec.Problems) {
+	var silent []string
+	known := c.Known()
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		switch {
+		case name == reset.Server.Name:
+		case c.Seen[name] != nil:
+			reset.Others = append(reset.Others, known[name])
+		case c.declares(name) && c.mayRun(name) && !c.Lost[name]:
+			silent = append(silent, name)
+		}
+	}
+	reset.Names = c.names()
+	if len(silent) > 0 {
+		problems.Add("cluster.pools",
+			"%s cannot be logged in to, and may go on as the old cluster; fix that, or power its VM off. "+
+				"If its host is dead, take it out of the stack", strings.Join(silent, ", "))
+	}
+}
+
+// names are those of all nodes, whether they are yet to be made or yet to leave.
+func (c *Cluster) names() []string {
+	names := slices.Collect(maps.Keys(c.Logins))
+	for _, n := range c.Declared {
+		names = append(names, n.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (m *Machines) declares(name string) bool {
+	return slices.ContainsFunc(m.Declared, func(n config.Node) bool { return n.Name == name })
+}
+
+func (m *Machines) recordedMachine(name string) plan.Machine {
+	was := m.Records[name]
+	return m.Machine(name, was.Drain.Platform, was.Placement.VMID)
+}
+
+func (m *Machines) mayRun(name string) bool {
+	vm := m.recordedMachine(name)
+	return vm.Presence != plan.Absent && !vm.Stopped
+}
+
+// RefuseErasures keeps a restore from erasing any disk that still exists. Nobody reads the plan of its `pulumi up`,
+// and the volume guard would go by the snapshot's volumes, not by those that are there. nodes are as planned.
+func (m *Machines) RefuseErasures(nodes []*plan.Node, problems *spec.Problems) {
+	exists := func(name string) bool {
+		vm := m.recordedMachine(name)
+		return vm.Presence == plan.Owned && !vm.Record.NeverUsed()
+	}
+	const refusal = "%s would erase %s, which a restore never does; %s until the restore is finished"
+	for _, n := range nodes {
+		if n.Replaced() && n.Erasure != state.EraseUnused && exists(n.Name) {
+			own := n.Own.Rebuild > n.Was.Placement.Rebuild.Node
+			problems.Add(n.Path(own, "rebuild", "rebuild"), refusal, "this rebuild", n.Name, "lower it again")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Records)) {
+		was := m.Records[name]
+		if m.declares(name) || was.Placement == nil || !exists(name) {
+			continue
+		}
+		path := "cluster.pools." + was.Drain.Pool
+		if was.Drain.Pool == "" {
+			path = "machines." + name
+		}
+		problems.Add(path, refusal, "its removal", name, "put it back in the stack")
+	}
+}

@@ -1,0 +1,158 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/libvirt/virsh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+func connect(name string, host spec.Libvirt) (_ virsh.Host, hangUp func()) {
+	login := host.SSH
+	if login == nil {
+		return virsh.Host{Runner: ssh.Local{}, URI: host.URI}, func() {}
+	}
+	session := ssh.Host{
+		Name: name, Address: login.Address, Port: login.Port, HostKey: login.HostKey,
+		User: login.User, PrivateKey: login.PrivateKey, Password: login.Password, AsUser: true,
+	}.Session()
+	return virsh.Host{Runner: session, URI: host.URI}, session.Close
+}
+
+// offline says that a host could not be dialled. One that refuses the login is there, and worth an error.
+func offline(ctx context.Context, err error) bool {
+	failure, failed := errors.AsType[*net.OpError](err)
+	return failed && failure.Op == "dial" && ctx.Err() == nil
+}
+
+// observeHosts adds to facts what the hosts have under these names, the owner's other domains, and the leases of those
+// that need one.
+func observeHosts(
+	ctx context.Context, hosts map[string]spec.Libvirt, owner string, names []string, facts *plan.Facts,
+) error {
+	if len(names) == 0 && owner == spec.Unknown {
+		return nil
+	}
+	// seen has what each host said of each name, and nothing of a host that is offline.
+	seen := map[string]map[string]plan.Machine{}
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		var err error
+		// With nothing wanted or applied on libvirt, the search for strays is not worth a failed run.
+		seen[name], err = observeHost(ctx, name, hosts[name], owner, names, facts)
+		if err != nil && len(names) > 0 {
+			return spec.Problems{{Path: "libvirt." + name, Message: err.Error()}}
+		}
+	}
+	for _, name := range names {
+		facts.Observed[plan.RefTo(name, spec.PlatformLibvirt, 0)] = locate(name, facts.Records[name], seen, owner)
+	}
+	return nil
+}
+
+func observeHost(
+	ctx context.Context, hostName string, declared spec.Libvirt, owner string, names []string, facts *plan.Facts,
+) (map[string]plan.Machine, error) {
+	host, hangUp := connect(hostName, declared)
+	defer hangUp()
+	domains, err := host.Look(ctx, owner, names)
+	if offline(ctx, err) {
+		facts.Offline[hostName] = true
+		return nil, nil
+	}
+	if err != nil {
+		return nil, errors.Join(host.Check(ctx, nil, nil, nil), err)
+	}
+	vms := map[string]plan.Machine{}
+	for _, name := range slices.Sorted(maps.Keys(domains)) {
+		vm, was := describe(hostName, name, domains[name]), facts.Records[name]
+		vms[name] = vm
+		switch {
+		case vm.Presence != plan.Owned:
+		case !slices.Contains(names, name):
+			facts.Strays = append(facts.Strays, vm)
+		case !vm.Stopped && was.Leased():
+			// Without an answer, the last lease is the best guess.
+			leases, _ := host.Addresses(ctx, virsh.OwnerRef{Owner: owner, Name: name}, was.Boot.Hardware.NICs[0].MAC)
+			if len(leases) > 0 {
+				facts.Leases[name] = leases[0]
+			}
+		}
+	}
+	return vms, nil
+}
+
+func describe(hostName, name string, domain virsh.Domain) plan.Machine {
+	vm := plan.Machine{
+		Presence: plan.Foreign, Host: hostName, Description: describeDomain(name, hostName),
+		OtherOwner: domain.OtherOwner,
+	}
+	switch {
+	case domain.Presence == plan.Absent:
+		return plan.Machine{Presence: plan.Absent}
+	case domain.RenamedTo != "":
+		vm.Description = fmt.Sprintf("%s (which was %s until `virsh domrename`)",
+			describeDomain(domain.RenamedTo, hostName), name)
+	case domain.Presence == plan.Owned:
+		vm.Presence, vm.Stopped, vm.Name, vm.Record = plan.Owned, !domain.Running, name,
+			state.DecodeRecord(domain.Record)
+		vm.DiskGeneration, vm.Datastore, vm.Disk, vm.OtherDisks = domain.DiskGeneration, domain.Boot.Pool,
+			spec.GiB(domain.Boot.GiB), domain.OtherDisks
+		vm.Disks = map[string]spec.DataDisk{}
+		for _, disk := range domain.Disks {
+			vm.Disks[strings.TrimPrefix(disk.Serial, state.Serial(""))] = spec.DataDisk{
+				Size: spec.GiB(disk.GiB), Datastore: disk.Pool,
+			}
+		}
+	}
+	return vm
+}
+
+func describeDomain(name, hostName string) string {
+	return fmt.Sprintf("domain %s on %s", name, hostName)
+}
+
+// locate makes one answer of all the hosts'. A domain with the mark is the node's wherever it is, since state may be
+// old.
+func locate(name string, was plan.NodeRecord, seen map[string]map[string]plan.Machine, owner string) plan.Machine {
+	var home string
+	if was.Placement != nil {
+		home = was.Placement.Host
+	}
+	hosts := slices.Sorted(maps.Keys(seen))
+	first := func(presence plan.Presence) (plan.Machine, bool) {
+		for _, host := range append([]string{home}, hosts...) {
+			if vm := seen[host][name]; vm.Presence == presence {
+				return vm, true
+			}
+		}
+		return plan.Machine{}, false
+	}
+	if vm, found := first(plan.Owned); found {
+		return vm
+	}
+	// A name must be free wherever its node may yet go.
+	if vm, found := first(plan.Foreign); found && (!was.Booted() || vm.Host == home) {
+		return vm
+	}
+	if vms, asked := seen[home]; asked && vms == nil {
+		return plan.Machine{Presence: plan.HostOffline, Host: home, Description: describeDomain(name, home)}
+	}
+	if home != "" {
+		return seen[home][name]
+	}
+	// A host that is offline may have it, unless the stack is too new to have marked anything.
+	if owner != spec.Unknown && slices.ContainsFunc(hosts, func(host string) bool { return seen[host] == nil }) {
+		return plan.Machine{}
+	}
+	vm, _ := first(plan.Absent)
+	return vm
+}

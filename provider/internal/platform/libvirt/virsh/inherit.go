@@ -1,0 +1,66 @@
+package virsh
+
+import (
+	"encoding/xml"
+	"path"
+	"slices"
+	"strings"
+
+	"libvirt.org/go/libvirtxml"
+)
+
+// inherit gives a new definition what the old one has beside the spec: its identity, the devices and disks that
+// were attached by hand, and other programs' metadata. The NICs are the spec's alone.
+func inherit(want, old *libvirtxml.Domain, ref OwnerRef) {
+	want.UUID, want.Title, want.Description = old.UUID, old.Title, old.Description
+	want.Metadata.XML += otherMetadata(old.Metadata.XML)
+	want.MemoryBacking = old.MemoryBacking // A shared folder needs it.
+
+	ours := want.Devices.Disks
+	var others []libvirtxml.DomainDisk
+	booted := false
+	for _, disk := range old.Devices.Disks {
+		source := sourceOf(disk)
+		wanted := slices.ContainsFunc(ours, func(d libvirtxml.DomainDisk) bool {
+			return path.Base(sourceOf(d)) == path.Base(source)
+		})
+		if !booted && ref.diskGeneration(source) > 0 {
+			booted = true
+		} else if !wanted {
+			disk.Boot = nil // The first place is the boot disk's.
+			others = append(others, disk)
+		}
+	}
+	// The others keep their names in the guest, and ours take those that are left.
+	index := 0
+	for i := range ours {
+		for slices.ContainsFunc(others, func(d libvirtxml.DomainDisk) bool {
+			return d.Target.Dev == diskTarget(index)
+		}) {
+			index++
+		}
+		ours[i].Target.Dev = diskTarget(index)
+		index++
+	}
+	devices := *old.Devices
+	devices.Disks, devices.Interfaces = slices.Concat(ours, others), want.Devices.Interfaces
+	want.Devices = &devices
+}
+
+// otherMetadata leaves out the mark and the record.
+func otherMetadata(text string) string {
+	var others strings.Builder
+	decoder := xml.NewDecoder(strings.NewReader(text))
+	for {
+		from := decoder.InputOffset()
+		token, err := decoder.Token()
+		if err != nil {
+			return others.String()
+		}
+		if element, starts := token.(xml.StartElement); starts && decoder.Skip() == nil {
+			if space := element.Name.Space; space != markSpace && space != recordSpace {
+				others.WriteString(text[from:decoder.InputOffset()])
+			}
+		}
+	}
+}

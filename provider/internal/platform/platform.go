@@ -1,0 +1,105 @@
+// Package platform is the interface between proxk3s and the places that machines come from.
+//
+// Each platform is a folder here, and package all registers it. Other packages work through Platform, Driver and
+// config.Traits, and never ask which platform a machine is on. contract_test.go has what every platform must do.
+package platform
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Platform is one place that machines come from.
+type Platform interface {
+	config.Rules
+	// Resources are the platform's resource types, which the plugin serves.
+	Resources() []resource.AnyType
+	// AddFootprint adds what identifies a declared machine, by which a renamed component is recognized.
+	AddFootprint(stack spec.Stack, n config.Node, footprint *state.Footprint)
+	// NewDriver gives the driver for one run of a stack. It does not connect yet.
+	NewDriver(stack spec.Stack, getenv func(string) string) Driver
+}
+
+// Driver works with a platform's machines during one run. Only the resources that it registers change anything.
+type Driver interface {
+	Traits() config.Traits
+
+	// Recorded lists the nodes of which state has a machine on this platform.
+	Recorded(prior *state.Prior) []string
+	// Load adds to a node's record what state has of its machine.
+	Load(prior *state.Prior, name string, record *plan.NodeRecord)
+
+	// Observe asks the platform about the component's machines, and adds the answers to facts.
+	// It reports a machine as Absent only if the platform has said so.
+	Observe(ctx context.Context, c Component, facts *plan.Facts) error
+	// HostKey finds the host key of a machine that is the stack's, without state. It gives "" if it cannot.
+	HostKey(ctx context.Context, c Component, name string, record plan.NodeRecord, machine plan.Machine) string
+	// Preflight adds to problems whatever would keep the platform from making or changing these nodes.
+	// If early is set, a template that is missing may yet be built by this run.
+	Preflight(ctx context.Context, nodes []*plan.Node, early bool, problems *spec.Problems)
+
+	// Registrar gives the function that registers the component's machines.
+	Registrar(scope *resource.Scope, c Component) Registrar
+	// Keep registers a removed node's claim as state has it, so that a later run can delete its machine.
+	Keep(scope *resource.Scope, prior *state.Prior, name string, after pulumi.Resource)
+}
+
+// Registrar registers the resources of one machine. None of them runs before after. login lacks what Booted adds.
+type Registrar func(
+	scope *resource.Scope, n *plan.Node, login ssh.Host, after pulumi.Resource,
+) pulumix.Output[guest.Booted]
+
+// Component is a cluster or a group of plain machines, as far as it is on one platform.
+type Component struct {
+	Prior *state.Prior
+	// Owner is the random name that marks its machines, and Key is the stack's SSH key for them.
+	Owner string
+	Key   spec.Secret
+	// Declared are the nodes that the stack wants. Names has those, and the nodes that state has a claim for.
+	Declared []config.Node
+	Names    []string
+	// Logins has the machines that have booted.
+	Logins map[string]ssh.Host
+}
+
+// Inspector is a Driver that must ask a machine about itself before it can become a node.
+type Inspector interface {
+	// Inspect adds the answers of the component's new machines to facts, and their faults to problems.
+	// recent says that something else may only now be making the machines.
+	Inspect(
+		ctx context.Context, c Component, facts *plan.Facts, recent, preview bool, problems *spec.Problems,
+	) (warnings []string)
+}
+
+// DriftDetector is a Driver that can tell what was changed on a machine by hand.
+type DriftDetector interface {
+	// Drift gives the machine as it is at this moment, and says how it differs from its record, if it does.
+	Drift(ctx context.Context, record plan.NodeRecord, machine plan.Machine) (now plan.Machine, drift string, err error)
+}
+
+// DestroyChecker is a Driver that checks all of its machines before a destroy deletes any.
+type DestroyChecker interface {
+	// RegisterDestroyCheck registers that check for the machines that have been registered so far.
+	RegisterDestroyCheck(after pulumi.ResourceOption) error
+}
+
+// LoadBoot adds to a node's record what state has of its VM's last boot, if anything.
+func LoadBoot(record *plan.NodeRecord, last *resource.Record[state.Boot, guest.Booted]) {
+	if last == nil {
+		return
+	}
+	record.Boot = &last.Spec
+	if len(last.Status.Addresses) > 0 {
+		record.Address, record.HostKey = last.Status.Addresses[0], last.Status.HostKey
+	}
+}

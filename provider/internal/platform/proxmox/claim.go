@@ -1,0 +1,184 @@
+package proxmox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+)
+
+type claimSpec struct {
+	Owner     string          `json:"owner"`
+	Placement state.Placement `json:"slot"`
+	// Keeps says that the VM has data disks, and so may have a keeper.
+	Keeps bool `json:"keeps,omitempty"`
+	// Record lacks what only the VM knows.
+	Record state.MachineRecord `json:"record,omitzero"`
+	// Repair is when a run last found the VM's record other than it should be.
+	Repair string `json:"repair,omitempty"`
+}
+
+func (w claimSpec) ref() pve.OwnerRef { return pve.OwnerRef{Owner: w.Owner, VMID: w.Placement.VMID} }
+
+type claimParams struct {
+	Request Request  `json:"request"`
+	Login   ssh.Host `json:"login"`
+	// Creates says that a VM is made next, so that the VMID has to be free.
+	Creates bool `json:"creates,omitempty"`
+	// Erases says that the plan found a boot disk to erase.
+	Erases    bool          `json:"erases,omitempty"`
+	NeedsDisk bool          `json:"needsDisk,omitempty"`
+	Erasure   state.Erasure `json:"erasure,omitempty"`
+	HostKey   string        `json:"hostKey,omitempty"`
+}
+
+type claimRecord = resource.Record[claimSpec, Source]
+
+// claim is recorded before its VM exists, so that no interruption can leave a VM that state does not know of.
+var claim = resource.Type[claimSpec, claimParams, Source]{
+	Name: "ProxmoxClaim",
+	Run: func(ctx context.Context, last *claimRecord, want claimSpec, params claimParams) (Source, error) {
+		source, err := params.run(ctx, last, want)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", want.Record.Node, err)
+		}
+		return source, err
+	},
+	Delete: remove,
+}
+
+func registerClaim(
+	scope *resource.Scope, n *plan.Node, ref pve.OwnerRef, params claimParams, after pulumi.Resource,
+) resource.Registered[Source] {
+	params.NeedsDisk, params.Erases, params.Erasure, params.HostKey = n.NeedsDisk(), erases(n), n.Erasure, knownKey(n)
+	want := claimSpec{Owner: ref.Owner, Placement: n.Placement, Keeps: len(n.Disks) > 0, Record: n.Record}
+	want.Record.Used, want.Record.HostKey = 0, ""
+	opts := []pulumi.ResourceOption{resource.After(after)}
+	found := n.Machine.Record
+	if n.Machine.Presence == plan.Owned &&
+		(params.Erases || found == nil || *found != params.kept(want.Record, found)) {
+		want.Repair = time.Now().UTC().Format(time.RFC3339Nano)
+	} else { // The last value stays, so that the run after a fix has nothing to do.
+		opts = append(opts, pulumi.IgnoreChanges([]string{"want.repair"}))
+	}
+	return claim.Register(scope, n.Name, want, pulumix.Val(params), opts...)
+}
+
+// confirm is Erasure.Confirm. A fresh node whose unused disk has the wanted incarnation already gets that disk once
+// more, since the run that made it may have ended before the VM was set up for it.
+func confirm(
+	erasure state.Erasure, needsDisk bool, found *state.MachineRecord, want state.MachineRecord,
+) (erase bool, err error) {
+	if needsDisk && found.DiskUnused() && found.DiskGeneration == want.DiskGeneration {
+		erasure = state.EraseUnused
+		want.DiskGeneration++
+	}
+	return erasure.Confirm(found, want)
+}
+
+// kept is the record for a VM that keeps its boot disk.
+func (u claimParams) kept(want state.MachineRecord, found *state.MachineRecord) state.MachineRecord {
+	record := want.Over(found)
+	if !record.DiskUnused() {
+		record.HostKey = cmp.Or(record.HostKey, u.HostKey)
+	}
+	return record
+}
+
+func (u claimParams) run(ctx context.Context, last *claimRecord, want claimSpec) (Source, error) {
+	ref := want.ref()
+	if last != nil && last.Spec.Placement.VMID != ref.VMID {
+		if err := abandon(ctx, *last, want.Record); err != nil {
+			return Source{}, err
+		}
+		last = nil
+	}
+	if u.Creates {
+		return u.vacate(ctx, last, want)
+	}
+
+	var source Source
+	if last != nil && last.Spec.Placement.DiskGeneration == want.Placement.DiskGeneration {
+		source = last.Status
+	}
+	found, err := pve.From(ctx).WaitUnlocked(ctx, ref)
+	switch {
+	// A later run finds that the record is still to be written.
+	case err != nil || found.Presence == plan.HostOffline && !u.NeedsDisk:
+		return source, err
+	case found.Presence != plan.Owned:
+		return source, found.Obstacle(ref)
+	}
+	o := asOwned(ref, found)
+	erase, err := confirm(u.Erasure, u.NeedsDisk, o.note.record(), want.Record)
+	if err != nil || erase != u.Erases {
+		return source, cmp.Or(err, state.ErrChanged)
+	}
+	boot := bootSlot(o, last)
+	if erase {
+		return rebuild{claimParams: u, ref: ref, want: want.Record, boot: boot}.run(ctx, o)
+	}
+	if source.Disk == "" && source.VMID == 0 {
+		source.Agent = found.Config.HasAgent()
+	}
+	return source, u.keep(ctx, want, boot)
+}
+
+// bootSlot is where the stack put the boot disk. Only a VM without a note has to be judged by state, or by its boot
+// order.
+func bootSlot(o ownedVM, last *claimRecord) string {
+	if o.note == nil && last != nil {
+		if disk, found := o.Config.Disk(cmp.Or(last.Status.Disk, firstSlot)); found {
+			return disk.Slot
+		}
+	}
+	if o.note != nil && o.note.Boot != "" {
+		return o.note.Boot
+	}
+	disk, _ := o.bootDisk()
+	return disk.Slot
+}
+
+// keep writes the record of a VM that stays as it is.
+func (u claimParams) keep(ctx context.Context, want claimSpec, boot string) error {
+	err := update(ctx, want.ref(), func(o ownedVM) (pve.Params, error) {
+		if _, err := state.EraseNothing.Confirm(o.note.record(), want.Record); err != nil {
+			return nil, err
+		}
+		next := *cmp.Or(o.note, &note{})
+		next.MachineRecord, next.Boot = u.kept(want.Record, o.note.record()), boot
+		return o.noteChange(next), nil
+	})
+	if pve.ReadOnly(err) && !u.NeedsDisk {
+		resource.Warn(ctx,
+			"Proxmox has no quorum, so a later run writes the record in the notes of VM %d", want.Placement.VMID)
+		return nil
+	}
+	return err
+}
+
+// vacate sees that the VMID is free for a new VM.
+func (u claimParams) vacate(ctx context.Context, last *claimRecord, want claimSpec) (Source, error) {
+	source, err := u.Request.source(ctx)
+	if err != nil {
+		return source, err
+	}
+	left, err := discard(ctx, want.ref(), u.Erasure, want.Record)
+	if err == nil && left.Presence != plan.Absent {
+		err = left.Obstacle(want.ref())
+	}
+	if err == nil && last != nil {
+		err = dropLeftovers(ctx, *last)
+	}
+	source.Vacated = want.Placement.DiskGeneration
+	return source, err
+}

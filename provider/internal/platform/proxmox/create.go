@@ -1,0 +1,140 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/luthermonson/go-proxmox"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/cloudimage"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+)
+
+func bareVM() pve.Params {
+	return pve.Params{"ostype": "l26", "serial0": "socket", "scsihw": "virtio-scsi-single", "agent": "1"}
+}
+
+// FromImage is the configuration of a VM that boots a downloaded cloud image, and lets a login in.
+func FromImage(volume, datastore string, login ssh.Host) pve.Params {
+	config := bareVM()
+	maps.Copy(config, pve.Params{
+		"boot":  "order=scsi0",
+		"scsi0": fmt.Sprintf("%s:0,import-from=%s,discard=on,iothread=1", datastore, volume),
+		"ide2":  datastore + ":cloudinit",
+		// Clones inherit this, and so upgrade nothing on their first boot.
+		"ciupgrade": 0,
+	})
+	maps.Copy(config, loginSettings(login))
+	return config
+}
+
+// loginSettings is the configuration by which cloud-init lets a login in.
+func loginSettings(login ssh.Host) pve.Params {
+	return pve.Params{"ciuser": login.User, "sshkeys": proxmox.EncodeSSHKeys(ssh.PublicKey(login.PrivateKey))}
+}
+
+type createSpec struct {
+	OwnerRef       pve.OwnerRef `json:"title"`
+	DiskGeneration int          `json:"incarnation"`
+}
+
+type createParams struct {
+	Request  Request        `json:"request"`
+	Login    ssh.Host       `json:"login"`
+	Metadata state.Metadata `json:"listing"`
+	// Notes are empty unless the VM is to be made in this run.
+	Notes string `json:"notes,omitempty"`
+}
+
+// createVM makes a VM that has no template to be cloned from. The guest step gives it the rest of its hardware.
+var createVM = resource.Type[createSpec, createParams, resource.None]{
+	Name: "ProxmoxVm",
+	Run: func(
+		ctx context.Context, _ *resource.Record[createSpec, resource.None], want createSpec, params createParams,
+	) (resource.None, error) {
+		if params.Notes == "" {
+			return resource.None{}, nil
+		}
+		config := pve.Params{
+			"name": params.Login.Name, "description": params.Notes, "onboot": pve.Bit(params.Metadata.OnBoot),
+		}
+		for key, value := range map[string]string{
+			"tags": strings.Join(params.Metadata.Tags, ";"), "pool": params.Metadata.ResourcePool,
+		} {
+			if value != "" {
+				config[key] = value
+			}
+		}
+		if err := params.Request.create(ctx, want.OwnerRef, want.OwnerRef.VMID, params.Login, config); err != nil {
+			return resource.None{}, fmt.Errorf("%s: creating VM %d: %w", params.Login.Name, want.OwnerRef.VMID, err)
+		}
+		return resource.None{}, nil
+	},
+}
+
+// installerSlot has the ISO of a VM that boots one.
+const installerSlot = "ide2"
+
+// create makes VM id from an image or an installer, with more in its configuration. The download is named after the
+// title.
+func (o Request) create(ctx context.Context, ref pve.OwnerRef, id int, login ssh.Host, more pve.Params) error {
+	client, config := pve.From(ctx), bareVM()
+	if o.Image == nil {
+		config[firstSlot], config[installerSlot] = fmt.Sprintf("%s:%d,discard=on,iothread=1", o.Datastore, o.Disk),
+			o.ISO+",media=cdrom"
+		// The disk comes first, and so boots once something is installed on it.
+		config["boot"] = "order=" + firstSlot + ";" + installerSlot
+		delete(config, "agent") // Proxmox would ask it in vain to shut the VM down.
+	} else {
+		checksum, err := cloudimage.Checksum(ctx, *o.Image)
+		if err != nil {
+			return err
+		}
+		// An interrupted run may have left another image under that name.
+		if err := dropImage(ctx, o.ImageStore, ref); err != nil {
+			return err
+		}
+		resource.Progress(ctx, "downloading %s", o.Image.URL)
+		if err := client.Download(ctx, o.ImageStore, imageName(ref), o.Image.URL, checksum); err != nil {
+			return err
+		}
+		config = FromImage(imageVolume(o.ImageStore, ref), o.Datastore, login)
+	}
+	maps.Copy(config, more)
+	if _, err := client.Create(ctx, o.Host, id, config); err != nil {
+		return err
+	}
+	return dropImage(ctx, o.ImageStore, ref)
+}
+
+func imageName(ref pve.OwnerRef) string {
+	return fmt.Sprintf("proxk3s-%s-vm%d.qcow2", ref.Owner, ref.VMID)
+}
+
+func imageVolume(store pve.Store, ref pve.OwnerRef) string {
+	return store.Datastore + ":import/" + imageName(ref)
+}
+
+// dropImage deletes the image that a VM was made from, if that is still there.
+func dropImage(ctx context.Context, store pve.Store, ref pve.OwnerRef) error {
+	if store == (pve.Store{}) {
+		return nil
+	}
+	client := pve.From(ctx)
+	inventory, err := client.Inventory(ctx)
+	if err != nil || !inventory.Online[store.Host] {
+		return err
+	}
+	volumes, err := client.Volumes(ctx, store, "import")
+	for _, volume := range volumes {
+		if volume.ID == imageVolume(store, ref) {
+			return client.DeleteVolume(ctx, store, volume.ID)
+		}
+	}
+	return err
+}

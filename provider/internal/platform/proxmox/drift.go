@@ -1,0 +1,49 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+)
+
+// Drift implements platform.DriftDetector.
+func (d *Driver) Drift(
+	ctx context.Context, record plan.NodeRecord, machine plan.Machine,
+) (plan.Machine, string, error) {
+	vm := d.connection.Inventory.VMs[record.Placement.VMID]
+	running, err := vm.Running(ctx) // The inventory lags behind a VM that has just stopped.
+	if err != nil {
+		return machine, "", err
+	}
+	machine.Stopped = !running
+	has, err := vm.Config(ctx)
+	if err != nil || record.Boot == nil {
+		return machine, "", err
+	}
+	return machine, describeDrift(has, record.Boot.Hardware), nil
+}
+
+// describeDrift names the keys in which a VM differs from its hardware. It gives "" if there is none.
+func describeDrift(has pve.Config, want state.Hardware) string {
+	changes := Changes(has, want, want)
+	if unwanted, found := changes["delete"].(string); found {
+		for key := range strings.SplitSeq(unwanted, ",") {
+			changes[key] = nil
+		}
+	}
+	// Changes sets some keys along with another one, whether or not they differ.
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(changes)), func(key string) bool {
+		same := fmt.Sprint(changes[key]) == has[key] || key == "sockets" && has[key] == ""
+		return same || key == "delete" || key == "balloon"
+	})
+	if len(keys) == 0 {
+		return ""
+	}
+	return strings.Join(keys, ", ") + " changed in Proxmox"
+}

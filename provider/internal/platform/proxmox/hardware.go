@@ -1,0 +1,176 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Changes gives the keys that differ between a VM's configuration and the hardware that it should have.
+// Whatever else the keys hold, such as CPU flags, is kept, and so are devices that were added by hand.
+func Changes(config pve.Config, was, want state.Hardware) pve.Params {
+	c := changes{config: config, params: pve.Params{}}
+	c.set("cpu", "cputype", pve.Options{"cputype": want.CPUType})
+	if config["cores"] != strconv.Itoa(want.Cores) || !slices.Contains([]string{"", "1"}, config["sockets"]) {
+		c.params["cores"], c.params["sockets"] = want.Cores, 1
+	}
+	if config.Options("memory", "current")["current"] != strconv.Itoa(int(want.Memory)) {
+		// Ballooning takes memory that the kubelet has promised to pods.
+		c.params["memory"], c.params["balloon"] = strconv.Itoa(int(want.Memory)), 0
+	}
+	c.network(want)
+	c.firmware(was, want)
+	if len(c.unset) > 0 {
+		c.params["delete"] = strings.Join(c.unset, ",")
+	}
+	return c.params
+}
+
+type changes struct {
+	config pve.Config
+	params pve.Params
+	unset  []string
+}
+
+func (c *changes) set(key, defaultName string, wanted pve.Options) {
+	options := c.config.Options(key, defaultName)
+	before := options.String()
+	for name, value := range wanted {
+		options[name] = value
+	}
+	if options.String() != before {
+		c.params[key] = options.String()
+	}
+}
+
+func (c *changes) remove(keys ...string) {
+	c.unset = append(c.unset, slices.DeleteFunc(keys, func(key string) bool { return c.config[key] == "" })...)
+}
+
+const maxNICs = 32
+
+func (c *changes) network(want state.Hardware) {
+	for i := range maxNICs {
+		device, addresses := fmt.Sprint("net", i), fmt.Sprint("ipconfig", i)
+		has := strings.ToUpper(c.config[device])
+		if i >= len(want.NICs) {
+			if strings.Contains(has, "="+config.MACPrefix) {
+				c.remove(device, addresses)
+			}
+			continue
+		}
+		nic := want.NICs[i]
+		options := pve.Options{"bridge": nic.Bridge, "tag": unlessZero(nic.VLAN), "mtu": unlessZero(nic.MTU)}
+		if has != "" && strings.Contains(has, nic.MAC) {
+			c.set(device, "model", options)
+		} else {
+			options["model"], options["macaddr"] = "virtio", nic.MAC
+			c.params[device] = options.String()
+		}
+		if nic.Address != "" {
+			c.set(addresses, "", pve.Options{
+				"ip": nic.Address, "gw": nic.Gateway, "ip6": nic.Address6, "gw6": nic.Gateway6,
+			})
+		}
+	}
+	if servers := strings.Join(want.DNS, " "); servers == "" {
+		c.remove("nameserver")
+	} else if servers != c.config["nameserver"] {
+		c.params["nameserver"] = servers
+	}
+}
+
+// firmware leaves a VM with its template's, unless the stack has had a say.
+func (c *changes) firmware(was, want state.Hardware) {
+	for i := range max(len(was.PCI), len(want.PCI)) {
+		if key := fmt.Sprint("hostpci", i); i < len(want.PCI) {
+			c.set(key, "host", pve.Options{"host": "", "mapping": want.PCI[i], "pcie": "1"})
+		} else {
+			c.remove(key)
+		}
+	}
+	if !want.UEFI {
+		if was.UEFI {
+			c.remove("bios", "machine")
+		}
+		return
+	}
+	if c.config["bios"] != "ovmf" {
+		c.params["bios"] = "ovmf"
+	}
+	if !strings.Contains(c.config["machine"], "q35") {
+		c.params["machine"] = "q35"
+	}
+	if boot, found := c.config.BootDisk(); found && c.config["efidisk0"] == "" {
+		// Secure Boot would refuse the modules that drivers for passed-through devices build.
+		c.params["efidisk0"] = boot.Datastore + ":1,efitype=4m,pre-enrolled-keys=0"
+	}
+}
+
+func unlessZero(number int) string {
+	if number == 0 {
+		return ""
+	}
+	return strconv.Itoa(number)
+}
+
+// applyHardware gives a VM the hardware that it should have, powering it off only if something differs. It goes by
+// what Proxmox has now, so that it also finishes a refit that was interrupted.
+func applyHardware(ctx context.Context, o ownedVM, was, want state.Hardware) (err error) {
+	if len(want.Disks) > 0 {
+		o, err = takeBack(ctx, o)
+		if err != nil {
+			return err
+		}
+	}
+	changes, growth := Changes(o.Config, was, want), map[string]spec.GiB{}
+	if boot, found := o.systemDisk(); found && boot.GiB < int(want.Disk) {
+		growth[boot.Slot] = want.Disk
+	}
+	fitDataDisks(o.Config, want.Disks, changes, growth)
+	if len(changes)+len(growth) > 0 {
+		resource.Progress(ctx, "setting its hardware")
+		if err := o.VM.Shutdown(ctx, true); err != nil {
+			return err
+		}
+	}
+	if len(changes) > 0 {
+		if err := o.VM.Configure(ctx, changes); err != nil {
+			return err
+		}
+	}
+	for slot, size := range growth {
+		if err := o.VM.Grow(ctx, slot, int(size)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyMetadata changes how Proxmox files a VM. Tags that were added by hand stay.
+func applyMetadata(ctx context.Context, found pve.VMStatus, was, want state.Metadata) error {
+	has := strings.FieldsFunc(found.Config["tags"], func(r rune) bool { return strings.ContainsRune(";, ", r) })
+	declared := func(tag string) bool { return slices.Contains(was.Tags, tag) || slices.Contains(want.Tags, tag) }
+	tags := append(slices.DeleteFunc(slices.Clone(has), declared), want.Tags...)
+	slices.Sort(has)
+	slices.Sort(tags)
+	if !slices.Equal(has, tags) || (found.Config["onboot"] == "1") != want.OnBoot {
+		if err := found.VM.Configure(ctx, pve.Params{
+			"tags": strings.Join(tags, ";"), "onboot": pve.Bit(want.OnBoot),
+		}); err != nil {
+			return err
+		}
+	}
+	if was.ResourcePool == want.ResourcePool {
+		return nil
+	}
+	return found.VM.MoveToPool(ctx, want.ResourcePool)
+}

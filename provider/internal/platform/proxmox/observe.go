@@ -1,0 +1,143 @@
+package proxmox
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+const (
+	// parallelReads leaves some of a host's few API workers to others.
+	parallelReads = 8
+	// glanceTimeout is for a question whose answer a run can do without.
+	glanceTimeout = 15 * time.Second
+)
+
+// observeVMs finds what has become of each of the VMIDs, and which other VMs bear the owner's mark.
+func observeVMs(
+	ctx context.Context, conn pve.Connection, owner string, ids []int,
+) (vms map[int]plan.Machine, strays []plan.Machine, err error) {
+	var mutex sync.Mutex
+	vms = map[int]plan.Machine{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		group.Go(func() error {
+			ref := pve.OwnerRef{Owner: owner, VMID: id}
+			status, err := conn.Client.LookAndWait(ctx, conn.Inventory, ref)
+			if err != nil {
+				return err
+			}
+			vm, err := describe(ctx, asOwned(ref, status))
+			mutex.Lock()
+			defer mutex.Unlock()
+			vms[id] = vm
+			return err
+		})
+	}
+	for _, id := range slices.Sorted(maps.Keys(conn.Inventory.VMs)) {
+		if slices.Contains(ids, id) || conn.Inventory.VMs[id].Template || owner == spec.Unknown {
+			continue
+		}
+		group.Go(func() error {
+			if vm, found := stray(ctx, conn, pve.OwnerRef{Owner: owner, VMID: id}); found {
+				mutex.Lock()
+				defer mutex.Unlock()
+				strays = append(strays, vm)
+			}
+			return nil
+		})
+	}
+	err = group.Wait()
+	slices.SortFunc(strays, func(a, b plan.Machine) int { return a.VMID - b.VMID })
+	return vms, strays, err
+}
+
+// stray has no error, since most of the VMs that it looks at are other people's.
+func stray(ctx context.Context, conn pve.Connection, ref pve.OwnerRef) (vm plan.Machine, found bool) {
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	status, err := conn.Client.Look(ctx, conn.Inventory, ref)
+	if err != nil || status.Presence != plan.Owned || status.Config.IsTemplate() || isHelper(status.Config) {
+		return plan.Machine{}, false
+	}
+	vm, _ = describe(ctx, asOwned(ref, status)) // Without an answer it counts as running.
+	return vm, true
+}
+
+// isHelper says whether a VM only holds disks for another.
+func isHelper(config pve.Config) bool {
+	return strings.HasPrefix(config["description"], keeperNotes) || strings.HasPrefix(config["description"], donorNotes)
+}
+
+func describe(ctx context.Context, o ownedVM) (plan.Machine, error) {
+	vm := plan.Machine{Presence: o.Presence, Host: o.VM.Host, Description: o.Description(), Mark: o.ref.Mark()}
+	vm.OtherOwner = o.Presence == plan.Foreign && o.Marked()
+	if vm.Presence != plan.Owned {
+		return vm, nil
+	}
+
+	vm.Name, vm.VMID, vm.Record = o.Config["name"], o.VM.ID, o.note.record()
+	vm.OtherDisks, vm.Protected = o.otherDisks(), o.Config.Protected()
+	if vm.Record != nil {
+		vm.DiskGeneration = vm.Record.DiskGeneration
+	}
+	boot, _ := o.systemDisk()
+	vm.Datastore, vm.Disk = boot.Datastore, spec.GiB(boot.GiB)
+	for serial, disk := range dataDisks(o.Config) {
+		if vm.Disks == nil {
+			vm.Disks = map[string]spec.DataDisk{}
+		}
+		vm.Disks[strings.TrimPrefix(serial, state.Serial(""))] = spec.DataDisk{
+			Size: spec.GiB(disk.GiB), Datastore: disk.Datastore,
+		}
+	}
+	if !o.VM.Stopped {
+		return vm, nil
+	}
+	// The inventory lags, and a stopped node is restarted without a drain.
+	running, err := o.VM.Running(ctx)
+	vm.Stopped = err == nil && !running
+	return vm, err
+}
+
+// readLease gives the address that a running VM has from DHCP on its first NIC, or empty if it does not tell.
+func readLease(ctx context.Context, conn pve.Connection, vmID int) string {
+	vm, listed := conn.Inventory.VMs[vmID]
+	if !listed {
+		return ""
+	}
+	config, err := vm.Config(ctx)
+	if err != nil {
+		return ""
+	}
+	address, _ := vm.Address(ctx, config.MAC("net0"))
+	return address
+}
+
+// readHostKey gives the one that a running VM's guest agent tells, or empty if it does not.
+func readHostKey(ctx context.Context, conn pve.Connection, vmID int) string {
+	vm, listed := conn.Inventory.VMs[vmID]
+	if !listed {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	file, err := vm.ReadFile(ctx, hostKeyFile)
+	if err != nil {
+		return ""
+	}
+	key, _ := ssh.ParseHostKey(file)
+	return key
+}

@@ -1,0 +1,244 @@
+package pve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/luthermonson/go-proxmox"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+)
+
+// VM is a VM or template on the host where it was last seen.
+type VM struct {
+	client    *Client
+	container bool
+
+	ID   int
+	Host string
+	Name string
+	// Pool is its resource pool, if the login may audit that.
+	Pool string
+	// Stopped may be some seconds out of date.
+	Stopped  bool
+	Template bool
+}
+
+// Create makes a VM, stopped.
+func (c *Client) Create(ctx context.Context, host string, id int, config Params) (VM, error) {
+	config["vmid"] = id
+	return VM{client: c, ID: id, Host: host}, c.do(ctx, http.MethodPost, "/nodes/"+host+"/qemu", config)
+}
+
+func (v VM) path(rest string) string { return fmt.Sprintf("/nodes/%s/qemu/%d%s", v.Host, v.ID, rest) }
+
+func (v VM) do(ctx context.Context, method, rest string, params Params) error {
+	return v.client.do(ctx, method, v.path(rest), params)
+}
+
+// Config is the configuration in force, without pending changes.
+func (v VM) Config(ctx context.Context) (Config, error) {
+	var config Config
+	err := v.client.get(ctx, v.path("/config"), Params{"current": 1}, &config)
+	return config, err
+}
+
+// NextConfig is Config with the pending changes made.
+func (v VM) NextConfig(ctx context.Context) (Config, error) {
+	var config Config
+	err := v.client.get(ctx, v.path("/config"), nil, &config)
+	return config, err
+}
+
+// Snapshots lists the names of the VM's.
+func (v VM) Snapshots(ctx context.Context) (names []string, err error) {
+	var snapshots []struct{ Name string }
+	err = v.client.get(ctx, v.path("/snapshot"), nil, &snapshots)
+	for _, snapshot := range snapshots {
+		if snapshot.Name != "current" {
+			names = append(names, snapshot.Name)
+		}
+	}
+	return names, err
+}
+
+// Configure sets keys of the configuration. It does so in a task, as a plain request has too little time to allocate a
+// disk.
+func (v VM) Configure(ctx context.Context, changes Params) error {
+	return v.do(ctx, http.MethodPost, "/config", changes)
+}
+
+// Grow makes a disk larger.
+func (v VM) Grow(ctx context.Context, disk string, gibibytes int) error {
+	for tries := 1; ; tries++ {
+		// On file storage, Proxmox gives qemu-img ten seconds.
+		err := v.do(ctx, http.MethodPut, "/resize", Params{"disk": disk, "size": fmt.Sprintf("%dG", gibibytes)})
+		if tries == 3 || !says(err, "got timeout") {
+			return err
+		}
+	}
+}
+
+// destroy takes VMs one at a time, since Proxmox reports success for one whose disks it left for want of the storage's
+// lock. Unreferenced disks stay: a volume that bears this VMID may be somebody's data.
+func (v VM) destroy(ctx context.Context, purge bool) error {
+	v.client.destroying.Lock()
+	defer v.client.destroying.Unlock()
+	return v.do(ctx, http.MethodDelete, "", Params{"purge": Bit(purge)})
+}
+
+// Running asks the VM's host, since the inventory lags.
+func (v VM) Running(ctx context.Context) (bool, error) {
+	var state struct{ Status string }
+	err := v.client.get(ctx, v.path("/status/current"), nil, &state)
+	return state.Status == "running", err
+}
+
+// Start starts the VM unless it runs.
+func (v VM) Start(ctx context.Context) error {
+	if running, err := v.Running(ctx); err != nil || running {
+		return err
+	}
+	return v.do(ctx, http.MethodPost, "/status/start", nil)
+}
+
+const shutdownTimeout = 5 * time.Minute
+
+// Shutdown stops the VM in good order. With force it pulls the plug on a guest that does not comply.
+func (v VM) Shutdown(ctx context.Context, force bool) error {
+	return v.powerOff(ctx, "shutdown", Params{"timeout": int(shutdownTimeout.Seconds()), "forceStop": Bit(force)})
+}
+
+// powerOff waits beyond the task, which for a VM under HA only passes the wish on.
+func (v VM) powerOff(ctx context.Context, action string, params Params) error {
+	if running, err := v.Running(ctx); err != nil || !running {
+		return err
+	}
+	if err := v.do(ctx, http.MethodPost, "/status/"+action, params); err != nil {
+		return err
+	}
+	return poll.Until(ctx, shutdownTimeout+time.Minute, func(ctx context.Context) error {
+		running, err := v.Running(ctx)
+		if err == nil && running {
+			return fmt.Errorf("VM %d is still running; see what Proxmox's HA does with it", v.ID)
+		}
+		return poll.Final(err)
+	})
+}
+
+// Convert turns a stopped VM into a template.
+func (v VM) Convert(ctx context.Context) error { return v.do(ctx, http.MethodPost, "/template", nil) }
+
+// Clone makes a VM of this one. It is on the same host, unless the options name a target.
+func (v VM) Clone(ctx context.Context, id int, options Params) (VM, error) {
+	clone := VM{client: v.client, ID: id, Host: v.Host}
+	if target, elsewhere := options["target"].(string); elsewhere {
+		clone.Host = target
+	}
+	options["newid"] = id
+	return clone, v.do(ctx, http.MethodPost, "/clone", options)
+}
+
+// CopyTo makes a full clone on another host. Proxmox clones local disks only within a host, so it
+// clones there and migrates.
+func (v VM) CopyTo(ctx context.Context, host string, id int, name, notes string) (VM, error) {
+	clone, err := v.Clone(ctx, id, Params{"full": 1, "name": name, "description": notes})
+	if err != nil {
+		return clone, err
+	}
+	return clone.Migrate(ctx, host)
+}
+
+// Migrate moves a stopped VM to another host.
+func (v VM) Migrate(ctx context.Context, host string) (VM, error) {
+	err := v.do(ctx, http.MethodPost, "/migrate", Params{"target": host})
+	v.Host = host
+	return v, err
+}
+
+// ErrNoRename means that a storage, such as ZFS over iSCSI, cannot give a volume another owner.
+var ErrNoRename = errors.New("its storage cannot hand a disk to another VM")
+
+// GiveDisk makes a stopped VM's disk that of another VM on its host. No data is copied.
+func (v VM) GiveDisk(ctx context.Context, slot string, to VM, toSlot string) error {
+	err := v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "target-vmid": to.ID, "target-disk": toSlot})
+	if says(err, "does not support moving") {
+		return ErrNoRename
+	}
+	return err
+}
+
+// MoveDisk moves a disk to another storage.
+func (v VM) MoveDisk(ctx context.Context, slot, datastore string) error {
+	return v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "storage": datastore, "delete": 1})
+}
+
+// MoveToPool puts the VM in a resource pool, or with "" in none.
+func (v VM) MoveToPool(ctx context.Context, pool string) error {
+	switch pool {
+	case v.Pool:
+		return nil
+	case "":
+		return v.client.do(ctx, http.MethodPut, "/pools", Params{
+			"poolid": v.Pool, "vms": fmt.Sprint(v.ID), "delete": 1,
+		})
+	}
+	return v.client.do(ctx, http.MethodPut, "/pools", Params{"poolid": pool, "vms": fmt.Sprint(v.ID), "allow-move": 1})
+}
+
+// ErrNoAgent means that no guest agent answers, so far.
+var ErrNoAgent = errors.New("the guest agent does not answer")
+
+// ReadFile reads a file through the guest agent.
+func (v VM) ReadFile(ctx context.Context, path string) (string, error) {
+	var file struct{ Content string }
+	err := v.askAgent(ctx, "file-read", Params{"file": path}, &file)
+	return file.Content, err
+}
+
+// Address asks the guest agent for a NIC's first IPv4 address. It is empty while there is none.
+func (v VM) Address(ctx context.Context, mac string) (string, error) {
+	var reply struct{ Result []proxmox.AgentNetworkIface }
+	err := v.askAgent(ctx, "network-get-interfaces", nil, &reply)
+	for _, nic := range reply.Result {
+		for _, each := range nic.IPAddresses {
+			if address, _ := netip.ParseAddr(each.IPAddress); strings.EqualFold(nic.HardwareAddress, mac) &&
+				address.Is4() && address.IsGlobalUnicast() {
+				return each.IPAddress, nil
+			}
+		}
+	}
+	return "", err
+}
+
+func (v VM) askAgent(ctx context.Context, command string, params Params, reply any) error {
+	err := v.client.get(ctx, v.path("/agent/"+command), params, reply)
+	if says(err, "guest agent is not running") || says(err, "No QEMU guest agent configured") {
+		return ErrNoAgent
+	}
+	return err
+}
+
+// Forbidden says whether the login lacks a privilege.
+func Forbidden(err error) bool { return status(err) == http.StatusForbidden }
+
+// Outdated says whether a change was refused because the configuration no longer has the digest that it was sent with.
+func Outdated(err error) bool { return says(err, "checksum mismatch") }
+
+// ReadOnly says whether a change was refused because the Proxmox cluster has no quorum.
+func ReadOnly(err error) bool {
+	return says(err, "no quorum") || says(err, "/etc/pve/") && says(err, "Permission denied")
+}
+
+// Bit is a boolean as Proxmox writes it.
+func Bit(value bool) int {
+	if value {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,128 @@
+package proxmox
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// PluginSettings configure our own provider. Its resources find Proxmox's credentials nowhere else,
+// so new credentials update none of them.
+type PluginSettings struct {
+	// Proxmox is as declared. What the environment adds to it is never stored.
+	Proxmox spec.Proxmox `json:"proxmox"`
+	Relay   *pve.Relay   `json:"relay,omitempty"`
+}
+
+// PluginSettings gives the settings for a component. The ProxmoxVE provider cannot be given a CA, so with caCert
+// it connects through a relay in our plugin.
+func (d *Driver) PluginSettings(c platform.Component) PluginSettings {
+	settings := PluginSettings{Proxmox: d.stack.Proxmox}
+	if len(c.Names) > 0 && d.stack.Proxmox.CACert != "" {
+		settings.Relay = new(pve.NewRelay(string(c.Key), d.Login))
+	}
+	return settings
+}
+
+// providerLogin is the login of the ProxmoxVE provider, which takes one endpoint.
+// The provider finds the credentials that the stack lacks in its own environment.
+func (d *Driver) providerLogin(ctx context.Context, c platform.Component) (spec.Proxmox, error) {
+	login := d.stack.Proxmox
+	if len(c.Names) == 0 {
+		return login, nil
+	}
+	if relay := d.PluginSettings(c).Relay; relay != nil {
+		return relay.Login(), nil
+	}
+	endpoint, err := d.connection.Client.Endpoint(ctx)
+	login.Endpoints, login.Insecure = []string{endpoint}, d.Login.Insecure
+	return login, err
+}
+
+// Registrar implements platform.Driver.
+func (d *Driver) Registrar(scope *resource.Scope, c platform.Component) platform.Registrar {
+	login, err := d.providerLogin(scope.Ctx.Context(), c)
+	scope.Check(err)
+	provider := sync.OnceValue(func() pulumi.ProviderResource { return newProvider(scope, login) })
+	check := pendingCheck{scope, destroyCheckSpec{Owner: c.Owner, VMIDs: map[string]int{}}}
+	d.checks = append(d.checks, check)
+	return func(
+		scope *resource.Scope, n *plan.Node, host ssh.Host, after pulumi.Resource,
+	) pulumix.Output[guest.Booted] {
+		check.want.VMIDs[n.Name] = n.Placement.VMID
+		ref, creates := pve.OwnerRef{Owner: c.Owner, VMID: n.Placement.VMID}, creates(n)
+		order := requestFor(n, d.stack.Proxmox.ImageDatastore)
+		claimed := registerClaim(scope, n, ref, claimParams{Request: order, Login: host, Creates: creates}, after)
+
+		// Which of the two it is goes by the slot, as an edit of the template must not make a VM again.
+		made := claimed.Resource
+		switch {
+		case !n.Placement.Cloned():
+			params := createParams{Request: order, Login: host, Metadata: n.Boot.Metadata}
+			if creates {
+				params.Notes = firstNotes(ref, firstRecord(n), Source{Disk: firstSlot})
+			}
+			made = createVM.Register(scope, n.Name, createSpec{ref, n.Placement.DiskGeneration}, pulumix.Val(params),
+				resource.After(made)).Resource
+		case creates || n.Was.Cloned:
+			made = clone(scope, n, ref, claimed.Status, host, pulumi.Provider(provider()), resource.After(made))
+		}
+
+		params := bootParams{
+			OwnerRef: ref, Host: host, Installer: n.ISO != "", Timeout: time.Duration(n.Pool.ReadyTimeout),
+			NeedsDisk: n.NeedsDisk(), MayReboot: n.MayReboot(), HostKey: knownKey(n),
+		}
+		if !creates {
+			params.Was = n.Was.Boot
+		}
+		return bootVM.Register(scope, n.Name, n.Boot, pulumix.Apply(claimed.Status, func(source Source) bootParams {
+			params.Source = source
+			return params
+		}), resource.After(made)).Status
+	}
+}
+
+// creates says whether the node gets a new VM in this run. Any other keeps the one that it has, even through a rebuild.
+func creates(n *plan.Node) bool {
+	if n.Machine.Presence != plan.Owned {
+		return n.NeedsDisk()
+	}
+	return erases(n) && n.Machine.Record.NeverUsed() && n.Machine.Record.DiskGeneration < n.Record.DiskGeneration &&
+		len(n.Machine.OtherDisks) == 0
+}
+
+// erases says whether the node has a boot disk that goes in this run.
+func erases(n *plan.Node) bool {
+	erase, _ := confirm(n.Erasure, n.NeedsDisk(), n.Machine.Record, n.Record)
+	return erase && n.Machine.Presence == plan.Owned
+}
+
+// firstRecord is the one that the node's VM is created with.
+func firstRecord(n *plan.Node) state.MachineRecord {
+	record := n.Record
+	if n.Machine.Record != nil {
+		record = record.Over(n.Machine.Record)
+	}
+	record.Used, record.HostKey = 0, ""
+	return record
+}
+
+// knownKey is the host key of the disk that the node is to have, if that has booted.
+func knownKey(n *plan.Node) string {
+	if n.NeedsDisk() {
+		return ""
+	}
+	return n.Was.HostKey
+}

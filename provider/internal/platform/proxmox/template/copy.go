@@ -1,0 +1,44 @@
+package template
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+)
+
+type copyParams struct {
+	Name     string       `json:"name"`
+	Original pve.OwnerRef `json:"original"`
+}
+
+// duplicate makes a copy of the template on another host.
+var duplicate = resource.Type[templateVM, copyParams, resource.None]{
+	Name: "TemplateCopy",
+	Run: func(
+		ctx context.Context, _ *resource.Record[templateVM, resource.None], want templateVM, params copyParams,
+	) (resource.None, error) {
+		client := pve.From(ctx)
+		found, err := client.WaitUnlocked(ctx, want.OwnerRef)
+		if err != nil || want.is(found) {
+			return resource.None{}, err
+		}
+		original, err := client.RequireOwned(ctx, params.Original)
+		if err == nil {
+			err = client.Vacate(ctx, want.OwnerRef)
+		}
+		var clone pve.VM
+		if err == nil {
+			resource.Progress(ctx, "copying to %s", want.Host)
+			clone, err = original.VM.CopyTo(ctx, want.Host, want.OwnerRef.VMID, params.Name, want.notes())
+		}
+		if err == nil {
+			err = clone.Convert(ctx)
+		}
+		if err != nil {
+			err = fmt.Errorf("copying template %d to %s: %w", params.Original.VMID, want.Host, err)
+		}
+		return resource.None{}, err
+	},
+}

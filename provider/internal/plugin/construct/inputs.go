@@ -1,0 +1,118 @@
+package construct
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+
+	pulumiresource "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+var (
+	// sealed are the keys that are no spec.Secret, and yet are stored only encrypted and never shown.
+	sealed = regexp.MustCompile(
+		`^(?:template\.scripts|machine\.(?:authorizedKeys|commands)|(?:proxmox|cluster\..+)\.caCert|cluster\.(?:ssh\.authorizedKeys|` +
+
+			`(?:pools\.[^.]+\.)?config\.vpn-auth|pools\.[^.]+\.setup|registries\..+\.username|addons\.[^.]+\.(?:manifest|values\..+)))(?:\[\d+\])?$`)
+	// login are the keys that planning itself logs in with.
+	login = regexp.MustCompile(`^(?:proxmox|libvirt|networks|cluster\.pools\.[^.]+\.(?:machines|login))\.`)
+)
+
+// inputs are a component's arguments as plain values.
+type inputs struct {
+	values   map[string]any
+	problems spec.Problems
+	// unknown are the keys that the plan depends on, and that have no value yet.
+	unknown []string
+	// incomplete says that the last run had no value for one of them either.
+	incomplete bool
+}
+
+// readInputs strips values of what Pulumi adds to them. Those of the last run stand in for unknown ones.
+func readInputs(given property.Map, args reflect.Type, last map[string]any) inputs {
+	var in inputs
+	in.values = in.read("", property.New(given), args, last, "").(map[string]any)
+	return in
+}
+
+// read takes the value at path, for a field of type t. secret is the key, at or above it, that is a secret.
+func (in *inputs) read(path string, value property.Value, t reflect.Type, last any, secret string) any {
+	if t == nil {
+		return spec.Unknown // The decoder reports the key. It might quote the value, which may be a secret.
+	}
+	if value.Secret() {
+		secret = cmp.Or(secret, path)
+	}
+	switch {
+	case value.IsNull():
+		return nil
+	case value.IsMap():
+		entries := map[string]any{}
+		before, _ := last.(map[string]any)
+		for key, each := range value.AsMap().AllStable {
+			entries[key] = in.read(strings.TrimPrefix(path+"."+key, "."), each, inner(t, key), before[key], secret)
+		}
+		return entries
+	case value.IsArray():
+		items := []any{}
+		before, _ := last.([]any)
+		before = append(before, make([]any, value.AsArray().Len())...)
+		for i, each := range value.AsArray().All {
+			items = append(items, in.read(fmt.Sprintf("%s[%d]", path, i), each, inner(t, ""), before[i], secret))
+		}
+		return items
+	}
+
+	opaque := t == reflect.TypeFor[spec.Secret]() || sealed.MatchString(path)
+	// An unknown object may turn out to hold nothing but secrets. The update will tell.
+	if secret != "" && !opaque && !value.IsComputed() {
+		in.problems.Add(secret, "is a secret, but would be shown and stored in plain text; "+
+			"pass it through unsecret if it is none, and give tokens, "+
+			"passwords and private keys as secrets of their own")
+	}
+	if value.IsComputed() && (!opaque || login.MatchString(path)) {
+		in.unknown, in.incomplete = append(in.unknown, path), in.incomplete || last == nil
+		return last
+	}
+	return resource.Plain(value)
+}
+
+// inner is the type of a key or an item of t. It is nil for a key that a struct does not have.
+func inner(t reflect.Type, key string) reflect.Type {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return inner(t.Elem(), key)
+	case reflect.Map, reflect.Slice:
+		return t.Elem()
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name == key {
+				return field.Type
+			}
+		}
+		return nil
+	}
+	return t
+}
+
+// dependencies are the resources that any part of a value came from.
+func dependencies(value property.Value) []pulumiresource.URN {
+	found := value.Dependencies()
+	switch {
+	case value.IsMap():
+		for _, each := range value.AsMap().AllStable {
+			found = append(found, dependencies(each)...)
+		}
+	case value.IsArray():
+		for _, each := range value.AsArray().All {
+			found = append(found, dependencies(each)...)
+		}
+	}
+	return found
+}

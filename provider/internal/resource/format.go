@@ -1,0 +1,41 @@
+package resource
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+)
+
+// MarkFormat stores the number of the state's format, before any resource that has the scope's prerequisites.
+// token is the component's type. A second call does nothing.
+//
+// It also stores the component's former names while children still have them, since a run may stop halfway through a
+// rename.
+func (s *Scope) MarkFormat(token string) {
+	if !s.marked {
+		s.marked = true
+		s.markFormat(token, state.FormatName)
+	}
+}
+
+// Renamed says whether any child still has a former name of the component.
+func (s *Scope) Renamed() bool { return len(s.prior.FormerNames(s.name)) > 0 }
+
+// MarkMachineFormat is MarkFormat for one machine of a group.
+func (s *Scope) MarkMachineFormat(name string) {
+	s.markFormat(state.MachineToken, name+state.FormatSuffix)
+}
+
+func (s *Scope) markFormat(token, name string) {
+	outputs := pulumi.Map{"want": pulumi.Int(state.Format)}
+	if s.Renamed() {
+		outputs["formerly"] = pulumi.ToStringArray(s.prior.FormerNames(s.name))
+	}
+	marker := &pulumi.ResourceState{}
+	err := s.Ctx.RegisterComponentResource(state.MarkerType(token), s.Name(name), marker, s.Options()...)
+	s.Check(err)
+	if err == nil {
+		s.Check(s.Ctx.RegisterResourceOutputs(marker, outputs))
+		s.require(itself(marker))
+	}
+}

@@ -1,0 +1,197 @@
+package resource
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// AnyType is any Kind, as the plugin sees it.
+type AnyType interface {
+	token() string
+	run(ctx context.Context, last, inputs property.Map, preview bool) (property.Map, error)
+	delete(ctx context.Context, last property.Map) error
+}
+
+// Provider serves kinds of step. configure gets the JSON of what UsePlugin was given.
+func Provider(types []AnyType, configure func(ctx context.Context, settings []byte) error) p.Provider {
+	typeOf := func(urn resource.URN) AnyType {
+		for _, typ := range types {
+			if typ.token() == state.CurrentType(string(urn.Type())) {
+				return typ
+			}
+		}
+		return nil
+	}
+	accept := func(_ context.Context, request p.CheckRequest) (p.CheckResponse, error) {
+		return p.CheckResponse{Inputs: request.Inputs}, nil
+	}
+	// declared has the steps that this run keeps. Deleting one of them can only mean a copy that an earlier run
+	// replaced and left in state, and that copy's machine is the live one.
+	var declared sync.Map
+	return p.Provider{
+		CheckConfig: accept,
+		DiffConfig: func(_ context.Context, request p.DiffRequest) (p.DiffResponse, error) {
+			return diff(state.SettingsKey, request.OldInputs, request.Inputs), nil
+		},
+		Configure: func(ctx context.Context, request p.ConfigureRequest) error {
+			declared.Clear()
+			if settings := request.Args.Get(state.SettingsKey); settings.IsString() {
+				return configure(ctx, []byte(settings.AsString()))
+			}
+			return nil
+		},
+		Check: func(ctx context.Context, request p.CheckRequest) (p.CheckResponse, error) {
+			if typeOf(request.Urn) == nil {
+				return p.CheckResponse{},
+					fmt.Errorf("this plugin has no %s; install the version that the program was built with",
+						request.Urn.Type())
+			}
+			declared.Store(identity(request.Urn), true)
+			return accept(ctx, request)
+		},
+		Diff: func(_ context.Context, request p.DiffRequest) (p.DiffResponse, error) {
+			return diff("want", request.State, request.Inputs), nil
+		},
+		Create: func(ctx context.Context, request p.CreateRequest) (p.CreateResponse, error) {
+			outputs, err := typeOf(request.Urn).run(ctx, property.Map{}, request.Properties, request.DryRun)
+			if err != nil {
+				return p.CreateResponse{}, err
+			}
+			return p.CreateResponse{ID: request.Urn.Name(), Properties: outputs}, nil
+		},
+		Update: func(ctx context.Context, request p.UpdateRequest) (p.UpdateResponse, error) {
+			outputs, err := typeOf(request.Urn).run(ctx, request.State, request.Inputs, request.DryRun)
+			return p.UpdateResponse{Properties: outputs}, err
+		},
+		// Every run looks at the real machines anyway, so a refresh has nothing to add.
+		Read: func(_ context.Context, request p.ReadRequest) (p.ReadResponse, error) {
+			return p.ReadResponse{ID: request.ID, Properties: request.Properties, Inputs: request.Inputs}, nil
+		},
+		Delete: func(ctx context.Context, request p.DeleteRequest) error {
+			typ := typeOf(request.Urn)
+			if typ == nil {
+				return fmt.Errorf("this plugin has no %s; install the version that made it", request.Urn.Type())
+			}
+			if _, kept := declared.Load(identity(request.Urn)); kept {
+				return nil
+			}
+			return typ.delete(ctx, request.Properties)
+		},
+	}
+}
+
+// diff reports the changes under one key, none of which is a replacement.
+func diff(key string, before, after property.Map) p.DiffResponse {
+	changes := map[string]p.PropertyDiff{}
+	var compare func(path string, before, after property.Value)
+	compare = func(path string, before, after property.Value) {
+		switch {
+		case before.Equals(after):
+		case before.IsNull():
+			changes[path] = p.PropertyDiff{Kind: p.Add}
+		case after.IsNull():
+			changes[path] = p.PropertyDiff{Kind: p.Delete}
+		case before.IsMap() && after.IsMap() && !before.Secret() && !after.Secret():
+			for _, side := range []property.Map{before.AsMap(), after.AsMap()} {
+				for name := range side.All {
+					compare(fmt.Sprintf("%s[%q]", path, name), before.AsMap().Get(name), after.AsMap().Get(name))
+				}
+			}
+		default:
+			changes[path] = p.PropertyDiff{Kind: p.Update}
+		}
+	}
+	compare(key, before.Get(key), after.Get(key))
+	return p.DiffResponse{HasChanges: len(changes) > 0, DetailedDiff: changes}
+}
+
+func (t Type[Spec, Params, Status]) run(
+	ctx context.Context, olds, inputs property.Map, preview bool,
+) (property.Map, error) {
+	outputs := property.NewMap(map[string]property.Value{
+		"want": inputs.Get("want"), "got": property.New(property.Computed),
+	})
+	if name := inputs.Get(state.NameKey); name.IsString() {
+		outputs = outputs.Set(state.NameKey, name)
+	}
+	if preview {
+		return outputs, nil
+	}
+	last, err := state.Convert[*Record[Spec, Status]](Plain(property.New(olds)))
+	if err != nil {
+		return property.Map{}, err
+	}
+	if olds.Len() == 0 {
+		last = nil
+	}
+	given, err := state.Convert[struct {
+		Want  Spec
+		Using Params
+	}](Plain(property.New(inputs)))
+	if err != nil {
+		return property.Map{}, err
+	}
+	var got Status
+	if t.Run != nil {
+		got, err = t.Run(ctx, last, given.Want, given.Using)
+		if err != nil {
+			return property.Map{}, err
+		}
+	}
+	value := resource.FromResourcePropertyValue(resource.NewPropertyValue(state.Generic(got)))
+	return outputs.Set("got", value.WithSecret(t.SecretStatus)), nil
+}
+
+func (t Type[Spec, Params, Status]) delete(ctx context.Context, olds property.Map) error {
+	last, err := state.Convert[Record[Spec, Status]](Plain(property.New(olds)))
+	if err != nil || t.Delete == nil {
+		return err
+	}
+	return t.Delete(ctx, last)
+}
+
+// Plain strips a value of what Pulumi adds to it. What is not known yet becomes spec.Unknown.
+func Plain(value property.Value) any {
+	switch {
+	case value.IsComputed():
+		return spec.Unknown
+	case value.IsMap():
+		entries := map[string]any{}
+		for key, each := range value.AsMap().All {
+			entries[key] = Plain(each)
+		}
+		return entries
+	case value.IsArray():
+		items := []any{}
+		for _, each := range value.AsArray().All {
+			items = append(items, Plain(each))
+		}
+		return items
+	}
+	return resource.ToResourcePropertyValue(value.WithSecret(false).WithDependencies(nil)).V
+}
+
+// Progress shows what a running step is doing.
+func Progress(ctx context.Context, format string, args ...any) {
+	p.GetLogger(ctx).InfoStatusf(format, args...)
+}
+
+// Warn shows a warning from a running step.
+func Warn(ctx context.Context, format string, args ...any) {
+	p.GetLogger(ctx).Warningf(format, args...)
+}
+
+// identity is the same for a resource under its current type and under an older one.
+func identity(urn resource.URN) string {
+	parents := strings.TrimSuffix(string(urn.QualifiedType()), string(urn.Type()))
+	return parents + state.CurrentType(string(urn.Type())) + "::" + urn.Name()
+}

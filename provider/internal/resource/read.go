@@ -1,0 +1,27 @@
+package resource
+
+import (
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+)
+
+// ReadState asks the engine for the state of the stack that is running.
+func ReadState(ctx *pulumi.Context) (state.Stack, error) {
+	stack := fmt.Sprintf("%s/%s/%s", ctx.Organization(), ctx.Project(), ctx.Stack())
+	// A plain Invoke refuses a result that holds a secret, and InvokeOutput drops one that holds an unknown
+	// value, as state does after --target or --continue-on-error. Here such a value reads as nil.
+	var result map[string]any
+	if _, err := ctx.InvokePackageRaw("pulumi:pulumi:readStackResourceOutputs", map[string]any{"stackName": stack},
+		&result, ""); err != nil {
+		return nil, fmt.Errorf("reading the state of %s: %w", stack, err)
+	}
+	read, err := state.Convert[struct{ Outputs state.Stack }](result)
+	if err != nil || read.Outputs == nil {
+		// Going on as if the stack were new would found a second cluster.
+		return nil, fmt.Errorf("the engine did not give the state of %s; upgrade the Pulumi CLI", stack)
+	}
+	return read.Outputs, read.Outputs.CheckFormat()
+}

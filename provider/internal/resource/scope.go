@@ -1,0 +1,107 @@
+package resource
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
+)
+
+// Scope registers the children of one component. It keeps their errors for Err, so that the code
+// that lays out a graph reads as that graph.
+type Scope struct {
+	Ctx       *pulumi.Context
+	Component pulumi.Resource
+	// Prerequisites are what the component depends on, which Pulumi does not hand down to children, and its random
+	// values.
+	Prerequisites    pulumi.ResourceOption
+	HasPrerequisites bool
+
+	name   string
+	plugin pulumi.ProviderResource
+	err    *error
+	// prior is empty until Resume, which also sets the options that every child gets.
+	prior     *state.Prior
+	inherited []pulumi.ResourceOption
+	marked    bool
+	// outer is the scope that this one is a Child of.
+	outer *Scope
+	kept  []pulumi.Resource
+}
+
+// NewScope registers a component.
+func NewScope(
+	ctx *pulumi.Context, token, name string, component pulumi.ComponentResource, opts ...pulumi.ResourceOption,
+) (*Scope, error) {
+	options, err := pulumi.NewResourceOptions(opts...)
+	if err != nil {
+		return nil, err
+	}
+	prerequisites := []pulumi.ResourceOption{pulumi.DependsOn(options.DependsOn)}
+	for _, inputs := range options.DependsOnInputs {
+		prerequisites = append(prerequisites, pulumi.DependsOnInputs(inputs))
+	}
+	scope := &Scope{
+		Ctx: ctx, Component: component, Prerequisites: pulumi.Composite(prerequisites...), name: name, err: new(error),
+		prior: &state.Prior{},
+	}
+	scope.HasPrerequisites = len(options.DependsOn)+len(options.DependsOnInputs) > 0
+	return scope, ctx.RegisterComponentResource(token, name, component, opts...)
+}
+
+// Child registers a component inside this one, which shares its plugin, its prerequisites and the prefix of its
+// children's names.
+func (s *Scope) Child(token, name string, component pulumi.ComponentResource) *Scope {
+	s.Check(s.Ctx.RegisterComponentResource(token, name, component, s.Options()...))
+	child := *s
+	child.Component, child.outer, child.kept = component, s, nil
+	return &child
+}
+
+// UsePlugin registers the provider that runs the scope's steps, with settings for its Configure.
+func (s *Scope) UsePlugin(settings any, opts ...pulumi.ResourceOption) {
+	text, err := json.Marshal(settings)
+	s.Check(err)
+	plugin := &pulumi.ProviderResourceState{}
+	inputs := pulumi.Map{state.SettingsKey: pulumi.ToSecret(pulumi.String(text))}
+	s.Check(s.Ctx.RegisterResource(state.PluginType, s.name, inputs, plugin, s.Options(opts...)...))
+	s.plugin = plugin
+}
+
+// Name is the full name of a child.
+func (s *Scope) Name(child string) string { return s.name + "-" + child }
+
+// Options makes a resource the component's child.
+func (s *Scope) Options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
+	return slices.Concat(opts, s.inherited, []pulumi.ResourceOption{pulumi.Parent(s.Component)})
+}
+
+// Check keeps an error for Err.
+func (s *Scope) Check(err error) { *s.err = errors.Join(*s.err, err) }
+
+// Err is what went wrong while registering.
+func (s *Scope) Err() error { return *s.err }
+
+// Info shows lines under the component.
+func (s *Scope) Info(lines []string) {
+	if len(lines) > 0 {
+		s.Check(s.Ctx.Log.Info(strings.Join(lines, "\n"), &pulumi.LogArgs{Resource: s.Component}))
+	}
+}
+
+// Warn shows warnings under the component.
+func (s *Scope) Warn(warnings []string) {
+	for _, warning := range warnings {
+		s.Check(s.Ctx.Log.Warn(warning, &pulumi.LogArgs{Resource: s.Component}))
+	}
+}
+
+// require adds a prerequisite. An awaited value carries no dependency, so a destroy that stopped
+// halfway would delete the value and leave the nodes that were made with it.
+func (s *Scope) require(resource pulumi.Resource) {
+	s.Prerequisites = pulumi.Composite(s.Prerequisites, After(resource))
+}

@@ -1,0 +1,160 @@
+package ssh
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
+)
+
+// reader reads a script, then the script's values, from standard input, so that neither shows in a process
+// list and no value is parsed as code.
+const reader = `IFS= read -r -d "" script && eval "$script"`
+
+// Launch gives the command line that runs a script on the host, which is always the same, and its input.
+func (h Host) Launch(script Script, values Values) (line, input string) {
+	input = script.Input(values)
+	switch {
+	case h.AsUser || h.User == "root":
+		return "bash -c '" + reader + "'", input
+	case h.SudoPassword == "":
+		return "sudo -n bash -c '" + reader + "'", input
+	}
+	// The first read drops the password, where sudo did not ask for it after all.
+	return `sudo -k -S -p '' bash -c 'IFS= read -r -d "" _ && ` + reader +
+		"'", string(h.SudoPassword) + "\n\x00" + input
+}
+
+//go:embed prelude.sh
+var prelude string
+
+// Script is a bash script that finds its values in the associative array `in`. It must be safe to run twice.
+type Script string
+
+// Values are a script's data.
+type Values map[string]string
+
+var commentsAndIndents = regexp.MustCompile(`(?m)^\s*#.*\n|^\t+`)
+
+// Input is what the reader takes. Pulumi stores it in state, hence without comments.
+func (s Script) Input(values Values) string {
+	fields := []string{commentsAndIndents.ReplaceAllString(prelude+string(s), "")}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		fields = append(fields, name, values[name])
+	}
+	// The last, empty name proves that a dropped connection cut nothing off.
+	return strings.Join(fields, "\x00") + "\x00\x00"
+}
+
+// scriptError is a script's own failure, as opposed to that of the connection.
+type scriptError struct{ stderr string }
+
+func (e *scriptError) Error() string { return e.stderr }
+
+// Failed says whether the script ran, and failed.
+func Failed(err error) bool {
+	_, failed := errors.AsType[*scriptError](err)
+	return failed
+}
+
+// Try runs a script once and returns its standard output.
+func (s *Session) Try(ctx context.Context, script Script, values Values) (string, error) {
+	return s.Send(ctx, script, values, strings.NewReader(""))
+}
+
+// Send is Try for a script that reads data of any size from its standard input.
+func (s *Session) Send(ctx context.Context, script Script, values Values, data io.Reader) (string, error) {
+	line, input := s.Launch(script, values)
+	var output strings.Builder
+	err := s.exec(ctx, line, io.MultiReader(strings.NewReader(input), data), &output)
+	return strings.TrimSpace(output.String()), err
+}
+
+// Fetch is Try for a script that prints data of any size.
+func (s *Session) Fetch(ctx context.Context, script Script, values Values, to io.Writer) error {
+	line, input := s.Launch(script, values)
+	return s.exec(ctx, line, strings.NewReader(input), to)
+}
+
+func (s *Session) exec(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
+	err := s.try(ctx, line, stdin, stdout)
+	if err != nil && !Failed(err) {
+		s.Close()
+		return fmt.Errorf("ssh to %s (%s): %w", s.Name, s.Address, err)
+	}
+	return err
+}
+
+func (s *Session) try(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
+	client, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+	session, err := client.NewSession()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	var stderr bytes.Buffer
+	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
+	err = session.Run(line)
+	if exit, exited := errors.AsType[*ssh.ExitError](err); exited && exit.Signal() == "" {
+		return &scriptError{lastLines(stderr.String(), fmt.Sprint("exit status ", exit.ExitStatus()))}
+	}
+	return err
+}
+
+// reconnects is how often Run tries again after losing its connection.
+const reconnects = 4
+
+// Run is Try with a deadline, run again if the connection breaks.
+func (s *Session) Run(
+	ctx context.Context, timeout time.Duration, script Script, values Values,
+) (output string, err error) {
+	tries := 0
+	err = poll.Until(ctx, timeout, func(ctx context.Context) error {
+		var err error
+		output, err = s.Try(ctx, script, values)
+		tries++
+		if Failed(err) || tries > reconnects {
+			return poll.Final(err)
+		}
+		return err
+	})
+	return output, err
+}
+
+// Explain adds the last lines of some units' journal to a failure, if the guest can still tell them.
+func (s *Session) Explain(ctx context.Context, failure error, units string) error {
+	if failure == nil || ctx.Err() != nil {
+		return failure
+	}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	journal, err := s.Try(ctx, `journalctl --quiet --no-pager --lines=25 --unit="${in[units]}" | cut -c-400`,
+		Values{"units": units})
+	if err != nil || journal == "" {
+		return failure
+	}
+	return fmt.Errorf("%w\nlast journal lines of %s:\n%s", failure, s.Name, journal)
+}
+
+func lastLines(text, otherwise string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	if lines[0] == "" {
+		return otherwise
+	}
+	return strings.Join(lines[max(0, len(lines)-25):], "\n")
+}

@@ -1,0 +1,90 @@
+// Package sshtest gives tests a machine to run the real scripts on: an empty root in namespaces of its own, behind SSH
+// on loopback.
+package sshtest
+
+import (
+	"bufio"
+	_ "embed"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+)
+
+//go:embed machine.sh
+var machineScript string
+
+// Machine has a stand-in for systemctl, no network, and no process but the test's.
+type Machine struct {
+	// Login is root's, by key. Password would do too.
+	Login ssh.Host
+	// Passwords counts those that were sent to it.
+	Passwords atomic.Int32
+
+	t    *testing.T
+	init string
+}
+
+// New starts a machine that lasts as long as the test. Without root, it skips that.
+func New(t *testing.T) *Machine {
+	t.Helper()
+	if os.Geteuid() != 0 || exec.Command("unshare", "--mount", "--pid", "--net", "--fork", "true").Run() != nil {
+		t.Skip("it needs root on Linux, for namespaces")
+	}
+	holder := exec.Command("unshare", "--mount", "--pid", "--net", "--kill-child", "sh", "-c", machineScript,
+		"machine.sh", t.TempDir())
+	holder.Stderr = os.Stderr
+	alive, err := holder.StdinPipe()
+	require.NoError(t, err)
+	output, err := holder.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, holder.Start())
+	t.Cleanup(func() {
+		_ = alive.Close()
+		_ = holder.Wait()
+	})
+	line, _ := bufio.NewReader(output).ReadString('\n')
+	require.Equal(t, "ready\n", line)
+	child, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", holder.Process.Pid))
+	require.NoError(t, err)
+	m := &Machine{t: t, init: strings.TrimSpace(string(child))}
+	m.serve()
+	return m
+}
+
+// run gives each command a process group, which is what a fuse kills.
+func (m *Machine) run(line string, stdin io.Reader, stdout, stderr io.Writer) (status int) {
+	command := exec.Command("nsenter", "--target", m.init, "--mount", "--pid", "--net", "--root", "--wd",
+		"setsid", "--wait", "bash", "-c", line)
+	command.Env = []string{"PATH=/fused:/usr/local/bin:/usr/sbin:/usr/bin"}
+	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, stderr
+	_ = command.Run() // The status tells.
+	return command.ProcessState.ExitCode() & 0xff
+}
+
+// Sh runs a script of the test's, which must succeed, and returns its output.
+func (m *Machine) Sh(script string) string {
+	m.t.Helper()
+	var output strings.Builder
+	require.Zero(m.t, m.run("set -eu; PATH=${PATH#/fused:}; "+script, nil, &output, &output), "%s\n%s", script, &output)
+	return strings.TrimSpace(output.String())
+}
+
+// Path is where the test's own process finds a file of the machine.
+func (m *Machine) Path(file string) string { return "/proc/" + m.init + "/root" + file }
+
+// KillAt kills the script that makes the nth change to the machine during do, and says whether any got that far.
+func (m *Machine) KillAt(n int, do func()) (killed bool) {
+	m.t.Helper()
+	m.Sh("echo " + strconv.Itoa(n) + " >/fuse")
+	do()
+	return m.Sh("cat /fuse; rm /fuse") == "0"
+}

@@ -1,0 +1,101 @@
+package state
+
+import (
+	"strings"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
+)
+
+// Hardware is what it takes a reboot to change.
+type Hardware struct {
+	Cores   int                      `json:"cores"`
+	CPUType string                   `json:"cpuType"`
+	Memory  spec.MiB                 `json:"memoryMiB"`
+	Disk    spec.GiB                 `json:"diskGiB"`
+	NICs    []NIC                    `json:"nics"`
+	DNS     []string                 `json:"dns,omitempty"`
+	Disks   map[string]spec.DataDisk `json:"disks,omitempty"`
+	PCI     []string                 `json:"pci,omitempty"`
+	UEFI    bool                     `json:"uefi,omitempty"`
+}
+
+// Serial is what a guest knows a data disk by.
+func Serial(disk string) string { return "data-" + disk }
+
+// NIC is a network device and its address.
+type NIC struct {
+	MAC    string `json:"mac"`
+	Bridge string `json:"bridge"`
+	// Network is libvirt's, in place of the bridge.
+	Network string `json:"network,omitempty"`
+	VLAN    int    `json:"vlan,omitempty"`
+	MTU     int    `json:"mtu,omitempty"`
+	// Address has its prefix length, unless it is spec.DHCP. It is empty where cloud-init has no say.
+	Address  string `json:"address"`
+	Gateway  string `json:"gateway,omitempty"`
+	Address6 string `json:"address6,omitempty"`
+	Gateway6 string `json:"gateway6,omitempty"`
+}
+
+// Metadata is how Proxmox files a VM, which can change while it runs.
+type Metadata struct {
+	Tags         []string `json:"tags"`
+	ResourcePool string   `json:"resourcePool,omitempty"`
+	OnBoot       bool     `json:"onBoot"`
+}
+
+// Connect gives the hardware a NIC for each link. Only the first with a gateway gets it, as two default
+// routes would take turns.
+func (h *Hardware) Connect(links []config.Link) {
+	prefixed := func(address, cidr string) string {
+		_, length, _ := strings.Cut(cidr, "/")
+		return address + "/" + length
+	}
+	routed, routed6 := false, false
+	for _, link := range links {
+		on := link.On
+		nic := NIC{
+			MAC: link.MAC, Bridge: on.Bridge, Network: link.VirtualNetwork, VLAN: on.VLAN, MTU: on.MTU,
+			Address: link.Address,
+		}
+		if link.Address != spec.DHCP {
+			nic.Address = prefixed(link.Address, on.CIDR)
+			if !routed {
+				nic.Gateway = on.Gateway
+			}
+		}
+		routed = routed || on.Gateway != "" // A lease brings it too.
+		if link.Address6 != "" {
+			nic.Address6 = prefixed(link.Address6, on.CIDR6)
+			if !routed6 {
+				nic.Gateway6, routed6 = on.Gateway6, on.Gateway6 != ""
+			}
+		}
+		h.NICs = append(h.NICs, nic)
+		if len(h.DNS) == 0 {
+			h.DNS = on.DNS
+		}
+	}
+}
+
+// HardwareOf gives the hardware that a VM is declared with.
+func HardwareOf(n config.Node) Hardware {
+	hardware := Hardware{
+		Cores: n.Cores, CPUType: n.Pool.CPUType, Memory: n.Memory, Disk: n.Disk, Disks: n.Disks,
+		PCI: n.Pool.PCI, UEFI: n.Pool.UEFI || len(n.Pool.PCI) > 0,
+	}
+	hardware.Connect(n.Links)
+	if n.ISO != "" { // An installer has no cloud-init, which would set addresses and name servers.
+		hardware.DNS = nil
+		for i := range hardware.NICs {
+			hardware.NICs[i].Address = ""
+		}
+	}
+	return hardware
+}
+
+// MetadataOf gives the metadata that a VM is declared with.
+func MetadataOf(n config.Node) Metadata {
+	return Metadata{Tags: n.VMTags, ResourcePool: n.Pool.ResourcePool, OnBoot: *n.Pool.OnBoot}
+}

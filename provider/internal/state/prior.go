@@ -1,0 +1,97 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+)
+
+// Stack is the stack's state as the run found it. It holds secrets in plain text, so never log it.
+type Stack map[resource.URN]struct{ Outputs any }
+
+// Prior is what earlier runs left of one component's children.
+type Prior struct {
+	// outputs are by type, then by name without the component's.
+	outputs map[string]map[string]any
+	// names are the component's names that start the names of its children.
+	names []string
+	// renamed has the children that state has under an older type, or under a former name of the component.
+	renamed map[childKey]storedChild
+	// exported are the outputs of the component, and of the machines in a group.
+	exported []any
+	err      error
+}
+
+type childKey struct{ token, name string }
+
+// Of picks the children of a component that has no parent, as those of a stack file are. A group of
+// machines and its members have one past.
+func (s Stack) Of(token, name string) *Prior { return s.At(component{ownerChain(token), name}.urn()) }
+
+// At picks the children of the component with this URN.
+func (s Stack) At(urn resource.URN) *Prior {
+	c := componentAt(urn)
+	x := s.index(c.chain)
+	return x.prior(x.namesOf(c.name)...)
+}
+
+// Names lists the components of a type that have no parent.
+func (s Stack) Names(token string) []string {
+	return slices.Sorted(maps.Keys(s.index(token).components))
+}
+
+// Outputs reads the outputs of a child of any type. It is nil if there is no such child.
+func Outputs[T any](prior *Prior, token, name string) *T {
+	outputs, found := prior.outputs[token][name]
+	if !found {
+		return nil
+	}
+	converted, err := Convert[T](outputs)
+	if err != nil {
+		prior.err = errors.Join(prior.err,
+			fmt.Errorf("the state of %s %s cannot be read; was it written by a newer proxk3s? %w", token, name, err))
+	}
+	return &converted
+}
+
+// Exported is a text output of the component, or of a machine in the group. It is "" until a run has finished one.
+func (p *Prior) Exported(key string) string {
+	for _, outputs := range p.exported {
+		if value := text(outputs, key); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// Err says whether all that was read so far could be.
+func (p *Prior) Err() error { return p.err }
+
+// Protected lists the names for which earlier runs left Protect on.
+func Protected(prior *Prior) (names []string) {
+	for name, outputs := range prior.outputs[ProtectionType] {
+		if on, _ := dig(outputs, "protect").(bool); on {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Children lists the names of the children of one type.
+func (p *Prior) Children(token string) []string { return slices.Sorted(maps.Keys(p.outputs[token])) }
+
+// Has says whether there is a child of this type and full name. component is the name of its component.
+func (p *Prior) Has(token, fullName, component string) bool {
+	key := keyOf(token, fullName, component)
+	_, found := p.outputs[key.token][key.name]
+	return found
+}
+
+// FormerNames are the names that the component had before this one, as far as its children still have them.
+func (p *Prior) FormerNames(name string) []string {
+	return slices.DeleteFunc(slices.Clone(p.names), func(other string) bool { return other == name })
+}
