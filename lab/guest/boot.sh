@@ -13,11 +13,24 @@ mount -t proc proc /proc
 mount -t tmpfs tmpfs /run
 
 outside() { nsenter --net=/proc/1/fd/3 "$@"; }
+
+# flush_neighbours empties the neighbour table of a bridge. ip lists the entries and then deletes them.
+# It fails if an entry is gone by then, which happens when two guests start at once. It may not have
+# deleted the other entries, so it has to run again.
+flush_neighbours() {
+	until error=$(outside ip neighbour flush dev "$1" 2>&1); do
+		if [ "$error" != "Failed to send flush request: No such file or directory" ]; then
+			echo "$error" >&2
+			return 1
+		fi
+	done
+}
+
 printf %s "$nics" | while read -r bridge port name mac; do
 	outside ip link add "$bridge" up type bridge 2>/dev/null || true
 	outside ip link add "$port" up master "$bridge" type veth peer name "$name" address "$mac" netns 1
 	# The guest's address may have had another MAC a moment ago.
-	outside ip neighbour flush dev "$bridge"
+	flush_neighbours "$bridge"
 done
 exec 3<&-
 
