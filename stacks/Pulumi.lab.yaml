@@ -1,4 +1,4 @@
-# The offline lab: `bin/lab run -- pulumi up`. The lab adds its API token and CA to a scratch copy of this file.
+# The offline lab: `bin/lab run -- pulumi up`. The lab adds its API token and CA to a temporary copy of this file.
 config:
   k3s:proxmox:
     endpoints: [https://10.99.0.11:8006, https://10.99.0.12:8006]

@@ -1,5 +1,5 @@
-# A cluster on this Linux machine, with no Proxmox. It needs libvirt's network and pool default, and you in the group libvirt.
-# See docs/libvirt.md.
+# A cluster on this Linux machine, with no Proxmox. It needs libvirt's network and storage pool named "default",
+# and your user must be in the group libvirt. See docs/libvirt.md.
 config:
   k3s:libvirt:
     local: {uri: "qemu:///system"}

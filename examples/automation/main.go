@@ -23,7 +23,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// describe gives one job's cluster. Jobs that run at the same time need addresses and VMIDs of their own.
+// describe returns one job's cluster. Jobs that run at the same time need their own addresses and VMIDs.
 func describe(name string) spec.Stack {
 	return spec.Stack{
 		Proxmox: spec.Proxmox{
@@ -89,12 +89,13 @@ func run(ctx context.Context, kubeconfig spec.Secret, command []string) error {
 	return cmd.Run()
 }
 
-// remove outlives the job's context.
+// remove destroys the cluster and removes the stack, even if the job's context is cancelled.
 func remove(job context.Context, stack auto.Stack) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(job), 15*time.Minute)
 	defer cancel()
 	if job.Err() != nil {
-		// An update that takes over ten seconds to stop is killed, and leaves its lock. There may be none.
+		// An update that takes over ten seconds to stop is killed, and leaves the stack locked. The error is ignored,
+		// because there may be no lock.
 		_ = stack.Cancel(ctx)
 	}
 	if _, err := stack.Destroy(ctx, optdestroy.ProgressStreams(os.Stderr)); err != nil {

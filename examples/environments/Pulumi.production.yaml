@@ -1,4 +1,4 @@
-# Clones the template of Pulumi.templates.yaml. Destroying this stack leaves that in place.
+# Clones the template of Pulumi.templates.yaml. Destroying this stack keeps the template.
 config:
   k3s:proxmox:
     endpoints: [https://192.168.1.11:8006]

@@ -32,16 +32,16 @@ function machine(node: string) {
         networkId: network.id, adminStateUp: true, fixedIps: [{ subnetId: subnet.id }], securityGroupIds: [group.id],
     }, { dependsOn: uplink });
     const instance = new openstack.compute.Instance(node, {
-        name: node, // The cloud controller finds a node's instance by this.
+        name: node, // The cloud controller finds a node's instance by its name.
         imageName: config.require("image"),
         flavorName: config.require("flavor"),
         keyPair: keyPair.name,
         networks: [{ port: port.id }],
     }, {
-        // OpenStack would erase or reboot all the servers at once, so only new instances follow these.
+        // OpenStack would erase or reboot all the servers at once, so changes apply only to new instances.
         ignoreChanges: ["imageName", "flavorName", "keyPair"],
     });
-    // The cluster logs in as soon as it has the address, so that comes last.
+    // The cluster logs in as soon as it has the address, so the floating IP is created last.
     const floating = new openstack.networking.FloatingIp(node, { pool: config.require("externalNetwork"), portId: port.id }, {
         dependsOn: [instance, ...rules],
     });
@@ -58,7 +58,7 @@ function pool(role: "server" | "agent", count: number) {
     };
 }
 
-// The cluster gets a login of its own, which cannot make further ones.
+// The cluster gets its own credential, which cannot create other credentials.
 const credential = new openstack.identity.ApplicationCredential(name, { description: "K3s's cloud controller and CSI driver" });
 const repo = "https://kubernetes.github.io/cloud-provider-openstack";
 
@@ -76,7 +76,7 @@ const cluster = new proxk3s.K3sCluster(name, {
         addons: {
             "openstack-ccm": {
                 chart: "openstack-cloud-controller-manager", repo, version: "2.36.0", namespace: "kube-system",
-                bootstrap: true, // Nodes take no other pods until it has seen them.
+                bootstrap: true, // Nodes run no other pods until the controller has initialized them.
                 secrets: { credential: credential.secret },
                 values: {
                     cluster: { name },
@@ -89,7 +89,8 @@ const cluster = new proxk3s.K3sCluster(name, {
                         },
                         loadBalancer: { "subnet-id": subnet.id, "floating-network-id": external.id },
                     },
-                    // The lifecycle controller would delete a server's Node, and with it a member of etcd. Flannel needs no routes.
+                    // The lifecycle controller would delete a server's Node, and with it a member of etcd.
+                // The route controller is off too, because flannel needs no routes.
                     enabledControllers: ["cloud-node", "service"],
                     // The chart's own selector and volumes are for kubeadm.
                     nodeSelector: { "node-role.kubernetes.io/control-plane": "true" },
@@ -104,7 +105,7 @@ const cluster = new proxk3s.K3sCluster(name, {
                 after: ["openstack-ccm"],
                 values: {
                     clusterID: name,
-                    // It reads the cloud controller's Secret, and restarts when that has another login.
+                    // It reads the cloud controller's Secret, and restarts when the credential changes.
                     secret: { enabled: true, hostMount: false, name: "cloud-config" },
                     csi: { plugin: { extraEnv: [{ name: "CREDENTIAL_ID", value: credential.id }] } },
                     storageClass: { delete: { isDefault: true } },

@@ -14,7 +14,7 @@ config:
     ubuntu: {vmId: 9000, buildAddress: 192.168.1.49}
   k3s:cluster:
     name: platform
-    # Rancher 2.15 refuses Kubernetes 1.37, so raise its version before this one.
+    # Rancher 2.15 refuses Kubernetes 1.37, so upgrade Rancher before K3s.
     version: v1.36.4+k3s1
     api: {vip: 192.168.1.50}
     # Traefik, the first Service to ask, gets the first address.

@@ -6,7 +6,7 @@ config:
   apiToken: {type: string, secret: true} # pulumi config set --secret apiToken
 
 variables:
-  # A variable that held the token would be a secret as a whole, which the components refuse.
+  # Keep the token out of variables: it would make the whole variable a secret, which the components refuse.
   endpoints: [https://192.168.1.11:8006]
   networks:
     lan: {cidr: 192.168.1.0/24, gateway: 192.168.1.1}

@@ -16,7 +16,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// play lays the inventory out with its key and known hosts, for as long as the playbook runs.
+// play writes the inventory, its key and its known hosts to a temporary folder, and runs the playbook.
 const play = `set -e
 folder=$(mktemp -d)
 trap 'rm -r "$folder"' EXIT

@@ -13,7 +13,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/backup"
 )
 
-func (f *stackFlag) openCluster(command *cobra.Command) (loaded, backup.Cluster, error) {
+func (f *stackFlag) openCluster(command *cobra.Command) (loadedStack, backup.Cluster, error) {
 	stack, err := f.loadCluster(command)
 	if err != nil {
 		return stack, backup.Cluster{}, err
@@ -27,25 +27,24 @@ func backupCommand() *cobra.Command {
 		Use:   "backup",
 		Short: "Save the cluster's etcd to a file on this machine",
 		Long: "Save the cluster's etcd to a file on this machine.\n\n" +
-			"The file also holds the server token and the stack's file, so it opens every Secret of the cluster, " +
-			"and only you can read it.\n" +
-			"It does not hold the contents of volumes.",
+			"The file also holds the server token and the stack's file. It gives access to every Secret of the\n" +
+			"cluster, so only you can read it. It does not hold the contents of volumes.",
 		Example: "  proxk3s backup\n  proxk3s backup -s prod --output /mnt/nas/k3s/",
 		Args:    cobra.NoArgs,
 	}
-	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	target, asJSON := addStackFlag(command), addJSONFlag(command)
 	output := command.Flags().StringP("output", "o", "",
 		"the `path` of the file, or of its folder (default: backups/ in the project)")
 	command.RunE = func(*cobra.Command, []string) error {
-		stack, cluster, err := which.openCluster(command)
-		if err == nil && which.name == "" {
-			which.name, err = stack.project.Selected(command.Context())
+		stack, cluster, err := target.openCluster(command)
+		if err == nil && target.name == "" {
+			target.name, err = stack.project.Selected(command.Context())
 		}
 		if err != nil {
 			return err
 		}
 		path := backupPath(*output, stack)
-		if err := cluster.Save(command.Context(), path, stack.project.File(which.name)); err != nil {
+		if err := cluster.Save(command.Context(), path, stack.project.File(target.name)); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -58,10 +57,13 @@ func backupCommand() *cobra.Command {
 	return command
 }
 
-func backupPath(output string, stack loaded) string {
-	if info, err := os.Stat(output); output == "" {
+// backupPath returns the file to write. If output is a folder or empty, the file is named after the cluster and time.
+func backupPath(output string, stack loadedStack) string {
+	info, err := os.Stat(output)
+	isFolder := err == nil && info.IsDir() || strings.HasSuffix(filepath.ToSlash(output), "/")
+	if output == "" {
 		output = stack.project.Backups()
-	} else if (err != nil || !info.IsDir()) && !strings.HasSuffix(filepath.ToSlash(output), "/") {
+	} else if !isFolder {
 		return output
 	}
 	return filepath.Join(output, stack.Cluster.Name+time.Now().UTC().Format("-20060102-150405")+".zip")
@@ -76,15 +78,15 @@ func backupListCommand() *cobra.Command {
 			"and exits with 1 if a server or the bucket cannot be asked.",
 		Args: cobra.MaximumNArgs(1),
 	}
-	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	target, asJSON := addStackFlag(command), addJSONFlag(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		stack, cluster, err := which.openCluster(command)
+		stack, cluster, err := target.openCluster(command)
 		if err != nil {
 			return err
 		}
 		entries, failures := cluster.List(command.Context(), append(args, stack.project.Backups())[0])
 		if *asJSON {
-			return verdict(len(failures) == 0,
+			return exitStatus(len(failures) == 0,
 				printJSON(command.OutOrStdout(), map[string]any{"backups": entries, "problems": failures}))
 		}
 		for _, failure := range failures {
@@ -96,7 +98,7 @@ func backupListCommand() *cobra.Command {
 			fmt.Fprintf(table, "%s\t%.1fMiB\t%s\n", entry.Time.Local().Format(time.DateTime),
 				float64(entry.Size)/(1<<20), entry.Source)
 		}
-		return verdict(len(failures) == 0, table.Flush())
+		return exitStatus(len(failures) == 0, table.Flush())
 	}
 	return command
 }

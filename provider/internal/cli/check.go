@@ -38,8 +38,9 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "List every problem in a stack file, or the nodes that it plans",
 		Long: "List every problem in a stack file, or the nodes that it plans.\n\n" +
-			"It works offline, without passphrase or credentials. Hosts are those of a first `pulumi up`.\nRun it " +
-			"where you run Pulumi, so that it finds the files that the stack names.",
+			"It works offline, without passphrase or credentials.\n" +
+			"It shows the hosts that a first `pulumi up` would choose.\n" +
+			"Run it where you run Pulumi, so that it finds the files that the stack names.",
 		Example: "  proxk3s check stacks/Pulumi.prod.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -62,33 +63,34 @@ func checkCommand() *cobra.Command {
 	return command
 }
 
-// maxConfigSize is near the limit of one environment variable, which is how Pulumi hands over the config.
+// maxConfigSize is a little below the size limit of an environment variable. Pulumi passes the config in one.
 const maxConfigSize = 100 << 10
 
+// planFile plans a stack file offline, as if the stack had no state yet.
 func planFile(ctx context.Context, file io.Reader, warnings io.Writer) ([]plannedNode, error) {
 	stack, err := config.Read(file)
 	if err != nil {
 		return nil, err
 	}
-	if config, _ := json.Marshal(stack); len(config) > maxConfigSize {
+	if encoded, _ := json.Marshal(stack); len(encoded) > maxConfigSize {
 		fmt.Fprintf(warnings,
 			"warning: the config has about %d KiB, and on Linux Pulumi cannot start a program with more than 128; "+
-				"move long scripts out of it\n", len(config)>>10)
+				"move long scripts out of it\n", len(encoded)>>10)
 	}
 	var problems spec.Problems
 	var planned []*plan.Node
-	var none state.Stack // Which cannot fail to be read.
+	var empty state.Stack // Loading an empty state cannot fail, so those errors are ignored below.
 	// The check is offline, so the environment must not add a login either.
 	options, drivers := observe.Options{Offline: true}, platform.NewDrivers(stack, func(string) string { return "" })
 	if stack.Cluster != nil {
-		cluster, _ := observe.LoadCluster(none.Of(state.ClusterToken, state.ClusterName), stack, drivers)
+		cluster, _ := observe.LoadCluster(empty.Of(state.ClusterToken, state.ClusterName), stack, drivers)
 		result := cluster.Plan(ctx, options, &problems)
 		for _, warning := range result.Warnings() {
 			fmt.Fprintln(warnings, "warning:", warning)
 		}
 		planned = result.Nodes
 	}
-	machines, _ := observe.LoadGroup(none, stack, drivers)
+	machines, _ := observe.LoadGroup(empty, stack, drivers)
 	nodes := []plannedNode{}
 	for _, n := range append(planned, machines.PlanMachines(ctx, options, &problems)...) {
 		if !n.IsVM() {
@@ -129,7 +131,7 @@ func printNodes(out io.Writer, nodes []plannedNode) error {
 	return table.Flush()
 }
 
-// cell is a dash for what a machine does not have.
+// cell formats a value for the table. A zero value, which the machine does not have, becomes a dash.
 func cell[T comparable](value T, unit string) string {
 	if value == *new(T) {
 		return "-"

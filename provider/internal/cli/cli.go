@@ -17,25 +17,25 @@ const (
 	exitOK = iota
 	// exitProblems means that the command worked, and found something wrong.
 	exitProblems
-	// exitFailed means that it could not do its work, or was called wrongly.
+	// exitFailed means that the command could not do its work, or was called wrongly.
 	exitFailed
 )
 
-// exit ends a command with a code of its own. Without an error, nothing more is printed.
-type exit struct {
+// exitError ends a command with the given exit code. If err is nil, nothing more is printed.
+type exitError struct {
 	code int
 	err  error
 }
 
-func (e exit) Error() string { return fmt.Sprint("exit status ", e.code) }
+func (e exitError) Error() string { return fmt.Sprint("exit status ", e.code) }
 
 var errInterrupted = errors.New("interrupted")
 
 // errReported ends a command that has printed its findings itself.
-var errReported = exit{code: exitProblems}
+var errReported = exitError{code: exitProblems}
 
-// verdict ends a command that has printed its findings, unless printing failed.
-func verdict(healthy bool, err error) error {
+// exitStatus is the result of a command that has printed its findings. err is the error from printing them.
+func exitStatus(healthy bool, err error) error {
 	if err == nil && !healthy {
 		return errReported
 	}
@@ -47,8 +47,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := &cobra.Command{
 		Use:   "proxk3s",
 		Short: "Work with proxk3s stacks",
-		Long: "Work with proxk3s stacks.\n\nExit codes: 0 all is well, 1 problems were found, " +
-			"2 the command could not run.",
+		Long: "Work with proxk3s stacks.\n\n" +
+			"Exit codes: 0 success, 1 problems were found, 2 the command could not run.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -66,22 +66,22 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return exitOK
 	}
-	end := exit{exitFailed, err}
-	errors.As(err, &end)
+	failure := exitError{exitFailed, err}
+	errors.As(err, &failure)
 	if ctx.Err() != nil {
-		end.err = errInterrupted // Whatever failed did so because of that.
+		failure.err = errInterrupted // The interrupt is the cause of any other error.
 	}
-	if end.err != nil {
-		fmt.Fprintln(stderr, "proxk3s:", end.err)
+	if failure.err != nil {
+		fmt.Fprintln(stderr, "proxk3s:", failure.err)
 	}
-	return end.code
+	return failure.code
 }
 
 func addJSONFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("json", false, "print JSON")
 }
 
-// readInput reads the file that a flag names, or standard input for "-". It gives nothing for "".
+// readInput reads the file that a flag names, or standard input for "-". It returns nil for "".
 func readInput(path string, stdin io.Reader) ([]byte, error) {
 	switch path {
 	case "":

@@ -29,9 +29,9 @@ func TestExitCodesAndMessages(t *testing.T) {
 	t.Setenv("PULUMI_BACKEND_URL", "file://.")
 	t.Setenv("PROXMOX_VE_ENDPOINT", "")
 	for _, c := range []struct {
-		line string
-		code int
-		says string
+		line   string
+		code   int
+		output string
 	}{
 		{"check stacks/Pulumi.lab.yaml --json", 0, `"name": "lab-worker-2"`},
 		{"check stacks/Pulumi.long.yaml", 0, "cannot start a program with more than 128"},
@@ -45,9 +45,9 @@ func TestExitCodesAndMessages(t *testing.T) {
 		{"__complete status --stack l", 0, "bad\nlab\nlong\n"},
 		{"__complete ssh -s lab l", 0, "lab-server-1\nlab-worker-1\n"},
 	} {
-		var output strings.Builder
-		code := Run(t.Context(), strings.Fields(c.line), strings.NewReader(""), &output, &output)
-		require.Contains(t, output.String(), c.says, c.line)
+		var printed strings.Builder
+		code := Run(t.Context(), strings.Fields(c.line), strings.NewReader(""), &printed, &printed)
+		require.Contains(t, printed.String(), c.output, c.line)
 		require.Equal(t, c.code, code, c.line)
 	}
 }
@@ -56,8 +56,8 @@ func TestPulumiDoesNotCompileWhatOnlyTheCommandNeeds(t *testing.T) {
 	const module = "github.com/proxk3s/pulumi-proxk3s"
 	imports, err := exec.Command("go", "list", "-deps", module, module+"/provider/cmd/pulumi-resource-proxk3s").Output()
 	require.NoError(t, err)
-	// These two are small, and split YAML documents as kubectl does.
+	// These two packages are allowed: they are small, and split YAML documents as kubectl does.
 	imports = regexp.MustCompile(`k8s\.io/apimachinery/pkg/util/(json|yaml)\n`).ReplaceAll(imports, nil)
-	require.Empty(t,
-		regexp.MustCompile(`(?m)^(k8s\.io|github\.com/minio|go\.etcd\.io)/.*`).FindAllString(string(imports), 3))
+	commandOnly := regexp.MustCompile(`(?m)^(k8s\.io|github\.com/minio|go\.etcd\.io)/.*`)
+	require.Empty(t, commandOnly.FindAllString(string(imports), 3))
 }

@@ -15,16 +15,15 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Find what would keep a stack from coming up",
 		Long: "Find what would keep a stack from coming up.\n\n" +
-			"On Proxmox it checks endpoints, TLS, version, VMIDs, privileges, storages, " +
-			"bridges and memory. It also asks\n" +
-			"libvirt's hosts, and the existing machines that are new to the stack. It changes nothing.\n" +
+			"On Proxmox it checks endpoints, TLS, version, VMIDs, privileges, storages, bridges and memory.\n" +
+			"It also checks libvirt hosts, and the existing machines that are new to the stack. It changes nothing.\n" +
 			"It exits with 1 on a problem, but not on a warning.",
 		Example: "  proxk3s doctor -s prod",
 		Args:    cobra.NoArgs,
 	}
-	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	target, asJSON := addStackFlag(command), addJSONFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		stack, err := which.load(command)
+		stack, err := target.load(command)
 		if err == nil {
 			err = stack.project.Enter()
 		}
@@ -43,7 +42,7 @@ func doctorCommand() *cobra.Command {
 		} else {
 			printFindings(command.OutOrStdout(), findings)
 		}
-		return verdict(findings.Healthy(), err)
+		return exitStatus(findings.Healthy(), err)
 	}
 	return command
 }

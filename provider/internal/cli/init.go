@@ -28,13 +28,13 @@ func initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Make a stack for your Proxmox cluster, ready for `pulumi up`",
 		Long: "Make a stack for your Proxmox cluster, ready for `pulumi up`.\n\n" +
-			"It reads the cluster's hosts, storages, bridges and free VMIDs, " +
-			"and changes nothing there. On a terminal it asks for\n" +
-			"what the flags leave open; " +
-			"elsewhere it takes the defaults. Without a token, it prints the commands that make one.\n" +
+			"It reads the cluster's hosts, storages, bridges and free VMIDs, and changes nothing there.\n" +
+			"On a terminal it asks for what no flag gives; elsewhere it takes the defaults.\n" +
+			"Without a token, it prints the commands that make one.\n" +
 			"It exits with 1 if it made the stack, but `proxk3s doctor` would find a problem.",
-		Example: "  proxk3s init\n  proxk3s init -s home --endpoint pve1 --fingerprint 3A:9C:… --token-file " +
-			"token.txt --addresses 192.168.1.50-69",
+		Example: "  proxk3s init\n" +
+			"  proxk3s init -s home --endpoint pve1 --fingerprint 3A:9C:… --token-file token.txt " +
+			"--addresses 192.168.1.50-69",
 		Args: cobra.NoArgs,
 	}
 	var o initOptions
@@ -85,14 +85,14 @@ func (o *initOptions) readInputs(stdin io.Reader) error {
 
 func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	ctx, user, out := command.Context(), newTerminal(command), command.OutOrStdout()
-	found, err := project.Find()
+	proj, err := project.Find()
 	if err != nil {
 		return err
 	}
 	if user.input != nil {
-		found.AskPassphrase = user.newPassphrase
+		proj.AskPassphrase = user.newPassphrase
 	}
-	file := found.File(o.stack)
+	file := proj.File(o.stack)
 	if _, err := os.Stat(file); err == nil {
 		return fmt.Errorf("%s exists, and was not touched; name another stack with --stack", file)
 	}
@@ -103,14 +103,14 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	local, err := found.EnsureBackend(ctx)
+	newBackend, err := proj.EnsureBackend(ctx)
 	if err != nil {
 		return err
 	}
-	if local != "" {
-		fmt.Fprintf(user, "Pulumi had no backend, so it now keeps state on this machine, in %s/.pulumi.\n", local)
+	if newBackend != "" {
+		fmt.Fprintf(user, "Pulumi had no backend, so it now keeps state on this machine, in %s/.pulumi.\n", newBackend)
 	}
-	if err := found.Create(ctx, o.stack, draft.File, draft.Stack.Proxmox.APIToken); err != nil {
+	if err := proj.Create(ctx, o.stack, draft.File, draft.Stack.Proxmox.APIToken); err != nil {
 		return err
 	}
 
@@ -120,7 +120,7 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 		return err
 	}
 	if asJSON {
-		return verdict(findings.Healthy(),
+		return exitStatus(findings.Healthy(),
 			printJSON(out, map[string]any{"stack": o.stack, "file": file, "nodes": nodes, "findings": findings}))
 	}
 	fmt.Fprintf(out, "\nMade and selected the stack %s, in %s.\n\n", o.stack, file)
@@ -134,5 +134,5 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	} else {
 		fmt.Fprintln(out, "Next: fix that, check with `proxk3s doctor`, and run `pulumi up`")
 	}
-	return verdict(findings.Healthy(), err)
+	return exitStatus(findings.Healthy(), err)
 }

@@ -20,17 +20,17 @@ func inventoryCommand() *cobra.Command {
 		Long: "Print the nodes and machines as an Ansible inventory.\n\n" +
 			"It groups them by cluster, role, pool and tag. The stack's key and their pinned host keys are written " +
 			"to a folder that only you can read.\n" +
-			"With --list or --host it speaks the protocol of Ansible's inventory scripts.",
+			"With --list or --host it works as an Ansible inventory script.",
 		Example: "  proxk3s inventory > hosts.yaml && ansible -i hosts.yaml role_agent -m ping",
 		Args:    cobra.NoArgs,
 	}
-	which, flags := addStackFlag(command), command.Flags()
+	target, flags := addStackFlag(command), command.Flags()
 	list, asJSON := flags.Bool("list", false, "print all groups and hosts as JSON"), addJSONFlag(command)
 	host := flags.String("host", "", "print the variables of the host with this `name` as JSON")
 	keys := flags.String("keys", "", "the `folder` for the keys (default: one in your cache folder)")
 	command.MarkFlagsMutuallyExclusive("list", "host")
 	command.RunE = func(*cobra.Command, []string) error {
-		stack, err := which.load(command)
+		stack, err := target.load(command)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,8 @@ func inventoryCommand() *cobra.Command {
 	return command
 }
 
-// keysFolder is named after the stack's public key by default, which outlives every rebuild.
+// keysFolder returns the folder for the keys. By default it is named after the stack's public key, which no rebuild
+// changes.
 func keysFolder(given string, key spec.Secret) (string, error) {
 	if given != "" {
 		return filepath.Abs(given)

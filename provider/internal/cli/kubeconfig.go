@@ -21,7 +21,7 @@ func kubeconfigCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	var options kubeconfig.MergeOptions
-	which, asJSON, flags := addStackFlag(command), addJSONFlag(command), command.Flags()
+	target, asJSON, flags := addStackFlag(command), addJSONFlag(command), command.Flags()
 	merge := flags.Bool("merge", false, "write the cluster's context into your kubeconfig")
 	flags.StringVar(&options.Name, "context", "", "the context's name (default: the cluster's)")
 	flags.BoolVar(&options.Use, "use", false, "make it the current context, even if there is one")
@@ -31,7 +31,7 @@ func kubeconfigCommand() *cobra.Command {
 			return errors.New(
 				"add --merge; or to print the kubeconfig, run `pulumi stack output kubeconfig --show-secrets`")
 		}
-		stack, err := which.load(command)
+		stack, err := target.load(command)
 		if err != nil {
 			return err
 		}

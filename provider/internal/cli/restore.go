@@ -18,24 +18,23 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore SOURCE",
 		Short: "Bring the cluster back from a backup or a snapshot",
 		Long: "Bring the cluster back from a backup or a snapshot.\n\n" +
-			"SOURCE is a file, or a snapshot as `proxk3s backup list` names it. It is checked first. Then the " +
-			"command says what it will\n" +
-			"overwrite, and asks. It works without a quorum, and makes the nodes again if they or the stack's " +
-			"state are gone.\n" +
-			"It saves the present data first, and erases no disk. If it is cut off, `pulumi up` finishes it.",
-		Example: "  proxk3s restore backups/home-20260301-120000.zip\n  proxk3s restore " +
-			"s3:etcd-snapshot-home-server-1-1772366400",
+			"SOURCE is a file, or a snapshot as `proxk3s backup list` names it. It is checked first.\n" +
+			"Then the command says what it will overwrite, and asks.\n" +
+			"It works without a quorum, and makes the nodes again if they or the stack's state are gone.\n" +
+			"It saves the current data first, and erases no disk. If it is interrupted, `pulumi up` finishes it.",
+		Example: "  proxk3s restore backups/home-20260301-120000.zip\n" +
+			"  proxk3s restore s3:etcd-snapshot-home-server-1-1772366400",
 		Args: cobra.ExactArgs(1),
 	}
-	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	target, asJSON := addStackFlag(command), addJSONFlag(command)
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	tokenFile := command.Flags().String("token-file", "",
-		"read the snapshot's server token from this `file`, or - for standard input (default: the backup's, "+
-			"or the stack's)")
+		"read the snapshot's server token from this `file`, or - for standard input "+
+			"(default: the backup's, or the stack's)")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		stack, cluster, err := which.openCluster(command)
-		if err == nil && which.name == "" {
-			which.name, err = stack.project.Selected(command.Context())
+		stack, cluster, err := target.openCluster(command)
+		if err == nil && target.name == "" {
+			target.name, err = stack.project.Selected(command.Context())
 		}
 		if err != nil {
 			return err
@@ -45,7 +44,8 @@ func restoreCommand() *cobra.Command {
 			return err
 		}
 		source := args[0]
-		if _, absent := os.Stat(source); absent == nil {
+		// Enter changes the working directory, so a file's path must become absolute first.
+		if _, statErr := os.Stat(source); statErr == nil {
 			source, err = filepath.Abs(source)
 		}
 		if err := errors.Join(err, stack.project.Enter()); err != nil {
@@ -53,10 +53,10 @@ func restoreCommand() *cobra.Command {
 		}
 		ctx, user := command.Context(), newTerminal(command)
 		err = backup.Restore{
-			Source: source, Token: spec.Secret(token), Stack: which.name,
+			Source: source, Token: spec.Secret(token), Stack: target.name,
 			Confirm: func(changes []string) error { return confirm(user, changes, stack.Cluster.Name, *yes) },
 			Say:     func(format string, args ...any) { fmt.Fprintf(user, format+"\n", args...) },
-			Up:      func() error { return stack.project.Up(ctx, which.name, user.Writer) },
+			Up:      func() error { return stack.project.Up(ctx, target.name, user.Writer) },
 		}.Run(ctx, cluster)
 		if err != nil {
 			return err
@@ -78,7 +78,7 @@ func confirm(user terminal, changes []string, name string, yes bool) error {
 	if yes {
 		return nil
 	}
-	answer, err := user.Ask("Type the cluster's name to go on", "yes", "")
+	answer, err := user.Ask("Type the cluster's name to continue", "yes", "")
 	if err == nil && answer != name {
 		err = errors.New("that is not its name, so nothing was changed")
 	}

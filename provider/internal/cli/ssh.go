@@ -17,7 +17,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// exitSSH is OpenSSH's code for its own failures, which keeps them apart from the remote command's.
+// exitSSH is the code that OpenSSH uses for its own failures, to tell them from those of the remote command.
 const exitSSH = 255
 
 func sshCommand() *cobra.Command {
@@ -27,12 +27,12 @@ func sshCommand() *cobra.Command {
 		Long: "Log in to a node or a machine, or run a command on it.\n\n" +
 			"It accepts only the node's pinned host key, goes through the network's bastion if there is one, " +
 			"and writes no key to disk.\n" +
-			"NODE may lack the cluster's name. As with ssh, the node's shell reads CMD, " +
-			"whose exit code is passed on; 255 means that it could not be run.",
+			"You can leave the cluster's name out of NODE. As with ssh, the node's shell reads CMD.\n" +
+			"Its exit code is passed on; 255 means that it could not be run.",
 		Example: "  proxk3s ssh home-server-1\n  proxk3s ssh -s prod worker-2 sudo journalctl -u k3s-agent",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	which := addStackFlag(command)
+	target := addStackFlag(command)
 	tty := command.Flags().BoolP("tty", "t", false, "give CMD a terminal")
 	command.Flags().SetInterspersed(false)
 	command.RunE = func(_ *cobra.Command, args []string) error {
@@ -47,31 +47,34 @@ func sshCommand() *cobra.Command {
 		if *tty || login.Command == "" {
 			login.Terminal = newTerminal(command).input
 		}
-		host, err := findHost(command, which, args[0])
+		host, err := findHost(command, target, args[0])
 		if err != nil {
-			return exit{exitSSH, err}
+			return exitError{exitSSH, err}
 		}
 		err = host.Login(command.Context(), login)
 		if failed, ran := errors.AsType[*gossh.ExitError](err); ran {
-			return exit{code: failed.ExitStatus()}
+			return exitError{code: failed.ExitStatus()}
 		}
 		if err != nil {
-			return exit{exitSSH, fmt.Errorf("ssh to %s (%s): %w; see `proxk3s status`", host.Name, host.Address, err)}
+			err = fmt.Errorf("ssh to %s (%s): %w; see `proxk3s status`", host.Name, host.Address, err)
+			return exitError{exitSSH, err}
 		}
 		return nil
 	}
-	command.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	command.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		var names []string
 		if len(args) == 0 {
-			names = declaredNodes(command, which.name)
+			names = declaredNodes(command, target.name)
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 	return command
 }
 
-// findHost needs neither Proxmox nor a config without problems: it is for when things are broken.
-func findHost(command *cobra.Command, which *stackFlag, name string) (ssh.Host, error) {
-	stack, err := which.load(command)
+// findHost returns the SSH login of a node or machine. People use ssh when things are broken, so this needs neither
+// Proxmox nor a valid config.
+func findHost(command *cobra.Command, target *stackFlag, name string) (ssh.Host, error) {
+	stack, err := target.load(command)
 	if err != nil {
 		return ssh.Host{}, err
 	}
@@ -94,16 +97,17 @@ func findHost(command *cobra.Command, which *stackFlag, name string) (ssh.Host, 
 	return host, nil
 }
 
-// declaredNodes reads the stack's file, since a completion cannot ask for a passphrase.
+// declaredNodes lists the nodes and machines in the stack's file. It does not read state, because a shell completion
+// cannot ask for a passphrase.
 func declaredNodes(command *cobra.Command, stack string) (names []string) {
-	found, err := project.Find()
+	proj, err := project.Find()
 	if err == nil && stack == "" {
-		stack, err = found.Selected(command.Context())
+		stack, err = proj.Selected(command.Context())
 	}
 	if err != nil {
 		return nil
 	}
-	text, _ := os.ReadFile(found.File(stack))
+	text, _ := os.ReadFile(proj.File(stack))
 	declared, _ := config.Read(bytes.NewReader(text))
 	for _, node := range config.Nodes(declared) {
 		names = append(names, node.Name)

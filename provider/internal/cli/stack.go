@@ -20,7 +20,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// stackFlag is --stack, on a command that reads one.
+// stackFlag is the --stack flag of a command that reads a stack.
 type stackFlag struct{ name string }
 
 func addStackFlag(command *cobra.Command) *stackFlag {
@@ -28,42 +28,42 @@ func addStackFlag(command *cobra.Command) *stackFlag {
 	command.Flags().StringVarP(&flag.name, "stack", "s", "", "the stack (default: the one that Pulumi has selected)")
 	_ = command.RegisterFlagCompletionFunc("stack",
 		func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-			if found, err := project.Find(); err == nil {
-				names = found.Stacks()
+			if proj, err := project.Find(); err == nil {
+				names = proj.Stacks()
 			}
 			return names, cobra.ShellCompDirectiveNoFileComp
 		})
 	return flag
 }
 
-// loaded is a stack's config and state.
-type loaded struct {
+// loadedStack is a stack's config and state.
+type loadedStack struct {
 	spec.Stack
-	// problems are the config's. With any, Stack is as much as could be read.
+	// problems are those of the config. If there are any, Stack has only what could be read.
 	problems spec.Problems
 	state    state.Stack
 	project  *project.Project
 }
 
-func (f *stackFlag) load(command *cobra.Command) (stack loaded, err error) {
-	found, err := project.Find()
+func (f *stackFlag) load(command *cobra.Command) (stack loadedStack, err error) {
+	proj, err := project.Find()
 	if err != nil {
 		return stack, err
 	}
 	if user := newTerminal(command); user.input != nil {
-		found.AskPassphrase = user.passphrase
+		proj.AskPassphrase = user.passphrase
 	}
-	stack.Stack, err = found.Config(command.Context(), f.name)
+	stack.Stack, err = proj.Config(command.Context(), f.name)
 	if err := config.Fold(&stack.problems, err); err != nil {
 		return stack, err
 	}
-	stack.project = found
-	stack.state, err = found.State(command.Context(), f.name)
+	stack.project = proj
+	stack.state, err = proj.State(command.Context(), f.name)
 	return stack, err
 }
 
-// loadCluster is load, for a command that needs a cluster and a config without problems.
-func (f *stackFlag) loadCluster(command *cobra.Command) (loaded, error) {
+// loadCluster is like load, but fails unless the config is valid and declares a cluster.
+func (f *stackFlag) loadCluster(command *cobra.Command) (loadedStack, error) {
 	stack, err := f.load(command)
 	switch {
 	case err != nil:
@@ -75,14 +75,14 @@ func (f *stackFlag) loadCluster(command *cobra.Command) (loaded, error) {
 	return stack, err
 }
 
-// entries are the nodes and machines that have booted, as the last run left them. It fails only if it finds none.
-func (l loaded) entries() (entries []inventory.Entry, _ error) {
+// entries lists the nodes and machines that have booted, as the last run left them. It fails only if there are none.
+func (l loadedStack) entries() (entries []inventory.Entry, _ error) {
 	drivers := platform.NewDrivers(l.Stack, os.Getenv)
-	machines, unread := observe.LoadGroup(l.state, l.Stack, drivers)
+	machines, loadErr := observe.LoadGroup(l.state, l.Stack, drivers)
 	groups := []*observe.Machines{machines}
 	if l.Cluster != nil {
 		cluster, err := observe.LoadCluster(l.clusterPrior(), l.Stack, drivers)
-		groups, unread = []*observe.Machines{cluster.Machines, machines}, cmp.Or(err, unread)
+		groups, loadErr = []*observe.Machines{cluster.Machines, machines}, cmp.Or(err, loadErr)
 	}
 	for _, machines := range groups {
 		declared := map[string]config.Node{}
@@ -94,17 +94,19 @@ func (l loaded) entries() (entries []inventory.Entry, _ error) {
 		}
 	}
 	if len(entries) == 0 {
-		return nil, cmp.Or(unread, errors.New("no node of the stack has booted yet; run `pulumi up`"))
+		return nil, cmp.Or(loadErr, errors.New("no node of the stack has booted yet; run `pulumi up`"))
 	}
 	return entries, nil
 }
 
-// key logs in to all the entries: a cluster's is let into the machines too.
-func (l loaded) key() spec.Secret {
+// key returns the SSH key for all entries. If the stack has a cluster, the machines accept the cluster's key too.
+func (l loadedStack) key() spec.Secret {
 	if l.Cluster != nil {
 		return cluster.Load(l.clusterPrior()).Credentials.PrivateKey
 	}
 	return observe.MachinesKey(l.state.Of(state.MachinesToken, state.MachinesName))
 }
 
-func (l loaded) clusterPrior() *state.Prior { return l.state.Of(state.ClusterToken, state.ClusterName) }
+func (l loadedStack) clusterPrior() *state.Prior {
+	return l.state.Of(state.ClusterToken, state.ClusterName)
+}

@@ -18,37 +18,37 @@ import (
 func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show how each node is, and where it differs from the stack",
-		Long: "Show how each node is, and where it differs from the stack.\n\n" +
-			"It asks the VMs' hosts, each node and Kubernetes, and changes nothing. It exits with 1 on any " +
-			"problem or drift.",
+		Short: "Show each node's health, and where it differs from the stack",
+		Long: "Show each node's health, and where it differs from the stack.\n\n" +
+			"It asks the VMs' hosts, each node and Kubernetes, and changes nothing.\n" +
+			"It exits with 1 on any problem or drift.",
 		Example: "  proxk3s status\n  proxk3s status -s prod --json",
 		Args:    cobra.NoArgs,
 	}
-	which, asJSON := addStackFlag(command), addJSONFlag(command)
+	target, asJSON := addStackFlag(command), addJSONFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		stack, err := which.loadCluster(command)
+		stack, err := target.loadCluster(command)
 		if err == nil {
 			err = stack.project.Enter()
 		}
 		if err != nil {
 			return err
 		}
-		if which.name == "" {
-			which.name, err = stack.project.Selected(command.Context())
+		if target.name == "" {
+			target.name, err = stack.project.Selected(command.Context())
 			if err != nil {
 				return err
 			}
 		}
 		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPrior(),
-			observe.RestoreFolder(which.name))
+			observe.RestoreFolder(target.name))
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			return verdict(report.Healthy, printJSON(command.OutOrStdout(), report))
+			return exitStatus(report.Healthy, printJSON(command.OutOrStdout(), report))
 		}
-		return verdict(report.Healthy, printStatus(command.OutOrStdout(), report))
+		return exitStatus(report.Healthy, printStatus(command.OutOrStdout(), report))
 	}
 	return command
 }

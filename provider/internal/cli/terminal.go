@@ -13,7 +13,8 @@ import (
 	"golang.org/x/term"
 )
 
-// terminal asks questions on standard error, if standard input is a terminal. Otherwise each gets its default.
+// terminal implements initialize.User. It asks questions on standard error, if standard input is a terminal. Otherwise
+// each question gets its default.
 type terminal struct {
 	io.Writer
 	ctx context.Context
@@ -29,20 +30,20 @@ func newTerminal(command *cobra.Command) terminal {
 	return t
 }
 
-func (t terminal) Ask(question, flag, standard string) (string, error) {
+func (t terminal) Ask(question, flag, defaultValue string) (string, error) {
 	if t.input == nil {
-		if standard == "" {
-			return "", unanswered(question, flag)
+		if defaultValue == "" {
+			return "", noTerminalError(question, flag)
 		}
-		return standard, nil
+		return defaultValue, nil
 	}
-	if standard != "" {
-		question += " [" + standard + "]"
+	if defaultValue != "" {
+		question += " [" + defaultValue + "]"
 	}
 	for {
-		// A terminal gives one line a read, so the buffer swallows nothing.
+		// A terminal returns one line for each read, so no input is lost in the buffer.
 		answer, err := t.prompt(question, func() (string, error) { return bufio.NewReader(t.input).ReadString('\n') })
-		answer = cmp.Or(strings.TrimSpace(answer), standard)
+		answer = cmp.Or(strings.TrimSpace(answer), defaultValue)
 		if answer != "" || err != nil {
 			return answer, err
 		}
@@ -51,10 +52,10 @@ func (t terminal) Ask(question, flag, standard string) (string, error) {
 
 func (t terminal) AskSecret(question, flag string) (string, error) {
 	if t.input == nil {
-		return "", unanswered(question, flag)
+		return "", noTerminalError(question, flag)
 	}
 	fd := int(t.input.Fd())
-	// ReadPassword does not get to turn the echo back on after Ctrl-C.
+	// After Ctrl-C, ReadPassword is still waiting, and does not turn the echo back on.
 	if before, err := term.GetState(fd); err == nil {
 		defer term.Restore(fd, before) //nolint:errcheck // Nothing else could restore it.
 	}
@@ -73,11 +74,11 @@ func (t terminal) Retry(err error) bool {
 	return again
 }
 
-func unanswered(question, flag string) error {
+func noTerminalError(question, flag string) error {
 	return fmt.Errorf("there is no terminal to ask %q; give --%s", question, flag)
 }
 
-// prompt stops waiting on Ctrl-C, which a read does not.
+// prompt reads in a goroutine, because Ctrl-C does not interrupt a read.
 func (t terminal) prompt(question string, read func() (string, error)) (string, error) {
 	fmt.Fprint(t, question, ": ")
 	answers := make(chan string, 1)

@@ -116,13 +116,15 @@ func TestStackSchemaAgreesWithTheDecoder(t *testing.T) {
 		{"config:\n", "config:\n  k3sup:key: 1\n  k3:key: 1\n  aws:region: x\n", true},
 		{
 			"    pools:\n",
-			"    pools:\n      pi: {role: agent, machines: {pi: {address: pi.test, user: pi, " +
-				"password: {secure: v1:abc}}}}\n", true,
+			"    pools:\n" +
+				"      pi: {role: agent, machines: {pi: {address: pi.test, user: pi, password: {secure: v1:abc}}}}\n",
+			true,
 		},
 		{
 			"  k3s:cluster:",
-			"  k3s:libvirt: {local: null}\n  k3s:machines: {nas: {vmId: 200, " +
-				"disks: {data: {size: 1T}}}}\n  k3s:cluster:", true,
+			"  k3s:libvirt: {local: null}\n" +
+				"  k3s:machines: {nas: {vmId: 200, disks: {data: {size: 1T}}}}\n  k3s:cluster:",
+			true,
 		},
 		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: proxmox}}\n  k3s:cluster:", true},
 		{"  k3s:cluster:", "  k3s:machines: {nas: {vmId: 200, platform: existing}}\n  k3s:cluster:", false},
@@ -156,17 +158,16 @@ func TestDefaultsInCommentsAreTrue(t *testing.T) {
 	require.NoError(t, err)
 	places := map[string]string{
 		"Proxmox": "k3s:proxmox: {", "Network": "lan: {", "Template": "ubuntu: {", "Pool": "server: {",
-		"Cluster": "k3s:cluster:\n",
-		"S3":      "s3: {", "Libvirt": "local: {",
+		"Cluster": "k3s:cluster:\n", "S3": "s3: {", "Libvirt": "local: {",
 	}
 	checked := 0
 	for _, object := range m.objects(stackType) {
 		for _, f := range m.fields(object) {
-			place, standard := places[object.Name()], m.property(f)["default"]
-			if place == "" || standard == nil {
+			place, defaultValue := places[object.Name()], m.property(f)["default"]
+			if place == "" || defaultValue == nil {
 				continue
 			}
-			value, _ := json.Marshal(standard)
+			value, _ := json.Marshal(defaultValue)
 			entry := f.key + ": " + string(value) + ", "
 			if object.Name() == "Cluster" {
 				entry = "    " + strings.TrimSuffix(entry, ", ") + "\n"

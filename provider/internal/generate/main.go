@@ -1,4 +1,4 @@
-// Command generate writes all that follows from the Go types and their comments: the package's schema and
+// Command generate writes the files that are derived from the Go types and their comments: the package's schema and
 // SDKs, the JSON Schema of stack files, and the reference.
 package main
 
@@ -47,7 +47,7 @@ func write(root string) error {
 	return nil
 }
 
-// generate gives each file's content, by its path in the checkout.
+// generate returns each file's content, by its path in the checkout.
 func generate(root string) (map[string][]byte, error) {
 	m, err := readModel(root)
 	if err != nil {

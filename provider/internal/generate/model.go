@@ -32,26 +32,27 @@ var (
 	secretType  = reflect.TypeFor[spec.Secret]()
 )
 
-// MachinePlatform stands in the schemas for a plain machine's spec.Platform, which cannot be existing.
+// MachinePlatform replaces spec.Platform in the schemas of a plain machine, which cannot have the platform "existing".
 type MachinePlatform string
 
-// model adds to the types what reflection does not know: their comments and constants.
+// model holds what reflection does not know about the types: their comments and constants.
 type model struct {
-	// comments are by package.Type and package.Type.Field.
+	// comments are keyed by package.Type and package.Type.Field.
 	comments map[string]string
-	// choices are the values of the constants of each type of text.
+	// choices has the values of the constants of each string type.
 	choices map[string][]string
 }
 
 // field is one key of a struct.
 type field struct {
 	key string
-	// kind is without pointers and outputs.
+	// kind is the field's type, without a pointer or a Pulumi output around it.
 	kind reflect.Type
-	// text is the whole comment, and meaning is that without its last sentence, if this gives the default.
-	text, meaning, standard string
-	required, secret        bool
-	// unless is the key without which this one is required.
+	// text is the whole comment. If it ends with "Default: …", meaning is what comes before that, and defaultValue is
+	// what follows.
+	text, meaning, defaultValue string
+	required, secret            bool
+	// unless names another key. This key is required if that one is missing.
 	unless string
 }
 
@@ -74,8 +75,9 @@ func readModel(root string) (*model, error) {
 			}
 		}
 	}
-	own := reflect.TypeFor[MachinePlatform]().String()
-	m.comments[own], m.choices[own] = "MachinePlatform is where a plain VM is made.", config.PlatformNames(true)
+	machinePlatform := reflect.TypeFor[MachinePlatform]().String()
+	m.comments[machinePlatform] = "MachinePlatform is where a plain VM is made."
+	m.choices[machinePlatform] = config.PlatformNames(true)
 	return m, m.checkComments()
 }
 
@@ -88,16 +90,16 @@ func (m *model) read(prefix string, declaration *ast.GenDecl) {
 			m.comments[name] = line(cmp.Or(each.Doc, declaration.Doc))
 			if object, ok := each.Type.(*ast.StructType); ok {
 				for _, field := range object.Fields.List {
-					for _, own := range field.Names {
-						m.comments[name+"."+own.Name] = line(field.Doc)
+					for _, fieldName := range field.Names {
+						m.comments[name+"."+fieldName.Name] = line(field.Doc)
 					}
 				}
 			}
 		case *ast.ValueSpec:
 			kind, typed := each.Type.(*ast.Ident)
 			for _, value := range each.Values {
-				if literal, ok := value.(*ast.BasicLit); ok && typed && declaration.Tok == token.CONST &&
-					literal.Kind == token.STRING {
+				literal, ok := value.(*ast.BasicLit)
+				if ok && typed && declaration.Tok == token.CONST && literal.Kind == token.STRING {
 					text, _ := strconv.Unquote(literal.Value)
 					m.choices[prefix+kind.Name] = append(m.choices[prefix+kind.Name], text)
 				}
@@ -129,30 +131,32 @@ func (m *model) fields(object reflect.Type) (fields []field) {
 			continue
 		}
 		f := field{
-			key: key, kind: bare(each.Type), text: m.comments[object.String()+"."+each.Name],
+			key: key, kind: unwrap(each.Type), text: m.comments[object.String()+"."+each.Name],
 			required: !strings.Contains(options, "omit"),
 		}
 		if object == machineType && f.kind == reflect.TypeFor[spec.Platform]() {
 			f.kind = reflect.TypeFor[MachinePlatform]()
 		}
-		f.meaning, f.standard, _ = strings.Cut(f.text, " Default: ")
-		f.standard = strings.TrimSuffix(f.standard, ".")
-		f.secret, f.unless = innermost(f.kind) == secretType ||
-			strings.HasSuffix(f.text, " Secret."), each.Tag.Get("unless")
+		f.meaning, f.defaultValue, _ = strings.Cut(f.text, " Default: ")
+		f.defaultValue = strings.TrimSuffix(f.defaultValue, ".")
+		f.secret = innermost(f.kind) == secretType || strings.HasSuffix(f.text, " Secret.")
+		f.unless = each.Tag.Get("unless")
 		fields = append(fields, f)
 	}
 	return fields
 }
 
-// title tells a machine's keys from the component of that name, which Pulumi's SDKs would each rename their own way.
-func title(t reflect.Type) string {
+// schemaName is a type's name in the package's schema and the reference. spec.Machine gets another name than the
+// Machine component, because each of Pulumi's SDKs would resolve that conflict in its own way.
+func schemaName(t reflect.Type) string {
 	if t == machineType {
 		return "MachineSettings"
 	}
 	return t.Name()
 }
 
-func bare(t reflect.Type) reflect.Type {
+// unwrap returns the type that a pointer or a Pulumi output holds, and any other type as it is.
+func unwrap(t reflect.Type) reflect.Type {
 	if t.Kind() == reflect.Pointer {
 		return t.Elem()
 	}
@@ -162,7 +166,7 @@ func bare(t reflect.Type) reflect.Type {
 	return t
 }
 
-// objects lists the structs in reach of the roots, each before those that it holds.
+// objects lists the structs that can be reached from the roots, each before the structs in its fields.
 func (m *model) objects(roots ...reflect.Type) (found []reflect.Type) {
 	var visit func(t reflect.Type)
 	visit = func(t reflect.Type) {
@@ -180,15 +184,15 @@ func (m *model) objects(roots ...reflect.Type) (found []reflect.Type) {
 	return found
 }
 
-// innermost is what lists and maps hold in the end.
+// innermost returns the element type of nested lists and maps.
 func innermost(t reflect.Type) reflect.Type {
 	for t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
-		t = bare(t.Elem())
+		t = unwrap(t.Elem())
 	}
 	return t
 }
 
-// unit names a number that is written with a unit, and so as text. It is "" for any other type.
+// unit returns "size" or "duration" for a number that is written as text with a unit, and "" for any other type.
 func unit(t reflect.Type) string {
 	switch t {
 	case reflect.TypeFor[spec.MiB](), reflect.TypeFor[spec.GiB]():

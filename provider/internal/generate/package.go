@@ -12,8 +12,9 @@ import (
 
 const module = "github.com/proxk3s/pulumi-proxk3s"
 
-// packageSchema gives defaults only in descriptions. An SDK would send a schema's default as if the user
-// had set it, and a release beside an image, for one, is refused.
+// packageSchema builds the schema of the Pulumi package. Defaults appear only in descriptions, because an SDK sends a
+// schema's default as if the user had set it. That can be invalid: a template with both a release and an image is
+// refused.
 func (m *model) packageSchema() schema.PackageSpec {
 	pkg := schema.PackageSpec{
 		Name:              "proxk3s",
@@ -45,11 +46,11 @@ func (m *model) packageSchema() schema.PackageSpec {
 
 func options(language map[string]any) schema.RawMessage {
 	language["respectSchemaVersion"] = true
-	text, _ := json.Marshal(language) // Maps of text and truth always marshal.
+	text, _ := json.Marshal(language) // Maps of strings and booleans always marshal.
 	return text
 }
 
-func typeToken(t reflect.Type) string { return "proxk3s:index:" + title(t) }
+func typeToken(t reflect.Type) string { return "proxk3s:index:" + schemaName(t) }
 
 // object describes a struct, and adds the types that it refers to.
 func (m *model) object(t reflect.Type, types map[string]schema.ComplexTypeSpec) schema.ObjectTypeSpec {
@@ -80,9 +81,9 @@ func (m *model) typeSpec(t reflect.Type, types map[string]schema.ComplexTypeSpec
 	case t.Kind() == reflect.Struct:
 		types[typeToken(t)] = schema.ComplexTypeSpec{ObjectTypeSpec: m.object(t, types)}
 	case t.Kind() == reflect.Slice:
-		return schema.TypeSpec{Type: "array", Items: new(m.typeSpec(bare(t.Elem()), types))}
+		return schema.TypeSpec{Type: "array", Items: new(m.typeSpec(unwrap(t.Elem()), types))}
 	case t.Kind() == reflect.Map:
-		return schema.TypeSpec{Type: "object", AdditionalProperties: new(m.typeSpec(bare(t.Elem()), types))}
+		return schema.TypeSpec{Type: "object", AdditionalProperties: new(m.typeSpec(unwrap(t.Elem()), types))}
 	case t.Kind() == reflect.Interface:
 		return schema.TypeSpec{Ref: "pulumi.json#/Any"}
 	case t.Kind() == reflect.Bool:

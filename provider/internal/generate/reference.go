@@ -31,8 +31,8 @@ func (m *model) reference() []byte {
 
 	page.WriteString("\n## Components\n\nA stack exports the outputs of its K3sCluster, " +
 		"`templateVmIds`: each template's VMID by name, and\n" +
-		"`machines`: a [Node](#node) for each by name. Its `sshPrivateKey`, " +
-		"`knownHosts` and `ansibleInventory` cover the machines too.\n")
+		"`machines`: a [Node](#node) for each by name. " +
+		"Its `sshPrivateKey`, `knownHosts` and `ansibleInventory` cover the machines too.\n")
 	for _, c := range components {
 		m.heading(page, c.resource)
 		fmt.Fprintf(page, "\nIts token is `%s`.\n", typeToken(c.resource))
@@ -52,22 +52,23 @@ func (m *model) reference() []byte {
 }
 
 func (m *model) heading(page *bytes.Buffer, t reflect.Type) {
-	fmt.Fprintf(page, "\n### %s\n\n%s\n", title(t), markdown.Replace(m.comments[t.String()]))
+	fmt.Fprintf(page, "\n### %s\n\n%s\n", schemaName(t), markdown.Replace(m.comments[t.String()]))
 }
 
 func (m *model) keyTable(page *bytes.Buffer, t reflect.Type) {
 	page.WriteString("\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n")
 	for _, f := range m.fields(t) {
-		standard := cmp.Or(markdown.Replace(f.standard), "none")
+		defaultValue := cmp.Or(markdown.Replace(f.defaultValue), "none")
 		switch {
 		case f.required:
-			standard = "**required**"
+			defaultValue = "**required**"
 		case f.unless != "":
-			standard = "**required** without `" + f.unless + "`"
-		case f.standard == "" && f.kind.Kind() == reflect.Bool:
-			standard = "false"
+			defaultValue = "**required** without `" + f.unless + "`"
+		case f.defaultValue == "" && f.kind.Kind() == reflect.Bool:
+			defaultValue = "false"
 		}
-		fmt.Fprintf(page, "| `%s` | %s | %s | %s |\n", f.key, m.typeName(f.kind), standard, markdown.Replace(f.meaning))
+		fmt.Fprintf(page, "| `%s` | %s | %s | %s |\n",
+			f.key, m.typeName(f.kind), defaultValue, markdown.Replace(f.meaning))
 	}
 }
 
@@ -87,11 +88,11 @@ func (m *model) typeName(t reflect.Type) string {
 	case unit(t) != "":
 		return unit(t)
 	case t.Kind() == reflect.Struct:
-		return fmt.Sprintf("[%s](#%s)", title(t), strings.ToLower(title(t)))
+		return fmt.Sprintf("[%s](#%s)", schemaName(t), strings.ToLower(schemaName(t)))
 	case t.Kind() == reflect.Slice:
-		return "list of " + m.typeName(bare(t.Elem()))
+		return "list of " + m.typeName(unwrap(t.Elem()))
 	case t.Kind() == reflect.Map:
-		return "map of " + m.typeName(bare(t.Elem()))
+		return "map of " + m.typeName(unwrap(t.Elem()))
 	case t.Kind() == reflect.Interface:
 		return "any value"
 	case t.Kind() == reflect.Bool:

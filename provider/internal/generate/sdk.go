@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 )
 
-// sdks calls Pulumi's generators itself, since `pulumi package gen-sdk` needs each language's host.
+// sdks calls Pulumi's generators directly, because `pulumi package gen-sdk` needs each language's host.
 func sdks(spec schema.PackageSpec) (map[string][]byte, error) {
 	const tool = "`make generate`"
 	files := map[string][]byte{}
@@ -24,7 +24,7 @@ func sdks(spec schema.PackageSpec) (map[string][]byte, error) {
 			return python.GeneratePackage(tool, pkg, nil, nil)
 		},
 	} {
-		// Each generator leaves its marks on the package.
+		// Each generator modifies the package, so each gets a new one.
 		pkg, diagnostics, err := schema.BindSpec(spec, schema.NewNullLoader(), schema.ValidationOptions{})
 		if err != nil || diagnostics.HasErrors() {
 			return nil, fmt.Errorf("the types make no valid schema: %w",

@@ -13,7 +13,8 @@ import (
 
 type node = map[string]any
 
-// stackSchema checks keys and shapes, in every spelling that resolve reads. Values are for `proxk3s check`.
+// stackSchema builds the JSON Schema of stack files. It checks keys and shapes, in every spelling that package config
+// reads. Only `proxk3s check` checks the values.
 func (m *model) stackSchema() node {
 	scalar := func(schema node) node { return node{"anyOf": []any{schema, ref("secure")}} }
 	definitions := node{
@@ -48,13 +49,14 @@ func (m *model) stackSchema() node {
 		"definitions": definitions,
 		"properties": node{"config": node{
 			"type": "object", "properties": sections, "additionalProperties": false,
-			"patternProperties": node{othersKey(spec.Project): true},
+			"patternProperties": node{otherProjectsPattern(spec.Project): true},
 		}},
 	}
 }
 
-// othersKey matches the keys of every other project and provider. Not every validator can look ahead.
-func othersKey(project string) string {
+// otherProjectsPattern matches the config keys of every other project and provider. It uses no lookahead, because some
+// validators lack that.
+func otherProjectsPattern(project string) string {
 	forms := []string{project + "[^:]+"}
 	for i, letter := range project {
 		forms = append(forms, project[:i]+"(?:[^"+string(letter)+":][^:]*)?")
@@ -63,26 +65,26 @@ func othersKey(project string) string {
 }
 
 func (m *model) keys(t reflect.Type) node {
-	properties, required, instead := node{}, []string{}, []any{}
+	properties, required, alternatives := node{}, []string{}, []any{}
 	for _, f := range m.fields(t) {
 		properties[f.key] = m.property(f)
 		if f.required {
 			required = append(required, f.key)
 		}
 		if f.unless != "" {
-			instead = append(instead, node{
+			alternatives = append(alternatives, node{
 				"anyOf": []any{node{"required": []string{f.key}}, node{"required": []string{f.unless}}},
 			})
 		}
 	}
 	object := node{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
-	if len(instead) > 0 {
-		object["allOf"] = instead
+	if len(alternatives) > 0 {
+		object["allOf"] = alternatives
 	}
 	return object
 }
 
-// literal tells a default that is a value from one that is words, another key or a variable.
+// literal matches a default that is a value, and not a description, another key or an environment variable.
 var literal = regexp.MustCompile(`^(?:[a-z0-9][\w.:/-]*)$`)
 
 func (m *model) property(f field, others ...any) node {
@@ -91,12 +93,12 @@ func (m *model) property(f field, others ...any) node {
 		forms = append(forms, node{"type": "null"})
 	}
 	property := node{"description": f.text, "anyOf": forms}
-	if literal.MatchString(f.standard) && !f.secret && !strings.HasPrefix(f.standard, "proxmox.") {
-		var standard any = f.standard
+	if literal.MatchString(f.defaultValue) && !f.secret && !strings.HasPrefix(f.defaultValue, "proxmox.") {
+		var defaultValue any = f.defaultValue
 		if f.kind.Kind() != reflect.String {
-			_ = yaml.Unmarshal([]byte(f.standard), &standard) // What is no number and no truth stays text.
+			_ = yaml.Unmarshal([]byte(f.defaultValue), &defaultValue) // Only numbers and booleans change their type.
 		}
-		property["default"] = standard
+		property["default"] = defaultValue
 	}
 	return property
 }
@@ -110,14 +112,11 @@ func (m *model) value(t reflect.Type) any {
 	case t.Kind() == reflect.Struct:
 		return ref(t.Name())
 	case t.Kind() == reflect.Slice:
-		item := m.value(bare(t.Elem()))
+		item := m.value(unwrap(t.Elem()))
 		return node{"anyOf": []any{node{"type": "array", "items": item}, item}}
 	case t.Kind() == reflect.Map:
-		return node{
-			"type": "object", "additionalProperties": node{
-				"anyOf": []any{m.value(bare(t.Elem())), node{"type": "null"}},
-			},
-		}
+		item := node{"anyOf": []any{m.value(unwrap(t.Elem())), node{"type": "null"}}}
+		return node{"type": "object", "additionalProperties": item}
 	case t.Kind() == reflect.Interface:
 		return true
 	case t.Kind() == reflect.Bool:
@@ -130,7 +129,7 @@ func (m *model) value(t reflect.Type) any {
 
 func ref(name string) node { return node{"$ref": "#/definitions/" + name} }
 
-// anyCase matches the words in any case, for which JSON Schema's patterns have no flag.
+// anyCase matches the words in upper or lower case. JSON Schema's patterns have no flag for that.
 func anyCase(words ...string) node {
 	var pattern strings.Builder
 	for _, r := range strings.Join(words, "|") {

@@ -22,22 +22,23 @@ import (
 
 // Cluster is a stack's cluster, as the last run left it.
 type Cluster struct {
-	stack   spec.Stack
-	state   state.Stack
-	drivers platform.Drivers
-	found   *observe.Cluster
+	stack    spec.Stack
+	state    state.Stack
+	drivers  platform.Drivers
+	observed *observe.Cluster
 }
 
-// Open takes a stack that has a cluster.
+// Open loads the cluster from a stack's state. The stack must declare a cluster.
 func Open(stack spec.Stack, stored state.Stack) (Cluster, error) {
 	drivers := platform.NewDrivers(stack, os.Getenv)
-	found, err := observe.LoadCluster(stored.Of(state.ClusterToken, state.ClusterName), stack, drivers)
-	return Cluster{stack, stored, drivers, found}, err
+	observed, err := observe.LoadCluster(stored.Of(state.ClusterToken, state.ClusterName), stack, drivers)
+	return Cluster{stack, stored, drivers, observed}, err
 }
 
-// servers are those that have booted, by name. State may have lost the record that one was Ready.
+// servers lists the servers that have booted, sorted by name. They need not be recorded as Ready, because state may
+// have lost that record.
 func (c Cluster) servers() (servers []k3s.Host) {
-	known := c.found.Known()
+	known := c.observed.Known()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		if known[name].Server {
 			servers = append(servers, known[name])
@@ -52,20 +53,20 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 	if len(servers) == 0 {
 		return errors.New("the stack has no cluster yet; run `pulumi up`")
 	}
-	scratch, err := os.MkdirTemp("", "proxk3s")
+	tempDir, err := os.MkdirTemp("", "proxk3s")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	taken := filepath.Join(scratch, "taken")
+	defer os.RemoveAll(tempDir)
+	downloaded := filepath.Join(tempDir, "taken")
 	manifest := Manifest{
 		Format: format, Cluster: c.stack.Cluster.Name, Time: time.Now().UTC().Truncate(time.Second),
-		Fixed: c.found.Fixed(), ServerToken: string(c.found.Record.Credentials.ServerToken),
+		Fixed: c.observed.Fixed(), ServerToken: string(c.observed.Record.Credentials.ServerToken),
 	}
-	err = createFile(taken, func(to io.Writer) error {
+	err = createFile(downloaded, func(to io.Writer) error {
 		server, err := k3s.Servers(servers).CopySnapshot(ctx, to)
 		if err == nil {
-			manifest.Version = c.found.Records[server].Runs()
+			manifest.Version = c.observed.Records[server].Runs()
 		}
 		return err
 	})
@@ -73,13 +74,13 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 		return fmt.Errorf("taking a snapshot: %w\nsee `proxk3s status`, and `proxk3s backup list` for earlier ones",
 			err)
 	}
-	snapshot, _, err := unpack(taken, scratch)
+	snapshot, _, err := unpack(downloaded, tempDir)
 	if err == nil {
-		_, err = examine(snapshot, spec.Secret(manifest.ServerToken))
+		_, err = verify(snapshot, spec.Secret(manifest.ServerToken))
 	}
-	if errors.Is(err, errWrongToken) { // State may be older than a restore.
+	if errors.Is(err, errWrongToken) { // State may be older than a restore, which changes the token.
 		var tokens k3s.Credentials
-		tokens, err = c.examineWithServersTokens(ctx, snapshot)
+		tokens, err = c.verifyWithServerTokens(ctx, snapshot)
 		if err != nil {
 			err = errors.New("neither the stack's token nor any on the servers opens it")
 		}
@@ -95,13 +96,13 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 	return write(path, manifest, files)
 }
 
-// store is a server or a bucket.
+// store is a place that keeps snapshots: a server or an S3 bucket.
 type store interface {
 	Snapshots(ctx context.Context) ([]k3s.Snapshot, error)
 	FetchSnapshot(ctx context.Context, name string, to io.Writer) error
 }
 
-// stores are by the word that a source starts with.
+// stores returns the stores by the prefix that names them in a source: a server's name, or "s3".
 func (c Cluster) stores() map[string]store {
 	stores := map[string]store{}
 	for _, server := range c.servers() {
@@ -113,24 +114,26 @@ func (c Cluster) stores() map[string]store {
 	return stores
 }
 
-// Entry is something that can be restored.
+// Entry is a backup or a snapshot that can be restored.
 type Entry struct {
-	// Source is a file's path, or a snapshot's name after that of its server or after s3.
+	// Source is a file's path, SERVER:SNAPSHOT or s3:SNAPSHOT.
 	Source string    `json:"source"`
 	Time   time.Time `json:"time"`
 	Size   int64     `json:"size"`
 }
 
-// List gives the cluster's backups in a folder and its snapshots, oldest first, and what could not be asked.
+// List returns the cluster's backups in a folder and its snapshots, oldest first. failures has a message for each
+// server or bucket that could not be asked.
 func (c Cluster) List(ctx context.Context, folder string) (entries []Entry, failures []string) {
 	entries, failures = []Entry{}, []string{}
-	files, _ := os.ReadDir(folder) // There is none before the first backup.
+	files, _ := os.ReadDir(folder) // The folder does not exist before the first backup.
 	for _, file := range files {
 		path := filepath.Join(folder, file.Name())
 		if archive, err := zip.OpenReader(path); err == nil {
 			manifest, _ := readManifest(&archive.Reader)
-			if info, err := os.Stat(path); errors.Join(err, archive.Close()) == nil && manifest != nil &&
-				manifest.Cluster == c.stack.Cluster.Name {
+			info, statErr := os.Stat(path)
+			readable := errors.Join(statErr, archive.Close()) == nil && manifest != nil
+			if readable && manifest.Cluster == c.stack.Cluster.Name {
 				entries = append(entries, Entry{path, manifest.Time, info.Size()})
 			}
 		}
@@ -151,8 +154,8 @@ func (c Cluster) List(ctx context.Context, folder string) (entries []Entry, fail
 	return entries, failures
 }
 
-// fetch gives the path of a source's file, which may be in scratch.
-func (c Cluster) fetch(ctx context.Context, source, scratch string) (string, error) {
+// fetch returns the path of a source's file. A snapshot on a server or in S3 is first downloaded to tempDir.
+func (c Cluster) fetch(ctx context.Context, source, tempDir string) (string, error) {
 	if info, err := os.Stat(source); err == nil && !info.IsDir() {
 		return filepath.Abs(source)
 	}
@@ -161,7 +164,7 @@ func (c Cluster) fetch(ctx context.Context, source, scratch string) (string, err
 	if store == nil || name == "" {
 		return "", errors.New("there is no such file, server or bucket; name a source as `proxk3s backup list` does")
 	}
-	path := filepath.Join(scratch, "fetched")
+	path := filepath.Join(tempDir, "fetched")
 	if err := createFile(path, func(to io.Writer) error { return store.FetchSnapshot(ctx, name, to) }); err != nil {
 		return "", fmt.Errorf("%w; see `proxk3s backup list`", err)
 	}

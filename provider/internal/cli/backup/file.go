@@ -1,5 +1,5 @@
-// Package backup saves a cluster's etcd off the cluster, and brings a cluster back from it. Only the
-// proxk3s command imports it.
+// Package backup saves a cluster's etcd to a file outside the cluster, and restores a cluster from it. Only the proxk3s
+// command imports it.
 package backup
 
 import (
@@ -22,18 +22,19 @@ const (
 	format        = 1
 )
 
-// Manifest is what a backup says of its snapshot.
+// Manifest describes the snapshot in a backup.
 type Manifest struct {
 	Format  int          `json:"format"`
 	Cluster string       `json:"cluster"`
 	Time    time.Time    `json:"time"`
 	Version spec.Version `json:"version"`
-	// Fixed holds the settings that a cluster must have to take the snapshot.
+	// Fixed holds the settings that cannot change. A cluster must have the same ones to restore the snapshot.
 	Fixed       map[string]string `json:"fixed"`
 	ServerToken string            `json:"serverToken"`
 }
 
-// write makes a backup of files, given by entry. It appears whole or not at all, and replaces nothing.
+// write creates a backup. files maps each zip entry to the path of its content. The backup appears complete or not at
+// all, and never replaces a file.
 func write(path string, manifest Manifest, files map[string]string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -93,8 +94,8 @@ func createFile(path string, fill func(io.Writer) error) error {
 }
 
 // unpack reads a backup, a snapshot that K3s compressed, or a plain one. Only a backup has a manifest.
-// It returns the path of the plain snapshot, which may be in scratch.
-func unpack(path, scratch string) (snapshot string, _ *Manifest, err error) {
+// It returns the path of the plain snapshot, which may be in tempDir.
+func unpack(path, tempDir string) (snapshot string, _ *Manifest, err error) {
 	archive, err := zip.OpenReader(path)
 	if errors.Is(err, zip.ErrFormat) {
 		return path, nil, nil
@@ -110,7 +111,7 @@ func unpack(path, scratch string) (snapshot string, _ *Manifest, err error) {
 	} else if manifest, err = readManifest(&archive.Reader); err != nil {
 		return "", nil, err
 	}
-	snapshot = filepath.Join(scratch, "unpacked")
+	snapshot = filepath.Join(tempDir, "unpacked")
 	err = createFile(snapshot, func(to io.Writer) error {
 		entry, err := archive.Open(name)
 		if err == nil {
@@ -119,6 +120,7 @@ func unpack(path, scratch string) (snapshot string, _ *Manifest, err error) {
 		}
 		return err
 	})
+	// An error of the local file system, such as a full disk, does not mean that the archive is damaged.
 	if _, local := errors.AsType[*os.PathError](err); err != nil && (!local || errors.Is(err, os.ErrNotExist)) {
 		err = fmt.Errorf("%w (%w)", errDamaged, err)
 	}

@@ -31,7 +31,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// newSnapshot has what K3s stores of a cluster whose tokens are "servers" and "agents", after an older revision.
+// newSnapshot writes an etcd snapshot of a cluster whose tokens are "servers" and "agents". K3s's bootstrap key has an
+// older, empty revision too.
 func newSnapshot(t *testing.T) string {
 	files := must(json.Marshal(map[string]any{
 		"PasswdFile": map[string][]byte{
@@ -52,9 +53,8 @@ func newSnapshot(t *testing.T) string {
 			message := protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType),
 				"/bootstrap/"+hex.EncodeToString(sum[:])[:12])
 			message = protowire.AppendVarint(protowire.AppendTag(message, 2, protowire.VarintType), 300)
-			require.NoError(t,
-				revisions.Put([]byte{byte(i)},
-					protowire.AppendString(protowire.AppendTag(message, 5, protowire.BytesType), value)))
+			message = protowire.AppendString(protowire.AppendTag(message, 5, protowire.BytesType), value)
+			require.NoError(t, revisions.Put([]byte{byte(i)}, message))
 		}
 		return nil
 	}))
@@ -65,6 +65,7 @@ func newSnapshot(t *testing.T) string {
 	return path
 }
 
+// zipped writes a zip file. entries are pairs of a name and its content.
 func zipped(t *testing.T, entries ...string) string {
 	path := filepath.Join(t.TempDir(), "file.zip")
 	require.NoError(t, createFile(path, func(to io.Writer) error {
@@ -82,7 +83,7 @@ func open(t *testing.T, path string, token spec.Secret) (k3s.Credentials, *Manif
 	if err != nil {
 		return k3s.Credentials{}, nil, err
 	}
-	tokens, err := examine(snapshot, token)
+	tokens, err := verify(snapshot, token)
 	return tokens, manifest, err
 }
 
@@ -104,23 +105,24 @@ func TestEveryKindOfFileGivesItsTokens(t *testing.T) {
 	}
 }
 
-// The text is as format 1 was first written. It must open for as long as users may keep such files.
+// Users keep their backups, so a manifest in format 1 must stay readable.
 func TestFirstFormatOpens(t *testing.T) {
-	_, manifest, err := open(t, zipped(t, "snapshot", string(must(os.ReadFile(newSnapshot(t)))), "manifest.json",
-		`{"format":1,"cluster":"home","time":"2026-03-01T12:00:00Z","version":"v1.36.4+k3s1","fixed":{"cluster.name":"home"},"serverToken":"servers"}`), "servers")
+	const manifestJSON = `{"format":1,"cluster":"home","time":"2026-03-01T12:00:00Z","version":"v1.36.4+k3s1",` +
+		`"fixed":{"cluster.name":"home"},"serverToken":"servers"}`
+	snapshot := string(must(os.ReadFile(newSnapshot(t))))
+	_, manifest, err := open(t, zipped(t, "snapshot", snapshot, "manifest.json", manifestJSON), "servers")
 	require.NoError(t, err)
-	require.Equal(t, []any{"home", 2026, "servers"}, []any{
-		manifest.Cluster, manifest.Time.Year(), manifest.ServerToken,
-	})
+	require.Equal(t, []any{"home", 2026, "servers"},
+		[]any{manifest.Cluster, manifest.Time.Year(), manifest.ServerToken})
 
-	problems := manifest.misfits(config.WithDefaults(spec.Stack{
+	problems := manifest.mismatches(config.WithDefaults(spec.Stack{
 		Cluster: &spec.Cluster{Name: "other", Version: "v1.35.0+k3s1", Pools: map[string]spec.Pool{"a": {Count: 1}}},
 	}))
 	require.ErrorContains(t, problems.Err(), "cluster.name: is other, and the backup's is home")
 	require.ErrorContains(t, problems.Err(), "cluster.version: is older than the backup's v1.36.4+k3s1")
 }
 
-func TestDamageIsNamed(t *testing.T) {
+func TestDamagedFilesAreReported(t *testing.T) {
 	good := must(os.ReadFile(newSnapshot(t)))
 	file := func(content []byte) string {
 		path := filepath.Join(t.TempDir(), "file")

@@ -17,28 +17,30 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Restore brings a cluster back: it resets one server to a snapshot, and `pulumi up` has the other nodes join that.
+// Restore brings a cluster back. It resets one server to a snapshot, and `pulumi up` joins the other nodes to it.
 type Restore struct {
-	// Source is as an Entry's.
+	// Source has the same forms as Entry.Source.
 	Source string
 	// Token is the snapshot's server token. The default is the backup's, or else the stack's.
 	Token spec.Secret
-	// Confirm is told what will be overwritten, and fails unless that is wanted.
+	// Confirm gets a list of what will be overwritten. It returns an error to stop the restore.
 	Confirm func(changes []string) error
-	// Stack is the name of the stack, whose project is the working folder, and Up runs `pulumi up` on it.
+	// Stack is the stack's name. Its project must be the working directory.
 	Stack string
-	Up    func() error
-	Say   k3s.Progress
+	// Up runs `pulumi up` on the stack.
+	Up func() error
+	// Say reports progress.
+	Say k3s.Progress
 }
 
-// Run changes nothing before the source has been checked and Confirm has agreed.
+// Run restores the cluster. It changes nothing until the source has been checked and Confirm has agreed.
 func (r Restore) Run(ctx context.Context, c Cluster) error {
-	scratch, err := os.MkdirTemp("", "proxk3s")
+	tempDir, err := os.MkdirTemp("", "proxk3s")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	reset, what, err := r.read(ctx, c, scratch)
+	defer os.RemoveAll(tempDir)
+	reset, summary, err := r.read(ctx, c, tempDir)
 	if err != nil {
 		return fmt.Errorf("%s cannot be restored, and nothing was changed: %w", r.Source, err)
 	}
@@ -46,7 +48,7 @@ func (r Restore) Run(ctx context.Context, c Cluster) error {
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	if err := r.Confirm(append([]string{what}, changes...)); err != nil {
+	if err := r.Confirm(append([]string{summary}, changes...)); err != nil {
 		return err
 	}
 
@@ -65,7 +67,8 @@ func (r Restore) Run(ctx context.Context, c Cluster) error {
 	return nil
 }
 
-// begin leaves the restore where any `pulumi up` finds it: on its server, or in the project while there is none.
+// begin stores the restore where any `pulumi up` finds it: on the server that is restored, or in the project's folder
+// if no server is left.
 func (r Restore) begin(ctx context.Context, reset k3s.Reset) error {
 	folder := observe.RestoreFolder(r.Stack)
 	if reset.Server.Name == "" {
@@ -77,34 +80,33 @@ func (r Restore) begin(ctx context.Context, reset k3s.Reset) error {
 	return reset.Begin(ctx, r.Say)
 }
 
-// read fetches and checks the source, and says what it is.
-func (r Restore) read(ctx context.Context, c Cluster, scratch string) (reset k3s.Reset, what string, err error) {
-	path, err := c.fetch(ctx, r.Source, scratch)
+// read fetches and checks the source. It also returns a one-line summary for the user to confirm.
+func (r Restore) read(ctx context.Context, c Cluster, tempDir string) (reset k3s.Reset, summary string, err error) {
+	path, err := c.fetch(ctx, r.Source, tempDir)
 	if err != nil {
 		return reset, "", err
 	}
-	path, manifest, err := unpack(path, scratch)
+	path, manifest, err := unpack(path, tempDir)
 	if err != nil {
 		return reset, "", err
 	}
 	declared, taken := k3s.Declared(c.stack.Cluster), ""
-	token := cmp.Or(r.Token, c.found.Record.Credentials.ServerToken, declared.ServerToken)
+	token := cmp.Or(r.Token, c.observed.Record.Credentials.ServerToken, declared.ServerToken)
 	if manifest != nil {
-		token, taken = cmp.Or(r.Token, spec.Secret(manifest.ServerToken)),
-			", taken "+manifest.Time.Local().Format(time.DateTime)
+		token = cmp.Or(r.Token, spec.Secret(manifest.ServerToken))
+		taken = ", taken " + manifest.Time.Local().Format(time.DateTime)
 	}
-	reset.Credentials, err = examine(path, token)
+	reset.Credentials, err = verify(path, token)
 	if errors.Is(err, errWrongToken) && r.Token == "" {
-		reset.Credentials, err = c.examineWithServersTokens(ctx, path)
+		reset.Credentials, err = c.verifyWithServerTokens(ctx, path)
 	}
 	if err != nil {
 		return reset, "", err
 	}
-	problems := manifest.misfits(c.stack)
+	problems := manifest.mismatches(c.stack)
 	for key, pair := range map[string][2]spec.Secret{
-		"cluster.serverToken": {
-			declared.ServerToken, reset.Credentials.ServerToken,
-		}, "cluster.agentToken": {declared.AgentToken, reset.Credentials.AgentToken},
+		"cluster.serverToken": {declared.ServerToken, reset.Credentials.ServerToken},
+		"cluster.agentToken":  {declared.AgentToken, reset.Credentials.AgentToken},
 	} {
 		if pair[0] != "" && pair[0] != pair[1] {
 			problems.Add(key, "is not the snapshot's; remove it, and the snapshot's takes its place")
@@ -112,17 +114,17 @@ func (r Restore) read(ctx context.Context, c Cluster, scratch string) (reset k3s
 	}
 	reset.Cluster = c.stack.Cluster.Name
 	reset.Snapshot, err = guest.FileCache{}.Local(path, "600")
-	what = fmt.Sprintf("cluster %s: every Kubernetes object overwritten from %s%s",
+	summary = fmt.Sprintf("cluster %s: every Kubernetes object overwritten from %s%s",
 		c.stack.Cluster.Name, r.Source, taken)
-	return reset, what, errors.Join(err, problems.Err())
+	return reset, summary, errors.Join(err, problems.Err())
 }
 
-// examineWithServersTokens tries the token that each server has, and those that restores have set aside.
-func (c Cluster) examineWithServersTokens(ctx context.Context, path string) (k3s.Credentials, error) {
+// verifyWithServerTokens tries each server's token, and the tokens that earlier restores saved there.
+func (c Cluster) verifyWithServerTokens(ctx context.Context, path string) (k3s.Credentials, error) {
 	for _, server := range c.servers() {
 		tokens, _ := server.ServerTokens(ctx) // Another server may answer.
 		for _, token := range tokens {
-			if credentials, err := examine(path, token); err == nil {
+			if credentials, err := verify(path, token); err == nil {
 				return credentials, nil
 			}
 		}
@@ -130,17 +132,17 @@ func (c Cluster) examineWithServersTokens(ctx context.Context, path string) (k3s
 	return k3s.Credentials{}, errWrongToken
 }
 
-// misfits lists what keeps a stack from taking the backup. Of a plain snapshot nothing is known.
-func (m *Manifest) misfits(stack spec.Stack) (problems spec.Problems) {
+// mismatches lists the settings that keep a stack from restoring the backup. A plain snapshot has no manifest, so
+// nothing can be checked.
+func (m *Manifest) mismatches(stack spec.Stack) (problems spec.Problems) {
 	if m == nil {
 		return nil
 	}
-	now := plan.FixedSettings(stack)
+	current := plan.FixedSettings(stack)
 	for _, key := range slices.Sorted(maps.Keys(m.Fixed)) {
-		if m.Fixed[key] != now[key] && key != "cluster.ssh.user" && key != "cluster.join" {
-			problems.Add(key,
-				"is %s, and the backup's is %s; "+
-					"restore it into a stack that has that, such as the one in the zip file", now[key], m.Fixed[key])
+		if m.Fixed[key] != current[key] && key != "cluster.ssh.user" && key != "cluster.join" {
+			problems.Add(key, "is %s, and the backup's is %s; "+
+				"restore it into a stack that has that, such as the one in the zip file", current[key], m.Fixed[key])
 		}
 	}
 	if stack.Cluster.Version.Minor() < m.Version.Minor() {
@@ -153,19 +155,19 @@ func (m *Manifest) misfits(stack spec.Stack) (problems spec.Problems) {
 // prepare chooses the server to reset, if one is left, and says what will happen to each node. It fails
 // on whatever the `pulumi up` that follows would refuse, and on any disk that it would erase.
 func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (changes []string, err error) {
-	found := c.found
+	observed := c.observed
 	machines, err := observe.LoadGroup(c.state, c.stack, c.drivers)
 	if err == nil {
-		err = errors.Join(found.Observe(ctx), machines.Observe(ctx))
+		err = errors.Join(observed.Observe(ctx), machines.Observe(ctx))
 	}
 	if err != nil {
 		return nil, err
 	}
 	var problems spec.Problems
 	var options observe.Options
-	found.Prepare(ctx, reset, &problems)
-	planned, plain := found.Plan(ctx, options, &problems), machines.PlanMachines(ctx, options, &problems)
-	found.RefuseErasures(planned.Nodes, &problems)
+	observed.Prepare(ctx, reset, &problems)
+	planned, plain := observed.Plan(ctx, options, &problems), machines.PlanMachines(ctx, options, &problems)
+	observed.RefuseErasures(planned.Nodes, &problems)
 	machines.RefuseErasures(plain, &problems)
 	if err := problems.Err(); err != nil {
 		return nil, err

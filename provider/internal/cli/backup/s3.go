@@ -15,7 +15,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// bucket is asked from here and not through a server, so that it can be when there is none.
+// bucket talks to S3 from this machine and not through a server, so that it works when no server is left.
 type bucket spec.S3
 
 func (b bucket) client() (*minio.Client, error) {

@@ -28,20 +28,20 @@ var (
 	errWrongToken = errors.New("it was made with another server token; give that one with --token-file")
 )
 
-// examine does all the checks that K3s would make only once it has set the cluster's data aside.
-// It returns the tokens of the snapshot's cluster.
-func examine(path string, token spec.Secret) (k3s.Credentials, error) {
+// verify makes the checks that K3s would make only after it has moved the cluster's data away. It returns the tokens of
+// the snapshot's cluster.
+func verify(path string, token spec.Secret) (k3s.Credentials, error) {
 	if err := checkHash(path); err != nil {
 		return k3s.Credentials{}, err
 	}
 	// K3s keeps its CAs and passwords under this key, encrypted.
 	password := passwordOf(token)
-	sealed, err := lookUp(path, fmt.Sprintf("/bootstrap/%.6x", sha256.Sum256([]byte(password))))
+	encrypted, err := lookUp(path, fmt.Sprintf("/bootstrap/%.6x", sha256.Sum256([]byte(password))))
 	if err != nil {
 		return k3s.Credentials{}, fmt.Errorf("%w (%w)", errDamaged, err)
 	}
 	var files struct{ PasswdFile struct{ Content []byte } }
-	if text, err := decrypt(password, sealed); err != nil || json.Unmarshal(text, &files) != nil {
+	if text, err := decrypt(password, encrypted); err != nil || json.Unmarshal(text, &files) != nil {
 		return k3s.Credentials{}, errWrongToken
 	}
 	logins, _ := csv.NewReader(bytes.NewReader(files.PasswdFile.Content)).ReadAll()
@@ -53,7 +53,7 @@ func examine(path string, token spec.Secret) (k3s.Credentials, error) {
 	return k3s.Credentials{}, errors.New("it holds no token for agents; restore it with K3s itself")
 }
 
-// passwordOf takes a token in its short form, or in the long one of K3s's own file.
+// passwordOf returns the password in a token. The token may have the short form, or the long form of K3s's token file.
 func passwordOf(token spec.Secret) string {
 	password := strings.TrimSpace(string(token))
 	if _, login, long := strings.Cut(password, "::"); long && strings.HasPrefix(password, "K10") {
@@ -77,14 +77,15 @@ func checkHash(path string) error {
 	if _, err := io.CopyN(hash, file, info.Size()-sha256.Size); err != nil {
 		return err
 	}
-	if trailer, err := io.ReadAll(file); err != nil || info.Size() <= sha256.Size ||
-		!bytes.Equal(trailer, hash.Sum(nil)) {
+	trailer, err := io.ReadAll(file)
+	if err != nil || info.Size() <= sha256.Size || !bytes.Equal(trailer, hash.Sum(nil)) {
 		return errDamaged
 	}
 	return nil
 }
 
-// lookUp gives the last value that a key had. etcd files each revision by its number, as a KeyValue message.
+// lookUp returns the last value of a key in a snapshot. etcd stores each revision under its number, as a KeyValue
+// message.
 func lookUp(path, key string) (value []byte, err error) {
 	database, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true})
 	if err != nil {
@@ -107,6 +108,7 @@ func lookUp(path, key string) (value []byte, err error) {
 	return value, err
 }
 
+// field returns a bytes field of a protobuf message, or nil.
 func field(message []byte, wanted protowire.Number) []byte {
 	for {
 		number, _, length := protowire.ConsumeField(message)
@@ -121,9 +123,9 @@ func field(message []byte, wanted protowire.Number) []byte {
 	}
 }
 
-// decrypt opens salt:base64(nonce, ciphertext).
-func decrypt(password string, sealed []byte) ([]byte, error) {
-	salt, encoded, _ := bytes.Cut(sealed, []byte(":"))
+// decrypt decrypts a value of the form salt:base64(nonce + ciphertext).
+func decrypt(password string, encrypted []byte) ([]byte, error) {
+	salt, encoded, _ := bytes.Cut(encrypted, []byte(":"))
 	ciphertext, err := base64.StdEncoding.DecodeString(string(encoded))
 	if err != nil {
 		return nil, err

@@ -39,15 +39,15 @@ type Finding struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
-// Findings are in the order of the checks.
+// Findings are the results of all checks, in order.
 type Findings []Finding
 
-// Healthy says that none is a problem.
+// Healthy reports whether no finding is a problem.
 func (f Findings) Healthy() bool {
 	return !slices.ContainsFunc(f, func(finding Finding) bool { return finding.Level == Problem })
 }
 
-// add takes text in the form of the product's errors: the cause, a semicolon and the remedy.
+// add adds a finding, unless it is a duplicate. The text has the form "cause; remedy", like all errors of proxk3s.
 func (f *Findings) add(level Level, check, format string, args ...any) {
 	message, remedy, _ := strings.Cut(fmt.Sprintf(format, args...), "; ")
 	if finding := (Finding{level, check, message, remedy}); !slices.Contains(*f, finding) {
@@ -55,7 +55,7 @@ func (f *Findings) add(level Level, check, format string, args ...any) {
 	}
 }
 
-// Fail adds an error, or each of a spec.Problems, and says whether there was any.
+// Fail adds a finding for an error, or one for each problem in a spec.Problems. It reports whether err is not nil.
 func (f *Findings) Fail(level Level, check string, err error) bool {
 	var problems spec.Problems
 	if other := config.Fold(&problems, err); other != nil {
@@ -75,94 +75,93 @@ type checker struct {
 	release pve.Release
 	// guests are all the VMs that the stack has or wants.
 	guests []guest
-	// bridges has those of each host in use that is online.
+	// bridges has the bridges of each host that is in use and online.
 	bridges map[string][]pve.Bridge
 }
 
-// Examine checks a stack that has its defaults and no problems. state tells its own VMs from others.
+// Examine checks a valid stack whose defaults are filled in. stored is its state, which tells the stack's own VMs from
+// others.
 func Examine(ctx context.Context, stack spec.Stack, stored state.Stack) Findings {
-	e := &checker{
+	c := &checker{
 		stack: stack, login: proxmox.WithEnvironment(stack.Proxmox, os.Getenv), bridges: map[string][]pve.Bridge{},
 	}
 	if !proxmox.Used(stack) && len(stack.Proxmox.Hosts) == 0 {
-		e.plan(ctx, stored)
-		return e.Findings
+		c.plan(ctx, stored)
+		return c.Findings
 	}
-	if !e.endpoints(ctx) {
-		return e.Findings
+	if !c.endpoints(ctx) {
+		return c.Findings
 	}
 	var err error
-	e.conn.Inventory, err = e.conn.Client.Inventory(ctx)
-	if e.Fail(Problem, "hosts", err) || !e.plan(ctx, stored) {
-		return e.Findings
+	c.conn.Inventory, err = c.conn.Client.Inventory(ctx)
+	if c.Fail(Problem, "hosts", err) || !c.plan(ctx, stored) {
+		return c.Findings
 	}
-	hosts := e.hosts(ctx)
-	e.privileges(ctx)
-	for _, check := range []func(context.Context, string){e.storages, e.networks, e.memory} {
+	hosts := c.hosts(ctx)
+	c.privileges(ctx)
+	for _, check := range []func(context.Context, string){c.storages, c.networks, c.memory} {
 		for _, host := range hosts {
 			check(ctx, host)
 		}
 	}
-	return e.Findings
+	return c.Findings
 }
 
-// endpoints says whether any can be used. While one can, the others' failures are only warnings.
-func (e *checker) endpoints(ctx context.Context) bool {
-	if len(e.login.Endpoints) == 0 {
-		_, err := pve.NewClient(e.login).Endpoint(ctx)
-		return !e.Fail(Problem, "endpoint", err)
+// endpoints checks each endpoint, and reports whether any can be used. If one can, the failures of the others are only
+// warnings.
+func (c *checker) endpoints(ctx context.Context) bool {
+	if len(c.login.Endpoints) == 0 {
+		_, err := pve.NewClient(c.login).Endpoint(ctx)
+		return !c.Fail(Problem, "endpoint", err)
 	}
-	for _, endpoint := range e.login.Endpoints {
-		e.endpoint(ctx, endpoint)
+	for _, endpoint := range c.login.Endpoints {
+		c.endpoint(ctx, endpoint)
 	}
-	for i, finding := range e.Findings {
-		if finding.Level == Problem && e.conn.Client != nil {
-			e.Findings[i].Level = Warning
+	for i, finding := range c.Findings {
+		if finding.Level == Problem && c.conn.Client != nil {
+			c.Findings[i].Level = Warning
 		}
 	}
-	return e.conn.Client != nil
+	return c.conn.Client != nil
 }
 
-func (e *checker) endpoint(ctx context.Context, endpoint string) {
+func (c *checker) endpoint(ctx context.Context, endpoint string) {
 	certificate, err := pve.FetchCertificate(ctx, endpoint)
-	if e.Fail(Problem, "endpoint", err) {
+	if c.Fail(Problem, "endpoint", err) {
 		return
 	}
-	address, _ := url.Parse(endpoint) // It has just been reached.
+	address, _ := url.Parse(endpoint) // The URL is valid: it has just been used.
 	err = certificate.Verify(address.Hostname(), "")
-	if err != nil && e.login.CACert != "" {
-		err = certificate.Verify(address.Hostname(), e.login.CACert)
+	if err != nil && c.login.CACert != "" {
+		err = certificate.Verify(address.Hostname(), c.login.CACert)
 	}
 	switch end := certificate.Chain[0].NotAfter; {
-	case e.login.Insecure:
-		e.add(Warning, "tls",
-			"the certificate of %s is not checked; "+
-				"put the text of /etc/pve/pve-root-ca.pem in proxmox.caCert, in place of insecure", endpoint)
+	case c.login.Insecure:
+		c.add(Warning, "tls", "the certificate of %s is not checked; "+
+			"put the text of /etc/pve/pve-root-ca.pem in proxmox.caCert, in place of insecure", endpoint)
 	case end.Before(time.Now().AddDate(0, 0, 14)): // Proxmox would have renewed its own by now.
-		e.add(Warning, "tls",
-			"the certificate of %s is valid only until %s; "+
-				"renew it, with `pvecm updatecerts --force` if it is Proxmox's own", endpoint,
-			end.Format(time.DateOnly))
+		c.add(Warning, "tls", "the certificate of %s is valid only until %s; "+
+			"renew it, with `pvecm updatecerts --force` if it is Proxmox's own", endpoint, end.Format(time.DateOnly))
 	case err == nil:
-		e.add(OK, "tls", "%s is trusted, until %s", endpoint, end.Format(time.DateOnly))
+		c.add(OK, "tls", "%s is trusted, until %s", endpoint, end.Format(time.DateOnly))
 	}
-	if err != nil && !e.login.Insecure {
-		e.add(Problem, "tls", "%s: %v", endpoint, err)
+	if err != nil && !c.login.Insecure {
+		c.add(Problem, "tls", "%s: %v", endpoint, err)
 		return
 	}
 
-	login := e.login
+	login := c.login
 	login.Endpoints = []string{endpoint}
 	client := pve.NewClient(login)
 	release, err := client.Release(ctx)
-	if problems, listed := errors.AsType[spec.Problems](err); listed && problems[0].Path == "proxmox.endpoints[0]" {
-		err = fmt.Errorf("%s: %s", endpoint, problems[0].Message) // Its index is not the stack's.
+	if problems, ok := errors.AsType[spec.Problems](err); ok && problems[0].Path == "proxmox.endpoints[0]" {
+		err = fmt.Errorf("%s: %s", endpoint, problems[0].Message) // Index 0 is this client's, not the stack's.
 	}
-	if e.Fail(Problem, "endpoint", err) {
+	if c.Fail(Problem, "endpoint", err) {
 		return
 	}
-	e.add(OK, "endpoint", "%s runs Proxmox VE %s, and accepts the login", endpoint, release)
-	if e.conn.Client == nil {
-		e.conn.Client, e.release = client, release
+	c.add(OK, "endpoint", "%s runs Proxmox VE %s, and accepts the login", endpoint, release)
+	if c.conn.Client == nil {
+		c.conn.Client, c.release = client, release
 	}
 }

@@ -11,9 +11,9 @@ import (
 )
 
 func TestAMachineWhoseStateCannotBeReadIsAProblem(t *testing.T) {
-	const intent = "urn:pulumi:dev::k3s::proxk3s:index:Machines$proxk3s:index:Machine$proxk3s:index:Intent::machines-nas"
+	const urn = "urn:pulumi:dev::k3s::proxk3s:index:Machines$proxk3s:index:Machine$proxk3s:index:Intent::machines-nas"
 	examine := func(want any) Findings {
-		return Examine(t.Context(), spec.Stack{}, state.Stack{intent: {Outputs: map[string]any{"want": want}}})
+		return Examine(t.Context(), spec.Stack{}, state.Stack{urn: {Outputs: map[string]any{"want": want}}})
 	}
 	assert.True(t, examine(map[string]any{"roll": 1}).Healthy())
 

@@ -10,75 +10,74 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// imageSize is room for a cloud image.
+// imageSize is the space that a cloud image needs.
 const imageSize spec.GiB = 1
 
-// hosts gives those in use that can be asked, and notes their bridges.
-func (e *checker) hosts(ctx context.Context) (online []string) {
-	hosts := slices.Clone(e.stack.Proxmox.Hosts)
-	for _, g := range e.guests {
+// hosts returns the hosts in use that answer, and stores their bridges in the checker.
+func (c *checker) hosts(ctx context.Context) (online []string) {
+	hosts := slices.Clone(c.stack.Proxmox.Hosts)
+	for _, g := range c.guests {
 		hosts = append(hosts, g.host)
 	}
 	slices.Sort(hosts)
 	for _, host := range slices.Compact(hosts) {
-		// The plan has refused any of these that a new VM is bound to.
-		if e.Fail(Warning, "hosts", e.conn.Inventory.CheckHost(host)) {
+		// This is only a warning, because the plan has already refused any such host that a new VM needs.
+		if c.Fail(Warning, "hosts", c.conn.Inventory.CheckHost(host)) {
 			continue
 		}
-		if bridges, err := e.conn.Client.Bridges(ctx, host); !e.Fail(Problem, "hosts", err) {
-			online, e.bridges[host] = append(online, host), bridges
+		if bridges, err := c.conn.Client.Bridges(ctx, host); !c.Fail(Problem, "hosts", err) {
+			online, c.bridges[host] = append(online, host), bridges
 		}
 	}
 	if len(online) > 0 {
-		e.add(OK, "hosts", "online: %s", strings.Join(online, ", "))
+		c.add(OK, "hosts", "online: %s", strings.Join(online, ", "))
 	}
 	return online
 }
 
 // storages checks free space. The plan has checked the content types.
-func (e *checker) storages(ctx context.Context, host string) {
-	storages, err := e.conn.Client.Storages(ctx, host)
-	if e.Fail(Problem, "storage", err) {
+func (c *checker) storages(ctx context.Context, host string) {
+	storages, err := c.conn.Client.Storages(ctx, host)
+	if c.Fail(Problem, "storage", err) {
 		return
 	}
 	for _, storage := range storages {
 		var needed spec.GiB
 		used := false
-		for _, g := range e.guests {
+		for _, g := range c.guests {
 			counts := g.host == host || storage.Shared == 1
 			if counts && g.datastore == storage.Name {
 				used, needed = true, needed+g.disk
 			}
-			if counts && g.builds && e.stack.Proxmox.ImageDatastore == storage.Name {
+			if counts && g.downloadsImage && c.stack.Proxmox.ImageDatastore == storage.Name {
 				used, needed = true, needed+min(g.disk, imageSize)
 			}
 		}
 		switch free := spec.GiB(storage.Avail >> 30); {
 		case !used:
 		case storage.Active == 0:
-			e.add(Problem, "storage", "%s on %s is not active; see `pvesm status` there", storage.Name, host)
+			c.add(Problem, "storage", "%s on %s is not active; see `pvesm status` there", storage.Name, host)
 		case free < needed:
 			level := Warning // A thin disk takes only what is written to it.
 			if storage.Type == "lvm" || free == 0 {
 				level = Problem
 			}
-			e.add(level, "storage",
-				"%s on %s has %dGiB free, and the stack adds up to %dGiB; "+
-					"make room, or use smaller disks or another datastore", storage.Name, host, free, needed)
+			c.add(level, "storage", "%s on %s has %dGiB free, and the stack adds up to %dGiB; "+
+				"make room, or use smaller disks or another datastore", storage.Name, host, free, needed)
 		default:
-			e.add(OK, "storage", "%s on %s has %dGiB free, and the stack adds up to %dGiB",
+			c.add(OK, "storage", "%s on %s has %dGiB free, and the stack adds up to %dGiB",
 				storage.Name, host, free, needed)
 		}
 	}
 }
 
-func (e *checker) networks(_ context.Context, host string) {
+func (c *checker) networks(_ context.Context, host string) {
 	var names []string
-	for _, bridge := range e.bridges[host] {
+	for _, bridge := range c.bridges[host] {
 		names = append(names, bridge.Name)
 	}
 	wanted := map[string]bool{}
-	for _, g := range e.guests {
+	for _, g := range c.guests {
 		for _, network := range g.networks {
 			if g.host == host {
 				wanted[network.Bridge] = true
@@ -88,41 +87,39 @@ func (e *checker) networks(_ context.Context, host string) {
 	for _, bridge := range slices.Sorted(maps.Keys(wanted)) {
 		switch {
 		case slices.Contains(names, bridge):
-			e.add(OK, "bridge", "%s has %s", host, bridge)
+			c.add(OK, "bridge", "%s has %s", host, bridge)
 		case len(names) == 0:
-			e.add(Problem, "bridge",
+			c.add(Problem, "bridge",
 				"%s has no bridge that this login may use; grant SDN.Use, or make %s there", host, bridge)
 		default:
-			e.add(Problem, "bridge", "%s has no bridge %s that this login may use; make it there, or use one of %s",
+			c.add(Problem, "bridge", "%s has no bridge %s that this login may use; make it there, or use one of %s",
 				host, bridge, strings.Join(names, ", "))
 		}
 	}
 }
 
-func (e *checker) memory(ctx context.Context, host string) {
+func (c *checker) memory(ctx context.Context, host string) {
 	var needed spec.MiB
-	for _, g := range e.guests {
+	for _, g := range c.guests {
 		if g.host == host {
 			needed += g.memory
 		}
 	}
-	memory, err := e.conn.Client.Memory(ctx, host)
+	memory, err := c.conn.Client.Memory(ctx, host)
 	total, free := spec.MiB(memory.Total>>20), spec.MiB((memory.Total-memory.Used)>>20)
 	switch {
 	case pve.Forbidden(err):
-		e.add(Skipped, "memory", "a host's memory is hidden from this login, as the stack does not need Sys.Audit; "+
-			"to have it checked, run "+
-			"`pveum role modify %s --append 1 --privs Sys.Audit`", pve.Downloads.Name)
-	case e.Fail(Problem, "memory", err):
+		c.add(Skipped, "memory", "a host's memory is hidden from this login, as the stack does not need Sys.Audit; "+
+			"to have it checked, run `pveum role modify %s --append 1 --privs Sys.Audit`", pve.Downloads.Name)
+	case c.Fail(Problem, "memory", err):
 	case needed > free:
-		level := Warning // Caches count as used, and give way.
+		level := Warning // Caches count as used memory, but the host frees them when needed.
 		if needed > total {
 			level = Problem
 		}
-		e.add(level, "memory",
-			"%s has %dMiB free of %dMiB, and the stack adds %dMiB; "+
-				"give the nodes less, or spread them over more hosts", host, free, total, needed)
+		c.add(level, "memory", "%s has %dMiB free of %dMiB, and the stack adds %dMiB; "+
+			"give the nodes less, or spread them over more hosts", host, free, total, needed)
 	default:
-		e.add(OK, "memory", "%s has %dMiB free, and the stack adds %dMiB", host, free, needed)
+		c.add(OK, "memory", "%s has %dMiB free, and the stack adds %dMiB", host, free, needed)
 	}
 }

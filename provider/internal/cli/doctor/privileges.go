@@ -13,16 +13,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
 )
 
-// needs gives, by path, the role that the stack needs there.
-func (e *checker) needs() map[string]pve.Role {
+// requiredRoles returns the role that the stack needs on each ACL path.
+func (c *checker) requiredRoles() map[string]pve.Role {
 	needs := map[string]pve.Role{}
-	vms := pve.VMs(e.release.Major())
-	if len(e.conn.Inventory.Online) == 1 {
+	vms := pve.VMs(c.release.Major())
+	if len(c.conn.Inventory.Online) == 1 {
 		vms.Privileges = slices.DeleteFunc(vms.Privileges, func(privilege string) bool {
 			return privilege == "VM.Migrate"
 		})
 	}
-	for _, t := range e.stack.Templates {
+	for _, t := range c.stack.Templates {
 		if t.OnlyImage() {
 			continue
 		}
@@ -32,7 +32,7 @@ func (e *checker) needs() map[string]pve.Role {
 			}
 		}
 	}
-	for _, g := range e.guests {
+	for _, g := range c.guests {
 		needs[fmt.Sprint("/vms/", g.vmID)] = vms
 		for _, datastore := range append(g.dataStores, g.datastore) {
 			needs["/storage/"+datastore] = pve.Disks
@@ -43,69 +43,71 @@ func (e *checker) needs() map[string]pve.Role {
 		if g.resourcePool != "" {
 			needs["/pool/"+g.resourcePool] = pve.Pools
 		}
-		// An SDN network's path has its zone, which Proxmox does not list. That it is listed at all has to do.
+		// The path of an SDN network contains its zone, which Proxmox does not list. So for such a network, it is
+		// enough that the login can see it.
 		for _, network := range g.networks {
-			if !slices.ContainsFunc(e.bridges[g.host], func(b pve.Bridge) bool {
+			if !slices.ContainsFunc(c.bridges[g.host], func(b pve.Bridge) bool {
 				return b.Name == network.Bridge && b.Type == "vnet"
 			}) {
-				needs[strings.TrimSuffix(fmt.Sprintf("/sdn/zones/localnetwork/%s/%d", network.Bridge, network.VLAN),
-					"/0")] = pve.Bridges
+				path := fmt.Sprintf("/sdn/zones/localnetwork/%s/%d", network.Bridge, network.VLAN)
+				needs[strings.TrimSuffix(path, "/0")] = pve.Bridges
 			}
 		}
 	}
-	for _, g := range e.guests {
-		if images := pve.Images(e.stack.Proxmox.ImageDatastore); g.builds {
+	for _, g := range c.guests {
+		if images := pve.Images(c.stack.Proxmox.ImageDatastore); g.downloadsImage {
 			needs[images.Path], needs["/nodes/"+g.host] = images, pve.Downloads
 		}
 	}
 	return needs
 }
 
-func (e *checker) privileges(ctx context.Context) {
-	needs := e.needs()
+func (c *checker) privileges(ctx context.Context) {
+	needs := c.requiredRoles()
 	paths := slices.Sorted(maps.Keys(needs))
 	missing := make([][]string, len(paths))
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i, path := range paths {
 		group.Go(func() (err error) {
-			missing[i], err = e.conn.Client.Lacks(ctx, path, needs[path].Privileges)
+			missing[i], err = c.conn.Client.Lacks(ctx, path, needs[path].Privileges)
 			return err
 		})
 	}
-	if e.Fail(Problem, "privileges", group.Wait()) {
+	if c.Fail(Problem, "privileges", group.Wait()) {
 		return
 	}
 
-	// One finding a role, since one grant fixes it on all its paths.
-	type lack struct {
+	// Each role gets one finding, because one grant fixes it on all its paths.
+	type missingRole struct {
 		role              pve.Role
 		privileges, paths []string
 	}
-	lacks := map[string]lack{}
+	missingRoles := map[string]missingRole{}
 	for i, path := range paths {
 		if role := needs[path]; len(missing[i]) > 0 {
-			before := lacks[role.Name]
-			lacks[role.Name] = lack{role, append(before.privileges, missing[i]...), append(before.paths, path)}
+			before := missingRoles[role.Name]
+			privileges := append(before.privileges, missing[i]...)
+			missingRoles[role.Name] = missingRole{role, privileges, append(before.paths, path)}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(lacks)) {
-		l := lacks[name]
-		slices.Sort(l.privileges)
-		l.role.Privileges = slices.Compact(l.privileges)
-		e.add(Problem, "privileges", "%s missing on %s; %s", strings.Join(l.role.Privileges, ", "),
-			some(l.paths), e.grant(l.role))
+	for _, name := range slices.Sorted(maps.Keys(missingRoles)) {
+		m := missingRoles[name]
+		slices.Sort(m.privileges)
+		m.role.Privileges = slices.Compact(m.privileges)
+		c.add(Problem, "privileges", "%s missing on %s; %s", strings.Join(m.role.Privileges, ", "),
+			abbreviate(m.paths), c.grantCommands(m.role))
 	}
-	if len(lacks) == 0 {
-		e.add(OK, "privileges", "none is missing, on %d paths", len(paths))
+	if len(missingRoles) == 0 {
+		c.add(OK, "privileges", "none is missing, on %d paths", len(paths))
 	}
 }
 
-// grant words commands that work whether or not the role exists.
-func (e *checker) grant(role pve.Role) string {
-	id, _, _ := strings.Cut(string(e.login.APIToken), "=")
+// grantCommands returns the pveum commands that grant a role. They work whether or not the role exists.
+func (c *checker) grantCommands(role pve.Role) string {
+	id, _, _ := strings.Cut(string(c.login.APIToken), "=")
 	user, _, isToken := strings.Cut(id, "!")
-	commands := role.Commands(cmp.Or(user, e.login.Username))
+	commands := role.Commands(cmp.Or(user, c.login.Username))
 	extend := fmt.Sprintf("pveum role modify %s --append 1 --privs %q", role.Name, strings.Join(role.Privileges, " "))
 	remedy := fmt.Sprintf("run on a host:\n%s || %s\n%s", extend, commands[0], commands[1])
 	if isToken && id != pve.TokenID {
@@ -116,7 +118,7 @@ func (e *checker) grant(role pve.Role) string {
 	return remedy
 }
 
-func some(paths []string) string {
+func abbreviate(paths []string) string {
 	if len(paths) > 4 {
 		return fmt.Sprintf("%s and %d more", strings.Join(paths[:3], ", "), len(paths)-3)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// serverRoom is how many numbers are kept for servers, so that they can grow and be replaced.
+// serverRoom is how many addresses and VMIDs are reserved for servers, so that more can be added or replace others.
 const serverRoom = 10
 
 // layout gives each VM its address and VMID.
@@ -37,11 +37,11 @@ func (i *interview) chooseNodes(context.Context) error {
 			return nil
 		}
 	}
-	if err := i.settle(&i.Servers, "Servers (3 survive the loss of one)", "servers", "3",
-		count(&servers, 1)); err != nil {
+	err := i.choose(&i.Servers, "Servers (3 survive the loss of one)", "servers", "3", count(&servers, 1))
+	if err != nil {
 		return err
 	}
-	if err := i.settle(&i.Agents, "Agents", "agents", "2", count(&agents, 0)); err != nil {
+	if err := i.choose(&i.Agents, "Agents", "agents", "2", count(&agents, 0)); err != nil {
 		return err
 	}
 	vip := servers > 1 && !i.NoVIP
@@ -50,7 +50,7 @@ func (i *interview) chooseNodes(context.Context) error {
 		needed++
 	}
 	question := fmt.Sprintf("A range of %d or more free addresses in %s, outside DHCP (first-last)", needed, i.network)
-	return i.settle(&i.Addresses, question, "addresses", "", func(text string) error {
+	return i.choose(&i.Addresses, question, "addresses", "", func(text string) error {
 		free, err := i.freeAddresses(text)
 		if err == nil && len(free) < needed {
 			err = fmt.Errorf(
@@ -86,7 +86,8 @@ func (i *interview) freeAddresses(text string) (free []netip.Addr, err error) {
 	return free, nil
 }
 
-// layOut puts the agents last, where they can grow, and gives the servers up to half of the spare addresses.
+// layOut assigns the addresses. The agents come last, where their pool can grow. The servers get up to half of the
+// spare addresses.
 func layOut(free []netip.Addr, servers, agents int, vip bool) (l layout) {
 	l.Builder, free = free[0], free[1:]
 	if vip {
@@ -102,7 +103,7 @@ func layOut(free []netip.Addr, servers, agents int, vip bool) (l layout) {
 	return l
 }
 
-// chooseVMIDs starts each pool at a round number's successor, so that node 2 has a VMID that ends in 2.
+// chooseVMIDs starts each pool at 101, 111 and so on, so that node 2 has a VMID that ends in 2.
 func (i *interview) chooseVMIDs(ctx context.Context) (err error) {
 	next := 101
 	for n := range i.Layout.Pools {
@@ -118,13 +119,14 @@ func (i *interview) chooseVMIDs(ctx context.Context) (err error) {
 	return err
 }
 
-// freeVMIDs finds count of them in a row. It asks for each, since the token may not see every VM.
+// freeVMIDs returns the first of count free VMIDs in a row. It starts at first, and moves on in steps of stride. It
+// asks Proxmox about each VMID, because the token may not see every VM.
 func (i *interview) freeVMIDs(ctx context.Context, first, count, stride int) (int, error) {
 	for id := first; id < first+count; id++ {
-		_, taken := i.site.Inventory.VMs[id]
+		_, taken := i.conn.Inventory.VMs[id]
 		if !taken {
 			var err error
-			taken, err = i.site.Client.Taken(ctx, id)
+			taken, err = i.conn.Client.Taken(ctx, id)
 			if err != nil {
 				return 0, err
 			}

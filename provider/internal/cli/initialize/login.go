@@ -14,17 +14,17 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// canonical spells a login as a stack would.
+// canonical normalizes an endpoint and a token in the same way as those in a stack file.
 func canonical(endpoint string, token spec.Secret) spec.Proxmox {
 	return config.WithDefaults(spec.Stack{
 		Proxmox: spec.Proxmox{Endpoints: []string{endpoint}, APIToken: token},
 	}).Proxmox
 }
 
-// logIn sends the token only once the endpoint's certificate is trusted.
+// logIn connects to Proxmox. It sends the token only after the endpoint's certificate is trusted.
 func (i *interview) logIn(ctx context.Context) error {
 	var presented pve.Certificate
-	err := i.settle(&i.Endpoint, "Address of a Proxmox VE host", "endpoint", "", func(given string) (err error) {
+	err := i.choose(&i.Endpoint, "Address of a Proxmox VE host", "endpoint", "", func(given string) (err error) {
 		i.Endpoint = canonical(given, "").Endpoints[0]
 		presented, err = pve.FetchCertificate(ctx, i.Endpoint)
 		return err
@@ -32,7 +32,7 @@ func (i *interview) logIn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	address, _ := url.Parse(i.Endpoint) // It has just been reached.
+	address, _ := url.Parse(i.Endpoint) // The URL is valid: it has just been used.
 	pinned, err := i.trust(presented, address.Hostname())
 	if err != nil {
 		return err
@@ -40,18 +40,18 @@ func (i *interview) logIn(ctx context.Context) error {
 	if err := i.useToken(ctx, presented.Release); err != nil || !pinned {
 		return err
 	}
-	// The CA outlasts the host's certificate, and vouches for the other hosts too.
-	if ca, err := i.site.Client.RootCA(ctx); err == nil && ca != "" && presented.Verify(address.Hostname(), ca) == nil {
+	// Prefer the CA: it is valid for longer than the host's certificate, and signs those of the other hosts too.
+	if ca, err := i.conn.Client.RootCA(ctx); err == nil && ca != "" && presented.Verify(address.Hostname(), ca) == nil {
 		i.CACert = ca
 	} else {
 		fmt.Fprintln(i.user,
-			"Only this very certificate is trusted. Before it is renewed, put its CA in proxmox.caCert.")
+			"Only this exact certificate is trusted. Before it is renewed, put its CA in proxmox.caCert.")
 	}
 	return nil
 }
 
-// trust leaves in CACert what the certificate is to be checked against, and says whether that is the certificate
-// itself.
+// trust decides how the certificate is verified, and stores that CA in CACert unless the system trusts it. pinned says
+// that CACert is the host's certificate itself.
 func (i *interview) trust(presented pve.Certificate, name string) (pinned bool, err error) {
 	same := func(a, b string) bool {
 		return strings.EqualFold(strings.ReplaceAll(a, ":", ""), strings.ReplaceAll(b, ":", ""))
@@ -62,7 +62,7 @@ func (i *interview) trust(presented pve.Certificate, name string) (pinned bool, 
 			"check the address, and compare with System > Certificates in Proxmox",
 			i.Endpoint, presented.Fingerprint())
 	case i.CACert != "":
-		return false, flagged("ca-cert", presented.Verify(name, i.CACert))
+		return false, flagError("ca-cert", presented.Verify(name, i.CACert))
 	case presented.Verify(name, "") == nil:
 		return false, nil
 	}
@@ -74,10 +74,9 @@ func (i *interview) trust(presented pve.Certificate, name string) (pinned bool, 
 		return true, nil
 	}
 	certificate := presented.Chain[0]
-	fmt.Fprintf(i.user,
-		"%s shows a certificate that this machine does not know:\n  subject  %q\n  issuer   %q\n  expires  %s\n  "+
-			"SHA-256  %s\n"+
-			"Compare it with System > Certificates in Proxmox, or with `pvenode cert info` on the host.\n",
+	fmt.Fprintf(i.user, "%s shows a certificate that this machine does not know:\n"+
+		"  subject  %q\n  issuer   %q\n  expires  %s\n  SHA-256  %s\n"+
+		"Compare it with System > Certificates in Proxmox, or with `pvenode cert info` on the host.\n",
 		i.Endpoint, certificate.Subject, certificate.Issuer, certificate.NotAfter.Format(time.DateOnly),
 		presented.Fingerprint())
 	answer, err := i.user.Ask("Is that the host's certificate? (yes or no)", "fingerprint", "")
@@ -101,17 +100,17 @@ func (i *interview) useToken(ctx context.Context, release pve.Release) error {
 			}
 		}
 		login := canonical(i.Endpoint, i.Token)
-		if !strings.Contains(string(login.APIToken), "=") { // pveum shows the value apart from the ID.
+		if !strings.Contains(string(login.APIToken), "=") { // pveum prints the value without the token's ID.
 			login.APIToken = pve.TokenID + "=" + login.APIToken
 		}
 		login.CACert = i.CACert
-		i.Token, i.site.Client = login.APIToken, pve.NewClient(login)
+		i.Token, i.conn.Client = login.APIToken, pve.NewClient(login)
 		var err error
-		i.site.Inventory, err = i.site.Client.Inventory(ctx)
+		i.conn.Inventory, err = i.conn.Client.Inventory(ctx)
 		if err == nil {
 			return nil
 		}
-		if problems, listed := errors.AsType[spec.Problems](err); listed {
+		if problems, ok := errors.AsType[spec.Problems](err); ok {
 			err = fmt.Errorf("%s: %s", i.Endpoint, strings.Replace(problems[0].Message,
 				"check proxmox.apiToken, or username and password", "give the token as user@realm!name=value", 1))
 		}

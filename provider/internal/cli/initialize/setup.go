@@ -21,7 +21,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Choices are all that the user can decide. What is left empty is asked, or else gets its default.
+// Choices are all that the user can decide. An empty field is asked for, or gets its default.
 type Choices struct {
 	Endpoint, Fingerprint, CACert string
 	Token                         spec.Secret
@@ -36,22 +36,22 @@ type Choices struct {
 	ImageMirror, K3sMirror         string
 }
 
-// User is whom the questions go to.
+// User answers the questions, and is shown what is written to it.
 type User interface {
-	// Ask gives the answer, or standard if there is none. Without either, its error names the flag.
-	Ask(question, flag, standard string) (string, error)
-	// AskSecret does not echo.
+	// Ask returns the answer, or defaultValue if there is none. If both are missing, the error names the flag.
+	Ask(question, flag, defaultValue string) (string, error)
+	// AskSecret is like Ask, but does not echo the answer.
 	AskSecret(question, flag string) (string, error)
 	// Retry shows what is wrong with an answer, and says whether the user can give another.
 	Retry(err error) bool
 	io.Writer
 }
 
-// Draft is a stack that is yet to be made.
+// Draft is a stack that has not been created yet.
 type Draft struct {
-	// File lacks the token.
+	// File is the stack file, without the API token.
 	File []byte
-	// Stack has it.
+	// Stack is the decoded file, with the API token.
 	Stack spec.Stack
 }
 
@@ -59,13 +59,14 @@ type interview struct {
 	Choices
 	Layout  layout
 	user    User
-	site    pve.Connection
+	conn    pve.Connection
 	network netip.Prefix
-	// taken names the holder of each address that is known to have one.
+	// taken says what uses each address that is known to be in use.
 	taken map[netip.Addr]string
 }
 
-// Interview reads the Proxmox cluster and asks what is open. The stack's name is the cluster's default.
+// Interview reads the Proxmox cluster and asks for the choices that are empty. The K3s cluster is named after the stack
+// by default.
 func Interview(ctx context.Context, stack string, choices Choices, user User) (Draft, error) {
 	i := &interview{Choices: choices, user: user, taken: map[netip.Addr]string{}}
 	i.Name = cmp.Or(i.Name, strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(stack)))
@@ -85,23 +86,24 @@ func Interview(ctx context.Context, stack string, choices Choices, user User) (D
 	return Draft{file.Bytes(), drafted}, err
 }
 
-// settle fills in a choice, and asks again until accept takes it.
-func (i *interview) settle(choice *string, question, flag, standard string, accept func(string) error) (err error) {
+// choose asks for a choice until accept takes the answer. A choice that a flag gave is only checked.
+func (i *interview) choose(choice *string, question, flag, defaultValue string, accept func(string) error) (err error) {
 	for given := *choice != ""; ; {
 		if !given {
-			*choice, err = i.user.Ask(question, flag, standard)
+			*choice, err = i.user.Ask(question, flag, defaultValue)
 			if err != nil {
 				return err
 			}
 		}
 		err = accept(*choice)
 		if err == nil || given || !i.user.Retry(err) {
-			return flagged(flag, err)
+			return flagError(flag, err)
 		}
 	}
 }
 
-func flagged(flag string, err error) error {
+// flagError puts the name of the flag before an error. It returns nil for nil.
+func flagError(flag string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -118,7 +120,7 @@ var stackFile = template.Must(template.New("stack").Funcs(template.FuncMap{
 	"lines": func(text string) []string {
 		return strings.Split(strings.TrimSpace(strings.ReplaceAll(text, "\r", "")), "\n")
 	},
-	// text is a scalar on one line, in quotes only if YAML would otherwise take it for something else.
+	// text writes a YAML scalar on one line. It adds quotes only if YAML would read the value as something else.
 	"text": func(value string) (string, error) {
 		if strings.ContainsAny(value, "\r\n") {
 			return strconv.Quote(value), nil

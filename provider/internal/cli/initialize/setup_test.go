@@ -19,38 +19,43 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// scripted answers by flag, one answer after another, and otherwise takes the default.
-type scripted struct {
+// scriptedUser gives the answers for each flag in order, and then takes the default.
+type scriptedUser struct {
 	strings.Builder
 	answers map[string][]string
 }
 
-func (s *scripted) Ask(_, flag, standard string) (string, error) {
+func (s *scriptedUser) Ask(_, flag, defaultValue string) (string, error) {
 	if left := s.answers[flag]; len(left) > 0 {
 		s.answers[flag] = left[1:]
 		return left[0], nil
 	}
-	if standard == "" {
+	if defaultValue == "" {
 		return "", errors.New("give --" + flag)
 	}
-	return standard, nil
+	return defaultValue, nil
 }
 
-func (s *scripted) AskSecret(question, flag string) (string, error) { return s.Ask(question, flag, "") }
+func (s *scriptedUser) AskSecret(question, flag string) (string, error) {
+	return s.Ask(question, flag, "")
+}
 
-func (s *scripted) Retry(err error) bool {
+func (s *scriptedUser) Retry(err error) bool {
 	fmt.Fprintln(s, err)
 	return true
 }
 
-// host is one Proxmox VE 8 host with a certificate of the user's own. It counts the requests that bear credentials.
-func host(t *testing.T) (endpoint string, logins *atomic.Int32) {
+// fakeHost serves one Proxmox VE 8 host, whose certificate no Proxmox CA signed. It counts the requests that have
+// credentials.
+func fakeHost(t *testing.T) (endpoint string, logins *atomic.Int32) {
 	logins = new(atomic.Int32)
 	replies := map[string]string{
 		"/version": `{"release": "8.4"}`,
-		"/cluster/resources": `[{"type": "node", "node": "pve", "status": "online"}, {"type": "qemu", "vmid": 103, "node": "pve"},
+		"/cluster/resources": `[{"type": "node", "node": "pve", "status": "online"},
+			{"type": "qemu", "vmid": 103, "node": "pve"},
 			{"type": "storage", "node": "pve", "storage": "tank", "content": "images"}]`,
-		"/nodes/pve/storage":                 `[{"storage": "tank", "content": "images"}, {"storage": "local", "content": "iso"}]`,
+		"/nodes/pve/storage": `[{"storage": "tank", "content": "images"},
+			{"storage": "local", "content": "iso"}]`,
 		"/nodes/pve/network":                 `[{"iface": "vmbr0", "cidr": "192.0.2.5/24", "gateway": "192.0.2.1"}]`,
 		"/nodes/localhost/certificates/info": `[]`,
 		"/cluster/nextid":                    `"1"`,
@@ -76,7 +81,7 @@ func host(t *testing.T) (endpoint string, logins *atomic.Int32) {
 }
 
 func TestNoCredentialsGoToACertificateThatWasNotAccepted(t *testing.T) {
-	endpoint, logins := host(t)
+	endpoint, logins := fakeHost(t)
 	for cause, c := range map[string]struct {
 		Choices
 		answer []string
@@ -87,7 +92,7 @@ func TestNoCredentialsGoToACertificateThatWasNotAccepted(t *testing.T) {
 		"--ca-cert":                 {Choices: Choices{CACert: "not the CA"}},
 	} {
 		c.Endpoint, c.Token = endpoint, "a@pve!b=c"
-		_, err := Interview(t.Context(), "home", c.Choices, &scripted{
+		_, err := Interview(t.Context(), "home", c.Choices, &scriptedUser{
 			answers: map[string][]string{"fingerprint": c.answer},
 		})
 		require.ErrorContains(t, err, cause)
@@ -96,8 +101,8 @@ func TestNoCredentialsGoToACertificateThatWasNotAccepted(t *testing.T) {
 }
 
 func TestAnInterviewGivesAValidStack(t *testing.T) {
-	endpoint, logins := host(t)
-	user := &scripted{answers: map[string][]string{
+	endpoint, logins := fakeHost(t)
+	user := &scriptedUser{answers: map[string][]string{
 		"endpoint": {strings.TrimPrefix(endpoint, "https://")}, "fingerprint": {"yes"}, "token-file": {"s3cret"},
 		"datastore": {"tnak", "tank"},
 		"addresses": {"192.0.2.2-30", "192.0.2.50-52", "192.0.2.250-255", "192.0.2.49 - 192.0.2.79"},
@@ -106,11 +111,11 @@ func TestAnInterviewGivesAValidStack(t *testing.T) {
 	require.NoError(t, err)
 	require.NotZero(t, logins.Load())
 
-	for _, said := range []string{
-		"VM.Monitor", "Only this very certificate", `did you mean "tank"`, "192.0.2.5 is host pve",
+	for _, message := range []string{
+		"VM.Monitor", "Only this exact certificate", `did you mean "tank"`, "192.0.2.5 is host pve",
 		"need 7", "is not a range",
 	} {
-		require.Contains(t, user.String(), said)
+		require.Contains(t, user.String(), message)
 	}
 	require.NotContains(t, user.String()+string(draft.File), "s3cret")
 	require.NotContains(t, user.String(), "GuestAgent")

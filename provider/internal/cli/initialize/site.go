@@ -15,11 +15,11 @@ import (
 )
 
 func (i *interview) chooseHosts(context.Context) error {
-	inventory := i.site.Inventory
+	inventory := i.conn.Inventory
 	online := slices.DeleteFunc(slices.Sorted(maps.Keys(inventory.Online)), func(host string) bool {
 		return !inventory.Online[host]
 	})
-	return i.settle(&i.Hosts, "Hosts for the VMs", "hosts", strings.Join(online, ","), func(list string) (err error) {
+	return i.choose(&i.Hosts, "Hosts for the VMs", "hosts", strings.Join(online, ","), func(list string) (err error) {
 		if len(words(list)) == 0 {
 			return fmt.Errorf("names no host; use some of %s", strings.Join(online, ", "))
 		}
@@ -30,17 +30,17 @@ func (i *interview) chooseHosts(context.Context) error {
 	})
 }
 
-// pick settles a choice among what every host has.
-func (i *interview) pick(choice *string, question, flag, usual string, names []string) error {
+// pick asks for one of names, which are those that every chosen host has.
+func (i *interview) pick(choice *string, question, flag, preferred string, names []string) error {
 	if len(names) == 0 {
-		return flagged(flag,
+		return flagError(flag,
 			fmt.Errorf("this token sees none to choose from on %s; "+
 				"grant it the privileges of docs/proxmox.md, or choose other hosts", i.Hosts))
 	}
-	if !slices.Contains(names, usual) {
-		usual = names[0]
+	if !slices.Contains(names, preferred) {
+		preferred = names[0]
 	}
-	return i.settle(choice, fmt.Sprintf("%s (%s)", question, strings.Join(names, ", ")), flag, usual,
+	return i.choose(choice, fmt.Sprintf("%s (%s)", question, strings.Join(names, ", ")), flag, preferred,
 		func(name string) error {
 			if !slices.Contains(names, name) {
 				return fmt.Errorf("%s is not among those that fit on %s; %s", name, i.Hosts,
@@ -52,18 +52,18 @@ func (i *interview) pick(choice *string, question, flag, usual string, names []s
 
 func (i *interview) chooseStorages(ctx context.Context) error {
 	hosts := words(i.Hosts)
-	storages, err := i.site.Client.Storages(ctx, hosts[0])
+	storages, err := i.conn.Client.Storages(ctx, hosts[0])
 	if err != nil {
 		return err
 	}
 	var forDisks, forImages []string
 	for _, storage := range storages {
 		if !slices.ContainsFunc(hosts, func(host string) bool {
-			return i.site.Inventory.CheckStorage(host, storage.Name, "images") != nil
+			return i.conn.Inventory.CheckStorage(host, storage.Name, "images") != nil
 		}) {
 			forDisks = append(forDisks, storage.Name)
 		}
-		// What holds ISO files can be told to hold imports, and the last check says how.
+		// A storage for ISO files can be set to hold imports too. The doctor's check at the end of init says how.
 		if content := words(storage.Content); slices.Contains(content, "import") || slices.Contains(content, "iso") {
 			forImages = append(forImages, storage.Name)
 		}
@@ -72,7 +72,7 @@ func (i *interview) chooseStorages(ctx context.Context) error {
 		return err
 	}
 	if slices.Contains(forImages, "local") {
-		i.ImageDatastore = cmp.Or(i.ImageDatastore, "local") // The one that the token's role is for.
+		i.ImageDatastore = cmp.Or(i.ImageDatastore, "local") // The setup commands grant the image role on local.
 	}
 	return i.pick(&i.ImageDatastore, "Storage for the cloud image", "image-datastore", "local", forImages)
 }
@@ -81,15 +81,15 @@ func (i *interview) chooseNetwork(ctx context.Context) error {
 	hosts := words(i.Hosts)
 	count, first := map[string]int{}, map[string]pve.Bridge{}
 	for _, host := range hosts {
-		bridges, err := i.site.Client.Bridges(ctx, host)
+		bridges, err := i.conn.Client.Bridges(ctx, host)
 		if err != nil {
 			return err
 		}
 		for _, bridge := range bridges {
 			count[bridge.Name]++
 			first[bridge.Name] = cmp.Or(first[bridge.Name], bridge)
-			if own, err := netip.ParsePrefix(bridge.CIDR); err == nil {
-				i.taken[own.Addr()] = "host " + host
+			if hostAddress, err := netip.ParsePrefix(bridge.CIDR); err == nil {
+				i.taken[hostAddress.Addr()] = "host " + host
 			}
 		}
 	}
@@ -100,12 +100,12 @@ func (i *interview) chooseNetwork(ctx context.Context) error {
 		return err
 	}
 
-	var usualCIDR, usualGateway string
-	own, err := netip.ParsePrefix(first[i.Bridge].CIDR)
-	if err == nil && i.VLAN == 0 { // The host's own address says nothing of a VLAN.
-		usualCIDR = own.Masked().String()
+	var defaultCIDR, defaultGateway string
+	hostAddress, err := netip.ParsePrefix(first[i.Bridge].CIDR)
+	if err == nil && i.VLAN == 0 { // The host's own address does not tell a VLAN's network.
+		defaultCIDR = hostAddress.Masked().String()
 	}
-	err = i.settle(&i.CIDR, "Network of the VMs", "cidr", usualCIDR, func(text string) (err error) {
+	err = i.choose(&i.CIDR, "Network of the VMs", "cidr", defaultCIDR, func(text string) (err error) {
 		i.network, err = netip.ParsePrefix(text)
 		if err != nil || !i.network.Addr().Is4() {
 			return fmt.Errorf("%q is not an IPv4 network; write it like 192.168.1.0/24", text)
@@ -117,10 +117,10 @@ func (i *interview) chooseNetwork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if i.CIDR == usualCIDR {
-		usualGateway = first[i.Bridge].Gateway
+	if i.CIDR == defaultCIDR {
+		defaultGateway = first[i.Bridge].Gateway
 	}
-	return i.settle(&i.Gateway, "Its gateway", "gateway", usualGateway, func(text string) error {
+	return i.choose(&i.Gateway, "Its gateway", "gateway", defaultGateway, func(text string) error {
 		gateway, _ := netip.ParseAddr(text)
 		if !i.network.Contains(gateway) {
 			return fmt.Errorf("%q is not an address in %s; give that network's router", text, i.network)

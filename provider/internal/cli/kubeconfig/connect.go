@@ -19,7 +19,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/kube"
 )
 
-// API is a way to a cluster's API.
+// API is a client of a cluster's Kubernetes API.
 type API struct{ config rest.Config }
 
 // Open reads a kubeconfig. It makes no request yet.
@@ -32,16 +32,17 @@ func Open(kubeconfig string) (API, error) {
 	return API{*config}, nil
 }
 
-// errUnreadable stands in for the parser's error, which may quote the private key.
-var errUnreadable = errors.New("the stack's kubeconfig cannot be read; raise the servers' restart to have it exported anew")
+// errUnreadable replaces the parser's error, which may quote the private key.
+var errUnreadable = errors.New(
+	"the stack's kubeconfig cannot be read; raise the servers' restart to have it exported again")
 
 // Endpoint is the API's URL.
 func (a API) Endpoint() string { return a.config.Host }
 
-// Certificate is the client's, as PEM.
+// Certificate returns the client certificate, as PEM.
 func (a API) Certificate() []byte { return a.config.CertData }
 
-// Through is the same API at a URL that dial reaches.
+// Through returns a client with the same credentials that connects to endpoint with dial, and uses no proxy.
 func (a API) Through(dial func(context.Context, string, string) (net.Conn, error), endpoint string) API {
 	a.config.Host, a.config.Dial = endpoint, dial
 	a.config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }

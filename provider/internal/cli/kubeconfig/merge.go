@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// MergeOptions vary a Merge.
+// MergeOptions are the options of Merge.
 type MergeOptions struct {
-	// Name is for the context, its cluster and its user. The default is the kubeconfig's own.
+	// Name is the name of the context, its cluster and its user. The default is the kubeconfig's current context.
 	Name string
 	// Use makes it the current context even if there is one.
 	Use bool
@@ -38,19 +38,22 @@ func Merge(kubeconfig string, options MergeOptions) (Merged, error) {
 	files := clientcmd.NewDefaultPathOptions()
 	all, err := files.GetStartingConfig()
 	if err != nil {
-		return Merged{}, fmt.Errorf("%w; mend that file, or set KUBECONFIG to another", err)
+		return Merged{}, fmt.Errorf("%w; fix that file, or set KUBECONFIG to another", err)
 	}
 	from := ours.Contexts[ours.CurrentContext]
-	name, cluster, user := cmp.Or(options.Name, ours.CurrentContext), ours.Clusters[from.Cluster], ours.AuthInfos[from.AuthInfo]
+	name := cmp.Or(options.Name, ours.CurrentContext)
+	cluster, user := ours.Clusters[from.Cluster], ours.AuthInfos[from.AuthInfo]
 	if !options.Force && belongsToAnother(all, name, cluster) {
-		return Merged{}, fmt.Errorf("your kubeconfig uses the name %q for another cluster; choose a name with --context, or replace it with --force", name)
+		return Merged{}, fmt.Errorf("your kubeconfig uses the name %q for another cluster; "+
+			"choose a name with --context, or replace it with --force", name)
 	}
 
 	// Each entry stays in the file that has it, and a context keeps its namespace.
 	if old := all.Clusters[name]; old != nil {
 		cluster.LocationOfOrigin, cluster.ProxyURL = old.LocationOfOrigin, old.ProxyURL
 	}
-	user.LocationOfOrigin = cmp.Or(all.AuthInfos[name], &api.AuthInfo{LocationOfOrigin: files.GetDefaultFilename()}).LocationOfOrigin
+	newUser := &api.AuthInfo{LocationOfOrigin: files.GetDefaultFilename()}
+	user.LocationOfOrigin = cmp.Or(all.AuthInfos[name], newUser).LocationOfOrigin
 	context := cmp.Or(all.Contexts[name], api.NewContext())
 	context.Cluster, context.AuthInfo = name, name
 	all.Clusters[name], all.AuthInfos[name], all.Contexts[name] = cluster, user, context
@@ -65,7 +68,8 @@ func Merge(kubeconfig string, options MergeOptions) (Merged, error) {
 	return Merged{user.LocationOfOrigin, name, all.CurrentContext == name}, clientcmd.ModifyConfig(files, *all, false)
 }
 
-// belongsToAnother takes a cluster with the same CA or the same address for an earlier state of ours.
+// belongsToAnother reports whether the user's kubeconfig uses the name for another cluster. An entry with the same CA
+// or the same address counts as an older entry of our cluster.
 func belongsToAnother(all *api.Config, name string, ours *api.Cluster) bool {
 	if context := all.Contexts[name]; context != nil && (context.Cluster != name || context.AuthInfo != name) {
 		return true
@@ -76,5 +80,6 @@ func belongsToAnother(all *api.Config, name string, ours *api.Cluster) bool {
 		}
 	}
 	old := all.Clusters[name]
-	return old != nil && old.Server != ours.Server && !bytes.Equal(old.CertificateAuthorityData, ours.CertificateAuthorityData)
+	return old != nil && old.Server != ours.Server &&
+		!bytes.Equal(old.CertificateAuthorityData, ours.CertificateAuthorityData)
 }

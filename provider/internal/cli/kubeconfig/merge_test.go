@@ -18,7 +18,7 @@ func config(name, server, ca, token string) string {
  contexts: [{name: %[1]s, context: {cluster: %[1]s, user: %[1]s, namespace: %[4]s}}]}`, name, server, ca, token)
 }
 
-// userFiles points KUBECONFIG at files with these texts. An empty one does not exist.
+// userFiles points KUBECONFIG at files with these texts. For an empty text, the file is not created.
 func userFiles(t *testing.T, texts ...string) (paths []string) {
 	var list string
 	for _, text := range texts {
@@ -44,7 +44,8 @@ func TestMergeKeepsOtherContextsAndMakesTheFilePrivate(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, Merged{File: path, Context: "home"}, merged)
 	file := load(t, path)
-	require.Equal(t, []string{"work", "theirs", "ours"}, []string{file.CurrentContext, file.AuthInfos["work"].Token, file.AuthInfos["home"].Token})
+	require.Equal(t, []string{"work", "theirs", "ours"},
+		[]string{file.CurrentContext, file.AuthInfos["work"].Token, file.AuthInfos["home"].Token})
 	info, _ := os.Stat(path)
 	require.Equal(t, os.FileMode(0o600), info.Mode().Perm())
 
@@ -53,14 +54,14 @@ func TestMergeKeepsOtherContextsAndMakesTheFilePrivate(t *testing.T) {
 	require.Equal(t, "home", load(t, path).CurrentContext)
 }
 
-func TestMergeStartsAFile(t *testing.T) {
+func TestMergeCreatesAFile(t *testing.T) {
 	path := userFiles(t, "")[0]
 	_, err := Merge(config("home", "h", "aG9t", "ours"), MergeOptions{})
 	require.NoError(t, err)
 	require.Equal(t, "home", load(t, path).CurrentContext)
 }
 
-func TestMergeRenewsEntriesWhereTheyAre(t *testing.T) {
+func TestMergeUpdatesEntriesInTheirOwnFile(t *testing.T) {
 	for _, renewed := range []string{config("home", "moved", "aG9t", "new"), config("home", "h", "bmV3", "new")} {
 		paths := userFiles(t, config("work", "w", "d29y", "theirs"), config("home", "h", "aG9t", "old"))
 		_, err := Merge(renewed, MergeOptions{})
@@ -72,7 +73,7 @@ func TestMergeRenewsEntriesWhereTheyAre(t *testing.T) {
 	}
 }
 
-func TestMergeSparesAnotherClusterOfTheSameName(t *testing.T) {
+func TestMergeKeepsAnotherClusterOfTheSameName(t *testing.T) {
 	path, ours := userFiles(t, config("home", "w", "d29y", "theirs"))[0], config("home", "h", "aG9t", "ours")
 	_, err := Merge(ours, MergeOptions{})
 	require.ErrorContains(t, err, "--context")

@@ -1,5 +1,5 @@
-// Package project reads and makes the stacks of the Pulumi project in the working directory, through
-// the Pulumi CLI, which alone knows every backend and every way to encrypt.
+// Package project reads and creates the stacks of the Pulumi project in the working directory. It runs the Pulumi CLI,
+// because only that knows every backend and every secrets provider.
 package project
 
 import (
@@ -27,7 +27,7 @@ type Project struct {
 	passphrase []string
 }
 
-// Find looks in the working directory and above it.
+// Find looks for the project in the working directory and above it.
 func Find() (*Project, error) {
 	path, err := workspace.DetectProjectPath()
 	if err != nil {
@@ -65,13 +65,13 @@ func (p *Project) Stacks() (names []string) {
 	return names
 }
 
-// hasBackend is asked first, because a Pulumi without a backend turns to Pulumi Cloud.
+// hasBackend is checked before Pulumi runs, because Pulumi without a backend would use Pulumi Cloud.
 func (p *Project) hasBackend() bool {
 	if os.Getenv("PULUMI_BACKEND_URL") != "" || os.Getenv("PULUMI_ACCESS_TOKEN") != "" ||
 		p.settings.Backend != nil && p.settings.Backend.URL != "" {
 		return true
 	}
-	// Credentials that cannot be read here are Pulumi's to explain, and not ours to replace.
+	// Credentials that cannot be read count as a backend: Pulumi reports the error, and we must not replace them.
 	credentials, err := workspace.GetStoredCredentials()
 	return err != nil || credentials.Current != ""
 }
@@ -82,27 +82,27 @@ func (p *Project) command(ctx context.Context, args ...string) *exec.Cmd {
 	return command
 }
 
-// run gives secrets to Pulumi on standard input and in its environment, and never as arguments.
+// run runs the Pulumi CLI. Secrets go on standard input or in the environment, and never in arguments.
 func (p *Project) run(ctx context.Context, stdin string, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
 	command := p.command(ctx, args...)
 	command.Stdin, command.Stderr = strings.NewReader(stdin), &stderr
 	output, err := command.Output()
-	said := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "error: ")
+	message := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "error: ")
 	switch {
 	case err == nil:
 		return output, nil
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, errors.New("pulumi is not on PATH; install the Pulumi CLI")
-	case strings.Contains(said, "passphrase must be set") && p.AskPassphrase != nil && p.passphrase == nil:
+	case strings.Contains(message, "passphrase must be set") && p.AskPassphrase != nil && p.passphrase == nil:
 		passphrase, err := p.AskPassphrase()
 		if err != nil {
 			return nil, err
 		}
 		p.passphrase = []string{"PULUMI_CONFIG_PASSPHRASE=" + passphrase}
 		return p.run(ctx, stdin, args...)
-	case said != "":
-		err = errors.New(said)
+	case message != "":
+		err = errors.New(message)
 	}
 	return nil, fmt.Errorf("pulumi %s: %w", args[0], err)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// read runs a command on a stack, or with "" on the selected one.
+// read runs a Pulumi command on a stack. If stack is "", it uses the selected one.
 func (p *Project) read(ctx context.Context, stack string, args ...string) ([]byte, error) {
 	if !p.hasBackend() {
 		return nil, errors.New("no Pulumi backend is set up; run `proxk3s init`, or `pulumi login`")
@@ -33,7 +33,8 @@ func (p *Project) Selected(ctx context.Context) (string, error) {
 	return strings.TrimSpace(string(name)), err
 }
 
-// Config is what a stack declares, secrets included. Beside a spec.Problems it is as much as could be read.
+// Config returns what a stack declares, secrets included. If the error is a spec.Problems, the result has what could be
+// read.
 func (p *Project) Config(ctx context.Context, stack string) (spec.Stack, error) {
 	output, err := p.read(ctx, stack, "config", "--show-secrets", "--json")
 	if err != nil {
@@ -69,38 +70,38 @@ func parseState(export []byte) (state.Stack, error) {
 	stored := state.Stack{}
 	for _, resource := range exported.Deployment.Resources {
 		if !resource.Delete {
-			stored[resource.URN] = struct{ Outputs any }{reveal(resource.Outputs)}
+			stored[resource.URN] = struct{ Outputs any }{unwrapSecrets(resource.Outputs)}
 		}
 	}
 	return stored, nil
 }
 
-// reveal takes secrets out of their envelopes.
-func reveal(value any) any {
+// unwrapSecrets replaces each secret in exported state with its plain value.
+func unwrapSecrets(value any) any {
 	switch value := value.(type) {
 	case []any:
 		for i, each := range value {
-			value[i] = reveal(each)
+			value[i] = unwrapSecrets(each)
 		}
 	case map[string]any:
 		if text, shown := value["plaintext"].(string); shown && value[sig.Key] == sig.Secret {
 			var inner any
 			_ = json.Unmarshal([]byte(text), &inner) // Pulumi wrote it as JSON.
-			return reveal(inner)
+			return unwrapSecrets(inner)
 		}
 		for key, each := range value {
-			value[key] = reveal(each)
+			value[key] = unwrapSecrets(each)
 		}
 	}
 	return value
 }
 
-// EnsureBackend keeps state on this machine, unless Pulumi has a backend. It gives the URL of one that it set up.
+// EnsureBackend logs in to a local backend if Pulumi has none, and returns its URL. Otherwise it returns "".
 func (p *Project) EnsureBackend(ctx context.Context) (string, error) {
 	if p.hasBackend() {
 		return "", nil
 	}
-	// The tilde is the account's home, whatever the environment says.
+	// Pulumi expands the tilde to the account's home folder, whatever the environment says.
 	url := "file://" + filepath.ToSlash(cmp.Or(os.Getenv("PULUMI_HOME"), "~"))
 	_, err := p.run(ctx, "", "login", url)
 	return url, err
@@ -127,15 +128,16 @@ func (p *Project) Create(ctx context.Context, stack string, text []byte, token s
 	}
 	_, err = p.run(ctx, string(token), "config", "set", "--secret", "--path", "proxmox.apiToken", "--stack="+stack)
 	if err != nil {
-		_, left := p.run(context.WithoutCancel(ctx), "", "stack", "rm", "--yes", "--stack="+stack)
-		return errors.Join(err, left)
+		_, removeErr := p.run(context.WithoutCancel(ctx), "", "stack", "rm", "--yes", "--stack="+stack)
+		return errors.Join(err, removeErr)
 	}
 	return nil
 }
 
-// Up runs `pulumi up` with more variables, once the stack has been read.
+// Up runs `pulumi up` with extra environment variables. Call it after the stack has been read, so that the passphrase
+// is known.
 func (p *Project) Up(ctx context.Context, stack string, progress io.Writer, variables ...string) error {
-	// Pulumi gets Ctrl-C from the terminal, and must be left to save its state.
+	// Pulumi gets Ctrl-C from the terminal. It must not be killed, so that it can save its state.
 	command := p.command(context.WithoutCancel(ctx), "up", "--yes", "--skip-preview",
 		"--suppress-outputs", "--stack="+stack)
 	command.Stdout, command.Stderr, command.Env = progress, progress, append(command.Env, variables...)

@@ -13,7 +13,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Node is how one node is.
+// Node is the status of one node.
 type Node struct {
 	Name    string    `json:"name"`
 	Role    spec.Role `json:"role"`
@@ -26,11 +26,11 @@ type Node struct {
 	Ready    string       `json:"ready"`
 	Cordoned bool         `json:"cordoned,omitempty"`
 	Version  spec.Version `json:"version,omitempty"`
-	// Etcd is a server's: voter, learner, unhealthy, absent or unknown.
+	// Etcd is voter, learner, unhealthy, absent or unknown. Only a server has it.
 	Etcd               string    `json:"etcd,omitempty"`
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
-	// Outdated says that it has the scripts and defaults of an earlier proxk3s until its next roll, which is no
-	// problem.
+	// Outdated says that the node keeps the scripts and defaults of an earlier proxk3s until its next roll. That is not
+	// a problem.
 	Outdated bool `json:"outdated,omitempty"`
 	// Drift is where the node differs from the stack, and Problems is what else is wrong.
 	Drift    []string `json:"drift"`
@@ -50,87 +50,88 @@ func (n *Node) drift(format string, args ...any) {
 	n.Drift = append(n.Drift, fmt.Sprintf(format, args...))
 }
 
-// observation is all that was learnt of one node. What could not be asked is nil.
+// observation is all that was found out about one node. A field is nil if its source could not be asked.
 type observation struct {
 	record plan.NodeRecord
 	vm     *plan.Machine
 	// drift is what was changed on its VM by hand.
 	drift      string
 	inspection *k3s.Inspection
-	// asked says that Kubernetes answered, whether or not it listed the node.
-	asked  bool
-	listed *kube.Node
+	// apiAnswered says that Kubernetes answered, whether or not it listed the node.
+	apiAnswered bool
+	kubeNode    *kube.Node
 	// pending is what the next run would do to it.
 	pending  string
 	failures []string
 }
 
-func (s *observation) judge(n Node, now time.Time) Node {
-	n.VM, n.Ready, n.Drift, n.Problems = absent, absent, []string{}, append([]string{}, s.failures...)
-	if s.pending != "" {
-		n.drift("`pulumi up` has work to do: %s", s.pending)
+// evaluate fills in a node's status, drift and problems from the observation.
+func (o *observation) evaluate(n Node, now time.Time) Node {
+	n.VM, n.Ready, n.Drift, n.Problems = absent, absent, []string{}, append([]string{}, o.failures...)
+	if o.pending != "" {
+		n.drift("`pulumi up` has work to do: %s", o.pending)
 	}
-	if s.record.Booted() {
-		s.judgeVM(&n)
-		s.judgeK3s(&n, now)
-		s.judgeNode(&n)
+	if o.record.Booted() {
+		o.evaluateVM(&n)
+		o.evaluateK3s(&n, now)
+		o.evaluateNode(&n)
 	}
 	return n
 }
 
-func (s *observation) judgeVM(n *Node) {
+func (o *observation) evaluateVM(n *Node) {
 	switch {
-	case !s.record.IsVM():
+	case !o.record.IsVM():
 		n.VM = "none"
-	case s.vm == nil:
+	case o.vm == nil:
 		n.VM = unknown
-	case s.vm.Presence == plan.Absent:
+	case o.vm.Presence == plan.Absent:
 		n.VM = "gone"
 		n.problem("its VM is gone; run `pulumi up` to make it again")
-	case s.vm.Presence == plan.Foreign && !s.record.Traits().HasVMIDs:
+	case o.vm.Presence == plan.Foreign && !o.record.Traits().HasVMIDs:
 		n.VM = "foreign"
-		n.problem("%s is not this stack's; rename it, and run `pulumi up` to make the node again", s.vm.Description)
-	case s.vm.Presence == plan.Foreign:
+		n.problem("%s is not this stack's; rename it, and run `pulumi up` to make the node again", o.vm.Description)
+	case o.vm.Presence == plan.Foreign:
 		n.VM = "foreign"
 		n.problem("%s lacks this stack's mark; if it is this node, put %s back in its notes",
-			s.vm.Description, s.vm.Mark)
-	case s.vm.Presence == plan.Hidden || s.vm.Presence == plan.Unknown:
+			o.vm.Description, o.vm.Mark)
+	case o.vm.Presence == plan.Hidden || o.vm.Presence == plan.Unknown:
 		n.VM = unknown
 		n.problem("its VM cannot be looked at; give the login VM.Audit on it")
-	case s.vm.Presence == plan.HostOffline:
+	case o.vm.Presence == plan.HostOffline:
 		n.VM = "offline"
 		n.problem("its host %s is offline; bring that back", n.Host)
-	case s.vm.Stopped:
+	case o.vm.Stopped:
 		n.VM = "stopped"
-		start := s.record.Traits().StartCommand(n.Name, s.record.Placement.VMID)
+		start := o.record.Traits().StartCommand(n.Name, o.record.Placement.VMID)
 		n.problem("its VM is stopped; run `%s` on %s, or raise its restart", start, n.Host)
 	default:
 		n.VM = "running"
 	}
-	if s.drift != "" {
-		n.drift("%s; declare that in the stack, or raise its restart to undo it", s.drift)
+	if o.drift != "" {
+		n.drift("%s; declare that in the stack, or raise its restart to undo it", o.drift)
 	}
 }
 
-func (s *observation) judgeK3s(n *Node, now time.Time) {
-	if s.inspection == nil {
+func (o *observation) evaluateK3s(n *Node, now time.Time) {
+	if o.inspection == nil {
 		return
 	}
-	n.Version, n.CertificatesExpire = s.inspection.Version, s.inspection.Expiry
-	if !s.inspection.Working {
+	n.Version, n.CertificatesExpire = o.inspection.Version, o.inspection.Expiry
+	if !o.inspection.Working {
 		n.problem("K3s is not up; see `proxk3s ssh %s sudo journalctl -e -u 'k3s*'`, or raise its restart", n.Name)
 	}
-	if words, soon := expiry(n.CertificatesExpire, now); soon {
-		n.problem("a certificate %s; raise its restart to renew it", words)
+	if description, soon := expiry(n.CertificatesExpire, now); soon {
+		n.problem("a certificate %s; raise its restart to renew it", description)
 	}
-	if s.record.Installed != "" && n.Version != s.record.Installed {
+	if o.record.Installed != "" && n.Version != o.record.Installed {
 		n.drift("it has K3s %s, but the stack installed %s; declare the one that it is to have",
-			n.Version, s.record.Installed)
+			n.Version, o.record.Installed)
 	}
 }
 
-// expiry puts a certificate's end in words, and says whether it is time to act.
-func expiry(end, now time.Time) (words string, soon bool) {
+// expiry describes when a certificate expires, and says whether that is within 30 days.
+func expiry(end, now time.Time) (description string, soon bool) {
 	verb := "expires on "
 	if end.Before(now) {
 		verb = "expired on "
@@ -138,55 +139,55 @@ func expiry(end, now time.Time) (words string, soon bool) {
 	return verb + end.Format(time.DateOnly), !end.IsZero() && end.Before(now.AddDate(0, 0, 30))
 }
 
-func (s *observation) judgeNode(n *Node) {
+func (o *observation) evaluateNode(n *Node) {
 	switch {
-	case !s.asked:
+	case !o.apiAnswered:
 		n.Ready = unknown
-	case s.listed == nil:
+	case o.kubeNode == nil:
 		n.problem("Kubernetes has no such Node; raise its restart to register it again")
-	case s.listed.Ready():
+	case o.kubeNode.Ready():
 		n.Ready = "Ready"
 	default:
 		n.Ready = "NotReady"
 		n.problem("it is not Ready; see `kubectl describe node %s`", n.Name)
 	}
-	if s.record.IsServer() {
-		s.judgeEtcd(n)
+	if o.record.IsServer() {
+		o.evaluateEtcd(n)
 	}
-	if s.listed == nil || s.record.Ready == nil {
+	if o.kubeNode == nil || o.record.Ready == nil {
 		return
 	}
-	n.Cordoned = s.listed.Spec.Unschedulable
-	for _, key := range slices.Sorted(maps.Keys(s.record.Ready.Labels)) {
-		if value, has := s.listed.Metadata.Labels[key]; !has || value != s.record.Ready.Labels[key] {
+	n.Cordoned = o.kubeNode.Spec.Unschedulable
+	for _, key := range slices.Sorted(maps.Keys(o.record.Ready.Labels)) {
+		if value, has := o.kubeNode.Metadata.Labels[key]; !has || value != o.record.Ready.Labels[key] {
 			n.drift("its label %s was changed or removed; "+
-				"put it back with `kubectl label --overwrite node %s %[1]s=%[3]s`", key, n.Name,
-				s.record.Ready.Labels[key])
+				"put it back with `kubectl label --overwrite node %s %[1]s=%[3]s`",
+				key, n.Name, o.record.Ready.Labels[key])
 		}
 	}
-	for _, taint := range s.record.Ready.Taints {
-		if !s.listed.HasTaint(config.ParseTaint(taint)) {
+	for _, taint := range o.record.Ready.Taints {
+		if !o.kubeNode.HasTaint(config.ParseTaint(taint)) {
 			n.drift("its taint %s was changed or removed; put it back with `kubectl taint --overwrite node %s %[1]s`",
 				taint, n.Name)
 		}
 	}
 }
 
-// etcdStates has the reasons that K3s gives for a Node's condition EtcdIsVoter.
+// etcdStates maps the reasons that K3s gives for a Node's condition EtcdIsVoter to values of Node.Etcd.
 var etcdStates = map[string]string{
 	"MemberNotLearner": "voter", "MemberIsLearner": "learner", "Unhealthy": "unhealthy", "NotAMember": absent,
 }
 
-func (s *observation) judgeEtcd(n *Node) {
+func (o *observation) evaluateEtcd(n *Node) {
 	n.Etcd = unknown
-	if s.listed == nil {
+	if o.kubeNode == nil {
 		return
 	}
-	condition := s.listed.Condition("EtcdIsVoter")
-	if presence, known := etcdStates[condition.Reason]; known {
-		n.Etcd = presence
+	condition := o.kubeNode.Condition("EtcdIsVoter")
+	if etcdState, known := etcdStates[condition.Reason]; known {
+		n.Etcd = etcdState
 	}
 	if condition.Status == "False" {
-		n.problem("it has no vote in etcd: %s; bring it back, as by raising its restart", condition.Message)
+		n.problem("it has no vote in etcd: %s; bring it back, for example by raising its restart", condition.Message)
 	}
 }

@@ -18,7 +18,7 @@ import (
 var today = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func healthyServer(t *testing.T) *observation {
-	s := &observation{
+	o := &observation{
 		record: plan.NodeRecord{
 			Drain:     &state.NodeDrain{Role: spec.RoleServer, Platform: spec.PlatformProxmox},
 			Placement: &state.Placement{VMID: 101}, Installed: "v1.36.4+k3s1",
@@ -27,46 +27,47 @@ func healthyServer(t *testing.T) *observation {
 		},
 		vm: &plan.Machine{Presence: plan.Owned},
 
-		inspection: &k3s.Inspection{Version: "v1.36.4+k3s1", Expiry: today.AddDate(0, 0, 31), Working: true},
-		asked:      true,
+		inspection:  &k3s.Inspection{Version: "v1.36.4+k3s1", Expiry: today.AddDate(0, 0, 31), Working: true},
+		apiAnswered: true,
 	}
 	require.NoError(t, json.Unmarshal([]byte(`{"metadata": {"labels": {"a": "b"}},
 		"spec": {"taints": [{"key": "c", "value": "d", "effect": "NoSchedule"}]},
-		"status": {"conditions": [{"type": "Ready", "status": "True"}, {"type": "EtcdIsVoter", "status": "True", "reason": "MemberNotLearner"}]}}`), &s.listed))
-	return s
+		"status": {"conditions": [{"type": "Ready", "status": "True"},
+			{"type": "EtcdIsVoter", "status": "True", "reason": "MemberNotLearner"}]}}`), &o.kubeNode))
+	return o
 }
 
 func TestEachFaultIsOneNote(t *testing.T) {
-	healthy := healthyServer(t).judge(Node{}, today)
+	healthy := healthyServer(t).evaluate(Node{}, today)
 	require.Equal(t, []string{"running", "Ready", "voter"},
 		slices.Concat([]string{healthy.VM, healthy.Ready, healthy.Etcd}, healthy.Problems, healthy.Drift))
 
 	for note, fault := range map[string]func(*observation){
-		"its VM is stopped; run `qm start 101`": func(s *observation) { s.vm.Stopped = true },
-		"its VM is gone":                        func(s *observation) { s.vm.Presence = plan.Absent },
-		"its host pve1 is offline":              func(s *observation) { s.vm.Presence = plan.HostOffline },
-		"VM 101 lacks this stack's mark": func(s *observation) {
-			s.vm.Presence, s.vm.Description = plan.Foreign, "VM 101"
+		"its VM is stopped; run `qm start 101`": func(o *observation) { o.vm.Stopped = true },
+		"its VM is gone":                        func(o *observation) { o.vm.Presence = plan.Absent },
+		"its host pve1 is offline":              func(o *observation) { o.vm.Presence = plan.HostOffline },
+		"VM 101 lacks this stack's mark": func(o *observation) {
+			o.vm.Presence, o.vm.Description = plan.Foreign, "VM 101"
 		},
-		"cores changed in Proxmox; declare":   func(s *observation) { s.drift = "cores changed in Proxmox" },
-		"K3s is not up":                       func(s *observation) { s.inspection.Working = false },
-		"a certificate expires on 2030-01-30": func(s *observation) { s.inspection.Expiry = today.AddDate(0, 0, 29) },
-		"a certificate expired on 2029-12-31": func(s *observation) { s.inspection.Expiry = today.AddDate(0, 0, -1) },
-		"it has K3s v1.37.0+k3s1":             func(s *observation) { s.inspection.Version = "v1.37.0+k3s1" },
-		"Kubernetes has no such Node":         func(s *observation) { s.listed = nil },
-		"it is not Ready": func(s *observation) {
-			s.listed.Status.Conditions[0].Status = "Unknown"
+		"cores changed in Proxmox; declare":   func(o *observation) { o.drift = "cores changed in Proxmox" },
+		"K3s is not up":                       func(o *observation) { o.inspection.Working = false },
+		"a certificate expires on 2030-01-30": func(o *observation) { o.inspection.Expiry = today.AddDate(0, 0, 29) },
+		"a certificate expired on 2029-12-31": func(o *observation) { o.inspection.Expiry = today.AddDate(0, 0, -1) },
+		"it has K3s v1.37.0+k3s1":             func(o *observation) { o.inspection.Version = "v1.37.0+k3s1" },
+		"Kubernetes has no such Node":         func(o *observation) { o.kubeNode = nil },
+		"it is not Ready": func(o *observation) {
+			o.kubeNode.Status.Conditions[0].Status = "Unknown"
 		},
-		"it has no vote in etcd": func(s *observation) {
-			s.listed.Status.Conditions[1].Status = "False"
+		"it has no vote in etcd": func(o *observation) {
+			o.kubeNode.Status.Conditions[1].Status = "False"
 		},
-		"its label a was changed":              func(s *observation) { s.listed.Metadata.Labels["a"] = "z" },
-		"its taint c=d:NoSchedule was changed": func(s *observation) { s.listed.Spec.Taints = nil },
-		"`pulumi up` has work to do: reboot":   func(s *observation) { s.pending = "reboot" },
+		"its label a was changed":              func(o *observation) { o.kubeNode.Metadata.Labels["a"] = "z" },
+		"its taint c=d:NoSchedule was changed": func(o *observation) { o.kubeNode.Spec.Taints = nil },
+		"`pulumi up` has work to do: reboot":   func(o *observation) { o.pending = "reboot" },
 	} {
-		s := healthyServer(t)
-		fault(s)
-		node := s.judge(Node{Host: "pve1"}, today)
+		o := healthyServer(t)
+		fault(o)
+		node := o.evaluate(Node{Host: "pve1"}, today)
 		notes := slices.Concat(node.Problems, node.Drift)
 		require.Len(t, notes, 1, note)
 		require.True(t, strings.HasPrefix(notes[0], note), notes[0])
@@ -74,6 +75,6 @@ func TestEachFaultIsOneNote(t *testing.T) {
 }
 
 func TestWhatCouldNotBeAskedIsUnknown(t *testing.T) {
-	node := (&observation{record: healthyServer(t).record}).judge(Node{}, today)
+	node := (&observation{record: healthyServer(t).record}).evaluate(Node{}, today)
 	require.Equal(t, []string{unknown, unknown, unknown}, []string{node.VM, node.Ready, node.Etcd})
 }

@@ -25,74 +25,75 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Report is how a cluster is.
+// Report is the status of a cluster.
 type Report struct {
 	// Healthy says that there is no problem and no drift anywhere.
 	Healthy bool   `json:"healthy"`
 	Nodes   []Node `json:"nodes"`
-	// Problems are those of no one node.
+	// Problems are those that do not belong to a single node.
 	Problems []string `json:"problems"`
 }
 
-// Take asks the platforms, the nodes and Kubernetes. One that does not answer is a problem in the report.
+// Take builds a report by asking the platforms, the nodes and Kubernetes. If one of them does not answer, that is a
+// problem in the report and not an error.
 func Take(ctx context.Context, stack spec.Stack, prior *state.Prior, restoreFolder string) (Report, error) {
 	drivers := platform.NewDrivers(stack, os.Getenv)
 	observed, err := observe.LoadCluster(prior, stack, drivers)
 	if err != nil {
 		return Report{}, err
 	}
-	s := &checker{cluster: observed, observations: map[string]*observation{}, problems: []string{}}
+	c := &checker{cluster: observed, observations: map[string]*observation{}, problems: []string{}}
 
-	s.askPlatforms(ctx, drivers)
-	s.askNodes(ctx)
-	s.askKubernetes(ctx, cluster.Kubeconfig(prior))
+	c.askPlatforms(ctx, drivers)
+	c.askNodes(ctx)
+	c.askKubernetes(ctx, cluster.Kubeconfig(prior))
 	reset, err := observed.FindRestore(ctx, restoreFolder)
 	if err != nil {
-		s.problem("%v", err)
+		c.problem("%v", err)
 	}
 	var refusals spec.Problems
 	planned := observed.Plan(ctx, observe.Options{Offline: true}, &refusals)
 	for _, change := range slices.Concat(reset.Describe(), planned.AddonChanges) {
-		s.problem("`pulumi up` has work to do: %s", change)
+		c.problem("`pulumi up` has work to do: %s", change)
 	}
 	for _, refusal := range refusals {
-		if !s.blind {
-			s.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
+		if !c.platformFailed {
+			c.problem("`pulumi up` would refuse %s: %s", refusal.Path, refusal.Message)
 		}
 	}
-	s.problems = append(s.problems, observed.StrayWarnings()...)
-	return s.report(planned.Plan, time.Now()), ctx.Err()
+	c.problems = append(c.problems, observed.StrayWarnings()...)
+	return c.report(planned.Plan, time.Now()), ctx.Err()
 }
 
 type checker struct {
 	cluster      *observe.Cluster
 	observations map[string]*observation
-	// listed is nil if Kubernetes did not answer.
-	listed   map[string]kube.Node
-	problems []string
-	// blind says that a platform did not answer, so that no plan could be made.
-	blind bool
+	// kubeNodes is nil if Kubernetes did not answer.
+	kubeNodes map[string]kube.Node
+	problems  []string
+	// platformFailed says that a platform did not answer, so the plan's refusals cannot be trusted.
+	platformFailed bool
 }
 
-func (s *checker) problem(format string, args ...any) {
-	s.problems = append(s.problems, fmt.Sprintf(format, args...))
+func (c *checker) problem(format string, args ...any) {
+	c.problems = append(c.problems, fmt.Sprintf(format, args...))
 }
 
-func (s *checker) askPlatforms(ctx context.Context, drivers platform.Drivers) {
-	if err := s.cluster.Observe(ctx); err != nil {
-		s.problem("the VMs' hosts cannot be asked: %v", err)
-		s.blind = true
+func (c *checker) askPlatforms(ctx context.Context, drivers platform.Drivers) {
+	if err := c.cluster.Observe(ctx); err != nil {
+		c.problem("the VMs' hosts cannot be asked: %v", err)
+		c.platformFailed = true
 	}
-	for name, record := range s.cluster.Records {
-		s.observations[name] = &observation{record: record}
+	for name, record := range c.cluster.Records {
+		c.observations[name] = &observation{record: record}
 	}
-	if s.blind {
+	if c.platformFailed {
 		return
 	}
-	s.each(8, func(host k3s.Host, seen *observation) error {
-		on := seen.record.Drain.Platform
-		machine := s.cluster.Machine(host.Name, on, seen.record.Placement.VMID)
-		if detector, detects := drivers.Of(on).(platform.DriftDetector); detects && machine.Presence == plan.Owned {
+	c.forEachNode(8, func(host k3s.Host, seen *observation) error {
+		platformName := seen.record.Drain.Platform
+		machine := c.cluster.Machine(host.Name, platformName, seen.record.Placement.VMID)
+		if detector, ok := drivers.Of(platformName).(platform.DriftDetector); ok && machine.Presence == plan.Owned {
 			var err error
 			machine, seen.drift, err = detector.Drift(ctx, seen.record, machine)
 			if err != nil {
@@ -104,8 +105,8 @@ func (s *checker) askPlatforms(ctx context.Context, drivers platform.Drivers) {
 	})
 }
 
-func (s *checker) askNodes(ctx context.Context) {
-	s.each(32, func(host k3s.Host, seen *observation) error {
+func (c *checker) askNodes(ctx context.Context) {
+	c.forEachNode(32, func(host k3s.Host, seen *observation) error {
 		if vm := seen.vm; vm != nil && (vm.Stopped || vm.Presence == plan.Absent) {
 			return nil
 		}
@@ -118,42 +119,43 @@ func (s *checker) askNodes(ctx context.Context) {
 	})
 }
 
-// each asks about the nodes that have booted, some at a time.
-func (s *checker) each(limit int, ask func(k3s.Host, *observation) error) {
+// forEachNode calls ask for each node that has booted, at most limit at a time.
+func (c *checker) forEachNode(limit int, ask func(k3s.Host, *observation) error) {
 	var group errgroup.Group
 	group.SetLimit(limit)
-	for name, host := range s.cluster.Known() {
+	for name, host := range c.cluster.Known() {
 		group.Go(func() error {
-			seen := s.observations[name]
+			seen := c.observations[name]
 			if err := ask(host, seen); err != nil {
 				seen.failures = append(seen.failures, err.Error())
 			}
 			return nil
 		})
 	}
-	_ = group.Wait() // Failures are kept by node.
+	_ = group.Wait() // Each node's errors are in its observation.
 }
 
-// askKubernetes goes to the kubeconfig's endpoint as a user would, and failing that to each server over SSH.
-func (s *checker) askKubernetes(ctx context.Context, text string) {
+// askKubernetes lists the Nodes at the kubeconfig's endpoint, as a user would. If that fails, it tries each server over
+// SSH.
+func (c *checker) askKubernetes(ctx context.Context, text string) {
 	if text == "" {
-		s.problem("the stack has no kubeconfig yet; run `pulumi up`")
+		c.problem("the stack has no kubeconfig yet; run `pulumi up`")
 		return
 	}
 	api, err := kubeconfig.Open(text)
 	if err != nil {
-		s.problem("%v", err)
+		c.problem("%v", err)
 		return
 	}
-	if words, soon := expiry(k3s.FirstExpiry(api.Certificate()), time.Now()); soon {
-		s.problem("the kubeconfig's certificate %s; raise the servers' restart, then run `proxk3s kubeconfig --merge`",
-			words)
+	if description, soon := expiry(k3s.FirstExpiry(api.Certificate()), time.Now()); soon {
+		c.problem("the kubeconfig's certificate %s; raise the servers' restart, then run `proxk3s kubeconfig --merge`",
+			description)
 	}
 	var servers []*ssh.Session
-	known := s.cluster.Known()
+	known := c.cluster.Known()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		if host, inspection := known[name], s.observations[name].inspection; host.Server &&
-			inspection != nil && inspection.Working {
+		host, inspection := known[name], c.observations[name].inspection
+		if host.Server && inspection != nil && inspection.Working {
 			servers = append(servers, host.Session())
 			defer servers[len(servers)-1].Close()
 		}
@@ -162,20 +164,20 @@ func (s *checker) askKubernetes(ctx context.Context, text string) {
 	if len(servers) > 0 && servers[0].Bastion != nil {
 		endpoint = api.Through(servers[0].Dial, api.Endpoint())
 	}
-	s.listed, err = listNodes(ctx, endpoint)
+	c.kubeNodes, err = listNodes(ctx, endpoint)
 	if err != nil {
-		s.problem("the API at %s does not answer: %v; check the servers, and the way from here to that address",
+		c.problem("the API at %s does not answer: %v; check the servers, and the way from here to that address",
 			api.Endpoint(), err)
 	}
 	for _, server := range servers {
-		if s.listed == nil {
-			// The endpoint's failure says enough.
-			s.listed, _ = listNodes(ctx, api.Through(server.Dial, "https://127.0.0.1:6443"))
+		if c.kubeNodes == nil {
+			// The error is ignored, because the endpoint's failure is already reported.
+			c.kubeNodes, _ = listNodes(ctx, api.Through(server.Dial, "https://127.0.0.1:6443"))
 		}
 	}
 }
 
-// listNodes gives the cluster's Nodes by name, or nil with an error.
+// listNodes returns the cluster's Nodes by name, or nil with an error.
 func listNodes(ctx context.Context, client kube.Client) (map[string]kube.Node, error) {
 	nodes, err := kube.List[kube.Node](ctx, client, kube.NodesPath)
 	if err != nil {
@@ -188,7 +190,7 @@ func listNodes(ctx context.Context, client kube.Client) (map[string]kube.Node, e
 	return byName, nil
 }
 
-func (s *checker) report(planned *plan.Plan, now time.Time) Report {
+func (c *checker) report(planned *plan.Plan, now time.Time) Report {
 	pending := map[string]string{}
 	for _, line := range planned.Describe() {
 		name, changes, _ := strings.Cut(line, ": ")
@@ -201,12 +203,12 @@ func (s *checker) report(planned *plan.Plan, now time.Time) Report {
 
 	var report Report
 	add := func(node Node) {
-		seen := cmp.Or(s.observations[node.Name], &observation{})
-		seen.pending, seen.asked = pending[node.Name], s.listed != nil
-		if listed, found := s.listed[node.Name]; found {
-			seen.listed = &listed
+		seen := cmp.Or(c.observations[node.Name], &observation{})
+		seen.pending, seen.apiAnswered = pending[node.Name], c.kubeNodes != nil
+		if kubeNode, found := c.kubeNodes[node.Name]; found {
+			seen.kubeNode = &kubeNode
 		}
-		report.Nodes = append(report.Nodes, seen.judge(node, now))
+		report.Nodes = append(report.Nodes, seen.evaluate(node, now))
 	}
 	for _, n := range planned.Nodes {
 		add(Node{
@@ -220,14 +222,14 @@ func (s *checker) report(planned *plan.Plan, now time.Time) Report {
 			Address: was.Drain.Address, VMID: was.Placement.VMID,
 		})
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.listed)) {
-		if s.observations[name] == nil && !planned.JoinsExisting {
-			s.problem("Kubernetes has a Node %s that this stack did not make; "+
+	for _, name := range slices.Sorted(maps.Keys(c.kubeNodes)) {
+		if c.observations[name] == nil && !planned.JoinsExisting {
+			c.problem("Kubernetes has a Node %s that this stack did not make; "+
 				"if its machine is gone, remove it with `kubectl delete node %[1]s`", name)
 		}
 	}
-	report.Problems = s.problems
-	report.Healthy = len(s.problems) == 0 && !slices.ContainsFunc(report.Nodes, func(n Node) bool {
+	report.Problems = c.problems
+	report.Healthy = len(c.problems) == 0 && !slices.ContainsFunc(report.Nodes, func(n Node) bool {
 		return len(n.Problems)+len(n.Drift) > 0
 	})
 	return report

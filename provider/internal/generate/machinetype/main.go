@@ -1,5 +1,5 @@
-// Command machinetype writes the type spec.Machine, from its own keys and the VM keys that spec.Pool declares.
-// It runs before the other generator, which is compiled against that type.
+// Command machinetype generates the type spec.Machine from the keys that only a machine has and the VM keys of
+// spec.Pool. It runs before the other generator, which is compiled against that type.
 package main
 
 import (
