@@ -88,7 +88,7 @@ func (s subject) load(t *testing.T, stored state.Stack) (*observe.Cluster, platf
 	return cluster, drivers.Of(s.Traits().Name)
 }
 
-// engine stands in for Pulumi's. It keeps what is registered, and the state that this leaves.
+// engine is a mock of Pulumi's engine. It remembers what is registered, and the state that results.
 type engine struct {
 	mutex      sync.Mutex
 	registered []pulumi.MockResourceArgs
@@ -110,7 +110,7 @@ func (e *engine) NewResource(args pulumi.MockResourceArgs) (string, pulumiresour
 	return args.Name, outputs, nil
 }
 
-// run gives a program a scope, and a resource that all its own must wait for.
+// run runs a program with a scope, and with a first resource that all the program's resources must wait for.
 func run(t *testing.T, program func(scope *resource.Scope, first pulumi.Resource)) *engine {
 	e := &engine{state: state.Stack{component + "::" + state.ClusterName: {}}}
 	require.NoError(t, pulumi.RunErr(func(ctx *pulumi.Context) error {
@@ -220,7 +220,7 @@ func TestAKeptClaimIsRegisteredAsItWas(t *testing.T) {
 func TestARenamedComponentIsKnownByItsMachines(t *testing.T) {
 	onEachPlatform(t, func(t *testing.T, s subject) {
 		n, e := s.create(t)
-		n.Address = "" // The platform's own part must be enough.
+		n.Address = "" // The platform's own part of the footprint must be enough.
 		var footprint state.Footprint
 		platform.AddFootprint(s.stack, n.Node, &footprint)
 		holder, _ := e.state.Holder(component+"::renamed", footprint)

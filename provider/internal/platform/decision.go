@@ -7,19 +7,20 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// Decision is what the plan holds of a machine. Its steps act on this, since their own last run may be missing from
-// state, or old.
+// Decision is what the plan has decided for a machine. The machine's resources act on this, since their own last record
+// may be old or missing from state.
 type Decision struct {
 	Record    state.MachineRecord `json:"record"`
 	Erasure   state.Erasure       `json:"erasure,omitempty"`
 	NeedsDisk bool                `json:"needsDisk,omitempty"`
 	MayReboot bool                `json:"mayReboot,omitempty"`
-	// Seen says that the plan found the machine, and Unused that its record said that its disk was not in use yet.
+	// Seen says that the plan found the machine with the stack's mark. Unused says that the machine's record showed
+	// that its boot disk was not in use yet.
 	Seen   bool `json:"seen,omitempty"`
 	Unused bool `json:"unused,omitempty"`
 }
 
-// DecisionFor reads a node's plan.
+// DecisionFor takes the decision from a node's plan.
 func DecisionFor(n *plan.Node) Decision {
 	return Decision{
 		Record: n.Record, Erasure: n.Erasure, NeedsDisk: n.NeedsDisk(), MayReboot: n.MayReboot(),
@@ -27,20 +28,20 @@ func DecisionFor(n *plan.Node) Decision {
 	}
 }
 
-// Wanted is the record for a step's want. It is nil for a machine that is out of reach, so that a later run writes it.
-func (b Decision) Wanted() *state.MachineRecord {
-	if !b.Seen && !b.NeedsDisk {
+// Wanted returns the machine record for a resource's spec. It is nil for a machine that cannot be reached, so that a
+// later run writes the record.
+func (d Decision) Wanted() *state.MachineRecord {
+	if !d.Seen && !d.NeedsDisk {
 		return nil
 	}
-	return &b.Record
+	return &d.Record
 }
 
-// Postpone has some keys of a want stay as state has them while the machine is out of reach, so that they show no
-// change.
-func (b Decision) Postpone(keys ...string) pulumi.ResourceOption {
+// Postpone ignores changes to these keys of a spec while the machine cannot be reached, so that they show no diff.
+func (d Decision) Postpone(keys ...string) pulumi.ResourceOption {
 	var paths []string
 	for _, key := range keys {
-		if b.Wanted() == nil {
+		if d.Wanted() == nil {
 			paths = append(paths, "want."+key)
 		}
 	}

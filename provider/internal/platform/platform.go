@@ -24,7 +24,7 @@ type Platform interface {
 	config.Rules
 	// Resources are the platform's resource types, which the plugin serves.
 	Resources() []resource.AnyType
-	// AddFootprint adds what identifies a declared machine, by which a renamed component is recognized.
+	// AddFootprint adds what identifies a declared machine. A renamed component is recognized by its footprint.
 	AddFootprint(stack spec.Stack, n config.Node, footprint *state.Footprint)
 	// NewDriver gives the driver for one run of a stack. It does not connect yet.
 	NewDriver(stack spec.Stack, getenv func(string) string) Driver
@@ -34,15 +34,15 @@ type Platform interface {
 type Driver interface {
 	Traits() config.Traits
 
-	// Recorded lists the nodes of which state has a machine on this platform.
+	// Recorded lists the nodes that have a machine on this platform, according to state.
 	Recorded(prior *state.Prior) []string
-	// Load adds to a node's record what state has of its machine.
+	// Load adds what state has about a node's machine to the node's record.
 	Load(prior *state.Prior, name string, record *plan.NodeRecord)
 
 	// Observe asks the platform about the component's machines, and adds the answers to facts.
 	// It reports a machine as Absent only if the platform has said so.
 	Observe(ctx context.Context, c Component, facts *plan.Facts) error
-	// HostKey finds the host key of a machine that is the stack's, without state. It gives "" if it cannot.
+	// HostKey finds the host key of one of the stack's machines when state lacks it. It returns "" if it cannot.
 	HostKey(ctx context.Context, c Component, name string, record plan.NodeRecord, machine plan.Machine) string
 	// Preflight adds to problems whatever would keep the platform from making or changing these nodes.
 	// If early is set, a template that is missing may yet be built by this run.
@@ -50,16 +50,17 @@ type Driver interface {
 
 	// Registrar gives the function that registers the component's machines.
 	Registrar(scope *resource.Scope, c Component) Registrar
-	// Keep registers a removed node's claim as state has it, so that a later run can delete its machine.
+	// Keep registers a removed node's claim unchanged, so that a later run can delete its machine.
 	Keep(scope *resource.Scope, prior *state.Prior, name string, after pulumi.Resource)
 }
 
-// Registrar registers the resources of one machine. None of them runs before after. login lacks what Booted adds.
+// Registrar registers the resources of one machine. They all depend on the resource after. login does not yet have the
+// host key and the leased address that guest.Booted adds.
 type Registrar func(
 	scope *resource.Scope, n *plan.Node, login ssh.Host, after pulumi.Resource,
 ) pulumix.Output[guest.Booted]
 
-// Component is a cluster or a group of plain machines, as far as it is on one platform.
+// Component is the part of a cluster, or of a group of plain machines, that is on one platform.
 type Component struct {
 	Prior *state.Prior
 	// Owner is the random name that marks its machines, and Key is the stack's SSH key for them.
@@ -74,8 +75,8 @@ type Component struct {
 
 // Inspector is a Driver that must ask a machine about itself before it can become a node.
 type Inspector interface {
-	// Inspect adds the answers of the component's new machines to facts, and their faults to problems.
-	// recent says that something else may only now be making the machines.
+	// Inspect adds what the component's new machines report to facts, and what is wrong with them to problems. recent
+	// says that another resource may be creating the machines in this same run.
 	Inspect(
 		ctx context.Context, c Component, facts *plan.Facts, recent, preview bool, problems *spec.Problems,
 	) (warnings []string)
@@ -83,7 +84,7 @@ type Inspector interface {
 
 // DriftDetector is a Driver that can tell what was changed on a machine by hand.
 type DriftDetector interface {
-	// Drift gives the machine as it is at this moment, and says how it differs from its record, if it does.
+	// Drift returns the machine as it is now, and describes how it differs from its record, if it does.
 	Drift(ctx context.Context, record plan.NodeRecord, machine plan.Machine) (now plan.Machine, drift string, err error)
 }
 
@@ -93,7 +94,7 @@ type DestroyChecker interface {
 	RegisterDestroyCheck(after pulumi.ResourceOption) error
 }
 
-// LoadBoot adds to a node's record what state has of its VM's last boot, if anything.
+// LoadBoot adds the last boot of a node's VM to the node's record, if state has one.
 func LoadBoot(record *plan.NodeRecord, last *resource.Record[state.Boot, guest.Booted]) {
 	if last == nil {
 		return

@@ -28,7 +28,7 @@ func NewDrivers(stack spec.Stack, getenv func(string) string) (drivers Drivers) 
 	return drivers
 }
 
-// Of finds a platform's driver. It gives nil for a name that is no platform's.
+// Of finds a platform's driver. It returns nil if no platform has this name.
 func (d Drivers) Of(name spec.Platform) Driver {
 	for _, driver := range d {
 		if driver.Traits().Name == name {

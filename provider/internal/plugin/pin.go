@@ -11,13 +11,13 @@ const DownloadURL = "github://api.github.com/proxk3s/pulumi-proxk3s"
 
 type fromSourceKey struct{}
 
-// FromSource marks the work of a plugin that Pulumi compiled, as it does one installed from git.
+// FromSource marks a context as belonging to a plugin that Pulumi compiled from source, such as one installed from git.
 func FromSource(ctx context.Context) context.Context {
 	return context.WithValue(ctx, fromSourceKey{}, true)
 }
 
-// Pin makes a provider use one release of the plugin. A plugin from source is filed under a URL and a tag
-// that it does not know. It names none, and the engine then takes the plugin that the program uses.
+// Pin makes a provider use one release of the plugin. A plugin that was compiled from source does not know the URL and
+// the tag that Pulumi installed it under. So it pins nothing, and the engine uses the program's own plugin.
 func Pin(ctx context.Context, version string) pulumi.ResourceOption {
 	if ctx.Value(fromSourceKey{}) != nil {
 		return pulumi.Composite()

@@ -1,4 +1,4 @@
-// Package plugin is the provider that runs the components' steps.
+// Package plugin is the Pulumi provider that runs the components' resources.
 package plugin
 
 import (
@@ -30,7 +30,7 @@ func resourceTypes() []resource.AnyType {
 	return all
 }
 
-// Provider serves every kind of step.
+// Provider serves every resource type.
 func Provider() p.Provider {
 	var client *pve.Client
 	provider := resource.Provider(resourceTypes(), func(ctx context.Context, text []byte) error {

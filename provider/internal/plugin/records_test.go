@@ -14,17 +14,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Saved states cover only the steps of the shipped stacks. This covers the shape of all of them.
+// The saved states cover only the resources of the shipped stacks. This test covers the shape of every resource type.
 func TestRecordsKeepTheirStoredShape(t *testing.T) {
 	t.Parallel()
 	text, err := os.ReadFile("testdata/records.txt")
 	require.NoError(t, err)
 	stored := strings.Split(strings.TrimSpace(string(text)), "\n")
 
-	var today []string
-	for _, kind := range resourceTypes() {
-		value := reflect.ValueOf(kind)
-		today = append(today,
+	var current []string
+	for _, typ := range resourceTypes() {
+		value := reflect.ValueOf(typ)
+		current = append(current,
 			shape(value.FieldByName("Name").String(), value.FieldByName("Delete").Type().In(1), "")...)
 	}
 	without := func(all, some []string) string {
@@ -32,9 +32,9 @@ func TestRecordsKeepTheirStoredShape(t *testing.T) {
 			return slices.Contains(some, line)
 		}), "\n")
 	}
-	assert.Empty(t, without(stored, today), "users' state has these, so they must stay")
-	assert.Empty(t, without(today, stored),
-		"add these to the file; a new key of a want must be left out while it is empty, or its step runs again")
+	assert.Empty(t, without(stored, current), "users' state has these, so they must stay")
+	assert.Empty(t, without(current, stored),
+		"add these to the file; a new key of a spec must be left out while it is empty, or its resource runs again")
 }
 
 // shape has a line for each key in a type's JSON.

@@ -6,14 +6,14 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// MarkFormat stores the number of the state's format, before any resource that has the scope's prerequisites.
+// MarkFormat stores the number of the state's format, before any resource that depends on the scope's Prerequisites.
 // token is the component's type. A second call does nothing.
 //
-// It also stores the component's former names while children still have them, since a run may stop halfway through a
-// rename.
+// It also stores the component's former names while children still have them,
+// since a run may stop halfway through a rename.
 func (s *Scope) MarkFormat(token string) {
-	if !s.marked {
-		s.marked = true
+	if !s.formatMarked {
+		s.formatMarked = true
 		s.markFormat(token, state.FormatName)
 	}
 }
@@ -36,6 +36,6 @@ func (s *Scope) markFormat(token, name string) {
 	s.Check(err)
 	if err == nil {
 		s.Check(s.Ctx.RegisterResourceOutputs(marker, outputs))
-		s.require(itself(marker))
+		s.require(asDependency(marker))
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// Keep registers a step as state has it, so that Pulumi neither runs nor deletes it. It returns what
-// is to come after it: the step, or after itself if state has none.
+// Keep registers a resource as state has it, so that Pulumi neither runs nor deletes it. It returns what the next
+// resource should depend on: the kept resource, or the argument after if state has no such resource.
 func (t Type[Spec, Params, Status]) Keep(
 	scope *Scope, prior *state.Prior, name string, after pulumi.Resource,
 ) pulumi.Resource {

@@ -12,14 +12,14 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// engine stands in for Pulumi's. It serves a state, and keeps what is registered.
+// engine is a mock of Pulumi's engine. It serves a state, and remembers what is registered.
 type engine struct {
 	state state.Stack
 	// outputs are what a resource gets back, by name.
 	outputs map[string]object
 	// hold, if set, runs before a resource is registered.
 	hold func(name string)
-	// failure, if set, is what each registration ends with.
+	// failure, if set, is the error of every registration.
 	failure error
 
 	mutex      sync.Mutex

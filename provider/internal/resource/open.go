@@ -15,11 +15,11 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// Open registers a component that a user's program names and places, and finds what earlier runs left of it, also
-// under an alias. It returns once Pulumi has registered the component, which is after all that it depends on.
+// Open registers a component whose name and parent the user's program chooses. It finds the component's prior state,
+// also under an alias. It returns once Pulumi has registered the component, which is after all its dependencies.
 //
-// A component that wants what another has in state is that one, renamed or moved. Without an alias Pulumi would
-// delete the other's machines, so Open refuses.
+// If the component wants machines that another component has in state, it is that component, renamed or moved. Without
+// an alias Pulumi would delete those machines, so Open refuses.
 func Open(
 	ctx *pulumi.Context,
 	stack state.Stack,
@@ -45,13 +45,14 @@ func Open(
 			"which touches no machine", refusal, stored)
 	}
 	if refusal != nil {
-		// Only the engine knows every alias, such as a parent's. It would create the component if there is none.
-		guard, err := beforeCreate(ctx, "alias of "+string(urn),
+		// Only the engine knows every alias, such as one that comes from a parent. It creates the component only if no
+		// alias matches, so the refusal goes in a hook that runs before a create.
+		hook, err := beforeCreate(ctx, "alias of "+string(urn),
 			func(*pulumi.ResourceHookArgs) error { return refusal })
 		if err != nil {
 			return nil, err
 		}
-		opts = append(slices.Clip(opts), guard)
+		opts = append(slices.Clip(opts), hook)
 	}
 
 	scope, err := NewScope(ctx, token, name, c, opts...)
@@ -76,10 +77,10 @@ func Open(
 	return scope, scope.Err()
 }
 
-// Prior is what Open or Resume found.
+// Prior returns the component's prior state, as Open or Resume set it.
 func (s *Scope) Prior() *state.Prior { return s.prior }
 
-// URN is the one that a component is going to have.
+// URN returns the URN that a component will have once it is registered.
 func URN(ctx *pulumi.Context, token, name string, opts ...pulumi.ResourceOption) (resource.URN, error) {
 	options, err := pulumi.NewResourceOptions(opts...)
 	if err != nil {
@@ -109,8 +110,11 @@ func awaitURN(ctx *pulumi.Context, of pulumi.Resource) (resource.URN, error) {
 	return resource.URN(urn), err
 }
 
-// findFormer gives the component in state that the engine took this one for, or "". The engine does not say, but it
-// hands that one's outputs on. Where they are not its own alone, as before a first run has finished, it is the holder.
+// findFormer returns the component in state that the engine matched to urn through an alias, or "".
+//
+// The engine does not report the match, but it gives the old component's outputs to the new one, so the outputs are
+// compared. They may be empty or not unique, as before a first run has finished. So holder, the component that has the
+// wanted machines, wins whenever its outputs match.
 func findFormer(ctx *pulumi.Context, stack state.Stack, urn, holder resource.URN) (resource.URN, error) {
 	others := stack.OfType(urn)
 	if len(others) == 0 {
@@ -122,15 +126,15 @@ func findFormer(ctx *pulumi.Context, stack state.Stack, urn, holder resource.URN
 		return "", fmt.Errorf("asking Pulumi about %s: %w", urn.Name(), err)
 	}
 	outputs, _ := result["state"].(map[string]any)
-	alike := slices.DeleteFunc(others, func(other resource.URN) bool {
+	matching := slices.DeleteFunc(others, func(other resource.URN) bool {
 		stored, _ := stack[other].Outputs.(map[string]any)
 		return !maps.EqualFunc(outputs, stored, reflect.DeepEqual)
 	})
 	switch {
-	case slices.Contains(alike, holder):
+	case slices.Contains(matching, holder):
 		return holder, nil
-	case len(outputs) > 0 && len(alike) == 1:
-		return alike[0], nil
+	case len(outputs) > 0 && len(matching) == 1:
+		return matching[0], nil
 	}
 	return "", nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// open runs a program with one cluster named core, whose node a wants a VMID at an endpoint. The engine
-// takes it for the component that has the outputs, as it does for an alias.
+// open runs a program with one cluster named core, whose node a wants a VMID at an endpoint. The engine gives the
+// cluster these outputs, as it does with the outputs of the old component when an alias matches.
 func open(stored fixture, outputs object, endpoint string, vmID int) (e *engine, scope *Scope, err error) {
 	e = &engine{
 		state: state.Stack(stored), outputs: map[string]object{"core": outputs, "core-owner": {"hex": "generated"}},
@@ -47,11 +47,11 @@ func TestAComponentWithAnAliasFindsItsRecords(t *testing.T) {
 	t.Parallel()
 	for _, chain := range []string{cluster, site + cluster} {
 		stored := fixture{}.addCluster(chain, "main", "a", "id", 151).addCluster(cluster, "other", "a", "other", 251)
-		// The engine's word counts, even if the same edit asks for other machines.
+		// The engine's match wins, even if the same edit asks for other machines.
 		for _, vmID := range []int{151, 351} {
 			e, scope, err := open(stored, object{"kubeconfig": "id"}, "pve1", vmID)
 			require.NoError(t, err)
-			assertPast(t, scope.Prior(), "a", "id")
+			assertPrior(t, scope.Prior(), "a", "id")
 			assert.Equal(t, "id", e.registered["core-a"].Inputs["want"].ObjectValue()["owner"].StringValue())
 		}
 	}
@@ -62,7 +62,7 @@ func TestAComponentThatNeverFinishedIsKnownByItsMachines(t *testing.T) {
 	stored := fixture{}.addCluster(cluster, "main", "a", "id", 151).add(cluster, "main", nil)
 	_, scope, err := open(stored, nil, "pve1", 151)
 	require.NoError(t, err)
-	assertPast(t, scope.Prior(), "a", "id")
+	assertPrior(t, scope.Prior(), "a", "id")
 }
 
 func TestARenameWithoutAnAliasIsRefused(t *testing.T) {
@@ -76,7 +76,7 @@ func TestARenameWithoutAnAliasIsRefused(t *testing.T) {
 	assert.NotEmpty(t, e.registered["core"].RegisterRPC.GetHooks().GetBeforeCreate(),
 		"the real engine would not create the component")
 
-	// 0.1.0 went on, and left both.
+	// 0.1.0 did not refuse such a rename, and left both components in state.
 	e, _, err = open(stored.add(cluster, "core", nil), nil, "pve1", 151)
 	assert.ErrorContains(t, err, alias)
 	assert.ErrorContains(t, err, "pulumi state delete --target-dependents '"+stackURN+cluster+"::core'")
@@ -119,14 +119,14 @@ func TestAnInterruptedRenameIsFinished(t *testing.T) {
 
 	_, scope, err := open(later, nil, "pve1", 351)
 	require.NoError(t, err)
-	assertPast(t, scope.Prior(), "a", "id")
+	assertPrior(t, scope.Prior(), "a", "id")
 
 	for name, stored := range map[string]fixture{
 		"only the component is renamed": halfway(), "some children are": later,
 	} {
 		e, scope, err := open(stored, nil, "pve1", 151)
 		require.NoError(t, err, name)
-		assertPast(t, scope.Prior(), "a", "id")
+		assertPrior(t, scope.Prior(), "a", "id")
 		assert.Equal(t, []string{"main-a", "core-a"}, e.aliases("core-a"), name)
 	}
 }

@@ -8,18 +8,19 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 )
 
-// WaitFor is After for an order between steps that a later run may not have, such as that of a roll.
+// WaitFor is like After, for an order that a later run may not have, such as the order of a roll.
 //
-// Under --target and --exclude, the engine takes all that a resource depended on in the last run for registered
-// already, and fails with "Duplicate resource URN" if the program gets there later. So Behind waits for the steps
-// and records no dependency, unless one failed or was skipped. The engine then needs it to skip this resource too.
-func (s *Scope) WaitFor(steps ...pulumi.Resource) pulumi.ResourceOption {
-	if len(steps) == 0 {
+// Under --target and --exclude, the engine treats a resource's dependencies from the last run as registered already. It
+// fails with "Duplicate resource URN" if the program registers one of them later. So WaitFor waits for the resources,
+// but records no dependency. The exception is a resource that failed or was skipped: the engine needs that dependency
+// to skip the waiting resource too.
+func (s *Scope) WaitFor(resources ...pulumi.Resource) pulumi.ResourceOption {
+	if len(resources) == 0 {
 		return pulumi.Composite()
 	}
 	unfinished := pulumi.Bool(true).ToBoolOutput().ApplyT(func(bool) ([]pulumi.Resource, error) {
 		unfinished := []pulumi.Resource{}
-		for _, each := range steps {
+		for _, each := range resources {
 			result, err := internals.UnsafeAwaitOutput(s.Ctx.Context(), each.(*resourceState).Finished)
 			if err != nil {
 				return nil, err
@@ -33,7 +34,8 @@ func (s *Scope) WaitFor(steps ...pulumi.Resource) pulumi.ResourceOption {
 	return pulumi.DependsOnInputs(unfinished.(pulumi.ResourceArrayOutput))
 }
 
-// Detach gives the same value without its dependencies, for a step that is Behind those that it comes from.
+// Detach returns the same value without its dependencies. Use it with WaitFor, since an input would otherwise record
+// the dependency that WaitFor avoids.
 func Detach[T any](output pulumix.Output[T]) pulumix.Output[T] {
 	return pulumix.Flatten(pulumix.ApplyErr(pulumix.Val(None{}), func(None) (pulumix.Output[T], error) {
 		result, err := internals.UnsafeAwaitOutput(context.Background(), output)
@@ -49,7 +51,8 @@ func Detach[T any](output pulumix.Output[T]) pulumix.Output[T] {
 	}))
 }
 
-// dependency is a component to depend on. Given the component, the SDK would depend on its children instead.
+// dependency wraps a component, so that a resource can depend on the component itself. Given a plain component, the SDK
+// would depend on its children instead.
 type dependency struct {
 	pulumi.CustomResourceState
 	component pulumi.Resource
@@ -57,4 +60,6 @@ type dependency struct {
 
 func (d *dependency) URN() pulumi.URNOutput { return d.component.URN() }
 
-func itself(component pulumi.Resource) pulumi.Resource { return &dependency{component: component} }
+func asDependency(component pulumi.Resource) pulumi.Resource {
+	return &dependency{component: component}
+}

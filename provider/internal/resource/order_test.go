@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	testStep = Type[object, object, object]{Name: "Step"}
+	testType = Type[object, object, object]{Name: "Step"}
 	nothing  = pulumix.Val(object{})
 )
 
@@ -31,7 +31,7 @@ func (e *engine) inScope(t *testing.T, program func(*Scope)) {
 	}))
 }
 
-func TestBehindWaitsAndRecordsNoDependency(t *testing.T) {
+func TestWaitForWaitsAndRecordsNoDependency(t *testing.T) {
 	t.Parallel()
 	arrivals := make(chan string, 10)
 	e := &engine{outputs: map[string]object{"c-first": {"got": object{"key": "value"}}}, hold: func(name string) {
@@ -41,9 +41,9 @@ func TestBehindWaitsAndRecordsNoDependency(t *testing.T) {
 		arrivals <- name
 	}}
 	e.inScope(t, func(scope *Scope) {
-		first := testStep.Register(scope, "first", object{}, nothing)
-		second := testStep.Register(scope, "second", object{}, nothing, scope.WaitFor(first.Resource))
-		testStep.Register(scope, "third", object{}, Detach(first.Status), scope.WaitFor(second.Resource))
+		first := testType.Register(scope, "first", object{}, nothing)
+		second := testType.Register(scope, "second", object{}, nothing, scope.WaitFor(first.Resource))
+		testType.Register(scope, "third", object{}, Detach(first.Status), scope.WaitFor(second.Resource))
 	})
 	for _, name := range []string{"c", "c", "c-first", "c-second", "c-third"} {
 		assert.Equal(t, name, <-arrivals)
@@ -54,14 +54,14 @@ func TestBehindWaitsAndRecordsNoDependency(t *testing.T) {
 		e.registered["c-third"].Inputs["using"].SecretValue().Element.ObjectValue()["key"].StringValue())
 }
 
-func TestBehindAStepThatFailedIsADependency(t *testing.T) {
+func TestWaitForDependsOnAResourceThatFailed(t *testing.T) {
 	t.Parallel()
 	e := &engine{}
 	e.inScope(t, func(scope *Scope) {
-		failed := testStep.Register(scope, "failed", object{}, nothing).Resource.(*resourceState)
-		// The mocks cannot fail a step and go on, as the engine does under --continue-on-error.
+		failed := testType.Register(scope, "failed", object{}, nothing).Resource.(*resourceState)
+		// The mocks cannot fail a resource and continue, as the engine does under --continue-on-error.
 		failed.Finished = pulumi.UnsafeUnknownOutput(nil).(pulumi.AnyOutput)
-		testStep.Register(scope, "next", object{}, nothing, scope.WaitFor(failed))
+		testType.Register(scope, "next", object{}, nothing, scope.WaitFor(failed))
 
 		result, err := internals.UnsafeAwaitOutput(t.Context(),
 			Detach(pulumix.Apply(failed.Finished, func(any) string { return "" })))
@@ -78,7 +78,7 @@ func TestAProtectionDependsOnAllThatItGuards(t *testing.T) {
 		e.inScope(t, func(scope *Scope) {
 			for name, on := range map[string]bool{"db": on, "web": false} {
 				own := scope.Child(state.Package+"Machine", name, &pulumi.ResourceState{})
-				testStep.Register(own, name+"-step", object{}, nothing)
+				testType.Register(own, name+"-step", object{}, nothing)
 				own.Protect(name, on)
 			}
 			require.NoError(t, ProtectStack(scope.Ctx, stored, on, []*Scope{scope}))

@@ -32,7 +32,7 @@ func (s fixture) add(chain, name string, outputs object) fixture {
 	return s
 }
 
-// addCluster adds what 0.1.0 stored of a cluster with one node. Its owner and token are id.
+// addCluster adds what 0.1.0 stored for a cluster with one node. id is used as both its owner and its token.
 func (s fixture) addCluster(chain, name, node, id string, vmID float64) fixture {
 	s.add(chain, name, object{"kubeconfig": id})
 	s.add(chain+"$"+state.PluginType, name, object{state.SettingsKey: `{"proxmox": {"endpoints": ["pve1"]}}`})
@@ -44,7 +44,7 @@ func (s fixture) addCluster(chain, name, node, id string, vmID float64) fixture 
 	})
 }
 
-func assertPast(t *testing.T, prior *state.Prior, node, id string) {
+func assertPrior(t *testing.T, prior *state.Prior, node, id string) {
 	t.Helper()
 	assert.Equal(t, map[string]*Record[object, None]{node: {Spec: object{"pool": id}}}, testDrain.All(prior))
 	assert.Equal(t, id, state.LastOwner(prior))
@@ -67,12 +67,12 @@ func TestClustersNeverReadEachOthersRecords(t *testing.T) {
 		stored.addCluster(c.chain, c.name, c.node, c.chain+c.name, 151)
 	}
 	for _, c := range clusters {
-		assertPast(t, state.Stack(stored).At(resource.URN(stackURN+c.chain+"::"+c.name)), c.node, c.chain+c.name)
+		assertPrior(t, state.Stack(stored).At(resource.URN(stackURN+c.chain+"::"+c.name)), c.node, c.chain+c.name)
 	}
-	assertPast(t, stored.Of(cluster, "prod"), "eu-server-1", cluster+"prod")
+	assertPrior(t, stored.Of(cluster, "prod"), "eu-server-1", cluster+"prod")
 	assert.Empty(t, testDrain.All(stored.Of(cluster, "pro")))
 
-	// A step that has no claim beside it says its own name.
+	// A resource without a claim of the same name is recognized by the name in its outputs.
 	stored.add(cluster+"$"+state.Package+"Turn", "prod-eu-server-2", object{state.NameKey: "eu-server-2"})
 	assert.Equal(t, []string{"eu-server-1", "eu-server-2"},
 		slices.Sorted(maps.Keys(testDrain.All(stored.Of(cluster, "prod")))))
@@ -102,7 +102,7 @@ func TestAStateOfANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	stored := fixture{}.addCluster(cluster, "home", "a", "id", 151)
 	stored.add(cluster+"$"+state.Package+"Turn", "home-"+state.FormatName, object{"want": float64(state.Format)})
-	assertPast(t, stored.Of(cluster, "home"), "a", "id")
+	assertPrior(t, stored.Of(cluster, "home"), "a", "id")
 
 	stored.add(state.MachinesToken+"$"+state.MachineToken+"$"+state.Package+"Intent",
 		"machines-web"+state.FormatSuffix, object{"want": float64(state.Format + 1)})

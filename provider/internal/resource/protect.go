@@ -6,40 +6,42 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// keep notes a step for Protect. Every other child comes before some step.
-func (s *Scope) keep(step pulumi.Resource) {
+// track remembers a resource for Protect and AfterAll, in this scope and the outer ones. Other kinds of children need
+// no tracking, since some tracked resource depends on each of them.
+func (s *Scope) track(resource pulumi.Resource) {
 	for scope := s; scope != nil; scope = scope.outer {
-		scope.kept = append(scope.kept, step)
+		scope.tracked = append(scope.tracked, resource)
 	}
 }
 
-// Protect guards the steps that the scope has so far, or lifts that.
+// Protect turns protection on or off for the resources that the scope has so far. It registers a protected component
+// that depends on them, so Pulumi cannot delete them first.
 func (s *Scope) Protect(name string, on bool) {
 	if on || s.prior.Has(state.ProtectionType, s.Name(name), s.name) {
-		guard, err := protect(s.Ctx, s.Name(name), on, s.Options(After(s.kept...))...)
+		protection, err := protect(s.Ctx, s.Name(name), on, s.Options(After(s.tracked...))...)
 		s.Check(err)
-		s.keep(itself(guard))
+		s.track(asDependency(protection))
 	}
 }
 
-// ProtectStack guards all that the scopes have, or lifts that.
+// ProtectStack turns protection on or off for the components of these scopes and all their resources.
 func ProtectStack(ctx *pulumi.Context, stored state.Stack, on bool, scopes []*Scope) error {
 	if !on && len(stored.Names(state.ProtectionType)) == 0 {
 		return nil
 	}
 	var all []pulumi.Resource
 	for _, scope := range scopes {
-		all = append(append(all, itself(scope.Component)), scope.kept...)
+		all = append(append(all, asDependency(scope.Component)), scope.tracked...)
 	}
 	_, err := protect(ctx, state.ProtectionName, on, After(all...))
 	return err
 }
 
 func protect(ctx *pulumi.Context, name string, on bool, opts ...pulumi.ResourceOption) (pulumi.Resource, error) {
-	guard := &pulumi.ResourceState{}
-	if err := ctx.RegisterComponentResource(state.ProtectionType, name, guard,
+	protection := &pulumi.ResourceState{}
+	if err := ctx.RegisterComponentResource(state.ProtectionType, name, protection,
 		append(opts, pulumi.Protect(on))...); err != nil {
-		return guard, err
+		return protection, err
 	}
-	return guard, ctx.RegisterResourceOutputs(guard, pulumi.Map{"protect": pulumi.Bool(on)})
+	return protection, ctx.RegisterResourceOutputs(protection, pulumi.Map{"protect": pulumi.Bool(on)})
 }

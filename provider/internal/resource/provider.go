@@ -14,14 +14,14 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// AnyType is any Kind, as the plugin sees it.
+// AnyType is a Type without its type parameters, as the plugin needs it.
 type AnyType interface {
 	token() string
 	run(ctx context.Context, last, inputs property.Map, preview bool) (property.Map, error)
 	delete(ctx context.Context, last property.Map) error
 }
 
-// Provider serves kinds of step. configure gets the JSON of what UsePlugin was given.
+// Provider serves these resource types. configure gets the settings that were given to UsePlugin, as JSON.
 func Provider(types []AnyType, configure func(ctx context.Context, settings []byte) error) p.Provider {
 	typeOf := func(urn resource.URN) AnyType {
 		for _, typ := range types {
@@ -34,8 +34,8 @@ func Provider(types []AnyType, configure func(ctx context.Context, settings []by
 	accept := func(_ context.Context, request p.CheckRequest) (p.CheckResponse, error) {
 		return p.CheckResponse{Inputs: request.Inputs}, nil
 	}
-	// declared has the steps that this run keeps. Deleting one of them can only mean a copy that an earlier run
-	// replaced and left in state, and that copy's machine is the live one.
+	// declared has the resources that this run keeps. A delete for one of them can only be for an old copy, which an
+	// earlier run replaced and left in state. That copy refers to the live machine, so the delete must do nothing.
 	var declared sync.Map
 	return p.Provider{
 		CheckConfig: accept,
@@ -140,14 +140,14 @@ func (t Type[Spec, Params, Status]) run(
 	if err != nil {
 		return property.Map{}, err
 	}
-	var got Status
+	var status Status
 	if t.Run != nil {
-		got, err = t.Run(ctx, last, given.Want, given.Using)
+		status, err = t.Run(ctx, last, given.Want, given.Using)
 		if err != nil {
 			return property.Map{}, err
 		}
 	}
-	value := resource.FromResourcePropertyValue(resource.NewPropertyValue(state.Generic(got)))
+	value := resource.FromResourcePropertyValue(resource.NewPropertyValue(state.Generic(status)))
 	return outputs.Set("got", value.WithSecret(t.SecretStatus)), nil
 }
 
@@ -159,7 +159,8 @@ func (t Type[Spec, Params, Status]) delete(ctx context.Context, olds property.Ma
 	return t.Delete(ctx, last)
 }
 
-// Plain strips a value of what Pulumi adds to it. What is not known yet becomes spec.Unknown.
+// Plain converts a Pulumi value to plain Go values, without secret marks and dependencies. A value that is not known
+// yet becomes spec.Unknown.
 func Plain(value property.Value) any {
 	switch {
 	case value.IsComputed():
@@ -180,12 +181,12 @@ func Plain(value property.Value) any {
 	return resource.ToResourcePropertyValue(value.WithSecret(false).WithDependencies(nil)).V
 }
 
-// Progress shows what a running step is doing.
+// Progress shows what a running resource is doing.
 func Progress(ctx context.Context, format string, args ...any) {
 	p.GetLogger(ctx).InfoStatusf(format, args...)
 }
 
-// Warn shows a warning from a running step.
+// Warn shows a warning from a running resource.
 func Warn(ctx context.Context, format string, args ...any) {
 	p.GetLogger(ctx).Warningf(format, args...)
 }

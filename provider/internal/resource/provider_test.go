@@ -29,7 +29,7 @@ func inputs(want size, params string) property.Map {
 	})
 }
 
-func TestTheLifeOfAStep(t *testing.T) {
+func TestTheLifeOfAResource(t *testing.T) {
 	t.Parallel()
 	var calls []string
 	provider := Provider([]AnyType{Type[size, string, string]{
@@ -57,13 +57,13 @@ func TestTheLifeOfAStep(t *testing.T) {
 	created, err := provider.Create(ctx, p.CreateRequest{Urn: sizeURN, Properties: inputs(size{Cores: 1}, "key1")})
 	require.NoError(t, err)
 	assert.True(t, created.Properties.Get("got").Secret())
-	assert.True(t, created.Properties.Get("using").IsNull(), "what a step uses is no output")
+	assert.True(t, created.Properties.Get("using").IsNull(), "params are not an output")
 
 	same, err := provider.Diff(ctx, p.DiffRequest{
 		Urn: sizeURN, State: created.Properties, Inputs: inputs(size{Cores: 1}, "key2"),
 	})
 	require.NoError(t, err)
-	assert.False(t, same.HasChanges, "what a step uses is not compared")
+	assert.False(t, same.HasChanges, "params are not compared")
 
 	changed, err := provider.Diff(ctx, p.DiffRequest{
 		Urn: sizeURN, State: created.Properties, Inputs: inputs(size{2, "x"}, "key1"),
@@ -89,7 +89,7 @@ func TestTheLifeOfAStep(t *testing.T) {
 	assert.Equal(t, []string{"run <nil> {1 } key1", "run &{{1 } got1} {2 } key2", "delete {{2 } got2}"}, calls)
 }
 
-func TestAStepOfAnotherVersionIsRefused(t *testing.T) {
+func TestAResourceOfAnotherVersionIsRefused(t *testing.T) {
 	t.Parallel()
 	provider := Provider(nil, nil)
 	_, err := provider.Check(t.Context(), p.CheckRequest{Urn: sizeURN})
@@ -98,7 +98,7 @@ func TestAStepOfAnotherVersionIsRefused(t *testing.T) {
 		"install the version that made it")
 }
 
-func TestTheOldCopyOfAReplacedStepIsNotDeleted(t *testing.T) {
+func TestTheOldCopyOfAReplacedResourceIsNotDeleted(t *testing.T) {
 	t.Parallel()
 	deleted := 0
 	provider := Provider([]AnyType{Type[size, string, string]{

@@ -11,8 +11,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Password registers a secret that stays the same for the life of the stack.
-// RandomBytes would not do: its ID, which state shows in plain text, is the bytes themselves.
+// Password registers a secret that stays the same for the life of the stack. RandomBytes cannot be used: its ID is the
+// bytes themselves, and state shows IDs in plain text.
 func (s *Scope) Password(name string) (await func() spec.Secret) {
 	// Without capitals it cannot start with K10, which means something else to K3s.
 	args := &random.RandomPasswordArgs{Length: pulumi.Int(64), Special: pulumi.Bool(false), Upper: pulumi.Bool(false)}
@@ -37,7 +37,7 @@ func (s *Scope) Owner() string {
 	return cmp.Or(s.prior.ClaimOwner(), s.await(id.Hex))
 }
 
-// await gives spec.Unknown in the preview of a resource that does not exist yet.
+// await waits for an output. It returns spec.Unknown in the preview of a resource that does not exist yet.
 func (s *Scope) await(output pulumi.StringOutput) string {
 	result, err := internals.UnsafeAwaitOutput(s.Ctx.Context(), output)
 	s.Check(err)

@@ -20,7 +20,7 @@ func ReadState(ctx *pulumi.Context) (state.Stack, error) {
 	}
 	read, err := state.Convert[struct{ Outputs state.Stack }](result)
 	if err != nil || read.Outputs == nil {
-		// Going on as if the stack were new would found a second cluster.
+		// Continuing as if the stack were new would bootstrap a second cluster.
 		return nil, fmt.Errorf("the engine did not give the state of %s; upgrade the Pulumi CLI", stack)
 	}
 	return read.Outputs, read.Outputs.CheckFormat()

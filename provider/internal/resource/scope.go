@@ -11,26 +11,27 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// Scope registers the children of one component. It keeps their errors for Err, so that the code
-// that lays out a graph reads as that graph.
+// Scope registers the children of one component. It collects their errors for Err, so that the code that builds a
+// resource graph needs no error check after each resource.
 type Scope struct {
 	Ctx       *pulumi.Context
 	Component pulumi.Resource
-	// Prerequisites are what the component depends on, which Pulumi does not hand down to children, and its random
-	// values.
-	Prerequisites    pulumi.ResourceOption
+	// Prerequisites makes a child depend on the component's dependencies, which Pulumi does not pass on to children. It
+	// also includes the component's random values and its format marker.
+	Prerequisites pulumi.ResourceOption
+	// HasPrerequisites says that the user's program gave the component dependencies.
 	HasPrerequisites bool
 
 	name   string
 	plugin pulumi.ProviderResource
 	err    *error
 	// prior is empty until Resume, which also sets the options that every child gets.
-	prior     *state.Prior
-	inherited []pulumi.ResourceOption
-	marked    bool
+	prior        *state.Prior
+	inherited    []pulumi.ResourceOption
+	formatMarked bool
 	// outer is the scope that this one is a Child of.
-	outer *Scope
-	kept  []pulumi.Resource
+	outer   *Scope
+	tracked []pulumi.Resource
 }
 
 // NewScope registers a component.
@@ -53,16 +54,16 @@ func NewScope(
 	return scope, ctx.RegisterComponentResource(token, name, component, opts...)
 }
 
-// Child registers a component inside this one, which shares its plugin, its prerequisites and the prefix of its
-// children's names.
+// Child registers a component inside this one. The returned scope has the same plugin, the same prerequisites and the
+// same prefix for its children's names.
 func (s *Scope) Child(token, name string, component pulumi.ComponentResource) *Scope {
 	s.Check(s.Ctx.RegisterComponentResource(token, name, component, s.Options()...))
 	child := *s
-	child.Component, child.outer, child.kept = component, s, nil
+	child.Component, child.outer, child.tracked = component, s, nil
 	return &child
 }
 
-// UsePlugin registers the provider that runs the scope's steps, with settings for its Configure.
+// UsePlugin registers the provider that runs the scope's resources. The provider's Configure gets the settings.
 func (s *Scope) UsePlugin(settings any, opts ...pulumi.ResourceOption) {
 	text, err := json.Marshal(settings)
 	s.Check(err)
@@ -83,7 +84,7 @@ func (s *Scope) Options(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
 // Check keeps an error for Err.
 func (s *Scope) Check(err error) { *s.err = errors.Join(*s.err, err) }
 
-// Err is what went wrong while registering.
+// Err returns all errors that occurred while registering.
 func (s *Scope) Err() error { return *s.err }
 
 // Info shows lines under the component.
@@ -100,8 +101,8 @@ func (s *Scope) Warn(warnings []string) {
 	}
 }
 
-// require adds a prerequisite. An awaited value carries no dependency, so a destroy that stopped
-// halfway would delete the value and leave the nodes that were made with it.
+// require adds a prerequisite. An awaited value carries no dependency. Without one, a destroy that stopped halfway
+// could delete the value and leave the nodes that were made with it.
 func (s *Scope) require(resource pulumi.Resource) {
 	s.Prerequisites = pulumi.Composite(s.Prerequisites, After(resource))
 }

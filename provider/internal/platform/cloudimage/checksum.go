@@ -1,4 +1,4 @@
-// Package cloudimage finds what a cloud image must hash to.
+// Package cloudimage finds the checksum that a cloud image must have.
 package cloudimage
 
 import (
@@ -17,7 +17,7 @@ import (
 
 var checksumLine = regexp.MustCompile(`(?m)^([0-9a-fA-F]{64}|[0-9a-fA-F]{128})\s+\*?(?:\./)?(\S+)\s*$`)
 
-// Checksum is the one that is given, or the one that is published now.
+// Checksum returns the image's declared checksum, or else the one that is published at its checksum URL now.
 func Checksum(ctx context.Context, image spec.Image) (string, error) {
 	if image.Checksum != "" {
 		return image.Checksum, nil

@@ -28,19 +28,19 @@ var (
 )
 
 const (
-	noteScript    ssh.Script = `echo "${in[record]}" | put $notes/record.json 644`
+	recordScript  ssh.Script = `echo "${in[record]}" | put $notes/record.json 644`
 	releaseScript ssh.Script = `"${in[uninstaller]}" ${in[wipe]}`
 )
 
-// uninstaller stays on the machine, for when the stack can no longer reach it.
+// uninstaller is the path of the uninstall script. It stays on the machine, for when the stack can no longer reach it.
 const uninstaller = "/usr/local/sbin/proxk3s-uninstall"
 
 const scriptTimeout = 10 * time.Minute
 
 func markOf(owner, name string) string { return owner + "/" + name }
 
-// howToUninstall minds that the uninstaller of 0.1.0, which a machine has until it has a record, deletes through
-// mounts.
+// howToUninstall tells the user how to uninstall K3s by hand. A machine without a record still has the uninstaller of
+// 0.1.0, which also deletes the contents of mounts.
 func howToUninstall(hasRecord bool) string {
 	if hasRecord {
 		return "run " + uninstaller + " there, which keeps its volumes"
@@ -52,11 +52,11 @@ func howToUninstall(hasRecord bool) string {
 type claimSpec struct {
 	Owner     string          `json:"owner"`
 	Placement state.Placement `json:"slot"`
-	// Login is kept for the day that the machine is no longer in the stack file.
+	// Login is stored, since the claim needs it after the machine is removed from the stack file.
 	Login  ssh.Host             `json:"login"`
 	Wipe   bool                 `json:"wipe,omitempty"`
 	Record *state.MachineRecord `json:"record,omitempty"`
-	// Uninstaller digests that script, so that a new one reaches the machine without a roll.
+	// Uninstaller is the digest of the uninstall script, so that a new script reaches the machine without a roll.
 	Uninstaller string `json:"uninstaller,omitempty"`
 }
 
@@ -65,7 +65,7 @@ type claimParams struct {
 	Timeout time.Duration `json:"timeout"`
 }
 
-// claim is recorded before K3s is installed, and is what uninstalls it.
+// claim is the HostClaim resource. It is recorded before K3s is installed, and deleting it uninstalls K3s.
 var claim = resource.Type[claimSpec, claimParams, guest.Booted]{
 	Name:       "HostClaim",
 	SecretKeys: []string{"login"},
@@ -74,13 +74,15 @@ var claim = resource.Type[claimSpec, claimParams, guest.Booted]{
 	) (guest.Booted, error) {
 		var err error
 		switch {
-		case want.Login.HostKey == "": // The steps that follow would log in to whatever answers.
-			err = errors.New("its host key is not known; see that it answers, or give it a hostKey")
-		case params.NeedsDisk && last != nil && last.Spec.elsewhere(want):
+		case want.Login.HostKey == "":
+			// The resources that follow would log in to whatever answers.
+			err = errors.New("its host key is not known; make sure that it answers, or give it a hostKey")
+		case params.NeedsDisk && last != nil && last.Spec.movesTo(want):
 			former := last.Spec
 			former.Wipe = want.Wipe
 			err = former.release(ctx, func(found *state.MachineRecord) bool {
-				erase, _ := params.Erasure.Confirm(found, params.Record) // If not, it is spared with a warning.
+				// If the erasure is not confirmed, the old machine is left alone, with a warning.
+				erase, _ := params.Erasure.Confirm(found, params.Record)
 				return erase
 			})
 		}
@@ -103,25 +105,26 @@ var claim = resource.Type[claimSpec, claimParams, guest.Booted]{
 	},
 }
 
-func (t claimSpec) booted() guest.Booted {
-	return guest.Booted{HostKey: t.Login.HostKey, Addresses: []string{t.Placement.HostInfo.Address}}
+func (c claimSpec) booted() guest.Booted {
+	return guest.Booted{HostKey: c.Login.HostKey, Addresses: []string{c.Placement.HostInfo.Address}}
 }
 
-// elsewhere says that a node moves to another machine. Under another key alone, the machine was installed again.
-func (t claimSpec) elsewhere(next claimSpec) bool {
-	return t.Login.HostKey != next.Login.HostKey && t.Placement.HostInfo.Address != next.Placement.HostInfo.Address
+// movesTo says whether the node moves to another machine.
+// If only the host key differs, it is the same machine with a new operating system.
+func (c claimSpec) movesTo(next claimSpec) bool {
+	return c.Login.HostKey != next.Login.HostKey && c.Placement.HostInfo.Address != next.Placement.HostInfo.Address
 }
 
-// change runs a script if the machine's papers are still as they were found, or as the script leaves them.
-func (t claimSpec) change(
+// change runs a script, but only if each of the machine's mark files is still as in found, or already as in next.
+func (c claimSpec) change(
 	ctx context.Context, session *ssh.Session, script ssh.Script, found, next markFiles, erase bool,
 ) error {
 	values := ssh.Values{
 		"foundMark": found.mark, "foundRecord": found.text, "mark": next.mark, "record": next.text,
 		"changed":     state.ErrChanged.Error(),
-		"uninstaller": uninstaller, "text": uninstallFile, "user": t.Login.User, "wipe": "", "erase": "", "unused": "",
+		"uninstaller": uninstaller, "text": uninstallFile, "user": c.Login.User, "wipe": "", "erase": "", "unused": "",
 	}
-	if t.Wipe || plan.Named(os.Getenv(plan.EraseVariable), t.Login.Name) {
+	if c.Wipe || plan.Named(os.Getenv(plan.EraseVariable), c.Login.Name) {
 		values["wipe"] = "--wipe"
 	}
 	if erase {
@@ -130,22 +133,22 @@ func (t claimSpec) change(
 	if next.record().DiskUnused() {
 		values["unused"] = "yes"
 	}
-	said, err := session.Run(ctx, scriptTimeout, markScript+script, values)
-	if said != "" {
-		resource.Warn(ctx, "%s: %s", t.Login.Name, said)
+	output, err := session.Run(ctx, scriptTimeout, markScript+script, values)
+	if output != "" {
+		resource.Warn(ctx, "%s: %s", c.Login.Name, output)
 	}
 	return err
 }
 
 // apply gives the machine its mark, its record and the uninstaller, and for a rebuild uninstalls K3s.
-func (t claimSpec) apply(ctx context.Context, params claimParams) error {
-	session := t.Login.Session()
+func (c claimSpec) apply(ctx context.Context, params claimParams) error {
+	session := c.Login.Session()
 	defer session.Close()
-	output, err := session.Run(ctx, lookTimeout, readScript, nil)
+	output, err := session.Run(ctx, readTimeout, readScript, nil)
 	if err != nil {
 		return err
 	}
-	found, mark := parseMarkFiles(output), markOf(t.Owner, t.Login.Name)
+	found, mark := parseMarkFiles(output), markOf(c.Owner, c.Login.Name)
 	record, erase, err := decide(params.Decision, found, mark)
 	if err != nil {
 		return err
@@ -154,18 +157,19 @@ func (t claimSpec) apply(ctx context.Context, params claimParams) error {
 		resource.Progress(ctx, "uninstalling K3s")
 	}
 	next := markFiles{mark, state.EncodeRecord(record)}
-	if err := t.change(ctx, session, claimScript, found, next, erase); err != nil || !record.DiskUnused() {
+	if err := c.change(ctx, session, claimScript, found, next, erase); err != nil || !record.DiskUnused() {
 		return err
 	}
 	if err := enableCgroup(ctx, session, params.Timeout); err != nil {
 		return err
 	}
-	return t.change(ctx, session, noteScript, next, markFiles{
-		mark, state.EncodeRecord(record.InUse(t.Login.HostKey)),
+	return c.change(ctx, session, recordScript, next, markFiles{
+		mark, state.EncodeRecord(record.InUse(c.Login.HostKey)),
 	}, false)
 }
 
-// decide gives the record to write on a machine as it is now, and says whether K3s is to be uninstalled first.
+// decide returns the record to write, given the mark files that the machine has now.
+// It also says whether K3s must be uninstalled first.
 func decide(
 	decision platform.Decision, found markFiles, mark string,
 ) (record state.MachineRecord, erase bool, err error) {
@@ -181,7 +185,7 @@ func decide(
 	case err != nil:
 		return record, false, err
 	case erase:
-		// What was never in use has no K3s of the stack's, so all that is there is somebody else's.
+		// If the machine was never in use, the stack has installed no K3s there. Any files belong to somebody else.
 		return want.Replacing(has), !has.DiskUnused(), nil
 	case decision.NeedsDisk && has == nil:
 		return record, false, state.ErrChanged
@@ -200,33 +204,33 @@ func enableCgroup(ctx context.Context, session *ssh.Session, timeout time.Durati
 	}
 	if err == nil && need != "" {
 		return errors.New(
-			"its memory cgroup is still off after a reboot; see that its kernel gets what cmdline.txt says")
+			"its memory cgroup is still off after a reboot; make sure that its kernel gets what cmdline.txt says")
 	}
 	return err
 }
 
-// release uninstalls K3s, if the machine has the mark and may agrees to its record. One that cannot be logged in to
-// holds nothing up.
-func (t claimSpec) release(ctx context.Context, may func(*state.MachineRecord) bool) error {
-	session := t.Login.Session()
+// release uninstalls K3s, if the machine has the stack's mark and allowed accepts its record. A machine that cannot be
+// logged in to causes only a warning.
+func (c claimSpec) release(ctx context.Context, allowed func(*state.MachineRecord) bool) error {
+	session := c.Login.Session()
 	defer session.Close()
 	found, err := readMarkFiles(ctx, session)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:
-		resource.Warn(ctx, "K3s is left on %s: %v; when it is back, %s", t.Login.Name, err,
-			howToUninstall(t.Record != nil))
+		resource.Warn(ctx, "K3s is left on %s: %v; when it is back, %s", c.Login.Name, err,
+			howToUninstall(c.Record != nil))
 		return nil
 	case found.mark == "":
 		return nil
-	case found.mark != markOf(t.Owner, t.Login.Name) || !may(found.record()):
+	case found.mark != markOf(c.Owner, c.Login.Name) || !allowed(found.record()):
 		resource.Warn(ctx, "the host at %s is no longer %s as the stack knew it, and was spared",
-			t.Login.Address, t.Login.Name)
+			c.Login.Address, c.Login.Name)
 		return nil
 	}
 	resource.Progress(ctx, "uninstalling K3s")
-	if err := t.change(ctx, session, releaseScript, found, markFiles{}, true); err != nil {
+	if err := c.change(ctx, session, releaseScript, found, markFiles{}, true); err != nil {
 		return fmt.Errorf("uninstalling K3s: %w", err)
 	}
 	return nil

@@ -43,9 +43,10 @@ func rebuilt(diskGeneration, rebuild int, why state.Erasure) platform.Decision {
 }
 
 func stored(m *sshtest.Machine, diskGeneration int) *resource.Record[claimSpec, guest.Booted] {
-	// Any that is the machine's own will do.
-	slot := state.Placement{DiskGeneration: diskGeneration, HostInfo: state.HostInfo{Address: m.Login.HostKey}}
-	return &resource.Record[claimSpec, guest.Booted]{Spec: claimSpec{Owner: owner, Login: m.Login, Placement: slot}}
+	// Any address works that differs from machine to machine.
+	placement := state.Placement{DiskGeneration: diskGeneration, HostInfo: state.HostInfo{Address: m.Login.HostKey}}
+	want := claimSpec{Owner: owner, Login: m.Login, Placement: placement}
+	return &resource.Record[claimSpec, guest.Booted]{Spec: want}
 }
 
 func run(
@@ -56,11 +57,11 @@ func run(
 	return err
 }
 
-func carries(t *testing.T, m *sshtest.Machine) *state.MachineRecord {
+func recordOn(t *testing.T, m *sshtest.Machine) *state.MachineRecord {
 	return observeHost(t.Context(), m.Login, owner).Record
 }
 
-func TestLookTellsWhoseAHostIs(t *testing.T) {
+func TestObserveFindsWhoOwnsAHost(t *testing.T) {
 	t.Parallel()
 	m := sshtest.New(t)
 	look := func(login ssh.Host) plan.Machine { return observeHost(t.Context(), login, owner) }
@@ -120,10 +121,10 @@ func TestAHostOfTheFirstReleaseGetsARecordAndTheUninstaller(t *testing.T) {
 	m.Sh(firstRelease)
 	require.NoError(t, run(t, m, stored(m, 2), platform.Decision{Record: record(2, 1)}),
 		"one that the plan could not see")
-	require.Nil(t, carries(t, m))
+	require.Nil(t, recordOn(t, m))
 
 	require.NoError(t, run(t, m, stored(m, 2), stays(2, 1)))
-	assert.Equal(t, new(record(2, 1).InUse("")), carries(t, m))
+	assert.Equal(t, new(record(2, 1).InUse("")), recordOn(t, m))
 	script, err := os.ReadFile(m.Path(uninstaller))
 	require.NoError(t, err)
 	assert.Equal(t, uninstallFile, string(script))
@@ -136,10 +137,10 @@ func TestOnlyAConfirmedRebuildUninstalls(t *testing.T) {
 	m.Sh(firstRelease)
 	assert.ErrorIs(t, run(t, m, nil, rebuilt(2, 0, state.EraseNothing)), state.ErrChanged)
 	assert.ErrorIs(t, run(t, m, nil, rebuilt(2, 0, state.EraseUnused)), state.ErrChanged)
-	require.NoError(t, run(t, m, nil, stays(3, 2)), "state has lost the step")
+	require.NoError(t, run(t, m, nil, stays(3, 2)), "state has lost the claim")
 	require.NoError(t, run(t, m, stored(m, 1), stays(3, 0)), "state has an older one, and rebuild is lowered")
 	assert.ErrorIs(t, run(t, m, stored(m, 1), rebuilt(2, 5, state.EraseAsked)), state.ErrChanged,
-		"an older incarnation")
+		"an older disk generation")
 	assert.ErrorIs(t, run(t, m, stored(m, 3), rebuilt(4, 2, state.EraseAsked)), state.ErrChanged,
 		"that rebuild was applied")
 	assert.ErrorIs(t, run(t, m, stored(m, 3), rebuilt(4, 2, state.EraseUnused)), state.ErrChanged)
@@ -149,10 +150,10 @@ func TestOnlyAConfirmedRebuildUninstalls(t *testing.T) {
 	require.NoError(t, run(t, m, nil, rebuilt(4, 3, state.EraseAsked)))
 	m.Sh(hasVolume + "; cd /var/lib/rancher/k3s/server; test ! -e token; test ! -e db/etcd/member; " +
 		"test -e db/etcd/member-before-*/wal")
-	assert.Equal(t, new(record(4, 3).InUse(m.Login.HostKey)), carries(t, m))
+	assert.Equal(t, new(record(4, 3).InUse(m.Login.HostKey)), recordOn(t, m))
 
 	m.Sh(install)
-	require.NoError(t, run(t, m, stored(m, 3), rebuilt(4, 3, state.EraseAsked)), "the same step again")
+	require.NoError(t, run(t, m, stored(m, 3), rebuilt(4, 3, state.EraseAsked)), "the same claim again")
 	m.Sh(hasK3s)
 }
 
@@ -162,18 +163,18 @@ func TestAKilledRebuildIsFinished(t *testing.T) {
 	for n, killed := 1, true; killed; n += 2 {
 		m.Sh("rm -rf /var/lib/proxk3s;" + firstRelease)
 		killed = m.KillAt(n, func() { _ = run(t, m, stored(m, 1), rebuilt(2, 1, state.EraseAsked)) })
-		vm := observeHost(t.Context(), m.Login, owner)
-		require.Equal(t, plan.Owned, vm.Presence, n)
+		machine := observeHost(t.Context(), m.Login, owner)
+		require.Equal(t, plan.Owned, machine.Presence, n)
 		next := stays(2, 1)
-		if vm.Record == nil {
+		if machine.Record == nil {
 			m.Sh(hasK3s)
 			next = rebuilt(2, 1, state.EraseAsked)
-		} else if vm.Record.DiskUnused() {
+		} else if machine.Record.DiskUnused() {
 			next = rebuilt(3, 1, state.EraseUnused)
 		}
 		require.NoError(t, run(t, m, stored(m, 1), next), n)
 		m.Sh(lacksK3s + "; " + hasVolume)
-		require.Equal(t, new(next.Record.InUse(m.Login.HostKey)), carries(t, m), n)
+		require.Equal(t, new(next.Record.InUse(m.Login.HostKey)), recordOn(t, m), n)
 	}
 }
 
@@ -184,12 +185,12 @@ func TestTakingAHostIntoUseDeletesNothing(t *testing.T) {
 		m.Sh("rm -rf /var/lib/proxk3s; mkdir -p /var/lib/kubelet; touch /var/lib/kubelet/theirs")
 		next := platform.Decision{Record: record(1, 0), NeedsDisk: true}
 		killed = m.KillAt(n, func() { _ = run(t, m, nil, next) })
-		if vm := observeHost(t.Context(), m.Login, owner); vm.Presence == plan.Owned && killed {
-			require.True(t, vm.Record.NeverUsed(), n)
+		if machine := observeHost(t.Context(), m.Login, owner); machine.Presence == plan.Owned && killed {
+			require.True(t, machine.Record.NeverUsed(), n)
 			next = rebuilt(2, 0, state.EraseUnused)
 		}
 		require.NoError(t, run(t, m, nil, next), n)
-		require.False(t, carries(t, m).DiskUnused())
+		require.False(t, recordOn(t, m).DiskUnused())
 		m.Sh("test -e /var/lib/kubelet/theirs")
 	}
 	m.Sh("echo xyz/node >/var/lib/proxk3s/mark")
@@ -206,7 +207,7 @@ func TestANodeLeavesItsOldHostOnlyIfAsked(t *testing.T) {
 	old.Sh(lacksK3s + "; " + hasVolume)
 }
 
-func TestARemovalSparesAnotherNode(t *testing.T) {
+func TestARemovalLeavesAnotherNodeAlone(t *testing.T) {
 	t.Parallel()
 	m := sshtest.New(t)
 	for _, change := range []string{"echo xyz/node >mark", `echo '{"node": "other"}' >record.json`} {

@@ -37,8 +37,10 @@ const parallelLogins = 32
 
 type driver struct{ Platform }
 
+// Recorded implements platform.Driver.
 func (driver) Recorded(prior *state.Prior) []string { return claim.Names(prior) }
 
+// Load implements platform.Driver.
 func (driver) Load(prior *state.Prior, name string, record *plan.NodeRecord) {
 	last := claim.Last(prior, name)
 	if last == nil {
@@ -52,12 +54,13 @@ func (driver) Load(prior *state.Prior, name string, record *plan.NodeRecord) {
 	}
 }
 
+// Observe implements platform.Driver.
 func (driver) Observe(ctx context.Context, c platform.Component, facts *plan.Facts) error {
 	observeAll(ctx, c.Logins, c.Owner, facts)
 	return nil
 }
 
-// HostKey finds nothing, since only the user or the first contact can tell an existing machine's key.
+// HostKey finds nothing, since an existing machine's host key comes only from the user or from the first contact.
 func (driver) HostKey(context.Context, platform.Component, string, plan.NodeRecord, plan.Machine) string {
 	return ""
 }
@@ -65,10 +68,12 @@ func (driver) HostKey(context.Context, platform.Component, string, plan.NodeReco
 // Preflight has nothing to add to what Inspect has found.
 func (driver) Preflight(context.Context, []*plan.Node, bool, *spec.Problems) {}
 
+// Keep implements platform.Driver.
 func (driver) Keep(scope *resource.Scope, prior *state.Prior, name string, after pulumi.Resource) {
 	claim.Keep(scope, prior, name, after)
 }
 
+// Registrar implements platform.Driver.
 func (driver) Registrar(_ *resource.Scope, c platform.Component) platform.Registrar {
 	return func(
 		scope *resource.Scope, n *plan.Node, host ssh.Host, after pulumi.Resource,
@@ -81,13 +86,13 @@ func (driver) Registrar(_ *resource.Scope, c platform.Component) platform.Regist
 		if want.Record != nil {
 			want.Uninstaller = state.Digest(uninstallFile)
 		}
-		found := claim.Register(scope, n.Name, want, pulumix.Val(params), resource.After(after),
+		claimed := claim.Register(scope, n.Name, want, pulumix.Val(params), resource.After(after),
 			params.Postpone("record", "uninstaller"))
 		if n.NeedsDisk() {
-			return found.Status
+			return claimed.Status
 		}
-		// This waits for the step too, but is known in a preview, where a new record would otherwise seem to change all
-		// that follows.
-		return pulumix.Apply(found.Resource.URN(), func(pulumi.URN) guest.Booted { return want.booted() })
+		// The URN also waits for the claim, but it is known in a preview. With the status, a new record would seem to
+		// change every resource that follows.
+		return pulumix.Apply(claimed.Resource.URN(), func(pulumi.URN) guest.Booted { return want.booted() })
 	}
 }

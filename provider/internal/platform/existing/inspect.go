@@ -26,11 +26,11 @@ import (
 //go:embed scripts/inspect.sh
 var inspectScript ssh.Script
 
-// maxSkew is far more than a clock that is kept right is off, and far less than what breaks certificates.
+// maxSkew is far more than the error of a synchronized clock, and far less than an error that breaks certificates.
 const maxSkew = 30 * time.Second
 
-// errSilent says that a machine does not answer at all.
-var errSilent = errors.New("it does not answer")
+// errNoAnswer says that a machine does not answer at all.
+var errNoAnswer = errors.New("it does not answer")
 
 // Inspect implements platform.Inspector.
 func (driver) Inspect(
@@ -42,12 +42,12 @@ func (driver) Inspect(
 	group.SetLimit(parallelLogins)
 	for i, n := range nodes {
 		group.Go(func() error {
-			var patience time.Duration
+			var wait time.Duration
 			if recent && !preview {
-				patience = time.Duration(n.Pool.ReadyTimeout)
+				wait = time.Duration(n.Pool.ReadyTimeout)
 			}
 			pinned := cmp.Or(facts.Records[n.Name].Placement, &state.Placement{}).HostInfo.HostKey
-			infos[i], failures[i] = inspectHost(ctx, n, c.Owner, patience, pinned)
+			infos[i], failures[i] = inspectHost(ctx, n, c.Owner, wait, pinned)
 			return nil
 		})
 	}
@@ -65,7 +65,7 @@ func (driver) Inspect(
 			warnings = append(warnings,
 				fmt.Sprintf("%s has no hostKey, so the one that it shows on first contact is trusted: %s",
 					n.Name, info.HostKey))
-		case recent && preview && errors.Is(err, errSilent):
+		case recent && preview && errors.Is(err, errNoAnswer):
 			warnings = append(warnings, n.Name+" does not answer yet, so only the update can check it")
 		case config.Fold(problems, err) != nil:
 			problems.Add(n.ExistingPath(), "%v", err)
@@ -76,21 +76,21 @@ func (driver) Inspect(
 	return warnings
 }
 
-// inspectHost asks a machine whether it can be a node. It changes nothing. One that was made a moment ago
-// is given some patience. What it lacks is returned as a spec.Problems. pinned are the host keys that earlier runs knew
-// it by.
+// inspectHost checks whether a machine can be a node, and changes nothing. It tries to log in for as long as wait,
+// since the machine may have been created a moment ago. What the machine lacks is returned as a spec.Problems. pinned
+// are the machine's host keys from earlier runs.
 func inspectHost(
-	ctx context.Context, n config.Node, owner string, patience time.Duration, pinned ...string,
+	ctx context.Context, n config.Node, owner string, wait time.Duration, pinned ...string,
 ) (state.HostInfo, error) {
 	session := guest.Login(n, "").Session()
 	defer session.Close()
 	answered := false
 	var refusal spec.Problems
-	greet := func(ctx context.Context) (err error) {
+	tryLogin := func(ctx context.Context) (err error) {
 		key, err := session.ScanKey(ctx)
 		answered = err == nil
 		if !answered {
-			return fmt.Errorf("%w: %w; check its address, and that it is up", errSilent, err)
+			return fmt.Errorf("%w: %w; check its address, and that it is up", errNoAnswer, err)
 		}
 		if n.Login.HostKey == "" {
 			session.HostKey = key
@@ -105,9 +105,9 @@ func inspectHost(
 		_, err = session.Booted(ctx)
 		return err
 	}
-	err := greet(ctx)
-	if err != nil && patience > 0 {
-		err = poll.Until(ctx, patience, greet)
+	err := tryLogin(ctx)
+	if err != nil && wait > 0 {
+		err = poll.Until(ctx, wait, tryLogin)
 	}
 	if len(refusal) > 0 {
 		return state.HostInfo{}, refusal
@@ -127,12 +127,12 @@ func inspectHost(
 		return state.HostInfo{}, err
 	}
 	r := parseReport(output)
-	found := state.HostInfo{
+	info := state.HostInfo{
 		Hostname: r["hostname"], MachineID: r["machine-id"], Arch: r["arch"], Address: r["address"],
 		Interface: r["interface"],
 	}
-	found.HostKey, err = ssh.ParseHostKey(session.HostKey)
-	return found, errors.Join(err, r.problems(n, owner, before, time.Now()).Err())
+	info.HostKey, err = ssh.ParseHostKey(session.HostKey)
+	return info, errors.Join(err, r.problems(n, owner, before, time.Now()).Err())
 }
 
 func loginRemedy(err error) string {
@@ -147,7 +147,7 @@ func loginRemedy(err error) string {
 	return "check user, and privateKey or password"
 }
 
-// report is what the script printed, by the first word of each line.
+// report is what a script printed. The first word of each line is the key.
 type report map[string]string
 
 func parseReport(output string) report {
@@ -186,11 +186,11 @@ func (r report) problems(n config.Node, owner string, from, to time.Time) (probl
 		"its clock is %s off this machine's; run `timedatectl set-ntp true` on the one that is wrong",
 		skew.Round(time.Second))
 
-	switch marker, name, marked := strings.Cut(r["mark"], "/"); {
+	switch markOwner, name, marked := strings.Cut(r["mark"], "/"); {
 	case !marked:
 		refuse(r["k3s"] != "", "has a K3s that this stack did not install, and was not touched; "+
 			"list another machine, and to add that one to its cluster, set cluster.join")
-	case marker != owner:
+	case markOwner != owner:
 		refuse(true, "is the node %s of another stack, or of one whose state is lost, and was not touched; "+
 			"list another machine. "+
 			"Only if that stack has removed the node already, %s", name, howToUninstall(r["record"] != ""))

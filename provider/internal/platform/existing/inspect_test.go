@@ -12,12 +12,12 @@ import (
 
 func TestWhatKeepsAMachineFromBeingANode(t *testing.T) {
 	t.Parallel()
-	const sound = "time 1000\nmark \narch arm64\nsystemd yes\nlacks \nmemory-cgroup on\nroute eth0\naddress " +
+	const healthy = "time 1000\nmark \narch arm64\nsystemd yes\nlacks \nmemory-cgroup on\nroute eth0\naddress " +
 		"10.0.0.9\ninterface eth0\n"
 	const k3s = "k3s /etc/systemd/system/k3s.service\n"
 	n := config.Node{Name: "pi", PoolName: "edge", Version: "v1.35.1+k3s1", Address6: "fd00::9"}
 	problems := func(n config.Node, lines string) spec.Problems {
-		return parseReport(sound+lines).problems(n, "stack", time.Unix(1000, 0), time.Unix(1010, 0))
+		return parseReport(healthy+lines).problems(n, "stack", time.Unix(1000, 0), time.Unix(1010, 0))
 	}
 	// A later line replaces an earlier one.
 	for lines, says := range map[string]string{
@@ -50,8 +50,8 @@ func TestWhatKeepsAMachineFromBeingANode(t *testing.T) {
 		}
 	}
 
-	older, told := n, n
-	older.Version, told.Config = "v1.34.1+k3s1", spec.Config{"kubelet-arg": []string{"fail-cgroupv1=false"}}
+	older, allowsV1 := n, n
+	older.Version, allowsV1.Config = "v1.34.1+k3s1", spec.Config{"kubelet-arg": []string{"fail-cgroupv1=false"}}
 	assert.Empty(t, problems(older, "cgroup-v1 yes"))
-	assert.Empty(t, problems(told, "cgroup-v1 yes"))
+	assert.Empty(t, problems(allowsV1, "cgroup-v1 yes"))
 }

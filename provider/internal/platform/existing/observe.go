@@ -15,9 +15,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-const lookTimeout = time.Minute
+const readTimeout = time.Minute
 
-// observeAll adds to facts whose each of these machines is.
+// observeAll finds out who owns each of these machines, and adds that to facts.
 func observeAll(ctx context.Context, logins map[string]ssh.Host, owner string, facts *plan.Facts) {
 	var mutex sync.Mutex
 	var group errgroup.Group
@@ -34,40 +34,41 @@ func observeAll(ctx context.Context, logins map[string]ssh.Host, owner string, f
 	_ = group.Wait() // A machine that does not answer is Unknown, which is no error.
 }
 
-// observeHost asks a machine whose it is. It changes nothing. One that does not answer, or cannot be logged in to, is
-// Unknown. Without a host key, the one that it shows is trusted only if the login has no password to give away.
+// observeHost reads a machine's mark files to find out who owns it, and changes nothing. A machine that does not
+// answer, or cannot be logged in to, is Unknown. If the login has no host key, the key that the machine shows is
+// trusted only if the login has no password that could be stolen.
 func observeHost(ctx context.Context, login ssh.Host, owner string) plan.Machine {
 	session := login.Session()
 	defer session.Close()
 	if login.HostKey == "" && !hasPassword(login) {
-		session.HostKey, _ = login.ScanKey(ctx) // No login is tried without one.
+		session.HostKey, _ = login.ScanKey(ctx) // No login is tried without a host key.
 	}
 	found, err := readMarkFiles(ctx, session)
 	if err != nil {
 		return plan.Machine{}
 	}
-	vm := plan.Machine{Presence: plan.Foreign, Description: "the host at " + login.Address}
-	switch marker, name, _ := strings.Cut(found.mark, "/"); {
+	machine := plan.Machine{Presence: plan.Foreign, Description: "the host at " + login.Address}
+	switch markOwner, name, _ := strings.Cut(found.mark, "/"); {
 	case found.mark == "":
 		return plan.Machine{Presence: plan.Absent}
-	case marker != owner:
-		vm.OtherOwner = true
+	case markOwner != owner:
+		machine.OtherOwner = true
 	case name != login.Name:
-		vm.Description = fmt.Sprintf("%s, which is this stack's node %s", vm.Description, name)
+		machine.Description = fmt.Sprintf("%s, which is this stack's node %s", machine.Description, name)
 	default:
-		vm.Presence, vm.Name, vm.Record = plan.Owned, name, found.record()
+		machine.Presence, machine.Name, machine.Record = plan.Owned, name, found.record()
 	}
-	return vm
+	return machine
 }
 
 func hasPassword(login ssh.Host) bool { return login.Password != "" || login.SudoPassword != "" }
 
-// markFiles are a machine's mark and record, as their files have them.
+// markFiles holds the contents of a machine's mark file and record file.
 type markFiles struct{ mark, text string }
 
-func (p markFiles) record() *state.MachineRecord { return state.DecodeRecord(p.text) }
+func (f markFiles) record() *state.MachineRecord { return state.DecodeRecord(f.text) }
 
-// readScript starts a line of its own, whatever the user's shell has printed.
+// readScript prints the mark files. It starts with a new line, in case the user's shell has printed something.
 const readScript ssh.Script = `echo
 for file in mark record.json; do
 	text=
@@ -82,7 +83,7 @@ func parseMarkFiles(output string) markFiles {
 
 // readMarkFiles tries once, so that a machine that is down costs little time.
 func readMarkFiles(ctx context.Context, session *ssh.Session) (markFiles, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	output, err := session.Try(ctx, readScript, nil)
 	return parseMarkFiles(output), err

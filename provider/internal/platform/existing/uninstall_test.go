@@ -11,9 +11,11 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh/sshtest"
 )
 
-// install leaves what K3s does, with a volume.
-const install = `cd /var/lib; mkdir -p kubelet/pods proxk3s rancher/k3s/{agent,data,server/db/etcd/member,storage} /etc/rancher/k3s
-	touch rancher/k3s/server/{token,db/etcd/member/wal} proxk3s/started /etc/systemd/system/k3s.service /usr/local/bin/k3s
+// install creates the files of a K3s installation, with a local volume.
+const install = `cd /var/lib
+	mkdir -p kubelet/pods proxk3s rancher/k3s/{agent,data,server/db/etcd/member,storage} /etc/rancher/k3s
+	touch rancher/k3s/server/{token,db/etcd/member/wal} proxk3s/started
+	touch /etc/systemd/system/k3s.service /usr/local/bin/k3s
 	echo 'token: x' >/etc/rancher/k3s/config.yaml; echo precious >rancher/k3s/storage/volume; cd /
 `
 
@@ -49,7 +51,7 @@ func TestUninstallingNeverDeletesAcrossAMount(t *testing.T) {
 	rootDir := func(line string) string {
 		return `printf 'kubelet-arg:\n  - %s\n' '` + line + `' >>/etc/rancher/k3s/config.yaml`
 	}
-	// Each is a bind mount of the same file system, which no device number gives away. point is in bash's syntax.
+	// Each case is a bind mount within one file system, which a device number does not reveal. point is in bash syntax.
 	for name, test := range map[string]struct {
 		before, point string
 		unmounted     bool
@@ -80,11 +82,11 @@ func TestUninstallingNeverDeletesAcrossAMount(t *testing.T) {
 			t.Parallel()
 			m := installed(t)
 			m.Sh(test.before + "\nmkdir -p " + test.point + "; mount --bind /srv/photos " + test.point)
-			said := m.Sh(uninstaller + " --wipe")
+			output := m.Sh(uninstaller + " --wipe")
 			assert.Equal(t, "precious", m.Sh("cat /srv/photos/2020/one"))
 			assert.Equal(t, test.unmounted, m.Sh("grep -c ' /srv/photos ' /proc/self/mountinfo || true") == "0")
 			assert.Equal(t, !test.unmounted && name != "beside K3s's own",
-				strings.Contains(said, "is a mount, and was kept"), said)
+				strings.Contains(output, "is a mount, and was kept"), output)
 			m.Sh("for gone in " + k3s +
 				"/server/{token,db/etcd} /etc/rancher/k3s/config.yaml /usr/local/bin/k3s; do test ! -e $gone; done")
 		})
@@ -94,10 +96,11 @@ func TestUninstallingNeverDeletesAcrossAMount(t *testing.T) {
 func TestUninstallingKeepsMountedFilesAndTheMountsOfAVolumesSource(t *testing.T) {
 	t.Parallel()
 	m := installed(t)
-	m.Sh(
-		`mount --make-rshared /; mkdir /srv/photos/nas /var/lib/kubelet/pods/v; mount -t tmpfs nas /srv/photos/nas; echo old >/srv/photos/nas/two
+	m.Sh(`mount --make-rshared /; mkdir /srv/photos/nas /var/lib/kubelet/pods/v
+		mount -t tmpfs nas /srv/photos/nas; echo old >/srv/photos/nas/two
 		mount --rbind /srv/photos /var/lib/kubelet/pods/v
-		touch /etc/rancher/k3s/one; mount --bind /srv/photos/2020/one /etc/rancher/k3s/one; ln -s /srv/photos /var/lib/rancher/k3s/agent/link`)
+		touch /etc/rancher/k3s/one; mount --bind /srv/photos/2020/one /etc/rancher/k3s/one
+		ln -s /srv/photos /var/lib/rancher/k3s/agent/link`)
 	m.Sh(uninstaller + "; test ! -e /var/lib/kubelet")
 	assert.Equal(t, "precious\nold", m.Sh("cat /srv/photos/2020/one /srv/photos/nas/two"))
 }

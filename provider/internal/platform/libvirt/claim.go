@@ -16,7 +16,8 @@ import (
 type claimSpec struct {
 	OwnerRef  virsh.OwnerRef  `json:"title"`
 	Placement state.Placement `json:"slot"`
-	// Host is kept for the day that it is no longer in the stack file, and so are the Serials of the data disks.
+	// Host and the Serials of the data disks are stored,
+	// since the claim needs them after they are removed from the stack file.
 	Host    spec.Libvirt         `json:"host"`
 	Serials []string             `json:"serials,omitempty"`
 	Record  *state.MachineRecord `json:"record,omitempty"`
@@ -24,12 +25,12 @@ type claimSpec struct {
 
 type claimParams struct {
 	platform.Decision
-	// Former is where the node's domain is, if it is to be made on another host.
+	// Former is where the node's domain is now, if the domain is to be created on another host.
 	Former *claimSpec `json:"former,omitempty"`
 }
 
-// claim is recorded before its domain exists, so that no interruption can leave one that state does not know of.
-// It keeps the record of a domain whose boot disk stays.
+// claim is the LibvirtClaim resource. It is recorded before its domain exists, so that no interruption can leave a
+// domain that state does not know of. It updates the record of a domain that keeps its boot disk.
 var claim = resource.Type[claimSpec, claimParams, resource.None]{
 	Name:       "LibvirtClaim",
 	SecretKeys: []string{"host"},
@@ -38,7 +39,7 @@ var claim = resource.Type[claimSpec, claimParams, resource.None]{
 	) (resource.None, error) {
 		var err error
 		if params.Former != nil {
-			want, err = *params.Former, params.Former.abandon(ctx, params.Decision)
+			want, err = *params.Former, params.Former.deleteUnused(ctx, params.Decision)
 		} else if params.Seen && !params.NeedsDisk {
 			err = want.writeRecord(ctx, params.Decision)
 		}
@@ -60,8 +61,8 @@ var claim = resource.Type[claimSpec, claimParams, resource.None]{
 }
 
 func (c claimSpec) writeRecord(ctx context.Context, decision platform.Decision) error {
-	host, hangUp := connect(c.Placement.Host, c.Host)
-	defer hangUp()
+	host, disconnect := connect(c.Placement.Host, c.Host)
+	defer disconnect()
 	found, err := host.Find(ctx, c.OwnerRef)
 	if err != nil {
 		return err
@@ -73,10 +74,10 @@ func (c claimSpec) writeRecord(ctx context.Context, decision platform.Decision) 
 	return host.WriteRecord(ctx, c.OwnerRef, state.EncodeRecord(record))
 }
 
-// abandon deletes a domain that never got as far as being used. Any other would take its data disks with it.
-func (c claimSpec) abandon(ctx context.Context, decision platform.Decision) error {
-	host, hangUp := connect(c.Placement.Host, c.Host)
-	defer hangUp()
+// deleteUnused deletes a domain that was never in use. It refuses any other domain, whose data disks would be lost.
+func (c claimSpec) deleteUnused(ctx context.Context, decision platform.Decision) error {
+	host, disconnect := connect(c.Placement.Host, c.Host)
+	defer disconnect()
 	found, err := host.Find(ctx, c.OwnerRef)
 	if err != nil {
 		return err
@@ -90,30 +91,31 @@ func (c claimSpec) abandon(ctx context.Context, decision platform.Decision) erro
 	return c.release(ctx)
 }
 
+// release deletes the domain and its volumes, and then the base images that are no longer used.
 func (c claimSpec) release(ctx context.Context) error {
-	host, hangUp := connect(c.Placement.Host, c.Host)
-	defer hangUp()
+	host, disconnect := connect(c.Placement.Host, c.Host)
+	defer disconnect()
 	found, err := host.Find(ctx, c.OwnerRef)
 	if err != nil {
 		return err
 	}
-	if record := state.DecodeRecord(found.Record); found.Presence == plan.Foreign ||
-		record != nil && record.Node != c.OwnerRef.Name {
+	record := state.DecodeRecord(found.Record)
+	if found.Presence == plan.Foreign || record != nil && record.Node != c.OwnerRef.Name {
 		resource.Warn(ctx, "domain %s on %s is not this stack's node of that name, and was spared",
 			c.OwnerRef.Name, c.Placement.Host)
 		return nil
 	}
-	spared, err := host.Delete(ctx, c.OwnerRef, c.Serials)
+	kept, err := host.Delete(ctx, c.OwnerRef, c.Serials)
 	if err != nil {
 		return err
 	}
-	if len(spared) > 0 {
-		resource.Warn(ctx, "of domain %s on %s, these disks were kept: %s", c.OwnerRef.Name, c.Placement.Host,
-			strings.Join(spared, ", "))
+	if len(kept) > 0 {
+		resource.Warn(ctx, "these disks of domain %s on %s were kept: %s", c.OwnerRef.Name, c.Placement.Host,
+			strings.Join(kept, ", "))
 	}
-	if c.Placement.Datastore == "" { // It was abandoned before it had a disk.
+	if c.Placement.Datastore == "" { // The domain never had a disk.
 		return nil
 	}
-	// Pulumi deletes last, so by then no new domain is about to use an image.
+	// Pulumi runs deletes last, so no new domain is still about to use an image.
 	return host.Sweep(ctx, c.OwnerRef.Owner, c.Placement.Datastore)
 }

@@ -28,16 +28,17 @@ type domainParams struct {
 	Timeout time.Duration `json:"timeout"`
 }
 
+// domain is the LibvirtDomain resource, which defines and starts a domain.
 var domain = resource.Type[state.Boot, domainParams, guest.Booted]{
 	Name: "LibvirtDomain",
 	Run: func(
 		ctx context.Context, last *resource.Record[state.Boot, guest.Booted], want state.Boot, params domainParams,
 	) (guest.Booted, error) {
-		host, hangUp := connect(params.Claim.Placement.Host, params.Claim.Host)
-		defer hangUp()
+		host, disconnect := connect(params.Claim.Placement.Host, params.Claim.Host)
+		defer disconnect()
 		wanted := params.spec(want)
 		booted, known := guest.Booted{HostKey: wanted.HostPublicKey}, false
-		// State only spares the question for a leased address here. What is done to the domain follows from the plan.
+		// The last record only saves asking for a leased address again. The plan decides what is done to the domain.
 		booted.Addresses, known = guest.StaticAddresses(want.Hardware.NICs)
 		if last != nil && sameLeases(last.Spec, want) {
 			booted, known = last.Status, true
@@ -55,8 +56,8 @@ var domain = resource.Type[state.Boot, domainParams, guest.Booted]{
 			err = errors.New("its leased address is not in state, and its host cannot be asked; bring the host back")
 		}
 		if err != nil {
-			return guest.Booted{}, fmt.Errorf("%s: %w", describeDomain(params.Login.Name, params.Claim.Placement.Host),
-				err)
+			where := describeDomain(params.Login.Name, params.Claim.Placement.Host)
+			return guest.Booted{}, fmt.Errorf("%s: %w", where, err)
 		}
 		return booted, nil
 	},
@@ -66,20 +67,20 @@ func sameLeases(a, b state.Boot) bool {
 	return a.DiskGeneration == b.DiskGeneration && a.Lease == b.Lease && slices.Equal(a.Hardware.NICs, b.Hardware.NICs)
 }
 
-// start makes the domain as it is wanted, waits for it, and records that it is in use before anything can be stored on
-// it.
-func (u domainParams) start(
+// start makes the domain match its spec, and waits until it has booted. It then records that the boot disk is in use,
+// before anything can be stored on it.
+func (p domainParams) start(
 	ctx context.Context, host virsh.Host, wanted virsh.Spec, nics []state.NIC,
 ) (booted guest.Booted, err error) {
-	if u.NeedsDisk || u.Unused {
-		wanted.Base, err = u.cacheImage(ctx, host)
+	if p.NeedsDisk || p.Unused {
+		wanted.Base, err = p.cacheImage(ctx, host)
 		if err != nil {
 			return booted, err
 		}
 	}
-	record, err := u.ensure(ctx, host, wanted)
+	record, err := p.ensure(ctx, host, wanted)
 	if err == nil {
-		booted, err = u.await(ctx, host, wanted, nics)
+		booted, err = p.await(ctx, host, wanted, nics)
 	}
 	if err != nil {
 		return booted, err
@@ -87,14 +88,14 @@ func (u domainParams) start(
 	return booted, host.WriteRecord(ctx, wanted.OwnerRef, state.EncodeRecord(record.InUse(booted.HostKey)))
 }
 
-func (u domainParams) ensure(
+func (p domainParams) ensure(
 	ctx context.Context, host virsh.Host, wanted virsh.Spec,
 ) (record state.MachineRecord, err error) {
 	found, err := host.Find(ctx, wanted.OwnerRef)
 	if err != nil {
 		return record, err
 	}
-	record, wanted.Replace, err = decide(u.Decision, found)
+	record, wanted.Replace, err = decide(p.Decision, found)
 	if err != nil {
 		return record, err
 	}
@@ -102,7 +103,8 @@ func (u domainParams) ensure(
 	return record, host.Ensure(ctx, wanted)
 }
 
-// decide gives the record to write on a domain as it is now, and says whether its boot disk is to be replaced.
+// decide returns the record to write, given the domain as it is now.
+// It also says whether the boot disk must be replaced.
 func decide(decision platform.Decision, found virsh.Domain) (record state.MachineRecord, erase bool, err error) {
 	want, has := decision.Record, state.DecodeRecord(found.Record)
 	if found.Presence == plan.Owned {
@@ -116,12 +118,13 @@ func decide(decision platform.Decision, found virsh.Domain) (record state.Machin
 		return record, false, state.ErrChanged
 	case erase && found.DiskGeneration >= want.DiskGeneration,
 		!erase && found.DiskGeneration != 0 && found.DiskGeneration != want.DiskGeneration:
-		return record, false, state.ErrChanged // Without a record, only the name of its boot volume shows that.
+		// The disk generation comes from the name of the boot volume, so this check works without a record too.
+		return record, false, state.ErrChanged
 	case found.Presence == plan.Owned && !erase:
 		return want.Over(has), false, nil
 	}
 	record = want.Replacing(has)
-	// Volumes that outlived their domain are taken back, and must not pass for unused.
+	// Volumes that are left from a deleted domain are attached again, and must not count as unused.
 	if slices.Contains(found.Boots, want.DiskGeneration) ||
 		found.Presence == plan.Absent && found.HasData && record.NeverUsed() {
 		record.Used = record.DiskGeneration
@@ -129,27 +132,27 @@ func decide(decision platform.Decision, found virsh.Domain) (record state.Machin
 	return record, erase, nil
 }
 
-func (u domainParams) cacheImage(ctx context.Context, host virsh.Host) (string, error) {
-	checksum, err := cloudimage.Checksum(ctx, u.Image)
+func (p domainParams) cacheImage(ctx context.Context, host virsh.Host) (string, error) {
+	checksum, err := cloudimage.Checksum(ctx, p.Image)
 	if err != nil {
 		return "", err
 	}
-	resource.Progress(ctx, "fetching %s", u.Image.URL)
-	return host.CacheImage(ctx, u.Claim.OwnerRef.Owner, u.Claim.Placement.Datastore, u.Image.URL, checksum)
+	resource.Progress(ctx, "fetching %s", p.Image.URL)
+	return host.CacheImage(ctx, p.Claim.OwnerRef.Owner, p.Claim.Placement.Datastore, p.Image.URL, checksum)
 }
 
-// privateHostKey is given to the guest, so that not even the first contact is taken on trust.
+// privateHostKey derives the host key that the guest is given, so that even the first contact can be verified.
 func privateHostKey(name string, diskGeneration int, key spec.Secret) spec.Secret {
 	return ssh.DeriveKey(fmt.Sprint("host key ", name, diskGeneration, string(key)))
 }
 
-func (u domainParams) spec(want state.Boot) virsh.Spec {
+func (p domainParams) spec(want state.Boot) virsh.Spec {
 	hardware := want.Hardware
-	hostKey := privateHostKey(u.Login.Name, want.DiskGeneration, u.Login.PrivateKey)
+	hostKey := privateHostKey(p.Login.Name, want.DiskGeneration, p.Login.PrivateKey)
 	wanted := virsh.Spec{
-		OwnerRef: u.Claim.OwnerRef, Pool: u.Claim.Placement.Datastore, DiskGeneration: want.DiskGeneration,
+		OwnerRef: p.Claim.OwnerRef, Pool: p.Claim.Placement.Datastore, DiskGeneration: want.DiskGeneration,
 		Hardware: hardware, Autostart: want.Metadata.OnBoot,
-		User: u.Login.User, AuthorizedKey: ssh.PublicKey(u.Login.PrivateKey), HostPrivateKey: string(hostKey),
+		User: p.Login.User, AuthorizedKey: ssh.PublicKey(p.Login.PrivateKey), HostPrivateKey: string(hostKey),
 		HostPublicKey: ssh.PublicKey(hostKey),
 	}
 	wanted.NICs = nil
@@ -172,21 +175,21 @@ func (u domainParams) spec(want state.Boot) virsh.Spec {
 	return wanted
 }
 
-func (u domainParams) await(
+func (p domainParams) await(
 	ctx context.Context, host virsh.Host, wanted virsh.Spec, nics []state.NIC,
 ) (guest.Booted, error) {
-	session := u.Login.Session()
+	session := p.Login.Session()
 	defer session.Close()
 	session.HostKey = wanted.HostPublicKey
-	err := guest.AwaitBoot(ctx, session, u.Timeout, func(ctx context.Context) error {
-		if u.Login.Address != spec.DHCP {
+	err := guest.AwaitBoot(ctx, session, p.Timeout, func(ctx context.Context) error {
+		if p.Login.Address != spec.DHCP {
 			return nil
 		}
 		addresses, err := host.Addresses(ctx, wanted.OwnerRef, wanted.NICs[0].MAC)
 		if len(addresses) == 0 {
-			return errors.Join(
-				errors.New("libvirt knows of no lease for its first NIC; "+
-					"use a libvirt network, or give it an address"), err)
+			noLease := errors.New("libvirt knows of no lease for its first NIC; " +
+				"use a libvirt network, or give it an address")
+			return errors.Join(noLease, err)
 		}
 		session.Address = addresses[0]
 		return nil
@@ -194,5 +197,5 @@ func (u domainParams) await(
 	if err != nil {
 		return guest.Booted{}, err
 	}
-	return guest.Describe(ctx, session, nics, u.Timeout)
+	return guest.Describe(ctx, session, nics, p.Timeout)
 }

@@ -28,10 +28,9 @@ func TestOnlyAConfirmedErasureReplacesABootDisk(t *testing.T) {
 	needsDisk := func(why state.Erasure) platform.Decision {
 		return platform.Decision{Record: record(2, 1, 0), NeedsDisk: true, Erasure: why}
 	}
-	stays, first := platform.Decision{Record: record(2, 1, 0)}, platform.Decision{
-		Record: record(1, 0, 0), NeedsDisk: true,
-	}
-	// One without a record to write is refused.
+	stays := platform.Decision{Record: record(2, 1, 0)}
+	first := platform.Decision{Record: record(1, 0, 0), NeedsDisk: true}
+	// A case without writes expects a refusal.
 	for name, test := range map[string]struct {
 		decision platform.Decision
 		found    virsh.Domain

@@ -43,10 +43,12 @@ type driver struct {
 	hosts map[string]spec.Libvirt
 }
 
+// Recorded implements platform.Driver.
 func (driver) Recorded(prior *state.Prior) []string {
 	return slices.Concat(claim.Names(prior), domain.Names(prior))
 }
 
+// Load implements platform.Driver.
 func (driver) Load(prior *state.Prior, name string, record *plan.NodeRecord) {
 	if last := claim.Last(prior, name); last != nil {
 		record.Placement = &last.Spec.Placement
@@ -66,17 +68,19 @@ func (d driver) Observe(ctx context.Context, c platform.Component, facts *plan.F
 	return observeHosts(ctx, hosts, c.Owner, c.Names, facts)
 }
 
-// HostKey needs no host, since a domain's key is derived from the stack's own.
+// HostKey does not ask the libvirt host, since a domain's host key is derived from the stack's SSH key.
 func (driver) HostKey(
 	_ context.Context, c platform.Component, name string, record plan.NodeRecord, _ plan.Machine,
 ) string {
 	return ssh.PublicKey(privateHostKey(name, record.Placement.DiskGeneration, c.Key))
 }
 
+// Keep implements platform.Driver.
 func (driver) Keep(scope *resource.Scope, prior *state.Prior, name string, after pulumi.Resource) {
 	claim.Keep(scope, prior, name, after)
 }
 
+// Registrar implements platform.Driver.
 func (d driver) Registrar(_ *resource.Scope, c platform.Component) platform.Registrar {
 	return func(
 		scope *resource.Scope, n *plan.Node, login ssh.Host, after pulumi.Resource,
@@ -92,9 +96,9 @@ func (d driver) Registrar(_ *resource.Scope, c platform.Component) platform.Regi
 		claiming := claimParams{Decision: decision}
 		if n.Machine.Presence == plan.Owned && n.Machine.Host != n.Host {
 			claiming.Former = &claimSpec{
-				OwnerRef: want.OwnerRef, Placement: state.Placement{
-					Host: n.Machine.Host, Datastore: n.Machine.Datastore,
-				}, Host: d.hosts[n.Machine.Host],
+				OwnerRef:  want.OwnerRef,
+				Placement: state.Placement{Host: n.Machine.Host, Datastore: n.Machine.Datastore},
+				Host:      d.hosts[n.Machine.Host],
 			}
 		}
 		claimed := claim.Register(scope, n.Name, want, pulumix.Val(claiming), resource.After(after),

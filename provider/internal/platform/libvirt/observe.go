@@ -16,7 +16,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-func connect(name string, host spec.Libvirt) (_ virsh.Host, hangUp func()) {
+func connect(name string, host spec.Libvirt) (_ virsh.Host, disconnect func()) {
 	login := host.SSH
 	if login == nil {
 		return virsh.Host{Runner: ssh.Local{}, URI: host.URI}, func() {}
@@ -28,25 +28,25 @@ func connect(name string, host spec.Libvirt) (_ virsh.Host, hangUp func()) {
 	return virsh.Host{Runner: session, URI: host.URI}, session.Close
 }
 
-// offline says that a host could not be dialled. One that refuses the login is there, and worth an error.
+// offline says whether a host could not be dialled. A host that refuses the login is up, so that remains an error.
 func offline(ctx context.Context, err error) bool {
 	failure, failed := errors.AsType[*net.OpError](err)
 	return failed && failure.Op == "dial" && ctx.Err() == nil
 }
 
-// observeHosts adds to facts what the hosts have under these names, the owner's other domains, and the leases of those
-// that need one.
+// observeHosts asks every host about the domains with these names, and adds the answers to facts. It also adds the
+// owner's other domains as strays, and the DHCP leases of the domains that use one.
 func observeHosts(
 	ctx context.Context, hosts map[string]spec.Libvirt, owner string, names []string, facts *plan.Facts,
 ) error {
 	if len(names) == 0 && owner == spec.Unknown {
 		return nil
 	}
-	// seen has what each host said of each name, and nothing of a host that is offline.
+	// seen has the answers by host, then by domain name. It has nil for a host that is offline.
 	seen := map[string]map[string]plan.Machine{}
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
 		var err error
-		// With nothing wanted or applied on libvirt, the search for strays is not worth a failed run.
+		// Without a declared or recorded domain, this only looks for strays, which is not worth a failed run.
 		seen[name], err = observeHost(ctx, name, hosts[name], owner, names, facts)
 		if err != nil && len(names) > 0 {
 			return spec.Problems{{Path: "libvirt." + name, Message: err.Error()}}
@@ -61,8 +61,8 @@ func observeHosts(
 func observeHost(
 	ctx context.Context, hostName string, declared spec.Libvirt, owner string, names []string, facts *plan.Facts,
 ) (map[string]plan.Machine, error) {
-	host, hangUp := connect(hostName, declared)
-	defer hangUp()
+	host, disconnect := connect(hostName, declared)
+	defer disconnect()
 	domains, err := host.Look(ctx, owner, names)
 	if offline(ctx, err) {
 		facts.Offline[hostName] = true
@@ -102,10 +102,9 @@ func describe(hostName, name string, domain virsh.Domain) plan.Machine {
 		vm.Description = fmt.Sprintf("%s (which was %s until `virsh domrename`)",
 			describeDomain(domain.RenamedTo, hostName), name)
 	case domain.Presence == plan.Owned:
-		vm.Presence, vm.Stopped, vm.Name, vm.Record = plan.Owned, !domain.Running, name,
-			state.DecodeRecord(domain.Record)
-		vm.DiskGeneration, vm.Datastore, vm.Disk, vm.OtherDisks = domain.DiskGeneration, domain.Boot.Pool,
-			spec.GiB(domain.Boot.GiB), domain.OtherDisks
+		vm.Presence, vm.Stopped, vm.Name = plan.Owned, !domain.Running, name
+		vm.Record, vm.DiskGeneration = state.DecodeRecord(domain.Record), domain.DiskGeneration
+		vm.Datastore, vm.Disk, vm.OtherDisks = domain.Boot.Pool, spec.GiB(domain.Boot.GiB), domain.OtherDisks
 		vm.Disks = map[string]spec.DataDisk{}
 		for _, disk := range domain.Disks {
 			vm.Disks[strings.TrimPrefix(disk.Serial, state.Serial(""))] = spec.DataDisk{
@@ -120,16 +119,16 @@ func describeDomain(name, hostName string) string {
 	return fmt.Sprintf("domain %s on %s", name, hostName)
 }
 
-// locate makes one answer of all the hosts'. A domain with the mark is the node's wherever it is, since state may be
-// old.
+// locate combines the answers of all hosts about one node. A domain with the stack's mark belongs to the node on
+// whichever host it is, since state may be old.
 func locate(name string, was plan.NodeRecord, seen map[string]map[string]plan.Machine, owner string) plan.Machine {
-	var home string
+	var lastHost string
 	if was.Placement != nil {
-		home = was.Placement.Host
+		lastHost = was.Placement.Host
 	}
 	hosts := slices.Sorted(maps.Keys(seen))
 	first := func(presence plan.Presence) (plan.Machine, bool) {
-		for _, host := range append([]string{home}, hosts...) {
+		for _, host := range append([]string{lastHost}, hosts...) {
 			if vm := seen[host][name]; vm.Presence == presence {
 				return vm, true
 			}
@@ -139,17 +138,17 @@ func locate(name string, was plan.NodeRecord, seen map[string]map[string]plan.Ma
 	if vm, found := first(plan.Owned); found {
 		return vm
 	}
-	// A name must be free wherever its node may yet go.
-	if vm, found := first(plan.Foreign); found && (!was.Booted() || vm.Host == home) {
+	// A node that has not booted yet may still go to any host, so its name must be free on all of them.
+	if vm, found := first(plan.Foreign); found && (!was.Booted() || vm.Host == lastHost) {
 		return vm
 	}
-	if vms, asked := seen[home]; asked && vms == nil {
-		return plan.Machine{Presence: plan.HostOffline, Host: home, Description: describeDomain(name, home)}
+	if vms, asked := seen[lastHost]; asked && vms == nil {
+		return plan.Machine{Presence: plan.HostOffline, Host: lastHost, Description: describeDomain(name, lastHost)}
 	}
-	if home != "" {
-		return seen[home][name]
+	if lastHost != "" {
+		return seen[lastHost][name]
 	}
-	// A host that is offline may have it, unless the stack is too new to have marked anything.
+	// An offline host may have the domain, unless the stack is too new to have marked any.
 	if owner != spec.Unknown && slices.ContainsFunc(hosts, func(host string) bool { return seen[host] == nil }) {
 		return plan.Machine{}
 	}

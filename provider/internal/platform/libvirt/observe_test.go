@@ -14,7 +14,7 @@ func TestANameIsFreeOnlyIfTheHostsThatMayHaveItSaySo(t *testing.T) {
 	t.Parallel()
 	const down = plan.Unknown
 	claimed := plan.NodeRecord{Placement: &state.Placement{Host: "b", DiskGeneration: 1}}
-	born := plan.NodeRecord{Placement: claimed.Placement, Boot: &state.Boot{DiskGeneration: 1}}
+	booted := plan.NodeRecord{Placement: claimed.Placement, Boot: &state.Boot{DiskGeneration: 1}}
 	for name, test := range map[string]struct {
 		was        plan.NodeRecord
 		owner      string
@@ -28,10 +28,10 @@ func TestANameIsFreeOnlyIfTheHostsThatMayHaveItSaySo(t *testing.T) {
 		"a new stack":               {owner: spec.Unknown, a: plan.Absent, b: down, want: plan.Absent, host: "a"},
 		"a new stack, all down":     {owner: spec.Unknown, a: down, b: down, want: plan.Unknown},
 		"claimed, its host down":    {was: claimed, a: plan.Absent, b: down, want: plan.HostOffline, host: "b"},
-		"gone, another host down":   {was: born, a: down, b: plan.Absent, want: plan.Absent, host: "b"},
-		"gone, a namesake is there": {was: born, a: plan.Foreign, b: plan.Absent, want: plan.Absent, host: "b"},
-		"migrated":                  {was: born, a: plan.Owned, b: plan.Absent, want: plan.Owned, host: "a"},
-		"one host under two names":  {was: born, a: plan.Owned, b: plan.Owned, want: plan.Owned, host: "b"},
+		"gone, another host down":   {was: booted, a: down, b: plan.Absent, want: plan.Absent, host: "b"},
+		"gone, name used elsewhere": {was: booted, a: plan.Foreign, b: plan.Absent, want: plan.Absent, host: "b"},
+		"migrated":                  {was: booted, a: plan.Owned, b: plan.Absent, want: plan.Owned, host: "a"},
+		"one host under two names":  {was: booted, a: plan.Owned, b: plan.Owned, want: plan.Owned, host: "b"},
 		"on a host nobody asked": {
 			was: plan.NodeRecord{Placement: &state.Placement{Host: "c"}}, a: plan.Absent,
 			b: plan.Absent, want: plan.Unknown,

@@ -33,10 +33,10 @@ func (d driver) Preflight(ctx context.Context, nodes []*plan.Node, _ bool, probl
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byHost)) {
-		host, hangUp := connect(name, d.hosts[name])
+		host, disconnect := connect(name, d.hosts[name])
 		if err := host.Check(ctx, byHost[name].pools, byHost[name].networks, byHost[name].bridges); err != nil {
 			problems.Add("libvirt."+name, "%v", err)
 		}
-		hangUp()
+		disconnect()
 	}
 }

@@ -22,20 +22,21 @@ type bootParams struct {
 	// Host has no host key yet.
 	Host   ssh.Host `json:"host"`
 	Source Source   `json:"source"`
-	// Installer says that nothing can log in to it.
+	// Installer says that the VM boots an installer ISO, so proxk3s cannot log in to it.
 	Installer bool          `json:"installer,omitempty"`
 	Timeout   time.Duration `json:"timeout"`
 
-	// The rest is what the plan believes. The step's own last record may be old, or missing.
+	// The remaining fields come from the plan, since the resource's own last record may be old or missing.
 	NeedsDisk bool `json:"needsDisk,omitempty"`
 	MayReboot bool `json:"mayReboot,omitempty"`
-	// Was is nil for a new VM, and for one of which state has lost this.
+	// Was is the VM's previous boot. It is nil for a new VM, and if state has lost it.
 	Was     *state.Boot `json:"was,omitempty"`
 	HostKey string      `json:"hostKey,omitempty"`
 }
 
 type bootRecord = resource.Record[state.Boot, guest.Booted]
 
+// bootVM is the ProxmoxBoot resource, which sets a VM's hardware, starts it and pins its host key.
 var bootVM = resource.Type[state.Boot, bootParams, guest.Booted]{
 	Name: "ProxmoxBoot",
 	Run: func(ctx context.Context, last *bootRecord, want state.Boot, params bootParams) (guest.Booted, error) {
@@ -54,76 +55,79 @@ var bootVM = resource.Type[state.Boot, bootParams, guest.Booted]{
 		}
 		booted, err := params.run(ctx, o, last, want)
 		if err == nil && o.note != nil {
-			err = params.putToUse(ctx, want, booted.HostKey)
+			err = params.markInUse(ctx, want, booted.HostKey)
 		}
 		return booted, err
 	},
 }
 
-func (u bootParams) run(ctx context.Context, o ownedVM, last *bootRecord, want state.Boot) (guest.Booted, error) {
+func (p bootParams) run(ctx context.Context, o ownedVM, last *bootRecord, want state.Boot) (guest.Booted, error) {
 	var was state.Boot
-	if u.Was != nil {
-		was = *u.Was
+	if p.Was != nil {
+		was = *p.Was
 	}
-	if u.Was == nil || !reflect.DeepEqual(was.Metadata, want.Metadata) {
+	if p.Was == nil || !reflect.DeepEqual(was.Metadata, want.Metadata) {
 		if err := applyMetadata(ctx, o.VMStatus, was.Metadata, want.Metadata); err != nil {
-			return guest.Booted{}, fmt.Errorf("%s: updating its tags and options: %w", u.Host.Name, err)
+			return guest.Booted{}, fmt.Errorf("%s: updating its tags and options: %w", p.Host.Name, err)
 		}
 	}
-	if !u.MayReboot {
-		return u.describe(ctx, o, last, want)
+	if !p.MayReboot {
+		return p.describe(ctx, o, last, want)
 	}
 
 	before := was.Hardware
-	if u.NeedsDisk || u.Was == nil { // Its firmware is its template's, and there is no other hardware to go back to.
+	if p.NeedsDisk || p.Was == nil {
+		// The VM has its template's firmware, and there is no earlier hardware to go back to.
 		before = want.Hardware
 		before.PCI = was.Hardware.PCI
 	}
-	booted, err := u.boot(ctx, before, want)
-	// A failed step records nothing, so a run that reverts the edit would take these for added by hand.
-	if err != nil && u.Was != nil &&
+	booted, err := p.boot(ctx, before, want)
+	// A failed resource records nothing. A run that reverts the edit would then treat the new firmware and PCI devices
+	// as added by hand, and keep them. So they are undone here.
+	if err != nil && p.Was != nil &&
 		(before.UEFI != want.Hardware.UEFI || !slices.Equal(before.PCI, want.Hardware.PCI)) {
-		err = errors.Join(err, u.undo(context.WithoutCancel(ctx), want.Hardware, before))
+		err = errors.Join(err, p.undo(context.WithoutCancel(ctx), want.Hardware, before))
 	}
 	return booted, err
 }
 
 // boot gives the VM its hardware, and waits until it is up.
-func (u bootParams) boot(ctx context.Context, was state.Hardware, want state.Boot) (guest.Booted, error) {
-	o, err := u.prepare(ctx)
+func (p bootParams) boot(ctx context.Context, was state.Hardware, want state.Boot) (guest.Booted, error) {
+	o, err := p.prepare(ctx)
 	if err == nil {
 		err = applyHardware(ctx, o, was, want.Hardware)
 	}
 	if err != nil {
-		return guest.Booted{}, fmt.Errorf("%s: changing its hardware: %w", u.Host.Name, err)
+		return guest.Booted{}, fmt.Errorf("%s: changing its hardware: %w", p.Host.Name, err)
 	}
-	if u.Installer && o.note != nil { // Nothing tells when somebody begins to install.
-		if err := u.putToUse(ctx, want, ""); err != nil {
+	if p.Installer && o.note != nil {
+		// There is no way to know when somebody begins to install, so the disk counts as in use from the start.
+		if err := p.markInUse(ctx, want, ""); err != nil {
 			return guest.Booted{}, err
 		}
 	}
 	if err := o.VM.Start(ctx); err != nil {
-		return guest.Booted{}, fmt.Errorf("%s: starting it: %w", u.Host.Name, err)
+		return guest.Booted{}, fmt.Errorf("%s: starting it: %w", p.Host.Name, err)
 	}
-	return u.await(ctx, o.VM, want.Hardware.NICs, u.HostKey)
+	return p.await(ctx, o.VM, want.Hardware.NICs, p.HostKey)
 }
 
-// prepare clears away a rebuild that was called off, or marks the disks of a new one.
-func (u bootParams) prepare(ctx context.Context) (o ownedVM, err error) {
+// prepare cleans up after a rebuild that was cancelled. For a new boot disk, it marks the template's extra disks.
+func (p bootParams) prepare(ctx context.Context) (o ownedVM, err error) {
 	switch {
-	case !u.NeedsDisk:
-		err = errors.Join(tidy(ctx, u.OwnerRef), dropImage(ctx, u.Source.ImageStore, u.OwnerRef))
-	case len(u.Source.Disks) > 0:
-		err = update(ctx, u.OwnerRef, markTemplateDisks)
+	case !p.NeedsDisk:
+		err = errors.Join(cleanUpRebuild(ctx, p.OwnerRef), dropImage(ctx, p.Source.ImageStore, p.OwnerRef))
+	case len(p.Source.Disks) > 0:
+		err = update(ctx, p.OwnerRef, markTemplateDisks)
 	}
 	if err != nil {
 		return o, err
 	}
-	return load(ctx, u.OwnerRef)
+	return load(ctx, p.OwnerRef)
 }
 
-func (u bootParams) undo(ctx context.Context, tried, was state.Hardware) error {
-	o, err := load(ctx, u.OwnerRef)
+func (p bootParams) undo(ctx context.Context, tried, was state.Hardware) error {
+	o, err := load(ctx, p.OwnerRef)
 	if err == nil {
 		err = applyHardware(ctx, o, tried, was)
 	}
@@ -136,34 +140,36 @@ func (u bootParams) undo(ctx context.Context, tried, was state.Hardware) error {
 	return errors.New("it is started again with the hardware that it had")
 }
 
-// describe is for a VM that is left as it is, on or off. It asks the guest only for what is not known.
-func (u bootParams) describe(ctx context.Context, o ownedVM, last *bootRecord, want state.Boot) (guest.Booted, error) {
+// describe returns the host key and the addresses of a VM that is left as it is, on or off.
+// It asks the guest only for what is not known.
+func (p bootParams) describe(ctx context.Context, o ownedVM, last *bootRecord, want state.Boot) (guest.Booted, error) {
 	nics := want.Hardware.NICs
 	addresses, static := guest.StaticAddresses(nics)
 	switch {
-	case u.Installer:
+	case p.Installer:
 		return guest.Booted{}, nil
-	case u.HostKey == "":
+	case p.HostKey == "":
 	case static:
-		return guest.Booted{HostKey: u.HostKey, Addresses: addresses}, nil
-	case last != nil && last.Status.HostKey == u.HostKey && last.Spec.Lease == want.Lease &&
+		return guest.Booted{HostKey: p.HostKey, Addresses: addresses}, nil
+	case last != nil && last.Status.HostKey == p.HostKey && last.Spec.Lease == want.Lease &&
 		slices.Equal(last.Spec.Hardware.NICs, nics):
 		return last.Status, nil
 	}
 	running, err := o.VM.Running(ctx)
 	if err == nil && !running {
 		err = fmt.Errorf("%s is powered off, and only it can tell its address or host key; run `qm start %d`",
-			u.Host.Name, o.VM.ID)
+			p.Host.Name, o.VM.ID)
 	}
 	if err != nil {
 		return guest.Booted{}, err
 	}
-	return u.await(ctx, o.VM, nics, u.HostKey)
+	return p.await(ctx, o.VM, nics, p.HostKey)
 }
 
-// putToUse ends the proof that the boot disk holds nothing. No later step runs without it.
-func (u bootParams) putToUse(ctx context.Context, want state.Boot, hostKey string) error {
-	err := update(ctx, u.OwnerRef, func(o ownedVM) (pve.Params, error) {
+// markInUse records in the VM's notes that the boot disk is in use, so that no run erases it as empty. The resources
+// that follow run only after this has succeeded.
+func (p bootParams) markInUse(ctx context.Context, want state.Boot, hostKey string) error {
+	err := update(ctx, p.OwnerRef, func(o ownedVM) (pve.Params, error) {
 		if o.note == nil || o.note.DiskGeneration != want.DiskGeneration {
 			return nil, state.ErrChanged
 		}
@@ -172,22 +178,22 @@ func (u bootParams) putToUse(ctx context.Context, want state.Boot, hostKey strin
 		return o.noteChange(used), nil
 	})
 	if err != nil {
-		return fmt.Errorf("%s: noting that its disk is in use: %w", u.Host.Name, err)
+		return fmt.Errorf("%s: recording that its disk is in use: %w", p.Host.Name, err)
 	}
 	return nil
 }
 
 // await waits for a VM that has been started. Without a host key, it pins one.
-func (u bootParams) await(ctx context.Context, vm pve.VM, nics []state.NIC, hostKey string) (guest.Booted, error) {
-	if u.Installer {
+func (p bootParams) await(ctx context.Context, vm pve.VM, nics []state.NIC, hostKey string) (guest.Booted, error) {
+	if p.Installer {
 		return guest.Booted{}, nil
 	}
-	session := u.Host.Session()
+	session := p.Host.Session()
 	defer session.Close()
 	session.HostKey = hostKey
-	pinning := pinning{vm: vm, source: u.Source, session: session}
-	err := guest.AwaitBoot(ctx, session, u.Timeout, func(ctx context.Context) error {
-		if u.Host.Address == spec.DHCP {
+	pinning := pinning{vm: vm, source: p.Source, session: session}
+	err := guest.AwaitBoot(ctx, session, p.Timeout, func(ctx context.Context) error {
+		if p.Host.Address == spec.DHCP {
 			address, err := vm.Address(ctx, nics[0].MAC)
 			if address == "" {
 				return fmt.Errorf("it has no lease, or no guest agent to tell it; "+
@@ -207,14 +213,14 @@ func (u bootParams) await(ctx context.Context, vm pve.VM, nics []state.NIC, host
 		resource.Warn(ctx, "%s has no guest agent, so its host key was trusted on first contact", session.Name)
 	}
 	if hostKey == "" {
-		if _, err := session.Run(ctx, u.Timeout, keepHostKey, nil); err != nil {
+		if _, err := session.Run(ctx, p.Timeout, keepHostKey, nil); err != nil {
 			return guest.Booted{}, fmt.Errorf("%s: pinning its host key: %w", session.Name, err)
 		}
 	}
-	return guest.Describe(ctx, session, nics, u.Timeout)
+	return guest.Describe(ctx, session, nics, p.Timeout)
 }
 
-// keepHostKey is needed because a change of the network makes cloud-init see a new instance.
+// keepHostKey stops cloud-init from replacing the host key. A change of the network makes it see a new instance.
 const keepHostKey = `echo 'ssh_deletekeys: false' | put /etc/cloud/cloud.cfg.d/99-proxk3s.cfg 644`
 
 var errNoLease = errors.New("its first NIC has no address")

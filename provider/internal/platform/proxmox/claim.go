@@ -19,20 +19,21 @@ import (
 type claimSpec struct {
 	Owner     string          `json:"owner"`
 	Placement state.Placement `json:"slot"`
-	// Keeps says that the VM has data disks, and so may have a keeper.
+	// Keeps says that the VM has data disks, which may still be parked in a keeper VM (see parked_disks.go).
 	Keeps bool `json:"keeps,omitempty"`
-	// Record lacks what only the VM knows.
+	// Record leaves out Used and HostKey, which only the record in the VM's notes has.
 	Record state.MachineRecord `json:"record,omitzero"`
-	// Repair is when a run last found the VM's record other than it should be.
+	// Repair is the time when a run last found the VM's record missing or wrong, or a disk to erase.
+	// A new value makes Pulumi run the claim.
 	Repair string `json:"repair,omitempty"`
 }
 
-func (w claimSpec) ref() pve.OwnerRef { return pve.OwnerRef{Owner: w.Owner, VMID: w.Placement.VMID} }
+func (c claimSpec) ref() pve.OwnerRef { return pve.OwnerRef{Owner: c.Owner, VMID: c.Placement.VMID} }
 
 type claimParams struct {
 	Request Request  `json:"request"`
 	Login   ssh.Host `json:"login"`
-	// Creates says that a VM is made next, so that the VMID has to be free.
+	// Creates says that a new VM is created after the claim, so the VMID has to be free.
 	Creates bool `json:"creates,omitempty"`
 	// Erases says that the plan found a boot disk to erase.
 	Erases    bool          `json:"erases,omitempty"`
@@ -43,7 +44,8 @@ type claimParams struct {
 
 type claimRecord = resource.Record[claimSpec, Source]
 
-// claim is recorded before its VM exists, so that no interruption can leave a VM that state does not know of.
+// claim is the ProxmoxClaim resource.
+// It is recorded before its VM exists, so that no interruption can leave a VM that state does not know of.
 var claim = resource.Type[claimSpec, claimParams, Source]{
 	Name: "ProxmoxClaim",
 	Run: func(ctx context.Context, last *claimRecord, want claimSpec, params claimParams) (Source, error) {
@@ -65,7 +67,7 @@ func registerClaim(
 	opts := []pulumi.ResourceOption{resource.After(after)}
 	found := n.Machine.Record
 	if n.Machine.Presence == plan.Owned &&
-		(params.Erases || found == nil || *found != params.kept(want.Record, found)) {
+		(params.Erases || found == nil || *found != params.keptRecord(want.Record, found)) {
 		want.Repair = time.Now().UTC().Format(time.RFC3339Nano)
 	} else { // The last value stays, so that the run after a fix has nothing to do.
 		opts = append(opts, pulumi.IgnoreChanges([]string{"want.repair"}))
@@ -73,8 +75,8 @@ func registerClaim(
 	return claim.Register(scope, n.Name, want, pulumix.Val(params), opts...)
 }
 
-// confirm is Erasure.Confirm. A fresh node whose unused disk has the wanted incarnation already gets that disk once
-// more, since the run that made it may have ended before the VM was set up for it.
+// confirm is Erasure.Confirm with one more case. If the node needs a disk, and has an unused one of the wanted
+// generation, that disk is replaced again. The run that made it may have ended before it had set the VM up for it.
 func confirm(
 	erasure state.Erasure, needsDisk bool, found *state.MachineRecord, want state.MachineRecord,
 ) (erase bool, err error) {
@@ -85,25 +87,25 @@ func confirm(
 	return erasure.Confirm(found, want)
 }
 
-// kept is the record for a VM that keeps its boot disk.
-func (u claimParams) kept(want state.MachineRecord, found *state.MachineRecord) state.MachineRecord {
+// keptRecord returns the record for a VM that keeps its boot disk.
+func (p claimParams) keptRecord(want state.MachineRecord, found *state.MachineRecord) state.MachineRecord {
 	record := want.Over(found)
 	if !record.DiskUnused() {
-		record.HostKey = cmp.Or(record.HostKey, u.HostKey)
+		record.HostKey = cmp.Or(record.HostKey, p.HostKey)
 	}
 	return record
 }
 
-func (u claimParams) run(ctx context.Context, last *claimRecord, want claimSpec) (Source, error) {
+func (p claimParams) run(ctx context.Context, last *claimRecord, want claimSpec) (Source, error) {
 	ref := want.ref()
 	if last != nil && last.Spec.Placement.VMID != ref.VMID {
-		if err := abandon(ctx, *last, want.Record); err != nil {
+		if err := releaseOldVMID(ctx, *last, want.Record); err != nil {
 			return Source{}, err
 		}
 		last = nil
 	}
-	if u.Creates {
-		return u.vacate(ctx, last, want)
+	if p.Creates {
+		return p.freeVMID(ctx, last, want)
 	}
 
 	var source Source
@@ -113,28 +115,28 @@ func (u claimParams) run(ctx context.Context, last *claimRecord, want claimSpec)
 	found, err := pve.From(ctx).WaitUnlocked(ctx, ref)
 	switch {
 	// A later run finds that the record is still to be written.
-	case err != nil || found.Presence == plan.HostOffline && !u.NeedsDisk:
+	case err != nil || found.Presence == plan.HostOffline && !p.NeedsDisk:
 		return source, err
 	case found.Presence != plan.Owned:
 		return source, found.Obstacle(ref)
 	}
 	o := asOwned(ref, found)
-	erase, err := confirm(u.Erasure, u.NeedsDisk, o.note.record(), want.Record)
-	if err != nil || erase != u.Erases {
+	erase, err := confirm(p.Erasure, p.NeedsDisk, o.note.record(), want.Record)
+	if err != nil || erase != p.Erases {
 		return source, cmp.Or(err, state.ErrChanged)
 	}
 	boot := bootSlot(o, last)
 	if erase {
-		return rebuild{claimParams: u, ref: ref, want: want.Record, boot: boot}.run(ctx, o)
+		return rebuild{claimParams: p, ref: ref, want: want.Record, boot: boot}.run(ctx, o)
 	}
 	if source.Disk == "" && source.VMID == 0 {
 		source.Agent = found.Config.HasAgent()
 	}
-	return source, u.keep(ctx, want, boot)
+	return source, p.keep(ctx, want, boot)
 }
 
-// bootSlot is where the stack put the boot disk. Only a VM without a note has to be judged by state, or by its boot
-// order.
+// bootSlot returns the slot where the stack put the boot disk. The VM's note has it. Without a note, it comes from
+// state, or else from the boot order.
 func bootSlot(o ownedVM, last *claimRecord) string {
 	if o.note == nil && last != nil {
 		if disk, found := o.Config.Disk(cmp.Or(last.Status.Disk, firstSlot)); found {
@@ -149,16 +151,16 @@ func bootSlot(o ownedVM, last *claimRecord) string {
 }
 
 // keep writes the record of a VM that stays as it is.
-func (u claimParams) keep(ctx context.Context, want claimSpec, boot string) error {
+func (p claimParams) keep(ctx context.Context, want claimSpec, boot string) error {
 	err := update(ctx, want.ref(), func(o ownedVM) (pve.Params, error) {
 		if _, err := state.EraseNothing.Confirm(o.note.record(), want.Record); err != nil {
 			return nil, err
 		}
 		next := *cmp.Or(o.note, &note{})
-		next.MachineRecord, next.Boot = u.kept(want.Record, o.note.record()), boot
+		next.MachineRecord, next.Boot = p.keptRecord(want.Record, o.note.record()), boot
 		return o.noteChange(next), nil
 	})
-	if pve.ReadOnly(err) && !u.NeedsDisk {
+	if pve.ReadOnly(err) && !p.NeedsDisk {
 		resource.Warn(ctx,
 			"Proxmox has no quorum, so a later run writes the record in the notes of VM %d", want.Placement.VMID)
 		return nil
@@ -166,13 +168,13 @@ func (u claimParams) keep(ctx context.Context, want claimSpec, boot string) erro
 	return err
 }
 
-// vacate sees that the VMID is free for a new VM.
-func (u claimParams) vacate(ctx context.Context, last *claimRecord, want claimSpec) (Source, error) {
-	source, err := u.Request.source(ctx)
+// freeVMID makes sure that the VMID is free for a new VM.
+func (p claimParams) freeVMID(ctx context.Context, last *claimRecord, want claimSpec) (Source, error) {
+	source, err := p.Request.source(ctx)
 	if err != nil {
 		return source, err
 	}
-	left, err := discard(ctx, want.ref(), u.Erasure, want.Record)
+	left, err := deleteUnused(ctx, want.ref(), p.Erasure, want.Record)
 	if err == nil && left.Presence != plan.Absent {
 		err = left.Obstacle(want.ref())
 	}

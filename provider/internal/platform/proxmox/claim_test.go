@@ -96,11 +96,11 @@ func (v *oneVM) serve(t *testing.T) *pve.Client {
 	return pve.NewClient(spec.Proxmox{Endpoints: []string{server.URL}, APIToken: "a@pve!b=c", Insecure: true})
 }
 
-// carrying is a VM with the mark, and with the record unless that is nil.
-func carrying(record *state.MachineRecord) *oneVM {
-	notes := titleOf(101).Notes()
+// markedVM returns a VM that has the mark, and the record unless that is nil.
+func markedVM(record *state.MachineRecord) *oneVM {
+	notes := refTo(101).Notes()
 	if record != nil {
-		notes = firstNotes(titleOf(101), *record, Source{Disk: "scsi0"})
+		notes = firstNotes(refTo(101), *record, Source{Disk: "scsi0"})
 	}
 	return &oneVM{config: pve.Config{"description": notes, "scsi0": "lvm:vm-101-disk-0,size=20G"}}
 }
@@ -125,7 +125,7 @@ func TestAClaimWritesTheRecordOfARunningVM(t *testing.T) {
 
 	t.Run("while somebody edits its notes and boot order", func(t *testing.T) {
 		t.Parallel()
-		vm := carrying(nil)
+		vm := markedVM(nil)
 		vm.config["scsi1"], vm.config["boot"] = "lvm:vm-101-disk-1,size=1G", "order=scsi1;scsi0"
 		vm.beforeWrite = func() string { vm.config["description"] += "\nMine."; return "" }
 		run(t, vm)
@@ -134,18 +134,18 @@ func TestAClaimWritesTheRecordOfARunningVM(t *testing.T) {
 		assert.Contains(t, vm.config["description"], "\nMine.\n")
 		assert.Equal(t, &note{
 			MachineRecord: want.Record.InUse("key"), Boot: "scsi0",
-		}, readNote(titleOf(101), vm.config))
+		}, readNote(refTo(101), vm.config))
 	})
 	t.Run("but not on an offline host", func(t *testing.T) {
 		t.Parallel()
-		vm := carrying(nil)
+		vm := markedVM(nil)
 		vm.offline = true
 		run(t, vm)
 		assert.Empty(t, vm.writes)
 	})
 	t.Run("nor without quorum", func(t *testing.T) {
 		t.Parallel()
-		vm := carrying(nil)
+		vm := markedVM(nil)
 		vm.beforeWrite = func() string {
 			return "unable to open file '/etc/pve/nodes/pve1/qemu-server/101.conf.tmp.1' - Permission denied"
 		}
@@ -175,13 +175,13 @@ func TestAClaimErasesNothingThatTheRecordDoesNotConfirm(t *testing.T) {
 			&state.MachineRecord{Node: "db", DiskGeneration: 1, Used: 1, Rebuild: state.Rebuild{Node: 1}}, asked,
 		},
 		"another node": {&state.MachineRecord{Node: "web", DiskGeneration: 1, Used: 1}, asked},
-		"a new incarnation, not asked": {
+		"a new disk generation, not asked": {
 			&state.MachineRecord{Node: "db", DiskGeneration: 1, Used: 1}, claimParams{NeedsDisk: true},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			vm := carrying(test.found)
+			vm := markedVM(test.found)
 			_, err := claim.Run(pve.WithClient(t.Context(), vm.serve(t)), nil, want, test.params)
 			assert.ErrorIs(t, err, state.ErrChanged)
 			assert.Empty(t, vm.writes)
@@ -195,7 +195,7 @@ func TestAClaimThatMovesDeletesOnlyAVMThatWasNeverUsed(t *testing.T) {
 	want := claimOf(state.MachineRecord{Node: "db", DiskGeneration: 2})
 	want.Placement.VMID = 102
 	for used, writes := range [][]string{{"POST stop", "DELETE 101"}, nil} {
-		vm := carrying(&state.MachineRecord{Node: "db", DiskGeneration: 1, Used: used})
+		vm := markedVM(&state.MachineRecord{Node: "db", DiskGeneration: 1, Used: used})
 		_, err := claim.Run(pve.WithClient(t.Context(), vm.serve(t)), last, want,
 			claimParams{Creates: true, NeedsDisk: true})
 		assert.Equal(t, writes, vm.writes)
@@ -227,7 +227,7 @@ func TestRemoval(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			vm := carrying(&state.MachineRecord{Node: "db", DiskGeneration: 1, Used: 1})
+			vm := markedVM(&state.MachineRecord{Node: "db", DiskGeneration: 1, Used: 1})
 			vm.pending = test.pending
 			maps.Copy(vm.config, test.has)
 			ctx := pve.WithClient(t.Context(), vm.serve(t))
@@ -246,7 +246,7 @@ func TestRemoval(t *testing.T) {
 	}
 }
 
-func TestAGuestThatStateHasLostIsLeftRunning(t *testing.T) {
+func TestAVMWhoseBootRecordIsLostIsLeftRunning(t *testing.T) {
 	t.Parallel()
 	want := state.Boot{DiskGeneration: 2, Metadata: state.Metadata{Tags: []string{"b", "a"}, OnBoot: true},
 		Hardware: state.Hardware{
@@ -254,7 +254,7 @@ func TestAGuestThatStateHasLostIsLeftRunning(t *testing.T) {
 				{MAC: "02:6B:00:00:00:01", Bridge: "vmbr0", Address: "127.0.0.1/8"},
 			},
 		}}
-	vm := carrying(&state.MachineRecord{Node: "db", DiskGeneration: 2, Used: 2, HostKey: "key"})
+	vm := markedVM(&state.MachineRecord{Node: "db", DiskGeneration: 2, Used: 2, HostKey: "key"})
 	maps.Copy(vm.config, pve.Config{
 		"cores": "2", "cpu": "host", "memory": "1024", "net0": "virtio=02:6B:00:00:00:01,bridge=vmbr0",
 		"ipconfig0": "ip=127.0.0.1/8",
@@ -263,49 +263,49 @@ func TestAGuestThatStateHasLostIsLeftRunning(t *testing.T) {
 	ctx := pve.WithClient(t.Context(), vm.serve(t))
 	older := &bootRecord{Spec: state.Boot{DiskGeneration: 1}, Status: guest.Booted{HostKey: "old key"}}
 	for _, last := range []*bootRecord{nil, older} {
-		booted, err := bootVM.Run(ctx, last, want, bootParams{OwnerRef: titleOf(101)})
+		booted, err := bootVM.Run(ctx, last, want, bootParams{OwnerRef: refTo(101)})
 		require.NoError(t, err)
 		assert.Equal(t, guest.Booted{HostKey: "key", Addresses: []string{"127.0.0.1"}}, booted)
 	}
-	o, err := load(ctx, titleOf(101))
+	o, err := load(ctx, refTo(101))
 	require.NoError(t, err)
 	require.NoError(t, applyHardware(ctx, o, state.Hardware{}, want.Hardware))
 
 	want.DiskGeneration++
-	_, err = bootVM.Run(ctx, nil, want, bootParams{OwnerRef: titleOf(101), NeedsDisk: true, MayReboot: true})
+	_, err = bootVM.Run(ctx, nil, want, bootParams{OwnerRef: refTo(101), NeedsDisk: true, MayReboot: true})
 	assert.ErrorIs(t, err, state.ErrChanged, "its claim was skipped")
 	assert.Empty(t, vm.writes)
 }
 
 func TestAnInstallerIsInUseBeforeItStarts(t *testing.T) {
 	t.Parallel()
-	vm := carrying(&state.MachineRecord{Node: "db", DiskGeneration: 1})
+	vm := markedVM(&state.MachineRecord{Node: "db", DiskGeneration: 1})
 	maps.Copy(vm.config, pve.Config{"cores": "1", "memory": "512"})
 	want := state.Boot{DiskGeneration: 1, Hardware: state.Hardware{Cores: 1, Memory: 512}}
 	vm.stopped = true
 	_, err := bootVM.Run(pve.WithClient(t.Context(), vm.serve(t)), nil, want, bootParams{
-		OwnerRef: titleOf(101), NeedsDisk: true, Installer: true,
+		OwnerRef: refTo(101), NeedsDisk: true, Installer: true,
 	})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"POST config", "POST start"}, vm.writes)
-	assert.False(t, readNote(titleOf(101), vm.config).DiskUnused())
+	assert.False(t, readNote(refTo(101), vm.config).DiskUnused())
 }
 
-func TestASwapThatFailedHalfwayIsTakenBack(t *testing.T) {
+func TestASwapThatFailedHalfwayIsReverted(t *testing.T) {
 	t.Parallel()
 	record := state.MachineRecord{Node: "db", DiskGeneration: 1, Used: 1}
-	vm := carrying(&record)
+	vm := markedVM(&record)
 	vm.config[spareSlot] = "lvm:vm-101-disk-1"
 	ctx := pve.WithClient(t.Context(), vm.serve(t))
-	before, err := load(ctx, titleOf(101))
+	before, err := load(ctx, refTo(101))
 	require.NoError(t, err)
 
-	// As Proxmox leaves a VM that was started just before.
-	vm.config["description"] = carrying(
-		&state.MachineRecord{Node: "db", DiskGeneration: 2, Used: 1}).config["description"]
+	// Proxmox leaves this state if the VM was started just before the swap.
+	swapped := markedVM(&state.MachineRecord{Node: "db", DiskGeneration: 2, Used: 1})
+	vm.config["description"] = swapped.config["description"]
 	vm.pending = pve.Config{"scsi0": "lvm:vm-101-disk-1,size=4G", "cores": "8"}
-	require.NoError(t, unswap(ctx, before, spareSlot, "scsi0"))
+	require.NoError(t, revertSwap(ctx, before, spareSlot, "scsi0"))
 	assert.Equal(t, "scsi0", vm.config["revert"])
 	assert.Equal(t, &note{MachineRecord: record, Boot: "scsi0", Scrap: []string{"lvm:vm-101-disk-1"}},
-		readNote(titleOf(101), vm.config))
+		readNote(refTo(101), vm.config))
 }

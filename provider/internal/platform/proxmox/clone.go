@@ -18,15 +18,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// providerVersion must be said, as the SDK does not, and Pulumi would take the newest major version.
+// providerVersion pins the ProxmoxVE provider. The SDK does not, so Pulumi would take the newest major version.
 const providerVersion = "6.18.1"
 
 const cloneToken = "proxmoxve:VM/virtualMachine:VirtualMachine"
 
-// frozen are the properties whose changes the provider must not act on. Ignoring "*", or all of cpu or
-// memory, would hand it back its own empty defaults, which it rejects.
-var frozen = strings.Fields(`agent cdrom clone disks initialization name networkDevices nodeName onBoot
-	operatingSystem poolId serialDevices started tags vga vmId watchdog ipv4Addresses ipv6Addresses networkInterfaceNames
+// ignoredProperties are the properties whose changes the provider must not act on. Ignoring "*", or all of cpu or
+// memory, would give the provider its own empty defaults back, which it rejects.
+var ignoredProperties = strings.Fields(`agent cdrom clone disks initialization name networkDevices nodeName onBoot
+	operatingSystem poolId serialDevices started tags vga vmId watchdog
+	ipv4Addresses ipv6Addresses networkInterfaceNames
 	cpu.architecture cpu.cores cpu.flags cpu.hotplugged cpu.limit cpu.numa cpu.sockets cpu.type cpu.units
 	memory.dedicated memory.floating memory.shared`)
 
@@ -37,7 +38,8 @@ type cloneRecord struct {
 }
 
 // usable says whether the provider would accept the record again. After a change by hand, a refresh can store values
-// that the provider itself refuses in every later run. Such a record is left to drop out of state, which keeps the VM.
+// that the provider itself refuses in every later run. Such a resource is not registered again, so Pulumi drops it from
+// state and keeps the VM.
 func (r *cloneRecord) usable() bool {
 	return r != nil && (r.Agent == nil || r.Agent.Type != "") && (r.CPU == nil || cpuTypes.MatchString(r.CPU.Type))
 }
@@ -59,14 +61,11 @@ func newProvider(scope *resource.Scope, login spec.Proxmox) pulumi.ProviderResou
 	return provider
 }
 
-// clone registers the ProxmoxVE resource. That provider would reboot servers side by side on an edit, reclone a VM that
-// was migrated, and delete whatever has the VMID. So it only ever creates: see guest and claim for the rest.
+// clone registers the ProxmoxVE VirtualMachine, which is only ever allowed to create the VM. Otherwise that provider
+// would reboot all servers at once on an edit, clone a migrated VM again, and delete whatever has the VMID.
+// ProxmoxBoot and ProxmoxClaim do the rest.
 func clone(
-	scope *resource.Scope,
-	n *plan.Node,
-	ref pve.OwnerRef,
-	source pulumix.Output[Source],
-	host ssh.Host,
+	scope *resource.Scope, n *plan.Node, ref pve.OwnerRef, source pulumix.Output[Source], host ssh.Host,
 	opts ...pulumi.ResourceOption,
 ) pulumi.Resource {
 	args, record := virtualMachine(n, source, host), firstRecord(n)
@@ -76,10 +75,10 @@ func clone(
 	// Deleting first would leave state with a replacement to finish, even after a clone that was refused.
 	opts = append(opts, pulumi.RetainOnDelete(true), pulumi.DeleteBeforeReplace(false))
 	if creates(n) {
-		// The notes name the incarnation, and so differ from those of any earlier VM.
-		opts = append(opts, pulumi.IgnoreChanges(frozen), pulumi.ReplaceOnChanges([]string{"description"}))
+		// The notes have the disk generation, so they differ from the notes of any earlier VM.
+		opts = append(opts, pulumi.IgnoreChanges(ignoredProperties), pulumi.ReplaceOnChanges([]string{"description"}))
 	} else {
-		opts = append(opts, pulumi.IgnoreChanges(append(slices.Clone(frozen), "description")))
+		opts = append(opts, pulumi.IgnoreChanges(append(slices.Clone(ignoredProperties), "description")))
 	}
 	if n.Machine.Presence == plan.Owned || !creates(n) {
 		opts = append(opts, refuseClone(scope, n, ref, source))
@@ -96,9 +95,9 @@ func refuseClone(
 	refuse := func(args *pulumi.ResourceHookArgs) error {
 		if !creates(n) {
 			return fmt.Errorf("%s has VM %d, so none is cloned, and nothing was touched; leave out --replace. "+
-				"If you gave no such flag, state has a replacement left over: `pulumi state delete "+
-				"--target-dependents '%s'` "+
-				"drops that and touches no VM, and `pulumi up` then takes the node back", n.Name, ref.VMID, args.URN)
+				"If you gave no such flag, state has a replacement left over: "+
+				"`pulumi state delete --target-dependents '%s'` drops that and touches no VM, "+
+				"and `pulumi up` then takes the node back", n.Name, ref.VMID, args.URN)
 		}
 		result, err := internals.UnsafeAwaitOutput(scope.Ctx.Context(),
 			pulumix.Apply(source, func(s Source) int { return s.Vacated }))
@@ -129,7 +128,7 @@ func virtualMachine(n *plan.Node, source pulumix.Output[Source], host ssh.Host) 
 			Keys:     pulumi.ToStringArray([]string{ssh.PublicKey(host.PrivateKey)}),
 		},
 	}
-	// The guest step connects the VM. The provider only has to be given some NIC, and one that it may use.
+	// ProxmoxBoot sets up the NICs. The provider only needs one NIC, on a bridge that it is allowed to use.
 	first := hardware.NICs[0]
 	devices := proxmoxvm.VirtualMachineNetworkDeviceArray{&proxmoxvm.VirtualMachineNetworkDeviceArgs{
 		Bridge: pulumi.String(first.Bridge), VlanId: pulumi.Int(first.VLAN),
@@ -149,7 +148,7 @@ func virtualMachine(n *plan.Node, source pulumix.Output[Source], host ssh.Host) 
 			Retries:  pulumi.Int(5), // Parallel clones contend for the storage's lock.
 			DatastoreId: text(func(s Source) string {
 				if s.Linked || s.Shared && s.Host != n.Host {
-					return "" // Proxmox refuses one here. The provider moves the disk afterwards, if it must.
+					return "" // Proxmox refuses a storage here. The provider moves the disk afterwards, if it must.
 				}
 				return n.Datastore
 			}),
@@ -160,7 +159,7 @@ func virtualMachine(n *plan.Node, source pulumix.Output[Source], host ssh.Host) 
 		Memory: &proxmoxvm.VirtualMachineMemoryArgs{Dedicated: pulumi.Int(hardware.Memory)},
 		Agent: &proxmoxvm.VirtualMachineAgentArgs{
 			Enabled: pulumix.Cast[pulumi.BoolOutput](pulumix.Apply(source, func(s Source) bool { return s.Agent })),
-			Timeout: pulumi.String("0s"), // It would wait for addresses that we know.
+			Timeout: pulumi.String("0s"), // The provider would wait for addresses that we already know.
 		},
 		OperatingSystem: &proxmoxvm.VirtualMachineOperatingSystemArgs{Type: pulumi.String("l26")},
 		// Left out, this would be the host's own drive.

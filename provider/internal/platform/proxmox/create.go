@@ -19,7 +19,7 @@ func bareVM() pve.Params {
 	return pve.Params{"ostype": "l26", "serial0": "socket", "scsihw": "virtio-scsi-single", "agent": "1"}
 }
 
-// FromImage is the configuration of a VM that boots a downloaded cloud image, and lets a login in.
+// FromImage returns the configuration of a VM that boots a downloaded cloud image, and accepts this login.
 func FromImage(volume, datastore string, login ssh.Host) pve.Params {
 	config := bareVM()
 	maps.Copy(config, pve.Params{
@@ -33,7 +33,7 @@ func FromImage(volume, datastore string, login ssh.Host) pve.Params {
 	return config
 }
 
-// loginSettings is the configuration by which cloud-init lets a login in.
+// loginSettings returns the cloud-init settings that allow this login.
 func loginSettings(login ssh.Host) pve.Params {
 	return pve.Params{"ciuser": login.User, "sshkeys": proxmox.EncodeSSHKeys(ssh.PublicKey(login.PrivateKey))}
 }
@@ -51,7 +51,8 @@ type createParams struct {
 	Notes string `json:"notes,omitempty"`
 }
 
-// createVM makes a VM that has no template to be cloned from. The guest step gives it the rest of its hardware.
+// createVM is the ProxmoxVm resource, which creates a VM that has no template to clone.
+// ProxmoxBoot gives the VM the rest of its hardware.
 var createVM = resource.Type[createSpec, createParams, resource.None]{
 	Name: "ProxmoxVm",
 	Run: func(
@@ -80,36 +81,36 @@ var createVM = resource.Type[createSpec, createParams, resource.None]{
 // installerSlot has the ISO of a VM that boots one.
 const installerSlot = "ide2"
 
-// create makes VM id from an image or an installer, with more in its configuration. The download is named after the
-// title.
-func (o Request) create(ctx context.Context, ref pve.OwnerRef, id int, login ssh.Host, more pve.Params) error {
+// create creates VM id from a cloud image or an installer ISO, and adds more to its configuration.
+// The downloaded image is named after ref.
+func (r Request) create(ctx context.Context, ref pve.OwnerRef, id int, login ssh.Host, more pve.Params) error {
 	client, config := pve.From(ctx), bareVM()
-	if o.Image == nil {
-		config[firstSlot], config[installerSlot] = fmt.Sprintf("%s:%d,discard=on,iothread=1", o.Datastore, o.Disk),
-			o.ISO+",media=cdrom"
+	if r.Image == nil {
+		config[firstSlot] = fmt.Sprintf("%s:%d,discard=on,iothread=1", r.Datastore, r.Disk)
+		config[installerSlot] = r.ISO + ",media=cdrom"
 		// The disk comes first, and so boots once something is installed on it.
 		config["boot"] = "order=" + firstSlot + ";" + installerSlot
-		delete(config, "agent") // Proxmox would ask it in vain to shut the VM down.
+		delete(config, "agent") // Proxmox would ask an agent that is not there to shut the VM down.
 	} else {
-		checksum, err := cloudimage.Checksum(ctx, *o.Image)
+		checksum, err := cloudimage.Checksum(ctx, *r.Image)
 		if err != nil {
 			return err
 		}
 		// An interrupted run may have left another image under that name.
-		if err := dropImage(ctx, o.ImageStore, ref); err != nil {
+		if err := dropImage(ctx, r.ImageStore, ref); err != nil {
 			return err
 		}
-		resource.Progress(ctx, "downloading %s", o.Image.URL)
-		if err := client.Download(ctx, o.ImageStore, imageName(ref), o.Image.URL, checksum); err != nil {
+		resource.Progress(ctx, "downloading %s", r.Image.URL)
+		if err := client.Download(ctx, r.ImageStore, imageName(ref), r.Image.URL, checksum); err != nil {
 			return err
 		}
-		config = FromImage(imageVolume(o.ImageStore, ref), o.Datastore, login)
+		config = FromImage(imageVolume(r.ImageStore, ref), r.Datastore, login)
 	}
 	maps.Copy(config, more)
-	if _, err := client.Create(ctx, o.Host, id, config); err != nil {
+	if _, err := client.Create(ctx, r.Host, id, config); err != nil {
 		return err
 	}
-	return dropImage(ctx, o.ImageStore, ref)
+	return dropImage(ctx, r.ImageStore, ref)
 }
 
 func imageName(ref pve.OwnerRef) string {

@@ -16,7 +16,7 @@ const dataSlots = 16
 
 func dataSlot(i int) string { return fmt.Sprint("virtio", i) }
 
-// dataDisks are by serial.
+// dataDisks returns a VM's data disks, by serial.
 func dataDisks(config pve.Config) map[string]pve.Disk {
 	disks := map[string]pve.Disk{}
 	for i := range dataSlots {
@@ -32,7 +32,7 @@ func isDataDisk(config pve.Config, slot string) bool {
 		strings.HasPrefix(config.Options(slot, "file")["serial"], state.Serial(""))
 }
 
-// freeSlot spares the first, where a template may have its boot disk.
+// freeSlot finds a slot for a data disk. It skips virtio0, where a template may have its boot disk.
 func freeSlot(taken func(slot string) bool) string {
 	for i := 1; ; i++ {
 		if !taken(dataSlot(i)) {
@@ -41,7 +41,7 @@ func freeSlot(taken func(slot string) bool) string {
 	}
 }
 
-// fitDataDisks adds those that a VM lacks to changes, and those that are too small to growth.
+// fitDataDisks adds the data disks that a VM lacks to changes, and those that are too small to growth.
 func fitDataDisks(config pve.Config, want map[string]spec.DataDisk, changes pve.Params, growth map[string]spec.GiB) {
 	has := dataDisks(config)
 	for _, name := range slices.Sorted(maps.Keys(want)) {

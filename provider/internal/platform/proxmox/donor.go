@@ -9,8 +9,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 )
 
-// A donor is a VM that is made as a new node's would be, gives its disks to a VM that is rebuilt, and is deleted.
-// It never runs. Unlike an import of the template's disk, this keeps a linked clone linked, and works across hosts.
+// A donor is a temporary VM that supplies the new disks for a rebuild. It is created like a new node's VM, gives its
+// disks to the VM that is rebuilt, and is deleted. It never runs. Unlike an import of the template's disk, this keeps a
+// linked clone linked, and works across hosts.
 
 const donorNotes = "Holds a new boot disk during a rebuild."
 
@@ -41,8 +42,8 @@ func (r rebuild) makeDonor(ctx context.Context, source Source) (pve.VMStatus, er
 	return client.RequireOwned(ctx, ref)
 }
 
-// clone makes VM id on the order's host, the way that the ProxmoxVE provider makes a node.
-func (o Request) clone(ctx context.Context, source Source, id int, options pve.Params) error {
+// clone creates VM id on the request's host, in the same way that the ProxmoxVE provider clones a node.
+func (r Request) clone(ctx context.Context, source Source, id int, options pve.Params) error {
 	inventory, err := pve.From(ctx).Inventory(ctx)
 	if err != nil {
 		return err
@@ -53,20 +54,20 @@ func (o Request) clone(ctx context.Context, source Source, id int, options pve.P
 	}
 	options["full"] = pve.Bit(!source.Linked)
 	switch {
-	case source.Shared && template.Host != o.Host:
-		options["target"] = o.Host // Proxmox then refuses a storage that is not shared.
+	case source.Shared && template.Host != r.Host:
+		options["target"] = r.Host // Proxmox then refuses a storage that is not shared.
 	case !source.Linked:
-		options["storage"] = o.Datastore
+		options["storage"] = r.Datastore
 	}
 	clone, err := template.Clone(ctx, id, options)
-	if err == nil && clone.Host != o.Host {
-		_, err = clone.Migrate(ctx, o.Host)
+	if err == nil && clone.Host != r.Host {
+		_, err = clone.Migrate(ctx, r.Host)
 	}
 	return err
 }
 
-// give makes a donor's disk that of a stopped VM, in the same slot.
-func give(ctx context.Context, donor pve.VMStatus, slot string, to pve.VM) error {
+// giveDisk moves a donor's disk to the same slot of a stopped VM. If the storage cannot move it, the disk is copied.
+func giveDisk(ctx context.Context, donor pve.VMStatus, slot string, to pve.VM) error {
 	err := donor.VM.GiveDisk(ctx, slot, to, slot)
 	if errors.Is(err, pve.ErrNoRename) {
 		err = to.Configure(ctx, pve.Params{slot: copyOf(donor, slot, donor.Config.Options(slot, "file"))})
@@ -74,14 +75,14 @@ func give(ctx context.Context, donor pve.VMStatus, slot string, to pve.VM) error
 	return err
 }
 
-// copyOf is a drive with these options that Proxmox fills from a donor's disk.
+// copyOf returns the value for a drive with these options, which Proxmox fills with a copy of a donor's disk.
 func copyOf(donor pve.VMStatus, slot string, options pve.Options) string {
 	disk, _ := donor.Config.Disk(slot)
 	options["import-from"] = donor.Config.Volume(slot)
 	return drive(disk.Datastore+":0", options)
 }
 
-// drive is a volume with the options of another.
+// drive returns the value for a drive that has this volume and the options of another drive.
 func drive(volume string, options pve.Options) string {
 	options["file"], options["size"] = "", ""
 	if options.String() == "" {

@@ -17,7 +17,7 @@ func (d *Driver) Drift(
 	ctx context.Context, record plan.NodeRecord, machine plan.Machine,
 ) (plan.Machine, string, error) {
 	vm := d.connection.Inventory.VMs[record.Placement.VMID]
-	running, err := vm.Running(ctx) // The inventory lags behind a VM that has just stopped.
+	running, err := vm.Running(ctx) // The inventory may not show yet that a VM has stopped.
 	if err != nil {
 		return machine, "", err
 	}
@@ -29,7 +29,7 @@ func (d *Driver) Drift(
 	return machine, describeDrift(has, record.Boot.Hardware), nil
 }
 
-// describeDrift names the keys in which a VM differs from its hardware. It gives "" if there is none.
+// describeDrift names the keys in which a VM differs from the hardware that it should have, or returns "".
 func describeDrift(has pve.Config, want state.Hardware) string {
 	changes := Changes(has, want, want)
 	if unwanted, found := changes["delete"].(string); found {

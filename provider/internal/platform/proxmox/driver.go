@@ -59,7 +59,7 @@ func (d *Driver) Connect(ctx context.Context) (pve.Connection, error) {
 	return d.connection, d.err
 }
 
-// UseConnection has the driver use a connection that the caller has made.
+// UseConnection makes the driver use a connection that the caller has made.
 func (d *Driver) UseConnection(connection pve.Connection) {
 	d.connect.Do(func() { d.connection = connection })
 }
@@ -102,7 +102,7 @@ func (d *Driver) Observe(ctx context.Context, c platform.Component, facts *plan.
 	return err
 }
 
-// vmIDs lists the VMIDs that are declared or recorded. leased has those of the nodes that get their address by DHCP.
+// vmIDs lists the VMIDs that are declared or recorded. leased has the VMID of each node that uses DHCP, by name.
 func vmIDs(c platform.Component, records map[string]plan.NodeRecord) (ids []int, leased map[string]int) {
 	leased = map[string]int{}
 	for _, n := range c.Declared {

@@ -88,7 +88,7 @@ func (c *changes) network(want state.Hardware) {
 	}
 }
 
-// firmware leaves a VM with its template's, unless the stack has had a say.
+// firmware sets the PCI devices and UEFI. A VM keeps its template's firmware, unless the stack sets or has set UEFI.
 func (c *changes) firmware(was, want state.Hardware) {
 	for i := range max(len(was.PCI), len(want.PCI)) {
 		if key := fmt.Sprint("hostpci", i); i < len(want.PCI) {
@@ -110,7 +110,7 @@ func (c *changes) firmware(was, want state.Hardware) {
 		c.params["machine"] = "q35"
 	}
 	if boot, found := c.config.BootDisk(); found && c.config["efidisk0"] == "" {
-		// Secure Boot would refuse the modules that drivers for passed-through devices build.
+		// Secure Boot would refuse the kernel modules that are built for passed-through devices.
 		c.params["efidisk0"] = boot.Datastore + ":1,efitype=4m,pre-enrolled-keys=0"
 	}
 }
@@ -122,11 +122,11 @@ func unlessZero(number int) string {
 	return strconv.Itoa(number)
 }
 
-// applyHardware gives a VM the hardware that it should have, powering it off only if something differs. It goes by
-// what Proxmox has now, so that it also finishes a refit that was interrupted.
+// applyHardware gives a VM the hardware that it should have, and powers it off only if something differs. It compares
+// with what Proxmox has now, so it also finishes a change that was interrupted.
 func applyHardware(ctx context.Context, o ownedVM, was, want state.Hardware) (err error) {
 	if len(want.Disks) > 0 {
-		o, err = takeBack(ctx, o)
+		o, err = takeParkedDisks(ctx, o)
 		if err != nil {
 			return err
 		}
@@ -155,7 +155,8 @@ func applyHardware(ctx context.Context, o ownedVM, was, want state.Hardware) (er
 	return nil
 }
 
-// applyMetadata changes how Proxmox files a VM. Tags that were added by hand stay.
+// applyMetadata sets a VM's tags, its resource pool and whether it starts with its host.
+// Tags that were added by hand stay.
 func applyMetadata(ctx context.Context, found pve.VMStatus, was, want state.Metadata) error {
 	has := strings.FieldsFunc(found.Config["tags"], func(r rune) bool { return strings.ContainsRune(";, ", r) })
 	declared := func(tag string) bool { return slices.Contains(was.Tags, tag) || slices.Contains(want.Tags, tag) }
@@ -163,9 +164,8 @@ func applyMetadata(ctx context.Context, found pve.VMStatus, was, want state.Meta
 	slices.Sort(has)
 	slices.Sort(tags)
 	if !slices.Equal(has, tags) || (found.Config["onboot"] == "1") != want.OnBoot {
-		if err := found.VM.Configure(ctx, pve.Params{
-			"tags": strings.Join(tags, ";"), "onboot": pve.Bit(want.OnBoot),
-		}); err != nil {
+		changes := pve.Params{"tags": strings.Join(tags, ";"), "onboot": pve.Bit(want.OnBoot)}
+		if err := found.VM.Configure(ctx, changes); err != nil {
 			return err
 		}
 	}

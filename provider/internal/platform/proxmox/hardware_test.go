@@ -34,23 +34,20 @@ func TestChanges(t *testing.T) {
 			edit: func(h *state.Hardware) { h.Memory = 8192 }, want: pve.Params{"memory": "8192", "balloon": 0},
 		},
 		"the CPU type keeps its flags": {
-			has: pve.Config{"cpu": "kvm64,flags=+aes;-pcid"}, want: pve.Params{
-				"cpu": "cputype=x86-64-v2-AES,flags=+aes;-pcid",
-			},
+			has:  pve.Config{"cpu": "kvm64,flags=+aes;-pcid"},
+			want: pve.Params{"cpu": "cputype=x86-64-v2-AES,flags=+aes;-pcid"},
 		},
 		"a VLAN keeps the MAC address": {
 			edit: func(h *state.Hardware) { h.NICs[0].VLAN, h.NICs[0].MTU = 7, 1400 },
 			want: pve.Params{"net0": "bridge=vmbr0,firewall=0,mtu=1400,tag=7,virtio=02:6B:00:00:00:01"},
 		},
 		"a VLAN removed": {
-			has: pve.Config{
-				"net0": "virtio=02:6B:00:00:00:01,bridge=vmbr0,tag=7",
-			}, want: pve.Params{"net0": "bridge=vmbr0,virtio=02:6B:00:00:00:01"},
+			has:  pve.Config{"net0": "virtio=02:6B:00:00:00:01,bridge=vmbr0,tag=7"},
+			want: pve.Params{"net0": "bridge=vmbr0,virtio=02:6B:00:00:00:01"},
 		},
 		"the gateway": {
-			edit: func(h *state.Hardware) {
-				h.NICs[0].Gateway = "10.0.0.2"
-			}, want: pve.Params{"ipconfig0": "gw=10.0.0.2,ip=10.0.0.5/24"},
+			edit: func(h *state.Hardware) { h.NICs[0].Gateway = "10.0.0.2" },
+			want: pve.Params{"ipconfig0": "gw=10.0.0.2,ip=10.0.0.5/24"},
 		},
 		"name servers": {
 			edit: func(h *state.Hardware) { h.DNS = h.DNS[:1] }, want: pve.Params{"nameserver": "10.0.0.1"},
@@ -59,9 +56,8 @@ func TestChanges(t *testing.T) {
 			edit: func(h *state.Hardware) { h.DNS = nil }, want: pve.Params{"delete": "nameserver"},
 		},
 		"the template's MAC address": {
-			has: pve.Config{
-				"net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0",
-			}, want: pve.Params{"net0": "bridge=vmbr0,macaddr=02:6B:00:00:00:01,model=virtio"},
+			has:  pve.Config{"net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0"},
+			want: pve.Params{"net0": "bridge=vmbr0,macaddr=02:6B:00:00:00:01,model=virtio"},
 		},
 		"a NIC added": {
 			edit: func(h *state.Hardware) {

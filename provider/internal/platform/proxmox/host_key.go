@@ -13,7 +13,7 @@ import (
 
 const hostKeyFile = "/etc/ssh/ssh_host_ed25519_key.pub"
 
-// agentGrace is how long after SSH a template that is not ours may take to show that it has an agent.
+// agentGrace is how long to wait for a guest agent after SSH first answers, if proxk3s did not build the template.
 const agentGrace = 30 * time.Second
 
 // pinning learns a new guest's host key.
@@ -22,18 +22,20 @@ type pinning struct {
 	source  Source
 	session *ssh.Session
 
-	answering    time.Time
+	firstAnswer  time.Time
 	firstContact bool
 }
 
-// try comes before each login, since a template may hold an old key until cloud-init replaces it.
+// try reads the host key.
+// It runs before each login, since a clone may have its template's old key until cloud-init replaces it.
 func (p *pinning) try(ctx context.Context) error {
-	// Each question to an agent that is not up holds one of the host's three API workers for three seconds.
-	if p.answering.IsZero() {
+	// SSH must answer first.
+	// Each request to an agent that is not up blocks one of the host's three API workers for three seconds.
+	if p.firstAnswer.IsZero() {
 		if _, err := p.session.ScanKey(ctx); err != nil {
 			return err
 		}
-		p.answering = time.Now()
+		p.firstAnswer = time.Now()
 	}
 	key, err := p.read(ctx)
 	if err == nil && key != p.session.HostKey {
@@ -48,9 +50,9 @@ func (p *pinning) read(ctx context.Context) (string, error) {
 	if p.source.Agent {
 		file, err = p.vm.ReadFile(ctx, hostKeyFile)
 	}
-	// Some distributions' agents are set up to read no file.
-	mute := errors.Is(err, pve.ErrNoAgent) || err != nil && strings.Contains(err.Error(), "disabled")
-	p.firstContact = mute && (!p.source.Built || !p.source.Agent)
+	// Some distributions do not allow the agent to read files.
+	agentUnusable := errors.Is(err, pve.ErrNoAgent) || err != nil && strings.Contains(err.Error(), "disabled")
+	p.firstContact = agentUnusable && (!p.source.Built || !p.source.Agent)
 	switch {
 	case err == nil:
 		return ssh.ParseHostKey(file)
@@ -60,8 +62,8 @@ func (p *pinning) read(ctx context.Context) (string, error) {
 		return "", err
 	}
 	key, err := p.session.ScanKey(ctx)
-	// A bare image most likely has no agent, so it is not waited for.
-	if err == nil && p.source.Agent && p.source.VMID != 0 && time.Since(p.answering) < agentGrace {
+	// A plain cloud image most likely has no agent, so only the clone of a template waits for one.
+	if err == nil && p.source.Agent && p.source.VMID != 0 && time.Since(p.firstAnswer) < agentGrace {
 		err = pve.ErrNoAgent
 	}
 	return key, err

@@ -14,9 +14,9 @@ import (
 // note is the line of JSON that a VM has in its notes, beside its mark. It is a stored format.
 type note struct {
 	state.MachineRecord
-	// Boot is the slot of the boot disk, since the boot order is the user's to change.
+	// Boot is the slot of the boot disk. It is stored since the user may change the boot order.
 	Boot string `json:"boot,omitempty"`
-	// With has the slots of the template's further disks, until the first boot gives each a serial to be known by.
+	// With has the slots of the template's extra disks, until the first boot gives each a serial that identifies it.
 	With []string `json:"with,omitempty"`
 	// Scrap lists the volumes that a rebuild has detached, and has yet to delete.
 	Scrap []string `json:"scrap,omitempty"`
@@ -44,17 +44,17 @@ func (n *note) record() *state.MachineRecord {
 	return &n.MachineRecord
 }
 
-// within gives a VM's notes with this line in place of any earlier one. The user's own lines stay.
-func (n note) within(ref pve.OwnerRef, notes string) string {
+// addTo returns a VM's notes with this note in place of any earlier one. The user's own lines stay.
+func (n note) addTo(ref pve.OwnerRef, notes string) string {
 	text, _ := json.Marshal(n) // It has only strings and numbers.
 	isNote := func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), notePrefix(ref)) }
 	lines := slices.DeleteFunc(strings.Split(notes, "\n"), isNote)
 	return strings.TrimRight(strings.Join(lines, "\n"), " \t\r\n") + "\n\n" + notePrefix(ref) + string(text)
 }
 
-// firstNotes are those of a new VM.
+// firstNotes returns the notes of a new VM.
 func firstNotes(ref pve.OwnerRef, record state.MachineRecord, source Source) string {
-	return note{MachineRecord: record, Boot: source.Disk, With: source.Disks}.within(ref, ref.Notes())
+	return note{MachineRecord: record, Boot: source.Disk, With: source.Disks}.addTo(ref, ref.Notes())
 }
 
 // ownedVM is one of the stack's VMs as it was last read.
@@ -78,13 +78,13 @@ func (o ownedVM) noteChange(n note) pve.Params {
 	if reflect.DeepEqual(o.note, &n) {
 		return pve.Params{}
 	}
-	return pve.Params{"description": n.within(o.ref, o.Config["description"])}
+	return pve.Params{"description": n.addTo(o.ref, o.Config["description"])}
 }
 
 const updateTries = 5
 
-// update makes the changes that decide derives from the VM as it is, unless somebody else changes the VM first.
-// Then it decides again.
+// update reads the VM, asks decide for changes, and applies them.
+// If somebody else changes the VM in between, it starts again.
 func update(ctx context.Context, ref pve.OwnerRef, decide func(ownedVM) (pve.Params, error)) error {
 	for tries := 1; ; tries++ {
 		o, err := load(ctx, ref)

@@ -20,11 +20,11 @@ import (
 const (
 	// parallelReads leaves some of a host's few API workers to others.
 	parallelReads = 8
-	// glanceTimeout is for a question whose answer a run can do without.
-	glanceTimeout = 15 * time.Second
+	// optionalTimeout is for a request whose answer a run can do without.
+	optionalTimeout = 15 * time.Second
 )
 
-// observeVMs finds what has become of each of the VMIDs, and which other VMs bear the owner's mark.
+// observeVMs finds what is at each of the VMIDs. strays are the other VMs that have the owner's mark.
 func observeVMs(
 	ctx context.Context, conn pve.Connection, owner string, ids []int,
 ) (vms map[int]plan.Machine, strays []plan.Machine, err error) {
@@ -51,7 +51,7 @@ func observeVMs(
 			continue
 		}
 		group.Go(func() error {
-			if vm, found := stray(ctx, conn, pve.OwnerRef{Owner: owner, VMID: id}); found {
+			if vm, found := findStray(ctx, conn, pve.OwnerRef{Owner: owner, VMID: id}); found {
 				mutex.Lock()
 				defer mutex.Unlock()
 				strays = append(strays, vm)
@@ -64,9 +64,10 @@ func observeVMs(
 	return vms, strays, err
 }
 
-// stray has no error, since most of the VMs that it looks at are other people's.
-func stray(ctx context.Context, conn pve.Connection, ref pve.OwnerRef) (vm plan.Machine, found bool) {
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+// findStray returns the VM at a VMID if it has the owner's mark, and is not a template or a helper. It ignores errors,
+// since most of the VMs that it looks at belong to other people.
+func findStray(ctx context.Context, conn pve.Connection, ref pve.OwnerRef) (vm plan.Machine, found bool) {
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	status, err := conn.Client.Look(ctx, conn.Inventory, ref)
 	if err != nil || status.Presence != plan.Owned || status.Config.IsTemplate() || isHelper(status.Config) {
@@ -106,13 +107,13 @@ func describe(ctx context.Context, o ownedVM) (plan.Machine, error) {
 	if !o.VM.Stopped {
 		return vm, nil
 	}
-	// The inventory lags, and a stopped node is restarted without a drain.
+	// The inventory may be out of date, and a stopped node is restarted without a drain. So ask the VM's host.
 	running, err := o.VM.Running(ctx)
 	vm.Stopped = err == nil && !running
 	return vm, err
 }
 
-// readLease gives the address that a running VM has from DHCP on its first NIC, or empty if it does not tell.
+// readLease returns the DHCP address of a running VM's first NIC, or "" if the guest agent does not report it.
 func readLease(ctx context.Context, conn pve.Connection, vmID int) string {
 	vm, listed := conn.Inventory.VMs[vmID]
 	if !listed {
@@ -126,13 +127,13 @@ func readLease(ctx context.Context, conn pve.Connection, vmID int) string {
 	return address
 }
 
-// readHostKey gives the one that a running VM's guest agent tells, or empty if it does not.
+// readHostKey reads a running VM's host key through its guest agent. It returns "" if that fails.
 func readHostKey(ctx context.Context, conn pve.Connection, vmID int) string {
 	vm, listed := conn.Inventory.VMs[vmID]
 	if !listed {
 		return ""
 	}
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	file, err := vm.ReadFile(ctx, hostKeyFile)
 	if err != nil {

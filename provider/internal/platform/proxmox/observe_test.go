@@ -20,11 +20,11 @@ import (
 
 type object = map[string]any
 
-func titleOf(id int) pve.OwnerRef { return pve.OwnerRef{Owner: "abc", VMID: id} }
+func refTo(id int) pve.OwnerRef { return pve.OwnerRef{Owner: "abc", VMID: id} }
 
-// visit serves VMs that run on pve1. A config that is a number is the status that reading it fails with.
-// VM 109 is on a host that is offline, and 110 is not listed, though its VMID is taken.
-func visit(t *testing.T, configs map[int]any, replies object) pve.Connection {
+// connectToFake connects to a fake Proxmox whose VMs run on pve1. A config that is a number is the HTTP status with
+// which reading it fails. VM 109 is on an offline host. VMID 110 is taken, but not listed.
+func connectToFake(t *testing.T, configs map[int]any, replies object) pve.Connection {
 	resources := []object{
 		{"type": "node", "node": "pve1", "status": "online"}, {"type": "node", "node": "pve2", "status": "offline"},
 		{"type": "qemu", "node": "pve2", "vmid": 109},
@@ -57,8 +57,8 @@ func TestObserve(t *testing.T) {
 	record := state.MachineRecord{Node: "db", DiskGeneration: 2, Used: 2, Rebuild: state.Rebuild{Node: 1}}
 	notes := note{
 		MachineRecord: record, Boot: "scsi0", Scrap: []string{"lvm:vm-101-disk-9"},
-	}.within(titleOf(101), "Mine.\n"+titleOf(101).Notes())
-	conn := visit(t, map[int]any{
+	}.addTo(refTo(101), "Mine.\n"+refTo(101).Notes())
+	conn := connectToFake(t, map[int]any{
 		101: object{
 			"name": "db", "description": notes, "protection": 1, "boot": "order=scsi1;scsi0",
 			"scsi0":    "nfs:9000/base-9000-disk-0.qcow2/101/vm-101-disk-0.qcow2,size=20G",
@@ -69,14 +69,14 @@ func TestObserve(t *testing.T) {
 			"scsi4": "/dev/disk/by-path/pci-0000:00:17.0-ata-1,size=9T", "scsi5": "drbd:pm-12ab_101,size=1G",
 			"unused0": "nfs:101/old.raw", "unused1": "lvm:vm-101-disk-9",
 		},
-		102: object{"description": titleOf(102).Notes(), "virtio0": "lvm:vm-102-disk-0,size=8G"},
+		102: object{"description": refTo(102).Notes(), "virtio0": "lvm:vm-102-disk-0,size=8G"},
 		103: object{"description": pve.OwnerRef{Owner: "def", VMID: 103}.Notes()},
 		104: object{"description": notes},
 		105: http.StatusForbidden,
 
-		201: object{"name": "lost", "description": titleOf(201).Notes()},
-		202: object{"description": titleOf(202).Notes(), "template": 1},
-		203: object{"description": keeperNotes + "\n\n" + titleOf(203).Notes()},
+		201: object{"name": "lost", "description": refTo(201).Notes()},
+		202: object{"description": refTo(202).Notes(), "template": 1},
+		203: object{"description": keeperNotes + "\n\n" + refTo(203).Notes()},
 		204: object{"description": notes},
 		205: http.StatusInternalServerError,
 	}, object{})
@@ -84,7 +84,7 @@ func TestObserve(t *testing.T) {
 	vms, strays, err := observeVMs(t.Context(), conn, "abc", []int{101, 102, 103, 104, 105, 108, 109, 110})
 	require.NoError(t, err)
 	for id, vm := range vms {
-		assert.Equal(t, titleOf(id).Mark(), vm.Mark)
+		assert.Equal(t, refTo(id).Mark(), vm.Mark)
 		vm.Mark, vm.Description, vm.Host = "", "", ""
 		vms[id] = vm
 	}
@@ -110,7 +110,8 @@ func TestObserve(t *testing.T) {
 func TestTheGuestAgentTellsWhatStateHasLost(t *testing.T) {
 	t.Parallel()
 	key := ssh.PublicKey(ssh.DeriveKey("a guest"))
-	conn := visit(t, map[int]any{101: object{"net0": "virtio=02:6B:00:00:00:01,bridge=vmbr0"}, 102: object{}}, object{
+	configs := map[int]any{101: object{"net0": "virtio=02:6B:00:00:00:01,bridge=vmbr0"}, 102: object{}}
+	conn := connectToFake(t, configs, object{
 		"/nodes/pve1/qemu/101/agent/file-read": object{"content": key + " root@db\n"},
 		"/nodes/pve1/qemu/102/agent/file-read": http.StatusInternalServerError,
 		"/nodes/pve1/qemu/101/agent/network-get-interfaces": object{"result": []object{
@@ -126,13 +127,13 @@ func TestTheGuestAgentTellsWhatStateHasLost(t *testing.T) {
 
 func TestTheNoteKeepsTheUsersLines(t *testing.T) {
 	t.Parallel()
-	ref := titleOf(101)
-	first := note{MachineRecord: state.MachineRecord{Node: "db", DiskGeneration: 1}}.within(ref, "Above.\n"+ref.Notes())
+	ref := refTo(101)
+	first := note{MachineRecord: state.MachineRecord{Node: "db", DiskGeneration: 1}}.addTo(ref, "Above.\n"+ref.Notes())
 	second := note{MachineRecord: state.MachineRecord{Node: "db", DiskGeneration: 1, Used: 1}}
-	notes := second.within(ref, first+"\r\nBelow.")
+	notes := second.addTo(ref, first+"\r\nBelow.")
 	assert.Equal(t,
 		"Above.\n"+ref.Notes()+"\n\nBelow.\n\n"+`proxk3s/abc/101/record {"node":"db","incarnation":1,"used":1}`, notes)
-	assert.Equal(t, notes, second.within(ref, notes))
+	assert.Equal(t, notes, second.addTo(ref, notes))
 	assert.Equal(t, &second, readNote(ref, pve.Config{"description": notes}))
 	assert.Nil(t, readNote(ref, pve.Config{"description": notes[:len(notes)-1]}), "a damaged line proves nothing")
 }

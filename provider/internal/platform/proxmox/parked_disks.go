@@ -10,20 +10,21 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
 )
 
-// A keeper is a VM in which 0.1.0 parked another's data disks during a rebuild. One that was interrupted leaves them
-// there.
+// A keeper is a VM in which 0.1.0 parked another VM's data disks during a rebuild.
+// If that rebuild was interrupted, the disks are still there.
 
 const keeperNotes = "Holds data disks during a rebuild."
 
 func keeperOf(ref pve.OwnerRef) pve.OwnerRef { return helperOf(ref, 900_000_000) }
 
-// helperOf is a title among VMIDs that are far from those that people choose.
+// helperOf returns the OwnerRef of a keeper or a donor.
+// Its VMID is in a range that starts at first, far from the VMIDs that people choose.
 func helperOf(ref pve.OwnerRef, first int) pve.OwnerRef {
 	return pve.OwnerRef{Owner: ref.Owner, VMID: first + (ref.VMID+50_000_000)%100_000_000}
 }
 
-// takeBack gives a VM the data disks that its keeper has, if it has one. It returns the VM as it is then.
-func takeBack(ctx context.Context, o ownedVM) (ownedVM, error) {
+// takeParkedDisks gives a VM the data disks that its keeper has, if it has a keeper. It returns the VM as it is then.
+func takeParkedDisks(ctx context.Context, o ownedVM) (ownedVM, error) {
 	ref := keeperOf(o.ref)
 	keeper, err := pve.From(ctx).WaitUnlocked(ctx, ref)
 	switch {
@@ -38,13 +39,13 @@ func takeBack(ctx context.Context, o ownedVM) (ownedVM, error) {
 		keeper.VM, err = keeper.VM.Migrate(ctx, o.VM.Host)
 	}
 	if err == nil {
-		err = update(ctx, o.ref, holdData)
+		err = update(ctx, o.ref, markHasData)
 	}
 	if err == nil {
 		err = o.VM.Shutdown(ctx, true)
 	}
 	if err == nil {
-		err = handOver(ctx, keeper, o.VMStatus)
+		err = moveDataDisks(ctx, keeper, o.VMStatus)
 	}
 	if err == nil {
 		err = Release(ctx, ref)
@@ -55,8 +56,8 @@ func takeBack(ctx context.Context, o ownedVM) (ownedVM, error) {
 	return load(ctx, o.ref)
 }
 
-// holdData ends the proof that a new VM holds nothing, on the strength of which it could be deleted.
-func holdData(o ownedVM) (pve.Params, error) {
+// markHasData records that a new VM holds data. A VM whose record says that it was never used could be deleted.
+func markHasData(o ownedVM) (pve.Params, error) {
 	if !o.note.record().NeverUsed() {
 		return nil, nil
 	}
@@ -65,7 +66,7 @@ func holdData(o ownedVM) (pve.Params, error) {
 	return o.noteChange(used), nil
 }
 
-func handOver(ctx context.Context, from, to pve.VMStatus) error {
+func moveDataDisks(ctx context.Context, from, to pve.VMStatus) error {
 	disks, has := dataDisks(from.Config), dataDisks(to.Config)
 	for _, serial := range slices.Sorted(maps.Keys(disks)) {
 		if _, twice := has[serial]; twice {

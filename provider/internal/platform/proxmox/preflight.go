@@ -15,54 +15,49 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// preflight adds to problems whatever would keep the plan's VMs from being made or changed. If it is early,
-// a template that is not there passes as one that is yet to be built.
+// preflight adds to problems whatever would keep the plan's VMs from being created or changed. If early is set,
+// a missing template is accepted, since this run may still build it.
 func preflight(
 	ctx context.Context, conn pve.Connection, stack spec.Stack, nodes []*plan.Node, early bool, problems *spec.Problems,
 ) {
-
-	asked := map[string]bool{}
+	checked := map[string]bool{}
 	for _, n := range nodes {
-		order := requestFor(n, stack.Proxmox.ImageDatastore)
+		request := requestFor(n, stack.Proxmox.ImageDatastore)
 		if erases(n) {
-			if err := preflightRebuild(ctx, conn, n, order); err != nil {
+			if err := preflightRebuild(ctx, conn, n, request); err != nil {
 				problems.Add(n.Path(n.Own.Rebuild > 0, "rebuild", "rebuild"), "%s cannot be rebuilt: %v", n.Name, err)
 			}
 		}
-		key := state.Digest([]any{n.Path(false, "", ""), order, n.NeedsDisk()})
-		if !n.NeedsRollout() || asked[key] {
+		key := state.Digest([]any{n.Path(false, "", ""), request, n.NeedsDisk()})
+		if !n.NeedsRollout() || checked[key] {
 			continue
 		}
-		asked[key] = true
+		checked[key] = true
 		if online, known := conn.Inventory.Online[n.Host]; !online {
-			if !known { // The plan has refused a host that is only offline.
+			if !known { // The plan has already refused a host that exists but is offline.
 				problems.Add(hostPath(n, stack), "%v", conn.Inventory.CheckHost(n.Host))
 			}
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(n.Disks)) {
-			if err := conn.Inventory.CheckStorage(n.Host, n.Disks[name].Datastore, "images"); err != nil &&
-				n.Disks[name].Datastore != n.Datastore {
+			datastore := n.Disks[name].Datastore
+			err := conn.Inventory.CheckStorage(n.Host, datastore, "images")
+			if err != nil && datastore != n.Datastore {
 				problems.Add(n.Path(false, "", "disks."+name+".datastore"), "%v", err)
 			}
 		}
 		if n.NeedsDisk() {
-			checkRequest(ctx, conn, stack, n, order, early, problems)
+			checkRequest(ctx, conn, stack, n, request, early, problems)
 		}
 	}
 	checkDevices(ctx, conn.Client, nodes, problems)
 }
 
 func checkRequest(
-	ctx context.Context,
-	conn pve.Connection,
-	stack spec.Stack,
-	n *plan.Node,
-	order Request,
-	early bool,
+	ctx context.Context, conn pve.Connection, stack spec.Stack, n *plan.Node, request Request, early bool,
 	problems *spec.Problems,
 ) {
-	note := func(path string, err error) {
+	add := func(path string, err error) {
 		if err != nil {
 			problems.Add(path, "%v", err)
 		}
@@ -71,34 +66,36 @@ func checkRequest(
 	if n.Datastore == stack.Proxmox.Datastore {
 		path = "proxmox.datastore"
 	}
-	note(path, conn.Inventory.CheckStorage(n.Host, n.Datastore, "images"))
-	switch _, there := conn.Inventory.VMs[order.Template]; {
-	case order.ISO != "":
-		note(n.Path(false, "", "iso"), checkISO(ctx, conn, order))
-	case order.Image != nil:
-		note("proxmox.imageDatastore", conn.Inventory.CheckStorage(n.Host, order.ImageStore.Datastore, "import"))
+	add(path, conn.Inventory.CheckStorage(n.Host, n.Datastore, "images"))
+	switch _, there := conn.Inventory.VMs[request.Template]; {
+	case request.ISO != "":
+		add(n.Path(false, "", "iso"), checkISO(ctx, conn, request))
+	case request.Image != nil:
+		add("proxmox.imageDatastore", conn.Inventory.CheckStorage(n.Host, request.ImageStore.Datastore, "import"))
 	case there || !early:
-		note(n.Path(false, "", "template"), checkSource(ctx, conn.Inventory, n.Template, order, stack.Proxmox.Hosts[0]))
+		err := checkSource(ctx, conn.Inventory, n.Template, request, stack.Proxmox.Hosts[0])
+		add(n.Path(false, "", "template"), err)
 	}
 }
 
-func checkISO(ctx context.Context, conn pve.Connection, order Request) error {
-	datastore, _, _ := strings.Cut(order.ISO, ":")
-	if err := conn.Inventory.CheckStorage(order.Host, datastore, "iso"); err != nil {
+func checkISO(ctx context.Context, conn pve.Connection, request Request) error {
+	datastore, _, _ := strings.Cut(request.ISO, ":")
+	if err := conn.Inventory.CheckStorage(request.Host, datastore, "iso"); err != nil {
 		return err
 	}
-	volumes, err := conn.Client.Volumes(ctx, pve.Store{Host: order.Host, Datastore: datastore}, "iso")
+	volumes, err := conn.Client.Volumes(ctx, pve.Store{Host: request.Host, Datastore: datastore}, "iso")
 	var names []string
 	for _, volume := range volumes {
 		names = append(names, volume.ID)
 	}
-	if err == nil && !slices.Contains(names, order.ISO) {
-		err = fmt.Errorf("%s has no %s; upload it, or %s", order.Host, order.ISO, config.Suggest(order.ISO, names))
+	if err == nil && !slices.Contains(names, request.ISO) {
+		err = fmt.Errorf("%s has no %s; upload it, or %s",
+			request.Host, request.ISO, config.Suggest(request.ISO, names))
 	}
 	return err
 }
 
-// checkDevices comes before a node goes down for a device that it could not start with.
+// checkDevices checks that each host has enough PCI devices, so that no node is shut down and then fails to start.
 func checkDevices(ctx context.Context, client *pve.Client, nodes []*plan.Node, problems *spec.Problems) {
 	free := map[string]map[string]int{}
 	if !slices.ContainsFunc(nodes, func(n *plan.Node) bool { return n.NeedsRollout() && len(n.Pool.PCI) > 0 }) {
@@ -117,9 +114,8 @@ func checkDevices(ctx context.Context, client *pve.Client, nodes []*plan.Node, p
 			}
 			free[mapping][n.Host]--
 			if free[mapping][n.Host] < 0 {
-				problems.Add(path,
-					"mapping %s has no device left on %s for %s; "+
-						"add one to it, or keep the pool to hosts that have one", mapping, n.Host, n.Name)
+				problems.Add(path, "mapping %s has no device left on %s for %s; "+
+					"add one to it, or keep the pool to hosts that have one", mapping, n.Host, n.Name)
 			}
 		}
 	}
@@ -132,17 +128,18 @@ func hostPath(n *plan.Node, stack spec.Stack) string {
 	return n.Path(n.Own.Host != "", "host", "hosts")
 }
 
-// checkSource goes by the stack where the template may be yet to be built.
+// checkSource checks that the template can be cloned. A template that the stack builds may not exist yet, so it is
+// checked by its settings, unless its host is offline.
 func checkSource(
-	ctx context.Context, inventory *pve.Inventory, template spec.Template, order Request, firstHost string,
+	ctx context.Context, inventory *pve.Inventory, template spec.Template, request Request, firstHost string,
 ) error {
-	home := cmp.Or(template.Host, inventory.VMs[template.VMID].Host, firstHost)
-	if online, known := inventory.Online[home]; !template.Built() || known && !online {
-		_, err := findSource(ctx, inventory, order)
+	templateHost := cmp.Or(template.Host, inventory.VMs[template.VMID].Host, firstHost)
+	if online, known := inventory.Online[templateHost]; !template.Built() || known && !online {
+		_, err := findSource(ctx, inventory, request)
 		return err
 	}
-	if _, copied := template.Copies[order.Host]; copied || !inventory.Online[home] {
+	if _, copied := template.Copies[request.Host]; copied || !inventory.Online[templateHost] {
 		return nil
 	}
-	return checkCrossHostClone(inventory, template.VMID, home, template.Datastore, order)
+	return checkCrossHostClone(inventory, template.VMID, templateHost, template.Datastore, request)
 }

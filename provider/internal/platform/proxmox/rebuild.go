@@ -13,10 +13,10 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// rebuild replaces the boot disk inside a VM, so that all else that it has in Proxmox stays.
+// rebuild replaces the boot disk inside a VM, so that everything else that the VM has in Proxmox stays.
 //
-// One write swaps the disks and the record. Before it, the VM is as it was, but for what tidy clears away.
-// After it, the record says that the boot disk is unused, so a run that finds it so starts over.
+// One write swaps the disks and the record. Before that write, the VM is unchanged, except for what cleanUpRebuild
+// deletes. After it, the record says that the boot disk is unused, so the run after an interruption starts over.
 type rebuild struct {
 	claimParams
 	ref  pve.OwnerRef
@@ -32,10 +32,10 @@ func (r rebuild) run(ctx context.Context, o ownedVM) (Source, error) {
 	}
 	source, err := r.Request.source(ctx)
 	if err == nil {
-		err = tidy(ctx, r.ref)
+		err = cleanUpRebuild(ctx, r.ref)
 	}
 	if err == nil {
-		err = checkRebuild(ctx, r.judge(o), source)
+		err = checkRebuild(ctx, r.withBootSlot(o), source)
 	}
 	if err != nil {
 		return source, fmt.Errorf("its boot disk was not replaced: %w", err)
@@ -46,13 +46,13 @@ func (r rebuild) run(ctx context.Context, o ownedVM) (Source, error) {
 		err = r.swap(ctx, o.VM, donor, source)
 	}
 	if err == nil {
-		err = dropScrap(ctx, r.ref)
+		err = dropLeftoverDisks(ctx, r.ref)
 	}
 	if err == nil {
 		err = r.applySettings(ctx, o.VM, donor, source)
 	}
 	if err == nil || ctx.Err() == nil {
-		err = errors.Join(err, tidy(ctx, r.ref), dropImage(ctx, r.Request.ImageStore, r.ref))
+		err = errors.Join(err, cleanUpRebuild(ctx, r.ref), dropImage(ctx, r.Request.ImageStore, r.ref))
 	}
 	if err != nil {
 		return source, fmt.Errorf("replacing its boot disk: %w", err)
@@ -60,15 +60,15 @@ func (r rebuild) run(ctx context.Context, o ownedVM) (Source, error) {
 	return source, nil
 }
 
-// judge tells which is the boot disk of a VM that has no note.
-func (r rebuild) judge(o ownedVM) ownedVM {
+// withBootSlot gives a VM that has no note a temporary one, which says where its boot disk is.
+func (r rebuild) withBootSlot(o ownedVM) ownedVM {
 	if o.note == nil {
 		o.note = &note{Boot: r.boot}
 	}
 	return o
 }
 
-// stage gives the VM the donor's boot disk beside its own, shuts it down, and returns the slot.
+// stage adds the donor's boot disk to the VM in a spare slot, shuts the VM down, and returns that slot.
 func (r rebuild) stage(ctx context.Context, vm pve.VM, donor pve.VMStatus, slot string) (string, error) {
 	err := donor.VM.GiveDisk(ctx, slot, vm, spareSlot)
 	mustCopy := errors.Is(err, pve.ErrNoRename)
@@ -100,20 +100,20 @@ func (r rebuild) swap(ctx context.Context, vm pve.VM, donor pve.VMStatus, source
 		if erase, err := confirm(r.Erasure, r.NeedsDisk, o.note.record(), r.want); !erase || o.Config[spare] == "" {
 			return nil, cmp.Or(err, state.ErrChanged)
 		}
-		return r.swapping(o, spare, donor, source), checkSlots(r.judge(o), source)
+		return r.swapChanges(o, spare, donor, source), checkSlots(r.withBootSlot(o), source)
 	})
 	if err != nil && before.Config[spare] != "" && !errors.Is(err, state.ErrChanged) {
-		err = errors.Join(err, unswap(context.WithoutCancel(ctx), before, spare, source.Disk))
+		err = errors.Join(err, revertSwap(context.WithoutCancel(ctx), before, spare, source.Disk))
 	}
 	return err
 }
 
-// swapping is the write that detaches the old disks, and attaches the new one with its record.
-func (r rebuild) swapping(o ownedVM, spare string, donor pve.VMStatus, source Source) pve.Params {
+// swapChanges returns the write that detaches the old disks, and attaches the new disk with its record.
+func (r rebuild) swapChanges(o ownedVM, spare string, donor pve.VMStatus, source Source) pve.Params {
 	next := note{MachineRecord: r.want.Replacing(o.note.record()), Boot: source.Disk, With: source.Disks}
 	var detached []string
 	for _, slot := range o.Config.OwnedBy(o.VM.ID) {
-		if r.judge(o).isSystem(slot) {
+		if r.withBootSlot(o).isSystem(slot) {
 			next.Scrap, detached = append(next.Scrap, o.Config.Volume(slot)), append(detached, slot)
 		}
 	}
@@ -134,9 +134,9 @@ func (r rebuild) swapping(o ownedVM, spare string, donor pve.VMStatus, source So
 	return changes
 }
 
-// unswap takes back a swap that failed halfway. Proxmox keeps the parts that it got to pending, and would
-// apply them with the next change: the record without the disk, or the disk without the record.
-func unswap(ctx context.Context, before ownedVM, spare, slot string) error {
+// revertSwap undoes a swap that failed halfway. Proxmox keeps the finished parts as pending changes, and would apply
+// them with the next change. The VM would then have the record without the disk, or the disk without the record.
+func revertSwap(ctx context.Context, before ownedVM, spare, slot string) error {
 	volume := before.Config.Volume(spare)
 	return update(ctx, before.ref, func(o ownedVM) (pve.Params, error) {
 		next, err := o.VM.NextConfig(ctx)
@@ -153,7 +153,7 @@ func unswap(ctx context.Context, before ownedVM, spare, slot string) error {
 		if before.note != nil { // Proxmox lists the new disk as unused again, in any slot.
 			old := *before.note
 			old.Scrap = []string{volume}
-			changes["description"] = old.within(o.ref, o.Config["description"])
+			changes["description"] = old.addTo(o.ref, o.Config["description"])
 		}
 		if len(pending) > 0 {
 			changes["revert"] = strings.Join(pending, ",")
@@ -162,17 +162,17 @@ func unswap(ctx context.Context, before ownedVM, spare, slot string) error {
 	})
 }
 
-// tidy deletes what a rebuild leaves, whether it ended or not: the donor, a new disk that is not in place, and the old
-// ones.
-func tidy(ctx context.Context, ref pve.OwnerRef) error {
-	// The donor goes first, which waits for a task that is still handing its disk over.
+// cleanUpRebuild deletes what a finished or unfinished rebuild leaves: the donor, a new disk that was not swapped in,
+// and the old disks.
+func cleanUpRebuild(ctx context.Context, ref pve.OwnerRef) error {
+	// The donor is deleted first, since that waits for a task that is still moving its disk.
 	if err := dropHelper(ctx, donorOf(ref)); err != nil {
 		return err
 	}
-	return dropScrap(ctx, ref)
+	return dropLeftoverDisks(ctx, ref)
 }
 
-func dropScrap(ctx context.Context, ref pve.OwnerRef) error {
+func dropLeftoverDisks(ctx context.Context, ref pve.OwnerRef) error {
 	return update(ctx, ref, func(o ownedVM) (pve.Params, error) {
 		changes := pve.Params{}
 		if o.note != nil {
@@ -180,9 +180,8 @@ func dropScrap(ctx context.Context, ref pve.OwnerRef) error {
 			next.Scrap = nil
 			changes = o.noteChange(next)
 		}
-		if slots := slices.DeleteFunc(o.Config.OwnedBy(o.VM.ID), func(slot string) bool {
-			return !o.isScrap(slot)
-		}); len(slots) > 0 {
+		slots := slices.DeleteFunc(o.Config.OwnedBy(o.VM.ID), func(slot string) bool { return !o.isLeftover(slot) })
+		if len(slots) > 0 {
 			changes["delete"], changes["force"] = strings.Join(slots, ","), 1
 		}
 		return changes, nil

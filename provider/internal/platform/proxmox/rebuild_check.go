@@ -9,8 +9,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
 )
 
-// preflightRebuild finds what Proxmox would refuse only once the node has left its cluster.
-func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, order Request) error {
+// preflightRebuild finds what Proxmox would refuse during a rebuild, before the node has left its cluster.
+func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, request Request) error {
 	ctx, ref := pve.WithClient(ctx, conn.Client), pve.ParseMark(n.Machine.Mark)
 	found, err := conn.Client.Look(ctx, conn.Inventory, ref)
 	if err != nil || found.Presence != plan.Owned {
@@ -19,10 +19,11 @@ func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, or
 	if creates(n) {
 		return found.CheckDelete(ref)
 	}
-	// A template that is not there is reported with the order, or else is yet to be built, with its disk in this slot.
+	// checkRequest reports a missing template.
+	// If the template is still to be built, it will have its disk in this slot.
 	source := Source{Disk: firstSlot}
-	if order.Template != 0 {
-		if found, err := findSource(ctx, conn.Inventory, order); err == nil {
+	if request.Template != 0 {
+		if found, err := findSource(ctx, conn.Inventory, request); err == nil {
 			source = found
 		}
 	}
@@ -53,7 +54,7 @@ func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, or
 	return err
 }
 
-// checkRebuild is for what would let the disks be swapped, but not the old one be deleted.
+// checkRebuild refuses a rebuild in which the disks could be swapped, but the old disk could not be deleted.
 func checkRebuild(ctx context.Context, o ownedVM, source Source) error {
 	if o.Config.Protected() {
 		return fmt.Errorf("its VM is protected; if its boot disk may go, run `qm set %d --protection 0`, "+
@@ -71,7 +72,7 @@ func checkRebuild(ctx context.Context, o ownedVM, source Source) error {
 	return checkSlots(o, source)
 }
 
-// checkSlots keeps the new disks from taking the place of one that is to stay.
+// checkSlots refuses a new disk that would take the slot of a disk that must stay.
 func checkSlots(o ownedVM, source Source) error {
 	for _, slot := range append([]string{source.Disk}, source.Disks...) {
 		if isDisk(o.Config, slot) && !o.isSystem(slot) {

@@ -11,13 +11,14 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
 )
 
-// applySettings gives a VM with a new boot disk all else that follows from its template.
+// applySettings gives a VM with a new boot disk the other disks and settings that come from its template.
 func (r rebuild) applySettings(ctx context.Context, vm pve.VM, donor pve.VMStatus, source Source) error {
 	o, err := load(ctx, r.ref)
 	if err != nil {
 		return err
 	}
-	if old := o.Config.CloudInit(); old != "" { // A second one cannot be added in the write that removes it.
+	if old := o.Config.CloudInit(); old != "" {
+		// A new cloud-init drive cannot be added in the same write that removes the old one.
 		if err := vm.Configure(ctx, pve.Params{"delete": old}); err != nil {
 			return err
 		}
@@ -26,7 +27,7 @@ func (r rebuild) applySettings(ctx context.Context, vm pve.VM, donor pve.VMStatu
 		if _, taken := o.Config.Disk(slot); taken || donor.Config[slot] == "" {
 			continue // The VM's own TPM may hold the keys to its data disks.
 		}
-		if err := give(ctx, donor, slot, vm); err != nil {
+		if err := giveDisk(ctx, donor, slot, vm); err != nil {
 			return err
 		}
 	}
@@ -60,8 +61,8 @@ func (r rebuild) settingChanges(has, donor pve.Config) pve.Params {
 		slot := driveSlot(has, installerSlot)
 		c.params[slot], c.params["boot"] = r.Request.ISO+",media=cdrom", "order="+firstSlot+";"+slot
 	} else {
-		c.params[driveSlot(has, cmp.Or(donor.CloudInit(), installerSlot))], c.params["citype"] = r.Request.Datastore+
-			":cloudinit", "nocloud"
+		slot := driveSlot(has, cmp.Or(donor.CloudInit(), installerSlot))
+		c.params[slot], c.params["citype"] = r.Request.Datastore+":cloudinit", "nocloud"
 		maps.Copy(c.params, loginSettings(r.Login))
 	}
 	if len(c.unset) > 0 {
@@ -70,7 +71,7 @@ func (r rebuild) settingChanges(has, donor pve.Config) pve.Params {
 	return c.params
 }
 
-// driveSlot finds room for a CD drive, best in the given slot. It may take the place of another, but not of a disk.
+// driveSlot finds a slot for a CD drive, and prefers best. It may replace another CD drive, but not a disk.
 func driveSlot(config pve.Config, best string) string {
 	for _, slot := range []string{best, "ide2", "ide0", "sata4"} {
 		if !isDisk(config, slot) {

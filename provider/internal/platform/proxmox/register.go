@@ -18,8 +18,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// PluginSettings configure our own provider. Its resources find Proxmox's credentials nowhere else,
-// so new credentials update none of them.
+// PluginSettings configure our own provider.
+// Its resources get Proxmox's credentials only from here, so new credentials update none of them.
 type PluginSettings struct {
 	// Proxmox is as declared. What the environment adds to it is never stored.
 	Proxmox spec.Proxmox `json:"proxmox"`
@@ -63,14 +63,15 @@ func (d *Driver) Registrar(scope *resource.Scope, c platform.Component) platform
 	) pulumix.Output[guest.Booted] {
 		check.want.VMIDs[n.Name] = n.Placement.VMID
 		ref, creates := pve.OwnerRef{Owner: c.Owner, VMID: n.Placement.VMID}, creates(n)
-		order := requestFor(n, d.stack.Proxmox.ImageDatastore)
-		claimed := registerClaim(scope, n, ref, claimParams{Request: order, Login: host, Creates: creates}, after)
+		request := requestFor(n, d.stack.Proxmox.ImageDatastore)
+		claimed := registerClaim(scope, n, ref, claimParams{Request: request, Login: host, Creates: creates}, after)
 
-		// Which of the two it is goes by the slot, as an edit of the template must not make a VM again.
+		// The placement decides between a clone and a ProxmoxVm,
+		// since an edit of the template must not create the VM again.
 		made := claimed.Resource
 		switch {
 		case !n.Placement.Cloned():
-			params := createParams{Request: order, Login: host, Metadata: n.Boot.Metadata}
+			params := createParams{Request: request, Login: host, Metadata: n.Boot.Metadata}
 			if creates {
 				params.Notes = firstNotes(ref, firstRecord(n), Source{Disk: firstSlot})
 			}
@@ -94,7 +95,7 @@ func (d *Driver) Registrar(scope *resource.Scope, c platform.Component) platform
 	}
 }
 
-// creates says whether the node gets a new VM in this run. Any other keeps the one that it has, even through a rebuild.
+// creates says whether the node gets a new VM in this run. Otherwise it keeps its VM, even through a rebuild.
 func creates(n *plan.Node) bool {
 	if n.Machine.Presence != plan.Owned {
 		return n.NeedsDisk()
@@ -103,13 +104,13 @@ func creates(n *plan.Node) bool {
 		len(n.Machine.OtherDisks) == 0
 }
 
-// erases says whether the node has a boot disk that goes in this run.
+// erases says whether this run erases a boot disk that the node has.
 func erases(n *plan.Node) bool {
 	erase, _ := confirm(n.Erasure, n.NeedsDisk(), n.Machine.Record, n.Record)
 	return erase && n.Machine.Presence == plan.Owned
 }
 
-// firstRecord is the one that the node's VM is created with.
+// firstRecord returns the record that the node's VM is created with.
 func firstRecord(n *plan.Node) state.MachineRecord {
 	record := n.Record
 	if n.Machine.Record != nil {
@@ -119,7 +120,7 @@ func firstRecord(n *plan.Node) state.MachineRecord {
 	return record
 }
 
-// knownKey is the host key of the disk that the node is to have, if that has booted.
+// knownKey returns the node's host key. It returns "" if the node gets a new disk, or has not booted.
 func knownKey(n *plan.Node) string {
 	if n.NeedsDisk() {
 		return ""

@@ -16,7 +16,8 @@ import (
 
 var errAnotherNode = errors.New("it is another node's")
 
-// checkRemoval is for a VM that bears the mark, before it is stopped. node is empty in a claim of 0.1.0.
+// checkRemoval checks a VM that has the stack's mark, before it is stopped and deleted. It refuses another node's VM,
+// and a VM with disks that the stack did not create. node is empty for a claim from 0.1.0.
 func checkRemoval(ctx context.Context, o ownedVM, node string) error {
 	if o.note != nil && node != "" && o.note.Node != node {
 		return errAnotherNode
@@ -30,9 +31,9 @@ func checkRemoval(ctx context.Context, o ownedVM, node string) error {
 	o.Config = next
 	disks = slices.Compact(slices.Sorted(slices.Values(append(disks, o.otherDisks()...))))
 	if len(disks) > 0 {
-		return fmt.Errorf(
-			"%s would take along what the stack did not make: %s; shut it down and give each to another VM, "+
-				"with `qm disk move %d DISK --target-vmid OTHER`", o.Description(), strings.Join(disks, ", "), o.VM.ID)
+		return fmt.Errorf("%s would be deleted with disks that the stack did not make: %s; "+
+			"shut it down and give each to another VM, with `qm disk move %d DISK --target-vmid OTHER`",
+			o.Description(), strings.Join(disks, ", "), o.VM.ID)
 	}
 	return nil
 }
@@ -58,7 +59,7 @@ func checkDelete(ctx context.Context, owner string, nodes map[string]int) error 
 	return errors.Join(refusals...)
 }
 
-// remove deletes the VM of a claim that leaves the stack.
+// remove deletes the VM of a claim that is removed from the stack.
 func remove(ctx context.Context, last claimRecord) error {
 	ref := last.Spec.ref()
 	left, err := pve.From(ctx).DeleteIf(ctx, ref, true, func(found pve.VMStatus) error {
@@ -69,7 +70,7 @@ func remove(ctx context.Context, last claimRecord) error {
 			last.Spec.Record.Node)
 		return nil
 	}
-	if err := report(ctx, ref, left, err); err != nil {
+	if err := reportDeletion(ctx, ref, left, err); err != nil {
 		return err
 	}
 	if last.Spec.Keeps && left.Presence == plan.Absent {
@@ -80,14 +81,15 @@ func remove(ctx context.Context, last claimRecord) error {
 	return dropLeftovers(ctx, last)
 }
 
-// Release deletes a title's VM. One that is gone, on an offline host or somebody else's holds nothing up.
+// Release deletes the VM that ref identifies.
+// It is not an error if the VM is gone, is on an offline host, or belongs to somebody else.
 func Release(ctx context.Context, ref pve.OwnerRef) error {
 	left, err := pve.From(ctx).Delete(ctx, ref, true)
-	return report(ctx, ref, left, err)
+	return reportDeletion(ctx, ref, left, err)
 }
 
-// report says what a deletion left.
-func report(ctx context.Context, ref pve.OwnerRef, left pve.VMStatus, err error) error {
+// reportDeletion returns the error of a deletion, or warns about a VM that it left.
+func reportDeletion(ctx context.Context, ref pve.OwnerRef, left pve.VMStatus, err error) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("VM %d was not deleted: %w", ref.VMID, err)
@@ -100,8 +102,8 @@ func report(ctx context.Context, ref pve.OwnerRef, left pve.VMStatus, err error)
 	return nil
 }
 
-// discard deletes a VM whose record proves that it holds nothing, to make way for the one that want describes.
-func discard(
+// deleteUnused deletes a VM whose record proves that it holds nothing, to make room for the VM that want describes.
+func deleteUnused(
 	ctx context.Context, ref pve.OwnerRef, erasure state.Erasure, want state.MachineRecord,
 ) (pve.VMStatus, error) {
 	return pve.From(ctx).DeleteIf(ctx, ref, false, func(found pve.VMStatus) error {
@@ -114,15 +116,15 @@ func discard(
 	})
 }
 
-// abandon gives up the VMID of a node that never came about there, and now has another.
-func abandon(ctx context.Context, last claimRecord, want state.MachineRecord) error {
+// releaseOldVMID frees the previous VMID of a node that now has another. It refuses if the VM there was ever in use.
+func releaseOldVMID(ctx context.Context, last claimRecord, want state.MachineRecord) error {
 	ref := last.Spec.ref()
-	left, err := discard(ctx, ref, state.EraseUnused, want)
+	left, err := deleteUnused(ctx, ref, state.EraseUnused, want)
 	if errors.Is(err, state.ErrChanged) {
 		return fmt.Errorf("%s may hold its data, and was not touched; give it VMID %d again",
 			left.Description(), ref.VMID)
 	}
-	if err := report(ctx, ref, left, err); err != nil {
+	if err := reportDeletion(ctx, ref, left, err); err != nil {
 		return err
 	}
 	return dropLeftovers(ctx, last)
@@ -134,7 +136,7 @@ func dropLeftovers(ctx context.Context, last claimRecord) error {
 	return errors.Join(dropHelper(ctx, donorOf(ref)), dropImage(ctx, last.Status.ImageStore, ref))
 }
 
-// dropHelper deletes a keeper or a donor. Whatever else has such a VMID is no concern of the stack's.
+// dropHelper deletes a keeper or a donor. Any other VM at that VMID is left alone.
 func dropHelper(ctx context.Context, ref pve.OwnerRef) error {
 	client := pve.From(ctx)
 	if taken, err := client.Taken(ctx, ref.VMID); err != nil || !taken {

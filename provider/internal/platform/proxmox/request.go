@@ -24,24 +24,24 @@ type Request struct {
 }
 
 func requestFor(n *plan.Node, imageDatastore string) Request {
-	order := Request{
+	request := Request{
 		Template: n.Template.ID(), Copies: n.Template.Copies, ISO: n.ISO,
 		Host: n.Host, Datastore: n.Datastore, Disk: n.Disk, Clone: n.Pool.Clone,
 	}
 	if n.Template.OnlyImage() && n.ISO == "" {
-		order.Image, order.ImageStore = new(config.SourceImage(n.Template)),
-			pve.Store{Host: n.Host, Datastore: imageDatastore}
+		request.Image = new(config.SourceImage(n.Template))
+		request.ImageStore = pve.Store{Host: n.Host, Datastore: imageDatastore}
 	}
-	return order
+	return request
 }
 
-func (o Request) source(ctx context.Context) (Source, error) {
-	if o.Template == 0 {
-		return Source{Disk: firstSlot, Agent: true, ImageStore: o.ImageStore}, nil
+func (r Request) source(ctx context.Context) (Source, error) {
+	if r.Template == 0 {
+		return Source{Disk: firstSlot, Agent: true, ImageStore: r.ImageStore}, nil
 	}
 	inventory, err := pve.From(ctx).Inventory(ctx)
 	if err != nil {
 		return Source{}, err
 	}
-	return findSource(ctx, inventory, o)
+	return findSource(ctx, inventory, r)
 }

@@ -130,7 +130,7 @@ func (Platform) CheckNode(c *config.Checker, n config.Node) {
 	c.VMID(n.VMIDPath(), n.VMID, n.Name)
 	path := n.Path(n.Own.Datastore != "", "datastore", "datastore")
 	c.Datastore(path, n.Datastore)
-	c.Require(n.Pool.Clone != spec.CloneLinked || n.Template.Datastore == "" ||
-		n.Datastore == n.Template.Datastore, path,
+	canLink := n.Template.Datastore == "" || n.Datastore == n.Template.Datastore
+	c.Require(n.Pool.Clone != spec.CloneLinked || canLink, path,
 		"a linked clone stays on its template's storage, %s; use that, or clone: full", n.Template.Datastore)
 }

@@ -48,7 +48,7 @@ func canonicalToken(given spec.Secret) spec.Secret {
 	return spec.Secret(strings.TrimPrefix(string(config.Trim(given)), "PVEAPIToken="))
 }
 
-// canonicalEndpoint gives https://host:port, or what it was given if that makes no sense.
+// canonicalEndpoint returns https://host:port. Text that cannot be parsed is returned unchanged.
 func canonicalEndpoint(given string) string {
 	text := config.Trim(given)
 	if address, err := netip.ParseAddr(text); err == nil && address.Is6() {
@@ -120,7 +120,7 @@ func checkCloud(c *config.Checker) {
 	if cloud.Endpoint != "" {
 		c.URL("cluster.cloud.endpoint", cloud.Endpoint)
 		c.Require(!strings.HasPrefix(cloud.Endpoint, "http://"), "cluster.cloud.endpoint",
-			"would carry the token in the open; use https://")
+			"would send the token unencrypted; use https://")
 	}
 	const classes = "cluster.cloud.storageClasses"
 	c.Require(cloud.CSI || len(cloud.StorageClasses) == 0, classes, "has no effect without csi; remove it")

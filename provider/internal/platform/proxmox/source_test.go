@@ -68,44 +68,43 @@ func TestFindSource(t *testing.T) {
 	conn := inventory(t)
 	built := Source{VMID: 9001, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Agent: true, Built: true}
 	for name, test := range map[string]struct {
-		order Request
-		want  Source
-		says  string
+		request Request
+		want    Source
+		says    string
 	}{
-		"from another host": {order: Request{Template: 9001, Datastore: "lvm"}, want: built},
+		"from another host": {request: Request{Template: 9001, Datastore: "lvm"}, want: built},
 		"the copy on its own host": {
-			order: Request{
+			request: Request{
 				Template: 9001, Copies: map[string]int{"pve2": 9002}, Datastore: "lvm", Clone: spec.CloneLinked,
 			},
 			want: Source{VMID: 9002, Host: "pve2", Disk: "virtio0", CDROM: "ide0", Linked: true},
 		},
 		"a copy, while the template is offline": {
-			order: Request{Template: 9003, Copies: map[string]int{"pve1": 9001}, Datastore: "lvm"}, want: built,
+			request: Request{Template: 9003, Copies: map[string]int{"pve1": 9001}, Datastore: "lvm"}, want: built,
 		},
 		"linked across shared storage": {
-			order: Request{
-				Template: 9004, Datastore: "nfs", Clone: spec.CloneLinked,
-			}, want: Source{VMID: 9004, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Shared: true, Linked: true},
+			request: Request{Template: 9004, Datastore: "nfs", Clone: spec.CloneLinked},
+			want:    Source{VMID: 9004, Host: "pve1", Disk: "scsi0", CDROM: "ide0", Shared: true, Linked: true},
 		},
-		"missing":          {order: Request{Template: 9999}, says: "there is no template 9999"},
-		"offline":          {order: Request{Template: 9003}, says: "on pve3, which is offline"},
-		"a plain VM":       {order: Request{Template: 9005}, says: "qm template 9005"},
-		"custom user data": {order: Request{Template: 9006}, says: "keep only its vendor part"},
-		"too large":        {order: Request{Template: 9007}, says: "has 21GiB"},
+		"missing":          {request: Request{Template: 9999}, says: "there is no template 9999"},
+		"offline":          {request: Request{Template: 9003}, says: "on pve3, which is offline"},
+		"a plain VM":       {request: Request{Template: 9005}, says: "qm template 9005"},
+		"custom user data": {request: Request{Template: 9006}, says: "keep only its vendor part"},
+		"too large":        {request: Request{Template: 9007}, says: "has 21GiB"},
 		"linked to another storage": {
-			order: Request{Template: 9002, Datastore: "zfs", Clone: spec.CloneLinked}, says: "stays on lvm",
+			request: Request{Template: 9002, Datastore: "zfs", Clone: spec.CloneLinked}, says: "stays on lvm",
 		},
 		"linked to another host": {
-			order: Request{Template: 9001, Datastore: "lvm", Clone: spec.CloneLinked}, says: "cannot leave pve1",
+			request: Request{Template: 9001, Datastore: "lvm", Clone: spec.CloneLinked}, says: "cannot leave pve1",
 		},
 		"a storage that its host has not": {
-			order: Request{Template: 9001, Datastore: "zfs"}, says: "pve1, which has no storage zfs",
+			request: Request{Template: 9001, Datastore: "zfs"}, says: "pve1, which has no storage zfs",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test.order.Host, test.order.Disk = "pve2", 20
-			source, err := findSource(t.Context(), conn, test.order)
+			test.request.Host, test.request.Disk = "pve2", 20
+			source, err := findSource(t.Context(), conn, test.request)
 			assert.Equal(t, test.want, source)
 			if test.says != "" {
 				assert.ErrorContains(t, err, test.says)
@@ -114,7 +113,7 @@ func TestFindSource(t *testing.T) {
 	}
 }
 
-func TestACloneIsLinkedUnaskedOnlyWhereItStaysIndependent(t *testing.T) {
+func TestACloneIsLinkedByDefaultOnlyWhereItStaysIndependent(t *testing.T) {
 	t.Parallel()
 	conn := inventory(t)
 	for name, test := range map[string]struct {

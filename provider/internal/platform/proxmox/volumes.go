@@ -14,18 +14,19 @@ const (
 	efiSlot   = "efidisk0"
 	tpmSlot   = "tpmstate0"
 
-	// spareSlot holds a new boot disk until it takes the old one's place. Proxmox fills such slots from the first.
+	// spareSlot holds a new boot disk until it replaces the old one. Proxmox fills the unused slots from unused0 up.
 	spareSlot = "unused255"
-	// copySlot does so for one that had to be copied, which Proxmox does only to an attached disk. That has copySerial.
+	// copySlot is used instead for a disk that has to be copied, since Proxmox copies only to an attached disk. That
+	// disk has the serial copySerial.
 	copySlot   = "scsi30"
 	copySerial = "proxk3s-spare"
-	// templateSerial starts the serial of each further disk that a VM got from its template.
+	// templateSerial starts the serial of each extra disk that a VM got from its template.
 	templateSerial = "tpl-"
 )
 
 func (o ownedVM) serial(slot string) string { return o.Config.Options(slot, "file")["serial"] }
 
-// bootDisk is the one that a rebuild erases.
+// bootDisk returns the disk that a rebuild erases.
 func (o ownedVM) bootDisk() (pve.Disk, bool) {
 	disk, found := o.Config.BootDisk()
 	if o.note != nil && o.note.Boot != "" {
@@ -37,8 +38,8 @@ func (o ownedVM) bootDisk() (pve.Disk, bool) {
 	return disk, true
 }
 
-// systemDisk is bootDisk, or else the one that the VM boots from, as after a move to another bus. It is not for
-// erasing.
+// systemDisk returns bootDisk, or else the disk that the VM boots from, as after a move to another bus.
+// Never use it to choose a disk to erase.
 func (o ownedVM) systemDisk() (pve.Disk, bool) {
 	if disk, found := o.bootDisk(); found {
 		return disk, true
@@ -46,32 +47,32 @@ func (o ownedVM) systemDisk() (pve.Disk, bool) {
 	return o.Config.BootDisk()
 }
 
-// isSystem says whether a slot holds what came with the boot disk, and goes with it.
+// isSystem says whether a slot holds the boot disk, or a disk that came with it. A rebuild replaces all of these.
 func (o ownedVM) isSystem(slot string) bool {
 	boot, _ := o.bootDisk()
 	return slot == boot.Slot || slot == efiSlot || strings.HasPrefix(o.serial(slot), templateSerial) ||
 		o.note != nil && slices.Contains(o.note.With, slot)
 }
 
-// isScrap says whether a slot holds what an unfinished rebuild left.
-func (o ownedVM) isScrap(slot string) bool {
+// isLeftover says whether a slot holds a disk that an unfinished rebuild left.
+func (o ownedVM) isLeftover(slot string) bool {
 	listed := o.note != nil && slices.Contains(o.note.Scrap, o.Config.Volume(slot))
 	return slot == spareSlot || o.serial(slot) == copySerial || listed && strings.HasPrefix(slot, "unused")
 }
 
-// otherDisks are the volumes that would go with the VM, though the stack did not make them. A CSI driver's
-// volumes belong to a VMID of its own, and so are not among them.
+// otherDisks lists the volumes that Proxmox would delete with the VM, though the stack did not create them. A CSI
+// driver's volumes belong to the driver's own VMID, so they are not listed.
 func (o ownedVM) otherDisks() (disks []string) {
 	for _, slot := range o.Config.OwnedBy(o.VM.ID) {
-		if !o.isSystem(slot) && !o.isScrap(slot) && !isDataDisk(o.Config, slot) && slot != tpmSlot {
+		if !o.isSystem(slot) && !o.isLeftover(slot) && !isDataDisk(o.Config, slot) && slot != tpmSlot {
 			disks = append(disks, fmt.Sprintf("%s (%s)", o.Config.Volume(slot), slot))
 		}
 	}
 	return disks
 }
 
-// markTemplateDisks gives a serial to each further disk of a VM that has yet to boot. Unlike its slot or its name,
-// that stays with the disk, and no other disk takes it over. One that has a serial of its own counts as the user's.
+// markTemplateDisks gives a serial to each extra disk of a VM that has not booted yet. Unlike a slot or a volume name,
+// a serial stays with the disk, and no other disk takes it over. A disk that already has a serial counts as the user's.
 func markTemplateDisks(o ownedVM) (pve.Params, error) {
 	changes := pve.Params{}
 	if o.note == nil {

@@ -63,7 +63,7 @@ func construct(ctx context.Context, request p.ConstructRequest) (p.ConstructResp
 		return p.ConstructResponse{},
 			fmt.Errorf("this plugin has no %s; install the version that the program was built with", request.Urn.Type())
 	}
-	// Plain values forget where they came from, so the component as a whole depends on that.
+	// Plain values carry no dependencies, so the whole component gets the dependencies of its inputs.
 	request.Dependencies = append(request.Dependencies, dependencies(property.New(request.Inputs))...)
 	return p.GetHost(ctx).Construct(ctx, request,
 		func(
@@ -96,9 +96,9 @@ func serve[Args any, Component pulumi.ComponentResource](
 		case !read.incomplete:
 			outcome = "This preview takes the last run's values for them, so the update may do more."
 		case last != nil:
-			read.values, outcome = last,
-				"This preview shows the component as the last run left it, "+
-					"without any edit. The update applies them all."
+			read.values = last
+			outcome = "This preview shows the component as the last run left it, without any edit. " +
+				"The update applies them all."
 		default:
 			component := &pulumi.ResourceState{}
 			if err := c.ctx.RegisterComponentResource(c.token, c.name, component, c.options); err != nil {
@@ -119,7 +119,7 @@ func serve[Args any, Component pulumi.ComponentResource](
 		if err := c.warn(component, read.unknown, outcome); err != nil {
 			return nil, err
 		}
-		return component, c.remember(component, read.values)
+		return component, c.save(component, read.values)
 	}
 }
 
@@ -131,26 +131,27 @@ func (c call) warn(component pulumi.Resource, unknown []string, outcome string) 
 		&pulumi.LogArgs{Resource: component})
 }
 
-// A child keeps each run's arguments, encrypted. Without them, a preview that cannot plan would show
-// every node as deleted.
-const memoToken, memoName = "proxk3s:index:Arguments", "arguments"
+// A child component stores each run's arguments, encrypted. Without them, a preview with unknown arguments could not
+// make a plan, and would show every node as deleted.
+const argumentsToken, argumentsName = "proxk3s:index:Arguments", "arguments"
 
-func (c call) remember(component pulumi.Resource, values map[string]any) error {
-	memo := &pulumi.ResourceState{}
+func (c call) save(component pulumi.Resource, values map[string]any) error {
+	saved := &pulumi.ResourceState{}
 	opts := []pulumi.ResourceOption{pulumi.Parent(component)}
-	// Nothing depends on it, so a destroy that protect stops might delete it all the same.
+	// Nothing depends on this child.
+	// Unless it is protected too, a destroy might delete it before protect stops the run.
 	for _, section := range values {
 		if keys, _ := section.(map[string]any); keys["protect"] == true {
 			opts = append(opts, pulumi.Protect(true))
 		}
 	}
-	if err := c.ctx.RegisterComponentResource(memoToken, c.name+"-"+memoName, memo, opts...); err != nil {
+	if err := c.ctx.RegisterComponentResource(argumentsToken, c.name+"-"+argumentsName, saved, opts...); err != nil {
 		return err
 	}
-	return c.ctx.RegisterResourceOutputs(memo, pulumi.Map{"values": pulumi.ToSecret(values)})
+	return c.ctx.RegisterResourceOutputs(saved, pulumi.Map{"values": pulumi.ToSecret(values)})
 }
 
-// load gives the last run's arguments, if this run has a use for them.
+// load returns the last run's arguments. It reads them only if some input of this run is unknown.
 func (c call) load() (map[string]any, error) {
 	if !property.New(c.inputs).HasComputed() {
 		return nil, nil
@@ -164,8 +165,8 @@ func (c call) load() (map[string]any, error) {
 		return nil, err
 	}
 	prior := stored.At(urn)
-	if memo := state.Outputs[struct{ Values map[string]any }](prior, memoToken, memoName); memo != nil {
-		return memo.Values, prior.Err()
+	if saved := state.Outputs[struct{ Values map[string]any }](prior, argumentsToken, argumentsName); saved != nil {
+		return saved.Values, prior.Err()
 	}
 	return nil, nil
 }

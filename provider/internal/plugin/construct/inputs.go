@@ -15,13 +15,13 @@ import (
 )
 
 var (
-	// sealed are the keys that are no spec.Secret, and yet are stored only encrypted and never shown.
-	sealed = regexp.MustCompile(
-		`^(?:template\.scripts|machine\.(?:authorizedKeys|commands)|(?:proxmox|cluster\..+)\.caCert|cluster\.(?:ssh\.authorizedKeys|` +
-
-			`(?:pools\.[^.]+\.)?config\.vpn-auth|pools\.[^.]+\.setup|registries\..+\.username|addons\.[^.]+\.(?:manifest|values\..+)))(?:\[\d+\])?$`)
-	// login are the keys that planning itself logs in with.
-	login = regexp.MustCompile(`^(?:proxmox|libvirt|networks|cluster\.pools\.[^.]+\.(?:machines|login))\.`)
+	// encryptedKeys match the keys that are not a spec.Secret, but are still stored only encrypted and never shown.
+	encryptedKeys = regexp.MustCompile(`^(?:template\.scripts|machine\.(?:authorizedKeys|commands)|` +
+		`(?:proxmox|cluster\..+)\.caCert|` +
+		`cluster\.(?:ssh\.authorizedKeys|(?:pools\.[^.]+\.)?config\.vpn-auth|pools\.[^.]+\.setup|` +
+		`registries\..+\.username|addons\.[^.]+\.(?:manifest|values\..+)))(?:\[\d+\])?$`)
+	// loginKeys match the keys that planning needs in order to log in.
+	loginKeys = regexp.MustCompile(`^(?:proxmox|libvirt|networks|cluster\.pools\.[^.]+\.(?:machines|login))\.`)
 )
 
 // inputs are a component's arguments as plain values.
@@ -34,17 +34,19 @@ type inputs struct {
 	incomplete bool
 }
 
-// readInputs strips values of what Pulumi adds to them. Those of the last run stand in for unknown ones.
+// readInputs converts Pulumi's values to plain ones. If the plan needs an unknown value, it gets that of the last run.
 func readInputs(given property.Map, args reflect.Type, last map[string]any) inputs {
 	var in inputs
 	in.values = in.read("", property.New(given), args, last, "").(map[string]any)
 	return in
 }
 
-// read takes the value at path, for a field of type t. secret is the key, at or above it, that is a secret.
+// read converts the value at path, for a field of type t.
+// secret is the path, at or above this one, that Pulumi marked as a secret, or "".
 func (in *inputs) read(path string, value property.Value, t reflect.Type, last any, secret string) any {
 	if t == nil {
-		return spec.Unknown // The decoder reports the key. It might quote the value, which may be a secret.
+		// The decoder reports the unknown key. Its message might quote the value, which may be a secret.
+		return spec.Unknown
 	}
 	if value.Secret() {
 		secret = cmp.Or(secret, path)
@@ -69,14 +71,14 @@ func (in *inputs) read(path string, value property.Value, t reflect.Type, last a
 		return items
 	}
 
-	opaque := t == reflect.TypeFor[spec.Secret]() || sealed.MatchString(path)
-	// An unknown object may turn out to hold nothing but secrets. The update will tell.
-	if secret != "" && !opaque && !value.IsComputed() {
+	staysSecret := t == reflect.TypeFor[spec.Secret]() || encryptedKeys.MatchString(path)
+	// An unknown object may turn out to hold only secrets, so it is checked during the update.
+	if secret != "" && !staysSecret && !value.IsComputed() {
 		in.problems.Add(secret, "is a secret, but would be shown and stored in plain text; "+
-			"pass it through unsecret if it is none, and give tokens, "+
-			"passwords and private keys as secrets of their own")
+			"pass it through unsecret if it is not a real secret, "+
+			"and give tokens, passwords and private keys as secrets of their own")
 	}
-	if value.IsComputed() && (!opaque || login.MatchString(path)) {
+	if value.IsComputed() && (!staysSecret || loginKeys.MatchString(path)) {
 		in.unknown, in.incomplete = append(in.unknown, path), in.incomplete || last == nil
 		return last
 	}

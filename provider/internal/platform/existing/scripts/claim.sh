@@ -1,5 +1,6 @@
-# shellcheck shell=bash disable=SC2154 # The prelude fills `in`, and papers.sh sets `notes`.
-# Marks a machine as the stack's. A rebuild takes effect with its record, and the note `erasing` sees that it is finished.
+# shellcheck shell=bash disable=SC2154 # The prelude fills `in`, and mark.sh sets `notes`.
+# Marks a machine as the stack's. A rebuild counts as applied once its record is written. The file `erasing` makes sure
+# that a later run finishes an uninstall that was interrupted.
 [[ -z ${in[erase]} ]] || echo "${in[wipe]}" | put "$notes/erasing" 644
 # A mark without a record would count as in use.
 echo "${in[record]}" | put "$notes/record.json" 644
@@ -8,10 +9,10 @@ sync "$notes"
 
 if [[ ${in[unused]} && -e $notes/erasing ]]; then
 	"${in[uninstaller]}" --keep-mark "$(<"$notes/erasing")"
-	# On a mount of its own, etcd's data is not deleted. The new node must not start from it.
+	# The uninstaller keeps etcd's data if that is on a mount. The new node must not start from it.
 	member=/var/lib/rancher/k3s/server/db/etcd/member
 	[[ ! -e $member ]] || mv --no-target-directory $member "$member-before-$(date +%s)"
 fi
 rm -f "$notes/erasing"
-# This comes last, as the uninstaller takes the keys from the user of before.
+# This comes last, since the uninstaller removes the stack's SSH keys from the previous user.
 echo "${in[user]}" | put "$notes/user" 644

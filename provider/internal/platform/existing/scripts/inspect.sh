@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Prints what there is to know of a machine, a fact on each line. It changes nothing.
+# Prints facts about a machine, one on each line. It changes nothing.
 set +e
 echo "time $(date +%s)"
 echo "hostname $(uname -n)"
@@ -26,7 +26,8 @@ else
 fi
 [[ -e /boot/firmware/cmdline.txt || -e /boot/cmdline.txt ]] && echo memory-cgroup can be turned on
 [[ $(cat /sys/fs/selinux/enforce 2>/dev/null) == 1 ]] && ! rpm -q k3s-selinux >/dev/null 2>&1 && echo selinux enforcing
-for path in /etc/systemd/system/k3s{,-*}.service /var/lib/rancher/k3s/{server/{token,tls,db/etcd/member,db/state.db},agent/*.crt}; do
+for path in /etc/systemd/system/k3s{,-*}.service \
+	/var/lib/rancher/k3s/{server/{token,tls,db/etcd/member,db/state.db},agent/*.crt}; do
 	[[ -e $path ]] && echo k3s "$path"
 done
 
@@ -35,11 +36,12 @@ route=$(ip -4 route show default | awk '{ for (i = 1; i < NF; i++) if ($i == "de
 echo "route $route"
 address=${in[nodeIp]}
 if [[ -z $address ]]; then
-	# A name may stand for loopback there, and a floating address is on no interface.
+	# On the machine, its name may resolve to loopback. A floating address is on none of its interfaces.
 	for candidate in $(getent ahostsv4 "${in[address]}" | awk '$1 !~ /^127\./ { print $1 }'); do
 		[[ $(holder "$candidate") ]] && address=$candidate
 	done
-	[[ $address ]] || address=$(ip -4 -oneline address show dev "$route" | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
+	[[ $address ]] ||
+		address=$(ip -4 -oneline address show dev "$route" | awk '{ sub(/\/.*/, "", $4); print $4; exit }')
 fi
 echo "address $address"
 echo "interface $(holder "$address")"

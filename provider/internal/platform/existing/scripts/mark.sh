@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Runs ahead of each script that changes a machine. It fails unless the mark and the record are as they were found, or as an
-# interrupted try has left them, and then puts the uninstaller in place.
+# Runs before each script that changes a machine. It fails unless the mark and the record are as they were read, or as
+# an interrupted attempt has left them. Then it installs the uninstaller.
 alone
 notes=/var/lib/proxk3s
 unchanged() {

@@ -20,44 +20,47 @@ var discardScript ssh.Script
 const undefineScript ssh.Script = `virsh undefine --domain "${in[uuid]}" --nvram --managed-save \
 	--snapshots-metadata --checkpoints-metadata`
 
-// Delete deletes the title's domain and the volumes that Ensure made, except those that another domain has attached.
-// serials are those of its data disks, which a domain that is gone cannot tell. It returns the other disks, which stay.
-func (h Host) Delete(ctx context.Context, ref OwnerRef, serials []string) (spared []string, err error) {
-	spared, err = h.delete(ctx, ref, serials)
+// Delete deletes the domain that ref identifies and the volumes that Ensure made for it, except volumes that another
+// domain has attached. serials name its data disks, in case the domain is already gone. Delete returns the domain's
+// other disks, which stay.
+func (h Host) Delete(ctx context.Context, ref OwnerRef, serials []string) (kept []string, err error) {
+	kept, err = h.delete(ctx, ref, serials)
 	if err != nil {
 		err = fmt.Errorf("deleting %s: %w", ref.Name, err)
 	}
-	return spared, err
+	return kept, err
 }
 
-func (h Host) delete(ctx context.Context, ref OwnerRef, serials []string) (spared []string, err error) {
+func (h Host) delete(ctx context.Context, ref OwnerRef, serials []string) (kept []string, err error) {
 	if err := ref.check(); err != nil {
 		return nil, err
 	}
-	s, err := h.snapshot(ctx, ref, "")
+	s, err := h.inspect(ctx, ref, "")
 	if err != nil {
 		return nil, err
 	}
 	domain := s.describe(s.Domain, ref)
 	if domain.Presence == plan.Foreign {
-		return nil, ref.taken()
+		return nil, ref.notOwnedError()
 	}
 	for _, disk := range domain.Disks {
 		serials = append(serials, disk.Serial)
 	}
-	// A copy or a snapshot that somebody made has a name that only begins like these.
+	// Only exact names count. A copy or a snapshot that somebody else made has a name with the same beginning.
 	made := func(file string) bool {
 		name := path.Base(file)
 		return name == ref.seedName() || name == ref.bootName(ref.diskGeneration(name)) ||
 			slices.ContainsFunc(serials, func(serial string) bool { return name == ref.dataName(serial) })
 	}
-	for _, file := range s.Domain.disks() {
-		if made(file) && !slices.ContainsFunc(s.Pools, func(p libvirtxml.StoragePool) bool {
+	inActivePool := func(file string) bool {
+		return slices.ContainsFunc(s.Pools, func(p libvirtxml.StoragePool) bool {
 			return p.Target.Path == path.Dir(file)
-		}) {
-			return nil, fmt.Errorf(
-				"no active storage pool holds %s; start its pool, or undefine the domain to leave its disks behind",
-				file)
+		})
+	}
+	for _, file := range s.Domain.disks() {
+		if made(file) && !inActivePool(file) {
+			return nil, fmt.Errorf("no active storage pool holds %s; "+
+				"start its pool, or undefine the domain to leave its disks behind", file)
 		}
 	}
 	if domain.Presence == plan.Owned {
@@ -65,20 +68,21 @@ func (h Host) delete(ctx context.Context, ref OwnerRef, serials []string) (spare
 			return nil, err
 		}
 	}
-	var doomed []string
-	spared = domain.OtherDisks
+	var toDelete []string
+	kept = domain.OtherDisks
 	for _, v := range s.Volumes {
 		if made(v.Name) {
-			doomed = append(doomed, v.Target.Path)
-		} else if !slices.Contains(spared, v.Target.Path) {
-			spared = append(spared, v.Target.Path)
+			toDelete = append(toDelete, v.Target.Path)
+		} else if !slices.Contains(kept, v.Target.Path) {
+			kept = append(kept, v.Target.Path)
 		}
 	}
-	return spared, h.discard(ctx, doomed...)
+	return kept, h.deleteVolumes(ctx, toDelete...)
 }
 
-// undefine is gentle for the sake of disks that stay, on which the guest may have yet to write.
-func (h Host) undefine(ctx context.Context, domain *found, gently bool) error {
+// undefine stops a domain and removes its definition. With gently it asks the guest to shut down first, since the guest
+// may still have data to write to disks that stay.
+func (h Host) undefine(ctx context.Context, domain *domainInfo, gently bool) error {
 	uuid := domain.Definition.UUID
 	if gently && domain.is(running) {
 		if err := h.shutDown(ctx, uuid); err != nil {
@@ -91,7 +95,7 @@ func (h Host) undefine(ctx context.Context, domain *found, gently bool) error {
 	return h.do(ctx, undefineScript, ssh.Values{"uuid": uuid})
 }
 
-func (h Host) discard(ctx context.Context, paths ...string) error {
+func (h Host) deleteVolumes(ctx context.Context, paths ...string) error {
 	lines := strings.Join(paths, "\n")
 	if lines == "" {
 		return nil
@@ -100,8 +104,8 @@ func (h Host) discard(ctx context.Context, paths ...string) error {
 }
 
 // Remedy says how to do by hand what Delete does.
-func (t OwnerRef) Remedy() string {
+func (r OwnerRef) Remedy() string {
 	return fmt.Sprintf(
 		"run `virsh destroy %s; virsh undefine --nvram %[1]s` there, and `virsh vol-delete` for the volumes %s*",
-		t.Name, t.prefix())
+		r.Name, r.prefix())
 }

@@ -25,18 +25,18 @@ var (
 )
 
 const (
-	defineScript    ssh.Script = `printf %s "${in[xml]}" | virsh define --file /dev/stdin`
-	startScript     ssh.Script = `virsh start --domain "${in[uuid]}"`
-	resumeScript    ssh.Script = `virsh resume --domain "${in[uuid]}"`
-	forgetScript    ssh.Script = `virsh managedsave-remove --domain "${in[uuid]}"`
-	autostartScript ssh.Script = `virsh autostart --domain "${in[uuid]}" ${in[disable]}`
+	defineScript          ssh.Script = `printf %s "${in[xml]}" | virsh define --file /dev/stdin`
+	startScript           ssh.Script = `virsh start --domain "${in[uuid]}"`
+	resumeScript          ssh.Script = `virsh resume --domain "${in[uuid]}"`
+	dropSavedMemoryScript ssh.Script = `virsh managedsave-remove --domain "${in[uuid]}"`
+	autostartScript       ssh.Script = `virsh autostart --domain "${in[uuid]}" ${in[disable]}`
 )
 
 const shutdownTimeout = 3 * time.Minute
 
-// Ensure makes the domain match the spec and run, restarting it only if it differs. It deletes no
-// disk but a boot disk that it is told to replace, keeps what was attached by hand, and finishes what an interrupted
-// call began.
+// Ensure makes the domain match the spec and run, and restarts it only if it differs. It keeps what was attached by
+// hand, and finishes what an interrupted call began. The only disk that it deletes is a boot disk that the spec says to
+// replace.
 func (h Host) Ensure(ctx context.Context, spec Spec) error {
 	if err := h.ensure(ctx, spec); err != nil {
 		return fmt.Errorf("setting up %s: %w", spec.OwnerRef.Name, err)
@@ -48,12 +48,12 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 	if err := spec.check(); err != nil {
 		return err
 	}
-	s, err := h.snapshot(ctx, spec.OwnerRef, spec.Base)
+	s, err := h.inspect(ctx, spec.OwnerRef, spec.Base)
 	if err != nil {
 		return err
 	}
 	if s.Domain.presence(spec.OwnerRef) == plan.Foreign {
-		return spec.OwnerRef.taken()
+		return spec.OwnerRef.notOwnedError()
 	}
 	p, err := platformOf(s.Capabilities)
 	if err != nil {
@@ -74,7 +74,7 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 			return err
 		}
 		inherit(want, &s.Domain.Definition, spec.OwnerRef)
-		differs := essence(want) != essence(&s.Domain.Definition) ||
+		differs := fingerprint(want) != fingerprint(&s.Domain.Definition) ||
 			slices.ContainsFunc(l.disks, func(v volume) bool { return v.current != v.size })
 		if s.Domain.is(paused) {
 			if err := h.do(ctx, resumeScript, ssh.Values{"uuid": want.UUID}); err != nil {
@@ -89,7 +89,7 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 		}
 		if differs {
 			// Memory that the host saved when it went down would bring the old hardware back.
-			if err := h.do(ctx, forgetScript, ssh.Values{"uuid": want.UUID}); err != nil {
+			if err := h.do(ctx, dropSavedMemoryScript, ssh.Values{"uuid": want.UUID}); err != nil {
 				return err
 			}
 		}
@@ -97,28 +97,28 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 	return h.boot(ctx, want, l, seed, spec.Autostart)
 }
 
-// finishReplacing deletes the volume that an interrupted call had replaced in the definition alone.
-func (h Host) finishReplacing(ctx context.Context, s snapshot, ref OwnerRef) error {
+// finishReplacing deletes the old boot volume, if an interrupted call took it out of the definition but left the file.
+func (h Host) finishReplacing(ctx context.Context, s hostView, ref OwnerRef) error {
 	replaced, boot := markOf(&s.Domain.Definition).Replaced, ref.bootName(s.describe(s.Domain, ref).DiskGeneration)
 	if replaced == "" || s.pathOf(boot) != "" {
 		return nil
 	}
-	return h.discard(ctx, s.pathOf(path.Base(replaced)))
+	return h.deleteVolumes(ctx, s.pathOf(path.Base(replaced)))
 }
 
-// boot starts a domain that is off or undefined. It always writes the seed, which an interrupted call may have left
-// torn.
+// boot starts a domain that is off or undefined. It always writes the cloud-init seed, since an interrupted call may
+// have left that incomplete.
 func (h Host) boot(ctx context.Context, domain *libvirtxml.Domain, l layout, seed seed, autostart bool) error {
 	definition, err := domain.Marshal()
 	if err != nil {
 		return err
 	}
-	// A new boot disk is defined before it is made, so that none is ever without its record.
+	// The definition holds the record, and is written before a new boot disk is created. So no disk lacks its record.
 	if l.disks[0].current == 0 || l.replaced != "" {
 		if err := h.do(ctx, defineScript, ssh.Values{"xml": definition}); err != nil {
 			return err
 		}
-		if err := h.discard(ctx, l.replaced); err != nil {
+		if err := h.deleteVolumes(ctx, l.replaced); err != nil {
 			return err
 		}
 	}
@@ -144,7 +144,7 @@ func (h Host) boot(ctx context.Context, domain *libvirtxml.Domain, l layout, see
 	return h.do(ctx, startScript, ssh.Values{"uuid": domain.UUID})
 }
 
-// shutDown asks again and again, since a guest that is still booting misses the request. In the end it pulls the plug.
+// shutDown repeats its request, since a guest that is still booting misses it. At the timeout it forces the domain off.
 func (h Host) shutDown(ctx context.Context, uuid string) error {
 	err := poll.Until(ctx, shutdownTimeout, func(ctx context.Context) error { return h.power(ctx, uuid, "shutdown") })
 	if err == nil || ctx.Err() != nil {
@@ -164,7 +164,7 @@ func (h Host) power(ctx context.Context, uuid, action string) error {
 
 // Autostart sets whether the domain starts with its host.
 func (h Host) Autostart(ctx context.Context, ref OwnerRef, on bool) error {
-	domain, err := h.own(ctx, ref)
+	domain, err := h.requireOwned(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -182,7 +182,7 @@ func (h Host) autostart(ctx context.Context, uuid string, on bool) error {
 // Addresses returns a NIC's IPv4 addresses, from libvirt's leases, or else the host's ARP table, or
 // else the guest agent. It returns none while none is known.
 func (h Host) Addresses(ctx context.Context, ref OwnerRef, mac string) ([]string, error) {
-	domain, err := h.own(ctx, ref)
+	domain, err := h.requireOwned(ctx, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -23,23 +23,23 @@ type fakeHost struct {
 	// volumes has each one's size in GiB.
 	volumes map[string]int64
 	starts  int
-	// fuse, if above zero, counts down to the script that is not run.
-	fuse int
+	// killAt, if above zero, counts down with each script. The script that reaches zero fails without running.
+	killAt int
 }
 
 var errKilled = errors.New("killed")
 
 func (f *fakeHost) Try(_ context.Context, script ssh.Script, in ssh.Values) (string, error) {
 	script = script[len(commonScript):]
-	if script != powerScript { // That one is tried again at once.
-		f.fuse--
-		if f.fuse == 0 {
+	if script != powerScript { // A failed powerScript is tried again at once.
+		f.killAt--
+		if f.killAt == 0 {
 			return "", errKilled
 		}
 	}
 	switch script {
-	case surveyScript:
-		return f.health(in)
+	case inspectScript:
+		return f.inspect(in)
 	case defineScript:
 		f.domain = &libvirtxml.Domain{}
 		return "", f.domain.Unmarshal(in["xml"])
@@ -65,7 +65,7 @@ func (f *fakeHost) Try(_ context.Context, script ssh.Script, in ssh.Values) (str
 	return "", nil
 }
 
-func (f *fakeHost) health(in ssh.Values) (text string, err error) {
+func (f *fakeHost) inspect(in ssh.Values) (text string, err error) {
 	if f.domain != nil {
 		text, err = f.domain.Marshal()
 		text = "<found><state>" + map[bool]string{true: running, false: shutOff}[f.running] +
@@ -97,8 +97,9 @@ const (
 	theirs       = `<app:notes xmlns:app="https://example.org/app"><app:text>theirs</app:text></app:notes>`
 )
 
-// lived is a domain that was made, and then given a disk, a display and metadata by hand. Its data disk was copied.
-func lived(t *testing.T) (*fakeHost, Host, Spec) {
+// editedByHand creates a domain, and then adds a disk, a display and metadata as a user would.
+// The pool also has a copy of its data disk.
+func editedByHand(t *testing.T) (*fakeHost, Host, Spec) {
 	fake := &fakeHost{volumes: map[string]int64{"base.qcow2": 3, copyName: 20}}
 	host, spec := Host{Runner: fake}, example()
 	spec.DataDisks[0].Pool, spec.Record = "", `{"first": "<"}`
@@ -112,7 +113,7 @@ func lived(t *testing.T) (*fakeHost, Host, Spec) {
 
 func TestWhatWasAddedByHandRestartsNothingAndStays(t *testing.T) {
 	t.Parallel()
-	fake, host, spec := lived(t)
+	fake, host, spec := editedByHand(t)
 	require.NoError(t, host.Ensure(t.Context(), spec))
 	assert.Equal(t, 1, fake.starts)
 
@@ -134,19 +135,19 @@ func TestWhatWasAddedByHandRestartsNothingAndStays(t *testing.T) {
 func TestARebuildReplacesTheBootDiskAloneWhereverItIsKilled(t *testing.T) {
 	t.Parallel()
 	for n, killed := 1, true; killed; n++ {
-		fake, host, spec := lived(t)
+		fake, host, spec := editedByHand(t)
 		first := spec.Record
 		spec.DiskGeneration, spec.Record = 2, "second"
 		require.ErrorContains(t, host.Ensure(t.Context(), spec), "was not touched")
 
-		fake.fuse, spec.Replace = n, true
+		fake.killAt, spec.Replace = n, true
 		killed = errors.Is(host.Ensure(t.Context(), spec), errKilled)
-		fake.fuse = 0
-		found, err := host.Find(t.Context(), spec.OwnerRef)
+		fake.killAt = 0
+		domain, err := host.Find(t.Context(), spec.OwnerRef)
 		require.NoError(t, err)
-		require.Equal(t, map[int]string{1: first, 2: "second"}[found.DiskGeneration], found.Record,
+		require.Equal(t, map[int]string{1: first, 2: "second"}[domain.DiskGeneration], domain.Record,
 			"the record is that of the boot disk")
-		spec.Replace = found.DiskGeneration == 1
+		spec.Replace = domain.DiskGeneration == 1
 		if spec.Replace {
 			require.Contains(t, fake.volumes, bootName)
 		}
@@ -162,14 +163,14 @@ func TestARebuildReplacesTheBootDiskAloneWhereverItIsKilled(t *testing.T) {
 func TestARemovalDeletesOnlyWhatWasMadeWhereverItIsKilled(t *testing.T) {
 	t.Parallel()
 	for n, killed := 1, true; killed; n++ {
-		fake, host, spec := lived(t)
-		fake.fuse = n
-		spared, err := host.Delete(t.Context(), spec.OwnerRef, nil)
+		fake, host, spec := editedByHand(t)
+		fake.killAt = n
+		kept, err := host.Delete(t.Context(), spec.OwnerRef, nil)
 		killed = errors.Is(err, errKilled)
 		if killed {
 			_, err = host.Delete(t.Context(), spec.OwnerRef, []string{"data"})
 		} else {
-			assert.Equal(t, []string{"/elsewhere/mine.qcow2", "/images/" + copyName}, spared)
+			assert.Equal(t, []string{"/elsewhere/mine.qcow2", "/images/" + copyName}, kept)
 		}
 		require.NoError(t, err)
 		require.Nil(t, fake.domain)

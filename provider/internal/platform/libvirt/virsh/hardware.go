@@ -100,7 +100,7 @@ func define(spec Spec, p platform, l layout, seedDigest string) (*libvirtxml.Dom
 		domain.Devices.Disks = append(domain.Devices.Disks, disk)
 	}
 	domain.Devices.Disks[0].Boot = &libvirtxml.DomainDeviceBoot{Order: 1}
-	// The seed is no CD-ROM, since cloud kernels lack the driver for this machine's.
+	// The seed is a disk and not a CD-ROM, since cloud kernels lack the driver for this machine type's CD-ROM.
 	seed := virtioDisk(len(l.disks), l.seed, "raw")
 	seed.ReadOnly = &libvirtxml.DomainDiskReadOnly{}
 	domain.Devices.Disks = append(domain.Devices.Disks, seed)
@@ -111,7 +111,7 @@ func define(spec Spec, p platform, l layout, seedDigest string) (*libvirtxml.Dom
 	return domain, nil
 }
 
-// virtioDisk names a file and not a pool's volume, which AppArmor would keep QEMU from opening.
+// virtioDisk refers to a file and not to a pool's volume, since AppArmor would keep QEMU from opening a volume.
 func virtioDisk(index int, v volume, format string) libvirtxml.DomainDisk {
 	return libvirtxml.DomainDisk{
 		Device: "disk",
@@ -150,8 +150,9 @@ func virtioNIC(nic state.NIC) libvirtxml.DomainInterface {
 	return device
 }
 
-// essence is the part of a definition that a spec decides, without all that libvirt fills in.
-func essence(domain *libvirtxml.Domain) string {
+// fingerprint sums up the parts of a definition that a spec decides, without what libvirt fills in. A domain is
+// restarted when its fingerprint changes.
+func fingerprint(domain *libvirtxml.Domain) string {
 	uefi := domain.OS.Firmware == "efi" || domain.OS.Loader != nil && domain.OS.Loader.Type == "pflash"
 	parts := []any{markOf(domain).Seed, domain.VCPU.Value, domain.Memory.Value, uefi}
 	var disks []string

@@ -29,8 +29,8 @@ func example() Spec {
 	}
 }
 
-// surveyed is a host with two pools and a base image, and more.
-func surveyed(t *testing.T, more string) (s snapshot) {
+// hostWith returns a host with two pools and a base image. more is XML that is added to it.
+func hostWith(t *testing.T, more string) (s hostView) {
 	t.Helper()
 	require.NoError(t, xml.Unmarshal([]byte(`<all>
 		<pool><name>default</name><target><path>/images</path></target></pool>
@@ -40,7 +40,7 @@ func surveyed(t *testing.T, more string) (s snapshot) {
 
 func defined(t *testing.T, spec Spec, p platform) (string, *libvirtxml.Domain) {
 	t.Helper()
-	l, err := surveyed(t, "").layOut(spec)
+	l, err := hostWith(t, "").layOut(spec)
 	require.NoError(t, err)
 	domain, err := define(spec, p, l, newSeed(spec).digest)
 	require.NoError(t, err)
@@ -68,7 +68,7 @@ func TestDefinition(t *testing.T) {
 	assert.Equal(t, []string{
 		"/images/proxk3s_abc_node-1_boot_1.qcow2",
 		"/big/proxk3s_abc_node-1_data_data.qcow2", "/images/proxk3s_abc_node-1_seed.iso",
-	}, (&found{Definition: *domain}).disks())
+	}, (&domainInfo{Definition: *domain}).disks())
 
 	text, _ = defined(t, example(), platform{arm64, "qemu"})
 	for _, part := range []string{`<domain type="qemu">`, `machine="virt"`, `firmware="efi"`, `mode="maximum"`} {
@@ -84,16 +84,16 @@ func TestDefinitionEscapesItsValues(t *testing.T) {
 	assert.Equal(t, spec.NICs[1].Network, domain.Devices.Interfaces[1].Source.Network.Network)
 }
 
-func TestOnlyTheMarkedDomainIsOurs(t *testing.T) {
+func TestOnlyTheMarkedDomainIsOwned(t *testing.T) {
 	t.Parallel()
 	ref := example().OwnerRef
 	_, domain := defined(t, example(), platform{amd64, "qemu"})
-	marked := &found{Definition: *domain}
+	marked := &domainInfo{Definition: *domain}
 	assert.Equal(t, plan.Owned, marked.presence(ref))
 	assert.Equal(t, plan.Foreign, marked.presence(OwnerRef{Owner: "twin", Name: ref.Name}))
 	assert.Equal(t, plan.Foreign, marked.presence(OwnerRef{Owner: ref.Owner, Name: "clone"}))
-	assert.Equal(t, plan.Foreign, new(found).presence(ref))
-	assert.Equal(t, plan.Absent, (*found)(nil).presence(ref))
+	assert.Equal(t, plan.Foreign, new(domainInfo).presence(ref))
+	assert.Equal(t, plan.Absent, (*domainInfo)(nil).presence(ref))
 }
 
 func TestWhichChangesRestartADomain(t *testing.T) {
@@ -103,19 +103,19 @@ func TestWhichChangesRestartADomain(t *testing.T) {
 		spec := example()
 		change(&spec)
 		_, after := defined(t, spec, platform{amd64, "kvm"})
-		return essence(before) != essence(after)
+		return fingerprint(before) != fingerprint(after)
 	}
 	assert.False(t, restarts(func(s *Spec) { s.Autostart = true }))
 	for name, change := range map[string]func(*Spec){
-		"cores":       func(s *Spec) { s.Cores++ },
-		"memory":      func(s *Spec) { s.Memory++ },
-		"firmware":    func(s *Spec) { s.UEFI = true },
-		"incarnation": func(s *Spec) { s.DiskGeneration++ },
-		"disks":       func(s *Spec) { s.DataDisks = nil },
-		"bridge":      func(s *Spec) { s.NICs[0].Bridge = "br1" },
-		"network":     func(s *Spec) { s.NICs[1].Network = "other" },
-		"VLAN":        func(s *Spec) { s.NICs[0].VLAN++ },
-		"DNS":         func(s *Spec) { s.DNS = nil },
+		"cores":     func(s *Spec) { s.Cores++ },
+		"memory":    func(s *Spec) { s.Memory++ },
+		"firmware":  func(s *Spec) { s.UEFI = true },
+		"boot disk": func(s *Spec) { s.DiskGeneration++ },
+		"disks":     func(s *Spec) { s.DataDisks = nil },
+		"bridge":    func(s *Spec) { s.NICs[0].Bridge = "br1" },
+		"network":   func(s *Spec) { s.NICs[1].Network = "other" },
+		"VLAN":      func(s *Spec) { s.NICs[0].VLAN++ },
+		"DNS":       func(s *Spec) { s.DNS = nil },
 	} {
 		assert.True(t, restarts(change), name)
 	}

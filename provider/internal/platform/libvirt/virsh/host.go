@@ -1,4 +1,4 @@
-// Package virsh drives a libvirt host with virsh alone, as an unprivileged member of the group libvirt can.
+// Package virsh controls a libvirt host through virsh only. It needs no root, only a member of the group libvirt.
 package virsh
 
 import (
@@ -36,7 +36,8 @@ var (
 
 const scriptTimeout = 10 * time.Minute
 
-// Check fails, with every problem that it finds, unless libvirt answers and has all of these active.
+// Check reports every problem that it finds, unless libvirt answers and all these pools,
+// networks and bridges are active.
 func (h Host) Check(ctx context.Context, pools, networks, bridges []string) error {
 	lines := func(names []string) string {
 		return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "\n")
@@ -68,7 +69,7 @@ func (h Host) runWithin(
 	return strings.TrimSpace(output), err
 }
 
-// do runs a script that has nothing to tell.
+// do runs a script whose output is not needed.
 func (h Host) do(ctx context.Context, script ssh.Script, values ssh.Values) error {
 	_, err := h.run(ctx, script, values)
 	return err

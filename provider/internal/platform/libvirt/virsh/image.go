@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	//go:embed scripts/stock.sh
-	stockScript ssh.Script
+	//go:embed scripts/cache_image.sh
+	cacheImageScript ssh.Script
 	//go:embed scripts/sweep.sh
 	sweepScript ssh.Script
 )
@@ -38,21 +38,21 @@ func (h Host) CacheImage(ctx context.Context, owner, pool, address, checksum str
 		return "", errors.New("the image's URL must be a valid http or https URL")
 	}
 	volume = fmt.Sprintf("%s%x.qcow2", imagePrefix(owner), sum[:8])
-	_, err = h.runWithin(ctx, imageTimeout, stockScript, ssh.Values{
+	_, err = h.runWithin(ctx, imageTimeout, cacheImageScript, ssh.Values{
 		"owner": owner, "pool": pool, "volume": volume,
 		"url":      strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(address),
 		"hasher":   fmt.Sprintf("sha%dsum", 8*len(sum)),
 		"checksum": hex.EncodeToString(sum),
 	})
 	if err != nil {
-		// The user and the query may be secret.
+		// The URL's user and query may be secret, so the message leaves them out.
 		return "", fmt.Errorf("putting %s://%s%s into pool %s: %w", source.Scheme, source.Host, source.Path, pool, err)
 	}
 	return volume, nil
 }
 
-// Sweep deletes the owner's base images that back no volume. It must not come between Stock and the Ensure that
-// follows.
+// Sweep deletes the owner's base images that back no volume.
+// It must not run between CacheImage and the Ensure that uses the image.
 func (h Host) Sweep(ctx context.Context, owner, pool string) error {
 	if err := checkWord("the owner", owner); err != nil {
 		return err

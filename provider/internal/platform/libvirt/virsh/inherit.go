@@ -9,8 +9,8 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// inherit gives a new definition what the old one has beside the spec: its identity, the devices and disks that
-// were attached by hand, and other programs' metadata. The NICs are the spec's alone.
+// inherit copies to a new definition what the spec does not decide: the domain's identity, the devices and disks that
+// were attached by hand, and other programs' metadata. The NICs come only from the spec.
 func inherit(want, old *libvirtxml.Domain, ref OwnerRef) {
 	want.UUID, want.Title, want.Description = old.UUID, old.Title, old.Description
 	want.Metadata.XML += otherMetadata(old.Metadata.XML)
@@ -18,20 +18,20 @@ func inherit(want, old *libvirtxml.Domain, ref OwnerRef) {
 
 	ours := want.Devices.Disks
 	var others []libvirtxml.DomainDisk
-	booted := false
+	sawBootDisk := false
 	for _, disk := range old.Devices.Disks {
 		source := sourceOf(disk)
 		wanted := slices.ContainsFunc(ours, func(d libvirtxml.DomainDisk) bool {
 			return path.Base(sourceOf(d)) == path.Base(source)
 		})
-		if !booted && ref.diskGeneration(source) > 0 {
-			booted = true
+		if !sawBootDisk && ref.diskGeneration(source) > 0 {
+			sawBootDisk = true
 		} else if !wanted {
-			disk.Boot = nil // The first place is the boot disk's.
+			disk.Boot = nil // Only the boot disk has a place in the boot order.
 			others = append(others, disk)
 		}
 	}
-	// The others keep their names in the guest, and ours take those that are left.
+	// The other disks keep their device names, and ours take the names that are left.
 	index := 0
 	for i := range ours {
 		for slices.ContainsFunc(others, func(d libvirtxml.DomainDisk) bool {
@@ -47,7 +47,7 @@ func inherit(want, old *libvirtxml.Domain, ref OwnerRef) {
 	want.Devices = &devices
 }
 
-// otherMetadata leaves out the mark and the record.
+// otherMetadata returns a domain's metadata without the mark and the record.
 func otherMetadata(text string) string {
 	var others strings.Builder
 	decoder := xml.NewDecoder(strings.NewReader(text))

@@ -12,26 +12,27 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// Domain is a title's name as it was found.
+// Domain is what a host has under one domain name.
 type Domain struct {
 	Presence plan.Presence
-	// OtherOwner says that a Foreign one has the mark of another owner.
+	// OtherOwner says that a Foreign domain has the mark of another owner.
 	OtherOwner bool
-	// RenamedTo is the name that the title's domain has been given by hand. It is Foreign until it has its own again.
+	// RenamedTo is the new name of a domain that was renamed by hand.
+	// The domain counts as Foreign until it has its old name again.
 	RenamedTo string
-	// Boots are the incarnations that have a volume, and HasData says that a data disk has. Both may outlive the
-	// domain.
+	// Boots are the disk generations that have a boot volume, and HasData says that there is a data volume. Both kinds
+	// of volume may remain after the domain is gone.
 	Boots   []int
 	HasData bool
 
-	// The rest is known only of one that is Ours.
+	// The remaining fields are set only for an Owned domain.
 
 	Running bool
 	// Record is the text that its owner keeps in its metadata.
 	Record string
-	// DiskGeneration is that of its boot disk, or 0 if that was detached.
+	// DiskGeneration is the generation of its boot disk, or 0 if that disk was detached.
 	DiskGeneration int
-	// A disk has no pool and no size unless an active pool holds it.
+	// Boot and Disks have a pool and a size only if an active pool holds them.
 	Boot  Disk
 	Disks []Disk
 	// OtherDisks were attached by hand.
@@ -41,10 +42,10 @@ type Domain struct {
 //go:embed scripts/look.sh
 var lookScript ssh.Script
 
-// Look finds what has become of each name, and adds the owner's other domains.
+// Look returns what the host has under each of these names. It also returns the owner's other domains.
 func (h Host) Look(ctx context.Context, owner string, names []string) (map[string]Domain, error) {
 	var all struct {
-		Found []*found `xml:"found"`
+		Found []*domainInfo `xml:"found"`
 		storage
 	}
 	values := ssh.Values{"owner": owner, "names": strings.Join(names, " "), "prefix": ownerPrefix(owner)}
@@ -72,9 +73,9 @@ func (h Host) Look(ctx context.Context, owner string, names []string) (map[strin
 	return domains, nil
 }
 
-// Find is Look for one title, and alone tells of its volumes.
+// Find is like Look for one domain. Unlike Look, it also sets Boots and HasData.
 func (h Host) Find(ctx context.Context, ref OwnerRef) (Domain, error) {
-	s, err := h.snapshot(ctx, ref, "")
+	s, err := h.inspect(ctx, ref, "")
 	domain := s.describe(s.Domain, ref)
 	for _, v := range s.Volumes {
 		if diskGeneration := ref.diskGeneration(v.Name); diskGeneration > 0 {
@@ -85,7 +86,7 @@ func (h Host) Find(ctx context.Context, ref OwnerRef) (Domain, error) {
 	return domain, err
 }
 
-func (s storage) describe(f *found, ref OwnerRef) Domain {
+func (s storage) describe(f *domainInfo, ref OwnerRef) Domain {
 	domain := Domain{Presence: f.presence(ref)}
 	if domain.Presence == plan.Foreign {
 		owner := markOf(&f.Definition).Owner
@@ -123,7 +124,7 @@ func (s storage) measure(file, serial string) Disk {
 	return disk
 }
 
-func (f *found) attached() []libvirtxml.DomainDisk {
+func (f *domainInfo) attached() []libvirtxml.DomainDisk {
 	if f == nil || f.Definition.Devices == nil {
 		return nil
 	}

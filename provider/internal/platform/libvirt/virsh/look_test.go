@@ -29,7 +29,7 @@ func markXML(owner, name string) string {
 }
 
 // The real virsh reads the host from a file, through libvirt's test driver.
-func TestLookTellsWhoseEachDomainIs(t *testing.T) {
+func TestLookFindsWhoOwnsEachDomain(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("virsh"); err != nil {
 		t.Skip("it needs virsh, of the package libvirt-clients")

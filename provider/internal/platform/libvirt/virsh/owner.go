@@ -15,15 +15,15 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// OwnerRef is a stack's title to one domain name. A domain is the stack's only while its metadata
-// holds the title, and a volume only while its name does.
+// OwnerRef identifies a domain that this stack created. A domain belongs to the stack only while its metadata has this
+// owner and name, and a volume only while the volume's name has them.
 type OwnerRef struct {
-	// Owner is random, so that a twin of the stack has no title to its domains.
+	// Owner is random, so that another stack with the same settings does not own these domains.
 	Owner string `json:"owner"`
 	Name  string `json:"name"`
 }
 
-// A word has no underscore, since that parts the words of a volume's name.
+// word matches one part of a volume's name. It allows no underscore, since underscores separate the parts.
 var word = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]*$`)
 
 func checkWord(what, value string) error {
@@ -33,35 +33,37 @@ func checkWord(what, value string) error {
 	return nil
 }
 
-func (t OwnerRef) check() error {
-	return errors.Join(checkWord("the owner", t.Owner), checkWord("the name", t.Name))
+func (r OwnerRef) check() error {
+	return errors.Join(checkWord("the owner", r.Owner), checkWord("the name", r.Name))
 }
 
-// uuid is the title's own, so that libvirt refuses to define it over a stranger of the same name.
-func (t OwnerRef) uuid() string {
-	b := sha256.Sum256([]byte(t.prefix()))
+// uuid derives the domain's UUID from the owner and the name. libvirt then refuses to define the domain over somebody
+// else's domain of the same name.
+func (r OwnerRef) uuid() string {
+	b := sha256.Sum256([]byte(r.prefix()))
 	b[6], b[8] = b[6]&0x0f|0x80, b[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
 }
 
-// mark is a title in a domain's metadata. It has the name too, since a clone inherits its source's metadata.
+// mark is an OwnerRef as a domain's metadata stores it.
+// It has the name too, since a clone inherits its source's metadata.
 type mark struct {
 	XMLName xml.Name `xml:"https://github.com/proxk3s/pulumi-proxk3s title"`
 	Owner   string   `xml:"owner,attr"`
 	Name    string   `xml:"name,attr"`
 	// Seed is the digest of the seed that the domain was defined with.
 	Seed string `xml:"seed,attr"`
-	// Replaced is the boot volume that this definition took the place of, so that its deletion can be finished.
+	// Replaced is the boot volume of the previous definition, so that a later call can finish deleting it.
 	Replaced string `xml:"replaced,attr,omitempty"`
 }
 
-// The record has a namespace of its own, since libvirt keeps and replaces one element for each.
+// The record has its own XML namespace, since libvirt keeps and replaces one element for each namespace.
 const (
 	markSpace   = "https://github.com/proxk3s/pulumi-proxk3s"
 	recordSpace = markSpace + "/record"
 )
 
-// metadata is this package's part of a domain's.
+// metadata is the part of a domain's metadata that this package writes.
 type metadata struct {
 	Mark   mark
 	Record string `xml:"https://github.com/proxk3s/pulumi-proxk3s/record record"`
@@ -80,30 +82,31 @@ func recordElement(attributes, text string) string {
 	return "<record" + attributes + ">" + escaped.String() + "</record>"
 }
 
-const noteScript ssh.Script = `virsh metadata --domain "${in[uuid]}" --config --uri "${in[space]}" --key record --set "${in[xml]}"`
+const recordScript ssh.Script = `virsh metadata --domain "${in[uuid]}" --config --uri "${in[space]}" ` +
+	`--key record --set "${in[xml]}"`
 
 // WriteRecord replaces a domain's record, and changes nothing else of it.
 func (h Host) WriteRecord(ctx context.Context, ref OwnerRef, record string) error {
-	domain, err := h.own(ctx, ref)
+	domain, err := h.requireOwned(ctx, ref)
 	if err != nil {
 		return err
 	}
 	return h.writeRecord(ctx, domain, record)
 }
 
-func (h Host) writeRecord(ctx context.Context, domain *found, record string) error {
+func (h Host) writeRecord(ctx context.Context, domain *domainInfo, record string) error {
 	if metadataOf(&domain.Definition).Record == record {
 		return nil
 	}
-	return h.do(ctx, noteScript, ssh.Values{
+	return h.do(ctx, recordScript, ssh.Values{
 		"uuid": domain.Definition.UUID, "space": recordSpace, "xml": recordElement("", record),
 	})
 }
 
 func markOf(domain *libvirtxml.Domain) mark { return metadataOf(domain).Mark }
 
-// found is a domain that exists. Where there is none, it is nil.
-type found struct {
+// domainInfo is the state and the definition of a domain. A nil pointer means that there is no such domain.
+type domainInfo struct {
 	State      string            `xml:"state"`
 	Definition libvirtxml.Domain `xml:"domain"`
 }
@@ -115,9 +118,9 @@ const (
 	shutOff = "shut off"
 )
 
-func (f *found) is(state string) bool { return f != nil && strings.TrimSpace(f.State) == state }
+func (f *domainInfo) is(state string) bool { return f != nil && strings.TrimSpace(f.State) == state }
 
-func (f *found) presence(ref OwnerRef) plan.Presence {
+func (f *domainInfo) presence(ref OwnerRef) plan.Presence {
 	if f == nil {
 		return plan.Absent
 	}
@@ -129,10 +132,10 @@ func (f *found) presence(ref OwnerRef) plan.Presence {
 
 const findScript ssh.Script = `describe_domain "${in[name]}"`
 
-// own returns the title's domain, or says why it cannot be worked on.
-func (h Host) own(ctx context.Context, ref OwnerRef) (*found, error) {
+// requireOwned returns the domain that ref identifies. It fails if the domain is gone or is not the stack's.
+func (h Host) requireOwned(ctx context.Context, ref OwnerRef) (*domainInfo, error) {
 	var result struct {
-		Found *found `xml:"found"`
+		Found *domainInfo `xml:"found"`
 	}
 	if err := h.read(ctx, findScript, ssh.Values{"name": ref.Name}, &result); err != nil {
 		return nil, err
@@ -141,11 +144,11 @@ func (h Host) own(ctx context.Context, ref OwnerRef) (*found, error) {
 	case plan.Absent:
 		return nil, fmt.Errorf("domain %s is gone; run `pulumi up` again to make it again", ref.Name)
 	case plan.Foreign:
-		return nil, ref.taken()
+		return nil, ref.notOwnedError()
 	}
 	return result.Found, nil
 }
 
-func (t OwnerRef) taken() error {
-	return fmt.Errorf("domain %s is not this stack's, and was not touched; give the node another name", t.Name)
+func (r OwnerRef) notOwnedError() error {
+	return fmt.Errorf("domain %s is not this stack's, and was not touched; give the node another name", r.Name)
 }

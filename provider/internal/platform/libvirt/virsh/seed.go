@@ -43,7 +43,7 @@ func newSeed(spec Spec) seed {
 	return seed{digest: digest, files: map[string]string{
 		"user-data":      userData,
 		"network-config": network,
-		// cloud-init applies a changed seed only if it is that of a new instance.
+		// cloud-init applies a changed seed only if the instance ID has changed too.
 		"meta-data": toJSON(object{"instance-id": digest, "local-hostname": spec.OwnerRef.Name}),
 	}}
 }
@@ -69,9 +69,9 @@ func networkConfig(spec Spec) object {
 			}
 		}
 		if nic.Address == "" {
-			// Known by its MAC, a rebuilt machine keeps its lease.
-			config["dhcp4"], config["dhcp-identifier"], config["dhcp4-overrides"] = true, "mac",
-				object{"route-metric": metric}
+			// With the MAC as its DHCP identifier, a rebuilt machine keeps its lease.
+			config["dhcp4"], config["dhcp-identifier"] = true, "mac"
+			config["dhcp4-overrides"] = object{"route-metric": metric}
 		}
 		if nic.MTU != 0 {
 			config["mtu"] = nic.MTU

@@ -20,7 +20,11 @@ func TestSeedAdmitsOnlyTheKeyAndPinsTheHostKey(t *testing.T) {
 hostname: node-1
 manage_etc_hosts: localhost
 users:
-  - {name: ubuntu, shell: /bin/bash, sudo: "ALL=(ALL) NOPASSWD:ALL", lock_passwd: true, ssh_authorized_keys: [ssh-ed25519 USER]}
+  - name: ubuntu
+    shell: /bin/bash
+    sudo: "ALL=(ALL) NOPASSWD:ALL"
+    lock_passwd: true
+    ssh_authorized_keys: [ssh-ed25519 USER]
 ssh_pwauth: false
 ssh_keys: {ed25519_private: "PRIVATE\nKEY\n", ed25519_public: ssh-ed25519 HOST}
 `, userData)

@@ -13,11 +13,11 @@ type Spec struct {
 	OwnerRef OwnerRef
 	// Pool holds the boot disk, the seed and Base.
 	Pool string
-	// Base is a volume from Stock. It is needed only to make the boot disk.
+	// Base is a volume from CacheImage. It is needed only to create the boot disk.
 	Base string
 	// DiskGeneration numbers the boot disk: a new number is a new disk.
 	DiskGeneration int
-	// Replace lets the boot disk of another incarnation be erased.
+	// Replace allows erasing a boot disk of another disk generation.
 	Replace bool
 	// Record is kept in the domain's metadata, and so changes together with its boot disk.
 	Record string
@@ -40,7 +40,7 @@ type Disk struct {
 	GiB          int
 }
 
-// maxSerial is where virtio cuts a serial off.
+// maxSerial is the length at which virtio cuts off a serial.
 const maxSerial = 20
 
 func (s Spec) check() error {
@@ -63,9 +63,8 @@ func (s Spec) check() error {
 	for _, disk := range s.DataDisks {
 		errs = append(errs, checkWord("the disk serial", disk.Serial))
 		if len(disk.Serial) > maxSerial || seen[disk.Serial] || disk.GiB < 1 {
-			errs = append(errs,
-				fmt.Errorf("disk %s needs a size, and a serial of its own with at most %d characters",
-					disk.Serial, maxSerial))
+			errs = append(errs, fmt.Errorf("disk %s needs a size, and a serial of its own with at most %d characters",
+				disk.Serial, maxSerial))
 		}
 		seen[disk.Serial] = true
 	}

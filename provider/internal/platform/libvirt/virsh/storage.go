@@ -19,17 +19,18 @@ const gib = 1 << 30
 
 func ownerPrefix(owner string) string { return "proxk3s_" + owner + "_" }
 
-func (t OwnerRef) prefix() string     { return ownerPrefix(t.Owner) + t.Name + "_" }
-func (t OwnerRef) dataPrefix() string { return t.prefix() + "data_" }
-func (t OwnerRef) bootName(diskGeneration int) string {
-	return fmt.Sprintf("%sboot_%d.qcow2", t.prefix(), diskGeneration)
+func (r OwnerRef) prefix() string     { return ownerPrefix(r.Owner) + r.Name + "_" }
+func (r OwnerRef) dataPrefix() string { return r.prefix() + "data_" }
+func (r OwnerRef) bootName(diskGeneration int) string {
+	return fmt.Sprintf("%sboot_%d.qcow2", r.prefix(), diskGeneration)
 }
-func (t OwnerRef) dataName(serial string) string { return t.dataPrefix() + serial + ".qcow2" }
-func (t OwnerRef) seedName() string              { return t.prefix() + "seed.iso" }
+func (r OwnerRef) dataName(serial string) string { return r.dataPrefix() + serial + ".qcow2" }
+func (r OwnerRef) seedName() string              { return r.prefix() + "seed.iso" }
 
-// diskGeneration is that of a boot volume, or of a snapshot's overlay on one. It is 0 for any other file.
-func (t OwnerRef) diskGeneration(file string) int {
-	number, named := strings.CutPrefix(stem(file), t.prefix()+"boot_")
+// diskGeneration reads the disk generation from the name of a boot volume, or of a snapshot's overlay on one. It
+// returns 0 for any other file.
+func (r OwnerRef) diskGeneration(file string) int {
+	number, named := strings.CutPrefix(stem(file), r.prefix()+"boot_")
 	diskGeneration, err := strconv.Atoi(number)
 	if !named || err != nil {
 		return 0
@@ -37,31 +38,31 @@ func (t OwnerRef) diskGeneration(file string) int {
 	return diskGeneration
 }
 
-// snapshot is all that bears on one domain.
-type snapshot struct {
+// hostView is everything on a host that matters for one domain.
+type hostView struct {
 	Capabilities libvirtxml.Caps `xml:"capabilities"`
-	Domain       *found          `xml:"found"`
+	Domain       *domainInfo     `xml:"found"`
 	storage
 }
 
-// storage is the part of a host's that was asked about.
+// storage is the part of a host's storage that a script was asked about.
 type storage struct {
-	// Pools are the active ones that hold files.
+	// Pools are the active pools that hold files.
 	Pools []libvirtxml.StoragePool `xml:"pool"`
-	// Volumes are a title's or an owner's, in any pool, and perhaps a base image.
+	// Volumes are the volumes of one domain or of one owner, in any pool, and perhaps a base image.
 	Volumes []libvirtxml.StorageVolume `xml:"volume"`
 }
 
-//go:embed scripts/survey.sh
-var surveyScript ssh.Script
+//go:embed scripts/inspect.sh
+var inspectScript ssh.Script
 
-func (h Host) snapshot(ctx context.Context, ref OwnerRef, base string) (s snapshot, err error) {
-	err = h.read(ctx, surveyScript, ssh.Values{"name": ref.Name, "prefix": ref.prefix(), "base": base}, &s)
+func (h Host) inspect(ctx context.Context, ref OwnerRef, base string) (s hostView, err error) {
+	err = h.read(ctx, inspectScript, ssh.Values{"name": ref.Name, "prefix": ref.prefix(), "base": base}, &s)
 	return s, err
 }
 
 // directory returns where a pool keeps its files.
-func (s snapshot) directory(pool string) (string, error) {
+func (s hostView) directory(pool string) (string, error) {
 	for _, p := range s.Pools {
 		if p.Name == pool {
 			return p.Target.Path, nil
@@ -91,7 +92,7 @@ type layout struct {
 }
 
 // layOut compares the wanted disks with those that exist, and refuses what would lose data.
-func (s snapshot) layOut(spec Spec) (layout, error) {
+func (s hostView) layOut(spec Spec) (layout, error) {
 	dir, err := s.directory(spec.Pool)
 	if err != nil {
 		return layout{}, err
@@ -120,8 +121,8 @@ func (s snapshot) layOut(spec Spec) (layout, error) {
 	return l, nil
 }
 
-// replaced finds the boot volume that makes way for the spec's.
-func (s snapshot) replaced(spec Spec) (string, error) {
+// replaced returns the path of the boot volume that the spec's boot volume replaces, or "".
+func (s hostView) replaced(spec Spec) (string, error) {
 	switch has := s.describe(s.Domain, spec.OwnerRef).DiskGeneration; {
 	case s.Domain == nil || has == spec.DiskGeneration:
 		return "", nil
@@ -132,7 +133,7 @@ func (s snapshot) replaced(spec Spec) (string, error) {
 		spec.OwnerRef.bootName(spec.DiskGeneration))
 }
 
-// pathOf is empty if there is no such volume.
+// pathOf returns the path of a volume, or "" if there is no such volume.
 func (s storage) pathOf(name string) string {
 	for _, v := range s.Volumes {
 		if v.Name == name {
@@ -142,7 +143,8 @@ func (s storage) pathOf(name string) string {
 	return ""
 }
 
-func (s snapshot) place(pool, name string, sizeGiB int) (volume, error) {
+// place finds where a volume belongs, and its current size. It refuses to move or to shrink the volume.
+func (s hostView) place(pool, name string, sizeGiB int) (volume, error) {
 	dir, err := s.directory(pool)
 	if err != nil {
 		return volume{}, err
@@ -170,7 +172,7 @@ func (s snapshot) place(pool, name string, sizeGiB int) (volume, error) {
 	return v, nil
 }
 
-func (s snapshot) checkBase(boot volume) error {
+func (s hostView) checkBase(boot volume) error {
 	i := slices.IndexFunc(s.Volumes, func(v libvirtxml.StorageVolume) bool { return v.Target.Path == boot.backing })
 	if i < 0 {
 		return fmt.Errorf("%s is not in pool %s; put it back, and run `virsh pool-refresh %[2]s`",
@@ -188,7 +190,7 @@ func wholeGiB(bytes uint64) uint64 { return (bytes + gib - 1) / gib }
 func stem(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
 
 // disks returns the files that a domain has attached.
-func (f *found) disks() (files []string) {
+func (f *domainInfo) disks() (files []string) {
 	for _, disk := range f.attached() {
 		if disk.Source != nil && disk.Source.File != nil {
 			files = append(files, disk.Source.File.File)
@@ -197,7 +199,7 @@ func (f *found) disks() (files []string) {
 	return files
 }
 
-// definition makes a volume that no other user can read.
+// definition returns the XML for a volume that no other user can read.
 func (v volume) definition(format string) (string, error) {
 	definition := libvirtxml.StorageVolume{
 		Name:     v.name(),

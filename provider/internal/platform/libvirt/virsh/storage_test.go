@@ -14,9 +14,8 @@ const (
 )
 
 func volumeXML(name string, sizeGiB int64) string {
-	return fmt.Sprintf(
-		`<volume><name>%[1]s</name><capacity unit="bytes">%[2]d</capacity><target><path>/images/%[1]s</path></target></volume>`,
-		name, sizeGiB*gib)
+	return fmt.Sprintf(`<volume><name>%[1]s</name><capacity unit="bytes">%[2]d</capacity>`+
+		`<target><path>/images/%[1]s</path></target></volume>`, name, sizeGiB*gib)
 }
 
 func TestLayoutRefusesWhatWouldLoseData(t *testing.T) {
@@ -31,13 +30,14 @@ func TestLayoutRefusesWhatWouldLoseData(t *testing.T) {
 		"not in pool default; put it back": {change: func(s *Spec) { s.Base = "" }},
 		"no active storage pool gone":      {change: func(s *Spec) { s.DataDisks[0].Pool = "gone" }},
 		"merge any snapshot": {exists: `<found><domain><devices>
-			<disk type="file"><source file="/images/proxk3s_abc_node-1_boot_1.monday"/></disk></devices></domain></found>`},
+			<disk type="file"><source file="/images/proxk3s_abc_node-1_boot_1.monday"/></disk>
+			</devices></domain></found>`},
 	} {
 		spec := example()
 		if test.change != nil {
 			test.change(&spec)
 		}
-		_, err := surveyed(t, test.exists).layOut(spec)
+		_, err := hostWith(t, test.exists).layOut(spec)
 		assert.ErrorContains(t, err, says)
 	}
 }
@@ -45,7 +45,7 @@ func TestLayoutRefusesWhatWouldLoseData(t *testing.T) {
 func TestABootDiskNeedsItsBaseOnlyOnce(t *testing.T) {
 	t.Parallel()
 	spec := example()
-	l, err := surveyed(t, "").layOut(spec)
+	l, err := hostWith(t, "").layOut(spec)
 	require.NoError(t, err)
 	definition, err := l.disks[0].definition("qcow2")
 	require.NoError(t, err)
@@ -53,7 +53,7 @@ func TestABootDiskNeedsItsBaseOnlyOnce(t *testing.T) {
 	assert.Contains(t, definition, "<mode>0600</mode>")
 
 	spec.Base = ""
-	l, err = surveyed(t, volumeXML(bootName, 5)).layOut(spec)
+	l, err = hostWith(t, volumeXML(bootName, 5)).layOut(spec)
 	require.NoError(t, err)
 	assert.Equal(t, volume{pool: "default", path: "/images/" + bootName, size: 10 * gib, current: 5 * gib}, l.disks[0])
 }

@@ -27,7 +27,7 @@ var (
 	Downloads = Role{"Proxk3sDownloads", "/nodes", []string{"Sys.AccessNetwork"}}
 	// Pools is needed only where a pool sets resourcePool.
 	Pools = Role{"Proxk3sPools", "/pool", []string{"Pool.Allocate", "Pool.Audit"}}
-	// Mappings is needed only where one sets pci.
+	// Mappings is needed only where a pool sets pci.
 	Mappings = Role{"Proxk3sMappings", "/mapping/pci", []string{"Mapping.Use"}}
 )
 
@@ -43,7 +43,8 @@ func VMs(major int) Role {
 			agent)}
 }
 
-// Images is the role for the storage of cloud images. It repeats Disks, since a deeper grant replaces those above it.
+// Images is the role for the storage of cloud images. It repeats the privileges of Disks, since a grant on a deeper
+// path replaces those above it.
 func Images(datastore string) Role {
 	return Role{
 		"Proxk3sImages", "/storage/" + datastore,
@@ -51,7 +52,7 @@ func Images(datastore string) Role {
 	}
 }
 
-// Commands make the role and grant it to a user.
+// Commands returns the commands that create the role and grant it to a user.
 func (r Role) Commands(user string) []string {
 	return []string{
 		fmt.Sprintf("pveum role add %s --privs %q", r.Name, strings.Join(r.Privileges, " ")),
@@ -59,7 +60,7 @@ func (r Role) Commands(user string) []string {
 	}
 }
 
-// SetupCommands make a user with the least privileges that a stack needs, and its token.
+// SetupCommands returns the commands that create a user with the least privileges that a stack needs, and its token.
 func SetupCommands(major int, imageDatastore string) []string {
 	commands := []string{"pveum user add " + User}
 	for _, role := range []Role{VMs(major), Disks, Images(imageDatastore), Bridges, Downloads} {
@@ -68,7 +69,7 @@ func SetupCommands(major int, imageDatastore string) []string {
 	return append(commands, fmt.Sprintf("pveum user token add %s %s --privsep 0", User, tokenName))
 }
 
-// Lacks lists those of the privileges that the login does not have on a path.
+// Lacks returns the privileges in the list that the login does not have on a path.
 func (c *Client) Lacks(ctx context.Context, path string, privileges []string) (missing []string, err error) {
 	var found map[string]map[string]any
 	if err := c.get(ctx, "/access/permissions", Params{"path": path}, &found); err != nil {

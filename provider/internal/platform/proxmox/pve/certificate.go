@@ -19,7 +19,7 @@ import (
 type Certificate struct {
 	// Chain starts with the endpoint's own certificate.
 	Chain []*x509.Certificate
-	// Release is empty if the login page does not tell it.
+	// Release is empty if the login page does not show it.
 	Release Release
 }
 
@@ -50,27 +50,27 @@ func FetchCertificate(ctx context.Context, endpoint string) (Certificate, error)
 	return certificate, nil
 }
 
-// Fingerprint is that of the endpoint's certificate, as Proxmox shows it.
-func (g Certificate) Fingerprint() string {
-	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(g.Chain[0].Raw)), " ", ":")
+// Fingerprint returns the fingerprint of the endpoint's certificate, as Proxmox shows it.
+func (c Certificate) Fingerprint() string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(c.Chain[0].Raw)), " ", ":")
 }
 
 // PEM is the endpoint's certificate. As a caCert, it trusts that certificate alone.
-func (g Certificate) PEM() string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Chain[0].Raw}))
+func (c Certificate) PEM() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Chain[0].Raw}))
 }
 
-// Verify checks the certificate for a host name, against a caCert or with "" against the system's CAs.
-func (g Certificate) Verify(name, caCert string) error {
+// Verify checks the certificate for a host name against caCert. If caCert is empty, it uses the system's CAs.
+func (c Certificate) Verify(name, caCert string) error {
 	options := x509.VerifyOptions{DNSName: name, Intermediates: x509.NewCertPool()}
-	for _, certificate := range g.Chain[1:] {
+	for _, certificate := range c.Chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
 	if caCert != "" {
 		options.Roots = x509.NewCertPool()
 		options.Roots.AppendCertsFromPEM([]byte(caCert))
 	}
-	if _, err := g.Chain[0].Verify(options); err != nil {
+	if _, err := c.Chain[0].Verify(options); err != nil {
 		return fmt.Errorf("%w; %s", err, remedy(err))
 	}
 	return nil

@@ -31,7 +31,7 @@ type Client struct {
 	destroying sync.Mutex
 }
 
-// NewClient makes no request yet.
+// NewClient returns a client for a login. It makes no request yet.
 func NewClient(login spec.Proxmox) *Client {
 	trust := &tls.Config{InsecureSkipVerify: login.Insecure}
 	if login.CACert != "" {
@@ -68,12 +68,8 @@ func (c *Client) connect(ctx context.Context) (*proxmox.Client, string, error) {
 	}
 	switch {
 	case len(c.login.Endpoints) == 0:
-		return nil, "", spec.Problems{
-			{
-				Path:    "proxmox.endpoints",
-				Message: "is required; give the API's address, like https://pve1:8006, or set PROXMOX_VE_ENDPOINT",
-			},
-		}
+		return nil, "", spec.Problems{{Path: "proxmox.endpoints",
+			Message: "is required; give the API's address, like https://pve1:8006, or set PROXMOX_VE_ENDPOINT"}}
 	case c.login.APIToken == "" && (c.login.Username == "" || c.login.Password == ""):
 		return nil, "", spec.Problems{{Path: "proxmox.apiToken",
 			Message: "is required; run `pulumi config set --secret --path proxmox.apiToken`, " +
@@ -109,8 +105,8 @@ func (c *Client) try(ctx context.Context, endpoint string) (*proxmox.Client, err
 		return nil, err
 	}
 	var major, minor int
-	if _, err := fmt.Sscanf(version.Release, "%d.%d", &major, &minor); err == nil &&
-		(major < 8 || major == 8 && minor < 4) {
+	_, err = fmt.Sscanf(version.Release, "%d.%d", &major, &minor)
+	if err == nil && (major < 8 || major == 8 && minor < 4) {
 		return nil, fmt.Errorf("%w: it is %s", errTooOld, version.Release)
 	}
 	return api, nil
@@ -194,14 +190,16 @@ func status(err error) int {
 	return 0
 }
 
-func says(err error, phrase string) bool { return err != nil && strings.Contains(err.Error(), phrase) }
+func errorContains(err error, phrase string) bool {
+	return err != nil && strings.Contains(err.Error(), phrase)
+}
 
 type contextKey struct{}
 
-// WithClient hands a client to the steps that run under ctx.
+// WithClient passes a client to the resources that run under ctx.
 func WithClient(ctx context.Context, client *Client) context.Context {
 	return context.WithValue(ctx, contextKey{}, client)
 }
 
-// From is the client that WithClient gave.
+// From returns the client that WithClient put in ctx.
 func From(ctx context.Context) *Client { return ctx.Value(contextKey{}).(*Client) }

@@ -12,7 +12,8 @@ import (
 	"strings"
 )
 
-// Config is a VM's configuration. Proxmox gives numbers now as numbers and now as text, so all is text here.
+// Config is a VM's configuration.
+// Proxmox sends numbers sometimes as numbers and sometimes as text, so every value is text here.
 type Config map[string]string
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -30,7 +31,7 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// IsTemplate says whether the VM has been converted.
+// IsTemplate says whether the VM has been converted to a template.
 func (c Config) IsTemplate() bool { return c["template"] == "1" }
 
 // Protected says whether Proxmox refuses to delete the VM and its disks.
@@ -49,7 +50,7 @@ func (c Config) HasAgent() bool {
 // Options is a value of the form "a,b=c,d=e".
 type Options map[string]string
 
-// Options parses one value. A part without a name is filed under defaultName.
+// Options parses the value of one key. A part without a name is stored under defaultName.
 func (c Config) Options(key, defaultName string) Options {
 	options := Options{}
 	for part := range strings.SplitSeq(c[key], ",") {
@@ -62,7 +63,7 @@ func (c Config) Options(key, defaultName string) Options {
 	return options
 }
 
-// String leaves out the options that are empty.
+// String formats the options as Proxmox expects them, and leaves out those that are empty.
 func (o Options) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(o)) {
@@ -93,7 +94,7 @@ func (c Config) BootDisk() (Disk, bool) {
 	return Disk{}, false
 }
 
-// Disk is the one in a slot, if that holds a disk.
+// Disk returns the disk in a slot, and whether the slot holds a disk.
 func (c Config) Disk(slot string) (Disk, bool) {
 	options := c.Options(slot, "file")
 	datastore, volume, _ := strings.Cut(options["file"], ":")
@@ -118,19 +119,19 @@ func (c Config) CloudInit() string {
 	return ""
 }
 
-// Volume is the ID of the one in a slot.
+// Volume returns the ID of the volume in a slot.
 func (c Config) Volume(slot string) string { return c.Options(slot, "file")["file"] }
 
 var (
 	diskSlot        = regexp.MustCompile(`^(ide|sata|scsi|virtio|efidisk|tpmstate|unused)\d+$`)
 	cloudInitVolume = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.\w+)?$`)
-	// A volume's owner is its folder on file storage, and part of its name elsewhere. A linked clone's base comes
-	// before both.
+	// volumeOwner finds the VMID that owns a volume. On file storage that is the volume's folder, and elsewhere it is
+	// part of the volume's name. In a linked clone's volume ID, the base volume comes first and is skipped.
 	volumeOwner = regexp.MustCompile(`[:/](?:(\d+)/[^/]+|(?:vm|base)-(\d+)-[^/]*)$`)
 )
 
-// OwnedBy lists the slots whose disks Proxmox deletes with the VM, which has this VMID. A volume whose name
-// tells no owner is among them.
+// OwnedBy lists the slots whose disks Proxmox deletes together with the VM. id is the VM's VMID. A volume whose name
+// shows no owner is included.
 func (c Config) OwnedBy(id int) (slots []string) {
 	for _, slot := range slices.Sorted(maps.Keys(c)) {
 		options := c.Options(slot, "file")
@@ -138,8 +139,8 @@ func (c Config) OwnedBy(id int) (slots []string) {
 		if !diskSlot.MatchString(slot) || !isVolume || options["media"] == "cdrom" {
 			continue
 		}
-		if owner := volumeOwner.FindStringSubmatch(options["file"]); owner == nil ||
-			owner[1]+owner[2] == strconv.Itoa(id) {
+		owner := volumeOwner.FindStringSubmatch(options["file"])
+		if owner == nil || owner[1]+owner[2] == strconv.Itoa(id) {
 			slots = append(slots, slot)
 		}
 	}

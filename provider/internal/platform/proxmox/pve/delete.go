@@ -8,19 +8,20 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
-// CheckDelete fails on a VM that would be stopped in vain, or forgotten though it may be the title's.
-func (h VMStatus) CheckDelete(ref OwnerRef) error {
+// CheckDelete fails for a protected VM, which would be stopped and then not deleted. It also fails for a hidden VM,
+// which would be dropped from state though it may be the stack's.
+func (s VMStatus) CheckDelete(ref OwnerRef) error {
 	switch {
-	case h.Presence == plan.Hidden:
-		return h.Obstacle(ref)
-	case h.Presence == plan.Owned && h.Config.Protected():
+	case s.Presence == plan.Hidden:
+		return s.Obstacle(ref)
+	case s.Presence == plan.Owned && s.Config.Protected():
 		return fmt.Errorf("%s is protected in Proxmox; if all its disks may go, run `qm set %d --protection 0`",
-			h.Description(), ref.VMID)
+			s.Description(), ref.VMID)
 	}
 	return nil
 }
 
-// Vacate deletes the title's VM, and fails unless the VMID is free afterwards.
+// Vacate deletes the VM that ref identifies, and fails unless the VMID is free afterwards.
 func (c *Client) Vacate(ctx context.Context, ref OwnerRef) error {
 	vm, err := c.Delete(ctx, ref, false)
 	if err == nil && vm.Presence != plan.Absent {
@@ -29,17 +30,17 @@ func (c *Client) Vacate(ctx context.Context, ref OwnerRef) error {
 	return err
 }
 
-// Delete deletes the title's VM with its disks, if it is ours and can be reached. It returns what is left.
-// Unless it is for good, the VMID stays in Proxmox's backup jobs, for the VM that will have it next.
-func (c *Client) Delete(ctx context.Context, ref OwnerRef, forGood bool) (VMStatus, error) {
-	return c.DeleteIf(ctx, ref, forGood, func(VMStatus) error { return nil })
+// Delete deletes the VM that ref identifies, with its disks, if the stack owns it and it can be reached. It returns
+// what is left at the VMID. Without purge, the VMID stays in Proxmox's backup jobs for the VM that will have it next.
+func (c *Client) Delete(ctx context.Context, ref OwnerRef, purge bool) (VMStatus, error) {
+	return c.DeleteIf(ctx, ref, purge, func(VMStatus) error { return nil })
 }
 
-// DeleteIf is Delete for a VM that passes a check, which is made before it is stopped.
+// DeleteIf is like Delete, but calls check before it stops the VM. If check fails, the VM is not touched.
 func (c *Client) DeleteIf(
-	ctx context.Context, ref OwnerRef, forGood bool, check func(VMStatus) error,
+	ctx context.Context, ref OwnerRef, purge bool, check func(VMStatus) error,
 ) (vm VMStatus, err error) {
-	// A task left going by an interrupted run may start or move the VM between these requests.
+	// A task that an interrupted run left running may start or move the VM between these requests.
 	tries := 0
 	err = poll.Until(ctx, taskTimeout, func(ctx context.Context) error {
 		var err error
@@ -60,17 +61,19 @@ func (c *Client) DeleteIf(
 			err = vm.VM.powerOff(ctx, "stop", nil)
 		}
 		if err == nil {
-			err = vm.VM.destroy(ctx, forGood)
+			err = vm.VM.destroy(ctx, purge)
 		}
-		if !forGood && (says(err, "purge parameter") || says(err, "replication")) {
-			forGood = true // Proxmox deletes a VM under HA or replication no other way.
+		if !purge && (errorContains(err, "purge parameter") || errorContains(err, "replication")) {
+			purge = true // Proxmox deletes a VM under HA or replication only with purge.
 			return err
 		}
 		tries++
-		if tries < 3 && (says(err, "is running") || says(err, "is locked") || says(err, "does not exist")) {
+		raced := errorContains(err, "is running") || errorContains(err, "is locked") ||
+			errorContains(err, "does not exist")
+		if tries < 3 && raced {
 			return err
 		}
-		if says(err, "linked clone") {
+		if errorContains(err, "linked clone") {
 			err = fmt.Errorf("%w; keep it, or give the linked clones of template %d disks of their own, "+
 				"with `qm disk move VMID DISK OTHER-STORAGE --delete`", err, ref.VMID)
 		}

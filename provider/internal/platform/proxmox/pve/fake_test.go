@@ -28,7 +28,7 @@ type fake struct {
 	changes []string
 }
 
-// refusal is an error, whose text Proxmox puts in the status line.
+// refusal is an error reply. Proxmox puts the reason in the HTTP status line.
 type refusal struct {
 	status       int
 	reason, body string

@@ -12,7 +12,7 @@ import (
 // Release is a version of Proxmox VE, such as 9.1.
 type Release string
 
-// Major is the 9 of 9.1, or 0 for what is no release.
+// Major returns the major version, such as 9 for 9.1. It returns 0 for text that is not a release.
 func (r Release) Major() int {
 	first, _, _ := strings.Cut(string(r), ".")
 	major, _ := strconv.Atoi(first)
@@ -35,7 +35,7 @@ type Bridge struct {
 	Gateway string `json:"gateway"`
 }
 
-// Bridges lists those of a host that the login may use or audit.
+// Bridges lists the bridges of a host that the login may use or audit.
 func (c *Client) Bridges(ctx context.Context, host string) ([]Bridge, error) {
 	var bridges []Bridge
 	err := c.get(ctx, "/nodes/"+host+"/network", Params{"type": "any_bridge"}, &bridges)
@@ -51,7 +51,7 @@ func (c *Client) Storages(ctx context.Context, host string) ([]proxmox.Storage, 
 	return storages, err
 }
 
-// Memory is a host's, in bytes. It takes Sys.Audit, which a stack does not otherwise need.
+// Memory returns a host's memory, in bytes. It needs Sys.Audit, which a stack does not otherwise need.
 func (c *Client) Memory(ctx context.Context, host string) (proxmox.Memory, error) {
 	var status struct{ Memory proxmox.Memory }
 	err := c.get(ctx, "/nodes/"+host+"/status", nil, &status)

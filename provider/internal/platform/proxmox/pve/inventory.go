@@ -17,19 +17,19 @@ import (
 
 // Inventory is what a Proxmox cluster holds at one moment, as far as the login can see.
 type Inventory struct {
-	// Online has every host.
+	// Online says for every host whether it is online.
 	Online   map[string]bool
 	VMs      map[int]VM
 	storages map[[2]string]Storage
 }
 
-// Connection is a Proxmox cluster as a run finds it.
+// Connection is a client, with the inventory that a run read at its start.
 type Connection struct {
 	Client    *Client
 	Inventory *Inventory
 }
 
-// Connect logs in, and takes the inventory.
+// Connect logs in, and reads the inventory.
 func Connect(ctx context.Context, login spec.Proxmox) (conn Connection, err error) {
 	conn.Client = NewClient(login)
 	conn.Inventory, err = conn.Client.Inventory(ctx)
@@ -53,7 +53,8 @@ func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
 	for _, r := range resources {
 		switch r.Type {
 		case "node":
-			inventory.Online[r.Node] = r.Status != "offline" // One whose statistics are late is "unknown", and answers.
+			// A host whose statistics are late has the status "unknown", but it still answers.
+			inventory.Online[r.Node] = r.Status != "offline"
 		case "storage":
 			inventory.storages[[2]string{r.Node, r.Storage}] = Storage{
 				Type: r.PluginType, Content: strings.Split(r.Content, ","), Shared: r.Shared == 1,

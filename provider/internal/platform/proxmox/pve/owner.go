@@ -12,15 +12,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
-// OwnerRef is a stack's title to one VMID. A VM is the stack's only while its notes hold the title's mark.
+// OwnerRef identifies a VM that this stack created. A VM belongs to the stack only while its notes have the mark.
 type OwnerRef struct {
-	// Owner is random, so that a twin of the stack has no title to its VMs.
+	// Owner is random, so that another stack with the same settings does not own these VMs.
 	Owner string `json:"owner"`
 	VMID  int    `json:"vmId"`
 }
 
-// Mark names the VMID too, since a clone made by hand inherits its source's notes.
-func (t OwnerRef) Mark() string { return fmt.Sprintf("proxk3s/%s/%d/", t.Owner, t.VMID) }
+// Mark returns the text in a VM's notes that shows its owner.
+// It has the VMID too, since a clone made by hand inherits its source's notes.
+func (r OwnerRef) Mark() string { return fmt.Sprintf("proxk3s/%s/%d/", r.Owner, r.VMID) }
 
 // ParseMark is the inverse of Mark.
 func ParseMark(mark string) (ref OwnerRef) {
@@ -32,9 +33,9 @@ func ParseMark(mark string) (ref OwnerRef) {
 }
 
 // Notes is the description to create the VM with.
-func (t OwnerRef) Notes() string { return "Managed by Pulumi. Keep this line: " + t.Mark() }
+func (r OwnerRef) Notes() string { return "Managed by Pulumi. Keep this line: " + r.Mark() }
 
-// VMStatus is a title's VMID as it was found.
+// VMStatus is what Proxmox has at one VMID, and whether the stack owns it.
 type VMStatus struct {
 	Presence plan.Presence
 
@@ -42,20 +43,20 @@ type VMStatus struct {
 	Config Config
 }
 
-// Marked says whether the VM bears the mark of any stack.
-func (h VMStatus) Marked() bool {
-	return regexp.MustCompile(fmt.Sprintf(`proxk3s/\w+/%d/`, h.VM.ID)).MatchString(h.Config["description"])
+// Marked says whether the VM has the mark of any stack.
+func (s VMStatus) Marked() bool {
+	return regexp.MustCompile(fmt.Sprintf(`proxk3s/\w+/%d/`, s.VM.ID)).MatchString(s.Config["description"])
 }
 
 // Description names the VM that has the VMID.
-func (h VMStatus) Description() string {
-	if h.Presence == plan.Hidden || h.VM.Host == "" {
-		return fmt.Sprintf("VM %d, which this login may not audit", h.VM.ID)
+func (s VMStatus) Description() string {
+	if s.Presence == plan.Hidden || s.VM.Host == "" {
+		return fmt.Sprintf("VM %d, which this login may not audit", s.VM.ID)
 	}
-	return strings.TrimSpace(fmt.Sprintf("VM %d %s", h.VM.ID, h.VM.Name)) + " on " + h.VM.Host
+	return strings.TrimSpace(fmt.Sprintf("VM %d %s", s.VM.ID, s.VM.Name)) + " on " + s.VM.Host
 }
 
-// Look finds what has become of a title's VMID.
+// Look finds what is at ref's VMID, and whether the stack owns it.
 func (c *Client) Look(ctx context.Context, inventory *Inventory, ref OwnerRef) (VMStatus, error) {
 	vm, listed := inventory.VMs[ref.VMID]
 	switch {
@@ -66,9 +67,9 @@ func (c *Client) Look(ctx context.Context, inventory *Inventory, ref OwnerRef) (
 	case listed:
 		config, err := vm.Config(ctx)
 		switch {
-		case status(err) == 595: // The inventory lags behind a host's death.
+		case status(err) == 595: // The host has just gone down, and the inventory does not show that yet.
 			return VMStatus{Presence: plan.HostOffline, VM: vm}, nil
-		case says(err, "does not exist"): // It was deleted or migrated just now.
+		case errorContains(err, "does not exist"): // It was deleted or migrated just now.
 			return VMStatus{Presence: plan.Locked, VM: vm}, nil
 		case Forbidden(err):
 			return VMStatus{Presence: plan.Hidden, VM: vm}, nil
@@ -89,13 +90,13 @@ func (c *Client) Look(ctx context.Context, inventory *Inventory, ref OwnerRef) (
 }
 
 const (
-	busyTimeout = 5 * time.Minute
+	markTimeout = 5 * time.Minute
 	lockTimeout = 30 * time.Minute
 )
 
-// LookAndWait is Look, but waits until a Busy VM shows whose it is.
+// LookAndWait is like Look, but waits while a VM is Locked, since its owner cannot be seen then.
 func (c *Client) LookAndWait(ctx context.Context, inventory *Inventory, ref OwnerRef) (vm VMStatus, err error) {
-	err = poll.Until(ctx, busyTimeout, func(ctx context.Context) error {
+	err = poll.Until(ctx, markTimeout, func(ctx context.Context) error {
 		if vm.Presence == plan.Locked {
 			inventory, err = c.Inventory(ctx)
 		}
@@ -110,12 +111,13 @@ func (c *Client) LookAndWait(ctx context.Context, inventory *Inventory, ref Owne
 	return vm, err
 }
 
-func (h VMStatus) locked() error {
+func (s VMStatus) locked() error {
 	return fmt.Errorf("%s is locked (%s); wait for its task, or if none runs, run `qm unlock %d` there",
-		h.Description(), h.Config["lock"], h.VM.ID)
+		s.Description(), s.Config["lock"], s.VM.ID)
 }
 
-// WaitUnlocked is Look once no task holds the VM's lock, be it a backup or a clone that an interrupted run left going.
+// WaitUnlocked is like Look, but waits until no task holds the VM's lock. Such a task may be a backup, or a clone that
+// an interrupted run left running.
 func (c *Client) WaitUnlocked(ctx context.Context, ref OwnerRef) (vm VMStatus, err error) {
 	err = poll.Until(ctx, lockTimeout, func(ctx context.Context) error {
 		inventory, err := c.Inventory(ctx)
@@ -130,7 +132,7 @@ func (c *Client) WaitUnlocked(ctx context.Context, ref OwnerRef) (vm VMStatus, e
 	return vm, err
 }
 
-// RequireOwned returns the title's VM, or says why it cannot be worked on.
+// RequireOwned returns the VM that ref identifies. It fails unless the VM is Owned.
 func (c *Client) RequireOwned(ctx context.Context, ref OwnerRef) (VMStatus, error) {
 	vm, err := c.WaitUnlocked(ctx, ref)
 	if err == nil && vm.Presence != plan.Owned {
@@ -139,17 +141,17 @@ func (c *Client) RequireOwned(ctx context.Context, ref OwnerRef) (VMStatus, erro
 	return vm, err
 }
 
-// Obstacle says why a VM that is not Ours cannot be worked on.
-func (h VMStatus) Obstacle(ref OwnerRef) error {
+// Obstacle explains why a VM that is not Owned cannot be changed.
+func (s VMStatus) Obstacle(ref OwnerRef) error {
 	switch {
-	case h.Presence == plan.Absent:
+	case s.Presence == plan.Absent:
 		return fmt.Errorf("VM %d is gone; run `pulumi up` again to make it again", ref.VMID)
-	case h.Presence == plan.HostOffline:
-		return fmt.Errorf("VM %d is on %s, which is offline; bring that host back", ref.VMID, h.VM.Host)
-	case h.Presence == plan.Hidden:
+	case s.Presence == plan.HostOffline:
+		return fmt.Errorf("VM %d is on %s, which is offline; bring that host back", ref.VMID, s.VM.Host)
+	case s.Presence == plan.Hidden:
 		return fmt.Errorf("VM %d exists, but this login may not see whose it is; "+
 			"grant it VM.Audit on /vms/%[1]d, as in docs/proxmox.md", ref.VMID)
 	}
 	return fmt.Errorf("%s is not this stack's, and was not touched; run `pulumi up` again, which says what to do",
-		h.Description())
+		s.Description())
 }

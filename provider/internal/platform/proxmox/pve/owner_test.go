@@ -10,7 +10,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 )
 
-func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
+func TestDeleteTouchesOnlyWhatHasTheMark(t *testing.T) {
 	t.Parallel()
 	const stop, destroy = "POST /nodes/pve1/qemu/101/status/stop", "DELETE /nodes/pve1/qemu/101"
 	ref := OwnerRef{Owner: "abc", VMID: 101}
@@ -19,7 +19,7 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 	for name, test := range map[string]struct {
 		// kind is how the inventory lists the VMID, if it does.
 		kind             string
-		offline, forGood bool
+		offline, purge   bool
 		configs, deletes []any
 		nextID           any
 		left             plan.Presence
@@ -27,9 +27,9 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 		says             string
 	}{
 		"ours": {
-			kind: "qemu", configs: []any{ours}, forGood: true, changes: []string{stop, destroy + " purge=1"},
+			kind: "qemu", configs: []any{ours}, purge: true, changes: []string{stop, destroy + " purge=1"},
 		},
-		"ours, to return": {kind: "qemu", configs: []any{ours}, changes: []string{stop, destroy + " purge=0"}},
+		"ours, without purge": {kind: "qemu", configs: []any{ours}, changes: []string{stop, destroy + " purge=0"}},
 		"ours, under HA": {
 			kind: "qemu", configs: []any{ours},
 			deletes: []any{
@@ -52,15 +52,13 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 		"a stranger's clone": {
 			kind: "qemu", configs: []any{object{"lock": "clone"}, object{}}, left: plan.Foreign,
 		},
-		"a twin stack's": {
-			kind: "qemu", configs: []any{
-				object{"description": OwnerRef{Owner: "abd", VMID: 101}.Notes()},
-			}, left: plan.Foreign,
+		"another stack's": {
+			kind: "qemu", left: plan.Foreign,
+			configs: []any{object{"description": OwnerRef{Owner: "abd", VMID: 101}.Notes()}},
 		},
 		"cloned from one of ours": {
-			kind: "qemu", configs: []any{
-				object{"description": OwnerRef{Owner: "abc", VMID: 1010}.Notes()},
-			}, left: plan.Foreign,
+			kind: "qemu", left: plan.Foreign,
+			configs: []any{object{"description": OwnerRef{Owner: "abc", VMID: 1010}.Notes()}},
 		},
 		"a container":            {kind: "lxc", left: plan.Foreign},
 		"hidden from this login": {nextID: taken, left: plan.Hidden, says: "grant it VM.Audit on /vms/101"},
@@ -86,14 +84,14 @@ func TestDeleteTouchesOnlyWhatBearsTheMark(t *testing.T) {
 				"GET /cluster/resources":          {[]object{host, {"type": test.kind, "node": "pve1", "vmid": 101}}},
 				"GET /cluster/nextid":             {test.nextID},
 				"GET /nodes/pve1/qemu/101/config": test.configs,
-				// As under HA, it runs on for a moment after its stop.
+				// As under HA, the VM keeps running for a moment after its stop.
 				"GET /nodes/pve1/qemu/101/status/current": {
 					object{"status": "running"}, object{"status": "running"}, object{"status": "stopped"},
 				},
 				stop:    {nil},
 				destroy: append(test.deletes, nil),
 			})
-			left, err := NewClient(f.login()).Delete(t.Context(), ref, test.forGood)
+			left, err := NewClient(f.login()).Delete(t.Context(), ref, test.purge)
 			if test.says == "" {
 				require.NoError(t, err)
 			} else {

@@ -53,8 +53,8 @@ func (r Relay) Login() spec.Proxmox {
 	}
 }
 
-// Serve relays in the background until ctx ends. If another run of the same stack has the port,
-// that one serves both for as long as it lasts.
+// Serve relays in the background until ctx ends. If another run of the same stack has the port, that run's relay serves
+// both, and this one takes over when it ends.
 func (r Relay) Serve(ctx context.Context, client *Client) error {
 	seed := sha256.Sum256([]byte(r.Key))
 	key := ed25519.NewKeyFromSeed(seed[:])
@@ -65,7 +65,7 @@ func (r Relay) Serve(ctx context.Context, client *Client) error {
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{signed}, PrivateKey: key}}}
 	listener, err := tls.Listen("tcp", r.address(), config)
-	if err != nil && !r.heldByTwin(key) {
+	if err != nil && !r.heldBySameStack(key) {
 		return fmt.Errorf("the relay for proxmox.caCert cannot listen: %w; set proxmox.relayPort to a free port", err)
 	}
 	server := &http.Server{
@@ -84,7 +84,7 @@ func (r Relay) Serve(ctx context.Context, client *Client) error {
 	return nil
 }
 
-func (r Relay) heldByTwin(key ed25519.PrivateKey) bool {
+func (r Relay) heldBySameStack(key ed25519.PrivateKey) bool {
 	connection, err := tls.DialWithDialer(&net.Dialer{Timeout: 5 * time.Second}, "tcp", r.address(),
 		&tls.Config{InsecureSkipVerify: true})
 	if err != nil {
@@ -113,7 +113,7 @@ func (r Relay) handler(client *Client) http.HandlerFunc {
 		if connection, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			defer connection.Close()
 			response.Close = true
-			_ = response.Write(connection) // The caller notices a reply that breaks off.
+			_ = response.Write(connection) // The caller notices a reply that is cut short.
 		}
 	}
 }

@@ -57,14 +57,12 @@ func TestRelay(t *testing.T) {
 	}{
 		"with a token": {reply: "done", want: done, arrives: true},
 		"with a password": {
-			login: func(l *spec.Proxmox) {
-				l.APIToken, l.Username, l.Password = "", "me@pam", "pw"
-			}, reply: "done", want: done, arrives: true,
+			login: func(l *spec.Proxmox) { l.APIToken, l.Username, l.Password = "", "me@pam", "pw" },
+			reply: "done", want: done, arrives: true,
 		},
 		"the reason of a refusal": {
-			reply: refusal{
-				status: 500, reason: "VM is locked (clone)",
-			}, want: "500 VM is locked (clone)", arrives: true,
+			reply: refusal{status: 500, reason: "VM is locked (clone)"},
+			want:  "500 VM is locked (clone)", arrives: true,
 		},
 		"a wrong key":              {key: "relay@proxk3s!relay=0", want: "401 Unauthorized wrong relay key"},
 		"the real token is no key": {key: testToken, want: "401 Unauthorized wrong relay key"},
@@ -95,7 +93,7 @@ func TestRelay(t *testing.T) {
 	}
 }
 
-func TestARelaySharesItsPortOnlyWithItsTwin(t *testing.T) {
+func TestARelaySharesItsPortOnlyWithTheSameStack(t *testing.T) {
 	t.Parallel()
 	client := func(reply string) *Client {
 		return NewClient(newFake(t, map[string][]any{"POST /who": {reply}}).login())
@@ -114,7 +112,7 @@ func TestARelaySharesItsPortOnlyWithItsTwin(t *testing.T) {
 			return io.ErrNoProgress
 		}
 		return nil
-	}), "the twin takes the port over")
+	}), "the second run takes the port over")
 }
 
 func TestARelayFollowsFromItsSecretAndLogin(t *testing.T) {

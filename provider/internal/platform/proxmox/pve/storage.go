@@ -37,7 +37,7 @@ func (c *Client) DeleteVolume(ctx context.Context, store Store, id string) error
 	return c.do(ctx, http.MethodDelete, store.path("/content/"+url.PathEscape(id)), nil)
 }
 
-// Download has the host fetch a disk image, and keep it only if its SHA-256 or SHA-512 checksum matches.
+// Download makes the host fetch a disk image, and keep it only if its SHA-256 or SHA-512 checksum matches.
 func (c *Client) Download(ctx context.Context, store Store, name, from, checksum string) error {
 	return c.do(ctx, http.MethodPost, store.path("/download-url"), Params{
 		"content": "import", "filename": name, "url": from,

@@ -19,14 +19,14 @@ const (
 	lockTries   = 8
 )
 
-// get reads, and tries again where the request got no answer.
+// get makes a GET request, and tries again if the request got no answer.
 func (c *Client) get(ctx context.Context, path string, params Params, reply any) error {
 	if _, _, err := c.connect(ctx); err != nil {
 		return err
 	}
 	return poll.Until(ctx, readTimeout, func(ctx context.Context) error {
 		err := c.call(ctx, http.MethodGet, path, params, reply)
-		// 596 and 599 are the proxy's, when the host's few workers have been busy for 30 seconds.
+		// Proxmox's proxy sends 596 or 599 when the host's few API workers have been busy for 30 seconds.
 		if !slices.Contains([]int{0, 596, 599}, status(err)) {
 			return poll.Final(err)
 		}
@@ -48,7 +48,7 @@ func (c *Client) do(ctx context.Context, method, path string, params Params) err
 			}
 		}
 		tries++
-		if tries < lockTries && (says(err, "can't lock file") || says(err, "lock request timeout")) {
+		if tries < lockTries && (errorContains(err, "can't lock file") || errorContains(err, "lock request timeout")) {
 			return err
 		}
 		return poll.Final(err)
@@ -72,7 +72,7 @@ func (c *Client) await(ctx context.Context, task string) error {
 		return err
 	}
 	var log []struct{ T string }
-	_ = c.get(ctx, path+"/log", Params{"limit": 1000}, &log) // The exit status is enough to go on.
+	_ = c.get(ctx, path+"/log", Params{"limit": 1000}, &log) // Without the log, the exit status is enough.
 	var lines strings.Builder
 	for _, line := range log[max(0, len(log)-5):] {
 		if !strings.Contains(line.T, state.ExitStatus) {

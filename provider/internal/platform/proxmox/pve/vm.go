@@ -41,21 +41,21 @@ func (v VM) do(ctx context.Context, method, rest string, params Params) error {
 	return v.client.do(ctx, method, v.path(rest), params)
 }
 
-// Config is the configuration in force, without pending changes.
+// Config returns the current configuration, without pending changes.
 func (v VM) Config(ctx context.Context) (Config, error) {
 	var config Config
 	err := v.client.get(ctx, v.path("/config"), Params{"current": 1}, &config)
 	return config, err
 }
 
-// NextConfig is Config with the pending changes made.
+// NextConfig returns the configuration with its pending changes applied.
 func (v VM) NextConfig(ctx context.Context) (Config, error) {
 	var config Config
 	err := v.client.get(ctx, v.path("/config"), nil, &config)
 	return config, err
 }
 
-// Snapshots lists the names of the VM's.
+// Snapshots lists the names of the VM's snapshots.
 func (v VM) Snapshots(ctx context.Context) (names []string, err error) {
 	var snapshots []struct{ Name string }
 	err = v.client.get(ctx, v.path("/snapshot"), nil, &snapshots)
@@ -67,8 +67,8 @@ func (v VM) Snapshots(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// Configure sets keys of the configuration. It does so in a task, as a plain request has too little time to allocate a
-// disk.
+// Configure sets keys of the configuration.
+// It uses a task, since a plain request has too little time to allocate a disk.
 func (v VM) Configure(ctx context.Context, changes Params) error {
 	return v.do(ctx, http.MethodPost, "/config", changes)
 }
@@ -78,21 +78,21 @@ func (v VM) Grow(ctx context.Context, disk string, gibibytes int) error {
 	for tries := 1; ; tries++ {
 		// On file storage, Proxmox gives qemu-img ten seconds.
 		err := v.do(ctx, http.MethodPut, "/resize", Params{"disk": disk, "size": fmt.Sprintf("%dG", gibibytes)})
-		if tries == 3 || !says(err, "got timeout") {
+		if tries == 3 || !errorContains(err, "got timeout") {
 			return err
 		}
 	}
 }
 
-// destroy takes VMs one at a time, since Proxmox reports success for one whose disks it left for want of the storage's
-// lock. Unreferenced disks stay: a volume that bears this VMID may be somebody's data.
+// destroy deletes one VM at a time. If Proxmox cannot get the storage's lock, it leaves the disks and still reports
+// success. Unreferenced disks stay: a volume that is named after this VMID may be somebody's data.
 func (v VM) destroy(ctx context.Context, purge bool) error {
 	v.client.destroying.Lock()
 	defer v.client.destroying.Unlock()
 	return v.do(ctx, http.MethodDelete, "", Params{"purge": Bit(purge)})
 }
 
-// Running asks the VM's host, since the inventory lags.
+// Running says whether the VM runs. It asks the VM's host, since the inventory may be out of date.
 func (v VM) Running(ctx context.Context) (bool, error) {
 	var state struct{ Status string }
 	err := v.client.get(ctx, v.path("/status/current"), nil, &state)
@@ -109,12 +109,12 @@ func (v VM) Start(ctx context.Context) error {
 
 const shutdownTimeout = 5 * time.Minute
 
-// Shutdown stops the VM in good order. With force it pulls the plug on a guest that does not comply.
+// Shutdown asks the guest to shut down. With force, it stops the VM if the guest has not done so in time.
 func (v VM) Shutdown(ctx context.Context, force bool) error {
 	return v.powerOff(ctx, "shutdown", Params{"timeout": int(shutdownTimeout.Seconds()), "forceStop": Bit(force)})
 }
 
-// powerOff waits beyond the task, which for a VM under HA only passes the wish on.
+// powerOff waits until the VM is off. The end of the task is not enough: under HA, the task only passes the request on.
 func (v VM) powerOff(ctx context.Context, action string, params Params) error {
 	if running, err := v.Running(ctx); err != nil || !running {
 		return err
@@ -134,7 +134,7 @@ func (v VM) powerOff(ctx context.Context, action string, params Params) error {
 // Convert turns a stopped VM into a template.
 func (v VM) Convert(ctx context.Context) error { return v.do(ctx, http.MethodPost, "/template", nil) }
 
-// Clone makes a VM of this one. It is on the same host, unless the options name a target.
+// Clone clones this VM. The clone is on the same host, unless the options name a target.
 func (v VM) Clone(ctx context.Context, id int, options Params) (VM, error) {
 	clone := VM{client: v.client, ID: id, Host: v.Host}
 	if target, elsewhere := options["target"].(string); elsewhere {
@@ -164,10 +164,10 @@ func (v VM) Migrate(ctx context.Context, host string) (VM, error) {
 // ErrNoRename means that a storage, such as ZFS over iSCSI, cannot give a volume another owner.
 var ErrNoRename = errors.New("its storage cannot hand a disk to another VM")
 
-// GiveDisk makes a stopped VM's disk that of another VM on its host. No data is copied.
+// GiveDisk moves a stopped VM's disk to another VM on the same host. No data is copied.
 func (v VM) GiveDisk(ctx context.Context, slot string, to VM, toSlot string) error {
 	err := v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "target-vmid": to.ID, "target-disk": toSlot})
-	if says(err, "does not support moving") {
+	if errorContains(err, "does not support moving") {
 		return ErrNoRename
 	}
 	return err
@@ -178,7 +178,7 @@ func (v VM) MoveDisk(ctx context.Context, slot, datastore string) error {
 	return v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "storage": datastore, "delete": 1})
 }
 
-// MoveToPool puts the VM in a resource pool, or with "" in none.
+// MoveToPool puts the VM in a resource pool. An empty name takes it out of its pool.
 func (v VM) MoveToPool(ctx context.Context, pool string) error {
 	switch pool {
 	case v.Pool:
@@ -207,8 +207,8 @@ func (v VM) Address(ctx context.Context, mac string) (string, error) {
 	err := v.askAgent(ctx, "network-get-interfaces", nil, &reply)
 	for _, nic := range reply.Result {
 		for _, each := range nic.IPAddresses {
-			if address, _ := netip.ParseAddr(each.IPAddress); strings.EqualFold(nic.HardwareAddress, mac) &&
-				address.Is4() && address.IsGlobalUnicast() {
+			address, _ := netip.ParseAddr(each.IPAddress)
+			if strings.EqualFold(nic.HardwareAddress, mac) && address.Is4() && address.IsGlobalUnicast() {
 				return each.IPAddress, nil
 			}
 		}
@@ -218,7 +218,7 @@ func (v VM) Address(ctx context.Context, mac string) (string, error) {
 
 func (v VM) askAgent(ctx context.Context, command string, params Params, reply any) error {
 	err := v.client.get(ctx, v.path("/agent/"+command), params, reply)
-	if says(err, "guest agent is not running") || says(err, "No QEMU guest agent configured") {
+	if errorContains(err, "guest agent is not running") || errorContains(err, "No QEMU guest agent configured") {
 		return ErrNoAgent
 	}
 	return err
@@ -228,11 +228,11 @@ func (v VM) askAgent(ctx context.Context, command string, params Params, reply a
 func Forbidden(err error) bool { return status(err) == http.StatusForbidden }
 
 // Outdated says whether a change was refused because the configuration no longer has the digest that it was sent with.
-func Outdated(err error) bool { return says(err, "checksum mismatch") }
+func Outdated(err error) bool { return errorContains(err, "checksum mismatch") }
 
 // ReadOnly says whether a change was refused because the Proxmox cluster has no quorum.
 func ReadOnly(err error) bool {
-	return says(err, "no quorum") || says(err, "/etc/pve/") && says(err, "Permission denied")
+	return errorContains(err, "no quorum") || errorContains(err, "/etc/pve/") && errorContains(err, "Permission denied")
 }
 
 // Bit is a boolean as Proxmox writes it.

@@ -43,21 +43,22 @@ const (
 type templateVM struct {
 	OwnerRef pve.OwnerRef `json:"title"`
 	Host     string       `json:"host"`
-	// Recipe digests all that the template's contents depend on.
+	// Recipe is the digest of all settings that the template's contents depend on.
 	Recipe string `json:"recipe"`
-	// Attempt is raised to make it again after it was deleted, or left half made.
+	// Attempt is raised to build the VM again after it was deleted or left unfinished.
 	Attempt int `json:"attempt,omitempty"`
 }
 
-// notes name the recipe, so that what Proxmox has can be told from what state says.
-func (e templateVM) notes() string {
-	return fmt.Sprintf("%s from recipe %s.\n\n%s", proxmox.TemplateNotes, e.Recipe, e.OwnerRef.Notes())
+// notes returns the VM's notes. They name the recipe, so that a run can see what Proxmox has without trusting state.
+func (v templateVM) notes() string {
+	return fmt.Sprintf("%s from recipe %s.\n\n%s", proxmox.TemplateNotes, v.Recipe, v.OwnerRef.Notes())
 }
 
-// is says whether Proxmox has this edition already. A VM becomes a template only once it is finished.
-func (e templateVM) is(found pve.VMStatus) bool {
-	return found.Presence == plan.Owned && found.VM.Host == e.Host && found.Config.IsTemplate() &&
-		strings.Contains(found.Config["description"], e.Recipe)
+// matches says whether Proxmox already has this template, with this recipe and on this host. A VM becomes a template
+// only once it is finished.
+func (v templateVM) matches(found pve.VMStatus) bool {
+	return found.Presence == plan.Owned && found.VM.Host == v.Host && found.Config.IsTemplate() &&
+		strings.Contains(found.Config["description"], v.Recipe)
 }
 
 type buildParams struct {
@@ -80,7 +81,7 @@ var build = resource.Type[templateVM, buildParams, resource.None]{
 
 func convert(ctx context.Context, want templateVM, sealed bool) error {
 	found, err := pve.From(ctx).RequireOwned(ctx, want.OwnerRef)
-	if err != nil || want.is(found) {
+	if err != nil || want.matches(found) {
 		return err
 	}
 	if !sealed {
@@ -96,11 +97,12 @@ func convert(ctx context.Context, want templateVM, sealed bool) error {
 	return found.VM.Convert(ctx)
 }
 
-// registerBuild registers the resources that make the template: a TemplateBuilder, a Command that provisions it,
-// a Command that seals it, and the TemplateBuild that converts it.
+// registerBuild registers the resources that make the template: a TemplateBuilder, a Command that provisions it, a
+// Command that seals it, and the TemplateBuild that converts it.
 //
-// Nobody can log in to a sealed builder, so a build that failed starts over with a new one. Once the template exists,
-// the first three stay as state has them. A template that state has none of them for does without.
+// Nobody can log in to a sealed builder, so a build that failed starts over with a new builder. Once the template
+// exists, the first three resources stay as state has them. If state lacks any of them, only the TemplateBuild is
+// registered.
 func (p *Plan) registerBuild(
 	scope *resource.Scope, want templateVM, params builderParams, after pulumi.ResourceOption,
 ) pulumi.Resource {

@@ -70,7 +70,7 @@ func (p builderParams) login(status builderStatus) ssh.Host {
 	}
 }
 
-// connection is login for a Command.
+// connection returns the builder's login in the form that a Command takes.
 func (p builderParams) connection(status pulumix.Output[builderStatus]) *remote.ConnectionArgs {
 	connection := guest.Connection(p.login(builderStatus{}), pulumix.Apply(status, p.login))
 	key := pulumix.Apply(status, func(s builderStatus) string { return string(s.PrivateKey) })
@@ -120,10 +120,10 @@ func (p builderParams) vmConfig(image string, host ssh.Host) pve.Params {
 	return config
 }
 
-// firstBootTimeout is how long the builder may stay silent before it is booted a second time.
+// firstBootTimeout is how long to wait for the builder to answer before it is booted a second time.
 const firstBootTimeout = 4 * time.Minute
 
-// scanBuilder takes the host key that answers first, since the image has no guest agent yet.
+// scanBuilder trusts the first host key that it sees, since the image has no guest agent yet that could report the key.
 func scanBuilder(ctx context.Context, builder pve.VM, host ssh.Host) (key string, err error) {
 	scan := func(ctx context.Context) (err error) {
 		key, err = host.ScanKey(ctx)
@@ -134,7 +134,8 @@ func scanBuilder(ctx context.Context, builder pve.VM, host ssh.Host) (key string
 	if err == nil || ctx.Err() != nil {
 		return key, err
 	}
-	// Where the initrd took an address by DHCP, as Ubuntu 26.04's may, ours applies only from the second boot.
+	// If the initrd took an address by DHCP, as Ubuntu 26.04's may,
+	// the build address applies only from the second boot.
 	err = errors.Join(builder.Shutdown(ctx, true), builder.Start(ctx))
 	if err == nil {
 		err = poll.Until(ctx, firstBootTimeout, scan)

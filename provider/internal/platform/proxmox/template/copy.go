@@ -13,15 +13,15 @@ type copyParams struct {
 	Original pve.OwnerRef `json:"original"`
 }
 
-// duplicate makes a copy of the template on another host.
-var duplicate = resource.Type[templateVM, copyParams, resource.None]{
+// copyVM is the TemplateCopy resource, which copies the template to another host.
+var copyVM = resource.Type[templateVM, copyParams, resource.None]{
 	Name: "TemplateCopy",
 	Run: func(
 		ctx context.Context, _ *resource.Record[templateVM, resource.None], want templateVM, params copyParams,
 	) (resource.None, error) {
 		client := pve.From(ctx)
 		found, err := client.WaitUnlocked(ctx, want.OwnerRef)
-		if err != nil || want.is(found) {
+		if err != nil || want.matches(found) {
 			return resource.None{}, err
 		}
 		original, err := client.RequireOwned(ctx, params.Original)

@@ -27,18 +27,18 @@ func TestATemplateIsFollowedByItsVMID(t *testing.T) {
 
 	for name, c := range map[string]struct {
 		templates templates
-		// heir is the key that has the past.
-		heir, problem string
-		changes       []string
+		// key is the template key that gets the prior state.
+		key, problem string
+		changes      []string
 	}{
-		"unchanged":   {templates: templates{"ubuntu": same}, heir: "ubuntu"},
-		"renamed":     {templates: templates{"noble": same}, heir: "noble"},
-		"named twice": {templates: templates{"ubuntu": same, "noble": {ExistingVMID: 9000}}, heir: "ubuntu"},
+		"unchanged":   {templates: templates{"ubuntu": same}, key: "ubuntu"},
+		"renamed":     {templates: templates{"noble": same}, key: "noble"},
+		"named twice": {templates: templates{"ubuntu": same, "noble": {ExistingVMID: 9000}}, key: "ubuntu"},
 		"renamed without a copy": {
-			templates: templates{"noble": {VMID: 9000}}, heir: "noble", changes: []string{deletes(9001)},
+			templates: templates{"noble": {VMID: 9000}}, key: "noble", changes: []string{deletes(9001)},
 		},
 		"another VMID": {
-			templates: templates{"ubuntu": {VMID: 9002}}, heir: "ubuntu",
+			templates: templates{"ubuntu": {VMID: 9002}}, key: "ubuntu",
 			changes: []string{deletes(9000), deletes(9001)},
 		},
 		"removed": {changes: []string{deletes(9000), deletes(9001)}},
@@ -67,8 +67,8 @@ func TestATemplateIsFollowedByItsVMID(t *testing.T) {
 			}
 			assert.NoError(t, problems.Err())
 			assert.Equal(t, c.changes, history.Changes)
-			for key := range c.templates {
-				assert.Equal(t, key == c.heir, claims(history.Prior(key), 9000), key)
+			for each := range c.templates {
+				assert.Equal(t, each == c.key, hasClaim(history.Prior(each), 9000), each)
 			}
 		})
 	}

@@ -18,7 +18,7 @@ type imageCache struct {
 	Store pve.Store `json:"store"`
 }
 
-// imageClaim is recorded before any download, and is what removes the image again.
+// imageClaim is the ImageClaim resource. It is recorded before any download, and deleting it deletes the image.
 var imageClaim = resource.Type[imageCache, resource.None, resource.None]{
 	Name: "ImageClaim",
 	Delete: func(ctx context.Context, last resource.Record[imageCache, resource.None]) error {
@@ -36,35 +36,35 @@ var imageClaim = resource.Type[imageCache, resource.None, resource.None]{
 	},
 }
 
-func (s imageCache) prefix() string {
-	return fmt.Sprintf("%s:import/proxk3s-%s-", s.Store.Datastore, s.Owner)
+func (c imageCache) prefix() string {
+	return fmt.Sprintf("%s:import/proxk3s-%s-", c.Store.Datastore, c.Owner)
 }
 
-// keepOnly deletes the shelf's other images, and says whether it has this one.
-func (s imageCache) keepOnly(ctx context.Context, client *pve.Client, keep string) (found bool, err error) {
-	volumes, err := client.Volumes(ctx, s.Store, "import")
+// keepOnly deletes all images in the cache except keep, and says whether the cache has that image.
+func (c imageCache) keepOnly(ctx context.Context, client *pve.Client, keep string) (found bool, err error) {
+	volumes, err := client.Volumes(ctx, c.Store, "import")
 	for _, volume := range volumes {
 		if volume.ID == keep {
 			found = true
-		} else if err == nil && strings.HasPrefix(volume.ID, s.prefix()) {
-			err = client.DeleteVolume(ctx, s.Store, volume.ID)
+		} else if err == nil && strings.HasPrefix(volume.ID, c.prefix()) {
+			err = client.DeleteVolume(ctx, c.Store, volume.ID)
 		}
 	}
 	return found, err
 }
 
-// download makes sure that the shelf holds the image as it is published now, and returns its volume.
-func (s imageCache) download(ctx context.Context, client *pve.Client, image spec.Image) (string, error) {
+// download makes sure that the cache holds the image as it is published now, and returns its volume.
+func (c imageCache) download(ctx context.Context, client *pve.Client, image spec.Image) (string, error) {
 	checksum, err := cloudimage.Checksum(ctx, image)
 	if err != nil {
 		return "", err
 	}
-	// Proxmox goes by the ending, and Ubuntu's .img files are qcow2.
-	volume := s.prefix() + checksum[:12] + ".qcow2"
-	found, err := s.keepOnly(ctx, client, volume)
+	// Proxmox takes the format from the file extension, and Ubuntu's .img files are qcow2.
+	volume := c.prefix() + checksum[:12] + ".qcow2"
+	found, err := c.keepOnly(ctx, client, volume)
 	if err == nil && !found {
 		resource.Progress(ctx, "downloading %s", image.URL)
-		err = client.Download(ctx, s.Store, path.Base(volume), image.URL, checksum)
+		err = client.Download(ctx, c.Store, path.Base(volume), image.URL, checksum)
 	}
 	return volume, err
 }

@@ -21,10 +21,10 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Resources are the kinds of step that the plugin serves for this package.
-var Resources = []resource.AnyType{imageClaim, claim, builder, build, duplicate}
+// Resources are the resource types that the plugin serves for this package.
+var Resources = []resource.AnyType{imageClaim, claim, builder, build, copyVM}
 
-// claim is recorded before a template VM exists, and is what deletes it.
+// claim is the TemplateClaim resource. It is recorded before a template VM exists, and deleting it deletes the VM.
 var claim = resource.Type[pve.OwnerRef, resource.None, resource.None]{
 	Name: "TemplateClaim",
 	Delete: func(ctx context.Context, last resource.Record[pve.OwnerRef, resource.None]) error {
@@ -39,23 +39,20 @@ type Plan struct {
 
 	prior  *state.Prior
 	params builderParams
-	// vms start with the original.
+	// vms has the original first, and then its copies.
 	vms []templateVM
-	// Changes say so in plain words.
+	// Changes describe for the user what this run builds.
 	Changes []string
 }
 
-// NewPlan looks at what Proxmox has of a template that the stack builds, and adds what stands in the way to problems.
+// NewPlan compares a template that the stack builds with what Proxmox has. It adds whatever prevents the build to
+// problems.
 func NewPlan(
-	ctx context.Context,
-	conn pve.Connection,
-	prior *state.Prior,
-	stack spec.Stack,
-	name string,
+	ctx context.Context, conn pve.Connection, prior *state.Prior, stack spec.Stack, name string,
 	problems *spec.Problems,
 ) (*Plan, error) {
 	t, path := stack.Templates[name], "templates."+name
-	// Without a host of its own it stays where it was built, however proxmox.hosts is reordered.
+	// A template that names no host stays where it was built, even if proxmox.hosts is reordered.
 	last := build.Last(prior, strconv.Itoa(t.VMID))
 	if t.Host == "" && last != nil {
 		t.Host = last.Spec.Host
@@ -75,15 +72,16 @@ func NewPlan(
 	}
 	for _, host := range slices.Sorted(maps.Keys(t.Copies)) {
 		id := t.Copies[host]
-		if err := planner.add(ctx, path+".copies."+host, id, host, recipe(t),
-			duplicate.Last(prior, strconv.Itoa(id))); err != nil {
+		lastCopy := copyVM.Last(prior, strconv.Itoa(id))
+		if err := planner.add(ctx, path+".copies."+host, id, host, recipe(t), lastCopy); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
 
-// recipe leaves out where things are fetched from and how the builder is reached, which do not change the result.
+// recipe digests a template's settings. It leaves out those that do not change the result, such as where things are
+// fetched from and how the builder is reached.
 func recipe(t spec.Template) string {
 	t.VMID, t.Host, t.Copies, t.Mirror, t.BuildAddress, t.Network, t.Proxy = 0, "", nil, "", "", "", nil
 	if t.K3s != nil {
@@ -99,6 +97,7 @@ type planner struct {
 	path     string
 }
 
+// add adds one template VM to the plan, and checks that it can be built if it has to be.
 func (p planner) add(
 	ctx context.Context, path string, id int, host, recipe string, last *resource.Record[templateVM, resource.None],
 ) error {
@@ -109,14 +108,14 @@ func (p planner) add(
 	}
 	if last != nil {
 		want.Attempt = last.Spec.Attempt
-		whole := found.Config.IsTemplate() && strings.Contains(found.Config["description"], last.Spec.Recipe)
-		if found.Presence != plan.HostOffline && !whole {
+		finished := found.Config.IsTemplate() && strings.Contains(found.Config["description"], last.Spec.Recipe)
+		if found.Presence != plan.HostOffline && !finished {
 			want.Attempt++
 		}
 	}
 	p.vms = append(p.vms, want)
 	// A record that is lost or old is no reason to build again.
-	if last != nil && last.Spec == want || want.is(found) {
+	if last != nil && last.Spec == want || want.matches(found) {
 		return nil
 	}
 
@@ -125,7 +124,7 @@ func (p planner) add(
 		p.problems.Add(path,
 			"%s, is in the way; let the login see it, or choose a free VMID if it is not this stack's",
 			found.Description())
-	case found.Presence == plan.Foreign || found.Presence == plan.Locked && !claims(p.prior, id):
+	case found.Presence == plan.Foreign || found.Presence == plan.Locked && !hasClaim(p.prior, id):
 		p.problems.Add(path,
 			"%s is not this stack's, and will not be touched; use it through existingVmId, or choose a free VMID",
 			found.Description())
@@ -145,13 +144,13 @@ func (p planner) add(
 		}
 	}
 	p.Builds = p.Builds || id == p.params.Template.VMID
-	p.checkRoom(path, host)
+	p.checkHostAndStorage(path, host)
 	p.Changes = append(p.Changes,
 		fmt.Sprintf("template %s: build VM %d on %s; no node is touched", p.params.Name, id, host))
 	return nil
 }
 
-func (p planner) checkRoom(path, host string) {
+func (p planner) checkHostAndStorage(path, host string) {
 	inventory, t := p.conn.Inventory, p.params.Template
 	if host == t.Host {
 		path = p.path + ".host"
@@ -163,8 +162,8 @@ func (p planner) checkRoom(path, host string) {
 	if err := inventory.CheckStorage(host, t.Datastore, "images"); err != nil {
 		p.problems.Add(p.path+".datastore", "%v", err)
 	}
-	if err := inventory.CheckStorage(host, p.params.ImageCache.Store.Datastore, "import"); err != nil &&
-		host == t.Host {
+	err := inventory.CheckStorage(host, p.params.ImageCache.Store.Datastore, "import")
+	if err != nil && host == t.Host {
 		p.problems.Add("proxmox.imageDatastore", "%v", err)
 	}
 }
@@ -178,7 +177,7 @@ func (p *Plan) Register(scope *resource.Scope) (made []pulumi.Resource) {
 	cached := imageClaim.Register(scope, store.Host+"-"+store.Datastore, params.ImageCache, none,
 		scope.Prerequisites).Resource
 
-	// Each is named after its VMID, so that a new VMID is built before the old one is deleted.
+	// The resources are named after the VMID, so that a new VMID is built before the old one is deleted.
 	for i, want := range p.vms {
 		want.OwnerRef.Owner = params.ImageCache.Owner
 		name := strconv.Itoa(want.OwnerRef.VMID)
@@ -191,10 +190,10 @@ func (p *Plan) Register(scope *resource.Scope) (made []pulumi.Resource) {
 			Name: params.Name, Original: pve.OwnerRef{Owner: want.OwnerRef.Owner, VMID: params.Template.VMID},
 		}
 		made = append(made,
-			duplicate.Register(scope, name, want, pulumix.Val(from), resource.After(claimed, made[0])).Resource)
+			copyVM.Register(scope, name, want, pulumix.Val(from), resource.After(claimed, made[0])).Resource)
 	}
 	return made
 }
 
-// claims says whether earlier runs built a template under this VMID.
-func claims(prior *state.Prior, id int) bool { return claim.Last(prior, strconv.Itoa(id)) != nil }
+// hasClaim says whether state has a TemplateClaim for this VMID.
+func hasClaim(prior *state.Prior, id int) bool { return claim.Last(prior, strconv.Itoa(id)) != nil }

@@ -1,14 +1,15 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Prints, a line each, what keeps this host from running the domains.
+# Prints each problem that keeps this host from running the domains, one on each line.
 type -P virsh >/dev/null || fail "virsh is not installed; install the package libvirt-clients"
-said=$(virsh uri 2>&1) ||
-	fail "cannot reach libvirt at ${in[uri]}; start libvirtd, and put the user $(id -un) in the group libvirt: $said"
+output=$(virsh uri 2>&1) ||
+	fail "cannot reach libvirt at ${in[uri]}; start libvirtd, and put the user $(id -un) in the group libvirt: $output"
 
 while IFS= read -r pool; do
 	if [[ -z $pool ]]; then
 		continue
 	elif ! info=$(virsh pool-info --pool "$pool" 2>/dev/null); then
-		echo "there is no storage pool $pool; choose one of \`virsh pool-list\`, or make it with \`virsh pool-define-as\`"
+		echo "there is no storage pool $pool;" \
+			"choose one of \`virsh pool-list\`, or make it with \`virsh pool-define-as\`"
 	elif ! grep --quiet '^State: *running' <<<"$info"; then
 		echo "storage pool $pool is not active; run \`virsh pool-start $pool\` and \`virsh pool-autostart $pool\`"
 	elif ! listed "$(virsh pool-uuid --pool "$pool")" pools; then
@@ -20,9 +21,11 @@ while IFS= read -r network; do
 	if [[ -z $network ]]; then
 		continue
 	elif ! info=$(virsh net-info --network "$network" 2>/dev/null); then
-		echo "there is no libvirt network $network; choose one of \`virsh net-list\`, or make it with \`virsh net-define\`"
+		echo "there is no libvirt network $network;" \
+			"choose one of \`virsh net-list\`, or make it with \`virsh net-define\`"
 	elif ! grep --quiet '^Active: *yes' <<<"$info"; then
-		echo "libvirt network $network is not active; run \`virsh net-start $network\` and \`virsh net-autostart $network\`"
+		echo "libvirt network $network is not active;" \
+			"run \`virsh net-start $network\` and \`virsh net-autostart $network\`"
 	fi
 done <<<"${in[networks]}"
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Runs ahead of every script of this package.
+# Runs before every script of this package.
 shopt -s inherit_errexit
 
 virsh() { command virsh --quiet --connect "${in[uri]}" "$@"; }
@@ -34,7 +34,7 @@ describe_domain() {
 	echo '<found><state>'
 	virsh domstate --domain "$1"
 	echo '</state>'
-	# Whoever defines it again must not drop the password of a display.
+	# Without --security-info, defining the domain again would drop the password of its display.
 	virsh dumpxml --inactive --security-info --domain "$1"
 	echo '</found>'
 }
@@ -54,7 +54,7 @@ describe_storage() {
 	done
 }
 
-# lock_images waits until no other script of this user's works on the owner's base images.
+# lock_images waits until no other script of this user works on the owner's base images.
 lock_images() {
 	local lock=${TMPDIR:-/var/tmp}/proxk3s-$UID-${in[owner]}.lock
 	exec 9>>"$lock"

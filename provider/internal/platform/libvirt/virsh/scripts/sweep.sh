@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Deletes the owner's base images in one pool that back no volume in any.
+# Deletes the owner's base images in one pool, unless they back a volume in any pool.
 lock_images
 names=$(volume_names "${in[pool]}")
 images=$(awk -v prefix="${in[prefix]}" 'index($0, prefix) == 1 {sub(/\.partial$/, ""); print}' <<<"$names" | sort -u)
@@ -8,7 +8,7 @@ images=$(awk -v prefix="${in[prefix]}" 'index($0, prefix) == 1 {sub(/\.partial$/
 backing=
 pools=$(pools)
 for pool in $pools; do
-	# This finds volumes made behind libvirt's back. It is refused while another volume is being made.
+	# A refresh finds volumes that were created without libvirt. It is refused while another volume is being created.
 	virsh pool-refresh --pool "$pool" 2>/dev/null || true
 	paths=$(volumes "$pool")
 	while IFS= read -r path; do

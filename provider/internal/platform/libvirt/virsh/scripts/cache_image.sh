@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Puts a verified image into a pool. libvirt cannot rename a volume, so a second one flags it until it is whole.
+# Puts a verified image into a pool. libvirt cannot rename a volume, so a second volume, NAME.partial, marks the image
+# as incomplete until the upload has finished.
 lock_images
 pool=${in[pool]} image=${in[volume]} flag=${in[volume]}.partial
 if listed "$image" volume_names "$pool" && ! listed "$flag" volume_names "$pool"; then
@@ -7,7 +8,7 @@ if listed "$image" volume_names "$pool" && ! listed "$flag" volume_names "$pool"
 fi
 type -P curl >/dev/null || fail "curl is not installed; install it"
 
-# A file with no name goes with the script, however that ends.
+# The file is deleted while it is open, so it disappears however the script ends.
 file=$(mktemp --tmpdir="${TMPDIR:-/var/tmp}")
 exec 3<"$file"
 rm "$file"
@@ -18,8 +19,10 @@ printf 'url = "%s"\n' "${in[url]}" |
 	fail "the download failed; check the URL, and that the libvirt host can reach it"
 sum=$("${in[hasher]}" /dev/fd/3)
 [[ ${sum%% *} == "${in[checksum]}" ]] ||
-	fail "checksum mismatch: got ${sum%% *}, want ${in[checksum]}; check the checksum, and whether the image was published again"
-[[ $(od -An -N4 -tx1 /dev/fd/3) == ' 51 46 49 fb' ]] || fail "it is not a qcow2 file; choose a cloud image in that format"
+	fail "checksum mismatch: got ${sum%% *}, want ${in[checksum]};" \
+		"check the checksum, and whether the image was published again"
+[[ $(od -An -N4 -tx1 /dev/fd/3) == ' 51 46 49 fb' ]] ||
+	fail "it is not a qcow2 file; choose a cloud image in that format"
 
 listed "$flag" volume_names "$pool" || virsh vol-create-as --pool "$pool" --name "$flag" --capacity 0 --format raw
 discard "$pool" "$image"
