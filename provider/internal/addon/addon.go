@@ -1,5 +1,5 @@
-// Package addon runs charts and manifests on a cluster. All goes through the API, and what was applied is
-// noted in the cluster itself: a file on some server would bring back what was removed, and notes in
+// Package addon installs charts and manifests in a cluster. Everything goes through the API, because a manifest file on
+// a server would bring back what was removed. What was applied is recorded in the cluster itself, because a record in
 // Pulumi's state would not follow a restore.
 package addon
 
@@ -31,10 +31,11 @@ type Addon struct {
 
 	Secrets  map[string]spec.Secret `json:"secrets,omitempty"`
 	Generate []string               `json:"generate,omitempty"`
-	// Key keeps the digests that the cluster shows from telling anything of the secrets.
+	// Key is the HMAC key for the digests that are stored in the cluster, so that they reveal nothing about the
+	// secrets.
 	Key spec.Secret `json:"key,omitempty"`
 
-	// Awaited says that another comes after it.
+	// Awaited says that another add-on is installed after this one, and has to wait for it.
 	Awaited bool          `json:"awaited,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
@@ -48,10 +49,11 @@ type chart struct {
 	Values  string `json:"values"`
 }
 
-// Set is add-ons in the order that they are installed in.
+// Set is a list of add-ons, in the order that they are installed in.
 type Set []Addon
 
-// Load reads a cluster's add-ons, and adds what is wrong with them to problems. login has what the environment adds.
+// Load reads a cluster's add-ons, and adds what is wrong with them to problems. login is the stack's Proxmox settings,
+// with the values from the environment filled in.
 func Load(stack spec.Stack, login spec.Proxmox, pins Pins, problems *spec.Problems) (set Set) {
 	declared := withBuiltIns(stack, login, pins)
 	var visit func(name string, awaited bool)
@@ -81,7 +83,7 @@ func Load(stack spec.Stack, login spec.Proxmox, pins Pins, problems *spec.Proble
 	return set
 }
 
-// maxChart is what fits in one of Kubernetes' objects, in base64.
+// maxChart is the size of the largest chart that fits in a Kubernetes object once it is encoded in base64.
 const maxChart = 700 << 10
 
 func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
@@ -91,28 +93,28 @@ func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
 		Secrets: declared.Secrets, Generate: declared.Generate,
 		Timeout: time.Duration(cmp.Or(declared.Timeout, config.DefaultTimeout)),
 	}
-	note := func(key string, err error) {
+	report := func(key string, err error) {
 		if err != nil {
 			problems.Add(path+"."+key, "%v", err)
 		}
 	}
 	if declared.Chart != "" {
 		values, err := json.Marshal(merged(declared.Values))
-		note("values", err)
+		report("values", err)
 		a.Chart = &chart{Name: declared.Chart, Repo: declared.Repo, Version: declared.Version, Values: string(values)}
 	}
 	if config.LocalChart(declared) {
 		content, err := readFile(declared.Chart)
-		note("chart", err)
+		report("chart", err)
 		if len(content) > maxChart {
 			problems.Add(path+".chart", "is larger than 700 KiB; serve it over HTTP or from a registry")
 		}
 		a.Chart = &chart{Content: base64.StdEncoding.EncodeToString(content), Values: a.Chart.Values}
 	}
-	note("manifest", a.add(declared.Manifest))
+	report("manifest", a.add(declared.Manifest))
 	for i, file := range declared.ManifestFiles {
 		text, err := readFile(file)
-		note(fmt.Sprintf("manifestFiles[%d]", i), cmp.Or(err, a.add(string(text))))
+		report(fmt.Sprintf("manifestFiles[%d]", i), cmp.Or(err, a.add(string(text))))
 	}
 
 	text := strings.Join(a.Objects, "") + cmp.Or(a.Chart, &chart{}).Values
@@ -133,8 +135,8 @@ func readFile(path string) ([]byte, error) {
 	return content, err
 }
 
-// Keyed gives the add-ons their generated secrets. They follow from the cluster's token, and so come back with a
-// restore.
+// Keyed returns the add-ons with their keys and generated secrets. These are derived from the cluster's token, so they
+// are the same after a restore.
 func (s Set) Keyed(token spec.Secret) Set {
 	keyed := slices.Clone(s)
 	for i, a := range keyed {
@@ -147,14 +149,14 @@ func (s Set) Keyed(token spec.Secret) Set {
 	return keyed
 }
 
-// derive starts with a letter, so that nothing takes the result for a number.
+// derive makes a secret from a key and a text. It starts with a letter, so that nothing reads it as a number.
 func derive(key spec.Secret, text string) spec.Secret {
 	mac := hmac.New(sha256.New, []byte(key))
 	mac.Write([]byte(text))
 	return spec.Secret(fmt.Sprintf("k%x", mac.Sum(nil))[:32])
 }
 
-// Passwords are the generated secrets of a set that is Keyed, by add-on and name.
+// Passwords returns the generated secrets of a set from Keyed, by add-on and name.
 func (s Set) Passwords() map[string]map[string]string {
 	all := map[string]map[string]string{}
 	for _, a := range s {
@@ -168,7 +170,7 @@ func (s Set) Passwords() map[string]map[string]string {
 	return all
 }
 
-// Bootstrap are those that come before any node is Ready.
+// Bootstrap returns the add-ons that are installed before any node is Ready.
 func (s Set) Bootstrap() Set {
 	return slices.DeleteFunc(slices.Clone(s), func(a Addon) bool { return !a.Bootstrap })
 }
@@ -180,7 +182,7 @@ type Summary struct {
 	Release string `json:"release,omitempty"`
 }
 
-// Summaries are by name.
+// Summaries returns the Summary of each add-on, by name.
 func (s Set) Summaries() map[string]Summary {
 	all := map[string]Summary{}
 	for _, a := range s {
@@ -189,7 +191,7 @@ func (s Set) Summaries() map[string]Summary {
 	return all
 }
 
-// Digest is of all the add-ons, and empty if there is none.
+// Digest returns a digest of all the add-ons, or "" if there are none.
 func (s Set) Digest() string {
 	if len(s) == 0 {
 		return ""
@@ -213,7 +215,8 @@ func (a Addon) release() string {
 func (s Set) Describe(was map[string]Summary, problems *spec.Problems) (lines []string) {
 	now := s.Summaries()
 	for _, a := range s {
-		switch before, had := was[a.Name]; {
+		before, had := was[a.Name]
+		switch {
 		case !had:
 			lines = append(lines, "add-on "+a.Name+": install")
 		case before.Release != "" && a.release() != "" && before.Release != a.release():

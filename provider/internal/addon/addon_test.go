@@ -114,7 +114,7 @@ func TestSecretsAreFilledInAndRedacted(t *testing.T) {
 func TestASecretThatHoldsAnotherIsRedactedWhole(t *testing.T) {
 	t.Parallel()
 	a := Addon{Secrets: map[string]spec.Secret{"user": "shop", "password": "shop-hunter2"}}
-	for range 50 { // Whatever order a map has.
+	for range 50 { // The order of a map is random.
 		require.Equal(t, "[secret] [secret]", a.redact("shop shop-hunter2"))
 	}
 }
@@ -129,10 +129,12 @@ func TestAnEntryAmendsABuiltIn(t *testing.T) {
 		[]string{a.Chart.Name, a.Chart.Version, a.Namespace})
 	assert.NotContains(t, a.Chart.Values, "hunter2")
 	assert.JSONEq(t, `{
-		"config": {"clusters": [{"url": "https://pve1:8006/api2/json", "insecure": false, "region": "proxmox", "token_id": "k8s@pve!csi", "token_secret": "hunter2"}]},
+		"config": {"clusters": [{"url": "https://pve1:8006/api2/json", "insecure": false, "region": "proxmox",
+			"token_id": "k8s@pve!csi", "token_secret": "hunter2"}]},
 		"node": {"tolerations": null, "nodeSelector": {"topology.kubernetes.io/region": "proxmox"}},
 		"nodeSelector": {"topology.kubernetes.io/region": "proxmox"},
-		"tolerations": [{"key": "CriticalAddonsOnly", "operator": "Exists"}, {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}],
+		"tolerations": [{"key": "CriticalAddonsOnly", "operator": "Exists"},
+			{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}],
 		"storageClass": [{"name": "proxmox", "storage": "fast", "fstype": "ext4"}]
 	}`, a.fill(a.Chart.Values))
 }
@@ -147,14 +149,12 @@ func TestDescribe(t *testing.T) {
 	}{
 		{now: addons{"app": {Chart: "app", Version: "1", Timeout: 1, URL: "https://app.test"}}},
 		{
-			now: addons{"app": {Chart: "app", Version: "2"}}, says: []string{
-				"add-on app: update, and delete the objects that it no longer has",
-			},
+			now:  addons{"app": {Chart: "app", Version: "2"}},
+			says: []string{"add-on app: update, and delete the objects that it no longer has"},
 		},
 		{
-			now: addons{"db": {Manifest: configMap}}, says: []string{
-				"add-on db: install", "add-on app: delete its objects",
-			},
+			now:  addons{"db": {Manifest: configMap}},
+			says: []string{"add-on db: install", "add-on app: delete its objects"},
 		},
 		{now: addons{"app": {Chart: "app", Version: "1", Namespace: "shop"}}, refused: true},
 	} {

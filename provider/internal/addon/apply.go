@@ -21,7 +21,7 @@ func (k Kubectl) run(ctx context.Context, arguments ...string) (string, error) {
 	return k(ctx, "", append(arguments, "--request-timeout=30s")...)
 }
 
-// get leaves into as it is if there is no such object.
+// get reads objects as JSON. If there is no such object, it leaves into unchanged.
 func (k Kubectl) get(ctx context.Context, into any, arguments ...string) error {
 	output, err := k.run(ctx, append([]string{"get", "--ignore-not-found", "--output=json"}, arguments...)...)
 	if err == nil && output != "" {
@@ -30,11 +30,11 @@ func (k Kubectl) get(ctx context.Context, into any, arguments ...string) error {
 	return err
 }
 
-// refused is what the API says of an object that no waiting fixes.
-var refused = regexp.MustCompile(
-	`is invalid|strict decoding error|failed to create typed patch|cannot be handled as|denied the request|cannot unmarshal`)
+// refused matches the errors of the API that trying again cannot fix.
+var refused = regexp.MustCompile(`is invalid|strict decoding error|failed to create typed patch|` +
+	`cannot be handled as|denied the request|cannot unmarshal`)
 
-// apply tries until the kinds and webhooks that the objects need are there.
+// apply applies the objects. It tries again until the kinds and webhooks that they need are there.
 func (k Kubectl) apply(ctx context.Context, timeout time.Duration, objects ...string) error {
 	if len(objects) == 0 {
 		return nil
@@ -49,7 +49,7 @@ func (k Kubectl) apply(ctx context.Context, timeout time.Duration, objects ...st
 	})
 }
 
-// Install applies the add-ons that the cluster does not have as they are. It deletes nothing.
+// Install applies the add-ons that are missing from the cluster or have changed. It deletes nothing.
 func (s Set) Install(ctx context.Context, k Kubectl) error {
 	if len(s) == 0 {
 		return nil
@@ -59,16 +59,16 @@ func (s Set) Install(ctx context.Context, k Kubectl) error {
 		return err
 	}
 	for i, a := range s {
-		r := inventories[a.Name]
-		r.Name, r.Order = a.Name, i
-		if r.Applied == a.fingerprint() {
+		inv := inventories[a.Name]
+		inv.Name, inv.Order = a.Name, i
+		if inv.Applied == a.fingerprint() {
 			continue
 		}
 		resource.Progress(ctx, "applying %s", a.Name)
-		err := r.note(ctx, k, a.refs(), inventories)
-		inventories[a.Name] = r
+		err := inv.add(ctx, k, a.refs(), inventories)
+		inventories[a.Name] = inv
 		if err == nil {
-			err = a.install(ctx, k, r)
+			err = a.install(ctx, k, inv)
 		}
 		if err != nil {
 			return fmt.Errorf("add-on %s: %s", a.Name, a.redact(err.Error()))
@@ -79,7 +79,7 @@ func (s Set) Install(ctx context.Context, k Kubectl) error {
 
 func (a Addon) fingerprint() string { return string(derive(a.Key, a.digest())[:12]) }
 
-// rendered are the objects that make up its chart, and those of its manifest.
+// rendered returns the objects that install the add-on's chart, and the objects of its manifest.
 func (a Addon) rendered() (release, objects []string) {
 	for _, text := range a.Objects {
 		objects = append(objects, foldStringData(a.fill(text)))
@@ -89,13 +89,13 @@ func (a Addon) rendered() (release, objects []string) {
 
 func (a Addon) refs() []ref { return refsTo(slices.Concat(a.rendered())) }
 
-func (a Addon) install(ctx context.Context, k Kubectl, r inventory) error {
-	first := []string{r.object()}
-	if !slices.Contains([]string{"default", "kube-system"}, a.Namespace) &&
-		!slices.ContainsFunc(r.Objects, func(each ref) bool {
-			return each.Kind == "Namespace" && each.Metadata.Name == a.Namespace
-		}) {
-		// A namespace that this makes is in no receipt, as deleting it would take whatever else is in it.
+func (a Addon) install(ctx context.Context, k Kubectl, inv inventory) error {
+	first := []string{inv.object()}
+	declaresNamespace := slices.ContainsFunc(inv.Objects, func(each ref) bool {
+		return each.Kind == "Namespace" && each.Metadata.Name == a.Namespace
+	})
+	if !slices.Contains([]string{"default", "kube-system"}, a.Namespace) && !declaresNamespace {
+		// A namespace that is created here is in no inventory, because deleting it would delete all that is in it.
 		if _, err := k.run(ctx, "get", "namespace", a.Namespace); err != nil {
 			first = append(first,
 				toJSON(object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": a.Namespace}}))
@@ -118,8 +118,8 @@ func (a Addon) install(ctx context.Context, k Kubectl, r inventory) error {
 			return err
 		}
 	}
-	r.Applied = a.fingerprint()
-	return k.apply(ctx, noteTimeout, r.object())
+	inv.Applied = a.fingerprint()
+	return k.apply(ctx, apiTimeout, inv.object())
 }
 
 func (a Addon) awaitDeployments(ctx context.Context, k Kubectl) error {
@@ -137,11 +137,11 @@ func (a Addon) awaitDeployments(ctx context.Context, k Kubectl) error {
 			err = errors.Join(err, json.Unmarshal(text, &deployment))
 			live := refsTo([]string{string(text)})[0]
 			ours := deployment.Metadata.Annotations["meta.helm.sh/release-name"] == a.Name ||
-				slices.ContainsFunc(own, func(r ref) bool { return r.covers(live) })
+				slices.ContainsFunc(own, func(each ref) bool { return each.covers(live) })
 			if ours && deployment.Spec.Replicas > 0 && deployment.Status.AvailableReplicas == 0 {
 				return fmt.Errorf("its Deployment %s has no pod that is available; "+
-					"see `kubectl --namespace=%s describe deployment %[1]s`", live.Metadata.Name,
-					live.Metadata.Namespace)
+					"see `kubectl --namespace=%s describe deployment %[1]s`",
+					live.Metadata.Name, live.Metadata.Namespace)
 			}
 		}
 		return err

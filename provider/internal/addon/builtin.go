@@ -12,13 +12,14 @@ import (
 
 // builtIn is a chart that a key of the cluster turns on. config.BuiltIns says which key.
 type builtIn struct {
-	// chart has the version that a cluster first gets. A release may raise it, since a cluster keeps its pins.
+	// chart has the version that a new install gets. A release may raise it, because a cluster keeps its pinned
+	// versions.
 	chart chart
-	// settings gives its namespace, values and objects.
+	// settings returns the add-on's namespace, values and objects.
 	settings func(*spec.Cluster, spec.Proxmox) spec.Addon
 }
 
-// builtIns are by name. Each adds itself, in its own file.
+// builtIns has the built-in add-ons by name. Each adds itself, in its own file.
 var builtIns = map[string]builtIn{}
 
 // withBuiltIns gives the declared add-ons, and those that other keys turn on.
@@ -35,10 +36,10 @@ func withBuiltIns(stack spec.Stack, login spec.Proxmox, pins Pins) map[string]sp
 	return all
 }
 
-// amend lays the user's entry over a built-in add-on.
+// amend merges the user's entry into a built-in add-on. The user's settings win.
 func amend(base spec.Addon, pinned chart, own spec.Addon) spec.Addon {
 	if own.Chart == "" && own.Repo != "" {
-		own.Chart = path.Base(pinned.Name) // In a repository it has no registry's address.
+		own.Chart = path.Base(pinned.Name) // In a Helm repository, a chart's name has no registry address.
 	}
 	own.Chart = cmp.Or(own.Chart, pinned.Name)
 	if own.Chart == pinned.Name {

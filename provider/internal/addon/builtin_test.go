@@ -42,7 +42,7 @@ func TestThePlatformExample(t *testing.T) {
 	var problems spec.Problems
 	set := Load(stack, stack.Proxmox, latest(), &problems).Keyed("token")
 	require.Empty(t, problems)
-	_, err := plan.New(stack, plan.Facts{Addons: set.Digest(), Observed: vacant(stack)})
+	_, err := plan.New(stack, plan.Facts{Addons: set.Digest(), Observed: noMachines(stack)})
 	require.NoError(t, err)
 
 	var order []string
@@ -62,8 +62,8 @@ func TestProxmoxChartsGetOnlyTheNarrowToken(t *testing.T) {
 	for _, name := range []string{spec.AddonProxmoxCCM, spec.AddonProxmoxCSI} {
 		a := loadBuiltIn(t, name, spec.Addon{}, "")
 		assert.NotContains(t, a.Chart.Values, "narrow-secret")
-		assert.Contains(t, a.fill(a.Chart.Values),
-			`"token_id":"kubernetes@pve!cloud","token_secret":"narrow-secret","url":"https://192.168.1.11:8006/api2/json"`)
+		assert.Contains(t, a.fill(a.Chart.Values), `"token_id":"kubernetes@pve!cloud","token_secret":"narrow-secret",`+
+			`"url":"https://192.168.1.11:8006/api2/json"`)
 		assert.NotContains(t, toJSON(a), "wide-secret")
 	}
 }
@@ -89,20 +89,17 @@ func TestABuiltInChartFromElsewhere(t *testing.T) {
 	}{
 		{spec.AddonProxmoxCSI, spec.Addon{}, csi},
 		{
-			spec.AddonProxmoxCSI, spec.Addon{Repo: mirror}, chart{
-				Name: "proxmox-csi-plugin", Repo: mirror, Version: csi.Version,
-			},
+			spec.AddonProxmoxCSI, spec.Addon{Repo: mirror},
+			chart{Name: "proxmox-csi-plugin", Repo: mirror, Version: csi.Version},
 		},
 		{spec.AddonMetalLB, spec.Addon{Repo: mirror}, chart{Name: "metallb", Repo: mirror, Version: metalLB.Version}},
 		{
-			spec.AddonMetalLB, spec.Addon{Chart: "metallb", Version: "0.15.3"}, chart{
-				Name: "metallb", Repo: metalLB.Repo, Version: "0.15.3",
-			},
+			spec.AddonMetalLB, spec.Addon{Chart: "metallb", Version: "0.15.3"},
+			chart{Name: "metallb", Repo: metalLB.Repo, Version: "0.15.3"},
 		},
 		{
-			spec.AddonMetalLB, spec.Addon{Chart: "oci://harbor.home.arpa/metallb"}, chart{
-				Name: "oci://harbor.home.arpa/metallb", Version: metalLB.Version,
-			},
+			spec.AddonMetalLB, spec.Addon{Chart: "oci://harbor.home.arpa/metallb"},
+			chart{Name: "oci://harbor.home.arpa/metallb", Version: metalLB.Version},
 		},
 		{spec.AddonMetalLB, spec.Addon{Chart: mirror + "/metallb.tgz"}, chart{Name: mirror + "/metallb.tgz"}},
 	} {
@@ -124,13 +121,13 @@ func TestABuiltInIsAmended(t *testing.T) {
 	}
 	assert.Equal(t, []string{"IPAddressPool", "L2Advertisement", "ConfigMap"}, kinds)
 
-	// Offline, an encrypted manifest may be where a secret is used.
+	// An encrypted manifest cannot be read offline, so a secret that it may use is not reported as unused.
 	loadBuiltIn(t, spec.AddonMetalLB, spec.Addon{
 		Manifest: spec.Unknown, Secrets: map[string]spec.Secret{"bgp": spec.Unknown},
 	}, "")
 }
 
-func vacant(stack spec.Stack) map[plan.MachineRef]plan.Machine {
+func noMachines(stack spec.Stack) map[plan.MachineRef]plan.Machine {
 	vms := map[plan.MachineRef]plan.Machine{}
 	for _, n := range config.Nodes(stack) {
 		vms[plan.RefTo(n.Name, n.Pool.Platform, n.VMID)] = plan.Machine{Presence: plan.Absent}

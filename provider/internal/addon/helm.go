@@ -18,18 +18,20 @@ import (
 
 const valuesPrefix = "proxk3s-values-"
 
-// valuesName differs with each edit of the chart, which tells the Job for this edit from earlier ones.
+// valuesName returns the name of the Secret with the chart's values. The name changes with each edit of the chart, so
+// it tells the Job for this edit from earlier Jobs.
 func (a Addon) valuesName() string {
 	a.Objects = nil
 	return valuesPrefix + a.Name + "-" + a.fingerprint()
 }
 
-// chartObjects ask K3s's Helm controller for a release. The values are in a Secret, as they may hold some.
+// chartObjects returns the objects that ask K3s's Helm controller for a release. The values are in a Secret, because
+// they may hold secrets.
 func (a Addon) chartObjects() []string {
 	if a.Chart == nil {
 		return nil
 	}
-	wish := object{
+	chartSpec := object{
 		"targetNamespace": a.Namespace, "createNamespace": true, "bootstrap": a.Bootstrap, "backOffLimit": 2,
 		"timeout":       a.Timeout.String(),
 		"valuesSecrets": []object{{"name": a.valuesName(), "keys": []string{"values"}}},
@@ -40,20 +42,19 @@ func (a Addon) chartObjects() []string {
 		"chart": a.Chart.Name, "repo": a.Chart.Repo, "version": a.Chart.Version, "chartContent": a.Chart.Content,
 	} {
 		if value != "" {
-			wish[key] = value
+			chartSpec[key] = value
 		}
 	}
 	return []string{
 		toJSON(object{
-			"apiVersion": "v1", "kind": "Secret", "metadata": object{
-				"name": a.valuesName(), "namespace": "kube-system",
-			},
-			"data": object{"values": base64.StdEncoding.EncodeToString([]byte(a.fill(a.Chart.Values)))},
+			"apiVersion": "v1", "kind": "Secret",
+			"metadata": object{"name": a.valuesName(), "namespace": "kube-system"},
+			"data":     object{"values": base64.StdEncoding.EncodeToString([]byte(a.fill(a.Chart.Values)))},
 		}),
 		toJSON(object{
-			"apiVersion": "helm.cattle.io/v1", "kind": "HelmChart", "metadata": object{
-				"name": a.Name, "namespace": "kube-system",
-			}, "spec": wish,
+			"apiVersion": "helm.cattle.io/v1", "kind": "HelmChart",
+			"metadata": object{"name": a.Name, "namespace": "kube-system"},
+			"spec":     chartSpec,
 		}),
 	}
 }
@@ -67,8 +68,8 @@ func (a Addon) installChart(ctx context.Context, k Kubectl, objects []string) er
 	if err := k.apply(ctx, a.Timeout, objects...); err != nil {
 		return err
 	}
-	// The log is kept as it comes, since a Job that fails takes its pod with it.
-	complaint := "see `kubectl --namespace=kube-system logs " + a.job() + "`"
+	// The log is read on each try, because the pod of a Job that fails is deleted.
+	reason := "see `kubectl --namespace=kube-system logs " + a.job() + "`"
 	return poll.Until(ctx, a.Timeout, func(ctx context.Context) error {
 		job, err := a.readJob(ctx, k)
 		switch {
@@ -80,19 +81,20 @@ func (a Addon) installChart(ctx context.Context, k Kubectl, objects []string) er
 			return a.requireDeployed(ctx, k)
 		}
 		log, _ := k.run(ctx, "logs", "--namespace=kube-system", a.job(), "--tail=40", "--pod-running-timeout=1s")
-		complaint = cmp.Or(lastError(log), complaint)
+		reason = cmp.Or(lastError(log), reason)
 		if job.failed {
-			return poll.Final(fmt.Errorf("its chart failed: %s", cmp.Or(a.failure(ctx, k), complaint)))
+			return poll.Final(fmt.Errorf("its chart failed: %s", cmp.Or(a.failure(ctx, k), reason)))
 		}
-		return fmt.Errorf("its chart is not installed yet: %s", complaint)
+		return fmt.Errorf("its chart is not installed yet: %s", reason)
 	})
 }
 
-// lastError leaves out what Helm says when the Job only looks for a release or tidies its repositories.
+// lastError returns Helm's last error in a log. It skips the harmless errors from when the Job looks for a release or
+// cleans up its repositories.
 func lastError(log string) (last string) {
-	for _, said := range strings.Split("\n"+log, "\nError: ")[1:] {
-		if !strings.HasPrefix(said, "release: not found") && !strings.HasPrefix(said, "no repo") {
-			last, _, _ = strings.Cut(said, "\n+")
+	for _, message := range strings.Split("\n"+log, "\nError: ")[1:] {
+		if !strings.HasPrefix(message, "release: not found") && !strings.HasPrefix(message, "no repo") {
+			last, _, _ = strings.Cut(message, "\n+")
 		}
 	}
 	return last
@@ -117,53 +119,56 @@ func (a Addon) readJob(ctx context.Context, k Kubectl) (jobState, error) {
 	}, err
 }
 
-func (a Addon) revisions(more string) []string {
-	return []string{"secrets", "--namespace=" + a.Namespace, "--selector=owner=helm,name=" + a.Name + more}
+// revisions returns kubectl's arguments for the Secrets in which Helm records the revisions of the release.
+func (a Addon) revisions(selector string) []string {
+	return []string{"secrets", "--namespace=" + a.Namespace, "--selector=owner=helm,name=" + a.Name + selector}
 }
 
-// failure is what Helm noted of a revision that failed, if it got so far.
+// failure returns Helm's description of a revision that failed, or "" if Helm recorded none.
 func (a Addon) failure(ctx context.Context, k Kubectl) string {
-	var notes struct {
+	var secrets struct {
 		Items []struct{ Data struct{ Release []byte } }
 	}
-	if k.get(ctx, &notes, a.revisions(",status=failed")...) != nil || len(notes.Items) == 0 {
+	if k.get(ctx, &secrets, a.revisions(",status=failed")...) != nil || len(secrets.Items) == 0 {
 		return ""
 	}
 	var release struct{ Info struct{ Description string } }
-	if text, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding,
-		bytes.NewReader(notes.Items[0].Data.Release))); err == nil {
-		_ = json.NewDecoder(text).Decode(&release) // Without it there is still the log.
+	compressed := base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secrets.Items[0].Data.Release))
+	if text, err := gzip.NewReader(compressed); err == nil {
+		_ = json.NewDecoder(text).Decode(&release) // If this fails, the caller still has the log.
 	}
 	return release.Info.Description
 }
 
-// clearFailure lets Helm try again, from the last revision that worked. It deletes only Helm's notes of the others.
+// clearFailure lets Helm try again from the last revision that worked. It deletes Helm's records of the failed
+// revisions, and none of the release's objects.
 func (a Addon) clearFailure(ctx context.Context, k Kubectl) error {
 	job, err := a.readJob(ctx, k)
 	if err == nil {
 		_, err = k.run(ctx, append([]string{"delete"}, a.revisions(",status=failed")...)...)
 	}
-	// The controller replaces any other, and would first run it again if it were gone.
+	// The Job of an earlier edit is left alone. The controller replaces it, but would first run it again if it were
+	// gone.
 	if err == nil && job.failed && job.current {
 		_, err = k.run(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", a.job())
 	}
 	return err
 }
 
-// uninstall deletes a HelmChart, whose finalizer runs a Job that ends well whether or not Helm does.
+// uninstall deletes a HelmChart. Its finalizer runs a Job that succeeds even if Helm fails, so the release is checked
+// afterwards.
 func (k Kubectl) uninstall(ctx context.Context, chart liveObject) error {
-	var wish struct{ TargetNamespace string }
-	if err := json.Unmarshal(chart.Spec, &wish); err != nil {
+	var chartSpec struct{ TargetNamespace string }
+	if err := json.Unmarshal(chart.Spec, &chartSpec); err != nil {
 		return err
 	}
-	release := Addon{Name: chart.Metadata.Name, Namespace: cmp.Or(wish.TargetNamespace, chart.Metadata.Namespace)}
+	release := Addon{Name: chart.Metadata.Name, Namespace: cmp.Or(chartSpec.TargetNamespace, chart.Metadata.Namespace)}
 	if err := k.delete(ctx, chart.ref()); err != nil {
 		job := []string{"--namespace=" + chart.Metadata.Namespace, "job/helm-delete-" + release.Name}
-		// One that has failed is not tried again while it is there.
-		if failed, _ := k.run(ctx,
-			append([]string{"get", `--output=jsonpath={.status.conditions[?(@.type=="Failed")].status}`},
-				job...)...); failed == "True" {
-			_, _ = k.run(ctx, append([]string{"delete"}, job...)...) // The next try tells.
+		// A Job that has failed is not run again until it is deleted.
+		get := []string{"get", `--output=jsonpath={.status.conditions[?(@.type=="Failed")].status}`}
+		if failed, _ := k.run(ctx, append(get, job...)...); failed == "True" {
+			_, _ = k.run(ctx, append([]string{"delete"}, job...)...) // If this fails, the next try deletes it.
 		}
 		return err
 	}
@@ -174,11 +179,11 @@ func (k Kubectl) uninstall(ctx context.Context, chart liveObject) error {
 	return nil
 }
 
-// requireDeployed is for the Job that ends well having done nothing, as when the release changed under it.
+// requireDeployed checks that the release is deployed. A Job can succeed without doing anything, as when the release
+// changed while it ran.
 func (a Addon) requireDeployed(ctx context.Context, k Kubectl) error {
-	output, err := k.run(ctx,
-		slices.Concat([]string{"get", "--output=jsonpath={.items[*].metadata.labels.status}"},
-			a.revisions(",status!=superseded"))...)
+	get := []string{"get", "--output=jsonpath={.items[*].metadata.labels.status}"}
+	output, err := k.run(ctx, append(get, a.revisions(",status!=superseded")...)...)
 	if err == nil && output != "deployed" {
 		err = fmt.Errorf("its release is %q, not deployed; see `helm --namespace=%s history %s`",
 			output, a.Namespace, a.Name)

@@ -47,7 +47,7 @@ spec:
             - {name: vip_leaderelection, value: "true"}
             - {name: cp_enable, value: "true"}
             - {name: cp_namespace, value: kube-system}
-            # Each asks its own server for the lease, so that one whose API is down lets the address go.
+            # Each pod asks its own server for the lease, so that a server whose API is down gives up the address.
             - {name: KUBERNETES_SERVICE_HOST, value: 127.0.0.1}
             - {name: KUBERNETES_SERVICE_PORT, value: "6443"}
             - name: vip_nodename

@@ -20,7 +20,7 @@ const kubeVIPImage, kubeVIPVersion = "ghcr.io/kube-vip/kube-vip", "v1.2.3"
 //go:embed kube-vip.yaml
 var kubeVIPManifest string
 
-// VIP is kube-vip, for a cluster that has an address for its API.
+// VIP returns the kube-vip add-on, or nil if the cluster has no virtual IP address for its API.
 func VIP(stack spec.Stack, pins Pins) Set {
 	api := stack.Cluster.API
 	if api.VIP == "" {
@@ -30,8 +30,9 @@ func VIP(stack spec.Stack, pins Pins) Set {
 		api.Interface = cmp.Or(api.Interface, config.FirstInterface)
 	}
 	a := Addon{Name: KubeVIP, Namespace: "kube-system", Timeout: time.Duration(config.DefaultTimeout)}
-	if err := a.add(strings.NewReplacer("$ADDRESS", api.VIP, "$INTERFACE", api.Interface, "$IMAGE",
-		kubeVIPImage+":"+pins[KubeVIP]).Replace(kubeVIPManifest)); err != nil {
+	image := kubeVIPImage + ":" + pins[KubeVIP]
+	values := strings.NewReplacer("$ADDRESS", api.VIP, "$INTERFACE", api.Interface, "$IMAGE", image)
+	if err := a.add(values.Replace(kubeVIPManifest)); err != nil {
 		panic(err) // The values are checked to be an address and a name.
 	}
 	return Set{a}

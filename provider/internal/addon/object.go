@@ -54,8 +54,8 @@ func (a *Addon) add(manifest string) error {
 }
 
 func (a *Addon) addObject(parsed object) error {
-	if items, isList := parsed["items"].([]any); parsed == nil ||
-		isList && strings.HasSuffix(fmt.Sprint(parsed["kind"]), "List") {
+	items, isList := parsed["items"].([]any)
+	if parsed == nil || isList && strings.HasSuffix(fmt.Sprint(parsed["kind"]), "List") {
 		for _, item := range items {
 			each, _ := item.(object)
 			if err := a.addObject(each); err != nil {
@@ -80,7 +80,7 @@ func (a *Addon) addObject(parsed object) error {
 	return nil
 }
 
-// fill puts the secrets into JSON. Each can stand only inside a string, so it is escaped for that.
+// fill puts the secrets into JSON text. A placeholder can only be inside a string, so each secret is escaped for that.
 func (a Addon) fill(text string) string {
 	var pairs []string
 	for name, secret := range a.Secrets {
@@ -89,7 +89,8 @@ func (a Addon) fill(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// foldStringData moves a Secret's stringData to its data. Kubernetes would keep a key that is removed from the former.
+// foldStringData moves a Secret's stringData to its data. Otherwise Kubernetes would keep a key that is removed from
+// stringData.
 func foldStringData(text string) string {
 	var secret object
 	if json.Unmarshal([]byte(text), &secret) != nil || secret["apiVersion"] != "v1" || secret["kind"] != "Secret" {
@@ -106,12 +107,11 @@ func foldStringData(text string) string {
 	return toJSON(merged(secret, object{"data": data}))
 }
 
-// redact takes them out of what Kubernetes or Helm said.
+// redact removes the add-on's secrets from a message of Kubernetes or Helm.
 func (a Addon) redact(text string) string {
-	// The longest go first, as one may hold another.
-	for _, secret := range slices.SortedFunc(maps.Values(a.Secrets), func(a, b spec.Secret) int {
-		return len(b) - len(a)
-	}) {
+	// The longest secrets go first, because one secret may contain another.
+	longestFirst := func(a, b spec.Secret) int { return len(b) - len(a) }
+	for _, secret := range slices.SortedFunc(maps.Values(a.Secrets), longestFirst) {
 		for _, form := range []string{
 			escaped(secret), string(secret), base64.StdEncoding.EncodeToString([]byte(secret)),
 		} {
@@ -136,7 +136,7 @@ func toJSON(value any) string {
 	return string(text)
 }
 
-// ref names an object. It is one itself, as much as kubectl needs to find it.
+// ref identifies an object. Its JSON is a minimal object, with just what kubectl needs to find it.
 type ref struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -154,7 +154,7 @@ func refsTo(objects []string) []ref {
 	return refs
 }
 
-// resource is as kubectl takes it, in whatever version the cluster has by now.
+// resource returns the object's type for kubectl. It has no API version, because the cluster may serve another by now.
 func (r ref) resource() string {
 	if group, _, grouped := strings.Cut(r.APIVersion, "/"); grouped {
 		return r.Kind + "." + group
@@ -162,13 +162,14 @@ func (r ref) resource() string {
 	return r.Kind
 }
 
-// covers says whether r declares an object that the cluster has.
+// covers says whether r refers to an object that was read from the cluster. That object may have no namespace.
 func (r ref) covers(live ref) bool {
 	return r.resource() == live.resource() && r.Metadata.Name == live.Metadata.Name &&
 		r.Metadata.Namespace == cmp.Or(live.Metadata.Namespace, r.Metadata.Namespace)
 }
 
-// liveObject is as much of an object in the cluster as is needed to decide its fate. Kind is empty if there is none.
+// liveObject is the part of an object in the cluster that decides whether it is deleted. Kind is empty if the object
+// does not exist.
 type liveObject struct {
 	APIVersion, Kind string
 	Metadata         struct {
@@ -179,12 +180,12 @@ type liveObject struct {
 }
 
 func (l liveObject) ref() (r ref) {
-	r.APIVersion, r.Kind, r.Metadata.Name, r.Metadata.Namespace = l.APIVersion, l.Kind,
-		l.Metadata.Name, l.Metadata.Namespace
+	r.APIVersion, r.Kind = l.APIVersion, l.Kind
+	r.Metadata.Name, r.Metadata.Namespace = l.Metadata.Name, l.Metadata.Namespace
 	return r
 }
 
-// merged lays maps over each other, as Helm does values. The result is never nil.
+// merged merges maps as Helm merges values: later layers win. The result is never nil.
 func merged(layers ...object) object {
 	all := object{}
 	for _, layer := range layers {

@@ -26,14 +26,14 @@ func cloudController(cluster *spec.Cluster, login spec.Proxmox) spec.Addon {
 	a := proxmoxClient(spec.AddonProxmoxCCM, cluster, login)
 	a.Bootstrap = true
 	a.Values = merged(a.Values, object{
-		// The lifecycle controller deletes a Node whose VM it cannot see, and with it a member of etcd.
+		// The lifecycle controller stays off. It would delete a Node whose VM it cannot see, and with it a member of
+		// etcd.
 		"enabledControllers": []string{"cloud-node"},
-		// No other pod runs until it has, so it does without the cluster's network, Services and DNS.
+		// No other pod runs until this one has, so it must work without the cluster's network, Services and DNS.
 		"useDaemonSet": true, "dnsPolicy": "Default", "tolerations": tolerateAll,
 		"extraEnvs": []object{
-			{
-				"name": "KUBERNETES_SERVICE_HOST", "value": "127.0.0.1",
-			}, {"name": "KUBERNETES_SERVICE_PORT", "value": "6443"},
+			{"name": "KUBERNETES_SERVICE_HOST", "value": "127.0.0.1"},
+			{"name": "KUBERNETES_SERVICE_PORT", "value": "6443"},
 		},
 		"nodeSelector": object{"node-role.kubernetes.io/control-plane": "true"},
 	})
@@ -49,24 +49,23 @@ func csiDriver(cluster *spec.Cluster, login spec.Proxmox) spec.Addon {
 	for _, name := range slices.Sorted(maps.Keys(stores)) {
 		classes = append(classes, object{"name": name, "storage": stores[name], "fstype": "ext4"})
 	}
-	a, onProxmox := proxmoxClient(spec.AddonProxmoxCSI, cluster, login), object{
-		"topology.kubernetes.io/region": login.Region,
-	}
+	a := proxmoxClient(spec.AddonProxmoxCSI, cluster, login)
+	onProxmox := object{"topology.kubernetes.io/region": login.Region}
 	a.Values = merged(a.Values, object{
 		"storageClass": classes,
 		"node":         object{"tolerations": tolerateAll, "nodeSelector": onProxmox},
-		// The controller has the token and must reach Proxmox, whose only nodes may be servers that are set apart.
+		// The controller has the token and must reach Proxmox, so it runs on a node there. The only such nodes may be
+		// tainted servers.
 		"nodeSelector": onProxmox,
 		"tolerations": []object{
-			{
-				"key": "CriticalAddonsOnly", "operator": "Exists",
-			}, {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"},
+			{"key": "CriticalAddonsOnly", "operator": "Exists"},
+			{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"},
 		},
 	})
 	return a
 }
 
-// proxmoxClient has the values that both of Proxmox's charts take.
+// proxmoxClient returns an add-on with the values that both Proxmox charts take.
 func proxmoxClient(name string, cluster *spec.Cluster, login spec.Proxmox) spec.Addon {
 	id, secret, _ := strings.Cut(string(cluster.Cloud.APIToken), "=")
 	endpoint := cmp.Or(append([]string{cluster.Cloud.Endpoint}, login.Endpoints...)...)
@@ -78,8 +77,8 @@ func proxmoxClient(name string, cluster *spec.Cluster, login spec.Proxmox) spec.
 		}}}},
 	}
 	if login.CACert != "" {
-		// Neither has a setting for a CA, but Go trusts whatever is in this folder.
-		// It is read only at the start, so another CA gets another name, which restarts the pods.
+		// Neither chart has a setting for a CA, but Go trusts every certificate in /etc/ssl/certs. That folder is read
+		// only at the start, so a new CA gets a new ConfigMap name, which restarts the pods.
 		ca := object{"name": name + "-ca-" + state.Digest(login.CACert)[:8]}
 		a.Values["extraVolumes"] = []object{{"name": "proxmox-ca", "configMap": ca}}
 		a.Values["extraVolumeMounts"] = []object{

@@ -14,8 +14,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 )
 
-// Sync makes the cluster's add-ons those of the set, as far as manages says that a name is the set's concern.
-// Objects are deleted last, so that one can move from add-on to add-on.
+// Sync installs the add-ons of the set, and deletes the objects that are no longer declared. It deletes only from
+// add-ons whose name manages accepts. Objects are deleted last, so that an object can move from one add-on to another.
 func (s Set) Sync(ctx context.Context, k Kubectl, manages func(name string) bool) error {
 	if err := s.Install(ctx, k); err != nil {
 		return err
@@ -29,24 +29,22 @@ func (s Set) Sync(ctx context.Context, k Kubectl, manages func(name string) bool
 		own[a.Name] = a.refs()
 		p.wanted = append(p.wanted, own[a.Name]...)
 	}
-	for _, r := range slices.SortedFunc(maps.Values(inventories), func(a, b inventory) int {
-		return cmp.Or(b.Order-a.Order, cmp.Compare(a.Name, b.Name))
-	}) {
-		refs, stays := own[r.Name]
-		if !manages(r.Name) || stays && slices.Equal(r.Objects, refs) {
+	lastFirst := func(a, b inventory) int { return cmp.Or(b.Order-a.Order, cmp.Compare(a.Name, b.Name)) }
+	for _, inv := range slices.SortedFunc(maps.Values(inventories), lastFirst) {
+		refs, stays := own[inv.Name]
+		if !manages(inv.Name) || stays && slices.Equal(inv.Objects, refs) {
 			continue
 		}
-		err := p.prune(ctx, r)
-		r.Objects, r.Borrowed = refs, slices.DeleteFunc(r.Borrowed, func(each ref) bool {
-			return !slices.Contains(refs, each)
-		})
+		err := p.prune(ctx, inv)
+		inv.Objects = refs
+		inv.Borrowed = slices.DeleteFunc(inv.Borrowed, func(each ref) bool { return !slices.Contains(refs, each) })
 		if err == nil && stays {
-			err = k.apply(ctx, noteTimeout, r.object())
+			err = k.apply(ctx, apiTimeout, inv.object())
 		} else if err == nil {
-			err = p.prune(ctx, inventory{Objects: refsTo([]string{r.object()})})
+			err = p.prune(ctx, inventory{Objects: refsTo([]string{inv.object()})})
 		}
 		if err != nil {
-			return fmt.Errorf("add-on %s: %w", r.Name, err)
+			return fmt.Errorf("add-on %s: %w", inv.Name, err)
 		}
 	}
 	return nil
@@ -58,8 +56,8 @@ type pruning struct {
 	wanted []ref
 }
 
-// prune deletes a manifest's objects before the chart that may serve them, a chart before its values, and namespaces
-// last.
+// prune deletes the objects of an inventory that are no longer wanted. A manifest's objects go before the chart that
+// may serve them, a chart goes before its values, and namespaces go last.
 func (p pruning) prune(ctx context.Context, from inventory) error {
 	stage := func(r ref) int {
 		return slices.Index([]bool{
@@ -74,7 +72,7 @@ func (p pruning) prune(ctx context.Context, from inventory) error {
 			continue
 		}
 		resource.Progress(ctx, "deleting %s %s", r.Kind, r.Metadata.Name)
-		if err := poll.Until(ctx, noteTimeout, func(ctx context.Context) error {
+		if err := poll.Until(ctx, apiTimeout, func(ctx context.Context) error {
 			return p.delete(ctx, r, slices.Contains(from.Borrowed, r))
 		}); err != nil {
 			return fmt.Errorf("deleting %s %s: %w", r.Kind, r.Metadata.Name, err)
@@ -83,14 +81,14 @@ func (p pruning) prune(ctx context.Context, from inventory) error {
 	return nil
 }
 
-// delete fails for as long as an object that is to go is there.
+// delete deletes an object, unless there is a reason to keep it. It fails until the object is gone.
 func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
 	var live liveObject
 	if err := p.k.find(ctx, r, &live); err != nil || live.Kind == "" ||
 		slices.ContainsFunc(p.wanted, func(w ref) bool { return w.covers(live.ref()) }) {
 		return err
 	}
-	reason, err := p.reasonToSpare(ctx, live)
+	reason, err := p.reasonToKeep(ctx, live)
 	if borrowed {
 		reason = "it was there before"
 	}
@@ -99,8 +97,8 @@ func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
 	}
 	if reason != "" {
 		resource.Warn(ctx, "%s %s was not deleted, as %s", r.Kind, r.Metadata.Name, reason)
-		// Applying nothing gives up the fields that were ours, unless the object needs them.
-		if err := p.k.apply(ctx, noteTimeout, toJSON(live.ref())); err != nil && !refused.MatchString(err.Error()) {
+		// Applying an empty object removes the fields that proxk3s set. The API refuses that if the object needs them.
+		if err := p.k.apply(ctx, apiTimeout, toJSON(live.ref())); err != nil && !refused.MatchString(err.Error()) {
 			return err
 		}
 		return nil
@@ -112,16 +110,17 @@ func (p pruning) delete(ctx context.Context, r ref, borrowed bool) error {
 }
 
 func (k Kubectl) delete(ctx context.Context, r ref) error {
-	if _, err := k(ctx, "",
-		append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, r.arguments()...)...); err != nil {
+	arguments := append([]string{"delete", "--ignore-not-found", "--timeout=20s"}, r.arguments()...)
+	if _, err := k(ctx, "", arguments...); err != nil {
 		return errors.Join(err, errors.New("see whether a finalizer holds it"))
 	}
 	return nil
 }
 
-// reasonToSpare is for the objects that would take others with them.
-func (p pruning) reasonToSpare(ctx context.Context, live liveObject) (string, error) {
-	switch name := live.Metadata.Name; {
+// reasonToKeep says why an object must not be deleted, or returns "". Deleting some objects would delete others too.
+func (p pruning) reasonToKeep(ctx context.Context, live liveObject) (string, error) {
+	name := live.Metadata.Name
+	switch {
 	case live.Metadata.Annotations["meta.helm.sh/release-name"] != "":
 		return "a chart has it now", nil
 	case live.Kind == "CustomResourceDefinition":
@@ -130,9 +129,8 @@ func (p pruning) reasonToSpare(ctx context.Context, live liveObject) (string, er
 			Names struct{ Kind string }
 		}
 		err := json.Unmarshal(live.Spec, &defined)
-		if err != nil || !slices.ContainsFunc(p.wanted, func(w ref) bool {
-			return w.resource() == defined.Names.Kind+"."+defined.Group
-		}) {
+		ofThisKind := func(w ref) bool { return w.resource() == defined.Names.Kind+"."+defined.Group }
+		if err != nil || !slices.ContainsFunc(p.wanted, ofThisKind) {
 			return "", err
 		}
 		return "an add-on has objects of its kind", nil

@@ -19,13 +19,13 @@ func latest() Pins {
 	return pins
 }
 
-// unrecorded is what 0.1.0 installed, which kept no pins. It never changes.
+// unrecorded has the versions that proxk3s 0.1.0 installed, because that release kept no pins. It never changes.
 var unrecorded = Pins{
 	KubeVIP: "v1.2.3", spec.AddonMetalLB: "0.16.1", spec.AddonProxmoxCCM: "0.2.28", spec.AddonProxmoxCSI: "0.5.9",
 }
 
-// Pin gives each built-in add-on that is on the version that it was first installed with. installed names those that
-// run.
+// Pin returns the version of each built-in add-on that is turned on, which is the version that it was first installed
+// with. installed has the add-ons that the cluster runs.
 func Pin(cluster *spec.Cluster, recorded Pins, installed map[string]Summary) Pins {
 	on, pins := config.BuiltIns(cluster), Pins{}
 	on[KubeVIP] = cluster.API.VIP != ""

@@ -19,6 +19,7 @@ type addonsParams struct {
 	Addons  addon.Set   `json:"addons,omitempty"`
 }
 
+// addons applies the add-ons that differ, and deletes those that are no longer declared.
 var addons = resource.Type[addonsSpec, addonsParams, resource.None]{
 	Name:       "Addons",
 	SecretKeys: []string{"each"},
@@ -26,7 +27,7 @@ var addons = resource.Type[addonsSpec, addonsParams, resource.None]{
 		ctx context.Context, _ *resource.Record[addonsSpec, resource.None], want addonsSpec, params addonsParams,
 	) (resource.None, error) {
 		if want.Revision == 0 && want.RestoreGeneration == 0 {
-			return resource.None{}, nil // The cluster has never had one.
+			return resource.None{}, nil // The cluster has never had an add-on.
 		}
 		return resource.None{}, params.Servers.SyncAddons(ctx, params.Addons)
 	},

@@ -14,15 +14,16 @@ type clusterStateParams struct {
 	Servers     k3s.Servers     `json:"servers"`
 	Snapshot    bool            `json:"snapshot,omitempty"`
 	Dead        []k3s.Leave     `json:"dead,omitempty"`
-	// Serving names the nodes that no recorded turn has taken out of service.
+	// Serving names the nodes that no recorded NodeDrain has taken out of service.
 	Serving []string `json:"serving,omitempty"`
 	// Quorum says that the cluster's API answered.
 	Quorum bool `json:"quorum,omitempty"`
-	// Reset is a restore to be finished first.
+	// Reset is an unfinished restore, which is finished before anything else.
 	Reset *k3s.Reset `json:"reset,omitempty"`
 }
 
-// clusterState comes before every node. It makes the cluster fit to be worked on, and records what may not change.
+// clusterState runs before the resources of all nodes. It prepares the cluster for the work of this run, and records
+// the settings that may not change.
 var clusterState = resource.Type[state.Cluster, clusterStateParams, k3s.Credentials]{
 	Name:         "ClusterState",
 	SecretStatus: true,
@@ -41,8 +42,8 @@ var clusterState = resource.Type[state.Cluster, clusterStateParams, k3s.Credenti
 		if params.Snapshot {
 			resource.Progress(ctx, "taking an etcd snapshot")
 			if err := params.Servers.Snapshot(ctx); err != nil {
-				return k3s.Credentials{}, fmt.Errorf("taking an etcd snapshot, without which no node is touched: %w",
-					err)
+				err = fmt.Errorf("taking an etcd snapshot, without which no node is touched: %w", err)
+				return k3s.Credentials{}, err
 			}
 		}
 		for _, dead := range params.Dead {

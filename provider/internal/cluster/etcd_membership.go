@@ -11,7 +11,7 @@ import (
 
 type membershipSpec struct {
 	DiskGeneration int `json:"incarnation"`
-	// Login digests how the server is reached, so that the record follows that.
+	// Login is a digest of the server's SSH login, so that the record is updated when the login changes.
 	Login string `json:"login"`
 }
 
@@ -36,5 +36,5 @@ var etcdMembership = resource.Type[membershipSpec, k3s.Host, k3s.Host]{
 	},
 }
 
-// leavingEtcd has servers leave one at a time.
+// leavingEtcd makes servers leave etcd one at a time.
 var leavingEtcd sync.Mutex

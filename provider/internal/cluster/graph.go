@@ -20,7 +20,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Graph lays a plan out as Pulumi resources.
+// Graph turns a plan into Pulumi resources.
 type Graph struct {
 	Scope       *resource.Scope
 	Cluster     *spec.Cluster
@@ -31,7 +31,7 @@ type Graph struct {
 	Known map[string]k3s.Host
 	// Registrars register the machines of each platform.
 	Registrars map[spec.Platform]platform.Registrar
-	// Keep holds on to the claim of a removed node.
+	// Keep registers the claim of a removed node as state has it, so that Pulumi does not delete it.
 	Keep func(scope *resource.Scope, name string, after pulumi.Resource)
 	// Uploads are the files of each node.
 	Uploads         map[string]guest.Uploads
@@ -44,7 +44,7 @@ type Graph struct {
 	booted map[string]pulumix.Output[guest.Booted]
 }
 
-// Result is what a cluster gives its user.
+// Result has the outputs of a cluster.
 type Result struct {
 	Endpoint   string
 	Kubeconfig pulumix.Output[string]
@@ -53,8 +53,9 @@ type Result struct {
 
 // Register registers the whole cluster.
 func (g *Graph) Register() Result {
-	g.ready, g.hosts, g.booted = map[string]pulumi.Resource{}, map[string]pulumix.Output[k3s.Host]{},
-		map[string]pulumix.Output[guest.Booted]{}
+	g.ready = map[string]pulumi.Resource{}
+	g.hosts = map[string]pulumix.Output[k3s.Host]{}
+	g.booted = map[string]pulumix.Output[guest.Booted]{}
 	protect := pulumi.Protect(g.Cluster.Protect)
 
 	params := clusterStateParams{
@@ -81,9 +82,9 @@ func (g *Graph) Register() Result {
 	}
 
 	away := map[string]string{}
-	for _, l := range g.Plan.Away() {
-		away[l.Name] = g.Plan.Cluster.Removed[l.Name]
-		g.Keep(g.Scope, l.Name, nodeDrain.Keep(g.Scope, g.Record.prior, l.Name, stateSaved.Resource))
+	for _, removed := range g.Plan.Away() {
+		away[removed.Name] = g.Plan.Cluster.Removed[removed.Name]
+		g.Keep(g.Scope, removed.Name, nodeDrain.Keep(g.Scope, g.Record.prior, removed.Name, stateSaved.Resource))
 	}
 
 	want := removalSpec{Generation: g.Plan.Cluster.Generation, VIP: g.KubeVIP.Digest()}
@@ -96,34 +97,36 @@ func (g *Graph) Register() Result {
 			}
 		}), resource.After(g.readyOf(all)...))
 
-	access := kubeconfigSpec{
+	wantKubeconfig := kubeconfigSpec{
 		Name: g.Cluster.Name, Endpoint: g.endpoint(), Rollouts: map[string]int{},
 		RestoreGeneration: g.Plan.Cluster.RestoreGeneration,
 	}
 	for _, n := range g.Plan.Nodes {
 		if n.IsServer() {
-			access.Rollouts[n.Name] = n.Drain.Rollout
+			wantKubeconfig.Rollouts[n.Name] = n.Drain.Rollout
 		}
 	}
-	exported := kubeconfig.Register(g.Scope, "kubeconfig", access, servers, resource.After(removal.Resource))
+	exported := kubeconfig.Register(g.Scope, "kubeconfig", wantKubeconfig, servers, resource.After(removal.Resource))
 
-	// Add-ons come after the kubeconfig, which it takes to look into one that fails. A destroy deletes
-	// them first, so protecting them stops one before any VM is gone.
-	edition := addonsSpec{
+	// Add-ons come after the kubeconfig, because the user needs it to debug an add-on that fails. A destroy deletes
+	// them first, so protecting them stops a destroy before any VM is gone.
+	wantAddons := addonsSpec{
 		Revision: g.Plan.Cluster.Addons.Number, RestoreGeneration: g.Plan.Cluster.RestoreGeneration,
 		Each: g.Addons.Summaries(),
 	}
-	addons.Register(g.Scope, "addons", edition, pulumix.Apply(servers, func(servers k3s.Servers) addonsParams {
+	addons.Register(g.Scope, "addons", wantAddons, pulumix.Apply(servers, func(servers k3s.Servers) addonsParams {
 		return addonsParams{Servers: servers, Addons: g.Addons.Keyed(g.Credentials.ServerToken)}
 	}), resource.After(exported.Resource), protect)
-	return Result{Endpoint: access.Endpoint, Kubeconfig: exported.Status, Booted: g.booted}
+	return Result{Endpoint: wantKubeconfig.Endpoint, Kubeconfig: exported.Status, Booted: g.booted}
 }
 
+// node registers the chain of resources of one node.
 func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	host := k3s.NewHost(guest.Login(n.Node, g.Credentials.PrivateKey), n.Drain)
 	servers := g.serversAfter(n.After)
 
-	// A node that is in nobody's way is made side by side with the others, and waits only to join.
+	// Only a node that has booted and needs a rollout waits for other nodes here. New nodes are created in parallel,
+	// and wait only to join.
 	params, order := pulumix.Val(drainParams{}), []pulumi.ResourceOption{resource.After(stateSaved)}
 	if n.Was.Booted() && n.NeedsRollout() {
 		order = append(order, g.waitFor(n.After))
@@ -142,8 +145,8 @@ func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	})
 	login := pulumix.Apply(machine, func(h k3s.Host) ssh.Host { return h.Host })
 	var ready []pulumi.Resource
-	if n.Drain.Setup.Number > 0 { // Once a node has had a setup, it keeps the step that takes that back.
-
+	// A node that has ever had a setup keeps its NodeSetup, which undoes what is no longer declared.
+	if n.Drain.Setup.Number > 0 {
 		inputs := guest.SetupInputs{Uploads: g.Uploads[n.Name], Proxy: config.NodeEnvironment(g.Cluster)}
 		var earlier []string
 		if n.SetsUp() {
@@ -154,8 +157,8 @@ func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	ready = append(ready, g.install(n, host, login, resource.After(ready...)))
 	if g.Plan.JoinsExisting && n.IsServer() {
 		want := membershipSpec{DiskGeneration: n.Placement.DiskGeneration, Login: state.Digest(host)}
-		ready = append(ready,
-			etcdMembership.Register(g.Scope, n.Name, want, machine, resource.After(ready...)).Resource)
+		membership := etcdMembership.Register(g.Scope, n.Name, want, machine, resource.After(ready...))
+		ready = append(ready, membership.Resource)
 	}
 
 	join := k3s.Join{
@@ -179,19 +182,21 @@ func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	g.hosts[n.Name], g.booted[n.Name] = machine, booted
 }
 
-// waitFor waits for other nodes, in an order that the next run may not have.
+// waitFor waits until the named nodes are Ready. It records no dependency unless one of them failed, because the next
+// run may have another order.
 func (g *Graph) waitFor(names []string) pulumi.ResourceOption {
 	return g.Scope.WaitFor(g.readyOf(names)...)
 }
 
-func (g *Graph) readyOf(names []string) (members []pulumi.Resource) {
+func (g *Graph) readyOf(names []string) (resources []pulumi.Resource) {
 	for _, name := range names {
-		members = append(members, g.ready[name])
+		resources = append(resources, g.ready[name])
 	}
-	return members
+	return resources
 }
 
-// serversAtStart are the servers in service when the run begins: the healthy first, and those that will go last.
+// serversAtStart returns the servers that are in the cluster when the run begins. Healthy servers that keep their disks
+// come first, and servers that will be removed come last.
 func (g *Graph) serversAtStart() k3s.Servers {
 	var best, rest k3s.Servers
 	for _, n := range g.Plan.Nodes {
@@ -211,7 +216,7 @@ func (g *Graph) serversAtStart() k3s.Servers {
 	return append(best, rest...).Without(g.Plan.Evicted()...)
 }
 
-// otherServers are the servers that have booted, and keep their disks while another bootstraps the cluster.
+// otherServers returns the servers that answered and keep their disks, without the bootstrap server.
 func (g *Graph) otherServers() (servers k3s.Servers) {
 	for _, n := range g.Plan.Nodes {
 		if n.IsServer() && n.Was.Seen != nil && !n.NeedsDisk() && !g.Plan.Bootstraps(n) {
@@ -221,7 +226,7 @@ func (g *Graph) otherServers() (servers k3s.Servers) {
 	return servers
 }
 
-// serversAfter are the servers in service once the named nodes are.
+// serversAfter returns the servers that are in service once the named nodes are Ready.
 func (g *Graph) serversAfter(names []string) pulumix.Output[k3s.Servers] {
 	servers := pulumix.Val(g.serversAtStart())
 	for _, n := range g.Plan.Nodes {
@@ -232,12 +237,14 @@ func (g *Graph) serversAfter(names []string) pulumix.Output[k3s.Servers] {
 	return resource.Detach(servers)
 }
 
-func (g *Graph) leave(name string, health plan.NodeHealth, pool spec.Pool, retire bool) k3s.Leave {
+// leave describes how a node is taken out of service. With remove, it is also taken out of the cluster.
+func (g *Graph) leave(name string, health plan.NodeHealth, pool spec.Pool, remove bool) k3s.Leave {
 	was := g.Plan.Was(name)
-	host := cmp.Or(g.Known[name], k3s.NewHost(ssh.Host{Name: name}, *was.Drain)) // State may know no more of it.
+	// State may have nothing but the NodeDrain of this node.
+	host := cmp.Or(g.Known[name], k3s.NewHost(ssh.Host{Name: name}, *was.Drain))
 	return k3s.Leave{
 		Host: host, Outside: g.Plan.IsOutside(name, was),
-		Cluster: g.Cluster.Name, Drain: health != plan.Down, Alive: health == plan.Up, Remove: retire,
+		Cluster: g.Cluster.Name, Drain: health != plan.Down, Alive: health == plan.Up, Remove: remove,
 		Shared:       g.Plan.JoinsExisting,
 		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, config.DefaultTimeout)),
 		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, config.DefaultTimeout)),
@@ -245,16 +252,19 @@ func (g *Graph) leave(name string, health plan.NodeHealth, pool spec.Pool, retir
 }
 
 func (g *Graph) removedNodes() (removedNodes []removedNode) {
-	for _, l := range g.Plan.RemovedNodes {
-		if g.Plan.Bootstrapped && l.Was.Booted() && !slices.Contains(g.Plan.Evicted(), l.Name) {
-			pool := g.Cluster.Pools[l.Was.Drain.Pool] // It may be gone, and its settings with it.
-			removedNodes = append(removedNodes, removedNode{g.leave(l.Name, l.Health, pool, true), pool.WaitFor})
+	for _, removed := range g.Plan.RemovedNodes {
+		if g.Plan.Bootstrapped && removed.Was.Booted() && !slices.Contains(g.Plan.Evicted(), removed.Name) {
+			// The pool may no longer be declared, and then the defaults apply.
+			pool := g.Cluster.Pools[removed.Was.Drain.Pool]
+			leave := g.leave(removed.Name, removed.Health, pool, true)
+			removedNodes = append(removedNodes, removedNode{leave, pool.WaitFor})
 		}
 	}
 	return removedNodes
 }
 
-// endpoint stays with one server for as long as that is wanted, unless the API has an address of its own.
+// endpoint returns the URL of the API. Without a hostname or a VIP, it is the URL of one server, and stays the same for
+// as long as that server is declared.
 func (g *Graph) endpoint() string {
 	if own := cmp.Or(g.Cluster.API.Hostname, g.Cluster.API.VIP); own != "" {
 		return k3s.APIURL(own)

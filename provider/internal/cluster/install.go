@@ -23,11 +23,11 @@ func (g *Graph) install(
 	return guest.Command(g.Scope, n.Name, guest.Connection(host.Host, booted), line, pulumi.String(input), opts...)
 }
 
-// installRecord is what state keeps of a node's Command.
+// installRecord has the outputs of a node's install Command, as state keeps them.
 type installRecord struct {
 	// Stdin has the script and its values.
 	Stdin string
-	// Stdout is the version that it installed.
+	// Stdout is the K3s version that the Command installed.
 	Stdout spec.Version
 }
 
@@ -35,7 +35,7 @@ func lastInstall(prior *state.Prior, name string) installRecord {
 	return *cmp.Or(state.Outputs[installRecord](prior, guest.CommandType, name), &installRecord{})
 }
 
-// LastRollout is the rollout that a node's install or its setup last ran for, or 0.
+// LastRollout returns the highest rollout that a node's install or setup has run for, or 0.
 func LastRollout(prior *state.Prior, name string) int {
 	return max(k3s.InstalledRollout(lastInstall(prior, name).Stdin), guest.LastRollout(prior, name))
 }

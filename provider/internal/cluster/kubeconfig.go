@@ -11,9 +11,9 @@ import (
 type kubeconfigSpec struct {
 	Name     string `json:"name"`
 	Endpoint string `json:"endpoint"`
-	// Rollouts is there to read the file again after servers restart, which is when K3s renews its certificate.
+	// Rollouts makes the file be read again after a server restarts, because K3s renews its certificate then.
 	Rollouts map[string]int `json:"rolls"`
-	// RestoreGeneration is there because a restore may bring another CA.
+	// RestoreGeneration makes the file be read again after a restore, which may bring another CA.
 	RestoreGeneration int `json:"epoch,omitempty"`
 }
 
@@ -27,7 +27,7 @@ var kubeconfig = resource.Type[kubeconfigSpec, k3s.Servers, string]{
 	},
 }
 
-// Kubeconfig is the one that the last run exported, or "".
+// Kubeconfig returns the kubeconfig that the last run exported, or "".
 func Kubeconfig(prior *state.Prior) string {
 	if last := kubeconfig.Last(prior, "kubeconfig"); last != nil {
 		return last.Status

@@ -16,14 +16,14 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// machineState does for a machine what a turn does for a node, but has nothing to drain.
+// machineState records for a plain machine what a NodeDrain records for a node. It has nothing to drain.
 var machineState = resource.Type[state.NodeDrain, resource.None, resource.None]{
 	Name: "MachineState", SecretKeys: []string{"setup"},
 }
 
-// RegisterMachine registers a machine that key logs in to, and the public keys in also.
+// RegisterMachine registers the resources of a plain machine. The private key and the extra public keys can log in.
 func RegisterMachine(
-	scope *resource.Scope, n *plan.Node, register platform.Registrar, key spec.Secret, also ...string,
+	scope *resource.Scope, n *plan.Node, register platform.Registrar, key spec.Secret, extraKeys ...string,
 ) pulumix.Output[guest.Booted] {
 	saved := machineState.Register(scope, n.Name, n.Drain, pulumix.Val(resource.None{}), scope.Prerequisites)
 	login := guest.Login(n.Node, key)
@@ -32,11 +32,11 @@ func RegisterMachine(
 		return booted
 	}
 	host := pulumix.Apply(booted, func(b guest.Booted) ssh.Host { return b.Complete(login) })
-	ready := guest.Setup(scope, n, host, guest.SetupInputs{Keys: append([]string{ssh.PublicKey(key)}, also...)})
+	ready := guest.Setup(scope, n, host, guest.SetupInputs{Keys: append([]string{ssh.PublicKey(key)}, extraKeys...)})
 	return pulumix.Apply2(booted, ready.Status, func(b guest.Booted, _ resource.None) guest.Booted { return b })
 }
 
-// LoadMachines gives what earlier runs intended, by name.
+// LoadMachines returns what earlier runs recorded in each machine's MachineState, by machine name.
 func LoadMachines(prior *state.Prior) map[string]plan.NodeRecord {
 	all := map[string]plan.NodeRecord{}
 	for name, last := range machineState.All(prior) {
@@ -45,10 +45,11 @@ func LoadMachines(prior *state.Prior) map[string]plan.NodeRecord {
 	return all
 }
 
-// FirstMachineName is the name that the one machine of a component was made under, or "".
+// FirstMachineName returns the name that the only machine of a component was created with, or "".
 func FirstMachineName(prior *state.Prior) string {
 	return cmp.Or(slices.Sorted(maps.Keys(LoadMachines(prior)))...)
 }
 
-// MachineKey is the key that earlier runs gave out for the machines, or "". They let it in even if its seed is lost.
+// MachineKey returns the private key that earlier runs exported for the machines, or "". The machines still accept this
+// key if state has lost the random seed that it was derived from.
 func MachineKey(prior *state.Prior) spec.Secret { return spec.Secret(prior.Exported("sshPrivateKey")) }

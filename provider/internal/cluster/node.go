@@ -8,7 +8,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// nodeReady starts or restarts K3s, and holds the roll until the node is back.
+// nodeReady starts or restarts K3s, and waits until the node is Ready. The roll does not go on before that.
 var nodeReady = resource.Type[state.NodeReady, k3s.Join, resource.None]{
 	Name: "NodeReady",
 	Run: func(
@@ -24,7 +24,7 @@ type drainParams struct {
 	Servers k3s.Servers `json:"servers,omitempty"`
 }
 
-// nodeDrain comes first for each node, and takes it out of service when its roll has come.
+// nodeDrain is the first resource of each node. It takes the node out of service when the node needs a rollout.
 var nodeDrain = resource.Type[state.NodeDrain, drainParams, resource.None]{
 	Name:       "NodeDrain",
 	SecretKeys: []string{"revision", "setup"},

@@ -11,7 +11,7 @@ import (
 
 type removalSpec struct {
 	Generation int `json:"generation"`
-	// VIP digests kube-vip, if it runs.
+	// VIP is the digest of the kube-vip add-on, or empty if the cluster has none.
 	VIP string `json:"vip,omitempty"`
 }
 
@@ -19,10 +19,10 @@ type removalParams struct {
 	Servers      k3s.Servers   `json:"servers"`
 	Nodes        []string      `json:"nodes"`
 	RemovedNodes []removedNode `json:"removedNodes,omitempty"`
-	// Away are the removed nodes that must stay out, as the charter has them.
+	// Away has the removed nodes that must not join again, in the form of state.Cluster.Removed.
 	Away    map[string]string `json:"away,omitempty"`
 	KubeVIP addon.Set         `json:"kubeVip,omitempty"`
-	// Address is the one that kube-vip holds.
+	// Address is the virtual IP address that kube-vip holds.
 	Address string `json:"address,omitempty"`
 }
 
@@ -31,14 +31,15 @@ type removedNode struct {
 	WaitFor string `json:"waitFor,omitempty"`
 }
 
-// nodeRemoval comes after every node, and takes those that are no longer wanted out of the cluster.
-// Pulumi deletes their VMs only once it has succeeded.
+// nodeRemoval runs after the resources of all nodes, and takes the nodes that are no longer declared out of the
+// cluster. Pulumi deletes their VMs only once it has succeeded.
 var nodeRemoval = resource.Type[removalSpec, removalParams, resource.None]{
 	Name: "NodeRemoval",
 	Run: func(
 		ctx context.Context, last *resource.Record[removalSpec, resource.None], want removalSpec, params removalParams,
 	) (resource.None, error) {
-		// A run that only reverts an interrupted edit has no work, and so no new charter.
+		// A run that only reverts an interrupted edit does not update the ClusterState, so nodes are uncordoned here
+		// too.
 		servers := params.Servers
 		if err := servers.Uncordon(ctx, params.Nodes); err != nil {
 			return resource.None{}, err

@@ -11,7 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Record is what earlier runs recorded of a cluster, but for its machines.
+// Record is what earlier runs recorded about a cluster, except for its machines.
 type Record struct {
 	Cluster     *state.Cluster
 	Credentials k3s.Credentials
@@ -20,11 +20,11 @@ type Record struct {
 
 	prior    *state.Prior
 	endpoint string
-	// vip digests kube-vip, if it runs.
+	// vip is the digest of the kube-vip add-on, or empty if the cluster has none.
 	vip string
 }
 
-// Load reads a cluster's Memory from state.
+// Load reads a cluster's Record from the prior state.
 func Load(prior *state.Prior) Record {
 	record := Record{prior: prior, Nodes: map[string]plan.NodeRecord{}}
 	if last := clusterState.Last(prior, "state"); last != nil {
@@ -36,7 +36,8 @@ func Load(prior *state.Prior) Record {
 	if last := addons.Last(prior, "addons"); last != nil {
 		record.Addons = last.Spec.Each
 	}
-	// The roster runs only for a new generation, so a charter that is missing or older must not count up to it again.
+	// The NodeRemoval runs only when the generation changes. So a ClusterState that is missing or out of date must not
+	// count up to a generation that the NodeRemoval has already recorded.
 	if last := nodeRemoval.Last(prior, "removal"); last != nil {
 		record.Cluster = cmp.Or(record.Cluster, &state.Cluster{})
 		record.Cluster.Generation = max(record.Cluster.Generation, last.Spec.Generation)
@@ -48,19 +49,19 @@ func Load(prior *state.Prior) Record {
 	for name, joined := range nodeReady.All(prior) {
 		record.Nodes[name] = plan.NodeRecord{Drain: record.Nodes[name].Drain, Ready: &joined.Spec}
 	}
-	for name, applied := range record.Nodes {
-		applied.Installed = lastInstall(prior, name).Stdout
-		record.Nodes[name] = applied
+	for name, node := range record.Nodes {
+		node.Installed = lastInstall(prior, name).Stdout
+		record.Nodes[name] = node
 	}
 	return record
 }
 
-// Pins are the versions of the cluster's built-in add-ons.
-func (m Record) Pins(cluster *spec.Cluster) addon.Pins {
+// Pins returns the versions of the cluster's built-in add-ons.
+func (r Record) Pins(cluster *spec.Cluster) addon.Pins {
 	installed := map[string]addon.Summary{}
-	maps.Copy(installed, m.Addons)
-	if m.vip != "" {
-		installed[addon.KubeVIP] = addon.Summary{Digest: m.vip}
+	maps.Copy(installed, r.Addons)
+	if r.vip != "" {
+		installed[addon.KubeVIP] = addon.Summary{Digest: r.vip}
 	}
-	return addon.Pin(cluster, cmp.Or(m.Cluster, &state.Cluster{}).Pins, installed)
+	return addon.Pin(cluster, cmp.Or(r.Cluster, &state.Cluster{}).Pins, installed)
 }

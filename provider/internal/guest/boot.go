@@ -1,5 +1,5 @@
-// Package guest does what is the same on every Linux machine, wherever it comes from and whatever it is for:
-// it waits for it to boot, and gives it keys, disks, files and packages.
+// Package guest does the work that is the same on every Linux machine, whatever its platform and purpose. It waits for
+// the machine to boot, and gives it keys, disks, files and packages.
 package guest
 
 import (
@@ -19,15 +19,15 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Booted is what a machine has shown of itself.
+// Booted is what is known about a machine once it has booted.
 type Booted struct {
 	HostKey string `json:"hostKey,omitempty"`
-	// Addresses has that of each NIC, and then those of IPv6.
+	// Addresses has the IPv4 address of each NIC, followed by the IPv6 addresses.
 	Addresses []string `json:"addresses,omitempty"`
 }
 
-// Login is how a node or a plain machine is logged in to, without what Booted adds.
-// The stack's key is for a machine that has no login of its own.
+// Login returns the SSH login of a node or a plain machine, without what Booted.Complete adds. It uses the stack's key
+// if the machine has no key or password of its own.
 func Login(n config.Node, key spec.Secret) ssh.Host {
 	login := n.Login
 	if login.PrivateKey == "" && login.Password == "" {
@@ -36,7 +36,7 @@ func Login(n config.Node, key spec.Secret) ssh.Host {
 	return login
 }
 
-// Complete gives a login its host key, and its address if that is leased.
+// Complete adds the host key to a login, and the address if that comes from DHCP.
 func (b Booted) Complete(host ssh.Host) ssh.Host {
 	host.HostKey = b.HostKey
 	if host.Address == spec.DHCP && len(b.Addresses) > 0 {
@@ -67,7 +67,7 @@ func AwaitBoot(
 	return session.Explain(ctx, err, "cloud-*")
 }
 
-// StaticAddresses are as Booted's, and say whether none is leased.
+// StaticAddresses returns the declared addresses, in the order of Booted.Addresses. all is false if any NIC uses DHCP.
 func StaticAddresses(nics []state.NIC) (addresses []string, all bool) {
 	var ipv6 []string
 	for _, nic := range nics {
@@ -80,7 +80,7 @@ func StaticAddresses(nics []state.NIC) (addresses []string, all bool) {
 	return append(addresses, ipv6...), !slices.Contains(addresses, spec.DHCP)
 }
 
-// Describe waits until each of a booted guest's NICs has its address.
+// Describe returns the host key and the addresses of a guest that has booted. It waits until each NIC has an address.
 func Describe(ctx context.Context, session *ssh.Session, nics []state.NIC, timeout time.Duration) (Booted, error) {
 	addresses, all := StaticAddresses(nics)
 	booted := Booted{HostKey: session.HostKey, Addresses: addresses}
@@ -118,7 +118,7 @@ func Describe(ctx context.Context, session *ssh.Session, nics []state.NIC, timeo
 	})
 }
 
-// PinnedKey is the host key of an existing machine: the declared one, or else the one from the first contact.
+// PinnedKey returns the host key of an existing machine: the declared one, or else the one from the first contact.
 func PinnedKey(declared ssh.Host, placement state.Placement) string {
 	key, _ := ssh.ParseHostKey(declared.HostKey)
 	return cmp.Or(key, placement.HostInfo.HostKey)

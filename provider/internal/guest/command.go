@@ -35,8 +35,8 @@ func Command(
 	return command
 }
 
-// Connection is how a Command logs in to a host. The address and the host key come from booted, since they are known
-// only then.
+// Connection returns the login of a Command. The address and the host key come from booted, because they are known only
+// once the machine has booted.
 func Connection(host ssh.Host, booted pulumix.Output[ssh.Host]) *remote.ConnectionArgs {
 	learned := func(get func(ssh.Host) string) pulumi.StringOutput {
 		return pulumix.Cast[pulumi.StringOutput](pulumix.Apply(booted, get))

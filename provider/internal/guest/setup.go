@@ -21,15 +21,17 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Resources are the kinds of step that the plugin serves for this package.
+// Resources are the resource types that the plugin serves for this package.
 var Resources = []resource.AnyType{nodeSetup}
 
 var (
-	// OwnLogins hands a VM's login user to the stack. It takes the values user, keys and password.
+	// OwnLogins replaces the authorized keys and the password of a VM's login user. It takes the values user, keys and
+	// password.
 	//
 	//go:embed scripts/own_logins.sh
 	OwnLogins ssh.Script
-	// AddLogins lets keys log in to an existing machine, beside its own. It takes the values user and keys.
+	// AddLogins adds authorized keys to an existing machine, and keeps those that it has. It takes the values user and
+	// keys.
 	//
 	//go:embed scripts/add_logins.sh
 	AddLogins ssh.Script
@@ -46,16 +48,16 @@ var (
 	setupScript ssh.Script
 )
 
-// SetupInputs is what a guest is given beside what its node says.
+// SetupInputs is what a guest's setup needs in addition to its plan.Node.
 type SetupInputs struct {
 	Uploads Uploads           `json:"uploads,omitempty"`
 	Proxy   map[string]string `json:"proxy,omitempty"`
-	// Keys are a plain machine's from the stack itself.
+	// Keys are the public keys that the stack itself gives a plain machine.
 	Keys []string `json:"keys,omitempty"`
 }
 
 type setupSpec struct {
-	// Rollout is there because each roll must undo what was edited by hand.
+	// Rollout makes the setup run again in each rollout, to undo what was edited by hand.
 	Rollout  int      `json:"roll"`
 	Revision int      `json:"edition"`
 	Keys     []string `json:"keys,omitempty"`
@@ -80,7 +82,7 @@ var nodeSetup = resource.Type[setupSpec, setupParams, resource.None]{
 	},
 }
 
-// Setup registers the step that gives a running guest its disks, files, packages and scripts.
+// Setup registers the resource that gives a running guest its disks, files, packages and scripts.
 func Setup(
 	scope *resource.Scope,
 	n *plan.Node,
@@ -89,7 +91,7 @@ func Setup(
 	opts ...pulumi.ResourceOption,
 ) resource.Registered[resource.None] {
 	params := setupParams{SetupInputs: inputs, Setup: n.Setup, Disks: n.Disks}
-	params.Setup.Files = nil // They are among the uploads.
+	params.Setup.Files = nil // The files are among the uploads.
 	want := setupSpec{Rollout: n.Drain.Rollout, Revision: n.Drain.Setup.Number, Keys: inputs.Keys}
 	return nodeSetup.Register(scope, n.Name, want, pulumix.Apply(host, func(host ssh.Host) setupParams {
 		params.Host = host
@@ -97,7 +99,7 @@ func Setup(
 	}), opts...)
 }
 
-// LastRollout is the one that a guest's setup last ran for, or 0.
+// LastRollout returns the rollout that a guest's setup last ran for, or 0.
 func LastRollout(prior *state.Prior, name string) int {
 	if last := nodeSetup.Last(prior, name); last != nil {
 		return last.Spec.Rollout
@@ -107,8 +109,8 @@ func LastRollout(prior *state.Prior, name string) int {
 
 const setupTimeout = 2 * time.Hour
 
-// run mounts disks first, since files may lie on them, and sends files before packages, since they may be apt's
-// sources.
+// run mounts the disks first, because files may be placed on them. It sends files before it installs packages, because
+// the files may be apt sources.
 func (s setupParams) run(ctx context.Context) error {
 	session := s.Host.Session()
 	defer session.Close()
@@ -117,12 +119,12 @@ func (s setupParams) run(ctx context.Context) error {
 	if len(s.Keys) > 0 {
 		first = OwnLogins + first
 	}
-	said, err := session.Run(ctx, setupTimeout, first, values)
+	output, err := session.Run(ctx, setupTimeout, first, values)
 	if err != nil {
 		return err
 	}
-	for line := range strings.Lines(said) {
-		if warning, is := strings.CutPrefix(strings.TrimSpace(line), "warning: "); is {
+	for line := range strings.Lines(output) {
+		if warning, found := strings.CutPrefix(strings.TrimSpace(line), "warning: "); found {
 			resource.Warn(ctx, "%s: %s", s.Host.Name, warning)
 		}
 	}

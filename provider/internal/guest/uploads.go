@@ -19,7 +19,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Upload is a file for a guest, from the machine that runs Pulumi or else with this content.
+// Upload is a file for a guest. It is read from Source on the machine that runs Pulumi, or else it holds Content.
 type Upload struct {
 	Source  string `json:"source,omitempty"`
 	Content string `json:"content,omitempty"`
@@ -28,10 +28,10 @@ type Upload struct {
 	Owner   string `json:"owner"`
 }
 
-// Uploads are by their path on the guest.
+// Uploads are the files for one guest, by their path on the guest.
 type Uploads map[string]Upload
 
-// Digest is of what the files hold, wherever they come from. It is empty for none.
+// Digest returns a digest of the files' paths and contents, wherever they come from. It is empty if there are no files.
 func (u Uploads) Digest() string {
 	if len(u) == 0 {
 		return ""
@@ -46,9 +46,9 @@ func (u Uploads) Digest() string {
 // FileCache hashes each local file once, however many guests get it.
 type FileCache map[string]Upload
 
-// Local is the file at a path, which may be relative to the project.
-func (s FileCache) Local(source, mode string) (Upload, error) {
-	upload, known := s[source]
+// Local returns the Upload for a local file. Its path may be relative to the project.
+func (c FileCache) Local(source, mode string) (Upload, error) {
+	upload, known := c[source]
 	if !known {
 		file, err := os.Open(source)
 		if err != nil {
@@ -63,21 +63,21 @@ func (s FileCache) Local(source, mode string) (Upload, error) {
 		if err != nil {
 			return upload, err
 		}
-		s[source] = upload
+		c[source] = upload
 	}
 	upload.Mode, upload.Owner = mode, "root"
 	return upload, nil
 }
 
-// Files are those of a node's pool.
-func (s FileCache) Files(n config.Node, problems *spec.Problems) Uploads {
+// Files returns the uploads for the files that a node's pool declares.
+func (c FileCache) Files(n config.Node, problems *spec.Problems) Uploads {
 	uploads := Uploads{}
 	for path, file := range n.Setup.Files {
 		upload := Upload{Content: file.Content + string(file.Secret)}
 		upload.SHA256, _ = checksum(strings.NewReader(upload.Content)) // Text can always be read.
 		if file.Source != "" {
 			var err error
-			upload, err = s.Local(file.Source, file.Mode)
+			upload, err = c.Local(file.Source, file.Mode)
 			if err != nil {
 				problems.Add(n.Path(false, "", fmt.Sprintf("files[%q].source", path)), "%v", err)
 			}
@@ -96,13 +96,14 @@ func checksum(content io.Reader) (string, error) {
 
 const sendTimeout = 2 * time.Hour
 
-// send leaves out the files that the guest has already.
+// send uploads the files, except for those that the guest has already.
 func (u Uploads) send(ctx context.Context, session *ssh.Session) error {
 	if len(u) == 0 {
 		return nil
 	}
 	paths := slices.Sorted(maps.Keys(u))
-	const sums = `while IFS= read -r path; do sha256sum 2>/dev/null <"$path" || echo none; done <<<"${in[paths]}" 2>/dev/null`
+	const sums = `while IFS= read -r path; do sha256sum 2>/dev/null <"$path" || echo none; done ` +
+		`<<<"${in[paths]}" 2>/dev/null`
 	output, err := session.Run(ctx, sendTimeout, sums, ssh.Values{"paths": strings.Join(paths, "\n")})
 	if err != nil {
 		return err
@@ -118,7 +119,7 @@ func (u Uploads) send(ctx context.Context, session *ssh.Session) error {
 	return nil
 }
 
-// Send puts the file in place only once it has arrived whole.
+// Send uploads the file. It is moved to its path only once it has arrived completely.
 func (u Upload) Send(ctx context.Context, session *ssh.Session, path string) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()

@@ -11,12 +11,12 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 )
 
-// SyncVIP runs kube-vip and waits for the API to answer at its address. Without one it removes kube-vip.
+// SyncVIP applies kube-vip, and waits for the API to answer at the address. If the set is empty, it removes kube-vip.
 func (s Servers) SyncVIP(ctx context.Context, kubeVIP addon.Set, address string) error {
 	a := s.api()
 	defer a.close()
-	if err := kubeVIP.Sync(ctx, a.kubectlWith, func(name string) bool { return name == addon.KubeVIP }); err != nil ||
-		address == "" {
+	isKubeVIP := func(name string) bool { return name == addon.KubeVIP }
+	if err := kubeVIP.Sync(ctx, a.kubectlWith, isKubeVIP); err != nil || address == "" {
 		return err
 	}
 	resource.Progress(ctx, "waiting for the API at %s", address)

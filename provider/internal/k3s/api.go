@@ -12,12 +12,13 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// Servers are the ways into a cluster, best first.
+// Servers are the servers through which a cluster can be reached, in the order that they are tried.
 type Servers []Host
 
-// With puts a server first, in place of any earlier incarnation.
+// With returns the servers with this one first. It replaces an entry of the same name.
 func (s Servers) With(server Host) Servers { return append(Servers{server}, s.Without(server.Name)...) }
 
+// Without returns the servers that have none of these names.
 func (s Servers) Without(names ...string) Servers {
 	return slices.DeleteFunc(slices.Clone(s), func(h Host) bool { return slices.Contains(names, h.Name) })
 }
@@ -44,8 +45,8 @@ func (s session) requireWorking(ctx context.Context) error {
 	return err
 }
 
-// api reaches Kubernetes through whichever server works, so that it needs no route to
-// the API, no credentials of its own, and no server in particular.
+// api reaches Kubernetes over SSH, through any server that works. So it needs no route to the API, no credentials of
+// its own, and no particular server.
 type api struct {
 	servers Servers
 	current *session
@@ -60,7 +61,7 @@ func (a *api) close() {
 	}
 }
 
-// server finds a server that works, asking each once.
+// server finds a server that works. It asks each server once.
 func (a *api) server(ctx context.Context) (*session, error) {
 	if a.current != nil {
 		return a.current, nil

@@ -13,8 +13,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// A node that was removed while its host was offline still has its token, and starts with that host. Kubernetes
-// is told to refuse its Node. A server would be in etcd before it asks for one, so the others are cut off from it too.
+// A node that was removed while its host was offline still has its token, and starts when the host comes back. So an
+// admission policy makes Kubernetes refuse its Node. A server joins etcd before it registers a Node, so the other
+// servers also block its address.
 
 //go:embed scripts/block.sh
 var blockScript ssh.Script
@@ -27,8 +28,8 @@ spec:
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes]}]
   validations:
-    - expression: "!(object.metadata.name in ['%s']) || '` + removalNote +
-	`' in object.metadata.?annotations.orValue({})"
+    - expression: "!(object.metadata.name in ['%s']) || '` +
+	removalAnnotation + `' in object.metadata.?annotations.orValue({})"
       message: this node was removed from its stack, and the next pulumi up erases it
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -37,7 +38,8 @@ metadata: {name: proxk3s-removed-nodes}
 spec: {policyName: proxk3s-removed-nodes, validationActions: [Deny]}
 `
 
-// Block keeps just these nodes from rejoining. removed is as the charter has it.
+// Block keeps exactly these nodes from joining again, and unblocks all others. removed has the nodes by name, with the
+// address of each server.
 func (s Servers) Block(ctx context.Context, removed map[string]string) error {
 	names := slices.Sorted(maps.Keys(removed))
 	values := ssh.Values{
@@ -46,7 +48,8 @@ func (s Servers) Block(ctx context.Context, removed map[string]string) error {
 	if len(names) == 0 && !s.anyBlocked(ctx) {
 		return nil
 	}
-	// The policy goes first and comes last, since it is the servers' files that tell a later run of it.
+	// The policy is deleted first and applied last, because only the unit files on the servers tell a later run that it
+	// may exist.
 	if len(names) == 0 {
 		if err := s.applyPolicy(ctx, "delete", "--ignore-not-found", names); err != nil {
 			return err
@@ -72,7 +75,7 @@ func (s Servers) Block(ctx context.Context, removed map[string]string) error {
 func (s Servers) anyBlocked(ctx context.Context) bool {
 	api := s.api()
 	defer api.close()
-	// The next run asks again.
+	// An error is ignored, because the next run asks again.
 	answer, _ := api.try(ctx, `[[ ! -e /etc/systemd/system/proxk3s-barred.service ]] || echo barred`, nil)
 	return answer == "barred"
 }

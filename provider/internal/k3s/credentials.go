@@ -7,20 +7,20 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Credentials are what a cluster's nodes are made with.
+// Credentials are the tokens and the SSH key that a cluster's nodes are set up with.
 type Credentials struct {
 	ServerToken spec.Secret `json:"serverToken"`
 	AgentToken  spec.Secret `json:"agentToken"`
 	PrivateKey  spec.Secret `json:"privateKey"`
 }
 
-// Declared are the credentials that a cluster gives itself. The others are generated.
+// Declared returns the credentials that the user declared for a cluster. Those that are empty have to be generated.
 func Declared(cluster *spec.Cluster) Credentials {
 	given := Credentials{
 		ServerToken: cluster.ServerToken, AgentToken: cluster.AgentToken, PrivateKey: cluster.SSH.PrivateKey,
 	}
 	if cluster.Join != nil {
-		// Unless a cluster was given a token for its agents, they have the servers'.
+		// Agents use the server token, unless the cluster has a separate agent token.
 		_, given.ServerToken = config.JoinParts(*cluster.Join)
 		given.AgentToken = cmp.Or(given.AgentToken, given.ServerToken)
 	}

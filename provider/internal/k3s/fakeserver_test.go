@@ -19,7 +19,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// fakeTools stand in for systemd and K3s. The file `fuse` counts the changes left until the power is cut.
+// fakeTools replace systemd and K3s. The file `fuse` counts the changes that are left until the power is cut.
 const fakeTools = `
 tick() {
 	[[ -e $ROOT/fuse ]] || return 0
@@ -43,7 +43,9 @@ k3s() {
 	local server=/var/lib/rancher/k3s/server
 	case "$1 $2" in
 	'certificate rotate') : >$server/tls/rotated ;;
-	'etcd-snapshot save') cp $server/db/etcd/member/snap/db $server/db/snapshots/$4-node-1; echo "Snapshot $4-node-1 saved." ;;
+	'etcd-snapshot save')
+		cp $server/db/etcd/member/snap/db $server/db/snapshots/$4-node-1
+		echo "Snapshot $4-node-1 saved." ;;
 	'server --cluster-reset')
 		[[ ! -e $server/tls && ! -e $ROOT/active ]] || return
 		mkdir -p $server/{tls,db/etcd/member/{snap,wal}}
@@ -70,7 +72,7 @@ type fakeServer struct {
 	root string
 }
 
-// newFakeServer has K3s running, and data that reads "present".
+// newFakeServer starts a server on which K3s runs, and whose etcd database holds the text "present".
 func newFakeServer(t *testing.T, name string) fakeServer {
 	key := ssh.DeriveKey(rand.Text())
 	signer, err := gossh.ParsePrivateKey([]byte(key))
@@ -78,7 +80,7 @@ func newFakeServer(t *testing.T, name string) fakeServer {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	root, err := os.MkdirTemp("", "node") // The test's own has characters that a script would have to quote.
+	root, err := os.MkdirTemp("", "node") // The path of t.TempDir has characters that a script would have to quote.
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 
@@ -132,7 +134,7 @@ func (f fakeServer) serve(connection net.Conn, config *gossh.ServerConfig) {
 		command.Stdin = strings.NewReader(strings.NewReplacer(moves...).Replace(fakeTools + string(input)))
 		command.Stdout, command.Stderr, command.Dir = channel, channel.Stderr(), f.root
 		command.Env, command.SysProcAttr = append(os.Environ(), "ROOT="+f.root), &syscall.SysProcAttr{Setpgid: true}
-		_ = command.Run() // The exit status tells.
+		_ = command.Run() // The exit status reports a failure.
 		if f.has("/off") {
 			return
 		}
@@ -154,7 +156,7 @@ func (f fakeServer) has(path string) bool {
 	return err == nil
 }
 
-// read is empty for a file that is missing.
+// read returns "" for a file that is missing.
 func (f fakeServer) read(path string) string {
 	content, _ := os.ReadFile(f.root + path)
 	return string(content)

@@ -18,62 +18,65 @@ import (
 //go:embed scripts/takeover.sh
 var takeoverScript ssh.Script
 
-// isSafety says whether the snapshot was saved ahead of a run or a restore that could lose data.
+// isSafety says whether the snapshot was saved before a run or a restore that could lose data.
 func (s Snapshot) isSafety() bool {
 	return strings.HasPrefix(s.Name, "proxk3s-") || strings.HasPrefix(s.Name, "before-restore-")
 }
 
-// handOverSnapshots copies the safety snapshots of a server that is about to lose its disk to another that works.
-// They keep their names, by which K3s lists, dates and prunes them. A server that does not answer has none to give.
+// handOverSnapshots copies the safety snapshots of a server that is about to lose its disk to another server that
+// works. They keep their names, because K3s lists, dates and prunes snapshots by name. If the server does not answer,
+// nothing is copied.
 func (h Host) handOverSnapshots(ctx context.Context, others Servers) error {
 	all, err := h.Snapshots(ctx)
 	if err != nil && h.Answers(ctx) {
 		all, err = h.Snapshots(ctx)
 	}
 	if ssh.Failed(err) {
-		resource.Warn(ctx, "the snapshots of %s cannot be listed, so they go with its disk: %v", h.Name, err)
+		resource.Warn(ctx, "the snapshots of %s cannot be listed, so they are lost with its disk: %v", h.Name, err)
 	}
 	all = slices.DeleteFunc(all, func(s Snapshot) bool { return !s.isSafety() })
 	if len(all) == 0 || len(others) == 0 {
 		return nil
 	}
 	var failures []error
-	for _, heir := range others {
-		err := h.copySnapshots(ctx, all, heir)
+	for _, target := range others {
+		err := h.copySnapshots(ctx, all, target)
 		if err == nil {
 			return nil
 		}
-		failures = append(failures, fmt.Errorf("%s: %w", heir.Name, err))
+		failures = append(failures, fmt.Errorf("%s: %w", target.Name, err))
 	}
 	return fmt.Errorf(
 		"no other server took its snapshots, so it stays; make room on one, and run `pulumi up` again\n%w",
 		errors.Join(failures...))
 }
 
-func (h Host) copySnapshots(ctx context.Context, all []Snapshot, heir Host) error {
-	from, to := h.open(), heir.open()
+func (h Host) copySnapshots(ctx context.Context, all []Snapshot, target Host) error {
+	from, to := h.open(), target.open()
 	defer from.Close()
 	defer to.Close()
 	if err := to.requireWorking(ctx); err != nil {
 		return err
 	}
-	has, err := heir.Snapshots(ctx)
+	present, err := target.Snapshots(ctx)
 	if err != nil {
 		return err
 	}
-	for _, each := range all {
-		if slices.ContainsFunc(has, func(s Snapshot) bool { return s.Name == each.Name && s.Size == each.Size }) {
+	for _, snapshot := range all {
+		same := func(s Snapshot) bool { return s.Name == snapshot.Name && s.Size == snapshot.Size }
+		if slices.ContainsFunc(present, same) {
 			continue
 		}
 		sum, err := from.Run(ctx, snapshotTimeout, snapshotsScript+`sha256sum <"$folder/${in[name]}"`,
-			ssh.Values{"name": each.Name})
-		if ssh.Failed(err) { // A failing disk may be the very reason why the server goes.
-			resource.Warn(ctx, "snapshot %s cannot be read, so it goes with the disk of %s: %v", each.Name, h.Name, err)
+			ssh.Values{"name": snapshot.Name})
+		if ssh.Failed(err) { // A failing disk may be the reason why the server is removed.
+			resource.Warn(ctx, "snapshot %s cannot be read, so it is lost with the disk of %s: %v",
+				snapshot.Name, h.Name, err)
 			continue
 		}
 		if err == nil {
-			resource.Progress(ctx, "copying snapshot %s to %s", each.Name, heir.Name)
-			err = each.stream(ctx, from, to, sum)
+			resource.Progress(ctx, "copying snapshot %s to %s", snapshot.Name, target.Name)
+			err = snapshot.stream(ctx, from, to, sum)
 		}
 		if err != nil {
 			return err
@@ -82,7 +85,7 @@ func (h Host) copySnapshots(ctx context.Context, all []Snapshot, heir Host) erro
 	return nil
 }
 
-// stream goes by way of this machine, since servers cannot log in to each other.
+// stream copies the snapshot through the machine that runs Pulumi, because servers cannot log in to each other.
 func (s Snapshot) stream(ctx context.Context, from, to session, sum string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()

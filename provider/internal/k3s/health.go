@@ -11,7 +11,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
-// ClusterHealth asks one of the servers that work how the cluster is. It changes nothing.
+// ClusterHealth reads the Nodes, the local volumes and the bare pods through one of the servers that work. It changes
+// nothing.
 func ClusterHealth(ctx context.Context, working Servers) (plan.ClusterHealth, error) {
 	health := plan.ClusterHealth{Quorum: len(working) > 0}
 	if !health.Quorum {
@@ -47,9 +48,11 @@ func ClusterHealth(ctx context.Context, working Servers) (plan.ClusterHealth, er
 	return health, err
 }
 
-// barePods has kubectl pick them, since the pods of a large cluster are too many to fetch.
+// barePods returns the pods that have no controller, by node. kubectl filters them on the server, because the pods of a
+// large cluster are too many to fetch.
 func (a *api) barePods(ctx context.Context) (map[string][]string, error) {
-	const template = `{{range .items}}{{if not .metadata.ownerReferences}}{{.spec.nodeName}} {{.metadata.namespace}}/{{.metadata.name}}{{"\n"}}{{end}}{{end}}`
+	const template = `{{range .items}}{{if not .metadata.ownerReferences}}` +
+		`{{.spec.nodeName}} {{.metadata.namespace}}/{{.metadata.name}}{{"\n"}}{{end}}{{end}}`
 	output, err := a.kubectl(ctx, "get", "pods", "--all-namespaces", "--output=go-template="+template,
 		"--field-selector=spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
 	pods := map[string][]string{}
@@ -60,7 +63,7 @@ func (a *api) barePods(ctx context.Context) (map[string][]string, error) {
 	return pods, err
 }
 
-// volume is as much of a PersistentVolume as is needed here.
+// volume is the part of a PersistentVolume that is read here.
 type volume struct {
 	Metadata struct{ Name string }
 	Spec     struct {
@@ -79,8 +82,8 @@ type volume struct {
 	}
 }
 
-// localTo gives the one value that the volume is pinned to, if there is just one. For local-path,
-// local volumes and node-local CSI drivers alike, whatever their key, that is a node's name.
+// localTo returns the values that the volume's node affinity allows as the only choice. For local-path, local volumes
+// and node-local CSI drivers, such a value is a node's name, whatever key they use.
 func (v volume) localTo() (values []string) {
 	terms := v.Spec.NodeAffinity.Required.NodeSelectorTerms
 	if len(terms) != 1 {

@@ -1,5 +1,5 @@
 // Package k3s installs, joins, drains, removes and restores K3s nodes over SSH.
-// Of a machine, it knows only how to log in.
+// All that it knows about a machine is how to log in to it.
 package k3s
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// commandTimeout bounds a command that should take a moment.
+// commandTimeout is the time limit for a command that should finish quickly.
 const commandTimeout = 2 * time.Minute
 
 // Host is a machine that runs K3s.
@@ -25,7 +25,7 @@ type Host struct {
 	Server bool   `json:"server,omitempty"`
 }
 
-// NewHost is a node that is logged in to like this.
+// NewHost returns the Host with this login, and with the address and role that the NodeDrain records.
 func NewHost(login ssh.Host, drain state.NodeDrain) Host {
 	return Host{Host: login, IP: drain.Address, Server: drain.Role == spec.RoleServer}
 }
@@ -45,14 +45,14 @@ type session struct {
 
 func (h Host) open() session { return session{h.Session(), h.unit(), h.IP} }
 
-// localState is what a node says of itself.
+// localState is what a node reports about its own K3s.
 type localState struct {
 	// registered says that the node has the password that ties it to its Node.
 	registered bool
 	hasEtcd    bool
 	// working says that K3s is active and, on a server, that its API is ready.
 	working bool
-	// restoreGeneration is that of the last restore that it has been through.
+	// restoreGeneration identifies the last restore that the node has been through.
 	restoreGeneration int
 }
 
@@ -62,7 +62,7 @@ func (s session) state(ctx context.Context) (localState, error) {
 	output, err := s.Try(ctx, requestScript+stateScript, ssh.Values{"unit": s.unit})
 	words := strings.Fields(output)
 	var restoreGeneration int
-	_, _ = fmt.Sscanf(output, "epoch %d", &restoreGeneration) // Without an answer there is an error.
+	_, _ = fmt.Sscanf(output, "epoch %d", &restoreGeneration) // If there is no output, err says why.
 	return localState{
 		restoreGeneration: restoreGeneration,
 		registered:        slices.Contains(words, "registered"), hasEtcd: slices.Contains(words, "etcd"),
@@ -70,7 +70,7 @@ func (s session) state(ctx context.Context) (localState, error) {
 	}, err
 }
 
-// probe asks twice before it takes a node for dead.
+// probe reads a node's local state. It asks twice before it concludes that K3s does not work there.
 func probe(ctx context.Context, host Host) (state localState, answered bool) {
 	session := host.open()
 	defer session.Close()
@@ -90,7 +90,7 @@ func (s session) readFile(ctx context.Context, path string) (string, error) {
 	return s.Run(ctx, commandTimeout, readFileScript, ssh.Values{"path": path})
 }
 
-// disable keeps K3s from starting again, and may stop it.
+// disable keeps K3s from starting again. With stop, it also stops K3s.
 func (s session) disable(ctx context.Context, stop bool) error {
 	_, err := s.Run(ctx, 2*commandTimeout, disableScript, ssh.Values{"unit": s.unit, "stop": flag(stop)})
 	return err

@@ -17,16 +17,16 @@ var inspectScript ssh.Script
 
 var versionLine = regexp.MustCompile(`(?m)^k3s version (\S+)`)
 
-// Inspection is what a node tells of its K3s.
+// Inspection is what a node reports about its K3s.
 type Inspection struct {
 	Version spec.Version
-	// Expiry is when the first of its certificates runs out.
+	// Expiry is when the first of the node's certificates expires.
 	Expiry time.Time
 	// Working says that K3s is active and, on a server, that its API is ready.
 	Working bool
 }
 
-// Inspect asks a node once. It changes nothing.
+// Inspect asks a node about its K3s, without waiting for the node to come up. It changes nothing.
 func (h Host) Inspect(ctx context.Context) (Inspection, error) {
 	session := h.open()
 	defer session.Close()
@@ -42,11 +42,11 @@ func (h Host) Inspect(ctx context.Context) (Inspection, error) {
 	return inspection, err
 }
 
-// FirstExpiry is the earliest end among PEM certificates, or zero if there is none.
+// FirstExpiry returns the earliest expiry of the PEM certificates in text, or the zero time if there are none.
 func FirstExpiry(text []byte) (first time.Time) {
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil &&
-			(first.IsZero() || certificate.NotAfter.Before(first)) {
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err == nil && (first.IsZero() || certificate.NotAfter.Before(first)) {
 			first = certificate.NotAfter
 		}
 	}

@@ -13,8 +13,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Install gives the command line and the input that install K3s, its config and the SSH keys on a node. They restart
-// nothing. last is the input of the node's last install. It is used again unless the user changed something.
+// Install returns the command line and the input that install K3s, its config and the SSH keys on a node. The command
+// restarts nothing. last is the input of the node's last install. It is returned again unless the user changed
+// something.
 func Install(
 	cluster *spec.Cluster, credentials Credentials, n *plan.Node, host Host, last string,
 ) (line, input string) {
@@ -38,7 +39,7 @@ func Install(
 	return line, input
 }
 
-// InstalledRollout is the rollout that an input of Install was made for, or 0 for an empty one.
+// InstalledRollout returns the rollout that an input from Install was made for, or 0 if the input is empty.
 func InstalledRollout(input string) int {
 	rollout, _ := strconv.Atoi(valuesOf(input)["roll"])
 	return rollout
@@ -51,14 +52,14 @@ func installValues(cluster *spec.Cluster, credentials Credentials, n *plan.Node,
 		settings["token"], settings["agent-token"] = string(credentials.ServerToken), settings["token"]
 	}
 	logins := cluster.SSH
+	keys := append([]string{ssh.PublicKey(credentials.PrivateKey)}, logins.AuthorizedKeys...)
 	values := ssh.Values{
 		"version": string(n.Version),
 		"config":  toYAML(settings),
 		"unit":    host.unit(),
 		"service": strings.ReplaceAll(serviceFile, "ROLE", string(n.Pool.Role)),
 		"user":    host.User,
-		"keys": strings.Join(append([]string{ssh.PublicKey(credentials.PrivateKey)}, logins.AuthorizedKeys...),
-			"\n"),
+		"keys":    strings.Join(keys, "\n"),
 		// Each roll writes the files again, to undo what was edited by hand.
 		"roll": strconv.Itoa(n.Drain.Rollout),
 		"had":  string(n.Was.Has()),
@@ -73,15 +74,15 @@ func installValues(cluster *spec.Cluster, credentials Credentials, n *plan.Node,
 	return values
 }
 
-// sameInstall compares two inputs by what the user declared, so that a release can change the script and its other
-// values without touching a node. Whatever else the user can change takes a roll.
+// sameInstall compares two inputs only by what the user declared. So a release of proxk3s can change the script and its
+// other values without touching a node. Anything else that the user can change raises the rollout.
 func sameInstall(a, b string) bool {
 	before, after := valuesOf(a), valuesOf(b)
 	differs := func(name string) bool { return before[name] != after[name] }
 	return !slices.ContainsFunc([]string{"sudo", "roll", "config", "user", "keys", "password"}, differs)
 }
 
-// valuesOf undoes shell.Host.Launch. It gives the password for sudo as one more value.
+// valuesOf reads the values back from an input of ssh.Host.Launch. The sudo password becomes the value "sudo".
 func valuesOf(input string) ssh.Values {
 	fields, values := strings.Split(strings.TrimSuffix(input, "\x00\x00"), "\x00"), ssh.Values{}
 	if len(fields)%2 == 0 {

@@ -33,21 +33,22 @@ func TestAnInstallRunsAgainOnlyForWhatTheUserChanged(t *testing.T) {
 	}
 }
 
-// A node keeps these until it rolls, and only the format tells `proxk3s status` that it waits for newer ones.
+// A node keeps these scripts until its next rollout. Only plan.NodeFormat tells `proxk3s status` that there are newer
+// ones.
 func TestScriptsChangeOnlyWithTheFormat(t *testing.T) {
 	t.Parallel()
 	digest := state.Digest([]string{(Download + stagedScript + installScript).Input(nil), serviceFile})
 	assert.Equal(t, map[int]string{2: "e3300eb7c6fbebe6"}[plan.NodeFormat], digest,
-		"after a release, raise plan.Format with such a change")
+		"after a release, raise plan.NodeFormat with such a change")
 }
 
-func TestASightIsReadWhateverElseTheShellPrints(t *testing.T) {
+func TestANodeStatusIsReadWhateverElseTheShellPrints(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t,
 		plan.NodeStatus{
 			Etcd: true, Working: true, Rollout: 3, RestoreGeneration: 7, Binary: "v1.35.1+k3s1", Cluster: "id",
 			Mounts: []string{"/a", "/b"},
 		},
-		parseStatus("Welcome\nmount /a\nmount /b\nroll 3\nbinary v1.35.1+k3s1\nrunning \ncluster id\nepoch "+
-			"7\nregistered\netcd\nworking"))
+		parseStatus("Welcome\nmount /a\nmount /b\nroll 3\nbinary v1.35.1+k3s1\nrunning \ncluster id\n"+
+			"epoch 7\nregistered\netcd\nworking"))
 }

@@ -24,33 +24,35 @@ import (
 type Join struct {
 	Host    Host    `json:"host"`
 	Servers Servers `json:"servers"`
-	// Was is what the plan believes of the node, which state may not know. It is nil for a new one.
+	// Was is the node's last NodeReady as the plan has reconciled it, which may differ from the one in state. It is nil
+	// for a new node.
 	Was *state.NodeReady `json:"was,omitempty"`
-	// Restart says that the plan has it start, join or restart.
+	// Restart says that the plan wants the node to start, join or restart.
 	Restart bool `json:"restart,omitempty"`
 	// Bootstrap is set for the cluster's first server.
 	Bootstrap *Bootstrap `json:"bootstrap,omitempty"`
-	// Cluster is its name, which marks the Node as the stack's.
+	// Cluster is the cluster's name. As a label, it marks the Node as one of this stack.
 	Cluster string `json:"cluster"`
-	// Shared is as a departure's.
+	// Shared says that the cluster may have a Node of this name that belongs to somebody else.
 	Shared  bool          `json:"shared,omitempty"`
 	WaitFor string        `json:"waitFor,omitempty"`
 	Timeout time.Duration `json:"timeout"`
 }
 
+// Bootstrap has what only the stack's first server needs.
 type Bootstrap struct {
-	// Join is set if there is a cluster already.
+	// Join is set if the server joins a cluster that exists already.
 	Join       *spec.Join  `json:"join,omitempty"`
 	AgentToken spec.Secret `json:"agentToken"`
 	// Others are the other servers that may hold data.
 	Others Servers `json:"others,omitempty"`
-	// Addons are those without which no node becomes Ready.
+	// Addons are the add-ons that must be installed before any node can become Ready.
 	Addons addon.Set `json:"addons,omitempty"`
 	// Reset is set if the cluster starts from a snapshot.
 	Reset *Reset `json:"reset,omitempty"`
 }
 
-// Run starts or restarts K3s as far as the node needs that, and waits until the node is in service as wanted.
+// Run starts or restarts K3s if the node needs that, and waits until the node is in service as want describes it.
 func (join Join) Run(ctx context.Context, want state.NodeReady) error {
 	j := joiner{
 		Join: join, want: want, self: join.Host.open(), peers: join.Servers.Without(join.Host.Name).api(),
@@ -70,7 +72,7 @@ type joiner struct {
 	want state.NodeReady
 
 	self session
-	// peers leaves the node itself out, and api does not.
+	// peers goes through the other servers only. api may also go through the node itself.
 	peers, api *api
 }
 
@@ -94,12 +96,12 @@ func (j *joiner) run(ctx context.Context) error {
 			},
 		},
 		{rolls, "starting K3s", func(ctx context.Context) (err error) { started, err = j.start(ctx); return err }},
-		{j.Bootstrap != nil && len(j.Bootstrap.Addons) > 0, "installing the first add-ons", j.bootstrap},
+		{j.Bootstrap != nil && len(j.Bootstrap.Addons) > 0, "installing the first add-ons", j.installFirstAddons},
 		{rolls, "waiting to be Ready", func(ctx context.Context) error { return j.awaitReady(ctx, started) }},
 		{setUp, "waiting to be Ready after its setup", j.awaitHeartbeat},
 		{rolls && j.Host.Server && j.Bootstrap == nil, "checking its cluster", j.requireSameCluster},
-		{j.Bootstrap != nil && j.Bootstrap.Join == nil, "giving up the founder's role", j.dropClusterInit},
-		{true, "setting labels and taints", j.mark},
+		{j.Bootstrap != nil && j.Bootstrap.Join == nil, "dropping cluster-init", j.dropClusterInit},
+		{true, "setting labels and taints", j.setLabelsAndTaints},
 		{rolls && j.Was != nil && j.WaitFor != "", "waiting for its pool's waitFor", func(ctx context.Context) error {
 			return j.api.waitFor(ctx, j.WaitFor, j.Host.Name, j.Timeout)
 		}},
@@ -126,12 +128,12 @@ func (j *joiner) patch(ctx context.Context) error {
 	return j.self.Reboot(ctx, j.Timeout)
 }
 
-// start returns when K3s was started, by the node's clock.
+// start starts or restarts K3s. It returns when K3s was started, by the node's clock.
 func (j *joiner) start(ctx context.Context) (time.Time, error) {
 	var join map[string]any
 	var force bool
 	err := poll.Until(ctx, j.Timeout, func(ctx context.Context) (err error) {
-		join, force, err = j.entry(ctx)
+		join, force, err = j.joinSettings(ctx)
 		return err
 	})
 	if err != nil {
@@ -145,7 +147,7 @@ func (j *joiner) start(ctx context.Context) (time.Time, error) {
 	if join != nil {
 		join["node-label"] = config.ClusterLabel + "=" + j.Cluster
 		if len(j.want.Taints) > 0 {
-			join["node-taint"] = j.want.Taints // So that no pod lands before they are set.
+			join["node-taint"] = j.want.Taints // Otherwise a pod could be scheduled before the taints are set.
 		}
 		values["join"] = toYAML(join)
 	}
@@ -161,9 +163,9 @@ func parseTime(text string) (time.Time, error) {
 	return time.UnixMilli(int64(seconds * 1000)), err
 }
 
-// entry gives the settings by which the node enters the cluster, or nil to keep those that it has.
-// force says that it has to register again, even if it runs.
-func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, err error) {
+// joinSettings returns the K3s settings with which the node joins the cluster, or nil to keep those that it has. force
+// says that the node has to register again, even if K3s is running.
+func (j *joiner) joinSettings(ctx context.Context) (join map[string]any, force bool, err error) {
 	if j.Bootstrap != nil && j.Bootstrap.Join != nil {
 		return j.checkJoin(ctx)
 	}
@@ -178,7 +180,7 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 	peer, err := j.peers.server(ctx)
 	if err != nil {
 		if j.Host.Server && state.hasEtcd && !outdated {
-			return nil, false, nil // It is the only server, or the others wait for it to have a quorum.
+			return nil, false, nil // This is the only server, or the others have no quorum without it.
 		}
 		return nil, false, err
 	}
@@ -198,19 +200,19 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 	if j.Shared && node != nil && isForeign(node) {
 		return nil, false, poll.Final(errNameTaken)
 	}
-	// K3s rejects a name that an earlier disk registered, and a departure that has begun must end first.
+	// K3s rejects a name that an earlier disk registered, and a removal that has begun must finish first.
 	stale := node != nil &&
-		(leftEtcd(node) || node.Metadata.Annotations[removeNote] != "" || node.Metadata.DeletionTimestamp != "")
+		(leftEtcd(node) || node.Metadata.Annotations[removeAnnotation] != "" || node.Metadata.DeletionTimestamp != "")
 	if stale || !state.registered && !state.hasEtcd {
 		if err := j.peers.deleteNode(ctx, name, j.Timeout); err != nil {
 			return nil, false, err
 		}
 	} else if outdated {
-		// The restored cluster keeps the Node, with its pods, but may know it by another disk's password.
-		// A webhook that guards Secrets may have no pod before this node is back, and most often the password is the
-		// same.
-		if _, err := j.peers.kubectl(ctx, "delete", "--namespace=kube-system", "--ignore-not-found",
-			passwordOf(name)); err != nil && !strings.Contains(err.Error(), "webhook") {
+		// The restored cluster keeps the Node and its pods, but may have the node password of another disk. A refusal
+		// by a webhook is ignored: a webhook that guards Secrets may have no pod until this node is back, and the
+		// password is usually the same.
+		_, err := j.peers.kubectl(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", passwordOf(name))
+		if err != nil && !strings.Contains(err.Error(), "webhook") {
 			return nil, false, err
 		}
 	}
@@ -224,20 +226,21 @@ func (j *joiner) entry(ctx context.Context) (join map[string]any, force bool, er
 	return map[string]any{"server": APIURL(peer.ip), "token": token}, stale || node == nil, err
 }
 
-func (j *joiner) bootstrap(ctx context.Context) error {
+func (j *joiner) installFirstAddons(ctx context.Context) error {
 	if err := poll.Until(ctx, j.Timeout, j.self.requireWorking); err != nil {
 		return err
 	}
 	return j.Bootstrap.Addons.Install(ctx, j.api.kubectlWith)
 }
 
-// dropClusterInit removes cluster-init, with which a server that lost its data would found a second cluster.
+// dropClusterInit removes the cluster-init setting. With it, a server that lost its data would bootstrap a second
+// cluster.
 func (j *joiner) dropClusterInit(ctx context.Context) error {
 	_, err := j.self.Run(ctx, commandTimeout, `rm -f /etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml`, nil)
 	return err
 }
 
-func (j *joiner) mark(ctx context.Context) error {
+func (j *joiner) setLabelsAndTaints(ctx context.Context) error {
 	return kube.PatchNode(ctx, j.api, j.Host.Name, func(node *kube.Node, patch kube.NodePatch) {
 		kube.SetLabelsAndTaints(node, patch, j.want.Labels, j.want.Taints)
 		kube.Uncordon(node, patch)
@@ -252,13 +255,15 @@ func (s Servers) WaitFor(ctx context.Context, command, node string, timeout time
 }
 
 func (a *api) waitFor(ctx context.Context, command, node string, timeout time.Duration) error {
-	const script = `NODE=${in[node]} KUBECONFIG=/etc/rancher/k3s/k3s.yaml bash -e -o pipefail <(printf %s "${in[command]}") >&2`
+	const script = `NODE=${in[node]} KUBECONFIG=/etc/rancher/k3s/k3s.yaml ` +
+		`bash -e -o pipefail <(printf %s "${in[command]}") >&2`
 	return poll.Until(ctx, timeout, func(ctx context.Context) error {
 		_, err := a.try(ctx, script, ssh.Values{"command": command, "node": node})
 		return err
 	})
 }
 
+// APIURL returns the URL of the Kubernetes API at a host name or an address.
 func APIURL(host string) string { return "https://" + net.JoinHostPort(host, "6443") }
 
 func toYAML(value any) string {

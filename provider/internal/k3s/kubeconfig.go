@@ -11,7 +11,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// Kubeconfig reads an administrator's kubeconfig from a server, for a context of this name and an API at this endpoint.
+// Kubeconfig reads the administrator's kubeconfig from a server. The result has a context with this name, and reaches
+// the API at this endpoint.
 func (s Servers) Kubeconfig(ctx context.Context, name, endpoint string) (string, error) {
 	api := s.api()
 	defer api.close()
@@ -26,15 +27,15 @@ func (s Servers) Kubeconfig(ctx context.Context, name, endpoint string) (string,
 	return exportKubeconfig(file, name, endpoint)
 }
 
-// exportKubeconfig turns K3s's own kubeconfig, which is for loopback and calls everything default,
-// into one that works from outside and beside others.
+// exportKubeconfig converts K3s's own kubeconfig, which points to loopback and names everything "default". The result
+// works from other machines, and can be merged with other kubeconfigs.
 func exportKubeconfig(file, name, endpoint string) (string, error) {
 	type object = map[string]any
 	var local struct {
 		Clusters []struct{ Cluster object }
 		Users    []struct{ User object }
 	}
-	// YAML's errors quote the text, which holds a private key.
+	// The parser's error is dropped, because it quotes the text, which holds a private key.
 	if yaml.Unmarshal([]byte(file), &local) != nil || len(local.Clusters) != 1 || len(local.Users) != 1 ||
 		local.Clusters[0].Cluster == nil {
 		return "", errors.New(

@@ -22,15 +22,15 @@ const forceVariable = "PROXK3S_FORCE_DRAIN"
 // Leave says how a node is taken out of service.
 type Leave struct {
 	Host Host `json:"host"`
-	// Cluster is as an arrival's.
+	// Cluster is the cluster's name. As a label, it marks the Node as one of this stack.
 	Cluster string `json:"cluster"`
 	// Drain is false for a node that is down already.
 	Drain bool `json:"drain,omitempty"`
-	// Alive says that K3s works on it.
+	// Alive says that K3s works on the node.
 	Alive bool `json:"alive,omitempty"`
-	// Outside says that what it holds is not of this cluster as it is now.
+	// Outside says that the node's data belongs to another cluster, or to this cluster before a restore.
 	Outside bool `json:"outside,omitempty"`
-	// Remove takes it out of the cluster as well.
+	// Remove takes the node out of the cluster as well.
 	Remove bool `json:"remove,omitempty"`
 	// Shared says that the cluster may have a Node of this name that is somebody else's.
 	Shared       bool          `json:"shared,omitempty"`
@@ -38,50 +38,50 @@ type Leave struct {
 	Timeout      time.Duration `json:"timeout"`
 }
 
-func (d Leave) Run(ctx context.Context, servers Servers) error {
-	name := d.Host.Name
+// Run takes the node out of service: it drains the node and removes it from the cluster, as the fields ask.
+func (l Leave) Run(ctx context.Context, servers Servers) error {
+	name := l.Host.Name
 	others := servers.Without(name)
-	if d.Shared {
-		if foreign, err := servers.isForeign(ctx, name, d.Timeout); foreign || err != nil {
+	if l.Shared {
+		if foreign, err := servers.isForeign(ctx, name, l.Timeout); foreign || err != nil {
 			return err
 		}
 	}
-	if d.Host.Server && d.Alive {
+	if l.Host.Server && l.Alive {
 		resource.Progress(ctx, "checking the other servers before %s goes down", name)
-		if err := others.awaitAll(ctx, d.Timeout); err != nil {
+		if err := others.awaitAll(ctx, l.Timeout); err != nil {
 			return fmt.Errorf("%s stays in service, as another server is down: %w", name, err)
 		}
 	}
-	if d.Remove && d.Drain {
-		if err := d.awaitReplicas(ctx, servers); err != nil {
+	if l.Remove && l.Drain {
+		if err := l.awaitReplicas(ctx, servers); err != nil {
 			return err
 		}
 	}
-	if d.Drain {
-		if err := d.drain(ctx, servers); err != nil {
+	if l.Drain {
+		if err := l.drain(ctx, servers); err != nil {
 			return fmt.Errorf("%s: draining: %w", name, err)
 		}
 	}
-	if d.Remove {
-		if err := d.remove(ctx, others); err != nil {
+	if l.Remove {
+		if err := l.remove(ctx, others); err != nil {
 			return fmt.Errorf("%s: leaving the cluster: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (d Leave) drain(ctx context.Context, servers Servers) error {
-	name, api := d.Host.Name, servers.api()
+func (l Leave) drain(ctx context.Context, servers Servers) error {
+	name, api := l.Host.Name, servers.api()
 	defer api.close()
 	var nodes []*kube.Node
-	err := poll.Until(ctx, d.Timeout, func(ctx context.Context) (err error) {
+	err := poll.Until(ctx, l.Timeout, func(ctx context.Context) (err error) {
 		nodes, err = kube.List[*kube.Node](ctx, api, kube.NodesPath)
 		return err
 	})
+	registered := slices.ContainsFunc(nodes, func(n *kube.Node) bool { return n.Metadata.Name == name })
 	// The pods of a cluster's only node have nowhere to go.
-	if err != nil || len(nodes) == 1 || !slices.ContainsFunc(nodes, func(n *kube.Node) bool {
-		return n.Metadata.Name == name
-	}) {
+	if err != nil || len(nodes) == 1 || !registered {
 		return err
 	}
 
@@ -89,8 +89,8 @@ func (d Leave) drain(ctx context.Context, servers Servers) error {
 	if err := kube.PatchNode(ctx, api, name, kube.Cordon); err != nil {
 		return err
 	}
-	deadline := time.Now().Add(d.DrainTimeout)
-	err = poll.Until(ctx, d.DrainTimeout+commandTimeout, func(ctx context.Context) error {
+	deadline := time.Now().Add(l.DrainTimeout)
+	err = poll.Until(ctx, l.DrainTimeout+commandTimeout, func(ctx context.Context) error {
 		_, err := api.kubectlWith(ctx, "", "drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force",
 			"--skip-wait-for-delete-timeout=60", // Pods of a node that died meanwhile never finish.
 			fmt.Sprintf("--timeout=%s", max(time.Until(deadline), time.Second).Round(time.Second)),
@@ -103,44 +103,44 @@ func (d Leave) drain(ctx context.Context, servers Servers) error {
 	if err == nil {
 		return nil
 	}
-	if undo := kube.PatchNode(context.WithoutCancel(ctx), api, name, kube.Uncordon); undo != nil {
-		return errors.Join(err, fmt.Errorf("it is still cordoned: %w", undo))
+	if undoErr := kube.PatchNode(context.WithoutCancel(ctx), api, name, kube.Uncordon); undoErr != nil {
+		return errors.Join(err, fmt.Errorf("it is still cordoned: %w", undoErr))
 	}
 	return fmt.Errorf("not done within %s, so it stays in service; "+
 		"make room for these pods, raise drainTimeout, or run once with %s=%s\n%w",
-		d.DrainTimeout, forceVariable, name, err)
+		l.DrainTimeout, forceVariable, name, err)
 }
 
-// remove takes a node out of the cluster. A server leaves etcd while it still runs: of two servers,
-// stopping one first would end the quorum that removing it takes.
-func (d Leave) remove(ctx context.Context, others Servers) error {
-	name, api, self := d.Host.Name, others.api(), d.Host.open()
+// remove takes a node out of the cluster. A server leaves etcd while it still runs: with two servers, stopping one
+// first would lose the quorum that its removal needs.
+func (l Leave) remove(ctx context.Context, others Servers) error {
+	name, api, self := l.Host.Name, others.api(), l.Host.open()
 	defer api.close()
 	defer self.Close()
-	if d.Host.Server && !d.Outside {
-		if err := d.Host.handOverSnapshots(ctx, others); err != nil {
+	if l.Host.Server && !l.Outside {
+		if err := l.Host.handOverSnapshots(ctx, others); err != nil {
 			return err
 		}
 	}
-	if d.Alive && d.Host.Server {
+	if l.Alive && l.Host.Server {
 		if err := self.disable(ctx, false); err != nil {
 			return err
 		}
 	}
-	if d.Host.Server {
-		if err := d.removeMemberWithoutNode(ctx, api); err != nil {
+	if l.Host.Server {
+		if err := l.removeMemberWithoutNode(ctx, api); err != nil {
 			return err
 		}
 	}
-	if d.Alive && d.Host.Server {
+	if l.Alive && l.Host.Server {
 		resource.Progress(ctx, "taking %s out of etcd", name)
-		err := poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
+		err := poll.Until(ctx, l.Timeout, func(ctx context.Context) error {
 			node, err := kube.Get[kube.Node](ctx, api, kube.NodesPath, name)
 			if err != nil || node == nil || leftEtcd(node) {
 				return err
 			}
-			if node.Metadata.Annotations[removeNote] == "" {
-				_, err = api.kubectl(ctx, "annotate", "node", name, removeNote+"=true")
+			if node.Metadata.Annotations[removeAnnotation] == "" {
+				_, err = api.kubectl(ctx, "annotate", "node", name, removeAnnotation+"=true")
 			}
 			return errors.Join(errStillMember, err)
 		})
@@ -149,13 +149,13 @@ func (d Leave) remove(ctx context.Context, others Servers) error {
 		}
 	}
 	// A node that does not answer cannot be stopped, and need not be.
-	if _, silent := self.state(ctx); silent == nil || d.Alive {
+	if _, stateErr := self.state(ctx); stateErr == nil || l.Alive {
 		if err := self.disable(ctx, true); err != nil {
 			return err
 		}
 	}
 	resource.Progress(ctx, "deleting Node %s", name)
-	return api.deleteNode(ctx, name, d.Timeout)
+	return api.deleteNode(ctx, name, l.Timeout)
 }
 
 // deleteNode deletes a Node, and waits until its name can be used again. K3s removes its etcd member
@@ -175,7 +175,7 @@ func (a *api) deleteNode(ctx context.Context, name string, timeout time.Duration
 
 func passwordOf(node string) string { return "secret/" + node + ".node-password.k3s" }
 
-// Uncordon ends the drains that an interrupted run left going, which would hold up those of other nodes.
+// Uncordon lifts the cordons that an interrupted run left on these nodes. They would block the drains of other nodes.
 func (s Servers) Uncordon(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// stagedBinary is installed only once it has been seen to be the version that the stack names.
+	// stagedBinary is where K3s is uploaded to. It is installed only if its version is the one that the stack declares.
 	stagedBinary = "/var/lib/proxk3s/k3s"
 	imagesFolder = "/var/lib/rancher/k3s/agent/images/"
 )
@@ -40,27 +40,27 @@ func LocalFiles(
 	}
 	if config.LocalMirror(cluster) {
 		arch = cmp.Or(arch, "amd64")
-		// A folder without versions in it is one release, as K3s's own build leaves it.
-		folder := firstThere(filepath.Join(cluster.Mirror, string(n.Version)), cluster.Mirror)
+		// A mirror without a folder for the version holds a single release, as K3s's own build leaves it.
+		folder := firstExisting(filepath.Join(cluster.Mirror, string(n.Version)), cluster.Mirror)
 		release := func(source, path, mode string) {
 			add("cluster.mirror", source, path, mode)
-			if listed := listedChecksum(folder, arch, filepath.Base(source)); listed != "" &&
-				uploads[path].SHA256 != "" && listed != uploads[path].SHA256 {
+			listed, actual := listedChecksum(folder, arch, filepath.Base(source)), uploads[path].SHA256
+			if listed != "" && actual != "" && listed != actual {
 				problems.Add("cluster.mirror",
 					"%s does not have the checksum that sha256sum-%s.txt lists; copy the release again", source, arch)
 			}
 		}
 		release(filepath.Join(folder, binaryNames[arch]), stagedBinary, "755")
 		if base := filepath.Join(folder, "k3s-airgap-images-"+arch); cluster.Images {
-			source := firstThere(base+".tar", base+".tar.gz", base+".tar.zst")
+			source := firstExisting(base+".tar", base+".tar.gz", base+".tar.zst")
 			release(source, imagesFolder+"proxk3s"+strings.TrimPrefix(source, base), "644")
 		}
 	}
 	return uploads, plan.LocalFiles{Binary: uploads[stagedBinary].SHA256, All: uploads.Digest()}
 }
 
-// firstThere is the first path that exists, or else the last.
-func firstThere(paths ...string) string {
+// firstExisting returns the first path that exists, or else the last path.
+func firstExisting(paths ...string) string {
 	for _, path := range paths {
 		if _, err := os.Stat(path); err == nil {
 			return path
@@ -69,12 +69,13 @@ func firstThere(paths ...string) string {
 	return paths[len(paths)-1]
 }
 
-// listedChecksum is empty where there is no list, as for a K3s that the user built.
+// listedChecksum returns the checksum that the release lists for a file. It is empty if there is no list, as for a K3s
+// that the user built.
 func listedChecksum(folder, arch, name string) string {
 	list, _ := os.ReadFile(filepath.Join(folder, "sha256sum-"+arch+".txt"))
 	for line := range strings.Lines(string(list)) {
-		if fields := strings.Fields(line); len(fields) == 2 &&
-			filepath.Base(strings.TrimPrefix(fields[1], "*")) == name {
+		fields := strings.Fields(line)
+		if len(fields) == 2 && filepath.Base(strings.TrimPrefix(fields[1], "*")) == name {
 			return fields[0]
 		}
 	}

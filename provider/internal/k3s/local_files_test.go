@@ -17,7 +17,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-func TestSupplyFindsAReleaseInALocalMirror(t *testing.T) {
+func TestLocalFilesFindsAReleaseInALocalMirror(t *testing.T) {
 	t.Parallel()
 	type files = map[string]string
 	const release = "v1.36.4+k3s1/"
@@ -53,7 +53,7 @@ func TestSupplyFindsAReleaseInALocalMirror(t *testing.T) {
 				require.NoError(t, os.WriteFile(filepath.Join(mirror, path), []byte(content), 0o600))
 			}
 			var problems spec.Problems
-			uploads, supplies := LocalFiles(&spec.Cluster{Mirror: mirror, Images: test.images},
+			uploads, local := LocalFiles(&spec.Cluster{Mirror: mirror, Images: test.images},
 				config.Node{Version: "v1.36.4+k3s1"}, test.arch, guest.FileCache{}, &problems)
 			if test.says != "" {
 				require.Len(t, problems, 1)
@@ -66,7 +66,7 @@ func TestSupplyFindsAReleaseInALocalMirror(t *testing.T) {
 				sent[path] = strings.TrimPrefix(upload.Source, mirror+"/")
 			}
 			assert.Equal(t, test.sent, sent)
-			assert.Equal(t, sum, supplies.Binary)
+			assert.Equal(t, sum, local.Binary)
 		})
 	}
 }
@@ -74,14 +74,13 @@ func TestSupplyFindsAReleaseInALocalMirror(t *testing.T) {
 func TestAChangedArchiveIsSentWithoutARestart(t *testing.T) {
 	t.Parallel()
 	archive := filepath.Join(t.TempDir(), "app.tar")
-	cluster, digests := &spec.Cluster{
-		Mirror: "https://mirror.test", ImageArchives: []string{archive},
-	}, map[string]bool{}
+	cluster := &spec.Cluster{Mirror: "https://mirror.test", ImageArchives: []string{archive}}
+	digests := map[string]bool{}
 	for _, content := range []string{"one", "two", "one"} {
 		require.NoError(t, os.WriteFile(archive, []byte(content), 0o600))
-		_, supplies := LocalFiles(cluster, config.Node{}, "", guest.FileCache{}, new(spec.Problems))
-		assert.Empty(t, supplies.Binary)
-		digests[supplies.All] = true
+		_, local := LocalFiles(cluster, config.Node{}, "", guest.FileCache{}, new(spec.Problems))
+		assert.Empty(t, local.Binary)
+		digests[local.All] = true
 	}
 	assert.Len(t, digests, 2)
 }

@@ -17,7 +17,7 @@ func TestLeftEtcd(t *testing.T) {
 		want            bool
 	}{{"", "", false}, {"", "s-1", false}, {"s-1", "", true}, {"s-1", "s-1", true}, {"s-1", "s-2", false}} {
 		var node kube.Node
-		node.Metadata.Annotations = map[string]string{removedNote: test.removed, memberNote: test.member}
+		node.Metadata.Annotations = map[string]string{removedAnnotation: test.removed, memberAnnotation: test.member}
 		assert.Equal(t, test.want, leftEtcd(&node), "%+v", test)
 	}
 }
@@ -34,8 +34,8 @@ func TestWhichVolumesAreLocal(t *testing.T) {
 		`{"matchExpressions": [{"operator": "NotIn", "values": ["w-1"]}]}`:                 nil,
 	} {
 		var v volume
-		require.NoError(t,
-			json.Unmarshal([]byte(`{"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [`+terms+`]}}}}`), &v))
+		text := `{"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [` + terms + `]}}}}`
+		require.NoError(t, json.Unmarshal([]byte(text), &v))
 		assert.Equal(t, want, v.localTo(), terms)
 	}
 }

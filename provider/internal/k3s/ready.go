@@ -10,7 +10,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
-// awaitReady waits until the node works, and its kubelet has reported since a time by the node's own clock.
+// awaitReady waits until the node is Ready and its kubelet has reported after started, a time by the node's own clock.
 func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 	name, working := j.Host.Name, false
 	return poll.Until(ctx, j.Timeout, func(ctx context.Context) error {
@@ -33,9 +33,9 @@ func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 		if voter := node.Condition("EtcdIsVoter"); voter.Status == "False" {
 			return fmt.Errorf("it has no vote in etcd: %s", voter.Message)
 		}
-		// Ready outlives a short restart, so only a heartbeat since then shows that the kubelet is back.
-		// A new Node has one in its status, seconds before it has a Lease. An unchanged status may not get one for
-		// minutes.
+		// A Node stays Ready during a short restart, so only a later heartbeat shows that the kubelet is back. A new
+		// Node has a heartbeat in its status some seconds before it has a Lease. But a status that does not change may
+		// get no heartbeat for minutes, so the Lease is checked too.
 		if node.ReportedReadySince(started) {
 			return nil
 		}
@@ -47,7 +47,7 @@ func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 	})
 }
 
-// awaitHeartbeat is for a node on which a script of the user's may just have restarted anything.
+// awaitHeartbeat waits for a new heartbeat from the node, because the user's setup script may have restarted anything.
 func (j *joiner) awaitHeartbeat(ctx context.Context) error {
 	output, err := j.self.Run(ctx, commandTimeout, "date +%s", nil)
 	if err != nil {

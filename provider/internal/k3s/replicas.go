@@ -14,18 +14,18 @@ import (
 
 const definitionsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
-// replicated is as much as is needed here of an object by which a storage system tells of its replicas.
+// replicated is the part of a Longhorn or Rook object that tells whether replicas are missing.
 type replicated struct {
 	Metadata struct{ Namespace, Name string }
 	Status   struct {
-		// Robustness is a Longhorn volume's.
+		// Robustness is set on a Longhorn volume.
 		Robustness string
-		// Ceph is a Rook cluster's. Its details are by the names of Ceph's health checks.
+		// Ceph is set on a Rook cluster. The keys of Details are the names of Ceph's health checks.
 		Ceph struct{ Details map[string]any }
 	}
 }
 
-// replicaKinds has the path of those objects, by the name of their definition.
+// replicaKinds has the API path of those objects, by the name of their CustomResourceDefinition.
 var replicaKinds = map[string]string{
 	"volumes.longhorn.io":       "/apis/longhorn.io/v1beta2/volumes",
 	"cephclusters.ceph.rook.io": "/apis/ceph.rook.io/v1/cephclusters",
@@ -36,14 +36,15 @@ func (r replicated) degraded() bool {
 		r.Status.Ceph.Details["OSD_DOWN"] != nil
 }
 
-// awaitReplicas holds the erasing of a node while a volume is short of replicas, since this node may have the last.
-func (d Leave) awaitReplicas(ctx context.Context, servers Servers) error {
-	name, api := d.Host.Name, servers.api()
+// awaitReplicas waits until no volume lacks replicas, because the node that is about to be erased may have the last
+// one.
+func (l Leave) awaitReplicas(ctx context.Context, servers Servers) error {
+	name, api := l.Host.Name, servers.api()
 	defer api.close()
 	if plan.Named(os.Getenv(plan.EraseVariable), name) {
 		return nil
 	}
-	err := poll.Until(ctx, d.Timeout, func(ctx context.Context) error {
+	err := poll.Until(ctx, l.Timeout, func(ctx context.Context) error {
 		degraded, err := api.degradedVolumes(ctx)
 		if err == nil && len(degraded) > 0 {
 			resource.Progress(ctx, "waiting for replicas before %s is erased", name)
@@ -53,9 +54,8 @@ func (d Leave) awaitReplicas(ctx context.Context, servers Servers) error {
 	})
 	if err != nil {
 		return fmt.Errorf("%s stays in service, as it may hold the last replica of a volume: %w; "+
-			"run again once the replicas are back, "+
-			"or raise readyTimeout to wait longer. If that data may go, run once with %s=%[1]s", name,
-			err, plan.EraseVariable)
+			"run again once the replicas are back, or raise readyTimeout to wait longer. "+
+			"If that data may go, run once with %s=%[1]s", name, err, plan.EraseVariable)
 	}
 	return nil
 }

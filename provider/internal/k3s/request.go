@@ -12,7 +12,8 @@ import (
 // Request implements kube.Client, with curl on a server that works.
 func (a *api) Request(ctx context.Context, path, patch string, reply any) error {
 	const script = `flags=()
-		[[ -z ${in[patch]} ]] || flags=(--request PATCH --header 'Content-Type: application/merge-patch+json' --data-binary @-)
+		[[ -z ${in[patch]} ]] || flags=(--request PATCH \
+			--header 'Content-Type: application/merge-patch+json' --data-binary @-)
 		request "${in[path]}" --write-out '%{http_code}' "${flags[@]}" < <(printf %s "${in[patch]}")`
 	output, err := a.try(ctx, requestScript+script, ssh.Values{"path": path, "patch": patch})
 	if err != nil {

@@ -17,17 +17,17 @@ var restoreStatusScript ssh.Script
 
 // RestoreStatus is what restores have left on a server.
 type RestoreStatus struct {
-	// RestoreGeneration is that of the last restore that it has been through, or of the one that it has yet to finish.
+	// RestoreGeneration identifies the last restore that the server has been through, or the one that is Unfinished.
 	RestoreGeneration int
 	Unfinished        bool
-	// Tokens are those of that epoch. They are empty while the server holds no data of it.
+	// Tokens belong to that restore generation. They are empty while the server holds no data of it.
 	Tokens Credentials
-	// Awaits is the epoch of a restore that its K3s is stopped for, and Seed the server which that restore began on.
+	// Awaits is the generation of a restore for which K3s is stopped here. Server names the server that it began on.
 	Awaits int
 	Server string
 }
 
-// RestoreStatuses asks all the servers at once, and has those that answered. It changes nothing.
+// RestoreStatuses asks all the servers in parallel, and leaves out those that do not answer. It changes nothing.
 func (s Servers) RestoreStatuses(ctx context.Context) map[string]RestoreStatus {
 	statuses := map[string]RestoreStatus{}
 	var mutex sync.Mutex
@@ -50,7 +50,7 @@ func (s Servers) RestoreStatuses(ctx context.Context) map[string]RestoreStatus {
 func parseRestoreStatus(output string) (status RestoreStatus) {
 	numbers, tokens, _ := strings.Cut(output, "\n")
 	var intent int
-	// The script prints all four.
+	// The script always prints all four fields.
 	_, _ = fmt.Sscan(numbers, &status.RestoreGeneration, &intent, &status.Awaits, &status.Server)
 	if intent > 0 && intent >= status.RestoreGeneration {
 		status.RestoreGeneration, status.Unfinished = intent, true
@@ -60,7 +60,8 @@ func parseRestoreStatus(output string) (status RestoreStatus) {
 	return status
 }
 
-// ServerTokens are those of the data that a server has, and of all that restores have set aside on it.
+// ServerTokens returns the server token of the server's current data, and of all data that restores have set aside on
+// it.
 func (h Host) ServerTokens(ctx context.Context) ([]spec.Secret, error) {
 	session := h.open()
 	defer session.Close()
@@ -79,7 +80,8 @@ func (h Host) Answers(ctx context.Context) bool {
 	return answers
 }
 
-// requireRestored keeps a node from joining the cluster from before a restore, in a run that left the reset out.
+// requireRestored fails unless this server has the restored data. It keeps a node from joining the cluster as it was
+// before the restore, in a run that skipped the reset.
 func (s session) requireRestored(ctx context.Context, restoreGeneration int) error {
 	state, err := s.state(ctx)
 	if err == nil && state.restoreGeneration != restoreGeneration {

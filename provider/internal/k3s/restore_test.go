@@ -20,8 +20,8 @@ var newTokens = Credentials{ServerToken: "new-server", AgentToken: "new-agent"}
 
 func quiet(string, ...any) {}
 
-func newReset(restoreGeneration int, snapshot string, seed fakeServer, others ...fakeServer) Reset {
-	r := Reset{Server: seed.Host, RestoreGeneration: restoreGeneration, Credentials: newTokens}
+func newReset(generation int, snapshot string, first fakeServer, others ...fakeServer) Reset {
+	r := Reset{Server: first.Host, RestoreGeneration: generation, Credentials: newTokens}
 	r.Snapshot = guest.Upload{
 		Content: snapshot, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(snapshot))), Mode: "600",
 	}
@@ -36,7 +36,7 @@ func finish(t *testing.T, r Reset) error {
 	if _, err := r.reset(t.Context(), quiet); err != nil {
 		return err
 	}
-	return r.forget(t.Context())
+	return r.deleteRecord(t.Context())
 }
 
 func restore(t *testing.T, r Reset) error {
@@ -50,11 +50,11 @@ func (f fakeServer) restoreStatus() RestoreStatus {
 	return Servers{f.Host}.RestoreStatuses(f.t.Context())[f.Name]
 }
 
-func (f fakeServer) start(restoreGeneration int, renew bool) error {
+func (f fakeServer) start(generation int, renew bool) error {
 	session := f.open()
 	defer session.Close()
 	_, err := session.Try(f.t.Context(), asideScript+startScript, ssh.Values{
-		"unit": "k3s", "roll": "2", "epoch": strconv.Itoa(restoreGeneration), "force": "",
+		"unit": "k3s", "roll": "2", "epoch": strconv.Itoa(generation), "force": "",
 		"join": "new join", "renew": flag(renew),
 	})
 	return err
@@ -72,70 +72,72 @@ func (f fakeServer) requireUntouched() {
 	require.Equal(f.t, RestoreStatus{Server: "-"}, f.restoreStatus())
 }
 
-// atEveryCut cuts the seed's power before each change that a restore makes to it, and then goes on as `pulumi up` does.
-func atEveryCut(t *testing.T, snapshot string, check func(seed, other fakeServer, err error)) {
+// atEveryCut runs a restore once for each change that it makes to the restored server, and cuts the server's power
+// before that change. It then goes on as `pulumi up` does.
+func atEveryCut(t *testing.T, snapshot string, check func(first, other fakeServer, err error)) {
 	for cut := 1; ; cut++ {
-		seed, other := newFakeServer(t, "seed"), newFakeServer(t, "other")
-		seed.write("/fuse", strconv.Itoa(cut))
-		r := newReset(100, snapshot, seed, other)
+		first, other := newFakeServer(t, "first"), newFakeServer(t, "other")
+		first.write("/fuse", strconv.Itoa(cut))
+		r := newReset(100, snapshot, first, other)
 		err := restore(t, r)
-		if !seed.has("/off") {
+		if !first.has("/off") {
 			require.Greater(t, cut, 15)
-			check(seed, other, err)
+			check(first, other, err)
 			return
 		}
 		t.Log("cut at change", cut)
-		seed.remove("/fuse")
-		seed.remove("/off")
-		switch status := seed.restoreStatus(); {
+		first.remove("/fuse")
+		first.remove("/off")
+		status := first.restoreStatus()
+		switch {
 		case status.Unfinished:
 			require.Equal(t, []any{100, newTokens}, []any{status.RestoreGeneration, status.Tokens})
 			r.Snapshot = guest.Upload{}
-			check(seed, other, finish(t, r))
+			check(first, other, finish(t, r))
 		case status.RestoreGeneration == 0:
-			seed.requireUntouched()
+			first.requireUntouched()
 			other.requireUntouched()
 		default:
-			check(seed, other, nil)
+			check(first, other, nil)
 		}
 	}
 }
 
 func TestARestoreIsFinishedWhereverItWasCutOff(t *testing.T) {
 	t.Parallel()
-	atEveryCut(t, "restored", func(seed, other fakeServer, err error) {
+	atEveryCut(t, "restored", func(first, other fakeServer, err error) {
 		require.NoError(t, err)
-		require.Equal(t, RestoreStatus{RestoreGeneration: 100, Tokens: newTokens, Server: "-"}, seed.restoreStatus())
-		require.Equal(t, "restored", seed.read(dataPath+databasePath))
-		require.Equal(t, "present", seed.read(dataPath+"before-restore/100/"+databasePath))
-		require.Equal(t, "old CA", seed.read(dataPath+"before-restore/100/server/tls/ca.crt"))
-		require.Contains(t,
-			seed.read(snapshotsPath+"before-restore-seed-100")+
-				other.read(snapshotsPath+"before-restore-other-100"), "present")
-		require.True(t, seed.has("/active"))
-		require.Equal(t, RestoreStatus{Awaits: 100, Server: "seed"}, other.restoreStatus())
+		require.Equal(t, RestoreStatus{RestoreGeneration: 100, Tokens: newTokens, Server: "-"}, first.restoreStatus())
+		require.Equal(t, "restored", first.read(dataPath+databasePath))
+		require.Equal(t, "present", first.read(dataPath+"before-restore/100/"+databasePath))
+		require.Equal(t, "old CA", first.read(dataPath+"before-restore/100/server/tls/ca.crt"))
+		saved := first.read(snapshotsPath+"before-restore-first-100") +
+			other.read(snapshotsPath+"before-restore-other-100")
+		require.Contains(t, saved, "present")
+		require.True(t, first.has("/active"))
+		require.Equal(t, RestoreStatus{Awaits: 100, Server: "first"}, other.restoreStatus())
 	})
 }
 
 func TestARefusedSnapshotLeavesAllAsItWasWhereverItWasCutOff(t *testing.T) {
 	t.Parallel()
-	atEveryCut(t, "refused", func(seed, other fakeServer, err error) {
+	atEveryCut(t, "refused", func(first, other fakeServer, err error) {
 		require.ErrorContains(t, err, "K3s refused the snapshot")
-		seed.requireUntouched()
+		first.requireUntouched()
 		other.requireUntouched()
-		require.False(t, seed.has(restoreFolder))
-		require.Empty(t, seed.list(dataPath+"before-restore"))
+		require.False(t, first.has(restoreFolder))
+		require.Empty(t, first.list(dataPath+"before-restore"))
 	})
 }
 
 func TestWithoutAQuorumEachServersDataBecomesASnapshot(t *testing.T) {
 	t.Parallel()
-	seed, other := newFakeServer(t, "seed"), newFakeServer(t, "other")
-	seed.remove("/active")
+	first, other := newFakeServer(t, "first"), newFakeServer(t, "other")
+	first.remove("/active")
 	other.remove("/active")
 	other.write(dataPath+databasePath, "later")
-	require.NoError(t, restore(t, newReset(100, "restored", seed, other)))
-	for server, data := range map[fakeServer]string{seed: "present", other: "later"} {
+	require.NoError(t, restore(t, newReset(100, "restored", first, other)))
+	for server, data := range map[fakeServer]string{first: "present", other: "later"} {
 		sum := sha256.Sum256([]byte(data))
 		assert.Equal(t, data+string(sum[:]), server.read(snapshotsPath+"before-restore-"+server.Name+"-100"))
 	}
@@ -144,47 +146,47 @@ func TestWithoutAQuorumEachServersDataBecomesASnapshot(t *testing.T) {
 func TestRestoresInARowKeepWhatTheFirstDisplaced(t *testing.T) {
 	t.Parallel()
 	const day = 86400
-	seed := newFakeServer(t, "seed")
-	seed.write(dataPath+"before-restore/"+databasePath, "set aside by 0.1.0")
-	for _, restoreGeneration := range []int{
+	first := newFakeServer(t, "first")
+	first.write(dataPath+"before-restore/"+databasePath, "set aside by 0.1.0")
+	for _, generation := range []int{
 		1 * day, 40 * day, 41 * day, 60 * day, 60*day + 1, 60*day + 2, 60*day + 3, 60*day + 4,
 	} {
-		require.NoError(t, restore(t, newReset(restoreGeneration, strconv.Itoa(restoreGeneration), seed)))
+		require.NoError(t, restore(t, newReset(generation, strconv.Itoa(generation), first)))
 	}
 	folders, snapshots := []string{"server"}, []string{"etcd-snapshot-1"}
-	for _, restoreGeneration := range []int{40 * day, 60 * day, 60*day + 3, 60*day + 4} {
-		folders, snapshots = append(folders, strconv.Itoa(restoreGeneration)),
-			append(snapshots, fmt.Sprint("before-restore-seed-", restoreGeneration))
+	for _, generation := range []int{40 * day, 60 * day, 60*day + 3, 60*day + 4} {
+		folders = append(folders, strconv.Itoa(generation))
+		snapshots = append(snapshots, fmt.Sprint("before-restore-first-", generation))
 	}
-	assert.ElementsMatch(t, folders, seed.list(dataPath+"before-restore"))
-	assert.ElementsMatch(t, snapshots, seed.list(snapshotsPath))
-	assert.Equal(t, strconv.Itoa(41*day), seed.read(fmt.Sprint(snapshotsPath, "before-restore-seed-", 60*day)))
+	assert.ElementsMatch(t, folders, first.list(dataPath+"before-restore"))
+	assert.ElementsMatch(t, snapshots, first.list(snapshotsPath))
+	assert.Equal(t, strconv.Itoa(41*day), first.read(fmt.Sprint(snapshotsPath, "before-restore-first-", 60*day)))
 }
 
 func TestARestoreReplacesOneThatWasCutOffHalfway(t *testing.T) {
 	t.Parallel()
-	seed := newFakeServer(t, "seed")
-	first := newReset(100, "refused", seed)
-	require.NoError(t, first.Begin(t.Context(), quiet))
-	seed.remove("/active")
-	_, err := first.run(t.Context(), seed.Host, resetScript, ssh.Values{"join": ""})
+	first := newFakeServer(t, "first")
+	cutOff := newReset(100, "refused", first)
+	require.NoError(t, cutOff.Begin(t.Context(), quiet))
+	first.remove("/active")
+	_, err := cutOff.run(t.Context(), first.Host, resetScript, ssh.Values{"join": ""})
 	require.Error(t, err)
-	require.ErrorContains(t, seed.start(100, false), "run a plain `pulumi up`")
+	require.ErrorContains(t, first.start(100, false), "run a plain `pulumi up`")
 
-	require.NoError(t, restore(t, newReset(101, "restored", seed)))
-	assert.Equal(t, "present", seed.read(dataPath+"before-restore/101/"+databasePath))
-	tokens, err := seed.ServerTokens(t.Context())
+	require.NoError(t, restore(t, newReset(101, "restored", first)))
+	assert.Equal(t, "present", first.read(dataPath+"before-restore/101/"+databasePath))
+	tokens, err := first.ServerTokens(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []spec.Secret{"K10::server:new-server", "K10::server:old"}, tokens)
 }
 
-func TestCallingOffStartsNoServerThatAnEarlierRestoreLeftBehind(t *testing.T) {
+func TestACancelledRestoreStartsNoServerThatAnEarlierRestoreLeftBehind(t *testing.T) {
 	t.Parallel()
-	seed, other := newFakeServer(t, "seed"), newFakeServer(t, "other")
-	require.NoError(t, restore(t, newReset(100, "restored", seed, other)))
-	require.ErrorContains(t, restore(t, newReset(101, "refused", seed, other)), "called off")
-	assert.Equal(t, "restored", seed.read(dataPath+databasePath))
-	assert.Equal(t, []bool{true, false}, []bool{seed.has("/active"), other.has("/active")})
+	first, other := newFakeServer(t, "first"), newFakeServer(t, "other")
+	require.NoError(t, restore(t, newReset(100, "restored", first, other)))
+	require.ErrorContains(t, restore(t, newReset(101, "refused", first, other)), "called off")
+	assert.Equal(t, "restored", first.read(dataPath+databasePath))
+	assert.Equal(t, []bool{true, false}, []bool{first.has("/active"), other.has("/active")})
 }
 
 func TestAServerJoinsARestoredClusterThoughRestartWasRaised(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// Download defines install_k3s and install_images, for a script that it is put in front of.
-// They take the values version and url.
+// Download defines the shell functions install_k3s and install_images. Put it in front of a script that uses them. They
+// take the values version and url.
 //
 //go:embed scripts/download.sh
 var Download ssh.Script
@@ -48,7 +48,7 @@ var (
 
 const readFileScript ssh.Script = `cat "${in[path]}"`
 
-// flag is a boolean as a script tests it.
+// flag turns a boolean into a script's value, which is empty for false.
 func flag(set bool) string {
 	if set {
 		return "yes"

@@ -30,7 +30,7 @@ func TestDownloadKeepsOnlyWhatTheReleaseLists(t *testing.T) {
 	t.Parallel()
 	const name, content = "k3s-images.tar.zst", "the images"
 	right, wrong := fmt.Sprintf("%x", sha256.Sum256([]byte(content))), strings.Repeat("0", 64)
-	for ref, test := range map[string]struct{ list, ownList, says string }{
+	for title, test := range map[string]struct{ list, ownList, says string }{
 		"listed": {
 			list: wrong + "  k3s-images.tar\n" + right + "  " + name + "\n" + wrong + "  " + name + ".sig\n",
 		},
@@ -40,7 +40,7 @@ func TestDownloadKeepsOnlyWhatTheReleaseLists(t *testing.T) {
 		"not listed":        {list: wrong + "  k3s\n", ownList: "\n", says: "lists no checksum"},
 		"a missing release": {says: "check the K3s version"},
 	} {
-		t.Run(ref, func(t *testing.T) {
+		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			files := map[string]string{
 				"/sha256sum-test.txt": test.list, "/k3s-images.sha256sum": test.ownList, "/" + name: content,

@@ -34,13 +34,13 @@ func (s Servers) isForeign(ctx context.Context, name string, timeout time.Durati
 	return foreign, err
 }
 
-// checkJoin is the entry of the first server, which has no way to the API yet. It makes sure of the tokens
-// and of its name first, since a server that is wrong about either is a member of etcd before it finds out.
+// checkJoin returns the join settings of the stack's first server, which cannot reach the API yet. It checks the tokens
+// and the node name first, because a server becomes a member of etcd before it finds out that either is wrong.
 func (j *joiner) checkJoin(ctx context.Context) (join map[string]any, force bool, err error) {
-	door := j.Bootstrap.Join
-	hash, _ := config.JoinParts(*door)
+	existing := j.Bootstrap.Join
+	hash, _ := config.JoinParts(*existing)
 	status, err := j.self.Try(ctx, checkJoinScript, ssh.Values{
-		"url": door.URL, "hash": hash, "token": string(j.Bootstrap.AgentToken), "name": j.Host.Name,
+		"url": existing.URL, "hash": hash, "token": string(j.Bootstrap.AgentToken), "name": j.Host.Name,
 	})
 	switch {
 	case ssh.Failed(err):
@@ -52,12 +52,13 @@ func (j *joiner) checkJoin(ctx context.Context) (join map[string]any, force bool
 	case status == "403":
 		err = poll.Final(errNameTaken)
 	default:
-		err = fmt.Errorf("%s answers with status %s", door.URL, status)
+		err = fmt.Errorf("%s answers with status %s", existing.URL, status)
 	}
-	return map[string]any{"server": door.URL, "token": string(door.Token)}, false, err
+	return map[string]any{"server": existing.URL, "token": string(existing.Token)}, false, err
 }
 
-// LeaveEtcd takes the server out, and the stack's agents with it. One that a roster has retired is stopped already.
+// LeaveEtcd takes the server out of a cluster that it joined, and deletes the Nodes of the stack's agents. It does
+// nothing if K3s is stopped, as on a server that the NodeRemoval has removed.
 func (h Host) LeaveEtcd(ctx context.Context) error {
 	self, api := h.open(), Servers{h}.api()
 	defer self.Close()
@@ -92,21 +93,23 @@ func (h Host) LeaveEtcd(ctx context.Context) error {
 	if err := self.disable(ctx, false); err != nil {
 		return err
 	}
-	// A server that has been removed leaves a tombstone, and may end by itself.
-	const left = `[[ -e /var/lib/rancher/k3s/server/db/etcd/tombstone ]] || ! systemctl is-active --quiet k3s || fail "it is still a member of etcd"`
+	// A server that has been removed from etcd writes a tombstone file, and may stop by itself.
+	const hasLeft = `[[ -e /var/lib/rancher/k3s/server/db/etcd/tombstone ]] || ` +
+		`! systemctl is-active --quiet k3s || fail "it is still a member of etcd"`
 	err = poll.Until(ctx, time.Duration(config.DefaultTimeout), func(ctx context.Context) error {
-		if _, err := self.Try(ctx, left, nil); err == nil {
+		if _, err := self.Try(ctx, hasLeft, nil); err == nil {
 			return nil
 		}
-		// etcd lets no live member go while a dead one counts against its quorum.
-		doomed := []string{"delete", "nodes", "--wait=false", "--ignore-not-found", h.Name}
+		// etcd refuses to remove a live member while a dead member counts against its quorum. So the stack's Nodes that
+		// are not Ready are deleted too.
+		arguments := []string{"delete", "nodes", "--wait=false", "--ignore-not-found", h.Name}
 		nodes, _ := kube.List[*kube.Node](ctx, api, kube.NodesPath)
 		for _, n := range nodes {
 			if n.Metadata.Labels[config.ClusterLabel] == cluster && !n.Ready() {
-				doomed = append(doomed, n.Metadata.Name)
+				arguments = append(arguments, n.Metadata.Name)
 			}
 		}
-		_, _ = api.kubectl(ctx, doomed...) // Its own success may cut the answer off.
+		_, _ = api.kubectl(ctx, arguments...) // If the deletion succeeds, the server may stop before it answers.
 		return errStillMember
 	})
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 //go:embed scripts/status.sh
 var statusScript ssh.Script
 
-// Statuses asks each host what it is. It changes nothing, and leaves out those that do not answer.
+// Statuses reads the status of each host. It changes nothing, and leaves out the hosts that do not answer.
 func Statuses(ctx context.Context, hosts []Host) map[string]*plan.NodeStatus {
 	all := map[string]*plan.NodeStatus{}
 	var mutex sync.Mutex
@@ -26,31 +26,31 @@ func Statuses(ctx context.Context, hosts []Host) map[string]*plan.NodeStatus {
 	group.SetLimit(32)
 	for _, host := range hosts {
 		group.Go(func() error {
-			if seen := host.status(ctx); seen != nil {
+			if status := host.status(ctx); status != nil {
 				mutex.Lock()
 				defer mutex.Unlock()
-				all[host.Name] = seen
+				all[host.Name] = status
 			}
 			return nil
 		})
 	}
-	_ = group.Wait() // Silence is an answer, not an error.
+	_ = group.Wait() // A host that does not answer is not an error.
 	return all
 }
 
-// status asks twice before it takes a node for dead, since a dead one is not drained.
-func (h Host) status(ctx context.Context) (seen *plan.NodeStatus) {
+// status asks twice before it concludes that a node is down, because a node that is down is not drained.
+func (h Host) status(ctx context.Context) (status *plan.NodeStatus) {
 	session := h.open()
 	defer session.Close()
 	for range 2 {
 		if now, err := session.nodeStatus(ctx); err == nil {
-			seen = &now
+			status = &now
 		}
-		if seen != nil && seen.Working {
+		if status != nil && status.Working {
 			break
 		}
 	}
-	return seen
+	return status
 }
 
 func (s session) nodeStatus(ctx context.Context) (plan.NodeStatus, error) {
@@ -60,32 +60,32 @@ func (s session) nodeStatus(ctx context.Context) (plan.NodeStatus, error) {
 	return parseStatus(output), err
 }
 
-func parseStatus(output string) (seen plan.NodeStatus) {
+func parseStatus(output string) (status plan.NodeStatus) {
 	for line := range strings.Lines(output) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		number, _ := strconv.Atoi(value) // What is none counts as 0.
+		number, _ := strconv.Atoi(value) // A value that is not a number counts as 0.
 		switch key {
 		case "etcd":
-			seen.Etcd = true
+			status.Etcd = true
 		case "bootstrapping":
-			seen.Bootstrapping = true
+			status.Bootstrapping = true
 		case "working":
-			seen.Working = true
+			status.Working = true
 		case "held":
-			seen.Disabled = true
+			status.Disabled = true
 		case "roll":
-			seen.Rollout = number
+			status.Rollout = number
 		case "epoch":
-			seen.RestoreGeneration = number
+			status.RestoreGeneration = number
 		case "binary":
-			seen.Binary = spec.Version(value)
+			status.Binary = spec.Version(value)
 		case "running":
-			seen.Running = spec.Version(value)
+			status.Running = spec.Version(value)
 		case "cluster":
-			seen.Cluster = value
+			status.Cluster = value
 		case "mount":
-			seen.Mounts = append(seen.Mounts, value)
+			status.Mounts = append(status.Mounts, value)
 		}
 	}
-	return seen
+	return status
 }

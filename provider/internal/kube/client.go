@@ -33,7 +33,7 @@ func Decode(status string, body []byte, reply any) error {
 		return json.Unmarshal(body, reply)
 	}
 	refusal := struct{ Reason, Message string }{Message: string(bytes.TrimSpace(body))}
-	// A 404 from anything but Kubernetes does not count, because a node that seems to be gone is made to join again.
+	// Only a 404 from Kubernetes itself counts, because a node whose Node seems to be gone is made to join again.
 	if json.Unmarshal(body, &refusal) == nil && refusal.Reason == "NotFound" {
 		return ErrNotFound
 	}

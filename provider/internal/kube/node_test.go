@@ -16,7 +16,7 @@ func parse[T any](t *testing.T, text string) *T {
 	return &object
 }
 
-func TestOnlyAFreshReadyCounts(t *testing.T) {
+func TestOnlyAReadyAfterTheStartCounts(t *testing.T) {
 	t.Parallel()
 	started := time.Date(2026, 1, 1, 0, 0, 10, 5e8, time.UTC)
 	for condition, want := range map[string]bool{
@@ -26,18 +26,18 @@ func TestOnlyAFreshReadyCounts(t *testing.T) {
 		`"type": "Ready", "status": "False", "lastHeartbeatTime": "2026-01-01T00:00:11Z"`:      false,
 		`"type": "EtcdIsVoter", "status": "True", "lastHeartbeatTime": "2026-01-01T00:00:11Z"`: false,
 	} {
-		assert.Equal(t, want,
-			parse[Node](t, `{"status": {"conditions": [{`+condition+`}]}}`).ReportedReadySince(started), condition)
+		node := parse[Node](t, `{"status": {"conditions": [{`+condition+`}]}}`)
+		assert.Equal(t, want, node.ReportedReadySince(started), condition)
 	}
 }
 
 func TestNodePatches(t *testing.T) {
 	t.Parallel()
-	marks := func(labels map[string]string, taints ...string) func(*Node, NodePatch) {
+	declare := func(labels map[string]string, taints ...string) func(*Node, NodePatch) {
 		return func(node *Node, patch NodePatch) { SetLabelsAndTaints(node, patch, labels, taints) }
 	}
 	const theirs = `{"key": "k", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}`
-	const marked = `{"metadata": {"annotations": {"proxk3s/labels": "a b", "proxk3s/taints": "k:NoSchedule"}},
+	const annotated = `{"metadata": {"annotations": {"proxk3s/labels": "a b", "proxk3s/taints": "k:NoSchedule"}},
 		"spec": {"taints": [{"key": "k", "value": "old", "effect": "NoSchedule"}, ` + theirs + `]}}`
 	for name, test := range map[string]struct {
 		node string
@@ -45,19 +45,20 @@ func TestNodePatches(t *testing.T) {
 		// want is the patch's labels, annotations and spec.
 		want string
 	}{
-		"no marks touch nothing": {`{"spec": {"taints": [` + theirs + `]}}`, marks(nil), `[{}, {}, {}]`},
+		"nothing is declared": {`{"spec": {"taints": [` + theirs + `]}}`, declare(nil), `[{}, {}, {}]`},
 		"a taint from registration is not doubled": {
 			`{"spec": {"taints": [{"key": "k", "effect": "NoSchedule"}]}}`,
-			marks(map[string]string{"a": ""}, "k:NoSchedule"),
-			`[{"a": ""}, {"proxk3s/labels": "a", "proxk3s/taints": "k:NoSchedule"}, {"taints": [{"key": "k", "effect": "NoSchedule"}]}]`,
+			declare(map[string]string{"a": ""}, "k:NoSchedule"),
+			`[{"a": ""}, {"proxk3s/labels": "a", "proxk3s/taints": "k:NoSchedule"},
+				{"taints": [{"key": "k", "effect": "NoSchedule"}]}]`,
 		},
-		"marks changed": {
-			marked, marks(map[string]string{"b": "2", "c": "3"}, "k=new:NoSchedule"),
+		"labels and taints changed": {
+			annotated, declare(map[string]string{"b": "2", "c": "3"}, "k=new:NoSchedule"),
 			`[{"a": null, "b": "2", "c": "3"}, {"proxk3s/labels": "b c", "proxk3s/taints": "k:NoSchedule"},
 				{"taints": [{"key": "k", "value": "new", "effect": "NoSchedule"}, ` + theirs + `]}]`,
 		},
-		"marks removed": {
-			marked, marks(nil),
+		"labels and taints removed": {
+			annotated, declare(nil),
 			`[{"a": null, "b": null}, {"proxk3s/labels": null, "proxk3s/taints": null}, {"taints": [` + theirs + `]}]`,
 		},
 		"a cordon": {`{}`, Cordon, `[{}, {"proxk3s/cordoned": "true"}, {"unschedulable": true}]`},

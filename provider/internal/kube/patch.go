@@ -13,11 +13,12 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
-// What is ours on a Node is noted on the Node itself, in the same request, so that the two cannot part.
+// These annotations record what proxk3s has set on a Node. They are written in the same request as the change itself,
+// so that the two always agree.
 const (
-	cordonedNote = "proxk3s/cordoned"
-	labelsNote   = "proxk3s/labels"
-	taintsNote   = "proxk3s/taints"
+	cordonedAnnotation = "proxk3s/cordoned"
+	labelsAnnotation   = "proxk3s/labels"
+	taintsAnnotation   = "proxk3s/taints"
 )
 
 const patchTimeout = 2 * time.Minute
@@ -25,7 +26,8 @@ const patchTimeout = 2 * time.Minute
 // NodePatch is a JSON merge patch, in which nil removes a key.
 type NodePatch struct{ labels, annotations, spec map[string]any }
 
-// PatchNode applies what edit makes of the Node, unless somebody else changed that meanwhile.
+// PatchNode reads a Node, and applies the patch that edit fills in. If somebody else changed the Node in the meantime,
+// it starts again.
 func PatchNode(ctx context.Context, client Client, name string, edit func(*Node, NodePatch)) error {
 	return poll.Until(ctx, patchTimeout, func(ctx context.Context) error {
 		node, err := Get[Node](ctx, client, NodesPath, name)
@@ -33,8 +35,8 @@ func PatchNode(ctx context.Context, client Client, name string, edit func(*Node,
 			return err
 		}
 		if node == nil {
-			return poll.Final(fmt.Errorf("the cluster has no Node %s; raise that node's restart to register it again",
-				name))
+			err := fmt.Errorf("the cluster has no Node %s; raise that node's restart to register it again", name)
+			return poll.Final(err)
 		}
 		patch := NodePatch{map[string]any{}, map[string]any{}, map[string]any{}}
 		edit(node, patch)
@@ -55,24 +57,24 @@ func PatchNode(ctx context.Context, client Client, name string, edit func(*Node,
 	})
 }
 
-// Cordon leaves a cordon of the user's as theirs.
+// Cordon cordons a Node. If the user has already cordoned it, the cordon stays theirs, and Uncordon does not lift it.
 func Cordon(node *Node, patch NodePatch) {
 	if !node.Spec.Unschedulable {
-		patch.spec["unschedulable"], patch.annotations[cordonedNote] = true, "true"
+		patch.spec["unschedulable"], patch.annotations[cordonedAnnotation] = true, "true"
 	}
 }
 
 // Uncordon lifts only a cordon that proxk3s set.
 func Uncordon(node *Node, patch NodePatch) {
 	if node.CordonedByUs() {
-		patch.spec["unschedulable"], patch.annotations[cordonedNote] = nil, nil
+		patch.spec["unschedulable"], patch.annotations[cordonedAnnotation] = nil, nil
 	}
 }
 
-// SetLabelsAndTaints sets the labels and taints that the stack declares, and removes those that it used to.
-// K3s itself would never remove a label, and sets taints only at registration.
+// SetLabelsAndTaints sets the labels and taints that the stack declares, and removes those that it no longer declares.
+// K3s itself never removes a label, and sets taints only at registration.
 func SetLabelsAndTaints(node *Node, patch NodePatch, labels map[string]string, taints []string) {
-	note := func(key string, words []string) (before []string) {
+	annotate := func(key string, words []string) (before []string) {
 		before = strings.Fields(node.Metadata.Annotations[key])
 		if len(words) > 0 {
 			patch.annotations[key] = strings.Join(words, " ")
@@ -81,7 +83,7 @@ func SetLabelsAndTaints(node *Node, patch NodePatch, labels map[string]string, t
 		}
 		return before
 	}
-	for _, key := range note(labelsNote, slices.Sorted(maps.Keys(labels))) {
+	for _, key := range annotate(labelsAnnotation, slices.Sorted(maps.Keys(labels))) {
 		patch.labels[key] = nil
 	}
 	for key, value := range labels {
@@ -94,7 +96,7 @@ func SetLabelsAndTaints(node *Node, patch NodePatch, labels map[string]string, t
 		taint := config.ParseTaint(text)
 		ours, all = append(ours, taint.ID()), append(all, taint)
 	}
-	ours = append(ours, note(taintsNote, ours)...)
+	ours = append(ours, annotate(taintsAnnotation, ours)...)
 	if len(ours) == 0 {
 		return
 	}
@@ -107,4 +109,4 @@ func SetLabelsAndTaints(node *Node, patch NodePatch, labels map[string]string, t
 }
 
 // CordonedByUs says whether proxk3s cordoned the Node.
-func (n *Node) CordonedByUs() bool { return n.Metadata.Annotations[cordonedNote] != "" }
+func (n *Node) CordonedByUs() bool { return n.Metadata.Annotations[cordonedAnnotation] != "" }

@@ -1,4 +1,4 @@
-// Package poll waits for conditions. It is the only way that anything here waits.
+// Package poll waits for conditions. All waiting in proxk3s goes through it.
 package poll
 
 import (
@@ -25,7 +25,7 @@ func Final(err error) error {
 	return final{err}
 }
 
-// Until calls try until it returns nil or a Final error. At the deadline it fails with what try last said.
+// Until calls try until it returns nil or a Final error. At the deadline it fails with the last error of try.
 func Until(ctx context.Context, timeout time.Duration, try func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -38,12 +38,12 @@ func Until(ctx context.Context, timeout time.Duration, try func(context.Context)
 		if err == nil {
 			return nil
 		}
-		// A try that the deadline cut short says less than the one before it.
+		// If the deadline cut this try short, the error of the try before it is more useful.
 		if last == nil || limited.Err() == nil {
 			last = err
 		}
 		select {
-		// So a condition is seen within a twentieth of the time that it took, and a long wait stays cheap.
+		// The pause grows with the time waited. So a short wait ends promptly, and a long wait stays cheap.
 		case <-time.After(min(shortestPause+time.Since(start)/20, longestPause)):
 		case <-limited.Done():
 			if ctx.Err() != nil {

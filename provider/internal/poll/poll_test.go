@@ -16,7 +16,7 @@ import (
 func TestUntil(t *testing.T) {
 	t.Parallel()
 	notYet, hopeless := errors.New("not yet"), errors.New("hopeless")
-	// after fails twice, and then does as it is told.
+	// after returns a function that fails twice, and from then on calls then.
 	after := func(then func(context.Context) error) func(context.Context) error {
 		tries := 0
 		return func(ctx context.Context) error {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# logged COMMAND... keeps the output in a file, so that a dropped connection cannot end dpkg halfway.
+# logged COMMAND... writes the output to a file, so that a dropped connection cannot stop dpkg halfway.
 logged() {
 	[[ -e /var/log/proxk3s.log ]] || install -m 600 /dev/null /var/log/proxk3s.log
 	"$@" >>/var/log/proxk3s.log 2>&1 9>&- || fail "$1 failed:"$'\n'"$(tail -n 15 /var/log/proxk3s.log)"
@@ -11,7 +11,7 @@ apt() {
 		-o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"
 }
 
-# run_script NAME TEXT runs a script of the user's.
+# run_script NAME TEXT runs a script that the user wrote.
 run_script() {
 	local text=$2
 	[[ $text == '#!'* ]] || text=$'#!/bin/bash -e\n'$text
@@ -21,7 +21,8 @@ run_script() {
 	rm "/var/tmp/$1"
 }
 
-# patiently COMMAND... waits for the daily timers, which hold locks that no option of apt or dpkg waits for.
+# patiently COMMAND... tries again while a lock is held. The daily apt timers hold locks that no option of apt or dpkg
+# waits for.
 patiently() {
 	local deadline=$((SECONDS + 900)) output
 	until output=$(rm -f /var/log/proxk3s.log && "$@" 2>&1); do

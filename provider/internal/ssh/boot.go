@@ -12,7 +12,7 @@ import (
 //go:embed booted.sh
 var bootedScript Script
 
-// Apt defines the functions `apt` and `run_script`, for a script that it is put in front of.
+// Apt defines the shell functions `apt` and `run_script`. Put it in front of a script that uses them.
 //
 //go:embed apt.sh
 var Apt Script
@@ -27,12 +27,12 @@ func (s *Session) Reboot(ctx context.Context, timeout time.Duration) error {
 		return err
 	}
 	return poll.Until(ctx, timeout, func(ctx context.Context) error {
-		// A guest that goes down without hanging up would hold one try until the deadline.
+		// A guest that goes down without closing the connection would block one try until the deadline.
 		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 		defer cancel()
 		now, err := s.Booted(ctx)
 		if err == nil && now == before {
-			_, _ = s.Try(ctx, "systemctl reboot", nil) // It may well cut the connection.
+			_, _ = s.Try(ctx, "systemctl reboot", nil) // The reboot may close the connection.
 			return errors.New("it has not gone down yet")
 		}
 		return err

@@ -29,13 +29,13 @@ type Host struct {
 	Address string `json:"address"`
 	// Port is 22 unless set.
 	Port int `json:"port,omitempty"`
-	// HostKey is the only key that the guest is believed to be itself with.
+	// HostKey is the only host key that is accepted from the guest.
 	HostKey      string      `json:"hostKey"`
 	User         string      `json:"user"`
 	PrivateKey   spec.Secret `json:"privateKey,omitempty"`
 	Password     spec.Secret `json:"password,omitempty"`
 	SudoPassword spec.Secret `json:"sudoPassword,omitempty"`
-	// AsUser has scripts run without sudo.
+	// AsUser makes scripts run without sudo.
 	AsUser  bool          `json:"asUser,omitempty"`
 	Bastion *spec.SSHHost `json:"bastion,omitempty"`
 }
@@ -47,10 +47,10 @@ type Session struct {
 	client *ssh.Client
 }
 
-// Session dials nothing yet.
+// Session returns a session for the host. It does not connect yet.
 func (h Host) Session() *Session { return &Session{Host: h} }
 
-// Close hangs up. The session can still be used afterwards.
+// Close closes the connection. The session can still be used afterwards, and then connects again.
 func (s *Session) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -73,7 +73,7 @@ func (s *Session) connect(ctx context.Context) (*ssh.Client, error) {
 	return s.client, err
 }
 
-// ScanKey asks a guest for its host key. It hangs up before logging in, so nothing secret is sent.
+// ScanKey asks a guest for its host key. It disconnects before logging in, so nothing secret is sent.
 func (h Host) ScanKey(ctx context.Context) (string, error) {
 	var key string
 	_, err := h.dial(ctx, &ssh.ClientConfig{
@@ -126,9 +126,9 @@ func handshake(
 	if err != nil {
 		return nil, err
 	}
-	certificate, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	handshaking, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	defer context.AfterFunc(certificate, func() { _ = connection.Close() })()
+	defer context.AfterFunc(handshaking, func() { _ = connection.Close() })()
 	client, channels, requests, err := ssh.NewClientConn(connection, address, config)
 	if err != nil {
 		return nil, err

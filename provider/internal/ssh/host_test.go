@@ -17,8 +17,8 @@ func TestOneLoginServesManyScripts(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, word, output)
 	}
-	assert.Equal(t, []string{"login ubuntu", launcher, launcher}, guest.heard(), "no value is on a command line")
-	assert.Equal(t, []string{"login jump", "tunnel to guest.invalid:22"}, bastion.heard())
+	assert.Equal(t, []string{"login ubuntu", launcher, launcher}, guest.requests(), "no value is on a command line")
+	assert.Equal(t, []string{"login jump", "tunnel to guest.invalid:22"}, bastion.requests())
 }
 
 func TestABastionTakesAKey(t *testing.T) {
@@ -39,9 +39,8 @@ func TestNothingIsSentToAnotherHostKey(t *testing.T) {
 	}{
 		"the guest's": {func(h *Host) { h.HostKey = other }, "host key mismatch", true},
 		"the bastion's": {
-			func(h *Host) {
-				h.Bastion.HostKey = other
-			}, "bastion 127.0.0.1: ssh: handshake failed: ssh: host key mismatch", false,
+			func(h *Host) { h.Bastion.HostKey = other },
+			"bastion 127.0.0.1: ssh: handshake failed: ssh: host key mismatch", false,
 		},
 		"none pinned": {func(h *Host) { h.HostKey = "" }, "reading the host key", false},
 	} {
@@ -53,8 +52,8 @@ func TestNothingIsSentToAnotherHostKey(t *testing.T) {
 			assert.ErrorContains(t, err, "ssh to node-1 (guest.invalid)")
 			assert.ErrorContains(t, err, test.says)
 			assert.False(t, Failed(err))
-			assert.Empty(t, guest.heard())
-			assert.Equal(t, test.reachesBastion, len(bastion.heard()) > 0)
+			assert.Empty(t, guest.requests())
+			assert.Equal(t, test.reachesBastion, len(bastion.requests()) > 0)
 		})
 	}
 }
@@ -66,7 +65,7 @@ func TestScanKeyDoesNotLogIn(t *testing.T) {
 	key, err := host.ScanKey(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, guest.hostKey, key)
-	assert.Empty(t, guest.heard())
+	assert.Empty(t, guest.requests())
 }
 
 func TestRunTriesAgainOnlyWhenTheConnectionBreaks(t *testing.T) {
@@ -78,7 +77,7 @@ func TestRunTriesAgainOnlyWhenTheConnectionBreaks(t *testing.T) {
 	_, err := session.Run(t.Context(), time.Hour, `seq 100 >&2; exit 3`, nil)
 	assert.True(t, Failed(err))
 	assert.Regexp(t, `^76\n(\d+\n){23}100$`, err.Error(), "the last lines")
-	assert.Equal(t, []string{"login ubuntu", "login ubuntu", launcher}, guest.heard())
+	assert.Equal(t, []string{"login ubuntu", "login ubuntu", launcher}, guest.requests())
 
 	_, err = session.Run(t.Context(), time.Hour, `exit 3`, nil)
 	assert.EqualError(t, err, "exit status 3")

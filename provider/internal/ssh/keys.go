@@ -10,8 +10,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// DeriveKey makes an Ed25519 key in OpenSSH's format from a random seed. ssh.MarshalPrivateKey adds
-// random bytes, and so would show a change on every run.
+// DeriveKey makes an Ed25519 key in OpenSSH's format from a random seed. It does not use ssh.MarshalPrivateKey, which
+// adds random bytes and so would show a change on every run.
 func DeriveKey(seed string) spec.Secret {
 	sum := sha256.Sum256([]byte(seed))
 	private := ed25519.NewKeyFromSeed(sum[:])
@@ -39,7 +39,7 @@ func DeriveKey(seed string) spec.Secret {
 	}))
 }
 
-// PublicKey is the authorized_keys line of a private key, or "" if it is none.
+// PublicKey returns the authorized_keys line for a private key, or "" if the key cannot be parsed.
 func PublicKey(private spec.Secret) string {
 	signer, err := ssh.ParsePrivateKey([]byte(private))
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Another key from the same seed would lock every stack out of its nodes.
+// If the same seed gave another key, every stack would be locked out of its nodes.
 func TestDeriveKeyNeverChanges(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPFl4eX3wpDlLy7e8/urYMuudL/TJ0+OXuHeM0XJVKFm",

@@ -10,7 +10,7 @@ import (
 // Local runs scripts on this machine, as the user who runs Pulumi.
 type Local struct{}
 
-// Try is as a Session's.
+// Try runs a script once and returns its standard output, like Session.Try.
 func (Local) Try(ctx context.Context, script Script, values Values) (string, error) {
 	command := exec.CommandContext(ctx, "bash", "-c", reader)
 	command.Stdin = strings.NewReader(script.Input(values))

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 )
 
-// Dial connects to an address as the guest sees it.
+// Dial connects to an address from the guest, through an SSH tunnel.
 func (s *Session) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	client, err := s.connect(ctx)
 	if err != nil {
@@ -23,11 +23,11 @@ func (s *Session) Dial(ctx context.Context, network, address string) (net.Conn, 
 
 // Login is a user's own session on a guest.
 type Login struct {
-	// Command is given to the user's shell. Without one, that reads its input.
+	// Command is run by the user's shell. If it is empty, the shell reads commands from Stdin.
 	Command        string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Terminal, if set, is mirrored by one on the guest.
+	// Terminal is the local terminal. If it is set, the session gets a terminal on the guest too.
 	Terminal *os.File
 }
 
@@ -66,7 +66,8 @@ func (h Host) Login(ctx context.Context, login Login) error {
 	return session.Wait()
 }
 
-// mirrorTerminal looks at the size now and then, since Windows has no signal for a change.
+// mirrorTerminal requests a terminal on the guest, and keeps it the same size as the local one. It polls the size,
+// because Windows has no signal for a change.
 func mirrorTerminal(ctx context.Context, session *ssh.Session) error {
 	size := func() [2]int {
 		if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil {

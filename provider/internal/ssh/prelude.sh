@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs ahead of every script: reads its values into `in`.
+# Runs before every script, and reads the script's values into the array `in`.
 set -euo pipefail
 export LC_ALL=C DEBIAN_FRONTEND=noninteractive PATH=$PATH:/usr/local/bin
 declare -A in
@@ -19,13 +19,13 @@ fail() {
 	exit 1
 }
 
-# alone waits for a script that an interrupted run left going.
+# alone takes a lock, and so waits for any script that an interrupted run left running.
 alone() {
 	exec 9>/run/proxk3s.lock
 	flock -w 1800 9 || fail "another run still holds /run/proxk3s.lock"
 }
 
-# put PATH MODE replaces a file with standard input, all at once.
+# put PATH MODE atomically replaces a file with standard input.
 put() {
 	mkdir -p "${1%/*}"
 	(umask 077 && cat >"$1.new")

@@ -22,7 +22,8 @@ import (
 // list and no value is parsed as code.
 const reader = `IFS= read -r -d "" script && eval "$script"`
 
-// Launch gives the command line that runs a script on the host, which is always the same, and its input.
+// Launch returns the command line that runs a script on the host, and the input for that command. The command line is
+// the same for every script.
 func (h Host) Launch(script Script, values Values) (line, input string) {
 	input = script.Input(values)
 	switch {
@@ -31,9 +32,9 @@ func (h Host) Launch(script Script, values Values) (line, input string) {
 	case h.SudoPassword == "":
 		return "sudo -n bash -c '" + reader + "'", input
 	}
-	// The first read drops the password, where sudo did not ask for it after all.
-	return `sudo -k -S -p '' bash -c 'IFS= read -r -d "" _ && ` + reader +
-		"'", string(h.SudoPassword) + "\n\x00" + input
+	// The first read discards the password, in case sudo did not ask for it.
+	line = `sudo -k -S -p '' bash -c 'IFS= read -r -d "" _ && ` + reader + "'"
+	return line, string(h.SudoPassword) + "\n\x00" + input
 }
 
 //go:embed prelude.sh
@@ -47,17 +48,18 @@ type Values map[string]string
 
 var commentsAndIndents = regexp.MustCompile(`(?m)^\s*#.*\n|^\t+`)
 
-// Input is what the reader takes. Pulumi stores it in state, hence without comments.
+// Input returns the script and its values as standard input for the command line from Launch. Comments are removed,
+// because Pulumi stores the input in state.
 func (s Script) Input(values Values) string {
 	fields := []string{commentsAndIndents.ReplaceAllString(prelude+string(s), "")}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		fields = append(fields, name, values[name])
 	}
-	// The last, empty name proves that a dropped connection cut nothing off.
+	// An empty name ends the input. It proves that a dropped connection cut nothing off.
 	return strings.Join(fields, "\x00") + "\x00\x00"
 }
 
-// scriptError is a script's own failure, as opposed to that of the connection.
+// scriptError means that the script failed, and not the connection.
 type scriptError struct{ stderr string }
 
 func (e *scriptError) Error() string { return e.stderr }
@@ -119,7 +121,7 @@ func (s *Session) try(ctx context.Context, line string, stdin io.Reader, stdout 
 // reconnects is how often Run tries again after losing its connection.
 const reconnects = 4
 
-// Run is Try with a deadline, run again if the connection breaks.
+// Run is Try with a timeout. It runs the script again if the connection breaks.
 func (s *Session) Run(
 	ctx context.Context, timeout time.Duration, script Script, values Values,
 ) (output string, err error) {
@@ -136,7 +138,7 @@ func (s *Session) Run(
 	return output, err
 }
 
-// Explain adds the last lines of some units' journal to a failure, if the guest can still tell them.
+// Explain adds the last journal lines of some systemd units to a failure, if they can still be read from the guest.
 func (s *Session) Explain(ctx context.Context, failure error, units string) error {
 	if failure == nil || ctx.Err() != nil {
 		return failure

@@ -35,7 +35,7 @@ func TestLaunchKeepsTheSudoPasswordFromTheScript(t *testing.T) {
 	const password = `it's $(secret)`
 	for name, test := range map[string]struct {
 		host Host
-		// sudo is the body of a function in its place.
+		// sudo is the body of a shell function that replaces sudo.
 		sudo string
 	}{
 		"asked for": {
@@ -59,7 +59,7 @@ func TestLaunchKeepsTheSudoPasswordFromTheScript(t *testing.T) {
 func TestInputThatIsCutShortRunsNothing(t *testing.T) {
 	t.Parallel()
 	input := Script("echo ran").Input(Values{"a": "1", "b": ""})
-	// Each byte of the script's end and of the values, and the end of each line before that.
+	// The input is cut at each byte of the script and its values, and at each line end in the prelude.
 	for end := range len(input) {
 		if end >= strings.Index(input, "echo ran") || input[end] == '\n' {
 			output, err := feed(t, input[:end])
@@ -75,8 +75,8 @@ func TestInputThatIsCutShortRunsNothing(t *testing.T) {
 func TestPutReplacesAFileWithItsMode(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "new folder", "config")
-	_, err := feed(t,
-		Script(`echo old | put "${in[path]}" 644; echo new | put "${in[path]}" 600`).Input(Values{"path": path}))
+	const script Script = `echo old | put "${in[path]}" 644; echo new | put "${in[path]}" 600`
+	_, err := feed(t, script.Input(Values{"path": path}))
 	require.NoError(t, err)
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -89,7 +89,8 @@ func TestPutReplacesAFileWithItsMode(t *testing.T) {
 func TestPatientlyWaitsOnlyForLocks(t *testing.T) {
 	t.Parallel()
 	// once fails with a message the first time.
-	const script = `sleep() { :; }; once() { [[ -e tried ]] || { touch tried; fail "${in[message]}"; }; }; patiently once`
+	const script = `sleep() { :; }; ` +
+		`once() { [[ -e tried ]] || { touch tried; fail "${in[message]}"; }; }; patiently once`
 	_, err := feed(t, (Apt + script).Input(Values{"message": "E: Could not get lock /var/lib/apt/lists/lock"}))
 	assert.NoError(t, err)
 	_, err = feed(t, (Apt + script).Input(Values{"message": "E: Failed to fetch"}))

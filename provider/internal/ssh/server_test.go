@@ -21,12 +21,12 @@ import (
 // launcher is the command line for a user who has sudo without a password.
 var launcher, _ = Host{}.Launch("", nil)
 
-// launch is launcher without sudo, in the real bash.
+// launch runs a command line in the real bash, without sudo.
 func launch(command string) *exec.Cmd {
 	return exec.Command("bash", "-c", strings.TrimPrefix(command, "sudo -n "))
 }
 
-// server is an SSH server on loopback. As a bastion, it passes every tunnel on to behind.
+// server is an SSH server on loopback. As a bastion, it forwards every tunnel to the server in the field behind.
 type server struct {
 	address *net.TCPAddr
 	hostKey string
@@ -35,7 +35,7 @@ type server struct {
 	mutex sync.Mutex
 	// log has what clients asked for.
 	log []string
-	// drops is how many of the next commands are answered by hanging up.
+	// drops is how many of the next commands make the server close the connection.
 	drops int
 }
 
@@ -54,7 +54,7 @@ func newServer(t *testing.T, behind *server) *server {
 
 	s := &server{address: listener.Addr().(*net.TCPAddr), hostKey: PublicKey(key), behind: behind}
 	login := func(meta ssh.ConnMetadata, right bool) error {
-		s.note("login " + meta.User())
+		s.record("login " + meta.User())
 		if !right {
 			return errors.New("refused")
 		}
@@ -77,13 +77,13 @@ func newServer(t *testing.T, behind *server) *server {
 	return s
 }
 
-func (s *server) note(line string) {
+func (s *server) record(line string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.log = append(s.log, line)
 }
 
-func (s *server) heard() []string {
+func (s *server) requests() []string {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.log
@@ -130,7 +130,7 @@ func (s *server) tunnel(channel ssh.Channel, request []byte) {
 		Rest []byte `ssh:"rest"`
 	}
 	_ = ssh.Unmarshal(request, &to)
-	s.note(fmt.Sprintf("tunnel to %s:%d", to.Host, to.Port))
+	s.record(fmt.Sprintf("tunnel to %s:%d", to.Host, to.Port))
 	if onward, err := net.Dial("tcp", s.behind.address.String()); err == nil {
 		go func() { _, _ = io.Copy(onward, channel); _ = onward.Close() }()
 		_, _ = io.Copy(channel, onward)
@@ -142,7 +142,7 @@ func (s *server) execute(channel ssh.Channel, request *ssh.Request) {
 	var asked struct{ Command string }
 	_ = ssh.Unmarshal(request.Payload, &asked)
 	_ = request.Reply(true, nil)
-	s.note(asked.Command)
+	s.record(asked.Command)
 	input, _ := io.ReadAll(channel)
 	command := launch(asked.Command)
 	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(input), channel, channel.Stderr()
@@ -151,7 +151,7 @@ func (s *server) execute(channel ssh.Channel, request *ssh.Request) {
 		ssh.Marshal(struct{ Status uint32 }{uint32(command.ProcessState.ExitCode())}))
 }
 
-// newGuest starts a guest behind a bastion, which is also the only way to a guest that is not on port 22.
+// newGuest starts a guest behind a bastion. The bastion forwards the guest's port 22 to its real port on loopback.
 func newGuest(t *testing.T) (host Host, guest, bastion *server) {
 	t.Helper()
 	guest = newServer(t, nil)

@@ -11,23 +11,24 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// problemsOf is for an error of the planner, which has no others.
+// problemsOf returns the problems in an error of the planner, which returns no other kind of error.
 func problemsOf(err error) spec.Problems {
 	problems, _ := errors.AsType[spec.Problems](err)
 	return problems
 }
 
-// up plans and runs. It gives no run if that is refused.
+// up plans and runs. The run is nil if the plan is refused.
 func (w *world) up(ending ending) (*run, error) {
 	return w.upTo(ending, func(lines int) int { return w.random.IntN(10 + 16*lines) })
 }
 
-// upTo is up with the number of deeds before its ending, by the number of lines in its plan.
+// upTo is up with a choice of when the run ends. actions gets the number of lines in the plan, and returns the number
+// of actions before the ending.
 func (w *world) upTo(ending ending, actions func(lines int) int) (*run, error) {
 	o, err := w.preview()
 	if err != nil {
 		w.log("up is refused: %v", err)
-		w.judge(problemsOf(err))
+		w.checkRefusals(problemsOf(err))
 		return nil, err
 	}
 	lines := o.plan.Describe()
@@ -47,46 +48,47 @@ func (w *world) upTo(ending ending, actions func(lines int) int) (*run, error) {
 	return r, err
 }
 
-// oneWay are the reasons for which an edit that has begun cannot simply be taken back.
+// oneWay matches the reasons why an edit that has begun cannot simply be reverted.
 var oneWay = regexp.MustCompile(
 	`cannot go back a minor version|different cluster-wide settings|no quorum|a data disk goes only`)
 
-// judge holds that an interrupted edit can be finished, and taken back, if nothing else has happened.
-func (w *world) judge(refusals spec.Problems) {
+// checkRefusals checks that an interrupted edit can be both finished and reverted, if nothing else has happened.
+func (w *world) checkRefusals(refusals spec.Problems) {
 	for _, refusal := range refusals {
 		finishes, reverts := reflect.DeepEqual(w.file, w.interrupted), reflect.DeepEqual(w.file, w.applied)
 		w.expect(w.disturbed || !finishes, "an interrupted edit cannot be finished: %s", refusal.Message)
 		w.expect(w.disturbed || !reverts || oneWay.MatchString(refusal.Message),
-			"an edit cannot be taken back: %s", refusal.Message)
+			"an edit cannot be reverted: %s", refusal.Message)
 	}
 }
 
-// converge does as a user would after the mishaps: bring the machines back, and do what each refusal says.
-// It says whether the stack came to be as declared, which may fail only if the cluster's data is gone.
+// converge does what a user would do after the failures: it brings the machines back, and does what each refusal says.
+// It says whether the stack ended up as declared. That may fail only if the cluster's data is gone.
 func (w *world) converge() bool {
 	if w.disturbed {
-		_, _ = w.up(finishes) // While machines are down, it may refuse or fail.
+		_, _ = w.up(finishes) // While machines are down, the run may be refused or fail.
 		w.log("all machines are brought back")
 		w.heal()
 	}
 	for range 6 {
-		switch r, err := w.up(finishes); {
+		r, err := w.up(finishes)
+		switch {
 		case len(w.violations) > 0:
 			return false
 		case err == nil:
 			w.expectSettled(r)
 			return true
-		case w.disturbed && w.everFounded && w.lost():
+		case w.disturbed && w.everBootstrapped && w.lost():
 			return false
 		case r != nil:
 			w.expect(false, "a plain up fails: %v", err)
 			return false
 		case !w.follow(problemsOf(err)[0].Message):
-			w.expect(false, "a refusal has no way out: %v", err)
+			w.expect(false, "a refusal names no remedy: %v", err)
 			return false
 		}
 	}
-	w.expect(false, "the refusals go round in circles")
+	w.expect(false, "the refusals do not end")
 	return false
 }
 
@@ -95,16 +97,17 @@ var (
 	toDeclare = regexp.MustCompile(`declare (v[\d.]+\+k3s1)`)
 )
 
-// follow takes the way out that a refusal names, and that keeps all data.
+// follow applies the remedy that a refusal names. Where there are several, it picks the one that keeps all data.
 func (w *world) follow(refusal string) (known bool) {
 	f, named := w.file, nodeName.FindAllString(refusal, -1)
-	switch says := func(text string) bool { return strings.Contains(refusal, text) }; {
+	says := func(text string) bool { return strings.Contains(refusal, text) }
+	switch {
 	case toDeclare.MatchString(refusal):
 		f.version = spec.Version(toDeclare.FindStringSubmatch(refusal)[1])
 	case says("kubectl delete node") && w.machines[named[len(named)-1]] == nil:
 		for _, m := range w.machines {
 			if m.cluster != nil {
-				m.cluster.forget(named[len(named)-1])
+				m.cluster.deleteNode(named[len(named)-1])
 			}
 		}
 	case says("declare or bring back one of them"):
@@ -140,7 +143,7 @@ func (w *world) follow(refusal string) (known bool) {
 	return true
 }
 
-// keepAll takes back the removals and rebuilds that are waiting.
+// keepAll reverts the removals and rebuilds that are pending.
 func (w *world) keepAll() {
 	for name := range w.machines {
 		w.file.add(name)
@@ -166,7 +169,7 @@ func (w *world) expectSettled(r *run) {
 		w.expect(m.record != nil && !m.record.DiskUnused(), "%s has no record that it is in use", n.Name)
 	}
 	for name, m := range w.machines {
-		// Nothing leads to an existing host that is in neither the file nor state.
+		// proxk3s cannot find an existing host that is in neither the file nor state.
 		stray := w.disturbed && (m.platform == spec.PlatformExisting || strings.Contains(warnings, name))
 		w.expect(w.file.has(name) || stray, "%s is left over", name)
 	}

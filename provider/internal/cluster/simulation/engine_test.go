@@ -1,5 +1,5 @@
 // Package simulation tests the real planner and the real resource graph against a model of the engine, the platforms
-// and K3s. Only what a step does to a machine is modelled, from the want and the using that the graph gave it.
+// and K3s. The model has only what a resource does to a machine, given the spec and the params from the graph.
 package simulation
 
 import (
@@ -57,8 +57,9 @@ func (s stackState) prior() *state.Prior {
 	return all.Of(state.ClusterToken, state.ClusterName)
 }
 
-// engine takes the registrations of a program through Pulumi's mocks. It lets one step act at a time, and chooses
-// it only once the program has registered all that it can. So a seed decides the order, and any order can come up.
+// engine receives a program's registrations through Pulumi's mocks. It lets one resource act at a time, and chooses
+// that resource only once the program has registered all that it can. So the random seed decides the order, and any
+// order can occur.
 type engine struct {
 	ctx *pulumi.Context
 	// register carries out a registration, and gives the resource's outputs.
@@ -69,7 +70,7 @@ type engine struct {
 	current id
 }
 
-// wait is a step that is about to do something.
+// wait is a resource that is about to do something.
 type wait struct {
 	id     id
 	action string
@@ -78,13 +79,13 @@ type wait struct {
 	verdict chan error
 }
 
-// failure ends a step, by way of a panic.
+// failure is the value of the panic that makes a resource fail.
 type failure struct{ error }
 
 const arriving = "is registered"
 
-// newEngine is called outside synctest's bubble. The SDK opens a listener for a context's first hook and never closes
-// it, and a bubble with a listener never comes to rest. So all runs share one context, which has had that hook.
+// newEngine must be called outside synctest's bubble. The SDK opens a listener for a context's first hook and never
+// closes it, and a bubble with a listener never becomes idle. So all runs share one context, which already has a hook.
 func newEngine(t *testing.T) *engine {
 	e := &engine{}
 	ctx, err := pulumi.NewContext(context.Background(), pulumi.RunInfo{Project: "p", Stack: "s", Mocks: e})
@@ -133,15 +134,15 @@ func (e *engine) pause(w *wait) {
 	}
 }
 
-// act comes before each thing that a step does. Other steps may go first, and the run may end here.
+// act is called before each action of a resource. Other resources may go first, and the run may end here.
 func (e *engine) act(action string) { e.until(action, nil) }
 
-// until is act for a step that polls. It times out once nothing else can happen.
+// until is act for a resource that polls. It times out once nothing else can happen.
 func (e *engine) until(action string, ready func() bool) {
 	e.pause(&wait{id: e.current, action: action, ready: ready})
 }
 
-// drive runs a program to its end. choose picks the next of the waiting steps, and an error if that is to fail.
+// drive runs a program to its end. choose picks the waiting resource that goes next, and returns an error to fail it.
 func (e *engine) drive(program func(), choose func([]*wait) (*wait, error)) {
 	go program()
 	for synctest.Wait(); len(e.waiting) > 0; synctest.Wait() {
@@ -152,7 +153,7 @@ func (e *engine) drive(program func(), choose func([]*wait) (*wait, error)) {
 	}
 }
 
-// ignoring is a want after Pulumi's ignoreChanges.
+// ignoring returns a spec after Pulumi's ignoreChanges has been applied to it.
 func ignoring(paths []string, last, want object) object {
 	for _, path := range paths {
 		key, nested := strings.CutPrefix(path, "want.")
@@ -167,7 +168,7 @@ func ignoring(paths []string, last, want object) object {
 	return want
 }
 
-// as reshapes a value by way of its JSON.
+// as converts a value to another type through JSON.
 func as[T any](value any) (converted T) {
 	text, err := json.Marshal(value)
 	if err == nil {

@@ -23,15 +23,15 @@ type file struct {
 
 type pool struct {
 	spec.Pool
-	// numbers are those of its nodes.
+	// numbers are the numbers of the pool's nodes.
 	numbers []int
 }
 
-const mostNodes = 4
+const maxNodes = 4
 
 var (
 	platforms = []spec.Platform{spec.PlatformProxmox, spec.PlatformLibvirt, spec.PlatformExisting}
-	// hostsOf are those of the platforms that make VMs.
+	// hostsOf has the hosts of each platform that creates VMs.
 	hostsOf = map[spec.Platform][]string{
 		spec.PlatformProxmox: {"pve1", "pve2", "pve3"}, spec.PlatformLibvirt: {"kvm1", "kvm2", "kvm3"},
 	}
@@ -65,7 +65,7 @@ func (f *file) clone() *file {
 func nameOf(pool string, number int) string { return fmt.Sprintf("h-%s-%d", pool, number) }
 
 func everyName() (names []string) {
-	for number := 1; number <= mostNodes; number++ {
+	for number := 1; number <= maxNodes; number++ {
 		names = append(names, nameOf("s", number), nameOf("w", number))
 	}
 	return names
@@ -101,7 +101,7 @@ func (f *file) add(name string) {
 	}
 }
 
-// remove leaves a pool its last node.
+// remove removes a node, unless it is the last one of its pool.
 func (f *file) remove(name string) {
 	if p := f.poolOf(name); len(p.numbers) > 1 {
 		p.numbers = slices.DeleteFunc(p.numbers, func(number int) bool { return number == numberOf(name) })
@@ -130,14 +130,13 @@ func (f *file) stack() spec.Stack {
 	return s
 }
 
-// declare gives a pool, and adds what its platform needs to the stack.
+// declare returns the pool as the stack declares it, and adds what its platform needs to the stack.
 func (f *file) declare(s *spec.Stack, name string, p *pool) spec.Pool {
 	declared := p.Pool
 	if p.Platform == spec.PlatformExisting {
 		declared.Memory, declared.Disks = 0, nil
-		declared.Machines, declared.Login = map[string]spec.ExistingMachine{}, spec.Login{
-			User: "root", PrivateKey: credentials.PrivateKey,
-		}
+		declared.Machines = map[string]spec.ExistingMachine{}
+		declared.Login = spec.Login{User: "root", PrivateKey: credentials.PrivateKey}
 		for _, number := range p.numbers {
 			declared.Machines[nameOf(name, number)] = spec.ExistingMachine{Address: addressOf(nameOf(name, number))}
 		}
@@ -158,9 +157,8 @@ func (f *file) declare(s *spec.Stack, name string, p *pool) spec.Pool {
 		}
 		return declared
 	}
-	s.Proxmox, declared.FirstVMID = spec.Proxmox{
-		Hosts: hostsOf[p.Platform], Datastore: "local-lvm",
-	}, vmIDOf(nameOf(name, 1))
+	s.Proxmox = spec.Proxmox{Hosts: hostsOf[p.Platform], Datastore: "local-lvm"}
+	declared.FirstVMID = vmIDOf(nameOf(name, 1))
 	s.Templates["built"], declared.Template = spec.Template{ExistingVMID: 9000}, "built"
 	return declared
 }

@@ -13,9 +13,9 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 500, "how many histories to run")
-	firstSeed = flag.Uint64("first", 0, "the seed of the first history")
-	changes   = flag.Bool("deeds", false, "show each deed of each step in a history that fails")
+	seeds       = flag.Uint64("seeds", 500, "how many histories to run")
+	firstSeed   = flag.Uint64("first", 0, "the seed of the first history")
+	showActions = flag.Bool("actions", false, "show each action of each resource in a history that fails")
 )
 
 func TestMain(m *testing.M) {
@@ -23,13 +23,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// live runs the history of a seed, and says whether it converged.
-func (w *world) live() (converged bool) {
+// runHistory runs the random history of the world's seed, and says whether it converged.
+func (w *world) runHistory() (converged bool) {
 	w.begin()
 	_, err := w.up(pick(w.random, finishes, finishes, finishes, killed))
 	events := []func(){w.edit, w.edit, w.byHand, w.damageState}
-	switch kind := w.random.IntN(4); {
-	case kind == 0: // More is promised of a history that has only edits and interruptions.
+	kind := w.random.IntN(4)
+	switch {
+	case kind == 0: // The checks are stricter for a history that has only edits and interruptions.
 		events = []func(){w.edit}
 	case kind == 1 && err == nil:
 		w.asFirstRelease()
@@ -51,7 +52,7 @@ func (w *world) report(t *testing.T) {
 	t.Helper()
 	var lines []string
 	for _, line := range w.history {
-		if *changes || !strings.HasPrefix(line, "    ") {
+		if *showActions || !strings.HasPrefix(line, "    ") {
 			lines = append(lines, line)
 		}
 	}
@@ -68,7 +69,7 @@ func TestHistories(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld(e, seed)
 				ran++
-				if w.live() {
+				if w.runHistory() {
 					converged++
 				}
 				w.report(t)
@@ -81,8 +82,9 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-// 0.1.0 took a disk for unused if state had not seen it boot, and a cluster for new if state had no member of it.
-func TestHistoriesCatchAPlannerThatBelievesState(t *testing.T) {
+// Release 0.1.0 trusted state. It treated a disk as unused if state had no record of its boot, and a cluster as new if
+// state had no Ready node. The histories must catch such a planner.
+func TestHistoriesCatchAPlannerThatTrustsState(t *testing.T) {
 	t.Parallel()
 	e, found := newEngine(t), ""
 	caught := func() bool {
@@ -91,18 +93,19 @@ func TestHistoriesCatchAPlannerThatBelievesState(t *testing.T) {
 	for seed := uint64(0); seed < 500 && !caught(); seed++ {
 		synctest.Test(t, func(*testing.T) {
 			w := newWorld(e, seed)
-			w.believesState = true
-			w.live()
+			w.trustsState = true
+			w.runHistory()
 			found += fmt.Sprintln(w.violations)
 		})
 	}
 	assert.True(t, caught(), found)
 }
 
-// Chance seldom ends a run between two particular deeds, so a rebuild is ended at each in turn.
+// A random history seldom ends a run between two particular actions, so this test kills a rebuild at each action in
+// turn.
 func TestARebuildThatIsKilledAnywhereIsFinished(t *testing.T) {
-	onEachPlatform(t, func(t *testing.T, needsDisk func() *world) {
-		w := needsDisk()
+	onEachPlatform(t, func(t *testing.T, makeWorld func() *world) {
+		w := makeWorld()
 		w.file.pools["s"].numbers, w.file.pools["w"].numbers = []int{1}, []int{1}
 		require.True(t, w.converge())
 		for actions := 0; !t.Failed(); actions++ {

@@ -12,14 +12,15 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// This file does what the steps of package k3s do. The types have the keys that it needs of theirs.
+// This file models what package k3s does for the resources. The fields of these types are matched by name to the JSON
+// keys of the real params.
 
 type leave struct {
 	Host                 k3s.Host
 	Drain, Alive, Remove bool
 }
 
-// clusterParams is the charter's, a turn's or the roster's.
+// clusterParams has the params of a ClusterState, a NodeDrain or a NodeRemoval.
 type clusterParams struct {
 	Servers            k3s.Servers
 	Snapshot, Quorum   bool
@@ -40,7 +41,7 @@ func without(servers k3s.Servers, name string) k3s.Servers {
 	return slices.DeleteFunc(slices.Clone(servers), func(h k3s.Host) bool { return h.Name == name })
 }
 
-// working is the cluster of the first of the servers that works, or nil.
+// working returns the cluster of the first server that works, or nil.
 func (r *run) working(servers k3s.Servers) *k3sCluster {
 	for _, server := range servers {
 		if m := r.reach(server.Host); m.works() {
@@ -55,17 +56,17 @@ func (r *run) api(servers k3s.Servers) *k3sCluster {
 	return r.working(servers)
 }
 
-func (r *run) clusterState(removed map[string]string, u clusterParams) {
-	if u.Snapshot {
-		r.api(u.Servers)
+func (r *run) clusterState(removed map[string]string, params clusterParams) {
+	if params.Snapshot {
+		r.api(params.Servers)
 	}
-	for _, dead := range u.Dead {
-		r.depart(dead, u.Servers)
+	for _, dead := range params.Dead {
+		r.leave(dead, params.Servers)
 	}
-	if c := r.working(u.Servers); u.Quorum && c != nil {
-		c.barred = removed
+	if c := r.working(params.Servers); params.Quorum && c != nil {
+		c.blocked = removed
 	}
-	r.uncordon(u.Servers, u.Serving)
+	r.uncordon(params.Servers, params.Serving)
 }
 
 func (r *run) uncordon(servers k3s.Servers, names []string) {
@@ -74,62 +75,63 @@ func (r *run) uncordon(servers k3s.Servers, names []string) {
 	}
 }
 
-func (r *run) nodeDrain(u clusterParams) {
-	if u.Leave != nil {
-		r.depart(*u.Leave, u.Servers)
+func (r *run) nodeDrain(params clusterParams) {
+	if params.Leave != nil {
+		r.leave(*params.Leave, params.Servers)
 	}
 }
 
-func (r *run) nodeRemoval(u clusterParams) {
-	r.uncordon(u.Servers, u.Nodes)
-	for _, removed := range u.RemovedNodes {
-		r.depart(removed, u.Servers)
-		u.Servers = without(u.Servers, removed.Host.Name)
+func (r *run) nodeRemoval(params clusterParams) {
+	r.uncordon(params.Servers, params.Nodes)
+	for _, removed := range params.RemovedNodes {
+		r.leave(removed, params.Servers)
+		params.Servers = without(params.Servers, removed.Host.Name)
 		delete(r.out, removed.Host.Name)
 	}
-	if c := r.working(u.Servers); c != nil {
-		c.barred = u.Away
+	if c := r.working(params.Servers); c != nil {
+		c.blocked = params.Away
 	}
 }
 
-func (r *run) depart(d leave, servers k3s.Servers) {
-	name, others := d.Host.Name, without(servers, d.Host.Name)
-	if d.Host.Server && d.Alive {
+func (r *run) leave(l leave, servers k3s.Servers) {
+	name, others := l.Host.Name, without(servers, l.Host.Name)
+	if l.Host.Server && l.Alive {
 		for _, other := range others {
 			r.until("sees "+other.Name+" work", func() bool { return r.reach(other.Host).works() })
 		}
 	}
-	if d.Drain {
+	if l.Drain {
 		if c := r.api(servers); c.nodes[name] != nil {
 			r.takeOut(name)
 			c.cordoned[name] = true
 		}
 	}
-	if !d.Remove {
+	if !l.Remove {
 		return
 	}
-	if d.Host.Server && d.Alive {
-		m := r.login(d.Host.Host)
+	if l.Host.Server && l.Alive {
+		m := r.login(l.Host.Host)
 		m.enabled = false
 		c := r.api(others)
 		r.stop(m)
 		delete(c.voters, name)
 	}
 	r.act("stops K3s on " + name)
-	if m := r.reach(d.Host.Host); m != nil {
+	if m := r.reach(l.Host.Host); m != nil {
 		m.enabled, m.active = false, false
 	}
-	r.api(others).forget(name)
+	r.api(others).deleteNode(name)
 }
 
-// takeOut holds a run to one server at a time, and to maxUnavailable agents.
+// takeOut records that a node is out of service. It checks that at most one server, and at most maxUnavailable agents,
+// are out at a time.
 func (r *run) takeOut(name string) {
 	if !r.serving[name] {
 		return
 	}
 	r.out[name] = true
-	like := slices.DeleteFunc(sorted(r.out), func(other string) bool { return isServer(other) != isServer(name) })
-	r.expect(len(like) <= max(1, r.file.poolOf(name).MaxUnavailable), "%v are out of service together", like)
+	sameRole := slices.DeleteFunc(sorted(r.out), func(other string) bool { return isServer(other) != isServer(name) })
+	r.expect(len(sameRole) <= max(1, r.file.poolOf(name).MaxUnavailable), "%v are out of service together", sameRole)
 }
 
 // stop ends K3s on a machine.
@@ -169,48 +171,50 @@ func (r *run) install(name string, inputs object) object {
 	return object{"stdin": inputs["stdin"], "connection": inputs["connection"], "stdout": string(version)}
 }
 
-func (r *run) nodeReady(wanted object, a join) {
-	want, name := as[state.NodeReady](wanted), a.Host.Name
-	if a.Host.Server {
-		a.Servers = append(without(a.Servers, name), a.Host)
+func (r *run) nodeReady(wanted object, params join) {
+	want, name := as[state.NodeReady](wanted), params.Host.Name
+	if params.Host.Server {
+		params.Servers = append(without(params.Servers, name), params.Host)
 	}
-	if a.Restart {
-		m := r.login(a.Host.Host)
-		r.start(m, want, a)
-		r.until("is Ready", func() bool { return m.ready() && r.working(a.Servers) == m.cluster })
-		m.bootstrapping = m.bootstrapping && a.Bootstrap == nil
+	if params.Restart {
+		m := r.login(params.Host.Host)
+		r.start(m, want, params)
+		r.until("is Ready", func() bool { return m.ready() && r.working(params.Servers) == m.cluster })
+		m.bootstrapping = m.bootstrapping && params.Bootstrap == nil
 	}
-	delete(r.api(a.Servers).cordoned, name)
+	delete(r.api(params.Servers).cordoned, name)
 	delete(r.out, name)
 }
 
-func (r *run) start(m *machine, want state.NodeReady, a join) {
+func (r *run) start(m *machine, want state.NodeReady, params join) {
 	var peers *k3sCluster
 	var force bool
-	if a.Bootstrap != nil {
-		for _, other := range a.Bootstrap.Others {
-			r.need(r.login(other.Host).cluster == nil || r.believesState, other.Name+" holds a cluster by now")
+	if params.Bootstrap != nil {
+		for _, other := range params.Bootstrap.Others {
+			r.need(r.login(other.Host).cluster == nil || r.trustsState, other.Name+" holds a cluster by now")
 		}
 	} else {
-		others := without(a.Servers, m.name)
-		r.until("finds a way in", func() bool { return r.working(others) != nil || a.Host.Server && m.cluster != nil })
+		others := without(params.Servers, m.name)
+		r.until("finds a server to join", func() bool {
+			return r.working(others) != nil || params.Host.Server && m.cluster != nil
+		})
 		peers = r.working(others)
 	}
 	if peers != nil {
-		leftEtcd := a.Host.Server && peers.nodes[m.name] != nil && peers.voters[m.name] == nil
+		leftEtcd := params.Host.Server && peers.nodes[m.name] != nil && peers.voters[m.name] == nil
 		if leftEtcd || m.cluster == nil {
-			peers.forget(m.name)
+			peers.deleteNode(m.name)
 		}
 		force = peers.nodes[m.name] == nil
 	}
 	if force || m.rollout != want.Rollout || !m.active {
 		r.stop(m)
 		r.act("starts K3s")
-		if a.Bootstrap != nil || peers != nil {
-			m.bootstrapping, m.joining = a.Bootstrap != nil, peers
+		if params.Bootstrap != nil || peers != nil {
+			m.bootstrapping, m.joining = params.Bootstrap != nil, peers
 		}
 		if m.bootstrapping && m.cluster == nil {
-			r.foundCluster(m)
+			r.bootstrapCluster(m)
 		}
 		m.rollout, m.shared = want.Rollout, want.Shared
 		m.start()
@@ -218,13 +222,13 @@ func (r *run) start(m *machine, want state.NodeReady, a join) {
 	m.enabled = true
 }
 
-func (r *run) foundCluster(m *machine) {
+func (r *run) bootstrapCluster(m *machine) {
 	for _, other := range slices.AppendSeq(slices.Clone(r.twins), maps.Values(r.machines)) {
 		r.expect(!isServer(other.name) || other.cluster == nil, "%s bootstraps a second cluster", m.name)
 	}
 	r.expect(strings.Contains(r.says(m.name), "bootstrap the cluster"),
 		"%s bootstraps a cluster, but the plan said %q", m.name, r.says(m.name))
-	r.everFounded = true
+	r.everBootstrapped = true
 	m.cluster = &k3sCluster{
 		voters: map[string]*disk{m.name: m.disk}, nodes: map[string]*disk{}, cordoned: map[string]bool{},
 	}

@@ -9,7 +9,7 @@ import (
 
 var dataDisks = map[string]spec.DataDisk{"data": {Size: 10, Mount: "/data"}}
 
-// begin writes the first stack file. Most have one platform.
+// begin writes the first stack file. Most files use only one platform.
 func (w *world) begin() {
 	serversOn := pick(w.random, platforms...)
 	agentsOn := pick(w.random, serversOn, serversOn, pick(w.random, platforms...))
@@ -48,7 +48,7 @@ func (w *world) edit() {
 	w.log("edit: %s %s; now %v at %s", what, name, f.names(), f.version)
 }
 
-// byHand does something to a machine behind the stack's back.
+// byHand changes a machine without the stack knowing about it.
 func (w *world) byHand() {
 	if len(w.machines) == 0 {
 		return
@@ -88,7 +88,7 @@ func (w *world) loseHost(host string) {
 // heal brings the hosts back, and starts what is off.
 func (w *world) heal() {
 	clear(w.offline)
-	w.twins = nil // Their addresses are taken, so their owner deletes them.
+	w.twins = nil // Their addresses are in use again, so their owner deletes them.
 	for _, m := range w.machines {
 		m.silent = false
 		if m.enabled && !m.active {
@@ -147,21 +147,21 @@ func (w *world) damageState() {
 	}
 }
 
-// destroy fails after some deeds. Most often it is the first machine that it fails on, as with an expired token.
-func (w *world) destroy(doomed []id, actions int) {
+// destroy runs a destroy that fails after some actions. Most often it fails at the first machine, as it would with an
+// expired token.
+func (w *world) destroy(targets []id, actions int) {
 	r := w.newRun(nil)
 	r.ending, r.actions = fails, actions
 	if w.random.IntN(3) > 0 {
-		r.actions, doomed = 2*len(doomed), slices.DeleteFunc(doomed, func(i id) bool {
-			return slices.Contains([]string{
-				"ClusterState", "NodeDrain", "ProxmoxClaim", "LibvirtClaim", "HostClaim",
-			}, i.kind)
-		})
+		kept := []string{"ClusterState", "NodeDrain", "ProxmoxClaim", "LibvirtClaim", "HostClaim"}
+		r.actions = 2 * len(targets)
+		targets = slices.DeleteFunc(targets, func(i id) bool { return slices.Contains(kept, i.kind) })
 	}
-	r.delete(doomed)
+	r.delete(targets)
 }
 
-// asFirstRelease leaves the marks and the states that 0.1.0 would have. It may have rebuilt the agents.
+// asFirstRelease turns the marks and the saved states into those that 0.1.0 would have left. It may first rebuild the
+// agents.
 func (w *world) asFirstRelease() {
 	if w.random.IntN(2) == 0 {
 		w.file.pools["w"].Rebuild++
@@ -177,11 +177,11 @@ func (w *world) asFirstRelease() {
 		for i, r := range s {
 			r.outputs = as[object](r.outputs)
 			want, _ := r.outputs["want"].(object)
-			slot, _ := want["slot"].(object)
+			placement, _ := want["slot"].(object)
 			for _, key := range []string{"record", "fix", "uninstaller", "format"} {
 				delete(want, key)
 			}
-			delete(slot, "highest")
+			delete(placement, "highest")
 			s[i] = r
 		}
 	}

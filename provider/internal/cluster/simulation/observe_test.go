@@ -22,7 +22,7 @@ type preview struct {
 	plan    *plan.Plan
 }
 
-// preview reads state with the real code, answers for the machines in the order that package facts asks them, and
+// preview reads state with the real code, answers for the machines in the order that package observe asks them, and
 // plans.
 func (w *world) preview() (*preview, error) {
 	w.settle()
@@ -36,13 +36,13 @@ func (w *world) preview() (*preview, error) {
 	if err != nil {
 		panic(err)
 	}
-	if w.believesState {
+	if w.trustsState {
 		w.deriveRecords(o.found.Records)
 	}
 	w.observePlatforms(o.found)
-	w.look(o)
+	w.observeNodes(o)
 	problems := w.inspect(o.found)
-	w.look(o)
+	w.observeNodes(o)
 	o.plan, err = plan.New(o.stack, o.found.Facts)
 	if err != nil {
 		problems = append(problems, problemsOf(err)...)
@@ -53,32 +53,30 @@ func (w *world) preview() (*preview, error) {
 	return o, o.plan.Schedule(w.health(o.plan))
 }
 
-func (w *world) observePlatforms(f *observe.Cluster) {
-
+func (w *world) observePlatforms(found *observe.Cluster) {
 	for host := range w.offline {
-		f.Offline[host] = true
+		found.Offline[host] = true
 	}
 	for _, name := range everyName() {
-		m, was, platform := w.machines[name], f.Records[name], w.file.poolOf(name).Platform
+		m, was, platform := w.machines[name], found.Records[name], w.file.poolOf(name).Platform
 		vm := w.describe(m)
+		anyOffline := slices.ContainsFunc(hostsOf[platform], func(host string) bool { return w.offline[host] })
 		switch {
 		case platform == spec.PlatformExisting && was.Booted():
-			f.Observed[hostRef(name)] = w.glance(name)
+			found.Observed[hostRef(name)] = w.readMark(name)
 		case platform == spec.PlatformExisting:
 		case !w.file.has(name) && was.Placement == nil:
 			if vm.Presence == plan.Owned {
-				f.Strays = append(f.Strays, vm)
+				found.Strays = append(found.Strays, vm)
 			}
 		case platform == spec.PlatformProxmox:
-			f.Observed[vmRef(vmIDOf(name))] = vm
+			found.Observed[vmRef(vmIDOf(name))] = vm
 		case vm.Presence == plan.Owned:
-			f.Observed[domainRef(name)] = vm
+			found.Observed[domainRef(name)] = vm
 		case was.Placement != nil && w.offline[was.Placement.Host]:
-			f.Observed[domainRef(name)] = plan.Machine{Presence: plan.HostOffline, Host: was.Placement.Host}
-		case was.Placement != nil || !slices.ContainsFunc(hostsOf[platform], func(host string) bool {
-			return w.offline[host]
-		}):
-			f.Observed[domainRef(name)] = plan.Machine{Presence: plan.Absent}
+			found.Observed[domainRef(name)] = plan.Machine{Presence: plan.HostOffline, Host: was.Placement.Host}
+		case was.Placement != nil || !anyOffline:
+			found.Observed[domainRef(name)] = plan.Machine{Presence: plan.Absent}
 		}
 	}
 }
@@ -102,25 +100,25 @@ func (w *world) describe(m *machine) plan.Machine {
 	return vm
 }
 
-// glance is what an existing machine says of its mark.
-func (w *world) glance(name string) plan.Machine {
+// readMark returns what an existing machine reports about its mark.
+func (w *world) readMark(name string) plan.Machine {
 	if m := w.machines[name]; w.offline[name] || m != nil && !w.answers(m) {
 		return plan.Machine{}
 	}
 	return w.describe(w.machines[name])
 }
 
-func (w *world) inspect(f *observe.Cluster) (problems spec.Problems) {
-	for _, n := range f.Declared {
-		if n.IsVM() || !f.NeedsDisk(n) {
+func (w *world) inspect(found *observe.Cluster) (problems spec.Problems) {
+	for _, n := range found.Declared {
+		if n.IsVM() || !found.NeedsDisk(n) {
 			continue
 		}
-		f.Observed[hostRef(n.Name)] = w.glance(n.Name)
-		if f.Observed[hostRef(n.Name)].Presence == plan.Unknown {
+		found.Observed[hostRef(n.Name)] = w.readMark(n.Name)
+		if found.Observed[hostRef(n.Name)].Presence == plan.Unknown {
 			problems.Add(n.ExistingPath(), "it does not answer")
 			continue
 		}
-		f.HostInfo[n.Name] = state.HostInfo{
+		found.HostInfo[n.Name] = state.HostInfo{
 			HostKey: existingKey(n.Name), Hostname: n.Name, MachineID: n.Name, Address: addressOf(n.Name),
 		}
 	}
@@ -133,11 +131,12 @@ func domainKey(name string, diskGeneration int) string {
 	return fmt.Sprint("key of ", name, "/", diskGeneration)
 }
 
-func (w *world) look(o *preview) {
-	f := o.found
-	f.Facts = f.Reconcile(f.Declared)
-	for name, was := range f.Records {
-		switch m := w.machines[name]; {
+func (w *world) observeNodes(o *preview) {
+	found := o.found
+	found.Facts = found.Reconcile(found.Declared)
+	for name, was := range found.Records {
+		m := w.machines[name]
+		switch {
 		case !was.Booted() || m == nil || w.offline[m.host]:
 		case m.platform == spec.PlatformLibvirt && was.HostKey == "":
 			was.HostKey = domainKey(name, was.Placement.DiskGeneration)
@@ -147,15 +146,15 @@ func (w *world) look(o *preview) {
 		case m.record == nil && was.HostKey != m.hostKey:
 			was.HostKey, was.Boot = m.hostKey, nil
 		}
-		f.Records[name] = was
+		found.Records[name] = was
 	}
 	for name, host := range o.known() {
 		if m := w.reach(host.Host); m != nil &&
-			(m.platform != spec.PlatformExisting || f.Observed[hostRef(name)].Presence == plan.Owned) {
-			f.Seen[name] = w.sight(m)
+			(m.platform != spec.PlatformExisting || found.Observed[hostRef(name)].Presence == plan.Owned) {
+			found.Seen[name] = w.nodeStatus(m)
 		}
 	}
-	f.Facts = f.Reconcile(f.Declared)
+	found.Facts = found.Reconcile(found.Declared)
 }
 
 func (o *preview) known() map[string]k3s.Host {
@@ -173,29 +172,30 @@ func (o *preview) known() map[string]k3s.Host {
 	return known
 }
 
-func (w *world) sight(m *machine) *plan.NodeStatus {
-	if _, recorded := w.state[id{"NodeReady", m.name}]; w.believesState && !recorded {
+func (w *world) nodeStatus(m *machine) *plan.NodeStatus {
+	if _, recorded := w.state[id{"NodeReady", m.name}]; w.trustsState && !recorded {
 		return &plan.NodeStatus{}
 	}
-	seen := &plan.NodeStatus{
-		Etcd: isServer(m.name) && m.cluster != nil, Bootstrapping: m.bootstrapping, Working: m.works(), Rollout: m.rollout,
+	status := &plan.NodeStatus{
+		Etcd: isServer(m.name) && m.cluster != nil, Bootstrapping: m.bootstrapping,
+		Working: m.works(), Rollout: m.rollout,
 	}
 	if m.rollout > 0 {
-		seen.Binary, seen.Disabled = m.binary, !m.enabled
+		status.Binary, status.Disabled = m.binary, !m.enabled
 	}
 	if m.active {
-		seen.Running = m.running
+		status.Running = m.running
 	}
-	if seen.Etcd && seen.Working {
-		seen.Cluster = fmt.Sprintf("%p", m.cluster)
+	if status.Etcd && status.Working {
+		status.Cluster = fmt.Sprintf("%p", m.cluster)
 	}
-	return seen
+	return status
 }
 
 func (w *world) health(p *plan.Plan) plan.ClusterHealth {
 	for _, name := range sorted(w.machines) {
-		if was := p.Was(name); p.HasWork() && was.IsServer() && was.Seen != nil && was.Seen.Working &&
-			!p.IsOutside(name, was) {
+		was := p.Was(name)
+		if p.HasWork() && was.IsServer() && was.Seen != nil && was.Seen.Working && !p.IsOutside(name, was) {
 			health := plan.ClusterHealth{Quorum: true, Ready: map[string]bool{}}
 			c := w.machines[name].cluster
 			health.Servers = slices.DeleteFunc(sorted(c.nodes), func(name string) bool { return !isServer(name) })
@@ -208,16 +208,17 @@ func (w *world) health(p *plan.Plan) plan.ClusterHealth {
 	return plan.ClusterHealth{}
 }
 
-// deriveRecords has each machine say what 0.1.0 took from state: that its disk is unused unless state has seen it boot.
-func (w *world) deriveRecords(applied map[string]plan.NodeRecord) {
+// deriveRecords makes each machine report what 0.1.0 concluded from state: that its disk is unused unless state has a
+// record of its boot.
+func (w *world) deriveRecords(records map[string]plan.NodeRecord) {
 	for name, m := range w.machines {
-		if was := applied[name]; m.record != nil && was.Placement != nil && was.Boot == nil {
+		if was := records[name]; m.record != nil && was.Placement != nil && was.Boot == nil {
 			m.record.Used = 0
 		}
 	}
 }
 
-// says is the plan's line about a node.
+// says returns the plan's line about a node.
 func (o *preview) says(name string) string {
 	for _, line := range o.plan.Describe() {
 		if actions, is := strings.CutPrefix(line, name+": "); is {

@@ -11,15 +11,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// machineSteps are the resources of each platform's machine, in order.
-var machineSteps = map[spec.Platform][]string{
+// machineResources are the resources of each platform's machine, in order.
+var machineResources = map[spec.Platform][]string{
 	spec.PlatformProxmox:  {"ProxmoxClaim", "VirtualMachine", "ProxmoxBoot"},
 	spec.PlatformLibvirt:  {"LibvirtClaim", "LibvirtDomain"},
 	spec.PlatformExisting: {"HostClaim"},
 }
 
-// onEachPlatform gives a test the file of three servers and three agents, two of which may be down at once.
-func onEachPlatform(t *testing.T, test func(t *testing.T, needsDisk func() *world)) {
+// onEachPlatform runs a test on each platform. makeWorld returns a new world whose file has three servers and three
+// agents. Two of the agents may be down at once.
+func onEachPlatform(t *testing.T, test func(t *testing.T, makeWorld func() *world)) {
 	t.Parallel()
 	e := newEngine(t)
 	for _, platform := range platforms {
@@ -36,8 +37,8 @@ func onEachPlatform(t *testing.T, test func(t *testing.T, needsDisk func() *worl
 	}
 }
 
-// waitingFor runs the file, and holds one step back for as long as any other can go on. It gives those that waited for
-// it.
+// waitingFor runs the file, and holds one resource back for as long as any other can go on. It returns the resources
+// that waited for it.
 func (w *world) waitingFor(t *testing.T, held id) []id {
 	t.Helper()
 	o, err := w.preview()
@@ -50,7 +51,7 @@ func (w *world) waitingFor(t *testing.T, held id) []id {
 	return r.late
 }
 
-// namesOf picks the steps of one kind.
+// namesOf returns the names of the resources of one type.
 func namesOf(kind string, ids []id) (names []string) {
 	for _, i := range ids {
 		if i.kind == kind {
@@ -71,9 +72,9 @@ var followers = map[string][]string{
 	"h-w-3": nil,
 }
 
-func TestATurnWaitsUntilTheNodesBeforeItAreBack(t *testing.T) {
-	onEachPlatform(t, func(t *testing.T, needsDisk func() *world) {
-		w := needsDisk()
+func TestADrainWaitsUntilTheNodesBeforeItAreBack(t *testing.T) {
+	onEachPlatform(t, func(t *testing.T, makeWorld func() *world) {
+		w := makeWorld()
 		w.waitingFor(t, id{"ClusterState", "state"})
 		for _, name := range sorted(followers) {
 			w.file.pools["s"].Restart++
@@ -86,49 +87,49 @@ func TestATurnWaitsUntilTheNodesBeforeItAreBack(t *testing.T) {
 }
 
 func TestASetupWaitsUntilTheNodesBeforeItAreReady(t *testing.T) {
-	onEachPlatform(t, func(t *testing.T, needsDisk func() *world) {
-		w := needsDisk()
+	onEachPlatform(t, func(t *testing.T, makeWorld func() *world) {
+		w := makeWorld()
 		w.waitingFor(t, id{"ClusterState", "state"})
 		for _, name := range sorted(followers) {
 			w.file.pools["s"].Setup, w.file.pools["w"].Setup = "echo "+name, "echo "+name
-			assert.Equal(t, followers[name], namesOf("NodeSetup", w.waitingFor(t, id{"NodeReady", name})), "after %s",
-				name)
+			late := w.waitingFor(t, id{"NodeReady", name})
+			assert.Equal(t, followers[name], namesOf("NodeSetup", late), "after %s", name)
 		}
 	})
 }
 
 func TestNewNodesAreMadeTogetherAndServersJoinInTurn(t *testing.T) {
-	onEachPlatform(t, func(t *testing.T, needsDisk func() *world) {
-		late := needsDisk().waitingFor(t, id{"NodeReady", "h-s-1"})
+	onEachPlatform(t, func(t *testing.T, makeWorld func() *world) {
+		late := makeWorld().waitingFor(t, id{"NodeReady", "h-s-1"})
 		assert.Equal(t, followers["h-s-1"], namesOf("NodeReady", late))
 		assert.Empty(t, namesOf("Command", late))
-		assert.Equal(t, []string{"h-s-3"}, namesOf("NodeReady", needsDisk().waitingFor(t, id{"NodeReady", "h-s-2"})))
+		assert.Equal(t, []string{"h-s-3"}, namesOf("NodeReady", makeWorld().waitingFor(t, id{"NodeReady", "h-s-2"})))
 	})
 }
 
-func TestEachStepOfANodeWaitsForTheOneBefore(t *testing.T) {
-	onEachPlatform(t, func(t *testing.T, needsDisk func() *world) {
+func TestEachResourceOfANodeWaitsForTheOneBefore(t *testing.T) {
+	onEachPlatform(t, func(t *testing.T, makeWorld func() *world) {
 		const node = "h-s-1"
 		chain := []id{{"ClusterState", "state"}, {"NodeDrain", node}}
-		for _, kind := range machineSteps[needsDisk().file.pools["s"].Platform] {
+		for _, kind := range machineResources[makeWorld().file.pools["s"].Platform] {
 			chain = append(chain, id{kind, node})
 		}
 		chain = append(chain, id{"NodeSetup", node}, id{"Command", node}, id{"NodeReady", node},
 			id{"NodeRemoval", "removal"}, id{"Kubeconfig", "kubeconfig"})
 		for i, held := range chain {
-			w := needsDisk()
+			w := makeWorld()
 			w.file.pools["s"].numbers, w.file.pools["w"].numbers, w.file.pools["s"].Setup = []int{1}, []int{1}, "true"
 			assert.Subset(t, w.waitingFor(t, held), append(slices.Clone(chain[i+1:]), id{"Addons", "addons"}),
 				"after %s", held)
-			// A destroy goes by what is recorded, in reverse.
+			// A destroy follows the recorded dependencies in reverse.
 			assert.Subset(t, w.state.dependents(held), chain[i:], "after %s", held)
 		}
 	})
 }
 
 func TestOnlyAClaimDeletesAMachineAndProtectStopsADestroyAtBothEnds(t *testing.T) {
-	onEachPlatform(t, func(t *testing.T, needsDisk func() *world) {
-		w := needsDisk()
+	onEachPlatform(t, func(t *testing.T, makeWorld func() *world) {
+		w := makeWorld()
 		w.file.protect = true
 		w.waitingFor(t, id{"ClusterState", "state"})
 		for i, r := range w.state {

@@ -14,8 +14,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// This file does what the steps of packages vm, libvirt and existing do. The types have the keys that it needs of
-// theirs.
+// This file models the resources of packages proxmox, libvirt and existing. The fields of these types are matched by
+// name to the JSON keys of the real specs and params.
 
 type claimSpec struct {
 	Placement state.Placement `json:"slot"`
@@ -28,39 +28,39 @@ type claimParams struct {
 	HostKey                    string
 }
 
-func (r *run) claim(want claimSpec, u claimParams) {
+func (r *run) claim(want claimSpec, params claimParams) {
 	m := r.machines[want.Record.Node]
 	switch {
 	case m == nil:
-		r.need(u.Creates, "its VM is gone")
+		r.need(params.Creates, "its VM is gone")
 		return
 	case r.offline[m.host]:
-		r.need(!u.NeedsDisk, "its host is offline")
+		r.need(!params.NeedsDisk, "its host is offline")
 		return
-	case u.Creates:
-		erase, _ := u.Erasure.Confirm(m.record, want.Record)
+	case params.Creates:
+		erase, _ := params.Erasure.Confirm(m.record, want.Record)
 		r.need(erase && m.record.NeverUsed(), "its VMID is taken")
 		r.release(m.name)
 		return
 	}
-	erasure, next := u.Erasure, want.Record
-	if u.NeedsDisk && m.record.DiskUnused() && m.record.DiskGeneration == next.DiskGeneration {
+	erasure, next := params.Erasure, want.Record
+	if params.NeedsDisk && m.record.DiskUnused() && m.record.DiskGeneration == next.DiskGeneration {
 		erasure = state.EraseUnused
 		next.DiskGeneration++
 	}
 	erase, err := erasure.Confirm(m.record, next)
 	r.check(err)
-	r.need(erase == u.Erases, state.ErrChanged.Error())
+	r.need(erase == params.Erases, state.ErrChanged.Error())
 	if erase {
 		r.stop(m)
 		m.powerOff()
 		r.act("swaps the disks")
-		r.renew(m, want.Record.Replacing(m.record))
+		r.replaceDisk(m, want.Record.Replacing(m.record))
 		return
 	}
 	m.record = new(want.Record.Over(m.record))
 	if !m.record.DiskUnused() {
-		m.record.HostKey = cmp.Or(m.record.HostKey, u.HostKey)
+		m.record.HostKey = cmp.Or(m.record.HostKey, params.HostKey)
 	}
 }
 
@@ -78,27 +78,27 @@ type bootParams struct {
 	HostKey              string
 }
 
-func (r *run) proxmoxBoot(name string, wanted object, u bootParams) guest.Booted {
+func (r *run) proxmoxBoot(name string, wanted object, params bootParams) guest.Booted {
 	m, want := r.machines[name], as[state.Boot](wanted)
 	r.need(m != nil && !r.offline[m.host], "its VM is not there")
-	r.need(m.record == nil && !u.NeedsDisk || m.record != nil && m.record.DiskGeneration == want.DiskGeneration,
+	r.need(m.record == nil && !params.NeedsDisk || m.record != nil && m.record.DiskGeneration == want.DiskGeneration,
 		state.ErrChanged.Error())
 	if m.record != nil {
-		u.HostKey = cmp.Or(u.HostKey, m.record.HostKey)
+		params.HostKey = cmp.Or(params.HostKey, m.record.HostKey)
 	}
 	if m.record.DiskUnused() {
-		u.HostKey, u.MayReboot = "", true
+		params.HostKey, params.MayReboot = "", true
 	}
-	if u.MayReboot {
+	if params.MayReboot {
 		r.boot(m, want.Hardware)
 	}
-	if u.MayReboot || u.HostKey == "" {
-		u.HostKey = r.login(ssh.Host{Name: name, HostKey: cmp.Or(u.HostKey, m.hostKey)}).hostKey
+	if params.MayReboot || params.HostKey == "" {
+		params.HostKey = r.login(ssh.Host{Name: name, HostKey: cmp.Or(params.HostKey, m.hostKey)}).hostKey
 	}
 	if m.record != nil {
-		m.record = new(m.record.InUse(u.HostKey))
+		m.record = new(m.record.InUse(params.HostKey))
 	}
-	return booted(name, u.HostKey)
+	return booted(name, params.HostKey)
 }
 
 type domainParams struct {
@@ -107,22 +107,23 @@ type domainParams struct {
 	Claim  claimSpec
 }
 
-func (r *run) domainClaim(name string, u domainParams) {
-	switch m := r.machines[name]; {
-	case u.Former != nil && m != nil:
-		erase, _ := u.Erasure.Confirm(m.record, u.Record)
+func (r *run) domainClaim(name string, params domainParams) {
+	m := r.machines[name]
+	switch {
+	case params.Former != nil && m != nil:
+		erase, _ := params.Erasure.Confirm(m.record, params.Record)
 		r.need(erase && m.record.NeverUsed(), "it has been in use, and stays where it is")
 		r.release(name)
-	case u.Former == nil && u.Seen && !u.NeedsDisk:
-		record, _ := r.decide(u.Decision, m)
+	case params.Former == nil && params.Seen && !params.NeedsDisk:
+		record, _ := r.decide(params.Decision, m)
 		m.record = &record
 	}
 }
 
-func (r *run) domain(name string, wanted object, u domainParams) guest.Booted {
-	m, want, host := r.machines[name], as[state.Boot](wanted), u.Claim.Placement.Host
+func (r *run) domain(name string, wanted object, params domainParams) guest.Booted {
+	m, want, host := r.machines[name], as[state.Boot](wanted), params.Claim.Placement.Host
 	login := ssh.Host{Name: name, HostKey: domainKey(name, want.DiskGeneration)}
-	if !u.MayReboot && !u.Unused {
+	if !params.MayReboot && !params.Unused {
 		return booted(name, login.HostKey)
 	}
 	r.need(!r.offline[host], "its host is offline")
@@ -130,7 +131,7 @@ func (r *run) domain(name string, wanted object, u domainParams) guest.Booted {
 		r.expect(r.offline[m.host], "%s is made on a second host", name)
 		r.twins, m = append(r.twins, m), nil
 	}
-	record, erase := r.decide(u.Decision, m)
+	record, erase := r.decide(params.Decision, m)
 	switch {
 	case m == nil:
 		m = r.create(host, record)
@@ -138,7 +139,7 @@ func (r *run) domain(name string, wanted object, u domainParams) guest.Booted {
 		r.stop(m)
 		m.powerOff()
 		r.act("swaps the disks")
-		r.renew(m, record)
+		r.replaceDisk(m, record)
 	}
 	m.record = &record
 	r.boot(m, want.Hardware)
@@ -149,14 +150,14 @@ func (r *run) domain(name string, wanted object, u domainParams) guest.Booted {
 func (r *run) hostClaim(name string, decision platform.Decision) guest.Booted {
 	if decision.NeedsDisk || decision.Seen {
 		m := r.machines[name]
-		r.need(r.glance(name).Presence != plan.Unknown, "it does not answer")
+		r.need(r.readMark(name).Presence != plan.Unknown, "it does not answer")
 		record, erase := r.decide(decision, m)
 		switch {
 		case m == nil:
 			m = r.create(name, record)
 		case erase:
 			r.stop(m)
-			r.renew(m, record)
+			r.replaceDisk(m, record)
 		}
 		m.record = &record
 		if record.DiskUnused() {
@@ -208,16 +209,16 @@ func (r *run) create(host string, record state.MachineRecord) *machine {
 	r.need(!r.offline[host], "its host is offline")
 	m := &machine{name: record.Node, host: host, platform: r.file.poolOf(record.Node).Platform, disk: &disk{}}
 	r.machines[m.name] = m
-	r.renew(m, record)
+	r.replaceDisk(m, record)
 	return m
 }
 
-// renew gives a machine an empty boot disk.
-func (r *run) renew(m *machine, record state.MachineRecord) {
+// replaceDisk gives a machine an empty boot disk.
+func (r *run) replaceDisk(m *machine, record state.MachineRecord) {
 	asked := state.Rebuild{Pool: r.file.poolOf(m.name).Rebuild, Node: r.file.nodes[m.name].Rebuild}
 	if m.used {
 		r.expect(asked.Pool > m.rebuilt.Pool || asked.Node > m.rebuilt.Node, "%s is erased unasked", m.name)
-		r.witnessErasure(m)
+		r.checkErasure(m)
 	}
 	r.disks++
 	m.rebuilt = state.Rebuild{Pool: max(asked.Pool, m.rebuilt.Pool), Node: max(asked.Node, m.rebuilt.Node)}
@@ -230,7 +231,7 @@ func (r *run) renew(m *machine, record state.MachineRecord) {
 	}
 }
 
-// release deletes a node's VM, or uninstalls K3s from its host. One that is out of reach is left.
+// release deletes a node's VM, or uninstalls K3s from its host. A machine that cannot be reached is left as it is.
 func (r *run) release(name string) {
 	m := r.machines[name]
 	if m == nil || r.offline[m.host] || m.platform == spec.PlatformExisting && !r.answers(m) {
@@ -238,16 +239,17 @@ func (r *run) release(name string) {
 	}
 	if destroys := r.preview == nil; m.hasData && !destroys {
 		r.expect(!r.file.has(name), "%s is erased unasked", name)
-		r.witnessErasure(m)
+		r.checkErasure(m)
 	}
 	m.powerOff()
 	delete(r.machines, name)
 }
 
-func (r *run) witnessErasure(m *machine) {
-	said := r.says(m.name)
-	r.expect(strings.Contains(said, "erased") || strings.Contains(said, "uninstall"),
-		"%s is erased, but the plan said %q", m.name, said)
+// checkErasure checks that the plan announced the erasure of a disk, and that the node has left etcd.
+func (r *run) checkErasure(m *machine) {
+	line := r.says(m.name)
+	r.expect(strings.Contains(line, "erased") || strings.Contains(line, "uninstall"),
+		"%s is erased, but the plan said %q", m.name, line)
 	if c := m.cluster; c != nil && r.plan.Bootstrapped {
 		r.expect(c.voters[m.name] != m.disk, "%s is erased while it is in etcd", m.name)
 	}

@@ -32,7 +32,8 @@ type ending string
 const (
 	finishes ending = ""
 	killed   ending = "is killed"
-	// After one step has failed, those that have begun go on. With --continue-on-error, all do that do not wait for it.
+	// After one resource has failed, those that have begun go on. With --continue-on-error, so do all that do not wait
+	// for it.
 	fails     ending = "fails"
 	continues ending = "fails, and continues"
 )
@@ -41,17 +42,17 @@ const (
 type run struct {
 	*world
 	*preview
-	// It meets its ending after this many deeds.
+	// The run is cut short as ending says, after this many actions.
 	ending  ending
 	actions int
-	// held, if set, is a step that is not recorded while any other can do something.
+	// held, if set, is a resource that is not recorded while any other can do something.
 	held id
 
 	registered map[id]bool
-	// ran has the steps that ran, and late those that were registered only after the held one.
+	// ran has the resources that ran. late has those that were registered only after the held one ran.
 	ran, late []id
 	failures  []error
-	// serving has the nodes that were in service when it began, and out those of them that it has taken out.
+	// serving has the nodes that were in service when the run began. out has those of them that it has taken out.
 	serving, out map[string]bool
 }
 
@@ -108,38 +109,38 @@ func (r *run) choose(waiting []*wait) (*wait, error) {
 	case r.ending == killed && r.actions < 0:
 		return waiting[0], errStopped
 	case len(ready) == 0:
-		return waiting[0], r.note(fmt.Errorf("%s: timed out before it %s", waiting[0].id, waiting[0].action))
+		return waiting[0], r.recordFailure(fmt.Errorf("%s: timed out before it %s", waiting[0].id, waiting[0].action))
 	}
 	next := pick(r.random, ready...)
 	switch {
 	case next.action != arriving:
-		return next, r.spend(next.id, next.action)
+		return next, r.countAction(next.id, next.action)
 	case len(r.failures) > 0 && r.ending != continues:
 		return next, errStopped
 	}
 	return next, nil
 }
 
-// spend counts a deed, unless the run meets its ending there.
-func (r *run) spend(i id, action string) error {
+// countAction counts an action, and returns an error if the run is to be cut short there.
+func (r *run) countAction(i id, action string) error {
 	r.actions--
 	if r.actions == -1 && r.ending != finishes {
-		return r.note(fmt.Errorf("%s %s before it %s", i, r.ending, action))
+		return r.recordFailure(fmt.Errorf("%s %s before it %s", i, r.ending, action))
 	}
 	r.log("    %s %s", i, action)
 	return nil
 }
 
-func (r *run) note(err error) error {
+func (r *run) recordFailure(err error) error {
 	r.log("  %v", err)
 	r.failures = append(r.failures, err)
 	return err
 }
 
-// check fails the step that is acting.
+// check fails the resource that is acting, if there is an error.
 func (r *run) check(err error) {
 	if err != nil {
-		panic(failure{r.note(fmt.Errorf("%s: %w", r.current, err))})
+		panic(failure{r.recordFailure(fmt.Errorf("%s: %w", r.current, err))})
 	}
 }
 
@@ -156,8 +157,9 @@ func (r *run) register(i id, args pulumi.MockResourceArgs) object {
 	if slices.Contains(r.ran, r.held) {
 		r.late = append(r.late, i)
 	}
-	rpc, inputs := args.RegisterRPC,
-		resource.Plain(pulumiresource.FromResourcePropertyValue(pulumiresource.NewProperty(args.Inputs))).(object)
+	rpc := args.RegisterRPC
+	property := pulumiresource.FromResourcePropertyValue(pulumiresource.NewProperty(args.Inputs))
+	inputs := resource.Plain(property).(object)
 	next := record{
 		token: args.TypeToken, outputs: r.state[i].outputs, retained: rpc.GetRetainOnDelete(),
 		protected: rpc.GetProtect(),
@@ -199,13 +201,13 @@ func (r *run) diff(i id, last, inputs object, ignored, replacing []string) func(
 	return func() object {
 		return object{
 			"name": i.name, "want": want,
-			"got": as[any](cmp.Or[any](r.step(i, want, inputs["using"]), resource.None{})),
+			"got": as[any](cmp.Or[any](r.runResource(i, want, inputs["using"]), resource.None{})),
 		}
 	}
 }
 
-// step gives what the step got, if anything.
-func (r *run) step(i id, want object, params any) any {
+// runResource models the Run function of a resource type. It returns the resource's status, if it has one.
+func (r *run) runResource(i id, want object, params any) any {
 	switch i.kind {
 	case "ClusterState":
 		r.clusterState(as[struct{ Removed map[string]string }](want).Removed, as[clusterParams](params))
@@ -239,30 +241,30 @@ func (r *run) step(i id, want object, params any) any {
 }
 
 // delete takes resources out of the stack, each after those that depend on it.
-func (r *run) delete(doomed []id) {
-	for len(doomed) > 0 {
-		free := slices.DeleteFunc(slices.Clone(doomed), func(i id) bool {
-			return slices.ContainsFunc(doomed, func(other id) bool { return slices.Contains(r.state[other].after, i) })
+func (r *run) delete(targets []id) {
+	for len(targets) > 0 {
+		free := slices.DeleteFunc(slices.Clone(targets), func(i id) bool {
+			return slices.ContainsFunc(targets, func(other id) bool { return slices.Contains(r.state[other].after, i) })
 		})
 		if len(free) == 0 {
-			free = doomed // Records of different ages may depend on each other.
+			free = targets // Records of different ages may depend on each other.
 		}
 		i := pick(r.random, free...)
-		if r.spend(i, "is deleted") != nil {
+		if r.countAction(i, "is deleted") != nil {
 			return
 		}
 		if strings.HasSuffix(i.kind, "Claim") || i.kind == "VirtualMachine" && !r.state[i].retained {
 			r.release(i.name)
 		}
-		if r.spend(i, "is forgotten") != nil {
+		if r.countAction(i, "is forgotten") != nil {
 			return
 		}
 		delete(r.state, i)
-		r.ran, doomed = append(r.ran, i), slices.DeleteFunc(doomed, func(other id) bool { return other == i })
+		r.ran, targets = append(r.ran, i), slices.DeleteFunc(targets, func(other id) bool { return other == i })
 	}
 }
 
-// dependents are a resource and all that depend on it, as for `destroy --target --target-dependents`.
+// dependents returns a resource and all that depend on it, as for `destroy --target --target-dependents`.
 func (s stackState) dependents(target id) []id {
 	found := map[id]bool{target: true}
 	for size := 0; size < len(found); {

@@ -11,7 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// world is all that a history happens to.
+// world is everything that a history acts on: the stack file, the state and the machines.
 type world struct {
 	*engine
 	random *rand.Rand
@@ -21,17 +21,18 @@ type world struct {
 	saved    []stackState
 	machines map[string]*machine
 	offline  map[string]bool
-	// twins are the domains on offline hosts whose nodes were made again on others.
+	// twins are the domains on offline hosts whose nodes were created again on other hosts.
 	twins []*machine
 	disks int
-	// applied is the file of the last run that finished, and interrupted that of the last run, if it did not.
+	// applied is the file of the last run that finished. interrupted is the file of the last run, if that did not
+	// finish.
 	applied, interrupted *file
 	// disturbed says that more has happened than edits and runs.
 	disturbed bool
-	// everFounded says that there has been a cluster.
-	everFounded bool
-	// believesState has the planner told what 0.1.0 went by.
-	believesState bool
+	// everBootstrapped says that a cluster has existed at some time.
+	everBootstrapped bool
+	// trustsState gives the planner only what 0.1.0 concluded from state.
+	trustsState bool
 
 	history    []string
 	violations []string
@@ -41,7 +42,7 @@ type world struct {
 type machine struct {
 	name, host string
 	platform   spec.Platform
-	// record is nil beside a mark of 0.1.0.
+	// record is nil if 0.1.0 marked the machine.
 	record *state.MachineRecord
 	// diskGeneration is in the name of a domain's boot volume.
 	diskGeneration int
@@ -62,16 +63,16 @@ type disk struct {
 	used    bool
 	// binary is K3s on the disk, and running the one that it was last started with.
 	binary, running spec.Version
-	// byHand says that the stack has never been run with the binary's version.
+	// byHand says that the binary was upgraded by hand, to a version that no run has declared since.
 	byHand          bool
 	enabled, active bool
 	// rollout and shared are what K3s was last started with.
 	rollout int
 	shared  string
-	// bootstrapping says that it has cluster-init, and joining is the cluster that it was told to join.
+	// bootstrapping says that K3s has cluster-init. joining is the cluster that it was told to join.
 	bootstrapping bool
 	joining       *k3sCluster
-	// cluster is the one whose data it has. entering says that K3s has started, and is yet to register.
+	// cluster is the cluster whose data is on the disk. entering says that K3s has started, but not yet registered.
 	cluster  *k3sCluster
 	entering bool
 }
@@ -80,7 +81,7 @@ type k3sCluster struct {
 	// voters are etcd's members, and nodes the Nodes, each with the disk that it came from.
 	voters, nodes map[string]*disk
 	cordoned      map[string]bool
-	barred        map[string]string
+	blocked       map[string]string
 }
 
 func newWorld(e *engine, seed uint64) *world {
@@ -98,7 +99,7 @@ func (w *world) log(format string, args ...any) {
 	w.history = append(w.history, fmt.Sprintf(format, args...))
 }
 
-// expect notes a broken promise.
+// expect records a violation unless ok is true.
 func (w *world) expect(ok bool, format string, args ...any) {
 	if !ok {
 		w.violations = append(w.violations, fmt.Sprintf(format, args...))
@@ -108,7 +109,7 @@ func (w *world) expect(ok bool, format string, args ...any) {
 
 func (w *world) answers(m *machine) bool { return m != nil && !m.stopped && !m.silent }
 
-// reach is the machine that a login gets into, or nil.
+// reach returns the machine that a login gets into, or nil.
 func (w *world) reach(login ssh.Host) *machine {
 	if m := w.machines[login.Name]; w.answers(m) && m.hostKey == login.HostKey {
 		return m
@@ -160,11 +161,11 @@ func (m *machine) enter() {
 	if !c.quorum() {
 		return
 	}
-	if _, barred := c.barred[m.name]; barred {
+	if _, blocked := c.blocked[m.name]; blocked {
 		return
 	}
 	if isServer(m.name) && c.voters[m.name] != m.disk {
-		// etcd takes no new member beside a dead one, and K3s none under a name that it has.
+		// etcd accepts no new member while one is down, and K3s accepts none under a name that is in use.
 		if m.joining == nil || c.voters[m.name] != nil || len(c.down()) > 0 || !c.agrees(m) {
 			return
 		}
@@ -180,8 +181,8 @@ func (c *k3sCluster) agrees(m *machine) bool {
 	return slices.ContainsFunc(sorted(c.voters), func(name string) bool { return c.voters[name].shared == m.shared })
 }
 
-// forget deletes a Node, and with it its member of etcd.
-func (c *k3sCluster) forget(name string) {
+// deleteNode deletes a Node, and with it its member of etcd.
+func (c *k3sCluster) deleteNode(name string) {
 	if d := c.voters[name]; d != nil {
 		d.active = false
 	}
@@ -190,7 +191,7 @@ func (c *k3sCluster) forget(name string) {
 	delete(c.cordoned, name)
 }
 
-// lost says that too many of the cluster's servers have no disk any more for it to have a quorum again.
+// lost says that so many servers have lost their disks that the cluster can never have a quorum again.
 func (w *world) lost() bool {
 	for _, m := range w.machines {
 		if c := m.cluster; c != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Arrange writes the stack's key, the bastions' keys and the known hosts to a folder, and gives an inventory
-// that uses them. It writes no password.
+// Arrange writes the stack's key, the bastions' keys and the known hosts to a folder, and returns an inventory that
+// uses them. It writes no password.
 func Arrange(entries []Entry, key spec.Secret, folder string) (Inventory, error) {
 	inventory := New(entries, filepath.ToSlash(folder))
 	files := map[string]string{knownHostsFile: KnownHosts(entries), keyFile: string(key)}
@@ -28,7 +28,7 @@ func Arrange(entries []Entry, key spec.Secret, folder string) (Inventory, error)
 	return inventory, err
 }
 
-// writePrivate replaces a file at once, since Ansible may be reading it.
+// writePrivate replaces a file atomically, because Ansible may be reading it.
 func writePrivate(path, text string) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".part")
 	if err != nil {

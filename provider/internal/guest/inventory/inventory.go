@@ -24,7 +24,7 @@ type Entry struct {
 
 var groupName = strings.NewReplacer("-", "_", ".", "_", "+", "_")
 
-// EntryOf puts a node in the groups of its tags, which include cluster, role and pool.
+// EntryOf returns the entry of a node. It is in one group for each of its tags, which include cluster, role and pool.
 func EntryOf(n config.Node, login ssh.Host) Entry {
 	entry := Entry{Login: login}
 	for _, tag := range n.Tags {
@@ -45,21 +45,22 @@ const (
 	knownHostsFile = "known_hosts"
 )
 
-// bastionKeyFile is that of a jump host's key.
+// bastionKeyFile returns the name of the file that holds a bastion's private key.
 func bastionKeyFile(b *spec.SSHHost) string { return "ssh_key_" + b.User + "@" + b.Address }
 
-func known(address string, port int) string {
+func knownHostsAddress(address string, port int) string {
 	return knownhosts.Normalize(fmt.Sprintf("[%s]:%d", address, cmp.Or(port, 22)))
 }
 
-// KnownHosts has each one's pinned key, by name and by address, and those of the bastions.
+// KnownHosts returns a known_hosts file. It has the pinned key of each entry, by name and by address, and the keys of
+// the bastions.
 func KnownHosts(entries []Entry) string {
 	var lines []string
 	for _, entry := range entries {
 		h := entry.Login
-		lines = append(lines, fmt.Sprintf("%s,%s %s\n", h.Name, known(h.Address, h.Port), h.HostKey))
+		lines = append(lines, fmt.Sprintf("%s,%s %s\n", h.Name, knownHostsAddress(h.Address, h.Port), h.HostKey))
 		if b := h.Bastion; b != nil {
-			lines = append(lines, fmt.Sprintf("%s %s\n", known(b.Address, b.Port), b.HostKey))
+			lines = append(lines, fmt.Sprintf("%s %s\n", knownHostsAddress(b.Address, b.Port), b.HostKey))
 		}
 	}
 	slices.Sort(lines)
@@ -72,10 +73,10 @@ type Inventory struct {
 	Groups    map[string][]string
 }
 
-// BesideItself is the folder of the inventory's own file, as Ansible knows it.
+// BesideItself is Ansible's variable for the folder that holds the inventory file.
 const BesideItself = "{{ inventory_dir }}"
 
-// New is an inventory whose key and known hosts are in a folder.
+// New returns an inventory that expects the keys and the known hosts in a folder.
 func New(entries []Entry, folder string) Inventory {
 	inventory := Inventory{Variables: map[string]map[string]any{}, Groups: map[string][]string{}}
 	strict := "-o StrictHostKeyChecking=yes -o IdentitiesOnly=yes -o " +
@@ -99,10 +100,10 @@ func New(entries []Entry, folder string) Inventory {
 	return inventory
 }
 
-// quote makes one word, for a shell and for Ansible alike.
+// quote makes text a single word, both for a shell and for Ansible.
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// YAML is the inventory as a file.
+// YAML returns the inventory as the text of a YAML file.
 func (i Inventory) YAML() string {
 	children := map[string]any{}
 	for group, names := range i.Groups {
@@ -117,7 +118,7 @@ func (i Inventory) YAML() string {
 	return string(text)
 }
 
-// List is the inventory as a script prints it for --list.
+// List returns what an inventory script prints for --list.
 func (i Inventory) List() map[string]any {
 	list := map[string]any{
 		"_meta": map[string]any{"hostvars": i.Variables},
@@ -130,7 +131,7 @@ func (i Inventory) List() map[string]any {
 	return list
 }
 
-// Host is what a script prints for --host: nothing but an empty object, for one that it does not know.
+// Host returns what an inventory script prints for --host. That is an empty object for an unknown host.
 func (i Inventory) Host(name string) map[string]any {
 	if variables, known := i.Variables[name]; known {
 		return variables

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Formats the data disks that are blank, gives each the files of its folder, mounts it, and grows its file system.
+# For each data disk: formats it if it is blank, moves the files of its folder to it, mounts it, and grows its file
+# system.
 alone
 cd /
 unstage
@@ -15,7 +16,7 @@ format() {
 	blkid -p "$device" >/dev/null || status=$?
 	((status == 2)) || return 0
 	if [[ ! -e $note.copying ]]; then
-		# blkid says the same of a disk that it cannot read, and of one whose first superblock is damaged.
+		# blkid also finds nothing on a disk that it cannot read, or whose first superblock is damaged.
 		if [[ -e /etc/systemd/system/$unit ]] || ! head -c 1M "$device" >/dev/null ||
 			dumpe2fs -h -o superblock=32768 -o blocksize=4096 "$device" >/dev/null 2>&1; then
 			fail "$device is not new, but shows no file system; copy it somewhere, and fix it with e2fsck"
@@ -67,7 +68,7 @@ END
 	systemctl start "$unit"
 	mountpoint -q "$folder" || fail "$unit did not mount $device; see \`systemctl status $unit\`"
 	if [[ $(findmnt --noheadings --output FSTYPE "$folder") == ext4 ]] && ! resize2fs "$device" >&2; then
-		# Not every kernel lets a mounted one grow. A disk grows only in a roll, so nothing uses it now.
+		# Not every kernel can grow a mounted file system. A disk grows only in a rollout, so nothing uses it now.
 		systemctl stop "$unit"
 		grow_unmounted
 		systemctl start "$unit"

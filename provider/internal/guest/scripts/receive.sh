@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Writes standard input to a file, and notes that the file is ours, with whatever was there before.
+# Writes standard input to a file. Records that proxk3s owns the file, and keeps a copy of any file that was there.
 path=${in[path]}
 [[ ! -d $path ]] || fail "$path is a folder; name a file"
 mkdir -p "${path%/*}/"

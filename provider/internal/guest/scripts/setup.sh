@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Applies a guest's setup, and takes back what it no longer has. The files have been sent already.
+# Applies a guest's setup, and undoes what the setup no longer has. The files have been uploaded already.
 alone
 notes=/var/lib/proxk3s
 mkdir -p $notes/{ours,packages,sysctls,ran}
@@ -7,11 +7,17 @@ shopt -s nullglob
 
 find $notes/ours -type f -printf '/%P\n' | while IFS= read -r path; do
 	! cut -d' ' -f3- <<<"${in[files]}" | grep -xF -- "$path" >/dev/null || continue
-	if [[ -e $notes/original$path || -L $notes/original$path ]]; then mv "$notes/original$path" "$path"; else rm -f "$path"; fi
+	if [[ -e $notes/original$path || -L $notes/original$path ]]; then
+		mv "$notes/original$path" "$path"
+	else
+		rm -f "$path"
+	fi
 	rm "$notes/ours$path"
 done
 
-has() { [[ $(dpkg-query --show --showformat='${db:Status-Status} ${Version}' "$1" 2>/dev/null) == "installed ${2:-}"* ]]; }
+has() {
+	[[ $(dpkg-query --show --showformat='${db:Status-Status} ${Version}' "$1" 2>/dev/null) == "installed ${2:-}"* ]]
+}
 missing=() wanted=' '
 for package in ${in[packages]}; do
 	name=${package%%[=/]*} version=
@@ -27,14 +33,18 @@ fi
 for note in "$notes"/packages/*; do
 	name=${note##*/}
 	[[ $wanted != *" $name "* ]] || continue
-	# What something else has come to need stays, for as long as that does.
+	# A package that another package now depends on stays for as long as it is needed.
 	if has "$name"; then
-		if dpkg --remove --no-act "$name" >/dev/null 2>&1; then apt remove -- "$name"; else logged apt-mark auto "$name"; fi
+		if dpkg --remove --no-act "$name" >/dev/null 2>&1; then
+			apt remove -- "$name"
+		else
+			logged apt-mark auto "$name"
+		fi
 	fi
 	rm "$note"
 done
 
-# Owners come after packages, which may bring the users.
+# Owners are set after the packages are installed, because a package may create the user.
 while read -r mode owner path; do
 	[[ $path ]] || continue
 	[[ $owner == *:* ]] || owner+=:
@@ -42,7 +52,7 @@ while read -r mode owner path; do
 	chmod "$mode" "$path"
 done <<<"${in[files]}"
 
-# K3s loads these modules, but its settings are wanted before it starts.
+# K3s loads these modules itself, but their sysctls have to be set before K3s starts.
 if [[ ${in[sysctls]} =~ net[./](bridge|netfilter|nf_) ]]; then
 	printf '%s\n' br_netfilter nf_conntrack | put /etc/modules-load.d/proxk3s.conf 644
 fi
@@ -52,11 +62,13 @@ while IFS='=' read -r name value; do
 	[[ $name ]] || continue
 	note=$notes/sysctls/${name//\//%}
 	wanted+="$note "
-	before=$(sysctl -n "$name") || fail "the kernel has no setting $name; fix it, or name its module in a file in /etc/modules-load.d"
+	before=$(sysctl -n "$name") ||
+		fail "the kernel has no setting $name; fix it, or name its module in a file in /etc/modules-load.d"
 	[[ -e $note ]] || printf '%s=%s\n' "$name" "$before" | put "$note" 644
 	sysctl -q -w "$name=$value"
 	# Some versions of sysctl only warn of a setting that is read-only.
-	[[ -w /proc/sys/$(tr ./ /. <<<"$name") || $name == */* ]] || fail "$name cannot be set on this machine; remove it"
+	[[ -w /proc/sys/$(tr ./ /. <<<"$name") || $name == */* ]] ||
+		fail "$name cannot be set on this machine; remove it"
 done <<<"${in[sysctls]}"
 for note in "$notes"/sysctls/*; do
 	[[ $wanted == *" $note "* ]] || { sysctl -q -e -p "$note" && rm "$note"; }

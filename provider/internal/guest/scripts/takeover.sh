@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2154 # disks.sh sets `device`, `folder` and `note`.
-# Defines the functions that move a folder's files to its new disk. A note on the boot disk says how far that is:
-#   NOTE.copying   the folder has the files. The file system with this UUID has at most a part of them, and is not mounted at boot.
-#   NOTE.copied    the disk has them, and the folder beneath it an old copy.
-#   NOTE.obsolete  that copy is being deleted.
+# Defines the functions that move a folder's files to its new disk. A marker file on the boot disk records the progress:
+#   $note.copying   The folder has the files. The file system whose UUID is in the marker has at most some of them,
+#                   and is not mounted at boot.
+#   $note.copied    The disk has the files, and the folder beneath it has an old copy.
+#   $note.obsolete  The old copy is being deleted.
 staging=/run/proxk3s-disk
 
 unstage() { ! mountpoint -q $staging || umount $staging; }
@@ -18,37 +19,42 @@ fingerprint() { find "$1" -printf '%P %s %C@\n' | sha256sum; }
 
 fits() { (($(du -sk "$folder" | cut -f1) <= $(df -k --output=avail $staging | tail -n 1))); }
 
-# give_up MESSAGE leaves the folder as it was, and the disk empty.
+# give_up MESSAGE... fails, and leaves the folder as it was and the disk empty.
 give_up() {
 	empty_disk
 	umount $staging
 	rm "$note.copying"
-	fail "$1"
+	fail "$@"
 }
 
-# copy_folder fills the disk that is staged.
+# copy_folder copies the folder to the disk that is mounted at $staging.
 copy_folder() {
-	local before said
-	if ! fits; then # Its size may have been raised since it was formatted.
+	local before size output
+	if ! fits; then # The disk may have grown since it was formatted.
 		umount $staging
 		[[ $(blkid -p -o value -s TYPE "$device") != ext4 ]] || grow_unmounted
 		mount "$device" $staging
-		said=$(du -sh "$folder" | cut -f1)
-		fits || give_up "the $said of files in $folder do not fit on its new disk, and stay where they are; raise its size"
+		size=$(du -sh "$folder" | cut -f1)
+		fits ||
+			give_up "the $size of files in $folder do not fit on its new disk, and stay where they are; raise its size"
 	fi
 	stop_writers "$folder"
 	before=$(fingerprint "$folder")
-	said=$(cp --archive --preserve=xattr "$folder/." $staging 2>&1) ||
-		give_up "the files in $folder stay where they are, as they could not be copied; if its new disk is full, raise its size: ${said%%$'\n'*}"
+	output=$(cp --archive --preserve=xattr "$folder/." $staging 2>&1) ||
+		give_up "the files in $folder stay where they are, as they could not be copied;" \
+			"if its new disk is full, raise its size: ${output%%$'\n'*}"
 	[[ $(fingerprint "$folder") == "$before" ]] ||
-		give_up "something wrote to $folder while it was being copied, so its files stay where they are; stop that, and run again"
+		give_up "something wrote to $folder while it was being copied, so its files stay where they are;" \
+			"stop that, and run again"
 	echo "$before" | put "$note.sum" 600
 }
 
-# take_over prepares the mount on a folder that exists. Only a disk that is empty, or that it began to fill itself, is written to.
+# take_over prepares the mount on a folder that exists. It writes only to a disk that is empty, or that it began to fill
+# itself.
 take_over() {
 	local uuid
-	[[ $(realpath "$folder") == "$folder" ]] || fail "$folder leads through a link, where no disk can be mounted; make it a real folder"
+	[[ $(realpath "$folder") == "$folder" ]] ||
+		fail "$folder leads through a link, where no disk can be mounted; make it a real folder"
 	refuse_mounts "$folder"
 	mkdir -p $staging
 	uuid=$(blkid -p -o value -s UUID "$device")
@@ -61,7 +67,8 @@ take_over() {
 	elif [[ -e $note.copied ]] || ! has_files "$folder"; then
 		:
 	elif has_files $staging; then
-		echo "warning: the disk on $folder holds data already, so the files that the folder had are kept beneath it, on the boot disk"
+		echo "warning: the disk on $folder holds data already," \
+			"so the files that the folder had are kept beneath it, on the boot disk"
 	else
 		echo "$uuid" | put "$note.copying" 600
 	fi
@@ -69,7 +76,8 @@ take_over() {
 	umount $staging
 }
 
-# drop_old_copy reaches beneath the disk through a bind mount of the folder's parent, which has none of the mounts below that.
+# drop_old_copy deletes the old files beneath the mounted disk. It reaches them through a bind mount of the folder's
+# parent, which leaves out the mounts below the parent.
 drop_old_copy() {
 	local old=$staging/${folder##*/}
 	[[ -e $note.copied || -e $note.obsolete ]] || return 0
@@ -79,7 +87,8 @@ drop_old_copy() {
 		mv "$note.copied" "$note.obsolete"
 	fi
 	if [[ ! -e $note.obsolete ]] || ! find "$old" -mindepth 1 -delete; then
-		echo "warning: $folder was copied to its disk, but files that changed since or cannot be deleted are kept beneath it, on the boot disk"
+		echo "warning: $folder was copied to its disk," \
+			"but files that changed since or cannot be deleted are kept beneath it, on the boot disk"
 	fi
 	umount $staging
 	rm -f "$note".{copied,obsolete,sum}

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Defines the functions that keep everything from writing to a folder, and that let it go on.
+# Defines the functions that stop everything that writes to a folder, and that start the services again.
 
-# A note outlives a script that is killed, and a reboot starts the services anyway.
+# The stopped services are listed in a file, which survives if the script is killed. A reboot starts them anyway.
 stopped=/run/proxk3s-stopped
 
 stop_service() {
@@ -23,7 +23,8 @@ descendants() {
 	done
 }
 
-# pod_processes are those below a shim of K3s's containerd. They outlive K3s, which starts them again.
+# pod_processes prints the processes below the shims of K3s's containerd. They keep running when K3s stops, and K3s
+# starts them again if they are killed.
 pod_processes() {
 	local process line
 	for process in /proc/[0-9]*; do
@@ -35,7 +36,8 @@ pod_processes() {
 stop_k3s() {
 	local service signal pids deadline
 	for service in k3s.service k3s-agent.service; do
-		[[ $(systemctl show --value --property=ActiveState $service) =~ ^(inactive|failed)$ ]] || stop_service $service
+		[[ $(systemctl show --value --property=ActiveState $service) =~ ^(inactive|failed)$ ]] ||
+			stop_service $service
 	done
 	for signal in TERM KILL; do
 		pids=$(pod_processes) deadline=$((SECONDS + 15))
@@ -43,38 +45,46 @@ stop_k3s() {
 		xargs kill -s $signal <<<"$pids" 2>/dev/null || true
 		while [[ $(pod_processes) ]] && ((SECONDS < deadline)); do sleep 0.2; done
 	done
-	[[ -z $(pod_processes) ]] || fail "a container does not end, so no data disk was mounted; reboot the machine, and run again"
+	[[ -z $(pod_processes) ]] ||
+		fail "a container does not end, so no data disk was mounted; reboot the machine, and run again"
 }
 
-# binds FOLDER MOUNTINFO... prints each table's file and mount point where the folder, or something in it, is mounted again.
+# binds FOLDER MOUNTINFO... finds the bind mounts of the folder, or of something in it. For each one, it prints the
+# mountinfo file and the mount point.
 binds() {
 	local device root target
 	read -r device root target < <(findmnt --noheadings --raw --output MAJ:MIN,FSROOT,TARGET --target "$1" | tail -n 1)
-	{ grep --with-filename '' "${@:2}" 2>/dev/null || true; } | awk -v device="$device" -v root="${root%/}${1#"${target%/}"}/" \
-		'$3 == device && index($4 "/", root) == 1 { sub(/:.*/, "", $1); print $1, $5 }'
+	{ grep --with-filename '' "${@:2}" 2>/dev/null || true; } |
+		awk -v device="$device" -v root="${root%/}${1#"${target%/}"}/" \
+			'$3 == device && index($4 "/", root) == 1 { sub(/:.*/, "", $1); print $1, $5 }'
 }
 
-# refuse_mounts FOLDER fails if a disk on the folder would hide a mount, or leave one on the old files. The kubelet redoes its own.
+# refuse_mounts FOLDER fails if a disk on the folder would hide a mount, or leave a bind mount on the old files. Bind
+# mounts of pod volumes do not count, because the kubelet makes them again.
 refuse_mounts() {
 	local mounts
 	mounts=$(
 		awk -v folder="$1/" 'index($5, folder) == 1 { print $5 }' /proc/self/mountinfo
 		binds "$1" /proc/self/mountinfo | awk '$2 !~ /\/pods\/[^\/]+\/volume/ { print $2 }'
 	)
-	[[ -z $mounts ]] || fail "${mounts%%$'\n'*} is mounted in or from $1, so no data disk was put there; unmount it, and run again"
+	[[ -z $mounts ]] ||
+		fail "${mounts%%$'\n'*} is mounted in or from $1, so no data disk was put there; unmount it, and run again"
 }
 
-# holders FOLDER LINKS... prints the processes that have the folder, or something in it, as one of these links in /proc.
+# holders FOLDER LINKS... prints the processes whose links in /proc point to the folder or into it, and the processes
+# that have a bind mount of it.
 holders() {
 	{ find "${@:2}" -maxdepth 1 \( -lname "$1" -o -lname "$1/*" \) 2>/dev/null || true; } | cut -d/ -f3
 	binds "$1" /proc/[0-9]*/mountinfo | cut -d/ -f3
 }
 
 service_of() {
-	sed -n -E 's|^[0-9]+:(name=systemd)?:/system\.slice/(.*/)?([^/]+\.service)(/.*)?$|\3|p' "/proc/$1/cgroup" 2>/dev/null | tail -n 1 || true
+	sed -n -E 's|^[0-9]+:(name=systemd)?:/system\.slice/(.*/)?([^/]+\.service)(/.*)?$|\3|p' \
+		"/proc/$1/cgroup" 2>/dev/null | tail -n 1 || true
 }
 
-# stop_writers FOLDER stops K3s, its pods and each service that has the folder open. Other processes are the user's to end.
+# stop_writers FOLDER stops K3s, its pods and each service that has the folder open. If any other process has it open,
+# it fails, and the user has to stop that process.
 stop_writers() {
 	local point pid service
 	stop_k3s

@@ -1,11 +1,14 @@
 # shellcheck shell=bash disable=SC2034 # The script that follows reads the paths.
-# Defines how a node leaves one cluster's data for a restored one's, for a script that it is put in front of.
-# Each restore has a number, its epoch, which is the time when it began. Each function can be cut off and run again.
-epoch=/var/lib/proxk3s/epoch restore=/var/lib/proxk3s/restore data=/var/lib/rancher/k3s aside=/var/lib/rancher/k3s/before-restore
+# Defines the functions with which a node sets its cluster's data aside for a restore. Other scripts follow it.
+# Each restore has a generation, called epoch here, which is the time when it began.
+# Each function can be interrupted and run again.
+epoch=/var/lib/proxk3s/epoch restore=/var/lib/proxk3s/restore
+data=/var/lib/rancher/k3s aside=/var/lib/rancher/k3s/before-restore
 
 number_in() { cat "$1" 2>/dev/null || echo 0; }
 
-# cluster_files lists what ties K3s to its cluster, below the working folder. Images, snapshots and volumes do not.
+# cluster_files lists the paths below the working folder that tie K3s to its cluster. Images, snapshots and volumes are
+# not among them.
 cluster_files() {
 	local path
 	for path in server/{db/etcd,db/reset-flag,tls,cred,token,agent-token,node-token} \
@@ -14,7 +17,7 @@ cluster_files() {
 	done
 }
 
-# move_cluster FROM TO overwrites nothing.
+# move_cluster FROM TO moves those paths to another folder. It overwrites nothing.
 move_cluster() (
 	cd "$1" 2>/dev/null || exit 0
 	umask 077
@@ -30,8 +33,9 @@ set_aside() {
 	[[ ! -d $data ]] || sync --file-system $data
 }
 
-# prune PATH... bounds what restores keep, given paths that end in epochs. It spares the last two restores, and the first
-# of the last day and of the last 30: of several tries in a row, it is the first that displaced the real data.
+# prune PATH... deletes old data that restores have kept. Each path ends in a restore generation. It keeps the last two
+# restores, the first of the last day, and the first of the last 30 days. Of several tries in a row, it is the first
+# that replaced the real data.
 prune() {
 	local epochs span first each path
 	mapfile -t epochs < <(printf '%s\n' "$@" | sed -nE 's/.*[-/]([0-9]+)(\.zip)?$/\1/p' | sort -rnu)
@@ -48,7 +52,7 @@ prune() {
 	done
 }
 
-# enter EPOCH is the point of no return.
+# enter EPOCH records that the node has this restore generation. After that, the restore cannot be undone.
 enter() {
 	echo "$1" | put $epoch 644
 	prune "$aside"/*

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Cuts this server off from ${in[addresses]}, also after a reboot, and from no others.
+# Blocks traffic from this server to ${in[addresses]}, also after a reboot. Unblocks all other addresses.
 unit=proxk3s-barred.service file=/etc/systemd/system/proxk3s-barred.service
 if [[ -e $file ]]; then
 	systemctl disable --quiet --now $unit

@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Puts K3s and its settings in place, and prints its version. It starts and restarts nothing.
-# State holds it twice for each node, so what can wait until K3s starts is in start.sh.
+# Installs K3s and its settings, and prints its version. It starts and restarts nothing.
+# State holds this script twice for each node, so whatever can wait until K3s starts is in start.sh.
 alone
 
-# The binary changes only in this node's own roll, and a newer one only if the plan knew of it.
+# The binary changes only in this node's own rollout. A newer binary is replaced only if the plan knew about it.
 started=$(cat /var/lib/proxk3s/started 2>/dev/null) || true
 has=$(k3s --version 2>/dev/null | awk 'NR == 1 { print $3 }') || true
 if [[ $started != "${in[roll]}" || -z $has ]]; then
@@ -12,7 +12,7 @@ if [[ $started != "${in[roll]}" || -z $has ]]; then
 	install_k3s
 fi
 [[ -z ${in[images]-} || -e $images ]] || install_images
-# K3s unpacks itself on first use, which it would otherwise do while other nodes wait for it.
+# K3s unpacks itself on first use. Doing that now saves time later, when other nodes wait for this one.
 k3s kubectl version --client >/dev/null 2>&1 || true
 for tool in kubectl crictl ctr; do
 	command -v $tool >/dev/null || ln -sf k3s /usr/local/bin/$tool

@@ -1,10 +1,11 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # aside.sh comes first, and the script that follows reads the rest.
-# Defines what the server of an unfinished restore keeps of it, for a script that it is put in front of. In $restore,
-#   intent          holds the epoch, and is written once the next two files are whole
-#   EPOCH/snapshot
-#   EPOCH/tokens    has the servers' and the agents', a line each
-#   EPOCH/cleared   says that the old data is set aside, so that whatever is in its place came of the reset
-# and on the other nodes, `awaits` has the epoch and that server's name.
+# Defines the functions for an unfinished restore. Other scripts follow it.
+# The server that is restored keeps these files in $restore:
+#   intent          holds the restore generation, and is written once the next two files are complete
+#   EPOCH/snapshot  is the snapshot to restore
+#   EPOCH/tokens    has the server token and the agent token, one on each line
+#   EPOCH/cleared   says that the old data is set aside, so any data in its place comes from the reset
+# On the other servers, the file `awaits` has the restore generation and the name of the server that is restored.
 alone
 join=/etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml intent=$(number_in "$restore/intent")
 
@@ -16,7 +17,7 @@ discard_reset() (
 	rm -f $join
 )
 
-# undo_reset puts the old data back, from wherever an unfinished reset had got to.
+# undo_reset puts the old data back, however far an unfinished reset got.
 undo_reset() {
 	if reset_is_done; then return; fi
 	if [[ -e $restore/$intent/cleared ]]; then

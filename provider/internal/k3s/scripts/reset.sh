@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # intent.sh comes first.
-# Makes this stopped server the only member of the cluster in its intent's snapshot, and starts it. Prints when it was reset.
+# Restores the recorded snapshot on this stopped server, which becomes the only member of etcd, and starts K3s.
+# Prints the time of the reset.
 [[ $intent == "${in[epoch]}" ]] || fail "the restore has been called off, or replaced by another"
 own=$restore/$intent
 if ! reset_is_done; then
@@ -12,8 +13,9 @@ if ! reset_is_done; then
 	fi
 	discard_reset
 	printf %s "${in[join]}" | put "$join" 600
-	# Its exit status says less than the line that it logs.
-	(umask 077 && k3s server --cluster-reset "--cluster-reset-restore-path=$own/snapshot" --etcd-s3=false >"$own/log" 2>&1 9>&-) || true
+	# The log line shows more reliably than the exit status whether the reset worked.
+	(umask 077 && k3s server --cluster-reset "--cluster-reset-restore-path=$own/snapshot" --etcd-s3=false \
+		>"$own/log" 2>&1 9>&-) || true
 	grep -q 'Managed etcd cluster membership has been reset' "$own/log" ||
 		fail "K3s refused the snapshot: $(tail -n 15 "$own/log" | cut -c-400)"
 	sync --file-system "$data"

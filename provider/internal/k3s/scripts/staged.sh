@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Takes the place of download.sh where K3s has been sent from a local folder.
+# Replaces download.sh when K3s has been uploaded from a local folder.
 
 install_k3s() {
 	local has

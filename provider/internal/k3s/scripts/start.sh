@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Starts K3s again, unless it runs and was started for this roll. Prints when that was.
+# Starts or restarts K3s, unless it is running and was started for this rollout. Prints when it was started.
 alone
 unit=${in[unit]} started=/var/lib/proxk3s/started
 if [[ -d /run/systemd/system/$unit.service.d ]]; then
@@ -11,13 +11,14 @@ fi
 echo 'Unattended-Upgrade::Automatic-Reboot "false";' | put /etc/apt/apt.conf.d/99proxk3s 644
 # shellcheck disable=SC2016 # It is Perl.
 echo '$nrconf{override_rc}{qr(^k3s)} = 0;' | put /etc/needrestart/conf.d/proxk3s.conf 644
-# K3s makes only its default folder for snapshots.
+# K3s creates the snapshot folder only if it is the default one.
 folder=$(sed -n 's/^etcd-snapshot-dir: //p' /etc/rancher/k3s/config.yaml)
 [[ -z $folder || -d $folder ]] || install -d -m 700 "$folder"
 
 own=$(number_in "$epoch") intent=$(number_in "$restore/intent")
 if ((own > in[epoch] || intent > own && intent >= in[epoch])); then
-	fail "it holds a restore that this run has passed over, and was not touched; run a plain \`pulumi up\`, or the restore again"
+	fail "it holds a restore that this run has skipped, and was not touched;" \
+		"run a plain \`pulumi up\`, or the restore again"
 fi
 if ((own != in[epoch])); then
 	systemctl stop "$unit"
@@ -29,7 +30,7 @@ rm -f "$restore/awaits"
 if [[ ${in[force]} || $(cat $started 2>/dev/null) != "${in[roll]}" ]] || ! systemctl is-active --quiet "$unit"; then
 	systemctl stop "$unit"
 	[[ -z ${in[join]} ]] || printf %s "${in[join]}" | put /etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml 600
-	# A server that was set aside has no certificates to rotate, and gets new ones as it joins.
+	# A server whose data was set aside has no certificates to rotate, and gets new ones when it joins.
 	[[ -z ${in[renew]} || ! -d $data/server/tls ]] || k3s certificate rotate >&2
 	echo "${in[roll]}" | put $started 644
 	# Starting can block for ever, so the caller polls instead.

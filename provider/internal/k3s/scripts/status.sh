@@ -1,19 +1,22 @@
 # shellcheck shell=bash disable=SC2154 # The prelude fills `in`.
-# Prints what the planner needs to know of this node, a fact on each line. It changes nothing.
+# Prints what the planner needs to know about this node, one fact on each line. It changes nothing.
 version() { awk 'NR == 1 { print $3 }'; }
 
 ! grep -qs '^cluster-init' /etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml || echo bootstrapping
 for device in /dev/disk/by-id/virtio-data-*; do
 	[[ ! -b $device ]] || findmnt --raw --noheadings --output TARGET --source "$device" | sed 's/^/mount /' || true
 done
-# Before its first start, a binary may be the template's.
+# Until K3s has been started once, the binary may be the one from the template.
 if [[ -e /var/lib/proxk3s/started ]]; then
 	echo "roll $(</var/lib/proxk3s/started)"
 	echo "binary $(k3s --version 2>/dev/null | version)"
 	systemctl is-enabled --quiet "${in[unit]}" 2>/dev/null || echo held
 fi
 if systemctl is-active --quiet "${in[unit]}"; then
-	# K3s goes by the name that it is called with.
-	echo "running $( (exec -a k3s "/proc/$(systemctl show --value --property MainPID "${in[unit]}")/exe" --version) 2>/dev/null | version)"
+	# What the K3s binary does depends on the name that it is called with.
+	echo "running $(
+		(exec -a k3s "/proc/$(systemctl show --value --property MainPID "${in[unit]}")/exe" --version) 2>/dev/null |
+			version
+	)"
 	[[ ${in[unit]} != k3s ]] || echo "cluster $(cluster_id)"
 fi

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # snapshots.sh comes first.
-# Adds standard input, which is another server's snapshot, to those of this one.
+# Reads another server's snapshot from standard input, and adds it to the snapshots of this server.
 alone
-# K3s prunes by the start of a name, so half a copy under its own could push a whole one out.
+# K3s prunes by name prefix, so a partial copy under its final name could make K3s delete a complete snapshot.
 part=$folder/incoming.part
 trap 'rm -f "$part"' EXIT
 umask 077

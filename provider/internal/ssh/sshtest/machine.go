@@ -1,5 +1,5 @@
-// Package sshtest gives tests a machine to run the real scripts on: an empty root in namespaces of its own, behind SSH
-// on loopback.
+// Package sshtest gives tests a machine to run the real scripts on. The machine is an empty root file system in its own
+// namespaces, with an SSH server on loopback.
 package sshtest
 
 import (
@@ -22,18 +22,18 @@ import (
 //go:embed machine.sh
 var machineScript string
 
-// Machine has a stand-in for systemctl, no network, and no process but the test's.
+// Machine is a test machine. It has a fake systemctl, no network, and only the processes that the test starts.
 type Machine struct {
-	// Login is root's, by key. Password would do too.
+	// Login logs in as root with a key. The constant Password works too.
 	Login ssh.Host
-	// Passwords counts those that were sent to it.
+	// Passwords counts the passwords that were sent to the machine.
 	Passwords atomic.Int32
 
 	t    *testing.T
 	init string
 }
 
-// New starts a machine that lasts as long as the test. Without root, it skips that.
+// New starts a machine that lasts as long as the test. It skips the test if that does not run as root.
 func New(t *testing.T) *Machine {
 	t.Helper()
 	if os.Geteuid() != 0 || exec.Command("unshare", "--mount", "--pid", "--net", "--fork", "true").Run() != nil {
@@ -60,17 +60,17 @@ func New(t *testing.T) *Machine {
 	return m
 }
 
-// run gives each command a process group, which is what a fuse kills.
+// run gives each command its own process group, because KillAt kills a whole group.
 func (m *Machine) run(line string, stdin io.Reader, stdout, stderr io.Writer) (status int) {
 	command := exec.Command("nsenter", "--target", m.init, "--mount", "--pid", "--net", "--root", "--wd",
 		"setsid", "--wait", "bash", "-c", line)
 	command.Env = []string{"PATH=/fused:/usr/local/bin:/usr/sbin:/usr/bin"}
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, stderr
-	_ = command.Run() // The status tells.
+	_ = command.Run() // The exit status reports a failure.
 	return command.ProcessState.ExitCode() & 0xff
 }
 
-// Sh runs a script of the test's, which must succeed, and returns its output.
+// Sh runs a script on the machine and returns its output. The test fails if the script does.
 func (m *Machine) Sh(script string) string {
 	m.t.Helper()
 	var output strings.Builder
@@ -78,10 +78,11 @@ func (m *Machine) Sh(script string) string {
 	return strings.TrimSpace(output.String())
 }
 
-// Path is where the test's own process finds a file of the machine.
+// Path returns the path at which the test's own process finds a file of the machine.
 func (m *Machine) Path(file string) string { return "/proc/" + m.init + "/root" + file }
 
-// KillAt kills the script that makes the nth change to the machine during do, and says whether any got that far.
+// KillAt calls do, and kills the script that makes the nth change to the machine. It says whether there was such a
+// change.
 func (m *Machine) KillAt(n int, do func()) (killed bool) {
 	m.t.Helper()
 	m.Sh("echo " + strconv.Itoa(n) + " >/fuse")

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Makes a root in the folder $1, with this machine's programs and nothing of it that can be written to, and waits there.
-# It is the first process of new PID, mount and network namespaces.
+# Makes a root file system in the folder $1, and waits in it. The host's programs are there, but nothing of the host can
+# be written to. This script is the first process of new PID, mount and network namespaces.
 set -eu
 umask 022
 mount --make-rprivate /
@@ -18,7 +18,7 @@ ln -s /proc/self/mounts etc/mtab
 echo root:x:0:0::/root:/bin/bash >etc/passwd
 echo memory >sys/fs/cgroup/cgroup.controllers
 
-# systemctl notes its calls, and does what /systemctl says, if a test has written that.
+# The fake systemctl logs its calls, and runs the script /systemctl if a test has written one.
 cat >usr/local/bin/systemctl <<'END'
 #!/bin/bash
 echo "$*" >>/systemctl.log
@@ -26,7 +26,8 @@ echo "$*" >>/systemctl.log
 END
 chmod +x usr/local/bin/systemctl
 
-# The programs that change something count /fuse down, and the one that finds it at 1 kills its script instead of running.
+# Each program that changes something counts down the number in /fuse. The program that finds 1 there does not run, and
+# kills its script instead.
 mkdir fused
 cat >fused/program <<'END'
 #!/bin/sh
@@ -39,5 +40,5 @@ END
 chmod +x fused/program
 for program in cp mkfs.ext4 mount mv rm systemctl umount; do ln -s program fused/$program; done
 
-# A shell reaps the orphans.
+# The first process stays a shell, because it has to reap orphaned processes.
 exec chroot . sh -c 'echo ready; cat; exit'

@@ -11,7 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-// Password is root's.
+// Password is the password of root.
 const Password = "open sesame"
 
 func (m *Machine) serve() {
@@ -44,12 +44,12 @@ func (m *Machine) serve() {
 	config.AddHostKey(signer)
 	go func() {
 		for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
-			go m.converse(connection, config)
+			go m.serveConnection(connection, config)
 		}
 	}()
 }
 
-func (m *Machine) converse(connection net.Conn, config *gossh.ServerConfig) {
+func (m *Machine) serveConnection(connection net.Conn, config *gossh.ServerConfig) {
 	defer connection.Close()
 	_, channels, requests, err := gossh.NewServerConn(connection, config)
 	if err != nil {
