@@ -38,7 +38,7 @@ func output(cmd *exec.Cmd, name string, args ...string) (string, error) {
 	return stdout.String(), nil
 }
 
-// Kubeconfig returns the file that $KUBECONFIG names in the lab. Nothing has written it at first.
+// Kubeconfig returns the path that $KUBECONFIG has in the lab. The file does not exist at first.
 func (l *Lab) Kubeconfig() string { return filepath.Join(l.root, "kubeconfig") }
 
 func (l *Lab) makeEnvironment() error {
@@ -52,7 +52,7 @@ func (l *Lab) makeEnvironment() error {
 	}
 	for _, plugin := range plugins {
 		links[plugin.installedIn(home)] = l.parts.find(plugin)
-		// Pulumi warns of plugins on PATH, but prefers them, so one that is there has to be shadowed.
+		// Pulumi warns about plugins on PATH, but prefers them. So if one is on PATH, ours must come before it.
 		if _, err := exec.LookPath(plugin.executable()); err == nil {
 			links[filepath.Join(bin, plugin.executable())] = l.parts.find(plugin)
 		}
@@ -63,7 +63,7 @@ func (l *Lab) makeEnvironment() error {
 		}
 	}
 
-	l.env = append(slices.DeleteFunc(os.Environ(), leadsOutside),
+	l.env = append(slices.DeleteFunc(os.Environ(), isUserSetting),
 		"PATH="+bin+":"+os.Getenv("PATH"),
 		"PWD="+l.Dir,
 		"TMPDIR="+temp,
@@ -84,8 +84,8 @@ func (l *Lab) makeEnvironment() error {
 	)
 }
 
-// leadsOutside tells the variables that hold the user's own credentials, backends and proxies.
-func leadsOutside(variable string) bool {
+// isUserSetting reports whether a variable holds the user's own credentials, backend or proxy.
+func isUserSetting(variable string) bool {
 	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
 	return name == "SSH_AUTH_SOCK" || strings.HasSuffix(name, "_PROXY") ||
 		strings.HasPrefix(name, "PULUMI_") || strings.HasPrefix(name, "PROXMOX_VE_")

@@ -23,7 +23,7 @@ func eventually(t *testing.T, what string, condition func() bool) {
 	require.Eventually(t, condition, time.Minute, 100*time.Millisecond, what)
 }
 
-// The steps share one guest, because boots are what the lab's time goes into.
+// The steps share one guest, because booting is the slowest thing that the lab does.
 func TestGuestBehavesLikeAVirtualMachine(t *testing.T) {
 	t.Parallel()
 	l := StartTest(t, Options{Bare: true})

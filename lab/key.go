@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// NewSSHKey gives a private key in OpenSSH's format, and its line for authorized_keys.
+// NewSSHKey returns a new private key in OpenSSH's format, and its line for authorized_keys.
 func NewSSHKey() (private, public string, err error) {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -22,6 +22,6 @@ func NewSSHKey() (private, public string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))),
-		nil
+	public = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
+	return string(pem.EncodeToMemory(block)), public, nil
 }

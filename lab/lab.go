@@ -36,20 +36,21 @@ var hosts = []pve.Host{
 	{Name: "pve3", Address: netip.MustParseAddr("10.99.0.13")},
 }
 
-// Options vary a lab. The zero value is the usual one.
+// Options configure a lab. The zero value gives the usual lab.
 type Options struct {
 	// PVEVersion is "8.4" or "9.1". The default is $LAB_PVE_VERSION, or else "9.1".
 	PVEVersion string
 	// FromSource keeps the checkout's Pulumi.yaml, so that Pulumi compiles the program and its
 	// plugin on every run, as it does for users.
 	FromSource bool
-	// Release is a version of proxk3s, built from the checkout's history, that runs until Upgrade. The stack files
-	// and the token's privileges are that version's. It does not go with FromSource.
+	// Release is an earlier version of proxk3s, which is built from the checkout's history. The lab runs it
+	// until Upgrade is called, with the stack files and token privileges of that version. It cannot be
+	// combined with FromSource.
 	Release string
 	// Bare leaves out the product: nothing of it is compiled, and the project directory is empty.
 	Bare bool
-	// Progress is told of installations, slow steps and crashed guests. It must be safe for
-	// concurrent use. The default is standard error.
+	// Progress receives messages about installations, slow steps and crashed guests. It must be safe for concurrent
+	// use. The default is standard error.
 	Progress io.Writer
 }
 
@@ -59,7 +60,7 @@ func (o Options) progress() io.Writer { return cmp.Or[io.Writer](o.Progress, os.
 type Lab struct {
 	// PVE is the Proxmox simulator.
 	PVE *pve.Simulator
-	// Guests reaches into the VMs, by VMID.
+	// Guests gives access to the inside of the VMs, by VMID.
 	Guests *guest.Hypervisor
 	// Mirror serves images, packages and K3s at MirrorURL.
 	Mirror *mirror.Mirror
@@ -75,7 +76,7 @@ type Lab struct {
 	root    string
 	network *guest.Network
 	env     []string
-	// undo holds what Close has to do, last first.
+	// undo holds the cleanup functions. Close calls them in reverse order.
 	undo []func() error
 }
 
@@ -203,7 +204,8 @@ func (l *Lab) startProxmox() (err error) {
 		}
 	}
 
-	// Following the documentation to the letter is what proves its privileges to be enough.
+	// The token is created with exactly the commands in the docs. This proves that the documented
+	// privileges are enough.
 	guide, err := os.ReadFile(filepath.Join(l.parts.first.source, "docs", "proxmox.md"))
 	if err != nil {
 		return err

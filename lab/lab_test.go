@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TestMain lets the test binary be a lab that can be killed.
+// TestMain can run the test binary as a lab, so that a test has a lab to kill.
 func TestMain(m *testing.M) {
 	if os.Getenv("LAB_TEST_VICTIM") == "" {
 		os.Exit(m.Run())
@@ -46,7 +46,7 @@ func members(root string) (names []string) {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
 		cgroups, _ := os.ReadFile(process + "/cgroup")
-		// That of a zombie is empty.
+		// A zombie process has an empty command line.
 		command, _ := os.ReadFile(process + "/cmdline")
 		if len(command) > 0 && strings.Contains(string(cgroups), "/"+filepath.Base(root)+"/") {
 			name, _, _ := strings.Cut(string(command), "\x00")
@@ -98,7 +98,7 @@ func TestLabsLeaveNothingBehind(t *testing.T) {
 	require.Error(t, victim.Wait())
 	eventually(t, "guests die with their lab", func() bool { return !slices.Contains(members(root), "systemd") })
 	StartTest(t, Options{Bare: true})
-	// A lab of another test may be the one that sweeps.
+	// The lab of another test may do the cleanup first.
 	eventually(t, "the next lab sweeps", func() bool { return !exists(root) })
 	requireGone(t, root, dirs)
 

@@ -18,11 +18,11 @@ import (
 // Libvirt is a real libvirtd in the lab's network, whose QEMU emulates in software. It has the
 // storage pool default and the routed network default, 192.168.122.0/24, and can use Bridge.
 type Libvirt struct {
-	// URI is for the virsh that Lab.Command finds.
+	// URI is the connection URI for the virsh on the PATH of Lab.Command.
 	URI string
 	// ImageURL is a cloud image for BIOS firmware, on which K3s can run as an agent.
 	ImageURL string
-	// ImageChecksum is its SHA-256.
+	// ImageChecksum is the SHA-256 of that image.
 	ImageChecksum string
 	// SSH reaches the same libvirtd as an unprivileged user.
 	SSH LibvirtLogin
@@ -37,7 +37,7 @@ type LibvirtLogin struct {
 	User string
 	// PrivateKey is in OpenSSH's format, and HostKey is a line as in a .pub file.
 	PrivateKey, HostKey string
-	// URI is for virsh on that host.
+	// URI is the connection URI for a virsh that runs on the libvirt host.
 	URI string
 }
 
@@ -46,7 +46,7 @@ var libvirtScript string
 
 const (
 	cloudImagePath = "/libvirt/cloud.qcow2"
-	// virshScript runs the libvirt host's virsh, with that host's libraries, outside of it.
+	// virshScript runs the libvirt host's virsh from outside that host, with that host's libraries.
 	virshScript = `#!/bin/sh
 libraries='%[1]s/usr/lib/x86_64-linux-gnu'
 exec "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" '%[1]s/usr/bin/virsh' "$@"
@@ -141,7 +141,7 @@ func (v *Libvirt) ready(ctx context.Context) error {
 	return nil
 }
 
-// makeKeys leaves in dir the halves of the keys that sshd needs.
+// makeKeys generates the host key and the user's key. It writes the parts that sshd needs to dir.
 func (s *LibvirtLogin) makeKeys(dir string) error {
 	hostPrivate, hostPublic, hostErr := NewSSHKey()
 	userPrivate, userPublic, userErr := NewSSHKey()

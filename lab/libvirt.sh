@@ -24,10 +24,11 @@ ln -s pts/ptmx root/dev/ptmx
 install -m 600 host_key root/etc/ssh/ssh_host_ed25519_key
 install -D -m 644 authorized_keys root/home/virt/.ssh/authorized_keys
 
-# The shell stays, to reap the daemons' orphans.
+# The shell keeps running as process 1, to reap the processes that the daemons leave behind.
 exec env -i PATH=/usr/sbin:/usr/bin address="$2" chroot root sh -e <<'END'
 hostname libvirt
-/usr/sbin/sshd -o "ListenAddress=$address" -o HostKey=/etc/ssh/ssh_host_ed25519_key -o PasswordAuthentication=no -o UsePAM=no
+/usr/sbin/sshd -o "ListenAddress=$address" -o HostKey=/etc/ssh/ssh_host_ed25519_key \
+	-o PasswordAuthentication=no -o UsePAM=no
 virtlogd --daemon
 libvirtd </dev/null
 END

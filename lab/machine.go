@@ -23,11 +23,11 @@ type Machine struct {
 	Address string
 	// User can log in, and use sudo. The default is ubuntu.
 	User string
-	// AuthorizedKey and Password, where set, log in as User.
+	// AuthorizedKey and Password, if set, are the credentials of User.
 	AuthorizedKey, Password string
 	// SudoPassword makes sudo ask for Password.
 	SudoPassword bool
-	// Port is sshd's. The default is 22.
+	// Port is the port of sshd. The default is 22.
 	Port int
 	// MachineID is the content of /etc/machine-id. The default is a new one.
 	MachineID string
@@ -38,8 +38,8 @@ type Machine struct {
 	Files map[string]string
 }
 
-// Boot starts a machine from a fresh cloud image, and waits for its first boot to finish. It returns
-// the hardware, for starting it again.
+// Boot starts a machine from a new cloud image, and waits for its first boot to finish. It returns the machine's
+// hardware, which is needed to start it again.
 func (l *Lab) Boot(ctx context.Context, m Machine) (pve.Boot, error) {
 	userData, err := m.userData()
 	if err != nil {
@@ -68,7 +68,7 @@ func (l *Lab) Boot(ctx context.Context, m Machine) (pve.Boot, error) {
 	return boot, l.AwaitBoot(ctx, m.VMID)
 }
 
-// BootAll boots machines side by side, and returns their hardware in the same order.
+// BootAll boots machines in parallel, and returns their hardware in the same order.
 func (l *Lab) BootAll(ctx context.Context, machines ...Machine) ([]pve.Boot, error) {
 	boots, errs := make([]pve.Boot, len(machines)), make([]error, len(machines))
 	var booting sync.WaitGroup

@@ -8,7 +8,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/guest"
 )
 
-// The lab's first network, as stacks/Pulumi.lab.yaml knows it. Its IPv6 addresses are static only.
+// The lab's first network, which stacks/Pulumi.lab.yaml uses. It has no DHCP for IPv6.
 const (
 	Bridge     = "vmbr0"
 	CIDR       = "10.99.0.0/24"
@@ -19,7 +19,7 @@ const (
 	LastLease  = "10.99.0.229"
 )
 
-// The second network, whose DHCP server names no router. SecondAddress is the lab's own.
+// The second network. Its DHCP server announces no router. SecondAddress is the lab's own address in it.
 const (
 	SecondBridge     = "vmbr1"
 	SecondCIDR       = "10.98.0.0/24"
@@ -56,8 +56,8 @@ func (l *Lab) startNetwork() (err error) {
 	return nil
 }
 
-// Reserve makes DHCP give a MAC this address from its next boot on, and frees the one that it had.
-// The address may be anywhere in either network, unless it is leased to another MAC.
+// Reserve makes DHCP give this address to a MAC from the guest's next boot on, and frees the MAC's old address. The
+// address may be anywhere in either network, unless it is leased to another MAC.
 func (l *Lab) Reserve(mac, address string) error {
 	hardware, err := net.ParseMAC(mac)
 	if err != nil {

@@ -15,16 +15,16 @@ import (
 var ErrNoRoot = errors.New(
 	`the lab needs root, for namespaces, cgroups and mounts: run the command through sudo -E env "PATH=$PATH"`)
 
-// parts says where everything is that a lab runs.
+// parts holds the paths of everything that a lab runs.
 type parts struct {
 	tools.Tools
 	checkout string
 	// The lab's own executables.
 	k3s, standIn string
-	// realK3s is nil unless it takes the place of the lab's k3s.
+	// realK3s holds real K3s releases that replace the stand-in, or nil.
 	realK3s mirror.K3sReleases
-	// today is the checkout's product, and first the one that the lab starts with.
-	today, first product
+	// current is the product as it is in the checkout. first is the version that the lab starts with.
+	current, first product
 }
 
 // Prepare installs and compiles all that Start needs, and starts nothing.
@@ -47,7 +47,7 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 			return p, fmt.Errorf("reading $LAB_K3S: %w", err)
 		}
 	}
-	p.today.source = p.checkout
+	p.current.source = p.checkout
 	progress := options.progress()
 
 	type target struct {
@@ -60,9 +60,9 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 	}
 	if !options.Bare {
 		targets = append(targets,
-			target{&p.today.program, productPrograms[0]},
-			target{&p.today.plugin, productPrograms[1]},
-			target{&p.today.cli, productPrograms[2]},
+			target{&p.current.program, productPrograms[0]},
+			target{&p.current.plugin, productPrograms[1]},
+			target{&p.current.cli, productPrograms[2]},
 		)
 	}
 	err = tools.Together(ctx,
@@ -86,14 +86,14 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 			return tools.Run(ctx, nil, "go", "mod", "download", "-C", p.checkout)
 		},
 	)
-	p.first = p.today
+	p.first = p.current
 	if err == nil && options.Release != "" {
 		p.first, err = buildRelease(ctx, p.checkout, options)
 	}
 	return p, err
 }
 
-// findCheckout looks above the working directory, and then above the executable.
+// findCheckout searches the working directory and its parents, and then the parents of the executable.
 func findCheckout() (string, error) {
 	workDir, _ := os.Getwd()
 	executable, _ := os.Executable()

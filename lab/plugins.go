@@ -63,7 +63,7 @@ func (l *Lab) StandsIn(name string) bool {
 func (l *Lab) Banner() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(part, nature string) { fmt.Fprintf(table, "  %s\t%s\n", part, nature) }
+	row := func(part, description string) { fmt.Fprintf(table, "  %s\t%s\n", part, description) }
 
 	text.WriteString("proxk3s lab, in a private network with no route out\n")
 	row("Pulumi CLI and engine", "real")

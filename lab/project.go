@@ -10,8 +10,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// makeProject makes the scratch project look like the checkout, with its own copy of all that
-// Pulumi writes to.
+// makeProject makes the scratch project look like the checkout. Files that Pulumi writes to are copied, and
+// the rest are linked.
 func (l *Lab) makeProject(ctx context.Context) error {
 	if l.options.Bare {
 		return nil
@@ -27,8 +27,8 @@ func (l *Lab) makeProject(ctx context.Context) error {
 			}
 		}
 	}
-	if err := os.CopyFS(filepath.Join(l.Dir, "stacks"),
-		os.DirFS(filepath.Join(l.parts.first.source, "stacks"))); err != nil {
+	stacks := os.DirFS(filepath.Join(l.parts.first.source, "stacks"))
+	if err := os.CopyFS(filepath.Join(l.Dir, "stacks"), stacks); err != nil {
 		return err
 	}
 	if err := l.use(l.parts.first); err != nil {

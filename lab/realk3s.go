@@ -11,10 +11,12 @@ var realK3sScript string
 
 const realK3sUnit = "[Service]\nExecStartPre=/usr/lib/lab/realk3s.sh " + MirrorURL + "/k3s\n"
 
-// etcdctlScript lets tests ask K3s's etcd as they ask the stand-in's, which wants no certificate.
+// etcdctlScript adds the certificates that the etcd of a real K3s requires. Tests can then call etcdctl in the same way
+// as with the stand-in, which needs none.
 const etcdctlScript = `#!/bin/sh
 tls=/var/lib/rancher/k3s/server/tls/etcd
-exec /opt/lab/bin/etcdctl --endpoints https://127.0.0.1:2379 --cacert $tls/server-ca.crt --cert $tls/client.crt --key $tls/client.key "$@"
+exec /opt/lab/bin/etcdctl --endpoints https://127.0.0.1:2379 \
+	--cacert $tls/server-ca.crt --cert $tls/client.crt --key $tls/client.key "$@"
 `
 
 // realK3sGuests gives the simulator's VMs what a real K3s needs in a container with no route out.

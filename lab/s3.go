@@ -23,11 +23,12 @@ type S3 struct {
 	api *minio.Client
 }
 
-// SeaweedFS has sockets of fixed names in /tmp, so each lab's gets a /tmp of its own, which also
-// holds the data. The program is opened first, since the mount may hide it.
+// SeaweedFS creates sockets with fixed names in /tmp, so each instance gets its own /tmp, which also holds the data.
+// The program is opened before the mount, because the mount may hide it.
 const seaweedScript = `exec 3<"$0" && mount -t tmpfs tmpfs /tmp && cd /tmp && exec /proc/self/fd/3 "$@"`
 
-// StartS3 starts SeaweedFS with one empty bucket. A lab can have one, which lasts until Close or Guests.Sweep.
+// StartS3 starts SeaweedFS with one empty bucket. A lab can call it only once. The server runs until Close, or until
+// guest.Sweep cleans up after a killed lab.
 func (l *Lab) StartS3(ctx context.Context) (S3, error) {
 	weed, err := tools.SeaweedFS(ctx, l.options.progress())
 	if err != nil {
@@ -58,7 +59,7 @@ func (l *Lab) StartS3(ctx context.Context) (S3, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	exited := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // it only ends by being killed, or with its reason in the output
+		_ = cmd.Wait() // It ends only if it is killed or fails, and its output says why.
 		cancel()
 		close(exited)
 	}()

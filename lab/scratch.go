@@ -10,8 +10,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/guest"
 )
 
-// Everything that a lab writes is below one temporary directory, which it keeps locked. The kernel
-// drops that lock when the process dies, and so tells the next lab what to sweep away.
+// A lab writes everything below one temporary directory, and holds a lock on it. The kernel releases the lock when the
+// process dies. That is how the next lab knows which directories to remove.
 const (
 	rootPattern = "proxk3s-lab-*"
 	guestsDir   = "guests"
@@ -40,7 +40,8 @@ func sweep() error {
 		return err
 	}
 	for _, root := range roots {
-		// Anybody can make such a directory, and a lab that is just starting has yet to lock its own.
+		// Skip directories of other users, since anybody can create one with this name. Also skip a lab that is just
+		// starting, because it may not hold its lock yet.
 		if !ownedByRoot(root) || !exists(filepath.Join(root, guestsDir)) {
 			continue
 		}

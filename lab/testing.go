@@ -8,7 +8,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/tools"
 )
 
-// RequireRoot skips a test that needs a lab when there can be none. Under CI=true it fails instead.
+// RequireRoot skips the test unless it runs as root, which a lab needs. With CI=true the test fails instead.
 func RequireRoot(t testing.TB) {
 	t.Helper()
 	if os.Geteuid() != 0 {
@@ -24,8 +24,8 @@ func skip(t testing.TB, reason error) {
 	t.Skip(reason)
 }
 
-// StartTest starts a lab that is closed when the test ends. It calls RequireRoot, and treats a release
-// that the checkout's history lacks in the same way.
+// StartTest starts a lab that is closed when the test ends. It calls RequireRoot. It also skips or fails the test in
+// the same way if the checkout's history lacks the release.
 func StartTest(t testing.TB, options Options) *Lab {
 	t.Helper()
 	RequireRoot(t)

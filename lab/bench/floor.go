@@ -32,27 +32,24 @@ func (b bench) againstFloor(ctx context.Context) ([]comparison, error) {
 }
 
 func (s stack) cloneIntoCluster(ctx context.Context) (timing, error) {
-	if _, err := s.apply(ctx, lab.Edits{"cluster": nil}); err != nil { // The template alone.
+	if _, err := s.apply(ctx, lab.Edits{"cluster": nil}); err != nil { // Build only the template.
 		return timing{}, err
 	}
-	run, err := s.apply(ctx,
-		lab.Edits{"cluster": object{"name": "lab", "version": version,
-			"mirror": lab.MirrorURL + "/k3s", "pools": object{
-				"server": object{
-					"role": "server", "count": len(servers), "firstAddress": addressOf(servers[0]),
-					"firstVmId": servers[0],
-				},
-				"worker": object{
-					"role": "agent", "count": len(agents), "firstAddress": addressOf(agents[0]), "firstVmId": agents[0],
-				},
-			}}})
+	pool := func(role string, ids []int) object {
+		return object{"role": role, "count": len(ids), "firstAddress": addressOf(ids[0]), "firstVmId": ids[0]}
+	}
+	run, err := s.apply(ctx, lab.Edits{"cluster": object{
+		"name": "lab", "version": version, "mirror": lab.MirrorURL + "/k3s",
+		"pools": object{"server": pool("server", servers), "worker": pool("agent", agents)},
+	}})
 	if err != nil {
 		return run, err
 	}
 	return run, s.awaitReady(ctx, len(servers)+len(agents))
 }
 
-// bootIntoCluster starts all guests at once, with all that they need to know on their disks.
+// bootIntoCluster measures the floor, which is the fastest way to a cluster. It starts all guests at once, with
+// everything that they need to know already on their disks.
 func (s stack) bootIntoCluster(ctx context.Context) (timing, error) {
 	var machines []lab.Machine
 	for i, id := range slices.Concat(servers, agents) {

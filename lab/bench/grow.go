@@ -50,7 +50,7 @@ func (b bench) growing(ctx context.Context) (results []comparison, err error) {
 	}, nil
 }
 
-// size is that of the stack's state, as the file backend keeps it.
+// size is the size of the stack's state in the file backend.
 type size struct{ resources, bytes int }
 
 func (s stack) size() (size, error) {

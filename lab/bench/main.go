@@ -1,5 +1,5 @@
-// Command bench measures proxk3s in the lab, each kind of work beside what it is compared with.
-// docs/performance.md has the method.
+// Command bench measures proxk3s in the lab, and compares each kind of work with a baseline. docs/performance.md
+// describes the method.
 package main
 
 import (
@@ -20,12 +20,12 @@ var verbose = flag.Bool("v", false, "show what each command prints, with the tim
 
 type bench struct {
 	runs int
-	// playbook is a checkout of k3s-ansible, and installer K3s's install.sh, which that needs in an air gap.
+	// playbook is a checkout of k3s-ansible. installer is K3s's install.sh, which the playbook needs in an air gap.
 	playbook, installer string
 	prebuilt            bool
 }
 
-// A suite is the comparisons that share their labs.
+// suite is a group of comparisons that share their labs.
 type suite struct {
 	name string
 	run  func(context.Context) ([]comparison, error)
@@ -79,7 +79,7 @@ func (b bench) run(ctx context.Context, chosen []string) error {
 	return err
 }
 
-// inLab gives each use a lab of its own, so that no side works beside the other's guests.
+// inLab starts a new lab for each call, so that one side's guests do not slow down the other side.
 func (b bench) inLab(ctx context.Context, use func(stack) error) error {
 	l, err := lab.Start(ctx, lab.Options{FromSource: !b.prebuilt})
 	if err != nil {

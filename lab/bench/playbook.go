@@ -17,13 +17,14 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/tools"
 )
 
-// hosts are six machines that exist, and a folder with a release of K3s for them.
+// hosts are six existing machines, and a folder with a K3s release for them.
 type hosts struct {
 	stack
 	privateKey, release string
 }
 
-// contender makes the hosts a cluster. Its run is timed, twice.
+// contender is a tool that turns the hosts into a cluster. It is timed twice: on the first run, and on a run
+// with nothing to change.
 type contender struct {
 	prepare      func(context.Context, hosts) (run func() (timing, error), err error)
 	first, again side
@@ -40,7 +41,7 @@ func (b bench) againstPlaybook(ctx context.Context) ([]comparison, error) {
 	ours := &contender{prepare: withStack, first: side{name: "proxk3s"}, again: side{name: "proxk3s"}}
 	for range b.runs {
 		for _, each := range []*contender{ours, theirs} {
-			if err := b.inLab(ctx, func(s stack) error { return each.compete(ctx, s) }); err != nil {
+			if err := b.inLab(ctx, func(s stack) error { return each.measure(ctx, s) }); err != nil {
 				return nil, err
 			}
 		}
@@ -59,7 +60,7 @@ func (b bench) againstPlaybook(ctx context.Context) ([]comparison, error) {
 	}, nil
 }
 
-func (c *contender) compete(ctx context.Context, s stack) error {
+func (c *contender) measure(ctx context.Context, s stack) error {
 	h, err := s.bootHosts(ctx)
 	if err != nil {
 		return err
@@ -81,7 +82,7 @@ func (c *contender) compete(ctx context.Context, s stack) error {
 	return errors.Join(err, h.awaitReady(ctx, len(before)))
 }
 
-// invocations has an ID for each host that changes when its K3s restarts.
+// invocations returns an ID for each host. The ID changes when the host's K3s restarts.
 func (h hosts) invocations(ctx context.Context) (ids []string, err error) {
 	for _, host := range slices.Concat(servers, agents) {
 		id, failure := h.Guests.Shell(ctx, host, "systemctl show --value --property=InvocationID k3s k3s-agent")
@@ -121,8 +122,8 @@ func (h hosts) download(name string) error {
 	return errors.Join(err, os.WriteFile(filepath.Join(h.release, name), content, 0o644))
 }
 
-// listed has each host's address under a key, by name.
-func listed(ids []int, key string) object {
+// hostsByName maps each host's name to an object that has the host's address under key.
+func hostsByName(ids []int, key string) object {
 	all := object{}
 	for _, id := range ids {
 		all[nameOf(id)] = object{key: addressOf(id)}
@@ -133,9 +134,9 @@ func listed(ids []int, key string) object {
 func withStack(ctx context.Context, h hosts) (func() (timing, error), error) {
 	pool := func(role string, ids []int) object {
 		return object{
-			"role": role, "login": object{
-				"user": "ubuntu", "privateKey": h.privateKey,
-			}, "machines": listed(ids, "address"),
+			"role":     role,
+			"login":    object{"user": "ubuntu", "privateKey": h.privateKey},
+			"machines": hostsByName(ids, "address"),
 		}
 	}
 	err := h.EditStack("lab", lab.Edits{
@@ -145,7 +146,7 @@ func withStack(ctx context.Context, h hosts) (func() (timing, error), error) {
 	return func() (timing, error) { return h.pulumi(ctx, up...) }, errors.Join(err, h.warmUp(ctx))
 }
 
-// withPlaybook runs site.yml in the checkout, and so with its own ansible.cfg.
+// withPlaybook runs site.yml in the checkout of k3s-ansible, so that its own ansible.cfg applies.
 func (b bench) withPlaybook(ctx context.Context, h hosts) (func() (timing, error), error) {
 	bin, err := tools.Ansible(ctx, os.Stderr)
 	if err != nil {
@@ -159,9 +160,8 @@ func (b bench) withPlaybook(ctx context.Context, h hosts) (func() (timing, error
 	key, inventory := filepath.Join(home, "key"), filepath.Join(home, "inventory.yml")
 	text, err := yaml.Marshal(object{"k3s_cluster": object{
 		"children": object{
-			"server": object{
-				"hosts": listed(servers, "ansible_host"),
-			}, "agent": object{"hosts": listed(agents, "ansible_host")},
+			"server": object{"hosts": hostsByName(servers, "ansible_host")},
+			"agent":  object{"hosts": hostsByName(agents, "ansible_host")},
 		},
 		"vars": object{
 			"k3s_version": version, "token": "bench", "api_endpoint": addressOf(servers[0]), "airgap_dir": h.release,
@@ -169,9 +169,12 @@ func (b bench) withPlaybook(ctx context.Context, h hosts) (func() (timing, error
 			"ansible_ssh_common_args": "-F none -o UserKnownHostsFile=/dev/null",
 		},
 	}})
-	err = errors.Join(err, os.MkdirAll(filepath.Join(home, ".kube"), 0o700), os.WriteFile(inventory, text, 0o600),
-		os.WriteFile(key, []byte(h.privateKey), 0o600), os.WriteFile(filepath.Join(h.release, "k3s-install.sh"),
-			installer, 0o755))
+	err = errors.Join(err,
+		os.MkdirAll(filepath.Join(home, ".kube"), 0o700),
+		os.WriteFile(inventory, text, 0o600),
+		os.WriteFile(key, []byte(h.privateKey), 0o600),
+		os.WriteFile(filepath.Join(h.release, "k3s-install.sh"), installer, 0o755),
+	)
 
 	return func() (timing, error) {
 		command := h.Command(ctx, filepath.Join(bin, "ansible-playbook"), "playbooks/site.yml",

@@ -16,7 +16,7 @@ import (
 
 const fewNodes, manyNodes = 20, 200
 
-// previewing is of clusters that are yet to be made, since no lab holds 200 guests.
+// previewing measures previews of clusters that do not exist yet, because no lab can hold 200 guests.
 func (b bench) previewing(ctx context.Context) (results []comparison, err error) {
 	err = b.inLab(ctx, func(s stack) error {
 		err := errors.Join(s.warmUp(ctx),
@@ -26,7 +26,8 @@ func (b bench) previewing(ctx context.Context) (results []comparison, err error)
 		if err != nil {
 			return err
 		}
-		// Pulumi serializes all resources after each one, even for a preview, which then saves nothing.
+		// Pulumi serializes the whole state after each resource, even in a preview, which saves nothing. So measure
+		// with and without that.
 		for _, variable := range []string{"PULUMI_SKIP_CHECKPOINTS=false", "PULUMI_SKIP_CHECKPOINTS=true"} {
 			result, err := b.comparePreviews(ctx, stack{s.Lab, variable})
 			if err != nil {
@@ -40,9 +41,11 @@ func (b bench) previewing(ctx context.Context) (results []comparison, err error)
 }
 
 func (b bench) comparePreviews(ctx context.Context, s stack) (comparison, error) {
-	sides, peak := map[int]*side{
-		fewNodes: {name: fmt.Sprint(fewNodes, " nodes")}, manyNodes: {name: fmt.Sprint(manyNodes, " nodes")},
-	}, 0
+	sides := map[int]*side{
+		fewNodes:  {name: fmt.Sprint(fewNodes, " nodes")},
+		manyNodes: {name: fmt.Sprint(manyNodes, " nodes")},
+	}
+	peak := 0
 	for i := range 2 * b.runs {
 		count := []int{fewNodes, manyNodes}[i%2]
 		if err := s.EditStack("lab", lab.Edits{"cluster.pools.worker.count": count - len(servers)}); err != nil {
@@ -64,7 +67,7 @@ func (b bench) comparePreviews(ctx context.Context, s stack) (comparison, error)
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
-// watchMemory follows the peak of the program's resident memory, in KiB.
+// watchMemory tracks the peak resident memory of the Pulumi program. stop returns it, in KiB.
 func (s stack) watchMemory() (stop func() int) {
 	result := make(chan int)
 	go func() {
@@ -72,7 +75,7 @@ func (s stack) watchMemory() (stop func() int) {
 			if process == "" {
 				process = s.findProgram()
 			}
-			status, _ := os.ReadFile(filepath.Join(process, "status")) // It has not begun, or has ended.
+			status, _ := os.ReadFile(filepath.Join(process, "status")) // The program may not be running.
 			if match := highWaterMark.FindSubmatch(status); match != nil {
 				peak, _ = strconv.Atoi(string(match[1]))
 			}
@@ -86,7 +89,7 @@ func (s stack) watchMemory() (stop func() int) {
 	return func() int { return <-result }
 }
 
-// findProgram gives the program's folder in /proc, or "".
+// findProgram returns the Pulumi program's folder in /proc, or "".
 func (s stack) findProgram() string {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {

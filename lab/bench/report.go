@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// timing is one run: how long it took, and for proxk3s's how long each phase did.
+// timing is the duration of one run. For a run of proxk3s, it also has the duration of each phase.
 type timing struct {
 	total  time.Duration
 	phases map[string]time.Duration
@@ -38,7 +38,7 @@ func (s side) seconds(of func(timing) time.Duration) (least, median, most float6
 type comparison struct {
 	work, target string
 	sides        [2]*side
-	// notes are figures that are no times.
+	// notes are results other than durations.
 	notes []string
 }
 

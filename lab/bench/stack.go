@@ -13,7 +13,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// stack is the shipped stack lab, in a lab.
+// stack is the stack of stacks/Pulumi.lab.yaml, in a running lab.
 type stack struct {
 	*lab.Lab
 	// variable, if set, is added to Pulumi's environment.
@@ -22,16 +22,16 @@ type stack struct {
 
 type object = map[string]any
 
-// version is that stack's.
+// version is the K3s version of that stack.
 const version = "v1.34.3+k3s1"
 
-// The nodes' VMIDs. The lab numbers addresses alike: 151 has 10.99.0.51.
+// The VMIDs of the nodes. The address follows from the VMID: 151 has 10.99.0.51.
 var servers, agents = []int{151, 152, 153}, []int{161, 162, 163}
 
 func addressOf(id int) string { return fmt.Sprint("10.99.0.", id-100) }
 
-// A phase ends with the last line of Pulumi's that its pattern matches. Nodes overlap, so each phase is what was left
-// of it once the one before had ended on all nodes.
+// A phase ends with the last line of Pulumi's output that its pattern matches. Nodes overlap, so a phase counts only
+// the time after the previous phase has ended on all nodes.
 var phases = []struct {
 	name string
 	end  *regexp.Regexp
@@ -105,14 +105,14 @@ func (s stack) apply(ctx context.Context, edits lab.Edits) (timing, error) {
 	return s.pulumi(ctx, up...)
 }
 
-// warmUp has Pulumi compile, which a user waits for once.
+// warmUp makes Pulumi compile the program. That is not measured, because a user waits for it only once.
 func (s stack) warmUp(ctx context.Context) error {
 	_, err := s.pulumi(ctx, preview...)
 	return err
 }
 
-// awaitReady returns as soon as the first server's cluster has that many Ready nodes. It watches, since polling would
-// take the processor from what is being measured.
+// awaitReady returns as soon as the first server's cluster has count Ready nodes. It uses a watch, because polling
+// would take CPU time from what is being measured.
 func (s stack) awaitReady(ctx context.Context, count int) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()

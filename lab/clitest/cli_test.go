@@ -15,7 +15,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// workerID is the VMID that init finds, since a stranger has 105.
+// workerID is the VMID that init picks for the worker, because an unrelated VM has 105.
 const workerID = 121
 
 func TestFromInitToSSH(t *testing.T) {
@@ -50,7 +50,7 @@ func (u user) pveum(script string) {
 	require.NoError(u, err)
 }
 
-// readOnly fails if a part changes anything in Proxmox.
+// readOnly returns a function that fails the test if anything in Proxmox was changed since readOnly was called.
 func (u user) readOnly() func() {
 	before := len(u.lab.PVE.Requests())
 	return func() {
@@ -72,20 +72,21 @@ func initialize(u user) {
 	require.Empty(u, u.lab.PVE.Requests())
 	line = append(line, "--fingerprint", regexp.MustCompile(`([0-9A-F]{2}:){31}..`).FindString(untrusted.stderr))
 
-	// All that follows runs on the token that the printed commands make. The lab has taken their names.
+	// The rest uses the token that the printed commands create. The lab already uses their user and role names,
+	// so those are replaced.
 	tokenless := u.try("", line...)
 	require.Equal(u, 2, tokenless.code, tokenless.stderr)
-	token, err := u.lab.PVE.PveumScript(strings.NewReplacer("proxk3s@", "new@", "Proxk3s",
-		"New").Replace(tokenless.stderr))
+	commands := strings.NewReplacer("proxk3s@", "new@", "Proxk3s", "New").Replace(tokenless.stderr)
+	token, err := u.lab.PVE.PveumScript(commands)
 	require.NoError(u, err)
 
-	// This one must leave nothing in the way of the next.
+	// This failed init must leave nothing behind that would stop the next one.
 	locked := u.try(token,
 		slices.Concat([]string{"env", "-u", "PULUMI_CONFIG_PASSPHRASE"}, line, []string{"--token-file", "-"})...)
 	require.Contains(u, locked.stderr, "keeps state on this machine, in file://"+filepath.Dir(u.lab.Dir))
 	require.Contains(u, locked.stderr, "PULUMI_CONFIG_PASSPHRASE")
 
-	// A stack that only the backend knows is not init's to remove.
+	// init must not remove a stack that exists only in the backend.
 	u.run(0, "pulumi", "stack", "init", "other")
 	require.NoError(u, os.Remove(u.lab.StackFile("other")))
 	require.Contains(u, u.try(token, append(line, "--token-file", "-", "-s", "other")...).stderr, "already exists")
@@ -112,7 +113,7 @@ func doctor(u user) {
 	lacking := u.run(1, "proxk3s", "doctor")
 	require.Contains(u, lacking, "Datastore.Allocate, Datastore.AllocateTemplate missing on /storage/local")
 	require.Contains(u, lacking, "Sys.AccessNetwork missing on /nodes/pve1")
-	u.pveum(regexp.MustCompile(`\|\|.*`).ReplaceAllString(lacking, "")) // Its remedies must fix it.
+	u.pveum(regexp.MustCompile(`\|\|.*`).ReplaceAllString(lacking, "")) // The printed remedies must fix it.
 	u.pveum("pveum role modify Proxk3sDownloads --append 1 --privs Sys.Audit")
 	require.Regexp(u, `ok +memory +pve1 has \d+MiB free, and the stack adds 8192MiB`, u.run(0, "proxk3s", "doctor"))
 
@@ -160,9 +161,8 @@ func kubeconfig(u user) {
 	u.run(0, "kubectl", "config", "use-context", "work")
 	require.Contains(u, u.run(0, "proxk3s", "kubeconfig", "--merge"), "kubectl config use-context home")
 	require.Equal(u, "work\n", u.run(0, "kubectl", "config", "current-context"))
-	require.Equal(u,
-		"node/home-server-1\nnode/home-worker-1\n", u.run(0, "kubectl", "--context=home", "get",
-			"nodes", "--output=name"))
+	nodes := u.run(0, "kubectl", "--context=home", "get", "nodes", "--output=name")
+	require.Equal(u, "node/home-server-1\nnode/home-worker-1\n", nodes)
 }
 
 func ssh(u user) {
@@ -185,7 +185,7 @@ func (u user) inside(vmid int, script string) string {
 	return output
 }
 
-// bastion has the worker serve as one, and cuts the server off from the user's machine.
+// bastion uses the worker as a bastion, and removes the route from the user's machine to the server.
 func bastion(u user) {
 	key := u.run(0, "pulumi", "stack", "output", "sshPrivateKey", "--show-secrets")
 	require.Zero(u, u.try(key, "pulumi", "config", "set", "--secret", "--path", "networks.lan.bastion.privateKey").code)
@@ -213,7 +213,7 @@ func trouble(u user) {
 	require.Contains(u, worker.Problems[0], "qm start 121")
 	require.Contains(u, strings.Join(worker.Drift, "\n"), "cores changed in Proxmox")
 
-	// Without Proxmox, the rest is still told, and ssh does not mind.
+	// When Proxmox does not answer, status still reports the rest, and ssh still works.
 	require.NoError(u, u.lab.PVE.SetOnline("pve3", false))
 	u.set("proxmox.endpoints[0]", "10.99.0.13")
 	r = u.status(1)

@@ -29,7 +29,7 @@ func (u user) try(stdin string, line ...string) result {
 		return strings.HasPrefix(variable, "PULUMI_BACKEND_URL=")
 	})
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	_ = command.Run() // The exit code tells.
+	_ = command.Run() // The caller checks the exit code.
 	return result{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
 }
 
@@ -61,7 +61,7 @@ func (u user) status(code int) (r report) {
 	return r
 }
 
-// step runs a part that those after it build on.
+// step runs a subtest that later ones depend on, so its failure ends the test.
 func (u user) step(name string, part func(user)) {
 	if !u.Run(name, func(t *testing.T) { part(user{t, u.lab}) }) {
 		u.FailNow()

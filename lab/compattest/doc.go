@@ -1,6 +1,6 @@
-// Package compattest holds today's code to what each release has left in testdata/<version>: the surface
-// of its schemas, and for each shipped stack, and one with the other features, its file,
-// its state and its VMs.
+// Package compattest checks that the current code is compatible with every release. testdata/<version> holds the
+// surface of that release's schemas. It also holds the stack file, state and VMs of each shipped stack, and of one more
+// stack that uses the remaining features.
 //
 // With -record, the tests first write the folder of the checkout's version.
 package compattest

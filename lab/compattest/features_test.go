@@ -15,7 +15,8 @@ import (
 // features is the saved stack with existing hosts, plain machines, data disks, PCI, registries and add-ons.
 const features = "features"
 
-// recordFeatures is recordStack for that stack. Its file is saved with its secrets, under the passphrase.
+// recordFeatures is like recordStack, for the features stack. Its stack file is saved with its secrets, encrypted
+// with the passphrase.
 func recordFeatures(t *testing.T, dir string) {
 	const nuc, pi, password = 81, 82, "raspberry"
 	s := newRecording(t, dir, read(t, "testdata/features.yaml"))
@@ -42,8 +43,9 @@ func recordFeatures(t *testing.T, dir string) {
 	}
 	// These are the versions that the release pins.
 	s.Mirror.PublishCharts("/charts",
-		chart("app", "1.0.0"), chart("proxmox-csi-plugin", "0.5.9"), chart("metallb", "0.16.1",
-			"IPAddressPool", "L2Advertisement"))
+		chart("app", "1.0.0"),
+		chart("proxmox-csi-plugin", "0.5.9"),
+		chart("metallb", "0.16.1", "IPAddressPool", "L2Advertisement"))
 
 	s.upOnProxmox(dir)
 	s.saveState(dir)
@@ -51,7 +53,7 @@ func recordFeatures(t *testing.T, dir string) {
 	write(t, filepath.Join(dir, stackFile), read(t, s.StackFile(s.name)))
 }
 
-// chart has a ConfigMap, and defines these kinds of MetalLB's.
+// chart returns a chart with a ConfigMap, and with a CustomResourceDefinition for each of these MetalLB kinds.
 func chart(name, version string, kinds ...string) mirror.Chart {
 	const definition = `
 ---
@@ -63,7 +65,8 @@ spec:
   scope: Namespaced
   names: {kind: %[1]s, plural: %[2]ss}
   versions:
-    - {name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
+    - {name: v1beta1, served: true, storage: true,
+       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
 	text := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}", name)
 	for _, kind := range kinds {
 		text += fmt.Sprintf(definition, kind, strings.ToLower(kind))

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// domainsFile is a host for libvirt's test driver, on which every domain runs.
+	// domainsFile describes a host for libvirt's test driver, on which every domain is running.
 	domainsFile = "libvirt.xml"
-	// savedURI leads nowhere. State holds it, so it cannot be that of any one lab.
+	// savedURI is a URI that does not exist. It is saved in state, so it cannot be the URI of one particular lab.
 	savedURI = "qemu+unix:///system?socket=/nonexistent/libvirt-sock"
 )
 
@@ -32,8 +32,8 @@ func (s *stack) restoreDomains(dir string) {
 	s.redirectVirsh(virsh, "test://"+host)
 }
 
-// upOnLibvirt brings the stack up on a real libvirtd, and saves its domains. Emulation is too slow for a
-// server, so each domain idles on a blank image while a container boots from its seed, on its bridge.
+// upOnLibvirt brings the stack up on a real libvirtd, and saves its domains. Emulation is too slow for a server. So
+// each domain idles on a blank image, and a container takes its place, with its cloud-init seed and on its bridge.
 func (s *stack) upOnLibvirt(dir string) {
 	host, err := s.StartLibvirt(s.Context())
 	require.NoError(s, err)
@@ -64,8 +64,8 @@ func (s *stack) upOnLibvirt(dir string) {
 
 	domains := "<node>\n"
 	for name := range strings.FieldsSeq(virsh("list", "--name")) {
-		domains += strings.Replace(virsh("dumpxml", "--inactive", name), "<domain type='qemu'",
-			"<domain type='test'", 1)
+		domain := virsh("dumpxml", "--inactive", name)
+		domains += strings.Replace(domain, "<domain type='qemu'", "<domain type='test'", 1)
 	}
 	write(s.T, filepath.Join(dir, domainsFile), []byte(domains+"</node>\n"))
 }
@@ -97,9 +97,9 @@ func (s *stack) shadowDomains(ctx context.Context, virsh func(context.Context, .
 				return err
 			}
 			boot := pve.Boot{
-				VMID: len(shadowed), Seed: seedFiles(iso), NICs: []pve.NIC{
-					{MAC: macOf.FindStringSubmatch(domain)[1], Bridge: "virbr0"},
-				},
+				VMID: len(shadowed),
+				Seed: seedFiles(iso),
+				NICs: []pve.NIC{{MAC: macOf.FindStringSubmatch(domain)[1], Bridge: "virbr0"}},
 			}
 			boot.Disk, err = s.Guests.ImportDisk([]byte(guest.ImageMagic))
 			if err == nil {
@@ -113,7 +113,8 @@ func (s *stack) shadowDomains(ctx context.Context, virsh func(context.Context, .
 	return nil
 }
 
-// seedFiles finds NoCloud's files by what they say. In an ISO image, text lies whole between zeros.
+// seedFiles finds the NoCloud files in an ISO image by their content. Each text file is in one piece
+// there, between zero bytes.
 func seedFiles(iso string) map[string]string {
 	files := map[string]string{}
 	for text := range strings.SplitSeq(iso, "\x00") {
@@ -128,7 +129,7 @@ func seedFiles(iso string) map[string]string {
 	return files
 }
 
-// redirectVirsh has the stack's virsh take savedURI for another.
+// redirectVirsh makes the stack's virsh connect to uri when it is given savedURI.
 func (s *stack) redirectVirsh(virsh, uri string) {
 	const script = `#!/bin/bash
 from='%s' to='%s'

@@ -12,7 +12,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// vmsFile has all of each VM's config, for a later release that reads more of it.
+// vmsFile holds the whole config of each VM, because a later release may read more of it.
 const vmsFile = "proxmox.json"
 
 // upOnProxmox brings the stack up, and saves its VMs.
@@ -29,7 +29,7 @@ func (s *stack) upOnProxmox(dir string) {
 	write(s.T, filepath.Join(dir, vmsFile), append(text, '\n'))
 }
 
-// restoreVMs makes them with blank disks, so they run with no guest.
+// restoreVMs creates the saved VMs with blank disks, so they run without a guest.
 func (s *stack) restoreVMs(dir string) {
 	var vms []pve.VM
 	require.NoError(s, json.Unmarshal(read(s.T, filepath.Join(dir, vmsFile)), &vms))
@@ -58,7 +58,7 @@ var (
 	savedDrive = regexp.MustCompile(`^([\w-]+):vm-\d+-cloudinit.*$`)
 )
 
-// allocation turns a setting that names a volume into one that makes it.
+// allocation turns a setting that names an existing volume into one that creates the volume.
 func allocation(value string) string {
 	return savedDrive.ReplaceAllString(savedDisk.ReplaceAllString(value, "$1:$3$2$4"), "$1:cloudinit")
 }

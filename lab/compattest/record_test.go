@@ -47,7 +47,7 @@ func (s *stack) saveState(dir string) {
 
 func (s *stack) up() { s.pulumi(nil, "up", "--yes", "--skip-preview", "--suppress-outputs") }
 
-// moveToLab changes where things are, and nothing else.
+// moveToLab changes the addresses and mirrors of a stack file to those of the lab, and nothing else.
 func moveToLab(t *testing.T, shipped []byte) []byte {
 	moved := strings.NewReplacer(
 		"192.168.1.", "10.99.0.", "qemu:///system", savedURI,

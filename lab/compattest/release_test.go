@@ -31,7 +31,7 @@ func currentRelease(t *testing.T) string {
 	return filepath.Join("testdata", schema.Version)
 }
 
-// saved lists the files or folders of this name in every release. The checkout's version must be among them.
+// saved lists the file or folder with this name in every release. It requires one for the checkout's version.
 func saved(t *testing.T, name string) []string {
 	paths, _ := filepath.Glob(filepath.Join("testdata", "*", name))
 	require.Contains(t, paths, filepath.Join(currentRelease(t), name),

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// schema is as much of a JSON Schema, or of a Pulumi package and its parts, as a surface needs.
+// schema holds the fields of a JSON Schema or a Pulumi package schema that a surface is built from.
 type schema struct {
 	Ref                         string `json:"$ref"`
 	Type                        any
@@ -25,7 +25,7 @@ type schema struct {
 	Definitions, Types, Resources map[string]schema
 }
 
-// UnmarshalJSON also takes the schemas true and false.
+// UnmarshalJSON also accepts the boolean schemas true and false.
 func (s *schema) UnmarshalJSON(text []byte) error {
 	type plain schema
 	s.Type = map[string]any{"true": "anything", "false": "nothing"}[string(text)]
@@ -49,14 +49,14 @@ func surfaceOf(pkg, stack schema) surface {
 		all.addType(pkg, "output", token, component)
 	}
 	for key, section := range stack.Properties["config"].Properties {
-		if strings.Contains(key, ":") { // Each is there without its project too.
+		if strings.Contains(key, ":") { // Skip the duplicates that lack the project prefix.
 			all.addKey(stack, "stack/"+key, section)
 		}
 	}
 	return all
 }
 
-// addType goes by the names of types, since those of the SDKs follow them.
+// addType adds a type of the package under its name, because the SDKs name their types after it.
 func (s surface) addType(pkg schema, side, token string, t schema) {
 	name := side + "/" + strings.TrimPrefix(token, "proxk3s:index:")
 	s.add(name, fmt.Sprint(t.Type))
@@ -64,7 +64,7 @@ func (s surface) addType(pkg schema, side, token string, t schema) {
 		s.add(name, fmt.Sprint("=", choice.(map[string]any)["value"]))
 	}
 	for key, property := range t.Properties {
-		s.add(name+"."+key, s.spell(pkg, side, property))
+		s.add(name+"."+key, s.typeName(pkg, side, property))
 		if property.Secret {
 			s.add(name+"."+key, "secret")
 		}
@@ -74,8 +74,8 @@ func (s surface) addType(pkg schema, side, token string, t schema) {
 	}
 }
 
-// spell gives a property's type as one word, and adds the types that it refers to.
-func (s surface) spell(pkg schema, side string, property schema) string {
+// typeName returns a property's type as one word, and adds the types that it refers to.
+func (s surface) typeName(pkg schema, side string, property schema) string {
 	switch token, own := strings.CutPrefix(property.Ref, "#/types/"); {
 	case own:
 		s.addType(pkg, side, token, pkg.Types[token])
@@ -83,18 +83,19 @@ func (s surface) spell(pkg schema, side string, property schema) string {
 	case property.Ref != "":
 		return path.Base(property.Ref)
 	case property.Items != nil:
-		return "[]" + s.spell(pkg, side, *property.Items)
+		return "[]" + s.typeName(pkg, side, *property.Items)
 	case property.AdditionalProperties != nil:
-		return "map[]" + s.spell(pkg, side, *property.AdditionalProperties)
+		return "map[]" + s.typeName(pkg, side, *property.AdditionalProperties)
 	}
 	return fmt.Sprint(property.Type)
 }
 
-// addKey goes by paths, since a stack file names no type. The words are all the forms that a key takes.
+// addKey adds a key of the stack file under its path, because a stack file names no types. The words are all the forms
+// that the key accepts.
 func (s surface) addKey(stack schema, name string, value schema) {
 	if definition := path.Base(value.Ref); value.Ref != "" {
 		value = stack.Definitions[definition]
-		if value.Properties == nil || definition == "secure" { // A scalar is spelt out once.
+		if value.Properties == nil || definition == "secure" { // Each scalar type is described only once.
 			s.add(name, definition)
 			name = "scalar/" + definition
 		}

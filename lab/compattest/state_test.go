@@ -17,13 +17,13 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// The files of a saved stack, beside those of its platform.
+// The files that every saved stack has. Its platform adds one more.
 const (
 	stackFile = "stack.yaml"
 	stateFile = "state.json.gz"
 )
 
-// passphrase guards nothing: the keys in a saved state are those of a lab that is gone.
+// passphrase protects nothing: the keys in a saved state belong to a lab that no longer exists.
 const passphrase = "saved"
 
 func TestSavedStatesTouchNoNode(t *testing.T) {
@@ -64,18 +64,18 @@ func previewSaved(t *testing.T, dir string) {
 	}
 	s.importState(state)
 
-	// No guest is there. Without a route, a connection to one fails at once, while the lab's own addresses still
-	// answer.
+	// No guest is running. Without routes, a connection to a guest fails at once, and the lab's own
+	// addresses still answer.
 	_, err := s.Output(s.Context(), "ip", "route", "flush", "table", "main")
 	require.NoError(t, err)
 
-	require.Empty(t, s.preview().harms(releaseOf(dir)))
+	require.Empty(t, s.preview().violations(releaseOf(dir)))
 
 	if s.name == features {
-		// The check can fail: it sees both the step and the plan's words for a real change.
+		// Prove that the check can fail: for a real change, it must find both the update and the plan's message.
 		require.NoError(t, s.EditStack(s.name, lab.Edits{"machines.web.cores": 7}))
-		require.Regexp(t,
-			`(?s)update \S+:ProxmoxBoot::\S*web.*web: reboot`, strings.Join(s.preview().harms(releaseOf(dir)), "\n"))
+		found := strings.Join(s.preview().violations(releaseOf(dir)), "\n")
+		require.Regexp(t, `(?s)update \S+:ProxmoxBoot::\S*web.*web: reboot`, found)
 	}
 }
 
@@ -98,8 +98,8 @@ func (s *stack) importState(saved []byte) {
 	s.pulumi(bytes.NewReader(text), "stack", "import")
 }
 
-// dropDefaults takes out the inputs that the real plugin has filled in, since its stand-in refuses those that it does
-// not model.
+// dropDefaults removes the inputs that the real plugin filled in, because the stand-in refuses inputs
+// that it does not model.
 func dropDefaults(value any) {
 	switch value := value.(type) {
 	case []any:

@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// surface has words for each type, property and key of the package and the stack file. A word that starts
-// with required is a demand, which may go but not come. Any other is a promise, which may come but not go.
+// surface describes each type, property and key of the package and the stack file with a list of words. A word that
+// starts with "required" is a requirement: a new release may drop it, but not add it. Any other word is a promise: a
+// new release may add it, but not drop it.
 type surface map[string][]string
 
 const (
@@ -41,7 +42,7 @@ func parseSurface(text []byte) surface {
 	return s
 }
 
-// breaks lists what would fail a user of the older surface.
+// breaks lists the changes that would break a user of the old surface.
 func (s surface) breaks(old surface) (found []string) {
 	for name, words := range old {
 		for _, word := range words {
@@ -55,7 +56,7 @@ func (s surface) breaks(old surface) (found []string) {
 	for name, words := range s {
 		parent := name[:max(0, strings.LastIndex(name, "."))]
 		for _, word := range words {
-			// What is new may demand anything of its own keys.
+			// A new object may have required keys.
 			if strings.HasPrefix(word, required) && old[parent] != nil && !slices.Contains(old[name], word) &&
 				!slices.Contains(old[name], required) {
 				found = append(found, name+" is now "+word)
@@ -65,13 +66,13 @@ func (s surface) breaks(old surface) (found []string) {
 	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
-func TestSchemasKeepEachReleasesSurface(t *testing.T) {
-	today := surfaceOf(readSchema(t, packageSchema), readSchema(t, stackSchema))
+func TestSchemasStayCompatibleWithEachRelease(t *testing.T) {
+	current := surfaceOf(readSchema(t, packageSchema), readSchema(t, stackSchema))
 	if *record {
-		write(t, filepath.Join(currentRelease(t), surfaceFile), today.text())
+		write(t, filepath.Join(currentRelease(t), surfaceFile), current.text())
 	}
 	for _, path := range saved(t, surfaceFile) {
-		assert.Empty(t, today.breaks(parseSurface(read(t, path))), "since %s", path)
+		assert.Empty(t, current.breaks(parseSurface(read(t, path))), "since %s", path)
 	}
 }
 
@@ -87,7 +88,7 @@ func TestEveryKindOfBreakIsFound(t *testing.T) {
 		change(&each)
 		in[name] = each
 	}
-	demand := func(key string) func(*schema) {
+	addRequired := func(key string) func(*schema) {
 		return func(s *schema) { s.Properties[key], s.Required = schema{Type: "string"}, append(s.Required, key) }
 	}
 	for want, change := range map[string]func(){
@@ -95,8 +96,8 @@ func TestEveryKindOfBreakIsFound(t *testing.T) {
 		"input/Network.vlan has lost integer": func() {
 			pkg.Types[network].Properties["vlan"] = schema{Type: "string"}
 		},
-		"input/Network.gateway is now required": func() { edit(pkg.Types, network, demand("gateway")) },
-		"input/Network.novel is now required":   func() { edit(pkg.Types, network, demand("novel")) },
+		"input/Network.gateway is now required": func() { edit(pkg.Types, network, addRequired("gateway")) },
+		"input/Network.novel is now required":   func() { edit(pkg.Types, network, addRequired("novel")) },
 		"input/Role has lost =agent": func() {
 			edit(pkg.Types, role, func(s *schema) { s.Enum = s.Enum[:1] })
 		},
@@ -113,7 +114,7 @@ func TestEveryKindOfBreakIsFound(t *testing.T) {
 			stack.Definitions["Network"].Properties["dns"] = schema{Ref: "#/definitions/text"}
 		},
 		"stack/k3s:networks.*.novel is now required": func() {
-			edit(stack.Definitions, "Network", demand("novel"))
+			edit(stack.Definitions, "Network", addRequired("novel"))
 		},
 		"stack/k3s:cluster.pools.*.role has lost =agent": func() {
 			stack.Definitions["Pool"].Properties["role"] = schema{Enum: []any{"server"}}
@@ -128,7 +129,7 @@ func TestEveryKindOfBreakIsFound(t *testing.T) {
 	stack.Definitions["Network"].Properties["novel"] = schema{
 		Type: "object", Properties: map[string]schema{"key": {Type: "string"}}, Required: []string{"key"},
 	}
-	edit(pkg.Resources, cluster, demand("novelOutput"))
+	edit(pkg.Resources, cluster, addRequired("novelOutput"))
 	edit(pkg.Resources, cluster, func(s *schema) { s.RequiredInputs = nil })
-	require.Empty(t, surfaceOf(pkg, stack).breaks(old), "additions and fewer demands break nothing")
+	require.Empty(t, surfaceOf(pkg, stack).breaks(old), "additions and fewer requirements break nothing")
 }

@@ -14,7 +14,7 @@ import (
 
 const charts = "http://10.99.0.1:8080/charts"
 
-// ownCNI is a pod network as small as can be: a node is Ready once it has this file.
+// ownCNI is a minimal pod network. It only writes the CNI config file, which is enough for a node to be Ready.
 const ownCNI = `
 apiVersion: apps/v1
 kind: DaemonSet
@@ -33,11 +33,12 @@ spec:
           image: busybox:lab
           imagePullPolicy: Never
           volumeMounts: [{name: conf, mountPath: /conf}]
-          env: [{name: CONF, value: '{"name": "own", "cniVersion": "1.0.0", "plugins": [{"type": "bridge", "ipam": {"type": "host-local", "subnet": "10.42.9.0/24"}}]}'}]
+          env: [{name: CONF, value: '{"name": "own", "cniVersion": "1.0.0",
+            "plugins": [{"type": "bridge", "ipam": {"type": "host-local", "subnet": "10.42.9.0/24"}}]}'}]
           command: [sh, -c, 'echo "$CONF" >/conf/10-own.conflist; sleep 100000']
 `
 
-// echoChart keeps its values in a Secret of its name, for the test to read.
+// echoChart returns a chart that stores its values in a Secret named after the release, for the test to read.
 func echoChart(name, version string, more ...string) mirror.Chart {
 	return mirror.Chart{Name: name, Version: version, Files: map[string]string{
 		"templates/all.yaml": strings.Join(append(more,
@@ -51,13 +52,15 @@ data: {values: {{ toJson .Values | b64enc }}, version: {{ .Chart.Version | b64en
 
 func definition(kind, group string) string {
 	return fmt.Sprintf(
-		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]ss.%[3]s}, spec: {group: %[3]s, scope: Namespaced,
-  names: {kind: %[1]s, plural: %[2]ss}, versions: [{name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } } ] } }`,
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]ss.%[3]s},
+  spec: {group: %[3]s, scope: Namespaced,
+  names: {kind: %[1]s, plural: %[2]ss}, versions: [{name: v1beta1, served: true, storage: true,
+  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true} } } ] } }`,
 		kind, strings.ToLower(kind), group)
 }
 
-// others has two namespaces that must outlast their place in a manifest, and a key that must not.
-const others = `---
+// extraObjects has two namespaces that must stay when they are removed from a manifest, and a Secret key that must go.
+const extraObjects = `---
 {apiVersion: v1, kind: Namespace, metadata: {name: kube-node-lease, labels: {lent: "true"}}}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: apps}}
@@ -71,19 +74,17 @@ func configMap(name, value string) string {
 
 func (s stack) secret(namespace, name, key string) string {
 	s.Helper()
-	text, err := base64.StdEncoding.DecodeString(s.kubectl("get", "secret", name, "--namespace="+namespace,
-		"--output=jsonpath={.data."+key+"}"))
+	encoded := s.kubectl("get", "secret", name, "--namespace="+namespace, "--output=jsonpath={.data."+key+"}")
+	text, err := base64.StdEncoding.DecodeString(encoded)
 	require.NoError(s, err)
 	return string(text)
 }
 
-// has lists those of the objects that exist.
+// has returns those of the given objects that exist.
 func (s stack) has(namespace string, objects ...string) []string {
 	s.Helper()
-	return strings.Fields(
-		s.kubectl(append([]string{
-			"get", "--ignore-not-found", "--output=name", "--namespace=" + namespace,
-		}, objects...)...))
+	args := []string{"get", "--ignore-not-found", "--output=name", "--namespace=" + namespace}
+	return strings.Fields(s.kubectl(append(args, objects...)...))
 }
 
 func TestAddons(t *testing.T) {
@@ -97,16 +98,15 @@ func TestAddons(t *testing.T) {
 			"values":   object{"admin": "${admin}", "database": object{"password": "${database}"}, "replicas": 2},
 		},
 		"cluster.addons.notes": object{
-			"manifest":      configMap("first", "1") + configMap("second", "2") + others,
+			"manifest":      configMap("first", "1") + configMap("second", "2") + extraObjects,
 			"manifestFiles": list{"widget.yaml"}, "after": list{"app"},
 		},
 	})
 	s.file("cni.tgz", mirror.Chart{
 		Name: "cni", Version: "1.0.0", Files: map[string]string{"templates/all.yaml": ownCNI},
 	}.Archive())
-	s.file("widget.yaml",
-		[]byte("{apiVersion: lab.test/v1beta1, kind: Widget, metadata: {name: one}}\n---\n"+
-			definition("Widget", "lab.test")))
+	const widget = "{apiVersion: lab.test/v1beta1, kind: Widget, metadata: {name: one}}\n---\n"
+	s.file("widget.yaml", []byte(widget+definition("Widget", "lab.test")))
 	s.Mirror.PublishCharts("/charts", echoChart("echo", "1.0.0"), echoChart("echo", "2.0.0"),
 		echoChart("metallb", "1.0.0", definition("IPAddressPool", "metallb.io"),
 			definition("L2Advertisement", "metallb.io")))
@@ -122,7 +122,7 @@ func TestAddons(t *testing.T) {
 
 	s.then("one up brings another CNI, a chart with secrets, and manifests", func(s stack) {
 		s.says(s.up(), "add-on app: install")
-		all := s.whole()
+		all := s.requireHealthy()
 		readValues(s)
 		require.Equal(s, hostile, values.Database.Password)
 		require.Len(s, values.Admin, 32)
@@ -130,16 +130,16 @@ func TestAddons(t *testing.T) {
 		require.Equal(s, map[string]string{"app": "https://app.lab.test"}, all.AddonURLs)
 		require.Len(s, s.has("default", "configmap/first", "configmap/second", "widget/one"), 3)
 		require.Equal(s, "proxmox pve1 proxmox://proxmox/151", s.kubectl("get", "node", "lab-server-1",
-			`--output=jsonpath={.metadata.labels.topology\.kubernetes\.io/region} {.metadata.labels.topology\.kubernetes\.io/zone} {.spec.providerID}`))
-		require.NotContains(s,
-			s.kubectl("get", "helmcharts,configmaps", "--all-namespaces", "--output=json")+
-				s.transcript.String(), values.Admin)
+			`--output=jsonpath={.metadata.labels.topology\.kubernetes\.io/region} `+
+				`{.metadata.labels.topology\.kubernetes\.io/zone} {.spec.providerID}`))
+		objects := s.kubectl("get", "helmcharts,configmaps", "--all-namespaces", "--output=json")
+		require.NotContains(s, objects+s.transcript.String(), values.Admin)
 		require.Empty(s, filesWith(s.T, s.Backend, values.Admin))
 	})
 
 	s.then("an edit updates them, and deletes what they no longer have", func(s stack) {
 		admin := values.Admin
-		s.touches(edits{
+		s.changeUnwatched(edits{
 			"cluster.addons.app.version": "2.0.0", "cluster.addons.app.values.replicas": 3,
 			"cluster.addons.notes.manifest": configMap("first", "one") +
 				"---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {kept: b}}",
@@ -175,13 +175,13 @@ func TestAddons(t *testing.T) {
 		const token = "kubernetes@pve!cloud=11111111-2222-3333-4444-555555555555"
 		s.setSecret("cluster.cloud.apiToken", token)
 		own := object{"chart": "echo", "repo": charts, "version": "1.0.0"}
-		s.touches(edits{
+		s.changeUnwatched(edits{
 			"cluster.api.vip": "10.99.0.50", "cluster.loadBalancer.addresses": list{"10.99.0.100-10.99.0.110"},
 			"cluster.cloud.csi": true, "cluster.cloud.controller": true,
 			"cluster.addons.metallb": object{"repo": charts, "version": "1.0.0"}, "cluster.addons.proxmox-csi": own,
 			"cluster.addons.proxmox-ccm": own,
 		}, effects{151: restarted, 161: restarted})
-		require.Equal(s, "https://10.99.0.50:6443", s.whole().APIEndpoint)
+		require.Equal(s, "https://10.99.0.50:6443", s.requireHealthy().APIEndpoint)
 		require.Equal(s, "10.99.0.100-10.99.0.110",
 			s.kubectl("get", "ipaddresspool/proxk3s", "--namespace=metallb-system",
 				"--output=jsonpath={.spec.addresses[0]}"))
@@ -195,11 +195,11 @@ func TestAddons(t *testing.T) {
 	})
 
 	s.then("the virtual IP moves, and add-ons go with their objects", func(s stack) {
-		s.says(s.touches(edits{
+		s.says(s.changeUnwatched(edits{
 			"cluster.api.vip": "10.99.0.48", "cluster.addons.app": nil, "cluster.addons.notes": nil,
 		}, effects{151: restarted}),
 			"add-on app: delete its objects")
-		require.Equal(s, "https://10.99.0.48:6443", s.whole().APIEndpoint)
+		require.Equal(s, "https://10.99.0.48:6443", s.requireHealthy().APIEndpoint)
 		require.Empty(s, s.shell(151, "ip -brief address show to 10.99.0.50"))
 		require.Empty(s,
 			append(s.has("default", "configmap/first", "crd/widgets.lab.test"), s.has("apps", "secret/app")...))

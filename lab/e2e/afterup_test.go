@@ -22,8 +22,10 @@ func (s stack) useExample(folder string) {
 	source, scratch := filepath.Join(folder, "main.go"), s.TempDir()
 	text, err := os.ReadFile(source)
 	require.NoError(s, err)
-	moved := strings.NewReplacer("192.168.1.", "10.99.0.", "https://cloud-images.ubuntu.com",
-		lab.MirrorURL+"/ubuntu").Replace(string(text))
+	moved := strings.NewReplacer(
+		"192.168.1.", "10.99.0.",
+		"https://cloud-images.ubuntu.com", lab.MirrorURL+"/ubuntu",
+	).Replace(string(text))
 	overlay, err := json.Marshal(object{"Replace": object{source: filepath.Join(scratch, "main.go")}})
 	require.NoError(s, err)
 	require.NoError(s, os.WriteFile(filepath.Join(scratch, "main.go"), []byte(moved), 0o644))
@@ -54,9 +56,9 @@ func TestPlaybookAfterUp(t *testing.T) {
 	require.NoError(t, err)
 	s.file("playbook.yml", playbook)
 	s = s.with("SSL_CERT_FILE=" + filepath.Join(s.Dir, s.file("ca.pem", s.PVE.CACert())))
-	bare := s.PVE.Snapshot()
+	initial := s.PVE.Snapshot()
 
-	// greeting runs up, and takes away what the playbook wrote if it ran.
+	// greeting runs up. It returns what the playbook wrote, if the playbook ran, and then clears it.
 	greeting := func() string {
 		s.ansible(append([]string{"pulumi"}, up...)...)
 		return strings.TrimSpace(s.shell(web, "cat /etc/motd; : >/etc/motd"))
@@ -64,7 +66,7 @@ func TestPlaybookAfterUp(t *testing.T) {
 	s.says(s.pulumi("preview"), "web: create VM 171 on pve1", "command:local:Command")
 	require.Equal(t, "Welcome to web", greeting())
 	require.Empty(t, greeting(), "the playbook ran with nothing changed")
-	s.settled()
+	s.requireNoChanges()
 	require.NotContains(t, s.pulumi("stack", "export"), "PRIVATE KEY")
 
 	s.file("playbook.yml", bytes.Replace(playbook, []byte("Welcome"), []byte("Welcome back"), 1))
@@ -73,5 +75,5 @@ func TestPlaybookAfterUp(t *testing.T) {
 	require.Equal(t, "Welcome back to web", greeting())
 
 	s.pulumi(destroy...)
-	require.Equal(t, bare, s.PVE.Snapshot())
+	require.Equal(t, initial, s.PVE.Snapshot())
 }

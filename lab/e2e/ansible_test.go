@@ -39,7 +39,8 @@ func (s stack) ansible(args ...string) string {
 	return stdout
 }
 
-// exportInventory lays the stack's outputs out as its inventory expects them, and returns that file.
+// exportInventory writes the stack's inventory to a folder, with the key files that it expects beside it. It returns
+// the path of the inventory.
 func (s stack) exportInventory() string {
 	all, folder := s.outputs(), filepath.Join(s.TempDir(), "with space")
 	require.NoError(s, os.Mkdir(folder, 0o700))
@@ -76,24 +77,24 @@ func (s stack) groupsByTags() groups {
 	id, secret, _ := strings.Cut(token, "=")
 	caCert := s.file("ca.pem", s.PVE.CACert())
 	return s.with(
-		"PROXMOX_URL=https://10.99.0.11:8006", "PROXMOX_USER="+user, "PROXMOX_TOKEN_ID="+id, "PROXMOX_TOKEN_SECRET="+
-			secret, "REQUESTS_CA_BUNDLE="+caCert,
+		"PROXMOX_URL=https://10.99.0.11:8006", "PROXMOX_USER="+user,
+		"PROXMOX_TOKEN_ID="+id, "PROXMOX_TOKEN_SECRET="+secret, "REQUESTS_CA_BUNDLE="+caCert,
 	).groupsOf("examples/ansible/hosts.proxmox.yml")
 }
 
-// grouped requires exactly these groups of the stack's output and of the command's script protocol, which reads the
-// selected stack.
-func (s stack) grouped(want groups) {
+// requireGroups requires exactly these groups, both from the stack's inventory output and from the inventory script.
+// The script reads the selected stack.
+func (s stack) requireGroups(want groups) {
 	s.Helper()
 	require.Equal(s, want, s.groupsOf(s.exportInventory()), "the output")
 	require.Equal(s, want, s.groupsOf("examples/ansible/hosts.sh"), "the script")
 }
 
-// hostNames logs in to every host of an inventory, and gives what they call themselves.
+// hostNames logs in to every host of an inventory, and returns their sorted host names.
 func (s stack) hostNames(inventory string) (names []string) {
 	s.Helper()
-	for line := range strings.Lines(s.ansible("ansible", "--inventory", inventory, "all", "--module-name=raw",
-		"--args=echo I am $(hostname)")) {
+	output := s.ansible("ansible", "--inventory", inventory, "all", "--module-name=raw", "--args=echo I am $(hostname)")
+	for line := range strings.Lines(output) {
 		if name, said := strings.CutPrefix(strings.TrimSpace(line), "I am "); said {
 			names = append(names, name)
 		}

@@ -17,7 +17,7 @@ const firstNode, lastServer, lastNode = 151, 159, 189
 
 func addressOf(vmID int) string { return fmt.Sprintf("10.99.0.%d", vmID-100) }
 
-// effect is the most that a run did to a node.
+// effect is the most disruptive thing that a run did to a node.
 type effect string
 
 const (
@@ -34,8 +34,8 @@ type effects map[int]effect
 // fingerprint identifies a node's disk, its boot and its K3s process.
 type fingerprint struct{ disk, boot, process string }
 
-func (s stack) prints() map[int]fingerprint {
-	prints := map[int]fingerprint{}
+func (s stack) fingerprints() map[int]fingerprint {
+	fingerprints := map[int]fingerprint{}
 	for id := firstNode; id <= lastNode; id++ {
 		vm, exists := s.PVE.VM(id)
 		if !exists {
@@ -43,13 +43,13 @@ func (s stack) prints() map[int]fingerprint {
 		}
 		each := fingerprint{disk: vm.BootDisk}
 		if s.Guests.Running(id) {
-			each.boot, each.process, _ = strings.Cut(s.shell(id,
-				`cat /proc/sys/kernel/random/boot_id; systemctl show --value --property=InvocationID k3s k3s-agent`),
-				"\n")
+			ids := s.shell(id,
+				`cat /proc/sys/kernel/random/boot_id; systemctl show --value --property=InvocationID k3s k3s-agent`)
+			each.boot, each.process, _ = strings.Cut(ids, "\n")
 		}
-		prints[id] = each
+		fingerprints[id] = each
 	}
-	return prints
+	return fingerprints
 }
 
 func effectsBetween(before, after map[int]fingerprint) effects {
@@ -74,20 +74,21 @@ func effectsBetween(before, after map[int]fingerprint) effects {
 	return found
 }
 
-// touches applies an edit to a cluster too small for a witness, and requires that it has exactly these effects.
-func (s stack) touches(changes edits, want effects) (output string) {
+// changeUnwatched applies an edit, and requires that it has exactly these effects. Unlike change, it does not watch
+// availability, so it suits clusters that are too small to stay available.
+func (s stack) changeUnwatched(changes edits, want effects) (output string) {
 	s.Helper()
-	before := s.prints()
+	before := s.fingerprints()
 	s.edit(changes)
 	output = s.up()
-	require.Equal(s, want, effectsBetween(before, s.prints()))
-	s.settled()
+	require.Equal(s, want, effectsBetween(before, s.fingerprints()))
+	s.requireNoChanges()
 	return output
 }
 
-// whole requires one cluster with just the stack's nodes, all Ready and schedulable, reached through
-// the kubeconfig as exported, and with just its servers in etcd.
-func (s stack) whole() outputs {
+// requireHealthy requires that the cluster has exactly the stack's nodes, all Ready and schedulable, and that etcd has
+// exactly its servers. It uses the kubeconfig as the stack exports it.
+func (s stack) requireHealthy() outputs {
 	s.Helper()
 	all := s.exportKubeconfig()
 	var want, servers []string
@@ -116,7 +117,7 @@ func (s stack) byHand(method string, vmID int, path string, params pve.Params) {
 
 func (s stack) powerOff(vmID int) { s.byHand("POST", vmID, "/status/stop", nil) }
 
-// await waits until a script passes in a guest, which may be yet to start.
+// await waits until a script succeeds in a guest. The guest may not have started yet.
 func (s stack) await(vmID int, script string) {
 	s.Helper()
 	s.eventually(script, func() bool {
@@ -130,8 +131,8 @@ func (s stack) deleteVM(vmID int) {
 	s.byHand("DELETE", vmID, "", nil)
 }
 
-// stranger makes a VM that is somebody else's.
-func (s stack) stranger(vmID int) {
+// addForeignVM creates a VM that does not belong to the stack.
+func (s stack) addForeignVM(vmID int) {
 	_, err := s.PVE.Do("POST", "/nodes/pve2/qemu", pve.Params{
 		"vmid": strconv.Itoa(vmID), "name": "stranger", "scsi0": "local-lvm:1",
 	})

@@ -10,7 +10,7 @@ import (
 
 func TestDestroyStopsNothingUnlessItCanFinish(t *testing.T) {
 	s := withDB(t, edits{"machines.web": object{"vmId": 172, "host": "pve2", "iso": "nfs:iso/debian.iso"}})
-	before := s.prints()
+	before := s.fingerprints()
 	refused := func(s stack, phrases ...string) {
 		s.Helper()
 		requests := len(s.PVE.Requests())
@@ -35,8 +35,8 @@ func TestDestroyStopsNothingUnlessItCanFinish(t *testing.T) {
 		s.shell(171, "printf precious | dd of=/dev/disk/by-id/virtio-mine conv=fsync,nocreat,notrunc 2>&1")
 		refused(s, "VM 172 web on pve2 is protected", "qm set 172 --protection 0", "(virtio5)",
 			"qm disk move 171 DISK --target-vmid OTHER")
-		s.settled()
-		require.Empty(s, effectsBetween(before, s.prints()))
+		s.requireNoChanges()
+		require.Empty(s, effectsBetween(before, s.fingerprints()))
 	})
 
 	s.then("the advice lets it finish, and keeps the disk", func(s stack) {
@@ -46,7 +46,7 @@ func TestDestroyStopsNothingUnlessItCanFinish(t *testing.T) {
 		s.byHand("POST", 100, "/config", pve.Params{"delete": "net0"})
 		s.byHand("POST", 171, "/move_disk", pve.Params{"disk": "virtio5", "target-vmid": "100"})
 		s.pulumi(destroy...)
-		require.Empty(s, s.prints())
+		require.Empty(s, s.fingerprints())
 
 		s.byHand("POST", 100, "/status/start", nil)
 		s.eventually("the other VM has its data", func() bool {

@@ -1,3 +1,3 @@
-// Package e2e holds the end-to-end tests. They drive the product only as a user does, by editing a
-// stack file and running Pulumi, and judge it by what Proxmox, the guests and Kubernetes then show.
+// Package e2e holds the end-to-end tests. They use the product only as a user does, by editing a stack file and running
+// Pulumi. They then check what Proxmox, the guests and Kubernetes show.
 package e2e

@@ -13,7 +13,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// proxy leads every request to the lab's mirror, which guests know by no name. It counts them.
+// proxy starts an HTTP proxy that sends every request to the lab's mirror, and counts the requests. The lab has no DNS,
+// so a mirror URL with a host name works only through the proxy.
 func (s stack) proxy() (requests *atomic.Int32) {
 	requests = &atomic.Int32{}
 	s.serve("3128", &http.Server{Handler: &httputil.ReverseProxy{
@@ -32,13 +33,14 @@ func (s stack) bootID(vmID int) string {
 	return id
 }
 
-// readyNodes are those of the cluster that a server is in.
+// readyNodes returns the Ready nodes of the cluster that a server is in.
 func (s stack) readyNodes(server int) []string {
 	return strings.Fields(s.shell(server, `k3s kubectl get nodes --no-headers | awk '$2 == "Ready" { print $1 }'`))
 }
 
-// dropFromWants makes state as a release left it whose steps of this kind lacked these keys.
-func (s stack) dropFromWants(kind string, keys ...string) {
+// dropFromSpecs removes keys from the spec of every resource of this type in state. That imitates the state of a
+// release that did not have these keys.
+func (s stack) dropFromSpecs(kind string, keys ...string) {
 	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
 	require.NoError(s, err)
 	var state object
@@ -96,10 +98,11 @@ func TestExistingHosts(t *testing.T) {
 	s.setSecret("cluster.pools.server.login.privateKey", private)
 	s.setSecret("cluster.pools.edge.machines.pi.password", secret)
 
-	// Somebody's cluster from before, installed by hand.
+	// This is an existing cluster that somebody installed by hand.
 	s.shell(old,
 		`curl -fsS -o /usr/local/bin/k3s http://10.99.0.1:8080/k3s/v1.34.3%2Bk3s1/k3s; chmod +x /usr/local/bin/k3s
-		printf '[Service]\nType=notify\nDelegate=yes\nKillMode=process\nTimeoutStartSec=0\nExecStart=/usr/local/bin/k3s server --cluster-init\n' >/etc/systemd/system/k3s.service
+		printf '[Service]\nType=notify\nDelegate=yes\nKillMode=process\nTimeoutStartSec=0\n`+
+			`ExecStart=/usr/local/bin/k3s server --cluster-init\n' >/etc/systemd/system/k3s.service
 		systemctl start --no-block k3s`)
 
 	s.then("a password waits for a pinned host key", func(s stack) {
@@ -134,12 +137,13 @@ func TestExistingHosts(t *testing.T) {
 		require.Equal(s, []bool{true, false}, []bool{boots[0] == s.bootID(nuc), boots[1] == s.bootID(pi)},
 			"only the Pi reboots")
 		s.says(s.shell(pi,
-			`cat /boot/firmware/cmdline.txt; tr '\0' '\n' </proc/$(systemctl show --value -p MainPID k3s-agent)/environ`),
+			`cat /boot/firmware/cmdline.txt; `+
+				`tr '\0' '\n' </proc/$(systemctl show --value -p MainPID k3s-agent)/environ`),
 			"cgroup_enable=memory", "HTTPS_PROXY=http://10.99.0.1:3128")
 		require.Positive(s, proxied.Load())
 		require.Empty(s, s.PVE.Requests())
 		require.Empty(s, filesWith(s.T, s.Backend, "a command"), "the password in state")
-		s.settled()
+		s.requireNoChanges()
 		s.proxk3s(0, "status")
 		s.proxk3s(0, "doctor")
 		require.ElementsMatch(s, []string{"nuc", "pi"}, s.hostNames(s.exportInventory()),
@@ -147,16 +151,17 @@ func TestExistingHosts(t *testing.T) {
 	})
 
 	s.then("a host gets its record and a new uninstaller without a restart, once it is up", func(s stack) {
-		const process, papers = "systemctl show --value --property=InvocationID k3s k3s-agent", "/var/lib/proxk3s/record.json"
+		const process = "systemctl show --value --property=InvocationID k3s k3s-agent"
+		const recordFile = "/var/lib/proxk3s/record.json"
 		current := func(id int) {
-			s.says(s.shell(id, "cat "+papers+" /usr/local/sbin/proxk3s-uninstall"), `"used":1`, "read_mounts")
+			s.says(s.shell(id, "cat "+recordFile+" /usr/local/sbin/proxk3s-uninstall"), `"used":1`, "read_mounts")
 		}
 		before := s.shell(nuc, process) + s.shell(pi, process)
 		for _, id := range []int{nuc, pi} {
 			current(id)
-			s.shell(id, "rm "+papers+"; echo old >/usr/local/sbin/proxk3s-uninstall")
+			s.shell(id, "rm "+recordFile+"; echo old >/usr/local/sbin/proxk3s-uninstall")
 		}
-		s.dropFromWants("HostClaim", "record", "uninstaller")
+		s.dropFromSpecs("HostClaim", "record", "uninstaller")
 		s.shell(pi, "systemctl mask --now ssh.service ssh.socket")
 		s.up()
 		current(nuc)
@@ -166,7 +171,7 @@ func TestExistingHosts(t *testing.T) {
 		require.Equal(s, before, s.shell(nuc, process)+s.shell(pi, process))
 
 		s.shell(pi, "systemctl mask --now ssh.service ssh.socket")
-		s.settled()
+		s.requireNoChanges()
 		s.shell(pi, "systemctl unmask ssh.service ssh.socket; systemctl start ssh")
 	})
 
@@ -176,7 +181,7 @@ func TestExistingHosts(t *testing.T) {
 		s.up()
 		s.says(s.shell(pi, "test ! -e /var/lib/rancher/k3s/agent/old; cat /var/lib/proxk3s/record.json"), `"used":2`)
 		require.Equal(s, []string{"nuc", "pi"}, s.readyNodes(nuc))
-		s.settled()
+		s.requireNoChanges()
 	})
 
 	s.then("a host that leaves loses K3s, and keeps its volumes", func(s stack) {
@@ -190,11 +195,12 @@ func TestExistingHosts(t *testing.T) {
 		require.Equal(s, []string{"nuc"}, s.readyNodes(nuc))
 		require.Equal(s, "precious",
 			s.shell(pi,
-				`test ! -e /usr/local/bin/k3s; test ! -e /etc/rancher/k3s; test "$(systemctl is-active k3s-agent)" != active; cat /var/lib/rancher/k3s/*/*`))
+				`test ! -e /usr/local/bin/k3s; test ! -e /etc/rancher/k3s; `+
+					`test "$(systemctl is-active k3s-agent)" != active; cat /var/lib/rancher/k3s/*/*`))
 		revert()
 	})
 
-	s.then("a dead host does not hold a destroy up", func(s stack) {
+	s.then("a dead host does not block a destroy", func(s stack) {
 		s.shell(nuc, "systemctl mask --now ssh.service ssh.socket")
 		s.says(s.pulumi(destroy...), "K3s is left on nuc", "proxk3s-uninstall")
 		s.shell(nuc, "/usr/local/sbin/proxk3s-uninstall; systemctl unmask ssh.service ssh.socket; "+
@@ -202,14 +208,14 @@ func TestExistingHosts(t *testing.T) {
 		require.Empty(s, s.shell(nuc, "ip -brief address show to 10.99.0.70"), "the virtual IP")
 	})
 
-	s.then("pools join a cluster from before, and leave it whole", func(s stack) {
+	s.then("pools join an existing cluster, and leave it intact", func(s stack) {
 		s.eventually("the old cluster is up", func() bool {
 			_, err := s.Guests.Shell(s.Context(), old, "k3s kubectl create configmap theirs")
 			return err == nil
 		})
 		const process = "systemctl show --value --property=InvocationID k3s"
-		token, before, boot := s.shell(old, "cat /var/lib/rancher/k3s/server/token"),
-			s.shell(old, process), s.bootID(pi)
+		token := s.shell(old, "cat /var/lib/rancher/k3s/server/token")
+		before, boot := s.shell(old, process), s.bootID(pi)
 		s.edit(edits{
 			"cluster.join.url": "https://10.99.0.74:6443", "cluster.pools.edge.wipe": true, "cluster.api": nil,
 		})
@@ -221,7 +227,7 @@ func TestExistingHosts(t *testing.T) {
 		require.Equal(s, []string{"nuc", "old", "pi"}, s.readyNodes(nuc))
 		require.Len(s, s.has("default", "configmap/theirs"), 1)
 		require.Equal(s, boot, s.bootID(pi), "the Pi needs no second reboot")
-		s.settled()
+		s.requireNoChanges()
 		s.proxk3s(0, "status")
 
 		s.pulumi(destroy...)

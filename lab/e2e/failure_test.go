@@ -33,7 +33,7 @@ func TestFailures(t *testing.T) {
 		s.change(edits{"cluster.nodes." + name + ".rebuild": 1}, effects{holder: rebuilt}, name+": disk erased")
 	})
 
-	s.then("a member of etcd without a Node leaves it all the same", func(s stack) {
+	s.then("a member of etcd without a Node is still removed from etcd", func(s stack) {
 		s.powerOff(153)
 		s.eventually("the API answers", answers(s))
 		s.kubectl("label", "node", "lab-server-3", "node-role.kubernetes.io/etcd-")
@@ -64,11 +64,11 @@ func TestFailures(t *testing.T) {
 		}
 		s.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=3m")
 		s.kubectl("rollout", "status", "deployment/web", "--timeout=3m")
-		s.settled()
+		s.requireNoChanges()
 	})
 
 	s.then("the host of the first endpoint is offline", func(s stack) {
-		// One pod of the workload has to be elsewhere, as no tool keeps a dead host's pods running.
+		// One pod of the workload must be on another host, because nothing can keep the pods of a dead host running.
 		s.kubectl("drain", "lab-worker-1", "--ignore-daemonsets", "--timeout=2m")
 		require.NoError(s, s.PVE.SetOnline("pve1", false))
 		s.eventually("the API answers", answers(s))
@@ -88,12 +88,12 @@ func TestFailures(t *testing.T) {
 		s.await(151, "journalctl --boot --unit=k3s --quiet | grep .")
 		s.await(161, "journalctl --boot --unit=k3s-agent | grep 'was removed from its stack'")
 		s.says(s.shell(152, "ip route get 10.99.0.51 2>&1 || true"), "Permission denied")
-		s.whole()
+		s.requireHealthy()
 
 		s.change(nil, effects{151: removed, 161: removed}, "lab-server-1: remove from the cluster, disk erased")
-		require.Empty(s,
-			s.shell(154, "ip route show type prohibit")+
-				s.kubectl("get", "validatingadmissionpolicies", "--output=name"))
+		routes := s.shell(154, "ip route show type prohibit")
+		policies := s.kubectl("get", "validatingadmissionpolicies", "--output=name")
+		require.Empty(s, routes+policies)
 	})
 
 	s.then("a dead agent is removed", func(s stack) {
@@ -102,11 +102,11 @@ func TestFailures(t *testing.T) {
 			"lab-worker-3: remove from the cluster, disk erased")
 	})
 
-	s.then("destroy copes with dead and missing nodes, and spares a stranger", func(s stack) {
+	s.then("destroy copes with dead and missing nodes, and leaves a foreign VM alone", func(s stack) {
 		s.powerOff(152)
 		s.deleteVM(153)
 		s.deleteVM(162)
-		s.stranger(162)
+		s.addForeignVM(162)
 		s.fails([]string{"preview"}, "VM 162 stranger on pve2 is not marked as lab-worker-2")
 		s.says(s.pulumi(destroy...), "VM 162 stranger on pve2 is not this stack's, and was spared")
 		require.Equal(s, "stranger", s.vm(162).Config["name"])

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// historySteps are what a seed picks from. None but a targeted destroy asks for a disk to be erased.
+// historySteps are the steps that a seed picks from. Only the targeted destroy asks for a disk to be erased.
 var historySteps = []func(*history){
 	func(h *history) { h.limitedUp("--target", "--target-dependents") },
 	func(h *history) { h.limitedUp("--exclude", "--exclude-dependents") },
@@ -21,7 +21,7 @@ var historySteps = []func(*history){
 	(*history).killedUp,
 	(*history).killedUp,
 	(*history).refresh,
-	func(h *history) { h.blindly(h.refresh) },
+	func(h *history) { h.withoutVMAccess(h.refresh) },
 	(*history).failedDestroy,
 	(*history).targetedDestroy,
 	(*history).importOlderState,
@@ -44,7 +44,7 @@ func (h *history) importOlderState() {
 // ofNodes matches the resources of the cluster and of the machine, without their providers.
 var ofNodes = regexp.MustCompile(`:(K3sCluster|Machine)\$(proxk3s|proxmoxve|command|random):`)
 
-// resources lists them in an order that the seed decides.
+// resources returns the URNs that ofNodes matches, in an order that the seed decides.
 func (h *history) resources() (urns []string) {
 	text, err := h.Output(h.Context(), "pulumi", "stack", "export", "--stack", h.name)
 	require.NoError(h, err)
@@ -63,13 +63,13 @@ func (h *history) resources() (urns []string) {
 	return urns
 }
 
-// limitedUp gives a flag some resource, and adds another flag half of the time.
+// limitedUp runs up with flag set to a random resource. Half of the time, it adds the other flag.
 func (h *history) limitedUp(flag, other string) {
 	flags := []string{flag, h.resources()[0], other}
-	_, _ = h.try(slices.Concat(up, flags[:2+h.random.IntN(2)])...) // It may refuse.
+	_, _ = h.try(slices.Concat(up, flags[:2+h.random.IntN(2)])...) // It is allowed to fail.
 }
 
-// continuedUp goes on past a node that does not come back. Its cause is then fixed.
+// continuedUp runs up with --continue-on-error while a node does not become ready. It then removes the cause.
 func (h *history) continuedUp() {
 	h.counter++
 	pool, id := "cluster.pools.worker", diskAgent
@@ -82,17 +82,17 @@ func (h *history) continuedUp() {
 	require.Error(h, err)
 }
 
-// killedUp has a roll to do, and does not live to finish it.
+// killedUp starts a roll, and stops Pulumi before the roll is finished.
 func (h *history) killedUp() {
 	h.counter++
 	h.set(edits{keyOf(151+h.random.IntN(3)) + ".restart": h.counter})
 	lines := 1 + h.random.IntN(14)
 	h.Log("$ pulumi up")
-	run := h.cutShort(cut{
-		at:    func(string) bool { lines--; return lines == 0 },
-		delay: time.Duration(h.random.IntN(1500)) * time.Millisecond,
-		last:  nth(1, `:Kubeconfig (\S+)`),
-		way:   ways[h.random.IntN(len(ways))],
+	run := h.runInterrupted(interruption{
+		at:     func(string) bool { lines--; return lines == 0 },
+		delay:  time.Duration(h.random.IntN(1500)) * time.Millisecond,
+		last:   nth(1, `:Kubeconfig (\S+)`),
+		method: stopMethods[h.random.IntN(len(stopMethods))],
 	}, up...)
 	require.Error(h, run.err, run.output)
 	if !run.reached {
@@ -100,11 +100,11 @@ func (h *history) killedUp() {
 	}
 }
 
-// It may refuse.
+// refresh runs `pulumi refresh`, which may fail.
 func (h *history) refresh() { _, _ = h.try("refresh", "--yes", "--skip-preview", "--suppress-outputs") }
 
-// blindly runs do while the token may see no VM.
-func (h *history) blindly(do func()) {
+// withoutVMAccess runs do while the token has no privileges on any VM.
+func (h *history) withoutVMAccess(do func()) {
 	grant := func(verb string) {
 		h.Log("$ pveum acl", verb, "/vms")
 		_, err := h.PVE.Pveum("acl", verb, "/vms", "--users", "proxk3s@pve", "--roles", "Proxk3sVMs")
@@ -115,10 +115,10 @@ func (h *history) blindly(do func()) {
 	do()
 }
 
-// failedDestroy can delete no VM, but drops whatever records it gets to.
+// failedDestroy runs a destroy that cannot delete any VM. It still drops other resources from state.
 func (h *history) failedDestroy() {
 	flags := [][]string{nil, {"--continue-on-error"}}[h.random.IntN(2)]
-	h.blindly(func() {
+	h.withoutVMAccess(func() {
 		_, err := h.try(slices.Concat(destroy, flags)...)
 		require.Error(h, err)
 	})
@@ -126,11 +126,12 @@ func (h *history) failedDestroy() {
 
 var deletedClaim = regexp.MustCompile(`:(?:Template|Proxmox)Claim (\S+) delete`)
 
-// targetedDestroy takes a resource and its dependents. Among them may be the VM of one server, while the others are up.
+// targetedDestroy destroys one resource and its dependents. They may include the VM of one server, but only while the
+// other servers are up.
 func (h *history) targetedDestroy() {
 	servers := map[string]int{"cluster-lab-server-1": 151, "cluster-lab-server-2": 152, "cluster-lab-server-3": 153}
 	candidates := h.resources()
-	// One of a server's claims comes first half of the time, as few resources are such.
+	// Few resources are claims of servers, so move one to the front half of the time.
 	claim := slices.IndexFunc(candidates, regexp.MustCompile(`:ProxmoxClaim::cluster-lab-server`).MatchString)
 	if h.random.IntN(2) == 0 && claim >= 0 {
 		candidates[0], candidates[claim] = candidates[claim], candidates[0]
@@ -149,8 +150,8 @@ func (h *history) targetedDestroy() {
 		if err != nil || len(claims) > 1 || len(claims) == 1 && (server == 0 || !h.untouched) {
 			continue
 		}
-		h.dispensable[server] = true
-		_, _ = h.try(slices.Concat(destroy, flags)...) // It may refuse.
+		h.mayLoseDisk[server] = true
+		_, _ = h.try(slices.Concat(destroy, flags)...) // It is allowed to fail.
 		return
 	}
 	h.Log("each resource has a VM among its dependents")

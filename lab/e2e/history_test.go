@@ -20,17 +20,18 @@ var (
 )
 
 const (
-	historiesToACluster = 5
-	// The agent and the plain machine have a data disk. The spare agent comes and goes.
+	historiesPerCluster = 5
+	// The first agent and the plain machine have a data disk. The spare agent is added and removed.
 	diskAgent, spareAgent, diskMachine = 161, 162, 171
 )
 
-// TestHistories takes a cluster through edits, Pulumi's verbs and kills, as a seed mixes them. After each history a
-// plain up must converge on the same cluster with all its data, or refuse with a way out that does.
+// TestHistories runs random sequences of edits, Pulumi commands and kills on a cluster. Each seed gives one
+// such history. After it, a plain up must converge on the same cluster with all its data, or fail with
+// advice that leads there.
 func TestHistories(t *testing.T) {
 	t.Parallel()
 	end := *firstHistory + *histories
-	for first := *firstHistory; first < end; first += historiesToACluster {
+	for first := *firstHistory; first < end; first += historiesPerCluster {
 		t.Run(fmt.Sprint("cluster ", first), func(t *testing.T) {
 			disks := object{"data": object{"size": "1GiB", "mount": "/srv/data"}}
 			s := newStack(t, edits{
@@ -40,17 +41,17 @@ func TestHistories(t *testing.T) {
 					"vmId": diskMachine, "address": addressOf(diskMachine), "readyTimeout": "3m", "disks": disks,
 				},
 			})
-			pristine := s.PVE.Snapshot()
+			initial := s.PVE.Snapshot()
 			s.create()
 			h := &history{cluster: s.clusterUID(), memory: map[int]int{}}
 			for _, id := range []int{diskAgent, diskMachine} {
 				s.shell(id, "touch /srv/data/precious")
 			}
-			for seed := first; seed < min(first+historiesToACluster, end); seed++ {
+			for seed := first; seed < min(first+historiesPerCluster, end); seed++ {
 				s.then(fmt.Sprint("seed ", seed), func(s stack) { h.run(s, seed) })
 			}
 			s.pulumi(destroy...)
-			require.Equal(t, pristine, s.PVE.Snapshot())
+			require.Equal(t, initial, s.PVE.Snapshot())
 		})
 	}
 }
@@ -59,7 +60,7 @@ func (s stack) clusterUID() string {
 	return s.kubectl("get", "namespace/kube-system", "--output=jsonpath={.metadata.uid}")
 }
 
-// history knows what the user has asked of one cluster.
+// history tracks what the user has asked of one cluster.
 type history struct {
 	stack
 	random *rand.Rand
@@ -67,20 +68,21 @@ type history struct {
 	cluster string
 	// states are the exports from before each earlier step.
 	states []string
-	// counter rises with each edit, and so is above every rebuild and restart that was applied.
+	// counter rises with each edit, so it is above every rebuild and restart value that was applied.
 	counter int
 	spare   bool
 	memory  map[int]int
 
-	// rebuilds must have a new boot disk once this history has converged, and dispensable may have.
-	rebuilds, dispensable map[int]bool
+	// Once this history has converged, the VMs in rebuilds must have a new boot disk. Those in
+	// mayLoseDisk may have one.
+	rebuilds, mayLoseDisk map[int]bool
 	// untouched says that this history has run nothing yet, so that all servers are up.
 	untouched bool
 }
 
 func (h *history) run(s stack, seed int) {
 	h.stack, h.random = s, rand.New(rand.NewPCG(uint64(seed), 0))
-	h.rebuilds, h.dispensable, h.untouched = map[int]bool{}, map[int]bool{}, true
+	h.rebuilds, h.mayLoseDisk, h.untouched = map[int]bool{}, map[int]bool{}, true
 	marked := slices.Sorted(maps.Keys(s.running()))
 	for _, id := range marked {
 		s.shell(id, "touch /precious")
@@ -98,15 +100,15 @@ func (h *history) run(s stack, seed int) {
 		h.converge()
 	})
 
-	require.Len(s, s.prints(), len(s.whole().Nodes)+1, "stray VMs")
-	s.settled()
+	require.Len(s, s.fingerprints(), len(s.requireHealthy().Nodes)+1, "stray VMs")
+	s.requireNoChanges()
 	require.Equal(s, h.cluster, s.clusterUID(), "it is another cluster")
 	require.Equal(s, h.spare, s.Guests.Running(spareAgent), "the spare agent")
 	for _, id := range []int{diskAgent, diskMachine} {
 		s.shell(id, "test -e /srv/data/precious")
 	}
 	for _, id := range marked {
-		if !h.dispensable[id] {
+		if !h.mayLoseDisk[id] {
 			kept := s.shell(id, "test -e /precious && echo kept || true") == "kept"
 			require.Equal(s, !h.rebuilds[id], kept, "whether VM %d has kept its boot disk", id)
 		}
@@ -116,7 +118,7 @@ func (h *history) run(s stack, seed int) {
 	}
 }
 
-// keyOf is where the stack file has one VM's own settings.
+// keyOf returns the key of one VM's own settings in the stack file.
 func keyOf(vmID int) string {
 	switch {
 	case vmID == diskMachine:
@@ -147,7 +149,7 @@ func (h *history) editSomething() {
 }
 
 func (h *history) declareSpare(spare bool) {
-	h.spare, h.dispensable[spareAgent] = spare, true
+	h.spare, h.mayLoseDisk[spareAgent] = spare, true
 	h.set(edits{"cluster.pools.worker.count": map[bool]int{false: 1, true: 2}[spare]})
 }
 
@@ -176,7 +178,7 @@ func (h *history) converge() {
 	output, err := h.try(up...)
 	require.NoError(h, err, "a plain up neither converges nor names a way out that this test knows:\n%s", output)
 
-	// An older state has never heard of an agent that has since left the stack file.
+	// An older state does not know the spare agent, so up cannot remove it. Declare it, and then remove it again.
 	if _, exists := h.PVE.VM(spareAgent); exists && !h.spare {
 		h.says(output, "lab-worker-2")
 		for _, spare := range []bool{true, false} {

@@ -27,15 +27,15 @@ func TestInterruptions(t *testing.T) {
 				"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1,
 				"templates.ubuntu.copies": object{"pve2": 9001},
 			})
-			pristine := s.PVE.Snapshot()
+			initial := s.PVE.Snapshot()
 			for i, scenario := range []func(stack, *rand.Rand){interruptedCreate, interruptedRoll, interruptedRemoval} {
 				s.then(fmt.Sprint("seed ", first+i), func(s stack) {
 					scenario(s, rand.New(rand.NewPCG(uint64(first+i), 0)))
-					s.converged()
+					s.requireConverged()
 				})
 			}
 			s.pulumi(destroy...)
-			require.Equal(t, pristine, s.PVE.Snapshot())
+			require.Equal(t, initial, s.PVE.Snapshot())
 		})
 	}
 }
@@ -60,7 +60,7 @@ func interruptedRoll(s stack, random *rand.Rand) {
 	}
 	s.Log(changes)
 	s.edit(changes)
-	s.witness(want, func() {
+	s.watchCluster(want, func() {
 		s.interrupt(random, lines, nth(2, `:NodeReady (\S+) updating`))
 		s.up()
 	})
@@ -71,25 +71,26 @@ func interruptedRemoval(s stack, random *rand.Rand) {
 	want := effects{151 + going[0]: removed, 151 + going[1]: removed}
 	revert := s.edit(edits{"cluster.pools.server.skip": list{going[0] + 1, going[1] + 1}})
 	if random.IntN(3) > 0 {
-		s.witness(want, func() {
+		s.watchCluster(want, func() {
 			s.interrupt(random, 22, nth(2, `:ProxmoxClaim (\S+) deleting`))
 			s.up()
 		})
 		return
 	}
 
-	s.Log("the edit is taken back halfway")
-	before := s.prints()
+	s.Log("the edit is reverted halfway")
+	before := s.fingerprints()
 	for id := range want {
 		s.shell(id, "touch /precious")
 	}
-	s.witness(want, func() {
+	s.watchCluster(want, func() {
 		s.interrupt(random, 16, nth(1, `^ *- +\S+ (\S+) deleting`))
 		kept := s.running()
 		revert()
 		s.up()
-		// How far the two had come decides what it takes to bring them back. No other node may be touched.
-		found := effectsBetween(before, s.prints())
+		// What it takes to bring the two servers back depends on how far their removal got. No other
+		// node may be touched.
+		found := effectsBetween(before, s.fingerprints())
 		for id := range want {
 			if kept[id] {
 				s.shell(id, "test -e /precious")
@@ -100,18 +101,18 @@ func interruptedRemoval(s stack, random *rand.Rand) {
 			}
 		}
 	})
-	require.Len(s, s.prints(), len(before))
+	require.Len(s, s.fingerprints(), len(before))
 }
 
-// converged requires one whole cluster, no VM beside its nodes, and nothing left to do.
-func (s stack) converged() {
+// requireConverged requires a healthy cluster, no VMs other than its nodes, and nothing left to do.
+func (s stack) requireConverged() {
 	s.Helper()
-	require.Len(s, s.prints(), len(s.whole().Nodes), "stray VMs")
-	s.settled()
+	require.Len(s, s.fingerprints(), len(s.requireHealthy().Nodes), "stray VMs")
+	s.requireNoChanges()
 }
 
-// interrupt runs up among lock timeouts and dropped SSH connections, and ends it, one way or another,
-// at one of the first lines of its progress, or at the latest when last matches one.
+// interrupt runs up with random lock timeouts and dropped SSH connections, and stops it by a random method. It stops at
+// a random one of the first `lines` progress lines, or at the latest at the line that last matches.
 func (s stack) interrupt(random *rand.Rand, lines int, last func(line string) bool) {
 	for _, path := range []string{"clone", "config", "status/start"} {
 		fault := pve.Fault{Path: "/nodes/*/qemu/*/" + path, Method: "POST", InTask: true, Error: pve.LockTimeout}
@@ -121,10 +122,12 @@ func (s stack) interrupt(random *rand.Rand, lines int, last func(line string) bo
 	}
 	stopAt, dropAt := 1+random.IntN(lines), 1+random.IntN(lines)
 	line := 0
-	cut := cut{
-		delay: time.Duration(random.IntN(1500)) * time.Millisecond, way: ways[random.IntN(len(ways))], last: last,
+	stop := interruption{
+		delay:  time.Duration(random.IntN(1500)) * time.Millisecond,
+		method: stopMethods[random.IntN(len(stopMethods))],
+		last:   last,
 	}
-	cut.at = func(string) bool {
+	stop.at = func(string) bool {
 		line++
 		if line == dropAt {
 			for id := range s.running() {
@@ -133,10 +136,10 @@ func (s stack) interrupt(random *rand.Rand, lines int, last func(line string) bo
 		}
 		return line >= stopAt
 	}
-	run := s.cutShort(cut, up...)
+	run := s.runInterrupted(stop, up...)
 	if !run.reached && run.err != nil && line >= dropAt {
 		s.Logf("the dropped connections ended up before its stop:\n%s", run.output)
-		run = s.cutShort(cut, up...)
+		run = s.runInterrupted(stop, up...)
 	}
 	require.True(s, run.reached, "up ended before its stop, with %v:\n%s", run.err, run.output)
 	require.Error(s, run.err, "up finished although it was stopped:\n%s", run.output)

@@ -15,22 +15,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// way is one to end a run of Pulumi, which leads a session of its own.
-type way struct {
+// stopMethod is a way to stop a run of Pulumi. Pulumi must be the leader of its own session.
+type stopMethod struct {
 	name string
 	end  func(pulumi *os.Process) error
 }
 
 var (
-	ctrlC = way{
+	ctrlC = stopMethod{
 		"Ctrl-C, which lets running steps finish", func(p *os.Process) error { return p.Signal(os.Interrupt) },
 	}
-	ctrlCTwice = way{"Ctrl-C twice, which does not", func(p *os.Process) error {
+	ctrlCTwice = stopMethod{"Ctrl-C twice, which does not", func(p *os.Process) error {
 		time.AfterFunc(200*time.Millisecond, func() { _ = p.Signal(os.Interrupt) }) // The first may have been enough.
 		return p.Signal(os.Interrupt)
 	}}
-	kill     = way{"kill -9, after which the plugins live on for a while", (*os.Process).Kill}
-	powerCut = way{"a power cut", func(p *os.Process) error {
+	kill     = stopMethod{"kill -9, after which the plugins live on for a while", (*os.Process).Kill}
+	powerCut = stopMethod{"a power cut", func(p *os.Process) error {
 		err := p.Kill()
 		// Each plugin has a process group of its own, but stays in the session.
 		entries, _ := os.ReadDir("/proc")
@@ -42,20 +42,20 @@ var (
 		}
 		return err
 	}}
-	ways = []way{ctrlC, ctrlCTwice, kill, powerCut}
+	stopMethods = []stopMethod{ctrlC, ctrlCTwice, kill, powerCut}
 )
 
-// cut says where and how a run is ended. Its functions are given each line that tells of a step.
-type cut struct {
+// interruption says where and how a run is stopped. Its functions are called with each progress line of a resource.
+type interruption struct {
 	// at picks the line after which the delay begins.
 	at    func(line string) bool
 	delay time.Duration
-	// last, if set, picks a line that ends the run at once, as it might otherwise finish first.
-	last func(line string) bool
-	way  way
+	// last, if set, picks a line that stops the run at once. Without it, the run might finish during the delay.
+	last   func(line string) bool
+	method stopMethod
 }
 
-// nth matches the line with which a pattern's group has had n different values.
+// nth returns a function that becomes true once the pattern's group has matched n different values.
 func nth(n int, pattern string) func(line string) bool {
 	compiled, seen := regexp.MustCompile(pattern), map[string]bool{}
 	return func(line string) bool {
@@ -66,9 +66,9 @@ func nth(n int, pattern string) func(line string) bool {
 	}
 }
 
-// cutRun is what became of a run that was to be cut short.
-type cutRun struct {
-	// reached says that Pulumi was still running when the cut came.
+// interruptedRun is the result of runInterrupted.
+type interruptedRun struct {
+	// reached reports whether Pulumi was still running when it was to be stopped.
 	reached bool
 	err     error
 	output  string
@@ -76,8 +76,8 @@ type cutRun struct {
 
 var stepLine = regexp.MustCompile(`^ *[-+~]+ +(proxk3s|proxmoxve|command|random):`)
 
-// cutShort runs Pulumi, ends it as the cut says, and takes its lock away as its user would.
-func (s stack) cutShort(c cut, args ...string) (run cutRun) {
+// runInterrupted runs Pulumi and stops it as c says. It then removes the stack's lock, as a user would.
+func (s stack) runInterrupted(c interruption, args ...string) (run interruptedRun) {
 	command := s.Command(s.Context(), "pulumi",
 		slices.Concat(args, []string{"--stack", s.name, "--non-interactive", "--color=never"})...)
 	command.Env = slices.Concat(command.Env, []string{"GOGC=400"}, s.env)
@@ -90,8 +90,8 @@ func (s stack) cutShort(c cut, args ...string) (run cutRun) {
 	var ending sync.Once
 	end := func(after string) {
 		ending.Do(func() {
-			run.reached = c.way.end(command.Process) == nil
-			s.Logf("%s, after:%s", c.way.name, after)
+			run.reached = c.method.end(command.Process) == nil
+			s.Logf("%s, after:%s", c.method.name, after)
 		})
 	}
 	var output strings.Builder
@@ -109,7 +109,7 @@ func (s stack) cutShort(c cut, args ...string) (run cutRun) {
 			timer = time.AfterFunc(c.delay, func() { end(line) })
 		}
 	}
-	ending.Do(func() {}) // A cut that is still to come is too late.
+	ending.Do(func() {}) // Pulumi has ended, so a timer that fires now must do nothing.
 	run.err, run.output = command.Wait(), output.String()
 	s.transcript.WriteString(run.output)
 	s.Logf("pulumi %s ended with: %v", args[0], run.err)

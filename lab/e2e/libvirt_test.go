@@ -29,7 +29,7 @@ func TestLibvirt(t *testing.T) {
 	}
 
 	s.then("an agent over SSH", func(s stack) {
-		bare, login := s.PVE.Snapshot(), host.SSH
+		initial, login := s.PVE.Snapshot(), host.SSH
 		s.edit(edits{
 			"libvirt.kvm": object{
 				"ssh": object{
@@ -45,13 +45,13 @@ func TestLibvirt(t *testing.T) {
 			},
 		})
 		s.says(s.up(), "lab-virt-1: create its VM on kvm, join as agent")
-		addresses := s.whole().Nodes["lab-virt-1"].Addresses
+		addresses := s.requireHealthy().Nodes["lab-virt-1"].Addresses
 		require.Regexp(s, `^10\.99\.0\.70 192\.168\.122\.\d+$`, strings.Join(addresses, " "))
 		s.says(virsh(s, "net-dhcp-leases", "default"), addresses[1]+"/24")
 		s.says(s.kubectl("get", "node", "lab-virt-1", "--output=wide"), addresses[0])
-		s.settled()
+		s.requireNoChanges()
 		server, agent := []string{"lab-server-1"}, []string{"lab-virt-1"}
-		s.grouped(groups{
+		s.requireGroups(groups{
 			"k3s_lab": {server[0], agent[0]}, "role_server": server, "pool_server": server,
 			"role_agent": agent, "pool_virt": agent,
 		})
@@ -59,10 +59,10 @@ func TestLibvirt(t *testing.T) {
 
 		s.edit(edits{"cluster.pools.virt": nil, "libvirt": nil})
 		s.says(s.up(), "lab-virt-1: drain, remove from the cluster, disk erased")
-		require.Len(s, s.whole().Nodes, 1)
+		require.Len(s, s.requireHealthy().Nodes, 1)
 		empty(s)
 		s.pulumi(destroy...)
-		require.Equal(s, bare, s.PVE.Snapshot())
+		require.Equal(s, initial, s.PVE.Snapshot())
 	})
 
 	s.name = "laptop"
@@ -83,17 +83,17 @@ func TestLibvirt(t *testing.T) {
 		s.says(virsh(s, "net-dhcp-leases", "default"), s.machines()["box"].Addresses[0]+"/24")
 		require.Equal(s, "deploy@box\n+",
 			s.command("ssh", "box", "mountpoint -q /srv/data && echo $USER@$(hostname) && cat /srv/data/boots"))
-		s.settled()
+		s.requireNoChanges()
 
 		const space, bootID = "https://github.com/proxk3s/pulumi-proxk3s/record", "cat /proc/sys/kernel/random/boot_id"
 		s.says(virsh(s, "metadata", "box", space, "--config"), `"incarnation":1`, `"used":1`)
 		boot := s.command("ssh", "box", bootID)
 		virsh(s, "metadata", "box", space, "--config", "--remove")
-		s.dropFromWants("LibvirtClaim", "record", "serials")
+		s.dropFromSpecs("LibvirtClaim", "record", "serials")
 		s.up()
 		s.says(virsh(s, "metadata", "box", space, "--config"), `"used":1`)
 		require.Equal(s, boot, s.command("ssh", "box", bootID))
-		s.settled()
+		s.requireNoChanges()
 
 		virsh(s, "vol-create-as", "default", "mine", "1M")
 		mine := virsh(s, "vol-path", "--pool", "default", "mine")
@@ -103,18 +103,17 @@ func TestLibvirt(t *testing.T) {
 		require.Equal(s, "++", s.command("ssh", "box", "test -b /dev/disk/by-id/virtio-mine && cat /srv/data/boots"))
 		s.says(virsh(s, "metadata", "box", space, "--config"), `"used":2`)
 		require.NotContains(s, virsh(s, "vol-list", "default"), "boot_1")
-		s.settled()
+		s.requireNoChanges()
 
 		virsh(s, "detach-disk", "box", "vdd", "--config")
-		copied := strings.TrimSuffix(
-			regexp.MustCompile(`proxk3s_\S+_data_\S+`).FindString(virsh(s, "vol-list", "default")),
-			".qcow2") + "-copy.qcow2"
+		dataVolume := regexp.MustCompile(`proxk3s_\S+_data_\S+`).FindString(virsh(s, "vol-list", "default"))
+		copied := strings.TrimSuffix(dataVolume, ".qcow2") + "-copy.qcow2"
 		virsh(s, "vol-create-as", "default", copied, "1M")
 		s.edit(edits{"machines": nil})
 		s.says(s.with("PROXK3S_ERASE_VOLUMES=box").up(), "box: all its disks erased", copied)
 		virsh(s, "vol-delete", mine)
 		virsh(s, "vol-delete", "--pool", "default", copied)
 		empty(s)
-		s.settled()
+		s.requireNoChanges()
 	})
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// hostile would do harm if any shell took it for code.
+// hostile would do harm if any shell ran it as code.
 const hostile = `it's "$(touch /pwned)" ` + "`touch /pwned`; $HOME \\ : ü"
 
 const password = "only for the console, " + hostile
@@ -52,12 +52,12 @@ func TestLifecycle(t *testing.T) {
 		},
 	})
 	s.setSecret("cluster.ssh.consolePassword", password)
-	s.stranger(140)
-	pristine := s.PVE.Snapshot()
+	s.addForeignVM(140)
+	initial := s.PVE.Snapshot()
 	nodes := []int{151, 152, 153, 161, 162}
 	var all outputs
 
-	s.then("a VMID of somebody else's is refused", func(s stack) {
+	s.then("the VMID of a foreign VM is refused", func(s stack) {
 		s.refuses(edits{
 			"cluster.pools.worker.firstVmId": 139, "templates.ubuntu.host": "pve7",
 			"cluster.pools.server.datastore": "local",
@@ -73,7 +73,7 @@ func TestLifecycle(t *testing.T) {
 		s.says(s.pulumi("up", "--yes"), "lab-server-1: create VM 151 on pve1, bootstrap the cluster",
 			"waiting to be Ready")
 		s.transcript.WriteString(stop())
-		all = s.whole()
+		all = s.requireHealthy()
 
 		require.Equal(s, "lab", s.kubectl("config", "current-context"))
 		require.Equal(s, map[string]int{"ubuntu": 9000}, all.TemplateVMIDs)
@@ -86,7 +86,8 @@ func TestLifecycle(t *testing.T) {
 		require.Regexp(s, `^true db 50 10\.52\.\d+\.0/24$`,
 			s.kubectl("get", "node", "lab-worker-1", "--output=jsonpath="+
 
-				`{.metadata.labels.node-role\.kubernetes\.io/worker} {.spec.taints[0].value} {.status.capacity.pods} {.spec.podCIDR}`))
+				`{.metadata.labels.node-role\.kubernetes\.io/worker} {.spec.taints[0].value} `+
+				`{.status.capacity.pods} {.spec.podCIDR}`))
 		require.Equal(s, "10.53.0.1", s.kubectl("get", "service", "kubernetes", "--output=jsonpath={.spec.clusterIP}"))
 		s.kubectl("get", "--raw=/readyz", "--tls-server-name=k3s.lab.test", "--server=https://10.99.0.53:6443")
 		require.Empty(s, s.shell(151, `grep -rl cluster-init /etc/rancher || true`))
@@ -97,7 +98,8 @@ func TestLifecycle(t *testing.T) {
 		for _, id := range nodes {
 			require.Equal(s, hostile+"\nsecond line\nthen", s.shell(id, `cat /etc/baked; test ! -e /pwned`))
 			s.says(s.shell(id,
-				`dpkg-query -W lab-hello; readlink /etc/localtime; locale -a; cat /etc/default/locale /etc/default/keyboard; ls /var/lib/rancher/k3s/agent/images`),
+				`dpkg-query -W lab-hello; readlink /etc/localtime; locale -a; `+
+					`cat /etc/default/locale /etc/default/keyboard; ls /var/lib/rancher/k3s/agent/images`),
 				"lab-hello", "Europe/Berlin", "de_DE.utf8", "LANG=de_DE.UTF-8", `XKBLAYOUT="de"`, ".tar.zst")
 			key := s.shell(id, `cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub`)
 			s.says(all.KnownHosts, addressOf(id)+" "+key)
@@ -123,17 +125,17 @@ func TestLifecycle(t *testing.T) {
 	})
 
 	s.also("a second up changes nothing, nor does a refresh or a new image", func(s stack) {
-		before, requests := s.prints(), len(s.PVE.Requests())
+		before, requests := s.fingerprints(), len(s.PVE.Requests())
 		s.Mirror.PublishImages()
 		s.up("--expect-no-changes")
 		s.pulumi("refresh", "--yes")
-		s.settled()
+		s.requireNoChanges()
 		s.up("--refresh")
 		require.Empty(s, s.writesSince(requests))
-		require.Empty(s, effectsBetween(before, s.prints()))
+		require.Empty(s, effectsBetween(before, s.fingerprints()))
 	})
 
-	s.also("no secret is in the open", func(s stack) {
+	s.also("no secret is exposed", func(s stack) {
 		_, apiSecret, _ := strings.Cut(s.Token, "=")
 		agentToken := s.shell(161, `sed -n 's/^token: //p' /etc/rancher/k3s/config.yaml`)
 		adminKey := regexp.MustCompile(`client-key-data: (\S+)`).FindStringSubmatch(all.Kubeconfig)[1]
@@ -164,10 +166,8 @@ func TestLifecycle(t *testing.T) {
 				belongs := name == "agent token" || id <= lastServer && (name == "server token" || name == "admin key")
 				for _, file := range s.filesWith(id, secret) {
 					require.True(s, belongs, "%s is on %d, in %s", name, id, file)
-					require.Equal(s, "denied",
-						s.shell(id,
-							fmt.Sprintf(`setpriv --reuid=65534 --regid=65534 --clear-groups test -r %q || echo denied`,
-								file)), file)
+					const readAsNobody = `setpriv --reuid=65534 --regid=65534 --clear-groups test -r %q || echo denied`
+					require.Equal(s, "denied", s.shell(id, fmt.Sprintf(readAsNobody, file)), file)
 				}
 			}
 		}
@@ -176,18 +176,17 @@ func TestLifecycle(t *testing.T) {
 	s.also("state pins the provider's version, and stays small", func(s stack) {
 		state := s.pulumi("stack", "export")
 		require.Regexp(s, `(?s)pulumi:providers:proxmoxve.*"version": "6\.18\.1"`, state)
-		require.Equal(s, 6,
-			strings.Count(regexp.MustCompile(`"urn": "[^"]*::cluster-lab-worker-1"`).ReplaceAllString(state, "\x00"),
-				"\x00"))
+		ofWorker := regexp.MustCompile(`"urn": "[^"]*::cluster-lab-worker-1"`)
+		require.Len(s, ofWorker.FindAllString(state, -1), 6)
 	})
 
 	s.then("destroy leaves Proxmox as it was", func(s stack) {
 		s.pulumi(destroy...)
-		require.Equal(s, pristine, s.PVE.Snapshot())
+		require.Equal(s, initial, s.PVE.Snapshot())
 	})
 }
 
-// watchProcesses collects the command lines on this machine, which has those of the guests too.
+// watchProcesses collects the command lines of all processes on this machine, including those in the guests.
 func (s stack) watchProcesses() (stop func() string) {
 	ctx, cancel := context.WithCancel(s.Context())
 	lines := make(chan string)
@@ -206,7 +205,7 @@ func (s stack) watchProcesses() (stop func() string) {
 	return func() string {
 		cancel()
 		all := <-lines
-		s.says(all, "IFS= read") // It has seen our scripts at work.
+		s.says(all, "IFS= read") // This proves that it saw the product's scripts run.
 		return all
 	}
 }
@@ -217,7 +216,7 @@ func (s stack) filesWith(vmID int, text string) []string {
 	return filesWith(s.T, root, text)
 }
 
-// filesWith lists the files below root that hold text, but for large programs and databases.
+// filesWith lists the files below root that contain text. It skips large files, such as programs and databases.
 func filesWith(t *testing.T, root, text string) (files []string) {
 	require.NoError(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {

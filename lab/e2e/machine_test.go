@@ -23,7 +23,7 @@ func (s stack) machines() (all map[string]machineOutput) {
 	return all
 }
 
-// command runs proxk3s on the selected stack, and gives its standard output alone.
+// command runs proxk3s on the selected stack, and returns only its standard output.
 func (s stack) command(args ...string) string {
 	s.Helper()
 	output, err := s.Output(s.Context(), "proxk3s", args...)
@@ -60,7 +60,7 @@ func TestMachines(t *testing.T) {
 		"installer": object{"vmId": installer, "network": "lan", "iso": "local:iso/debian.iso", "tags": list{"new"}},
 	}})
 	require.NoError(t, s.PVE.PutFile("pve1", "local", "iso", "debian.iso", []byte("an installer")))
-	bare := s.PVE.Snapshot()
+	initial := s.PVE.Snapshot()
 
 	s.then("up", func(s stack) {
 		require.Regexp(s, `web +- +pve2 +dhcp +171`, s.command("check", s.StackFile(s.name)))
@@ -88,7 +88,7 @@ func TestMachines(t *testing.T) {
 
 	s.also("inventories", func(s stack) {
 		want := groups{"machines": {"web", "web-2"}, "front_end": {"web", "web-2"}, "v1_2": {"web-2"}}
-		s.grouped(want)
+		s.requireGroups(want)
 		printed := s.file("hosts.yaml", []byte(s.command("inventory", "--keys", "it's here")))
 		require.Equal(s, want, s.groupsOf(printed))
 		require.Equal(s, want["machines"], s.hostNames(printed))
@@ -110,14 +110,14 @@ func TestMachines(t *testing.T) {
 	})
 
 	s.then("edits", func(s stack) {
-		before := s.prints()
+		before := s.fingerprints()
 		s.edit(edits{
 			"machines.web.tags": list{"edge"}, "machines.web.commands": append(commands, "echo added >>/ran"),
 			"machines.web.authorizedKeys": nil,
 			"machines.web-2.cores":        3, "machines.installer": nil,
 		})
 		s.says(s.up(), "web: update its settings, no restart", "web-2: reboot", "installer: all its disks erased")
-		require.Equal(s, effects{plain: rebooted, installer: removed}, effectsBetween(before, s.prints()))
+		require.Equal(s, effects{plain: rebooted, installer: removed}, effectsBetween(before, s.fingerprints()))
 		require.Equal(s, "edge", s.vm(web).Config["tags"])
 		require.Equal(s, "3", s.vm(plain).Config["cores"])
 		require.Equal(s, hostile+"\nadded", strings.TrimSpace(s.shell(web, "cat /ran")))
@@ -125,15 +125,15 @@ func TestMachines(t *testing.T) {
 	})
 
 	s.then("a rebuild, through a bastion", func(s stack) {
-		before, stale := s.prints(), s.exportInventory()
+		before, stale := s.fingerprints(), s.exportInventory()
 		s.edit(edits{"machines.web.rebuild": 1, "networks.lan.bastion": object{
 			"address": addressOf(plain), "user": "ubuntu", "privateKey": privateKey,
 			"hostKey": strings.TrimSpace(s.shell(plain, "cat /etc/ssh/ssh_host_ed25519_key.pub")),
 		}})
 		s.says(s.up(), "web: boot disk erased, data disks kept")
-		require.Equal(s, effects{web: rebuilt}, effectsBetween(before, s.prints()))
+		require.Equal(s, effects{web: rebuilt}, effectsBetween(before, s.fingerprints()))
 		require.Equal(s, "++", strings.TrimSpace(s.shell(web, "cat /srv/data/boots")))
-		s.settled()
+		s.requireNoChanges()
 
 		_, output, err := s.tryAnsible("ansible", "--inventory", stale, "all", "--module-name=raw", "--args=true")
 		require.Error(s, err)
@@ -143,5 +143,5 @@ func TestMachines(t *testing.T) {
 	})
 
 	s.pulumi(destroy...)
-	require.Equal(t, bare, s.PVE.Snapshot())
+	require.Equal(t, initial, s.PVE.Snapshot())
 }

@@ -8,18 +8,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TestMishaps leaves state at odds with the machines, and requires that the same cluster is there afterwards.
+// TestMishaps makes state disagree with the machines, and requires that the same cluster is there afterwards.
 func TestMishaps(t *testing.T) {
 	s := newStack(t, edits{"proxmox.hosts": list{"pve1"}, "cluster.pools.worker.count": 1})
 	s.up()
-	s.whole()
+	s.requireHealthy()
 	identity := func(s stack) string {
 		return s.kubectl("get", "namespace", "kube-system", "--output=jsonpath={.metadata.uid}")
 	}
 	cluster, older := identity(s), filepath.Join(t.TempDir(), "state.json")
 	s.shell(161, "echo kept >/srv/data")
 	same := func(s stack) {
-		s.whole()
+		s.requireHealthy()
 		require.Equal(s, cluster+" kept", identity(s)+" "+s.shell(161, "cat /srv/data"))
 	}
 	destroyOnly := func(s stack, kind, name string) {
@@ -28,9 +28,9 @@ func TestMishaps(t *testing.T) {
 		})...)
 	}
 
-	s.then("a destroy that got no further than the records is undone with no restart", func(s stack) {
+	s.then("a destroy that only dropped resources from state is undone with no restart", func(s stack) {
 		destroyOnly(s, "ProxmoxBoot", "*")
-		s.says(s.touches(nil, effects{}), "lab-server-1: check that it is in service, no restart")
+		s.says(s.changeUnwatched(nil, effects{}), "lab-server-1: check that it is in service, no restart")
 		same(s)
 	})
 
@@ -42,7 +42,7 @@ func TestMishaps(t *testing.T) {
 				"so no new cluster is bootstrapped; start it")
 		s.byHand("POST", 151, "/status/start", nil)
 		s.await(151, "systemctl is-active k3s")
-		s.touches(nil, effects{})
+		s.changeUnwatched(nil, effects{})
 		same(s)
 	})
 
@@ -56,22 +56,24 @@ func TestMishaps(t *testing.T) {
 		s.says(s.pulumi("preview"),
 			"VM 152 lab-server-2 on pve1 has this stack's mark, but is neither declared nor in its state")
 		grow()
-		s.says(s.touches(nil, effects{152: restarted, 153: restarted, 161: restarted}), "lab-server-2: take it back")
+		output := s.changeUnwatched(nil, effects{152: restarted, 153: restarted, 161: restarted})
+		s.says(output, "lab-server-2: take it back")
 		same(s)
 	})
 
 	s.then("a server that was destroyed by itself joins the others again", func(s stack) {
 		destroyOnly(s, "NodeReady", "*")
 		destroyOnly(s, "ProxmoxClaim", "lab-server-1")
-		s.says(s.touches(nil, effects{151: added}), "lab-server-1: create VM 151 on pve1, join as server")
+		s.says(s.changeUnwatched(nil, effects{151: added}), "lab-server-1: create VM 151 on pve1, join as server")
 		same(s)
 	})
 
 	s.then("a server in another cluster stops the run, until it is taken out", func(s stack) {
 		s.shell(153, `systemctl stop k3s; cd /var/lib/rancher/k3s; rm -rf server agent/*.crt
-			echo 'cluster-init: true' >/etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml; timeout 180 systemctl start k3s`)
+			echo 'cluster-init: true' >/etc/rancher/k3s/config.yaml.d/proxk3s-join.yaml
+			timeout 180 systemctl start k3s`)
 		s.refuses(nil, "lab-server-3 is in another cluster than lab-server-1")
-		s.touches(edits{"cluster.pools.server.count": 2}, effects{153: removed})
+		s.changeUnwatched(edits{"cluster.pools.server.count": 2}, effects{153: removed})
 		same(s)
 	})
 }

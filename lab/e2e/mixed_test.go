@@ -33,7 +33,7 @@ func TestMixedCluster(t *testing.T) {
 	s.then("a Pi is the third member of etcd, and an agent has a leased address", func(s stack) {
 		file = s.backUp()
 		require.Regexp(s, `^10\.99\.0\.2\d\d$`, s.outputs().NodeIPs["lab-worker-1"])
-		s.settled()
+		s.requireNoChanges()
 	})
 
 	s.then("it is restored from a server's snapshot", func(s stack) {

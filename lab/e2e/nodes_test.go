@@ -20,7 +20,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// registry has no image. It tells whether it was asked for one over TLS, with this password.
+// registry starts a TLS registry that has no images. asked becomes true once a request arrives with this password.
 func (s stack) registry(password string) (caCert string, asked *atomic.Bool) {
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(s, err)
@@ -62,13 +62,11 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 		"cluster.pools.worker": object{
 			"role": "agent", "count": 1, "firstVmId": 161, "readyTimeout": "3m", "network": "lan",
 			"firstAddress": "10.99.0.61", "firstAddress6": "fd00:99::61",
-			"nics": list{object{"network": "storage"}}, "pci": list{"gpu"}, "disks": object{
-				"data": object{"size": "1GiB", "mount": "/var/lib/longhorn"},
-			},
+			"nics": list{object{"network": "storage"}}, "pci": list{"gpu"},
+			"disks": object{"data": object{"size": "1GiB", "mount": "/var/lib/longhorn"}},
 			"files": object{
-				"/etc/greeting": object{"content": hostile}, "/etc/copied": object{
-					"source": "app.tar", "mode": "0640", "owner": "ubuntu",
-				},
+				"/etc/greeting": object{"content": hostile},
+				"/etc/copied":   object{"source": "app.tar", "mode": "0640", "owner": "ubuntu"},
 			},
 			"sysctls": object{"net.ipv4.tcp_keepalive_time": 777}, "packages": list{"lab-hello"},
 			"setup": "echo once >>/etc/ran",
@@ -86,14 +84,14 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 		"id": "gpu", "map": "node=pve1,path=0000:01:00,id=10de:2204",
 	})
 	require.NoError(s, err)
-	pristine := s.PVE.Snapshot()
+	initial := s.PVE.Snapshot()
 	var before outputs
 
 	s.then("up", func(s stack) {
 		s.refuses(edits{"cluster.pools.worker.count": 2}, "mapping gpu has no device left on pve1 for lab-worker-2")
 		s.up()
-		before = s.whole()
-		s.settled()
+		before = s.requireHealthy()
+		s.requireNoChanges()
 		s.proxk3s(0, "status")
 		s.proxk3s(0, "doctor")
 	})
@@ -135,21 +133,23 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 	})
 
 	s.then("a pool's setup changes while it runs", func(s stack) {
-		const look = `cat /etc/greeting /etc/ran; sysctl -n net.ipv4.tcp_keepalive_time; stat -c '%a %U' /etc/copied; dpkg-query -Wf '${db:Status-Status}' lab-hello; test ! -e /pwned`
+		const look = `cat /etc/greeting /etc/ran; sysctl -n net.ipv4.tcp_keepalive_time; ` +
+			`stat -c '%a %U' /etc/copied; dpkg-query -Wf '${db:Status-Status}' lab-hello; test ! -e /pwned`
 		require.Equal(s, hostile+"once\n777\n640 ubuntu\ninstalled", s.shell(161, look))
 		const sent = `stat -c %i /var/lib/proxk3s/k3s /var/lib/rancher/k3s/agent/images/*`
 		inodes := s.shell(161, sent)
-		s.says(s.touches(edits{
+		s.says(s.changeUnwatched(edits{
 			"cluster.pools.worker.files":   object{"/etc/greeting": object{"content": "hello\n"}},
 			"cluster.pools.worker.sysctls": nil, "cluster.pools.worker.packages": nil,
 		}, effects{}), "lab-worker-1: update its setup, no restart")
 		require.Equal(s, "hello\nonce\n7200",
 			s.shell(161,
-				`cat /etc/greeting /etc/ran; sysctl -n net.ipv4.tcp_keepalive_time; test ! -e /etc/copied; ! dpkg -s lab-hello >/dev/null 2>&1`))
+				`cat /etc/greeting /etc/ran; sysctl -n net.ipv4.tcp_keepalive_time; `+
+					`test ! -e /etc/copied; ! dpkg -s lab-hello >/dev/null 2>&1`))
 		require.Equal(s, inodes, s.shell(161, sent), "files that had not changed were sent again")
 	})
 
-	// As the CSI driver does, with a volume that belongs to a VMID of its own.
+	// Like the volumes of the CSI driver, this one belongs to a VMID that no VM has.
 	const volume = "local-lvm:vm-9999-pvc-1"
 	s.then("a volume that the CSI driver attaches is no change", func(s stack) {
 		_, err := s.PVE.Do("POST", "/nodes/pve1/storage/local-lvm/content", pve.Params{
@@ -158,11 +158,11 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 		require.NoError(s, err)
 		s.byHand("POST", 161, "/config", pve.Params{"scsi1": volume + ",backup=0"})
 		s.up("--refresh")
-		s.settled()
+		s.requireNoChanges()
 		s.says(s.vm(161).Config["scsi1"], volume)
 	})
 
-	s.then("a rebuild that is called off halfway leaves both disks", func(s stack) {
+	s.then("a rebuild that is reverted halfway leaves both disks", func(s stack) {
 		s.shell(161, "mountpoint /var/lib/longhorn; echo precious >/var/lib/longhorn/replica; echo too >/precious")
 		revert := s.edit(edits{"cluster.pools.worker.rebuild": 1})
 		s.PVE.Inject(pve.Fault{Method: "POST", Path: "/nodes/*/qemu/161/config", Error: "the disk is on fire"})
@@ -174,12 +174,12 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 
 	s.then("an upgrade and a rebuild keep the data disk and the MAC addresses", func(s stack) {
 		s.refuses(edits{"cluster.pools.worker.disks": nil}, "a data disk goes only with its machine")
-		s.says(s.touches(edits{
+		s.says(s.changeUnwatched(edits{
 			"cluster.version": upgraded, "cluster.pools.worker.rebuild": 1,
 			"cluster.pools.worker.disks.data.size": "2GiB",
 		},
 			effects{151: restarted, 161: rebuilt}), "boot disk erased, data disks kept")
-		require.Equal(s, before.Nodes, s.whole().Nodes)
+		require.Equal(s, before.Nodes, s.requireHealthy().Nodes)
 		s.says(s.shell(161, "cat /var/lib/longhorn/replica; df -h /var/lib/longhorn; k3s --version"),
 			"precious", "2.0G", upgraded)
 		s.says(s.vm(161).Config["net1"], before.Nodes["lab-worker-1"].MACAddresses[1])
@@ -187,11 +187,11 @@ func TestNodeHardwareAndAirGap(t *testing.T) {
 		require.Subset(s, s.vm(161).Config, map[string]string{"bios": "ovmf", "machine": "q35"})
 	})
 
-	s.then("destroy takes the data disk, and leaves the driver's volume", func(s stack) {
+	s.then("destroy deletes the data disk, and leaves the driver's volume", func(s stack) {
 		s.pulumi(destroy...)
 		s.says(string(s.PVE.Snapshot()), volume)
 		_, err := s.PVE.Do("DELETE", "/nodes/pve1/storage/local-lvm/content/"+volume, nil)
 		require.NoError(s, err)
-		require.Equal(s, pristine, s.PVE.Snapshot())
+		require.Equal(s, initial, s.PVE.Snapshot())
 	})
 }

@@ -31,15 +31,15 @@ func TestRebuildingFromEverySource(t *testing.T) {
 		s.edit(changes)
 		s.edit(edits{"machines.db.rebuild": counter})
 		s.up()
-		s.settled()
-		s.leftNothing(volumes)
+		s.requireNoChanges()
+		s.requireNoLeftovers(volumes)
 		require.NotEqual(s, old, s.vm(171).BootDisk)
 		require.Equal(s, uuid, s.vm(171).Config["smbios1"])
 		return s.vm(171).Config
 	}
 
-	s.then("the VMID for the new disk must be the token's to use", func(s stack) {
-		s.stranger(donorOf171)
+	s.then("the VMID for the new disk must be free, and the token must have access to it", func(s stack) {
+		s.addForeignVM(donorOf171)
 		s.refuses(edits{"machines.db.rebuild": 1},
 			"the VMID of VM 850000171 stranger on pve2", "qm clone 850000171 NEWID --full")
 		s.byHand("POST", donorOf171, "/clone", pve.Params{"newid": "100", "full": "1"})
@@ -113,12 +113,12 @@ func TestRebuildingFromEverySource(t *testing.T) {
 			"machines.web": object{"vmId": 172, "template": "ubuntu", "address": addressOf(172), "rebuild": 1},
 		})
 		s.up()
-		s.settled()
+		s.requireNoChanges()
 		require.Equal(s, "web", s.command("ssh", "web", "hostname"))
 		revert()
 		s.edit(edits{"machines.web.rebuild": 2})
 		s.up()
-		s.settled()
+		s.requireNoChanges()
 		require.Subset(s, s.vm(172).Config, map[string]string{"smbios1": web, "boot": "order=scsi0;ide2"})
 		s.says(s.vm(172).Config["ide2"], "debian.iso")
 		require.NotContains(s, s.vm(172).Config, "agent")
@@ -130,7 +130,7 @@ func TestAVMThatStateHasLostOrThatIsGone(t *testing.T) {
 	s := withDB(t, nil)
 	untouched := func(s stack) {
 		s.Helper()
-		s.touches(nil, effects{})
+		s.changeUnwatched(nil, effects{})
 		require.Equal(s, []string{"boot", "data"}, s.precious())
 	}
 
@@ -148,33 +148,33 @@ func TestAVMThatStateHasLostOrThatIsGone(t *testing.T) {
 				resource.(object)["pendingReplacement"] = true
 			}
 		}
-		wedged, err := json.Marshal(state)
+		stuck, err := json.Marshal(state)
 		require.NoError(s, err)
-		s.pulumi("stack", "import", "--file", s.file("wedged.json", wedged))
+		s.pulumi("stack", "import", "--file", s.file("wedged.json", stuck))
 		s.fails(up, "pulumi state delete --target-dependents '"+urn+"'")
 		s.pulumi("state", "delete", "--yes", "--target-dependents", urn)
 		untouched(s)
 	})
 
 	s.then("the data disks that 0.1.0 parked are taken back, and outlive a first boot that fails", func(s stack) {
-		const keeper = 950_000_171
-		mark := strings.Replace(s.markOf(171), "/171/", fmt.Sprintf("/%d/", keeper), 1)
+		const holderVM = 950_000_171
+		mark := strings.Replace(s.markOf(171), "/171/", fmt.Sprintf("/%d/", holderVM), 1)
 		_, err := s.PVE.Do("POST", "/nodes/pve1/qemu", pve.Params{
-			"vmid":        strconv.Itoa(keeper),
+			"vmid":        strconv.Itoa(holderVM),
 			"description": "Holds data disks during a rebuild.\n\nManaged by Pulumi. Keep this line: " + mark,
 		})
 		require.NoError(s, err)
 		s.byHand("POST", 171, "/status/shutdown", nil)
-		s.byHand("POST", 171, "/move_disk", pve.Params{"disk": "virtio1", "target-vmid": strconv.Itoa(keeper)})
+		s.byHand("POST", 171, "/move_disk", pve.Params{"disk": "virtio1", "target-vmid": strconv.Itoa(holderVM)})
 		s.deleteVM(171)
 
 		s.PVE.Inject(pve.Fault{Path: "/nodes/*/qemu/171/status/start", Error: "out of memory"})
 		s.fails(up, "out of memory")
 		s.up()
-		s.settled()
+		s.requireNoChanges()
 		require.Equal(s, []string{"data"}, s.precious())
-		require.NotContains(s, s.PVE.Snapshot(), strconv.Itoa(keeper))
-		s.leftNothing(3)
+		require.NotContains(s, s.PVE.Snapshot(), strconv.Itoa(holderVM))
+		s.requireNoLeftovers(3)
 		s.shell(171, "echo boot >/precious")
 	})
 
@@ -192,7 +192,7 @@ func TestAVMThatStateHasLostOrThatIsGone(t *testing.T) {
 		s.PVE.Inject(pve.Fault{Path: "/nodes/*/qemu/172/status/start", Error: "out of memory"})
 		s.fails(up, "out of memory")
 		first := s.vm(172).Config["smbios1"]
-		s.touches(edits{"machines.web.host": "pve2"}, effects{172: rebuilt})
+		s.changeUnwatched(edits{"machines.web.host": "pve2"}, effects{172: rebuilt})
 		require.Equal(s, "pve2", s.vm(172).Host)
 		require.NotEqual(s, first, s.vm(172).Config["smbios1"])
 	})

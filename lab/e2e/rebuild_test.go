@@ -17,7 +17,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// donorOf171 is the VMID under which the new boot disk of VM 171 is made.
+// donorOf171 is the VMID of the temporary VM on which the new boot disk of VM 171 is created.
 const donorOf171 = 850_000_171
 
 // vmRecord is the line of JSON in a VM's notes.
@@ -37,14 +37,14 @@ func (s stack) markOf(vmID int) string {
 	return regexp.MustCompile(`proxk3s/\w+/\d+/`).FindString(s.vm(vmID).Config["description"])
 }
 
-// volumesOf counts those that a VMID owns on any storage.
+// volumesOf counts the volumes that a VMID owns, on any storage.
 func (s stack) volumesOf(vmID int) int {
-	return len(regexp.MustCompile(fmt.Sprintf(`(?m)^volume \S*[:/]vm-%d-`,
-		vmID)).FindAllString(string(s.PVE.Snapshot()), -1))
+	owned := regexp.MustCompile(fmt.Sprintf(`(?m)^volume \S*[:/]vm-%d-`, vmID))
+	return len(owned.FindAllString(string(s.PVE.Snapshot()), -1))
 }
 
-// leftNothing requires that no rebuild of VM 171 has left anything behind.
-func (s stack) leftNothing(volumes int) {
+// requireNoLeftovers requires that no rebuild of VM 171 has left anything behind.
+func (s stack) requireNoLeftovers(volumes int) {
 	s.Helper()
 	all := string(s.PVE.Snapshot())
 	require.NotRegexp(s, strconv.Itoa(donorOf171)+`|unused\d|scrap|-vm171\.qcow2`, all)
@@ -52,7 +52,7 @@ func (s stack) leftNothing(volumes int) {
 	require.Empty(s, s.vm(171).Pending)
 }
 
-// killAt runs up, and cuts its power while Proxmox works on the request that this picks.
+// killAt runs up, and kills it while Proxmox works on the request that the fault matches.
 func (s stack) killAt(fault pve.Fault) {
 	s.Helper()
 	fault.InTask, fault.Delay = true, 2*time.Second
@@ -82,7 +82,7 @@ func (s stack) resourceURN(kind, name string) string {
 	return found[1]
 }
 
-// withDB is a stack of one machine, VM 171, that has a file on its boot disk and one on its data disk.
+// withDB brings up a stack of one machine, VM 171, with one file on its boot disk and one on its data disk.
 func withDB(t *testing.T, more edits) stack {
 	s := newStack(t, edits{"cluster": nil, "machines.db": object{
 		"vmId": 171, "host": "pve1", "address": addressOf(171), "readyTimeout": "3m",
@@ -101,7 +101,7 @@ func (s stack) precious() []string {
 
 func TestRebuildingInPlace(t *testing.T) {
 	s := withDB(t, nil)
-	const volumes = 4 // It boots from one, and has cloud-init's, a data disk and one that is attached by hand.
+	const volumes = 4 // The boot disk, the cloud-init drive, a data disk, and a disk that is attached by hand.
 	s.byHand("POST", 171, "/config", pve.Params{
 		"scsi1": "local-lvm:7", "description": "Ask Alice.\n" + s.vm(171).Config["description"],
 	})
@@ -116,7 +116,7 @@ func TestRebuildingInPlace(t *testing.T) {
 		require.Equal(s, vmRecord{Node: "db", HostKey: record.HostKey, Incarnation: 1, Used: 1}, record)
 		s.says(s.shell(171, "cat /etc/ssh/ssh_host_ed25519_key.pub")+" ", record.HostKey+" ")
 		s.byHand("POST", 171, "/config", pve.Params{"description": "Ask Alice.\n" + s.markOf(171)})
-		s.touches(nil, effects{})
+		s.changeUnwatched(nil, effects{})
 		require.Equal(s, record, s.recordOfDB())
 	})
 
@@ -124,7 +124,7 @@ func TestRebuildingInPlace(t *testing.T) {
 		requests := len(s.PVE.Requests())
 		replace := []string{"--replace", s.resourceURN("VirtualMachine", "machines-db")}
 		s.fails(slices.Concat(up, replace), "db has VM 171, so none is cloned")
-		s.settled()
+		s.requireNoChanges()
 		require.Empty(s, s.writesSince(requests))
 	})
 
@@ -147,7 +147,7 @@ func TestRebuildingInPlace(t *testing.T) {
 		s.deleteVM(100)
 	})
 
-	s.then("until the swap, a rebuild that was killed can be called off", func(s stack) {
+	s.then("until the swap, a rebuild that was killed can be reverted", func(s stack) {
 		revert := s.edit(edits{"machines.db.rebuild": 1})
 		s.killAt(pve.Fault{Path: "/nodes/*/qemu/171/status/shutdown"})
 		s.eventually("it is off, with both disks", func() bool {
@@ -156,7 +156,7 @@ func TestRebuildingInPlace(t *testing.T) {
 		revert()
 		s.up()
 		require.Equal(s, []string{"boot", "data"}, s.precious())
-		s.leftNothing(volumes)
+		s.requireNoLeftovers(volumes)
 	})
 
 	s.then("after it, the next up finishes, and only the boot disk is new", func(s stack) {
@@ -169,7 +169,7 @@ func TestRebuildingInPlace(t *testing.T) {
 		s.eventually("the disks are swapped", func() bool { return s.vm(171).BootDisk != before.BootDisk })
 		require.Equal(s, vmRecord{Node: "db", Incarnation: 2, Used: 1}, s.recordOfDB())
 		s.up()
-		s.settled()
+		s.requireNoChanges()
 
 		after := s.vm(171)
 		require.Equal(s, []string{"data"}, s.precious())
@@ -183,6 +183,6 @@ func TestRebuildingInPlace(t *testing.T) {
 		require.Equal(s, before.ACL, after.ACL)
 		s.says(after.Config["description"], "Ask Alice.")
 		require.Equal(s, s.recordOfDB().Incarnation, s.recordOfDB().Used)
-		s.leftNothing(volumes)
+		s.requireNoLeftovers(volumes)
 	})
 }

@@ -12,20 +12,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// restores requires that a restore brings back the object named before and drops a later one, and that
-// nothing is left for `pulumi up` to do.
+// restores runs a restore. It requires that the ConfigMap "before" is back, that "after" is gone, and that `pulumi up`
+// has nothing left to do.
 func (s stack) restores(args ...string) (output string) {
 	s.Helper()
 	output = s.proxk3s(0, slices.Concat([]string{"restore", "--yes"}, args)...)
-	s.isRestored()
+	s.requireRestored()
 	return output
 }
 
-func (s stack) isRestored() {
+func (s stack) requireRestored() {
 	s.Helper()
-	s.whole()
+	s.requireHealthy()
 	require.Equal(s, []string{"configmap/before"}, s.has("default", "configmap/before", "configmap/after"))
-	s.settled()
+	s.requireNoChanges()
 }
 
 // killRestore kills a restore, and any Pulumi that it runs, as soon as it prints a phrase.
@@ -38,24 +38,24 @@ func (s stack) killRestore(source, phrase string) {
 	require.NoError(s, command.Start())
 	scanner := bufio.NewScanner(stdout)
 	require.True(s, scanner.Scan())
-	process, said, killed := scanner.Text(), "", false
+	process, printed, killed := scanner.Text(), "", false
 	for scanner.Scan() {
-		said += scanner.Text() + "\n"
+		printed += scanner.Text() + "\n"
 		if !killed && strings.Contains(scanner.Text(), phrase) {
 			_, err := s.Output(s.Context(), "sh", "-c", "kill -KILL -$0", process)
 			require.NoError(s, err)
 			killed = true
 		}
 	}
-	s.transcript.WriteString(said)
-	require.Error(s, command.Wait(), said)
-	require.True(s, killed, "expected %q in:\n%s", phrase, said)
+	s.transcript.WriteString(printed)
+	require.Error(s, command.Wait(), printed)
+	require.True(s, killed, "expected %q in:\n%s", phrase, printed)
 	s.pulumi("cancel", "--yes")
 }
 
 // loseAll deletes the VMs and the state, and leaves the template.
 func (s stack) loseAll() {
-	for id := range s.prints() {
+	for id := range s.fingerprints() {
 		s.deleteVM(id)
 	}
 	s.pulumi("stack", "rm", "--yes", "--force", "--preserve-config")
@@ -63,10 +63,10 @@ func (s stack) loseAll() {
 	s.edit(edits{"templates.ubuntu": object{"existingVmId": 9000}})
 }
 
-// backUp brings a cluster up, and returns the path of a backup that has the object named before.
+// backUp brings a cluster up, and returns the path of a backup that has the ConfigMap "before".
 func (s stack) backUp() string {
 	s.up()
-	s.whole()
+	s.requireHealthy()
 	s.apply(configMap("before", "kept"))
 	file := strings.TrimSpace(s.proxk3s(0, "backup"))
 	s.diverge()
@@ -78,7 +78,7 @@ func (s stack) diverge() {
 	s.apply(configMap("after", "lost"))
 }
 
-// newest is the last source that starts with a prefix.
+// newest returns the last backup source that starts with prefix. code is the exit code that listing must have.
 func (s stack) newest(code int, prefix string) (source string) {
 	s.Helper()
 	var listed struct{ Backups []struct{ Source string } }
@@ -94,7 +94,8 @@ func (s stack) newest(code int, prefix string) (source string) {
 
 func TestRestore(t *testing.T) {
 	s := newStack(t, edits{
-		"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1, "cluster.addons.notes": object{
+		"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1,
+		"cluster.addons.notes": object{
 			"manifest": configMap("note", "${word}"), "generate": list{"word"},
 		},
 	})
@@ -120,9 +121,9 @@ func TestRestore(t *testing.T) {
 		require.Equal(s, file, s.newest(0, filepath.Dir(file)))
 	})
 
-	s.then("nothing is stopped for a damaged file, a wrong token, another cluster, a waiting erasure or no answer",
+	s.then("nothing is stopped for a damaged file, a wrong token, another cluster, a pending erase or no answer",
 		func(s stack) {
-			before := s.prints()
+			before := s.fingerprints()
 			content, err := os.ReadFile(file)
 			require.NoError(s, err)
 			s.says(s.proxk3s(2, "restore", "--yes", s.file("cut.zip", content[:len(content)/2])), "it is damaged")
@@ -140,7 +141,7 @@ func TestRestore(t *testing.T) {
 			revert()
 			s.says(s.proxk3s(2, "restore", file), "every Kubernetes object overwritten",
 				"lab-server-2: join the restored cluster", "give --yes")
-			require.Empty(s, effectsBetween(before, s.prints()))
+			require.Empty(s, effectsBetween(before, s.fingerprints()))
 		})
 
 	s.then("in place after restart was raised, killed while all nodes are stopped, and finished by up", func(s stack) {
@@ -150,12 +151,12 @@ func TestRestore(t *testing.T) {
 			"lab-server-2: join the restored cluster")
 		s.shell(151, "test -e /var/lib/proxk3s/restore/intent")
 		s.up()
-		s.isRestored()
+		s.requireRestored()
 		require.Equal(s, original.Nodes, s.outputs().Nodes)
 		s.newest(0, "lab-server-1:before-restore-")
 	})
 
-	s.then("from S3, after quorum is lost for good", func(s stack) {
+	s.then("from S3, after quorum is lost permanently", func(s stack) {
 		known, err := bucket.Keys(s.Context())
 		require.NoError(s, err)
 		s.eventually("a scheduled snapshot arrives", func() bool {
@@ -172,10 +173,10 @@ func TestRestore(t *testing.T) {
 	})
 
 	s.then("the safety snapshots outlive the server that took them", func(s stack) {
-		displaced, safety := s.newest(0, "lab-server-2:before-restore-"), s.newest(0, "lab-server-2:proxk3s-")
+		replaced, safety := s.newest(0, "lab-server-2:before-restore-"), s.newest(0, "lab-server-2:proxk3s-")
 		s.edit(edits{"cluster.pools.server.skip": list{2}})
 		s.up()
-		s.says(s.proxk3s(0, "backup", "list"), "lab-server-1"+displaced[len("lab-server-2"):],
+		s.says(s.proxk3s(0, "backup", "list"), "lab-server-1"+replaced[len("lab-server-2"):],
 			"lab-server-1"+safety[len("lab-server-2"):])
 	})
 
@@ -185,12 +186,11 @@ func TestRestore(t *testing.T) {
 		s.restores(file)
 		require.NoDirExists(s, filepath.Join(s.Dir, "backups", "restoring-lab"))
 		restored := s.outputs()
-		require.Equal(s, []any{
-			original.ServerToken, original.AddonPasswords,
-		}, []any{restored.ServerToken, restored.AddonPasswords})
+		require.Equal(s, original.ServerToken, restored.ServerToken)
+		require.Equal(s, original.AddonPasswords, restored.AddonPasswords)
 		require.Equal(s, original.AddonPasswords["notes"]["word"],
 			s.kubectl("get", "configmap/note", "--output=jsonpath={.data.value}"))
-		s.touches(edits{"cluster.pools.server.restart": 2}, effects{151: restarted})
+		s.changeUnwatched(edits{"cluster.pools.server.restart": 2}, effects{151: restarted})
 		require.NotContains(s, s.transcript.String(), original.ServerToken)
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// pinned cannot be evicted from lab-worker-1.
+// pinned is a pod that cannot be evicted from lab-worker-1.
 const pinned = `
 apiVersion: v1
 kind: Pod
@@ -24,7 +24,7 @@ metadata: {name: pinned}
 spec: {minAvailable: 1, selector: {matchLabels: {app: pinned}}}
 `
 
-// localVolume is as K3s's local-path provisioner makes them.
+// localVolume is a volume like those that K3s's local-path provisioner creates.
 const localVolume = `
 apiVersion: v1
 kind: PersistentVolume
@@ -39,7 +39,7 @@ spec:
       nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [lab-worker-2]}]}]
 `
 
-// longhorn is as much of Longhorn's definition of a volume as it takes to store a degraded one.
+// longhorn is just enough of Longhorn's CustomResourceDefinition to store a degraded volume.
 const longhorn = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -48,7 +48,8 @@ spec:
   group: longhorn.io
   scope: Namespaced
   names: {kind: Volume, plural: volumes}
-  versions: [{name: v1beta2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions: [{name: v1beta2, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `
 
 const degraded = `
@@ -83,7 +84,7 @@ func TestRollingServers(t *testing.T) {
 		require.Equal(s, "v1.34.3+k3s1", version(s, 151))
 	})
 
-	s.then("a minor upgrade that fails on the first server is undone by rebuilding that", func(s stack) {
+	s.then("a minor upgrade that fails on the first server is undone by rebuilding that server", func(s stack) {
 		revert := s.edit(edits{
 			"cluster.version": "v1.35.7+k3s1", "cluster.pools.server.readyTimeout": "10s",
 			"cluster.config": object{"kube-apiserver-arg": "no-such-flag=1"},
@@ -94,7 +95,7 @@ func TestRollingServers(t *testing.T) {
 		s.change(edits{"cluster.nodes.lab-server-1.rebuild": 1}, effects{151: rebuilt})
 	})
 
-	s.then("a node that something else upgraded is not taken back", func(s stack) {
+	s.then("a node that something else upgraded is not downgraded", func(s stack) {
 		s.shell(162,
 			`curl -fsS -o /k3s http://10.99.0.1:8080/k3s/v1.34.5%2Bk3s1/k3s && install /k3s /usr/local/bin/k3s`)
 		_, key := s.newKey()
@@ -131,10 +132,10 @@ func TestRollingServers(t *testing.T) {
 		s.byHand("PUT", 152, "/config", pve.Params{"memory": "5000", "agent": "1"})
 		s.byHand("PUT", 153, "/resize", pve.Params{"disk": "scsi0", "size": "40G"})
 		requests := len(s.PVE.Requests())
-		s.witness(effects{}, func() { s.up("--refresh") })
+		s.watchCluster(effects{}, func() { s.up("--refresh") })
 		require.Empty(s, s.writesSince(requests))
-		require.Equal(s, "pve3", s.whole().Nodes["lab-server-1"].Host)
-		s.settled()
+		require.Equal(s, "pve3", s.requireHealthy().Nodes["lab-server-1"].Host)
+		s.requireNoChanges()
 	})
 
 	s.then("restart fixes a stopped K3s and an edited config, and renews certificates", func(s stack) {
@@ -155,7 +156,7 @@ func TestRollingServers(t *testing.T) {
 
 	s.then("a setup goes server by server, and stops at the first failure", func(s stack) {
 		const script = `touch /tmp/ran; [[ $(hostname) != lab-server-2 ]]; systemctl restart k3s`
-		s.witness(effects{151: restarted}, func() {
+		s.watchCluster(effects{151: restarted}, func() {
 			defer s.edit(edits{"cluster.pools.server.setup": script})()
 			s.inOrder(s.fails(up, "lab-server-2: setting up"), "NodeReady cluster-lab-server-1 updated",
 				"NodeSetup cluster-lab-server-2 creating")
@@ -166,7 +167,7 @@ func TestRollingServers(t *testing.T) {
 
 	s.then("a server that does not come back stops the roll, until the edit is reverted", func(s stack) {
 		s.edit(edits{"cluster.pools.server.readyTimeout": "15s"})
-		s.witness(effects{151: restarted}, func() {
+		s.watchCluster(effects{151: restarted}, func() {
 			revert := s.edit(edits{"cluster.config": object{"kube-apiserver-arg": "no-such-flag=1"}})
 			s.fails(up, "lab-server-1: waiting to be Ready: gave up after 15s",
 				"last journal lines of lab-server-1", "no-such-flag")
@@ -180,16 +181,17 @@ func TestRollingAgents(t *testing.T) {
 	s := newStack(t, nil)
 	s.then("create", stack.create)
 
-	s.then("settings and name servers roll, and waitFor holds each node's turn", func(s stack) {
+	s.then("settings and name servers roll, and the roll waits for waitFor after each node", func(s stack) {
 		output := s.change(edits{
 			"cluster.pools.worker.config": object{"kubelet-arg": list{"max-pods=40"}},
 			// It passes on its second try.
-			"cluster.pools.worker.waitFor": `kubectl get node "$NODE"; echo "$NODE" >>/tmp/asked; [ "$(grep -c "$NODE" /tmp/asked)" -ge 2 ]`,
+			"cluster.pools.worker.waitFor": `kubectl get node "$NODE"; echo "$NODE" >>/tmp/asked; ` +
+				`[ "$(grep -c "$NODE" /tmp/asked)" -ge 2 ]`,
 		}, effects{161: restarted, 162: restarted}, "lab-worker-1: drain, restart K3s")
 		s.inOrder(output, "waiting for its pool's waitFor", "draining lab-worker-2")
 		require.Equal(s, "lab-worker-1\nlab-worker-1\nlab-worker-2\nlab-worker-2", s.shell(151, "cat /tmp/asked"))
 
-		// cloud-init takes this for a new instance, and must keep the host key all the same.
+		// After this change cloud-init sees a new instance, but the host key must stay the same.
 		s.change(edits{"networks.lan.dns": list{"10.99.0.2"}, "cluster.pools.worker.waitFor": nil},
 			effects{151: rebooted, 161: rebooted, 162: rebooted})
 		require.Equal(s, "10.99.0.2", s.vm(162).Config["nameserver"])
@@ -207,7 +209,7 @@ func TestRollingAgents(t *testing.T) {
 
 	s.then("a release that fails its checksum is not installed", func(s stack) {
 		defer s.Mirror.Corrupt("/k3s/v1.34.5+k3s1/k3s")()
-		s.witness(effects{}, func() {
+		s.watchCluster(effects{}, func() {
 			defer s.edit(edits{"cluster.pools.worker.version": "v1.34.5+k3s1"})()
 			s.fails(up, "checksum mismatch")
 		})
@@ -218,7 +220,7 @@ func TestRollingAgents(t *testing.T) {
 		s.apply(pinned)
 		s.kubectl("wait", "--for=condition=Ready", "pod/pinned", "--timeout=2m")
 		s.edit(edits{"cluster.pools.worker.drainTimeout": "6s"})
-		s.witness(effects{}, func() {
+		s.watchCluster(effects{}, func() {
 			defer s.edit(edits{"cluster.pools.worker.skip": list{1}})()
 			s.fails(up, "draining lab-worker-1 deletes default/pinned, which no controller brings back",
 				"lab-worker-1: draining: not done within 6s",
@@ -242,7 +244,7 @@ func TestRollingAgents(t *testing.T) {
 		s.apply(longhorn)
 		s.kubectl("wait", "--for=condition=Established", "crd/volumes.longhorn.io")
 		s.apply(degraded)
-		s.witness(effects{}, func() {
+		s.watchCluster(effects{}, func() {
 			defer s.edit(edits{"cluster.nodes.lab-worker-1.rebuild": 1, "cluster.pools.worker.readyTimeout": "3s"})()
 			s.fails(up, "lab-worker-1 stays in service, as it may hold the last replica", "default/photos is degraded")
 		})

@@ -69,9 +69,8 @@ func TestGrowingAndShrinking(t *testing.T) {
 		}, effects{}, "lab-worker-1: update labels and taints, update its VM's tags and options, no restart")
 		known := s.outputs().KnownHosts
 		require.Equal(s, "web/too/ours mine", marks())
-		require.Equal(s,
-			"kube 0 k3s-lab;pool-worker;role-agent;web", s.vm(161).Pool+" "+s.vm(161).Config["onboot"]+" "+
-				s.vm(161).Config["tags"])
+		require.Equal(s, "kube 0 k3s-lab;pool-worker;role-agent;web",
+			s.vm(161).Pool+" "+s.vm(161).Config["onboot"]+" "+s.vm(161).Config["tags"])
 		s.says(s.ssh(private, known, 151, "cat .ssh/authorized_keys"), hostile)
 
 		s.change(edits{
@@ -93,9 +92,8 @@ func TestGrowingAndShrinking(t *testing.T) {
 		requests := len(s.PVE.Requests())
 		// Each edit writes the file's pools and keys in another order than they were shipped in.
 		output := s.change(edits{
-			"proxmox.endpoints": list{
-				"10.99.0.13", "https://10.99.0.12:8006/",
-			}, "proxmox.hosts": list{"pve3", "pve2", "pve1"},
+			"proxmox.endpoints": list{"10.99.0.13", "https://10.99.0.12:8006/"},
+			"proxmox.hosts":     list{"pve3", "pve2", "pve1"},
 		}, effects{})
 		require.NotContains(s, output, "cluster-lab-")
 		s.pulumi("refresh", "--yes", "--skip-preview")
@@ -111,7 +109,7 @@ func TestGrowingAndShrinking(t *testing.T) {
 		s.change(edits{"cluster.pools.worker.skip": nil, "cluster.pools.worker.count": 1}, effects{163: removed})
 	})
 
-	s.then("the bootstrapping server is rebuilt", func(s stack) {
+	s.then("the bootstrap server is rebuilt", func(s stack) {
 		s.change(edits{"cluster.nodes.lab-server-1.rebuild": 1}, effects{151: rebuilt},
 			"lab-server-1: drain, disk erased, new clone of ubuntu, join as server")
 		s.change(edits{"cluster.nodes": nil}, effects{})
@@ -120,7 +118,7 @@ func TestGrowingAndShrinking(t *testing.T) {
 		s.change(edits{"cluster.nodes": nil}, effects{})
 	})
 
-	s.then("three servers to one, the bootstrapping one among those that go", func(s stack) {
+	s.then("three servers to one, and the bootstrap server is among those removed", func(s stack) {
 		output := s.change(edits{"cluster.pools.server.skip": list{1, 2}}, effects{151: removed, 152: removed},
 			"etcd: snapshot first")
 		s.inOrder(output, "taking lab-server-1 out of etcd", "deleting Node lab-server-1",
@@ -134,11 +132,11 @@ func TestGrowingAndShrinking(t *testing.T) {
 
 	s.then("protect stops a destroy", func(s stack) {
 		s.change(edits{"cluster.protect": true}, effects{})
-		s.witness(effects{}, func() { s.fails(destroy, "protect") })
-		s.settled()
+		s.watchCluster(effects{}, func() { s.fails(destroy, "protect") })
+		s.requireNoChanges()
 		s.change(edits{"cluster.protect": nil}, effects{})
 		s.pulumi(destroy...)
-		require.Empty(s, s.prints())
+		require.Empty(s, s.fingerprints())
 	})
 }
 

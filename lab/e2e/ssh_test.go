@@ -18,7 +18,8 @@ func (s stack) newKey() (private, public string) {
 	return private, public
 }
 
-// ssh runs a command on a node as a user would. It gives the error instead, if it cannot.
+// ssh runs a command on a node as a user would, and returns its output. If the login fails, it returns the text
+// of the error instead.
 func (s stack) ssh(privateKey, knownHosts string, vmID int, command string) string {
 	file := filepath.Join(s.TempDir(), "known_hosts")
 	require.NoError(s, os.WriteFile(file, []byte(knownHosts), 0o600))

@@ -33,7 +33,7 @@ type stack struct {
 	transcript *strings.Builder
 }
 
-// newStack starts a lab with the shipped stack lab, edited.
+// newStack starts a lab, and applies the edits to the stack of stacks/Pulumi.lab.yaml.
 func newStack(t *testing.T, changes edits) stack { return newStackIn(t, lab.Options{}, changes) }
 
 func newStackIn(t *testing.T, options lab.Options, changes edits) stack {
@@ -41,7 +41,7 @@ func newStackIn(t *testing.T, options lab.Options, changes edits) stack {
 	l := lab.StartTest(t, options)
 	t.Cleanup(func() { require.Empty(t, l.PVE.Violations(), "requests that do not fit Proxmox's schema") })
 	s := stack{T: t, Lab: l, name: "lab", transcript: &strings.Builder{}}
-	// A test that is going to fail should not take ten minutes about it.
+	// A failing test should not wait ten minutes for a node.
 	s.edit(edits{"cluster.pools.server.readyTimeout": "3m", "cluster.pools.worker.readyTimeout": "3m"})
 	s.edit(changes)
 	return s
@@ -82,7 +82,7 @@ func (s stack) setSecret(path, value string) {
 func (s stack) tryPulumi(args ...string) (string, error) {
 	command := s.Command(s.Context(), "pulumi",
 		slices.Concat(args, []string{"--stack", s.name, "--non-interactive", "--color=never"})...)
-	// Pulumi and its plugins live for seconds, and spend much of that collecting garbage.
+	// Pulumi and its plugins run for only seconds, and would spend much of that time on garbage collection.
 	command.Env = slices.Concat(command.Env, []string{"GOGC=400"}, s.env)
 	start := time.Now()
 	output, err := command.CombinedOutput()
@@ -124,15 +124,15 @@ func (s stack) says(output string, phrases ...string) {
 	}
 }
 
-// refuses requires that a preview turns an edit down, and then reverts it.
+// refuses requires that a preview refuses an edit, and then reverts the edit.
 func (s stack) refuses(changes edits, phrases ...string) {
 	s.Helper()
 	defer s.edit(changes)()
 	s.fails([]string{"preview"}, phrases...)
 }
 
-// settled requires that another up would do nothing.
-func (s stack) settled() {
+// requireNoChanges requires that another up would do nothing.
+func (s stack) requireNoChanges() {
 	s.Helper()
 	s.pulumi("preview", "--expect-no-changes", "--diff")
 }
@@ -158,7 +158,7 @@ func (s stack) outputs() (all outputs) {
 	return all
 }
 
-// exportKubeconfig points kubectl at the cluster, through the stack's output as it is.
+// exportKubeconfig saves the stack's kubeconfig output, unchanged, for kubectl to use.
 func (s stack) exportKubeconfig() outputs {
 	all := s.outputs()
 	require.NoError(s, os.WriteFile(s.Kubeconfig(), []byte(all.Kubeconfig), 0o600))
@@ -197,20 +197,20 @@ func (s stack) proxk3s(code int, args ...string) string {
 	s.Helper()
 	command := s.Command(s.Context(), "proxk3s", append(args, "--stack", s.name)...)
 	command.Env = append(command.Env, "GOGC=400")
-	output, _ := command.CombinedOutput() // The exit code tells.
+	output, _ := command.CombinedOutput() // The exit code is checked below.
 	s.transcript.Write(output)
 	require.Equal(s, code, command.ProcessState.ExitCode(), "%s", output)
 	return string(output)
 }
 
-// file writes one into the project, and returns its path from there.
+// file writes a file into the project, and returns its path relative to the project.
 func (s stack) file(path string, content []byte) string {
 	require.NoError(s, os.MkdirAll(filepath.Dir(filepath.Join(s.Dir, path)), 0o755))
 	require.NoError(s, os.WriteFile(filepath.Join(s.Dir, path), content, 0o644))
 	return path
 }
 
-// serve runs a server of the test's own in the lab's network.
+// serve runs an HTTP server in the lab's network until the test ends.
 func (s stack) serve(port string, server *http.Server) {
 	listener, err := s.Listen(lab.Gateway + ":" + port)
 	require.NoError(s, err)

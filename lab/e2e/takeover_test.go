@@ -28,10 +28,11 @@ func TestADataDiskTakesOverAFolderInUse(t *testing.T) {
 	s := newStack(t, edits{"cluster.pools.server.count": 1, "cluster.pools.worker": nil})
 	s.up()
 	s.exportKubeconfig()
-	// A pod that no drain evicts and a service of the machine's own both keep writing there.
+	// Two writers keep using the folder: a pod that a drain does not evict, and a systemd service.
 	s.apply(writerPod)
 	s.shell(server, `mkdir -p `+folder+`; cd `+folder+`; echo precious >volume; chown 1234:5678 volume; chmod 640 volume
-		printf '[Service]\nWorkingDirectory=%s\nExecStart=sh -c "while sleep 0.1; do echo >>service; done"\n[Install]\nWantedBy=sysinit.target\n' \
+		printf '[Service]\nWorkingDirectory=%s\nExecStart=sh -c "while sleep 0.1; do echo >>service; done"\n`+
+		`[Install]\nWantedBy=sysinit.target\n' \
 			$PWD >/etc/systemd/system/writer.service
 		systemctl enable --now writer`)
 	writing := func() {
@@ -42,9 +43,9 @@ func TestADataDiskTakesOverAFolderInUse(t *testing.T) {
 	}
 	writing()
 
-	s.touches(edits{"cluster.pools.server.disks.volumes": object{"size": "1GiB", "mount": folder}},
+	s.changeUnwatched(edits{"cluster.pools.server.disks.volumes": object{"size": "1GiB", "mount": folder}},
 		effects{server: rebooted})
-	s.whole()
+	s.requireHealthy()
 	require.Equal(s, "precious\n1234:5678 640",
 		s.shell(server, "cd "+folder+"; mountpoint -q .; cat volume; stat -c '%u:%g %a' volume"))
 	writing()

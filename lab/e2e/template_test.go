@@ -10,10 +10,11 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// TestSharedTemplate has one stack build a template, and another make a cluster of it by every unusual way.
+// TestSharedTemplate builds a template in one stack. Another stack creates a cluster from it, with the
+// less common options.
 func TestSharedTemplate(t *testing.T) {
 	s := newStack(t, nil)
-	pristine := s.PVE.Snapshot()
+	initial := s.PVE.Snapshot()
 	shipped, err := os.ReadFile("../../stacks/Pulumi.lab.yaml")
 	require.NoError(t, err)
 	require.NoError(t, s.AddStack(t.Context(), "other", string(shipped)))
@@ -39,18 +40,18 @@ func TestSharedTemplate(t *testing.T) {
 		defer s.edit(edits{"templates.ubuntu.scripts": list{"echo out of luck; false"}})()
 		s.fails(up, "scripts[0] failed", "out of luck")
 		s.pulumi(destroy...)
-		require.Equal(s, pristine, s.PVE.Snapshot())
+		require.Equal(s, initial, s.PVE.Snapshot())
 	})
 
 	s.then("a template that was deleted by hand is built again", func(s stack) {
 		s.up()
 		s.byHand("DELETE", 9000, "", nil)
 		s.up()
-		s.settled()
+		s.requireNoChanges()
 		require.Equal(s, "1", s.vm(9000).Config["template"])
 	})
 
-	s.then("a twin stack has no title to it", func(s stack) {
+	s.then("another stack with the same settings does not own it", func(s stack) {
 		other(s).fails([]string{"preview"}, "templates.ubuntu.vmId: VM 9000 ubuntu on pve1 is not this stack's")
 	})
 
@@ -81,7 +82,7 @@ func TestSharedTemplate(t *testing.T) {
 			"a linked clone of template 9000 cannot leave pve1")
 
 		s.says(s.up(), "lab-server-1 has no guest agent, so its host key was trusted on first contact")
-		all := s.whole()
+		all := s.requireHealthy()
 		require.Equal(s, "given-server-token", all.ServerToken)
 		s.says(s.vm(151).Config["scsi0"], "base-9000-disk-0/")
 		require.Equal(s, "10.99.0.40",
@@ -94,14 +95,14 @@ func TestSharedTemplate(t *testing.T) {
 		ca := s.TempDir() + "/ca.pem"
 		require.NoError(s, os.WriteFile(ca, s.PVE.CACert(), 0o644))
 		s = other(s).with("PROXMOX_VE_USERNAME=admin@pve", "PROXMOX_VE_PASSWORD=let-me-in-please", "SSL_CERT_FILE="+ca)
-		before := s.prints()
+		before := s.fingerprints()
 		s.edit(edits{
 			"proxmox.caCert": nil, "cluster.pools.server.disk": "30GiB",
 			"cluster.pools.worker": object{"role": "agent", "count": 1, "firstAddress": "10.99.0.61", "firstVmId": 161},
 		})
 		s.up()
-		s.whole()
-		require.Equal(s, effects{151: rebooted, 161: added}, effectsBetween(before, s.prints()))
+		s.requireHealthy()
+		require.Equal(s, effects{151: rebooted, 161: added}, effectsBetween(before, s.fingerprints()))
 		s.says(s.vm(151).Config["scsi0"], "size=30G")
 	})
 
@@ -119,6 +120,6 @@ func TestSharedTemplate(t *testing.T) {
 		require.Equal(s, "lab-server-1", s.shell(151, "hostname"))
 		other(s).with("PROXMOX_VE_USERNAME=admin@pve", "PROXMOX_VE_PASSWORD=let-me-in-please",
 			"PROXMOX_VE_INSECURE=true").pulumi(destroy...)
-		require.Equal(s, pristine, s.PVE.Snapshot())
+		require.Equal(s, initial, s.PVE.Snapshot())
 	})
 }

@@ -15,14 +15,15 @@ func TestUpgradeKilled(t *testing.T) {
 	s := newOldStack(t)
 	scripts := s.installScripts()
 	require.NoError(t, s.Upgrade())
-	s.affects(effects{}, func() {
+	s.requireEffects(effects{}, func() {
 		// Each run gets a little further than the one before it.
 		for i, at := range []string{
 			`(proxk3s):`, `:ClusterState (\S+) updating`, `:ProxmoxClaim (cluster-\S+) updating`,
 			`:HostClaim (\S+) updating`,
 		} {
 			reached := nth(1, at)
-			run := s.cutShort(cut{at: reached, last: reached, way: []way{powerCut, kill}[i%2]}, up...)
+			method := []stopMethod{powerCut, kill}[i%2]
+			run := s.runInterrupted(interruption{at: reached, last: reached, method: method}, up...)
 			if !run.reached && i > 0 {
 				s.Log("an earlier run got past", at)
 				require.NoError(s, run.err, run.output)
@@ -33,18 +34,19 @@ func TestUpgradeKilled(t *testing.T) {
 		}
 		s.up()
 	})
-	s.upgraded()
+	s.requireUpgraded()
 	require.Equal(t, scripts, s.installScripts())
 
 	s.then("an old VM is rebuilt with the privileges that 0.1.0 asked for, and keeps its data disk", func(s stack) {
 		s.edit(edits{"cluster.pools.worker.rebuild": 2})
-		s.affects(effects{oldAgent: rebuilt}, func() { s.says(s.up(), "erased") })
-		s.whole()
-		s.settled()
+		s.requireEffects(effects{oldAgent: rebuilt}, func() { s.says(s.up(), "erased") })
+		s.requireHealthy()
+		s.requireNoChanges()
 	})
 }
 
-// destroysOld requires that destroy leaves nothing on Proxmox, and only its volumes on the existing host.
+// destroysOld destroys the stack. It requires that nothing is left on Proxmox, and that the existing host
+// keeps only its volumes.
 func (s stack) destroysOld() {
 	s.Helper()
 	s.pulumi(destroy...)
@@ -59,7 +61,7 @@ func TestUpgradeBeginsWithDestroy(t *testing.T) {
 	s.destroysOld()
 }
 
-// The machines have only their marks then, and state has lost the records that they have booted.
+// After the failed destroy, the machines have only their marks, and state no longer says that they have booted.
 func TestUpgradeAfterFailedDestroy(t *testing.T) {
 	s := newOldStack(t)
 	cluster := s.clusterUID()
@@ -79,9 +81,9 @@ func TestUpgradeAfterFailedDestroy(t *testing.T) {
 
 	require.NoError(t, s.Upgrade())
 	s.up()
-	s.whole()
-	s.settled()
-	s.hasOldData()
+	s.requireHealthy()
+	s.requireNoChanges()
+	s.requireOldData()
 	s.shell(oldServer, "test -e /precious")
 	require.Equal(t, cluster, s.clusterUID())
 }

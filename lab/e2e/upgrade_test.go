@@ -18,7 +18,8 @@ import (
 // The guests of an old stack: a server and an agent on Proxmox, an existing host, and a plain machine.
 const oldServer, oldAgent, oldHost, oldMachine = 151, 161, 81, 171
 
-// oldData has a file of each guest that only its removal may take: on a data disk, or among K3s's local volumes.
+// oldData has a file for each guest that must survive everything except the guest's removal. It is on a data disk, or
+// among K3s's local volumes.
 var oldData = map[int]string{
 	oldAgent: "/srv/data/precious", oldMachine: "/srv/data/precious", oldHost: "/var/lib/rancher/k3s/storage/precious",
 }
@@ -28,7 +29,7 @@ func newOldStack(t *testing.T) stack {
 	disks := object{"data": object{"size": "1GiB", "mount": "/srv/data"}}
 	s := newStackIn(t, lab.Options{Release: "0.1.0"}, edits{
 		"proxmox.hosts": list{"pve1"}, "cluster.pools.worker.count": 1, "cluster.pools.worker.disks": disks,
-		"cluster.pools.worker.rebuild": 1, // Applied, and so never to act again.
+		"cluster.pools.worker.rebuild": 1, // This value is applied at creation, and must never rebuild a node.
 		"cluster.pools.edge": object{
 			"role": "agent", "readyTimeout": "3m", "machines": object{
 				"nuc": object{"address": "10.99.0.81", "user": "admin"},
@@ -46,36 +47,36 @@ func newOldStack(t *testing.T) stack {
 	require.NoError(s, err)
 	s.setSecret("cluster.pools.edge.login.privateKey", private)
 	s.up()
-	s.whole()
+	s.requireHealthy()
 	for id, path := range oldData {
 		s.shell(id, fmt.Sprintf("mkdir -p $(dirname %[1]s); echo precious >%[1]s", path))
 	}
 	return s
 }
 
-func (s stack) hasOldData() {
+func (s stack) requireOldData() {
 	s.Helper()
 	for id, path := range oldData {
 		require.Equal(s, "precious", s.shell(id, "cat "+path), id)
 	}
 }
 
-// affects requires that do has exactly these effects on an old stack's guests, and that their data stays.
-func (s stack) affects(want effects, do func()) {
+// requireEffects requires that do has exactly these effects on an old stack's guests, and that their data stays.
+func (s stack) requireEffects(want effects, do func()) {
 	s.Helper()
-	prints := func() map[int]fingerprint {
-		all := s.prints()
+	fingerprints := func() map[int]fingerprint {
+		all := s.fingerprints()
 		process := s.shell(oldHost, "systemctl show --value --property=InvocationID k3s-agent")
 		all[oldHost] = fingerprint{boot: s.bootID(oldHost), process: process}
 		return all
 	}
-	before := prints()
+	before := fingerprints()
 	do()
-	require.Equal(s, want, effectsBetween(before, prints()))
-	s.hasOldData()
+	require.Equal(s, want, effectsBetween(before, fingerprints()))
+	s.requireOldData()
 }
 
-// installScripts has the script, without its values, that each node was last installed with.
+// installScripts returns the script that each node was last installed with, without its values.
 func (s stack) installScripts() map[string]string {
 	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name, "--show-secrets")
 	require.NoError(s, err)
@@ -100,7 +101,7 @@ func (s stack) installScripts() map[string]string {
 	return scripts
 }
 
-// outdated lists the nodes that, by `proxk3s status`, wait for their next roll.
+// outdated lists the nodes that `proxk3s status` reports as waiting for their next roll.
 func (s stack) outdated() (names []string) {
 	var report struct {
 		Nodes []struct {
@@ -117,27 +118,30 @@ func (s stack) outdated() (names []string) {
 	return names
 }
 
-// upgraded requires all that the first up of today's code leaves on an old stack.
-func (s stack) upgraded() {
+// requireUpgraded checks everything that the first up of the current code must leave on an old stack.
+func (s stack) requireUpgraded() {
 	s.Helper()
-	s.whole()
-	s.settled()
+	s.requireHealthy()
+	s.requireNoChanges()
 
 	type record struct {
 		Cluster, Node, Role string
 		Incarnation, Used   int
 		Rebuild             struct{ Pool int }
 	}
-	noted := func(vmID int) string {
+	recordInNotes := func(vmID int) string {
 		return regexp.MustCompile(`\{.*\}`).FindString(s.vm(vmID).Config["description"])
 	}
 	for _, each := range []struct {
 		text string
 		want record
 	}{
-		{noted(oldServer), record{Cluster: "lab", Node: "lab-server-1", Role: "server"}},
-		{noted(oldAgent), record{Cluster: "lab", Node: "lab-worker-1", Role: "agent", Rebuild: struct{ Pool int }{1}}},
-		{noted(oldMachine), record{Node: "web"}},
+		{recordInNotes(oldServer), record{Cluster: "lab", Node: "lab-server-1", Role: "server"}},
+		{
+			recordInNotes(oldAgent),
+			record{Cluster: "lab", Node: "lab-worker-1", Role: "agent", Rebuild: struct{ Pool int }{1}},
+		},
+		{recordInNotes(oldMachine), record{Node: "web"}},
 		{s.shell(oldHost, "cat /var/lib/proxk3s/record.json"), record{Cluster: "lab", Node: "nuc", Role: "agent"}},
 	} {
 		var found record
@@ -163,8 +167,8 @@ func TestUpgradeFromFirstRelease(t *testing.T) {
 
 	s.then("the first up touches no node, but gives each its record and a host its new uninstall script",
 		func(s stack) {
-			s.affects(effects{}, func() { s.up() })
-			s.upgraded()
+			s.requireEffects(effects{}, func() { s.up() })
+			s.requireUpgraded()
 			require.NotEqual(s, oldUninstaller, s.shell(oldHost, "cat "+uninstallerPath))
 			require.Equal(s, original, s.outputs())
 			require.Equal(s, oldScripts, s.installScripts())
@@ -175,14 +179,14 @@ func TestUpgradeFromFirstRelease(t *testing.T) {
 		require.NoError(s, s.Downgrade())
 		defer func() { require.NoError(s, s.Upgrade()) }()
 		requests := len(s.PVE.Requests())
-		s.affects(effects{}, func() { s.fails(up, "written by a newer proxk3s") })
+		s.requireEffects(effects{}, func() { s.fails(up, "written by a newer proxk3s") })
 		require.Empty(s, s.writesSince(requests))
 	})
 
 	s.also("a node gets the new scripts at its roll, and the others keep theirs", func(s stack) {
 		s.edit(edits{"cluster.pools.worker.restart": 1})
-		s.affects(effects{oldAgent: restarted}, func() { s.up() })
-		s.settled()
+		s.requireEffects(effects{oldAgent: restarted}, func() { s.up() })
+		s.requireNoChanges()
 		for node, script := range s.installScripts() {
 			require.Equal(s, node != "lab-worker-1", script == oldScripts[node], "whether %s has its old script", node)
 		}
@@ -191,6 +195,6 @@ func TestUpgradeFromFirstRelease(t *testing.T) {
 
 	s.then("the old backup restores", func(s stack) {
 		s.restores(backup)
-		s.hasOldData()
+		s.requireOldData()
 	})
 }

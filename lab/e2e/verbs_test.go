@@ -11,7 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// urns lists the stack's state, but for the engine's built-in provider, which holds nothing.
+// urns lists the URNs in the stack's state. It skips the engine's built-in provider, which holds nothing.
 func (s stack) urns() (urns []string) {
 	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
 	require.NoError(s, err)
@@ -35,8 +35,8 @@ func (s stack) urnEnding(suffix string) string {
 	return urns[i]
 }
 
-// loseRecord takes one resource out of state, and leaves those that depend on it.
-func (s stack) loseRecord(urn string) {
+// dropFromState removes one resource from state, and keeps those that depend on it.
+func (s stack) dropFromState(urn string) {
 	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
 	require.NoError(s, err)
 	var state object
@@ -54,7 +54,8 @@ func (s stack) loseRecord(urn string) {
 	s.pulumi("stack", "import", "--file", s.file("state.json", edited))
 }
 
-// TestVerbs has a template and a machine, as Pulumi treats their resources and a cluster's alike.
+// TestVerbs tries Pulumi's commands and flags on a template and a machine. It needs no cluster, because Pulumi treats a
+// cluster's resources in the same way.
 func TestVerbs(t *testing.T) {
 	const db, template = 171, 9000
 	machine := object{"vmId": db, "address": addressOf(db), "clone": "linked", "readyTimeout": "3m"}
@@ -84,13 +85,13 @@ func TestVerbs(t *testing.T) {
 				s.fails(append(slices.Clip(up), flag, s.urnEnding(suffix)), "cannot be replaced")
 			}
 		}
-		s.settled()
+		s.requireNoChanges()
 		intact(s)
 	})
 
-	s.then("a template's lost record does not build it again", func(s stack) {
+	s.then("a template that is missing from state is not built again", func(s stack) {
 		before := s.vm(template)
-		s.loseRecord(s.urnEnding(":TemplateBuild::ubuntu-9000"))
+		s.dropFromState(s.urnEnding(":TemplateBuild::ubuntu-9000"))
 		s.up()
 		require.Equal(s, before, s.vm(template))
 		intact(s)
@@ -104,7 +105,7 @@ func TestVerbs(t *testing.T) {
 			"keep its vmId and recipe, under this key or another")
 		s.edit(edits{"templates": object{"noble": recipe}})
 		s.up("--expect-no-changes")
-		s.settled()
+		s.requireNoChanges()
 		intact(s)
 	})
 
@@ -127,7 +128,7 @@ func TestVerbs(t *testing.T) {
 	})
 }
 
-// TestLimitedRuns has an agent that waits for its server in a roll, and in no other run.
+// TestLimitedRuns checks that an agent waits for its server during a roll, and in no other run.
 func TestLimitedRuns(t *testing.T) {
 	const agent = 161
 	s := newStack(t, edits{"cluster.pools.worker.count": 1, "cluster.protect": true})
@@ -144,7 +145,7 @@ func TestLimitedRuns(t *testing.T) {
 	s.then("the server's token is not replaced", func(s stack) {
 		before := s.outputs().ServerToken
 		s.fails(append(slices.Clip(up), "--replace", s.urnEnding("::cluster-server-token")), "cannot be replaced")
-		s.settled()
+		s.requireNoChanges()
 		require.Equal(s, before, s.outputs().ServerToken)
 	})
 

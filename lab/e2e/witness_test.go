@@ -47,37 +47,37 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}
 // create brings the cluster up, with the workload on it.
 func (s stack) create() {
 	s.up()
-	s.whole()
+	s.requireHealthy()
 	s.apply(workload)
 	s.kubectl("rollout", "status", "deployment/web", "--timeout=3m")
 }
 
-// change applies an edit under witness, and requires that it has exactly these effects. The preview
-// must say the phrases. It returns what up printed.
+// change applies an edit while it watches availability, and requires that the edit has exactly these effects. The
+// preview must contain the phrases. It returns what up printed.
 func (s stack) change(changes edits, want effects, phrases ...string) (output string) {
 	s.Helper()
 	s.edit(changes)
 	if len(phrases) > 0 {
 		s.says(s.pulumi("preview", "--suppress-outputs"), phrases...)
 	}
-	s.witness(want, func() { output = s.up() })
-	s.whole()
-	s.settled()
+	s.watchCluster(want, func() { output = s.up() })
+	s.requireHealthy()
+	s.requireNoChanges()
 	return output
 }
 
-// witness runs do while probing. It requires that no acknowledged write is lost, that no two servers are
-// down at once, that the workload always has a pod, and that the nodes saw just these effects.
-func (s stack) witness(want effects, do func()) {
+// watchCluster runs do while it probes the cluster. It requires that no acknowledged write is lost, that no two servers
+// are down at once, that the workload always has a pod, and that do has exactly these effects.
+func (s stack) watchCluster(want effects, do func()) {
 	s.Helper()
-	before := s.prints()
+	before := s.fingerprints()
 	w := s.probe(func(id int) bool {
 		_, exists := before[id]
 		return exists && want[id] != removed || want[id] == added
 	}, do)
 
-	require.Equal(s, want, effectsBetween(before, s.prints()))
-	require.Zero(s, w.podless, "times that the workload had no pod")
+	require.Equal(s, want, effectsBetween(before, s.fingerprints()))
+	require.Zero(s, w.timesWithoutPod, "times that the workload had no pod")
 	for a, ofA := range w.outages {
 		for b, ofB := range w.outages {
 			for _, x := range ofA {
@@ -90,7 +90,7 @@ func (s stack) witness(want effects, do func()) {
 	}
 }
 
-// probe writes to the API and watches the servers that stay while do runs. It requires only that no
+// probe runs do while it writes to the API, and watches the servers for which stays is true. It requires only that no
 // acknowledged write is lost.
 func (s stack) probe(stays func(server int) bool, do func()) *watch {
 	s.Helper()
@@ -132,11 +132,11 @@ type watch struct {
 	client *http.Client
 	label  string
 
-	mutex        sync.Mutex
-	live         [lastServer + 1]bool
-	acknowledged []string
-	podless      int
-	outages      map[int][]outage
+	mutex           sync.Mutex
+	live            [lastServer + 1]bool
+	acknowledged    []string
+	timesWithoutPod int
+	outages         map[int][]outage
 }
 
 func every(ctx context.Context, probe func(context.Context)) {
@@ -159,7 +159,7 @@ func (w *watch) request(ctx context.Context, server int, method, path, body stri
 	return err == nil && response.StatusCode < 300 && (reply == nil || json.Unmarshal(text, reply) == nil)
 }
 
-// servers lists those that were last seen up, or the rest.
+// servers lists the servers that were up at their last probe or, if live is false, all the others.
 func (w *watch) servers(live bool) (ids []int) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -171,7 +171,7 @@ func (w *watch) servers(live bool) (ids []int) {
 	return ids
 }
 
-// ask tries the servers that were last seen up, and failing those the rest.
+// ask sends a request to the servers that were last seen up, and then to the others, until one succeeds.
 func (w *watch) ask(ctx context.Context, method, path, body string, reply any) bool {
 	return slices.ContainsFunc(append(w.servers(true), w.servers(false)...), func(id int) bool {
 		return w.request(ctx, id, method, path, body, reply)
@@ -201,7 +201,7 @@ func (w *watch) countPods(ctx context.Context) {
 			return
 		}
 	}
-	w.podless++
+	w.timesWithoutPod++
 }
 
 // follow notes when a server is certainly down: from the end of the first failed request to the start of the last.
@@ -230,8 +230,8 @@ func (s stack) apiClient() *http.Client {
 	kubeconfig, err := os.ReadFile(s.Kubeconfig())
 	require.NoError(s, err)
 	field := func(name string) []byte {
-		pem, err := base64.StdEncoding.DecodeString(
-			string(regexp.MustCompile(name + `-data: (\S+)`).FindSubmatch(kubeconfig)[1]))
+		encoded := regexp.MustCompile(name + `-data: (\S+)`).FindSubmatch(kubeconfig)[1]
+		pem, err := base64.StdEncoding.DecodeString(string(encoded))
 		require.NoError(s, err)
 		return pem
 	}

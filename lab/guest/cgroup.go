@@ -15,16 +15,16 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// cgroup is one group of processes, as its directory in each hierarchy.
+// cgroup is one control group. It lists the group's directory in each hierarchy.
 type cgroup []string
 
 // hostCgroup returns the place for a lab's cgroups, given the text of /proc/self/cgroup.
 func hostCgroup(membership string) cgroup {
 	if _, err := os.Stat(filepath.Join(cgroupRoot, "cgroup.controllers")); err == nil {
-		// Under version 2 a cgroup with processes, as ours is, cannot hand controllers down.
+		// In cgroup v2, a group that has processes, as ours does, cannot delegate controllers to its children.
 		return cgroup{cgroupRoot}
 	}
-	// Under version 1 the guests stay within the limits of this process.
+	// In cgroup v1, the guests go below this process's cgroup, and so stay within its limits.
 	var group cgroup
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
@@ -54,7 +54,7 @@ func (c cgroup) create() error {
 		err := errors.Join(
 			delegate(parent),
 			os.Mkdir(dir, 0o755),
-			// A version 1 cpuset takes no process until it has cores and memory.
+			// A cgroup v1 cpuset accepts no process until it has cores and memory.
 			inherit(parent, dir, "cpuset.cpus"),
 			inherit(parent, dir, "cpuset.mems"),
 		)
@@ -72,7 +72,7 @@ func inherit(parent, dir, name string) error {
 	return nil
 }
 
-// delegate hands the version 2 controllers that the kubelet needs down to the children of dir.
+// delegate enables the cgroup v2 controllers that the kubelet needs for the children of dir.
 func delegate(dir string) error {
 	available, _ := os.ReadFile(filepath.Join(dir, "cgroup.controllers"))
 	for _, name := range []string{"cpu", "cpuset", "memory", "pids"} {

@@ -33,7 +33,7 @@ const (
 	discover, offer, request, ack, nak = 1, 2, 3, 5, 6
 )
 
-// A lease outlasts any lab, so a guest asks again only when it boots.
+// A lease lasts longer than any lab, so a guest asks again only when it boots.
 const leaseSeconds = 7 * 24 * 3600
 
 // serve answers DHCP clients until conn is closed.

@@ -44,7 +44,7 @@ func (h *Hypervisor) WriteFiles(disk string, files map[string]string) error {
 	if err := writeFiles(root, files); err != nil {
 		return err
 	}
-	// A directory on the disk hides the image's, mode and all.
+	// A directory on the disk hides the image's directory, including its mode, so copy the mode.
 	for _, dir := range subdirectories(root)[1:] {
 		name := strings.TrimPrefix(dir, root)
 		info, err := os.Lstat(filepath.Join(h.config.Image, name))
@@ -87,7 +87,7 @@ func (h *Hypervisor) DeleteDisk(id string) error {
 	return os.RemoveAll(h.disk(id))
 }
 
-// checkIdle needs the lock held.
+// checkIdle fails if a disk is missing or in use. The caller must hold h.mu.
 func (h *Hypervisor) checkIdle(id string) error {
 	if _, err := os.Stat(h.disk(id)); id == "" || err != nil {
 		return fmt.Errorf("disk %q does not exist", id)

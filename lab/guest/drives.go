@@ -24,7 +24,7 @@ type drives struct {
 // SetDataDisks plugs, unplugs and grows the data disks of a running guest.
 func (h *Hypervisor) SetDataDisks(vmid int, disks []pve.DataDisk) error {
 	m := h.machine(vmid)
-	if m == nil || m.drives.are(disks) {
+	if m == nil || m.drives.equal(disks) {
 		return nil
 	}
 	h.mu.Lock()
@@ -39,14 +39,15 @@ func (h *Hypervisor) SetDataDisks(vmid int, disks []pve.DataDisk) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	pid := m.initPID()
-	// A guest that is between two boots finds its disks at the next.
+	// If the guest is between two boots, the error does not matter: it finds its disks at the next boot.
 	if _, err := h.Shell(ctx, vmid, "/usr/lib/lab/disks.sh"); pid != 0 && pid == m.initPID() {
 		return err
 	}
 	return nil
 }
 
-// checkDataDisks needs the lock held. The machine, which may be nil, can keep the disks that it has.
+// checkDataDisks fails if a disk cannot be plugged in. Disks that m already has pass, and m may be nil. The
+// caller must hold h.mu.
 func (h *Hypervisor) checkDataDisks(m *machine, disks []pve.DataDisk) error {
 	for _, disk := range disks {
 		if m != nil && m.drives.has(disk.Disk) {
@@ -62,7 +63,7 @@ func (h *Hypervisor) checkDataDisks(m *machine, disks []pve.DataDisk) error {
 	return nil
 }
 
-func (d *drives) are(disks []pve.DataDisk) bool {
+func (d *drives) equal(disks []pve.DataDisk) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Equal(d.disks, disks)
@@ -74,7 +75,7 @@ func (d *drives) has(disk string) bool {
 	return d.loops[disk] != nil
 }
 
-// plug gives each disk a loop device, and lists those in the file that the guest's disks.sh reads.
+// plug gives each disk a loop device, and lists the devices in the file that the guest's disks.sh reads.
 func (m *machine) plug(disks []pve.DataDisk) error {
 	d := &m.drives
 	d.mu.Lock()
@@ -111,7 +112,7 @@ func (m *machine) plug(disks []pve.DataDisk) error {
 	return errors.Join(os.WriteFile(path+".new", []byte(list.String()), 0o644), os.Rename(path+".new", path))
 }
 
-// release lets go of the disks for good.
+// release closes the loop devices. No disk can be plugged in afterwards.
 func (d *drives) release() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()

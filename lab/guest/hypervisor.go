@@ -19,9 +19,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/pve"
 )
 
-// Config says what guests are made of.
+// Config configures a Hypervisor and its guests.
 type Config struct {
-	// Dir is an empty directory for disks and run-time files, on a file system that is no overlay.
+	// Dir is an empty directory for disks and run-time files. It must not be on an overlay file system.
 	Dir string
 	// Name is the name of the guests' cgroup, unique on the host.
 	Name string
@@ -32,7 +32,7 @@ type Config struct {
 	// AptSource is the line of the guests' sources.list.
 	AptSource string
 	Network   *Network
-	// Log is told of guests that crash.
+	// Log receives a message for each guest that crashes.
 	Log io.Writer
 }
 
@@ -48,7 +48,7 @@ type Hypervisor struct {
 
 var _ pve.Hypervisor = (*Hypervisor)(nil)
 
-// cgroupsFile records a hypervisor's cgroups, which are all that could outlive it.
+// cgroupsFile lists a hypervisor's cgroups. They are the only thing outside its directory that can outlive it.
 const cgroupsFile = "cgroups"
 
 // New makes a hypervisor with no disks. It needs root.
@@ -86,7 +86,7 @@ func (h *Hypervisor) HostCommand(ctx context.Context, name string, args ...strin
 	return cmd
 }
 
-// Close stops every guest. The directory is left to its owner.
+// Close stops every guest. The caller must remove Config.Dir.
 func (h *Hypervisor) Close() error {
 	h.mu.Lock()
 	h.closed = true
@@ -148,7 +148,7 @@ func (h *Hypervisor) Shutdown(ctx context.Context, vmid int) error {
 	}
 }
 
-// Stop pulls the plug.
+// Stop kills a guest at once, like a power cut.
 func (h *Hypervisor) Stop(vmid int) error {
 	if m := h.machine(vmid); m != nil {
 		m.stop()
@@ -156,7 +156,7 @@ func (h *Hypervisor) Stop(vmid int) error {
 	return nil
 }
 
-// Running is false too once a guest has powered itself off.
+// Running reports whether a guest is powered on. A guest can also power itself off.
 func (h *Hypervisor) Running(vmid int) bool {
 	m := h.machine(vmid)
 	return m != nil && m.running()

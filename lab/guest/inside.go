@@ -92,7 +92,7 @@ func (h *Hypervisor) AgentInterfaces(vmid int) ([]pve.Interface, error) {
 	return interfaces, nil
 }
 
-// askAgent does the guest agent's work, provided that its service runs and has its channel.
+// askAgent does the work of the guest agent. It fails unless the agent's service runs and has its channel.
 func (h *Hypervisor) askAgent(vmid int, name string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()

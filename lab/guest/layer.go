@@ -13,7 +13,7 @@ import (
 //go:embed layer
 var layer embed.FS
 
-// masked units would change the host's kernel or clock, start work of their own, or only cost time.
+// masked lists the units that would change the host's kernel or clock, start work of their own, or only cost time.
 var masked = []string{
 	"apt-daily.timer", "apt-daily-upgrade.timer", "cloud-config.service", "console-getty.service",
 	"containerd.service", "dpkg-db-backup.timer", "e2scrub_all.timer", "e2scrub_reap.service", "fstrim.timer",
@@ -24,8 +24,8 @@ var masked = []string{
 // maxNICs is Proxmox's limit.
 const maxNICs = 32
 
-// networkTuning amends what netplan writes for a NIC. A veth has no permanent MAC to match, but
-// cloud-init has already named it by its MAC. Waiting for IPv6 routers would cost 14 seconds.
+// networkTuning overrides part of what netplan writes for a NIC. A veth has no permanent MAC to match, but cloud-init
+// has already named it by its MAC. Waiting for IPv6 routers would cost 14 seconds.
 const networkTuning = `[Match]
 PermanentMACAddress=
 
@@ -34,7 +34,7 @@ IPv6AcceptRA=no
 LinkLocalAddressing=no
 `
 
-// writeLayer writes the files that lie between the image and every disk, and adapt the image to a
+// writeLayer writes the overlay layer between the image and every disk. It adapts the image to a
 // container and to the lab.
 func writeLayer(dir, aptSource string) error {
 	files := map[string]string{"etc/apt/sources.list": aptSource + "\n"}

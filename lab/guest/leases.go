@@ -8,14 +8,14 @@ import (
 	"sync"
 )
 
-// Pool is what a bridge's DHCP server hands out.
+// Pool is the range of addresses that a bridge's DHCP server assigns.
 type Pool struct {
 	First, Last netip.Addr
 	// Router is optional.
 	Router netip.Addr
 }
 
-// leases are the addresses given out on one bridge. A MAC keeps its own for good.
+// leases are the addresses assigned on one bridge. They never expire.
 type leases struct {
 	Pool
 	server netip.Prefix
@@ -54,7 +54,7 @@ func (l *leases) reserve(mac net.HardwareAddr, address netip.Addr) error {
 	return nil
 }
 
-// heldBy needs the lock held.
+// heldBy returns the address of a MAC. The caller must hold l.mu.
 func (l *leases) heldBy(mac net.HardwareAddr) (netip.Addr, bool) {
 	for address, holder := range l.holders {
 		if holder == mac.String() {

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// loop is a block device that shows a file. The kernel releases it once neither this process nor a
-// guest has it open, so it cannot outlive a lab that is killed.
+// loop is a block device that is backed by a file. The kernel releases it once neither this process nor a guest has it
+// open, so it cannot outlive a lab that is killed.
 type loop struct {
 	device, file *os.File
 }
@@ -25,7 +25,7 @@ func openLoop(path string) (*loop, error) {
 		return nil, err
 	}
 	device, err := claimLoop(control, file)
-	for errors.Is(err, unix.EBUSY) { // somebody else was faster
+	for errors.Is(err, unix.EBUSY) { // Another process took the device first.
 		device, err = claimLoop(control, file)
 	}
 	if err != nil {
@@ -65,8 +65,8 @@ func (l *loop) numbers() (major, minor uint32, err error) {
 	return unix.Major(stat.Rdev), unix.Minor(stat.Rdev), err
 }
 
-// close first moves the device past the end of its file. A guest that still has it mounted then gets
-// I/O errors, as from any disk that was pulled, and cannot write on what is now another's.
+// close first moves the device past the end of its file. A guest that still has it mounted then gets I/O errors, as
+// with any unplugged disk, and cannot write to a disk that now belongs to another guest.
 func (l *loop) close() error {
 	beyond := unix.LoopInfo64{Offset: 1 << 62, Flags: unix.LO_FLAGS_AUTOCLEAR}
 	return errors.Join(unix.IoctlLoopSetStatus64(int(l.device.Fd()), &beyond), l.device.Close(), l.file.Close())

@@ -106,7 +106,7 @@ func (m *machine) run(ctx context.Context, console *os.File) error {
 		fmt.Fprintf(&nics, "%s %s ens%d %s\n", bridge, port, 18+i, nic.MAC)
 		fmt.Fprintf(&unplug, "link delete %s\n", port)
 	}
-	// The kernel may keep a dead guest's interfaces for minutes. Those already gone are no error.
+	// The kernel may keep a dead guest's interfaces for minutes, so delete them. Some may be gone already.
 	disconnect := func() { _ = m.config.Network.ip(unplug.String()) }
 	defer disconnect()
 
@@ -123,7 +123,7 @@ func (m *machine) run(ctx context.Context, console *os.File) error {
 	}
 	cmd.ExtraFiles = []*os.File{m.config.Network.namespace}
 	cmd.Stdout, cmd.Stderr = console, console
-	// As the first process of these namespaces, nspawn takes every process and mount with it.
+	// nspawn is the first process of these namespaces, so all their processes and mounts end when it does.
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWNET,
 		Unshareflags: syscall.CLONE_NEWNS,
@@ -131,7 +131,7 @@ func (m *machine) run(ctx context.Context, console *os.File) error {
 		Setsid:       true,
 	}
 	cmd.Cancel = func() error {
-		disconnect() // first, since a machine that loses power closes no connection
+		disconnect() // Do this first: a machine that loses power does not close its connections.
 		return cmd.Process.Kill()
 	}
 	if err := cmd.Start(); err != nil {

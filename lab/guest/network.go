@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Network is a network namespace with no route out. It has no name: it lasts only as long as this
-// process, or something that runs in it.
+// Network is a network namespace with no route out. It has no name, so it exists only as long as this process or a
+// process inside it does.
 type Network struct {
 	namespace *os.File
 	leases    []*leases
@@ -27,22 +27,22 @@ type Network struct {
 // Bridge is a network that guests can be plugged into.
 type Bridge struct {
 	Name string
-	// Addresses are the lab's own. The first is that of the DHCP server.
+	// Addresses are the lab's own addresses on the bridge. The DHCP server uses the first.
 	Addresses []netip.Prefix
 	Pool      Pool
 }
 
-// NewNetwork makes a namespace that holds the bridges. The log is told when a pool runs out.
+// NewNetwork creates a namespace that holds the bridges. It writes to log when a DHCP pool has no address left.
 func NewNetwork(log io.Writer, bridges ...Bridge) (*Network, error) {
 	n := &Network{}
-	err := visit(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
-		// A router refuses at once what it cannot deliver, where a mere host would leave senders waiting.
+	err := inNamespace(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
+		// With forwarding on, packets that cannot be delivered are rejected at once. Otherwise senders would wait.
 		for _, setting := range []string{"ipv4/ip_forward", "ipv6/conf/all/forwarding"} {
 			if err := os.WriteFile("/proc/sys/net/"+setting, []byte("1"), 0); err != nil {
 				return err
 			}
 		}
-		// The lab's own addresses are to work at once, whatever the host's defaults.
+		// The lab's own IPv6 addresses must work at once, whatever the host's defaults are.
 		for _, setting := range []string{"disable_ipv6", "accept_dad"} {
 			if err := os.WriteFile("/proc/sys/net/ipv6/conf/default/"+setting, []byte("0"), 0); err != nil {
 				return err
@@ -66,7 +66,7 @@ func NewNetwork(log io.Writer, bridges ...Bridge) (*Network, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	for _, bridge := range bridges {
-		if err := visit(n.enter, func() error { return n.startDHCP(bridge, log) }); err != nil {
+		if err := inNamespace(n.enter, func() error { return n.startDHCP(bridge, log) }); err != nil {
 			return nil, errors.Join(fmt.Errorf("serving DHCP on %s: %w", bridge.Name, err), n.Close())
 		}
 	}
@@ -104,7 +104,7 @@ func (n *Network) Reserve(mac net.HardwareAddr, address netip.Addr) error {
 	return fmt.Errorf("no DHCP server of the lab serves %s", address)
 }
 
-// Close lets go of the namespace.
+// Close releases the namespace and stops the DHCP servers.
 func (n *Network) Close() error {
 	errs := []error{n.namespace.Close()}
 	for _, socket := range n.sockets {
@@ -120,7 +120,7 @@ func (n *Network) command(ctx context.Context, name string, args ...string) *exe
 
 // Listen listens on a TCP address of the network.
 func (n *Network) Listen(address string) (listener net.Listener, err error) {
-	err = visit(n.enter, func() error {
+	err = inNamespace(n.enter, func() error {
 		listener, err = net.Listen("tcp", address)
 		return err
 	})
@@ -133,14 +133,14 @@ func (n *Network) Dial(ctx context.Context, network, address string) (conn net.C
 	if _, err := netip.ParseAddrPort(address); err != nil {
 		return nil, fmt.Errorf("the lab has no DNS, so %q must be an IP address and port: %w", address, err)
 	}
-	err = visit(n.enter, func() error {
+	err = inNamespace(n.enter, func() error {
 		conn, err = new(net.Dialer).DialContext(ctx, network, address)
 		return err
 	})
 	return conn, err
 }
 
-// ip runs lines of arguments for ip(8).
+// ip runs ip(8) in the namespace, once for each line of the script.
 func (n *Network) ip(script string) error {
 	cmd := n.command(context.Background(), "ip", "-force", "-batch", "-")
 	cmd.Stdin = strings.NewReader(script)
@@ -152,9 +152,9 @@ func (n *Network) enter() error { return unix.Setns(int(n.namespace.Fd()), unix.
 
 const threadNamespace = "/proc/thread-self/ns/net"
 
-// visit calls work on a thread that enter has moved to another network namespace. Sockets stay in
-// the namespace that they were made in.
-func visit(enter, work func() error) error {
+// inNamespace calls work on a thread that enter has moved to another network namespace. Sockets stay in the namespace
+// that they were created in.
+func inNamespace(enter, work func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -168,7 +168,7 @@ func visit(enter, work func() error) error {
 		if err == nil {
 			err = work()
 		}
-		// A thread that cannot return stays locked, and so ends with this goroutine.
+		// If the thread cannot return to its own namespace, it stays locked, so that it ends with this goroutine.
 		if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
 			runtime.UnlockOSThread()
 		}

@@ -37,7 +37,7 @@ func runAgent(ctx context.Context, g *group, c config) error {
 		cluster     settings
 		credentials files
 	)
-	enrol := func() error {
+	register := func() error {
 		t, err := parseToken(given)
 		if err != nil {
 			return err
@@ -56,7 +56,7 @@ func runAgent(ctx context.Context, g *group, c config) error {
 		return err
 	}
 	if err := retry(ctx, "Waiting to retrieve agent configuration; server is not ready", func() error {
-		return lb.check(enrol())
+		return lb.check(register())
 	}); err != nil {
 		return err
 	}

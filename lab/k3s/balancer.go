@@ -41,7 +41,7 @@ func newBalancer(serverURL, file string) (*balancer, error) {
 	}
 	address := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
 	b := &balancer{file: file, fallback: address, conns: map[net.Conn]string{}}
-	// What was learnt through another URL is forgotten.
+	// The saved servers are dropped if they came from another URL.
 	if data, _ := os.ReadFile(file); json.Unmarshal(data, &b.state) != nil || b.state.ServerURL != serverURL {
 		b.state = balancerState{ServerURL: serverURL}
 	}
@@ -96,7 +96,7 @@ func (b *balancer) use(address string) {
 	}
 }
 
-// check moves on to the next server if the current one answered with err, which it returns.
+// check switches to the next server if err, the result of a request to the current one, is not nil. It returns err.
 func (b *balancer) check(err error) error {
 	if all := b.candidates(); err != nil && len(all) > 1 {
 		b.use(all[1])

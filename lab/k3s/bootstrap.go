@@ -55,15 +55,15 @@ func readBootstrapFiles(dir string) (_ bootstrapData, err error) {
 func (b bootstrapData) write(dir string) error {
 	for name, file := range b {
 		path := filepath.Join(dir, bootstrapPaths[name])
-		if err := errors.Join(writeFile(path, file.Content),
-			os.Chtimes(path, file.Timestamp, file.Timestamp)); err != nil {
+		err := errors.Join(writeFile(path, file.Content), os.Chtimes(path, file.Timestamp, file.Timestamp))
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// reconcile brings the files in dir in line with the cluster's, unless one of them was changed later.
+// reconcile updates the files in dir from the cluster's copy. It fails if a file on disk differs and is newer.
 func (b bootstrapData) reconcile(dir string) error {
 	const clockSkew = 3 // seconds
 	var newer []string
@@ -94,7 +94,7 @@ func (b bootstrapData) reconcile(dir string) error {
 	return b.write(dir)
 }
 
-// adopt is reconcile for a joining server, whose files count only if it has all the directories.
+// adopt is like reconcile, for a joining server. That server's files count only if it has all the directories.
 func (b bootstrapData) adopt(dir string) error {
 	for _, name := range []string{"cred", "tls/etcd"} {
 		if entries, _ := os.ReadDir(filepath.Join(dir, name)); len(entries) == 0 {
@@ -104,8 +104,8 @@ func (b bootstrapData) adopt(dir string) error {
 	return b.reconcile(dir)
 }
 
-// writePasswords rewrites the file if a password differs. The datastore's copy stays as it
-// was, so a changed agent token stops the start after this one.
+// writePasswords rewrites the file if a password differs. The datastore's copy is not updated, so after a change of the
+// agent token, this start succeeds and the next one fails.
 func writePasswords(path string, passwords map[string]string) error {
 	old, _ := os.ReadFile(path) // missing at the first start
 	records, err := csv.NewReader(bytes.NewReader(old)).ReadAll()

@@ -41,14 +41,14 @@ func (b *bucket) objects(ctx context.Context, prefix string) (all []minio.Object
 	return all, err
 }
 
-// list takes the folder for a bare prefix, so that "prod" also lists "production".
+// list uses the folder as a plain prefix, so the folder "prod" also lists "production".
 func (b *bucket) list(ctx context.Context) (all []snapshot, err error) {
 	objects, err := b.objects(ctx, b.folder)
 	ctx, cancel := b.within(ctx)
 	defer cancel()
 	for _, info := range objects {
 		name := path.Base(info.Key)
-		stat, _ := b.api.StatObject(ctx, b.name, info.Key, minio.StatObjectOptions{}) // K3s lists it all the same
+		stat, _ := b.api.StatObject(ctx, b.name, info.Key, minio.StatObjectOptions{}) // K3s ignores this error.
 		s := snapshot{
 			Name: name, Location: fmt.Sprintf("s3://%s/%s", b.name, info.Key), Size: info.Size,
 			Created: snapshotTime(name, info.LastModified),
@@ -76,7 +76,7 @@ func (b *bucket) describe() object {
 	return all
 }
 
-// expired goes by the time of the upload, not by that in the name.
+// expired sorts by the time of the upload, not by the time in the name.
 func (b *bucket) expired(ctx context.Context, prefix string) ([]string, error) {
 	retention := b.flags.number("etcd-s3-retention", defaultRetention)
 	if retention < 1 {

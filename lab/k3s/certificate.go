@@ -57,7 +57,7 @@ func checkCertificates(leaves []string) error {
 	return nil
 }
 
-// rotateCertificates only sets the leaves aside: the next start issues new ones.
+// rotateCertificates only moves the leaf certificates to a backup folder. The next start issues new ones.
 func rotateCertificates(leaves []string, backup string) error {
 	if err := os.MkdirAll(backup, 0o700); err != nil {
 		return err

@@ -37,7 +37,7 @@ func newTransport(ca []byte, certs ...tls.Certificate) *http.Transport {
 	}
 }
 
-// statusError is an answer that is no success.
+// statusError is an HTTP response with an error status.
 type statusError struct {
 	code    int
 	message string
@@ -114,7 +114,7 @@ func (c client) patch(ctx context.Context, path string, in object) error {
 	return c.do(ctx, http.MethodPatch, path, in, nil)
 }
 
-// merge is the patch that custom resources take too. It replaces lists whole.
+// merge sends a JSON merge patch, which custom resources also accept. It replaces whole lists.
 func (c client) merge(ctx context.Context, path string, in object) error {
 	c.patchType = "application/merge-patch+json"
 	return c.patch(ctx, path, in)
@@ -130,7 +130,7 @@ func (c client) delete(ctx context.Context, path string) error {
 
 // follow calls sync with a Kubernetes collection now, after each change, and again after a failure.
 func follow[T any](ctx context.Context, c client, path string, sync func([]T) error) {
-	var n nag
+	var n throttledLog
 	for {
 		err := watch(ctx, c, path, sync)
 		if !sleep(ctx, 500*time.Millisecond) {
@@ -142,14 +142,15 @@ func follow[T any](ctx context.Context, c client, path string, sync func([]T) er
 	}
 }
 
-// watch takes events only as a cue to list again, which is simple and cheap enough for a few nodes.
+// watch lists the collection again after each event, and ignores the event's content. That is simple, and cheap
+// enough for a few nodes.
 func watch[T any](ctx context.Context, c client, path string, sync func([]T) error) error {
 	events, err := c.open(ctx, http.MethodGet, path+"?watch=true&resourceVersion=0", nil)
 	if err != nil {
 		return err
 	}
 	defer events.Close()
-	for cues := bufio.NewReaderSize(events, 1<<20); ; {
+	for lines := bufio.NewReaderSize(events, 1<<20); ; {
 		var all struct{ Items []T }
 		if err := c.get(ctx, path, &all); err != nil {
 			return err
@@ -157,7 +158,7 @@ func watch[T any](ctx context.Context, c client, path string, sync func([]T) err
 		if err := sync(all.Items); err != nil {
 			return err
 		}
-		if _, err := cues.ReadBytes('\n'); err != nil {
+		if _, err := lines.ReadBytes('\n'); err != nil {
 			return err
 		}
 	}

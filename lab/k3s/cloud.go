@@ -7,8 +7,8 @@ import (
 
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
-// initializeNode is K3s's cloud controller. It names a provider for good, unless the kubelet has
-// done so, and takes the taint off that another cloud controller would have waited for.
+// initializeNode does the work of K3s's cloud controller. It sets the provider ID, which can never change, unless the
+// kubelet has set one. It also removes the taint that another cloud controller would have waited for.
 func (s *server) initializeNode(ctx context.Context, n node) error {
 	taints := slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t taint) bool { return t.Key == uninitializedTaint })
 	if n.Spec.ProviderID != "" && len(taints) == len(n.Spec.Taints) {

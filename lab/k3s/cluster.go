@@ -94,13 +94,13 @@ func (s settings) compare(cluster settings) (err error) {
 	return err
 }
 
-// startup is how a server comes by its cluster.
+// startup is the way in which a server gets its cluster.
 type startup int
 
 const (
 	resume startup = iota
 	join
-	found
+	newCluster
 	reset
 )
 
@@ -117,7 +117,7 @@ func chooseStartup(c config, hasToken bool) (startup, error) {
 	case joinURL != "":
 		return 0, errors.New("--token is required to join a cluster")
 	case init:
-		return found, nil
+		return newCluster, nil
 	}
 	return 0, notSimulated("SQLite, which a server without etcd data, --cluster-init or --server uses,")
 }

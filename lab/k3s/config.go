@@ -41,8 +41,8 @@ func (c config) path(elem ...string) string {
 	return filepath.Join(cmp.Or(c.get("data-dir"), "/var/lib/rancher/k3s"), filepath.Join(elem...))
 }
 
-// load reads the environment, the config files and the command line, the last counting most.
-// It also returns the arguments that follow the flags.
+// load reads the environment, the config files and the command line. Later sources override earlier ones. It also
+// returns the arguments that follow the flags.
 func (s flagSet) load(args []string) (config, []string, error) {
 	given, _, err := s.parse(args)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 
 const containerdSocket = "/run/k3s/containerd/containerd.sock"
 
-// The root is not under the data directory, because overlay snapshots need the plain file system that guests have
-// there.
+// containerd's root is not below the data directory. Overlay snapshots need a plain file system, and guests have one
+// only at /var/lib/containerd.
 const containerdConfig = `version = 2
 root = "/var/lib/containerd"
 state = "/run/k3s/containerd"
@@ -54,8 +54,8 @@ func (m *machine) startContainerd(ctx context.Context, cluster settings, isServe
 	}
 	settings := append(fmt.Appendf(nil, containerdConfig, containerdSocket, busyboxImage, cniDir, hostsDir),
 		registries.logins()...)
-	if err := errors.Join(os.RemoveAll(hostsDir), registries.hosts().write(hostsDir),
-		writeFile(configFile, settings)); err != nil {
+	err = errors.Join(os.RemoveAll(hostsDir), registries.hosts().write(hostsDir), writeFile(configFile, settings))
+	if err != nil {
 		return nil, err
 	}
 	for _, dir := range []string{cniDir, m.config.path("agent/containerd")} {

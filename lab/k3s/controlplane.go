@@ -57,13 +57,13 @@ func (s *server) startControlPlane(ctx context.Context) error {
 		return err
 	}
 
-	// This runs after the two components below are gone, and before the API server is.
+	// This cleanup runs after the controller manager and the scheduler have stopped, and before the API server stops.
 	s.cleanups = append(s.cleanups, func() { s.releaseLeases(context.Background(), s.hostname) })
 	elected := func(name string, flags map[string]string) map[string]string {
 		maps.Copy(flags, map[string]string{
 			"kubeconfig":  c.path("server/cred", name+".kubeconfig"),
 			"secure-port": "0",
-			// Losing a lease ends K3s, so a busy machine gets nearly the whole of it to renew in.
+			// Losing a lease ends K3s, so a busy machine may take almost the whole lease duration to renew it.
 			"leader-elect-lease-duration": "16s",
 			"leader-elect-renew-deadline": "14s",
 			"leader-elect-retry-period":   "1s",
@@ -92,7 +92,8 @@ func (s *server) startControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// releaseLeases spares tests the wait for the leases of a host that has stopped or left. If it fails, they expire.
+// releaseLeases frees the leases of a host that has stopped or left, so that tests need not wait for them. If
+// it fails, they expire.
 func (s *server) releaseLeases(ctx context.Context, hostname string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -39,7 +39,7 @@ func (s *server) writeCredentials() (err error) {
 			return err
 		}
 	}
-	if _, err := remember(s.config.path("server/cred/ipsec.psk"), randomHex(96)); err != nil {
+	if _, err := readOrCreate(s.config.path("server/cred/ipsec.psk"), randomHex(96)); err != nil {
 		return err
 	}
 	if err := writePasswords(s.config.path("server/cred/passwd"), s.passwords); err != nil {
@@ -49,7 +49,7 @@ func (s *server) writeCredentials() (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := remember(s.tlsPath("service.key"), string(serviceKey)); err != nil {
+	if _, err := readOrCreate(s.tlsPath("service.key"), string(serviceKey)); err != nil {
 		return err
 	}
 
@@ -75,7 +75,7 @@ func (s *server) writeCredentials() (err error) {
 	}.write(s.config.path("server/cred"))
 }
 
-// writeLogins writes what people and other nodes reach this server with.
+// writeLogins writes the tokens and the kubeconfig with which people and other nodes log in to this server.
 func (s *server) writeLogins() error { return errors.Join(s.writeTokens(), s.writeAdminKubeconfig()) }
 
 func (s *server) hostNames() []string {

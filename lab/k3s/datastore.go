@@ -53,7 +53,7 @@ func (b bootstrapData) encrypt(password string) ([]byte, error) {
 	return base64.StdEncoding.AppendEncode([]byte(salt+":"), aead.Seal(nil, nil, append(toJSON(b), '\n'), nil)), nil
 }
 
-// decryptBootstrap opens the entry of a password, among the values of all keys with bootstrapPrefix.
+// decryptBootstrap finds the entry for a password and decrypts it. entries holds all keys with bootstrapPrefix.
 func decryptBootstrap(entries map[string][]byte, password string) (data bootstrapData, err error) {
 	value, ok := entries[bootstrapKey(password)]
 	if len(entries) == 0 {
@@ -126,9 +126,10 @@ func loadBootstrapOffline(path, password string) (bootstrapData, error) {
 		}
 		return revisions.ForEach(func(revision, record []byte) error {
 			const keyField, valueField = 1, 5
-			if key := string(protobufField(record, keyField)); bytes.HasSuffix(revision, []byte("t")) &&
-				len(revision) == 18 {
-				delete(entries, key) // a tombstone
+			key := string(protobufField(record, keyField))
+			isTombstone := len(revision) == 18 && bytes.HasSuffix(revision, []byte("t"))
+			if isTombstone {
+				delete(entries, key)
 			} else if strings.HasPrefix(key, bootstrapPrefix) {
 				entries[key] = bytes.Clone(protobufField(record, valueField))
 			}

@@ -79,8 +79,8 @@ func TestS3TrustsOnlyTheGivenCA(t *testing.T) {
 	site.Config.ErrorLog = quiet
 	site.StartTLS()
 	defer site.Close()
-	ca, file := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}),
-		t.TempDir()+"/ca.crt"
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw})
+	file := t.TempDir() + "/ca.crt"
 	require.NoError(t, writeFile(file, ca))
 	for flag, want := range map[string]string{
 		"--s3-folder=a":            "unknown authority",

@@ -16,7 +16,7 @@ const etcdDir = "server/db/etcd"
 
 var errDuplicateName = errors.New("duplicate node name found, please use a unique name for this node")
 
-// clearTombstone sets a removed member's data aside, so that it starts as if it never had any.
+// clearTombstone moves a removed member's data to a backup folder, so that the server starts as if it had none.
 func (s *server) clearTombstone() error {
 	dir := s.config.path(etcdDir)
 	if !exists(dir + "/tombstone") {
@@ -36,7 +36,7 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	s.memberName, err = remember(dir+"/name", s.Name+"-"+randomHex(8))
+	s.memberName, err = readOrCreate(dir+"/name", s.Name+"-"+randomHex(8))
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 	switch how {
 	case resume:
 		logf("info", "Starting etcd for existing cluster member")
-	case found:
+	case newCluster:
 		logf("info", "Starting etcd for new cluster, cluster-reset=false")
 	case reset:
 		logf("info", "Starting etcd for new cluster, cluster-reset=true")
@@ -86,7 +86,8 @@ func (s *server) startEtcd(ctx context.Context, how startup, peer client) (err e
 			return errors.Join(removed, writeFile(dir+"/tombstone", nil))
 		})
 	if how == reset {
-		if err := retry(ctx, "failed to update peer url", func() error { return s.claimMember(ctx) }); err != nil {
+		err := retry(ctx, "failed to update peer url", func() error { return s.updateMemberAddress(ctx) })
+		if err != nil {
 			return err
 		}
 	}
@@ -106,10 +107,10 @@ func (s *server) joinEtcd(ctx context.Context, peer client) (cluster string, ref
 		var listed bool
 		cluster, listed, refusal = initialCluster(members, s.Name, s.memberName, s.IPs[0])
 		if refusal != nil || listed {
-			return nil //nolint:nilerr // a refusal ends the retries
+			return nil //nolint:nilerr // A refusal ends the retries.
 		}
 		err := s.addLearner(ctx, members)
-		if says(err, "Peer URLs already exists") {
+		if errorContains(err, "Peer URLs already exists") {
 			refusal, err = err, nil
 		}
 		return err
@@ -171,7 +172,7 @@ func (s *server) testEtcd(ctx context.Context) error {
 	for _, m := range members {
 		all = append(all, m.Name+"="+m.PeerURLs[0])
 	}
-	// This is what stops a server whose address has changed, for good.
+	// A server whose address has changed fails this check for ever.
 	if self := s.memberName + "=" + peerURL(s.IPs[0]); !slices.Contains(all, self) {
 		return fmt.Errorf("this server is a not a member of the etcd cluster. Found %v, expect: %s", all, self)
 	}

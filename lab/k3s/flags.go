@@ -133,6 +133,6 @@ var flagVariables = map[string]string{
 	"write-kubeconfig-mode": "K3S_KUBECONFIG_MODE",
 }
 
-// unsimulatedFlags change K3s so much that ignoring them would make a test lie.
+// unsimulatedFlags change K3s so much that a test would be misleading if the stand-in ignored them.
 var unsimulatedFlags = strings.Fields(`container-runtime-endpoint
 	datastore-endpoint disable-agent disable-apiserver disable-apiserver-lb disable-etcd docker rootless with-node-id`)

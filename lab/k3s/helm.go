@@ -19,18 +19,18 @@ const (
 	helmControllerName  = "helm-controller"
 )
 
-// chartWorker looks after one HelmChart, one step at a time.
+// chartWorker reconciles one HelmChart, one step at a time.
 type chartWorker struct {
 	*server
-	busy sync.Mutex
-	nag  nag
-	// settled is the UID of the Job whose release was found to be as it should.
-	settled string
+	busy     sync.Mutex
+	failures throttledLog
+	// verifiedJob is the UID of a complete Job whose release was checked and needs nothing more.
+	verifiedJob string
 	// restartAt is when a Job that has failed runs again.
 	restartAt time.Time
 }
 
-// runHelmController only watches while there is no HelmChart.
+// runHelmController reconciles the HelmCharts. While there are none, it costs only a watch.
 func (s *server) runHelmController(ctx context.Context) {
 	if retry(ctx, "Creating CRD helmcharts.helm.cattle.io", func() error {
 		err := s.api.post(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", helmChartCRD(), nil)
@@ -58,7 +58,7 @@ func (s *server) runHelmController(ctx context.Context) {
 				go func() {
 					defer w.busy.Unlock()
 					if err := w.sync(ctx, c); err != nil && ctx.Err() == nil {
-						w.nag.log("error syncing HelmChart "+c.Metadata.Namespace+"/"+c.Metadata.Name, err)
+						w.failures.log("error syncing HelmChart "+c.Metadata.Namespace+"/"+c.Metadata.Name, err)
 					}
 				}()
 			}
@@ -92,7 +92,7 @@ func (w *chartWorker) sync(ctx context.Context, c helmChart) error {
 		return w.syncJob(ctx, j)
 	}
 	if c.deleting() {
-		return w.release(ctx, c)
+		return w.removeFinalizer(ctx, c)
 	}
 	return errors.Join(err, w.report(ctx, c, helmStatus{c.Status.JobName, []condition{
 		{Type: "JobCreated", Status: "False"}, {"Failed", "True", reason, message},
@@ -120,7 +120,7 @@ func (w *chartWorker) syncJob(ctx context.Context, j helmJob) error {
 		return err
 	}
 	switch {
-	case current.is("Failed"), current.Metadata.UID == w.settled:
+	case current.is("Failed"), current.Metadata.UID == w.verifiedJob:
 		return nil
 	case current.is("Complete"):
 		return w.replaceJob(ctx, j, hash, current)
@@ -149,8 +149,8 @@ func (s *server) secretData(ctx context.Context, namespace, name string) (files,
 	return secret.Data, err
 }
 
-// replaceJob makes a new Job, unless a complete one has done the work or would only be made again.
-// A Job can be complete without having deployed anything: see klipper.apply.
+// replaceJob creates a new Job, unless a complete one has done the work or is the same as the new one would be. A Job
+// can be complete without having deployed anything: see klipper.apply.
 func (w *chartWorker) replaceJob(ctx context.Context, j helmJob, hash string, old job) error {
 	r, err := latestRelease(ctx, w.api, j.chart.Spec.TargetNamespace, j.chart.Metadata.Name)
 	if err != nil {
@@ -161,7 +161,7 @@ func (w *chartWorker) replaceJob(ctx context.Context, j helmJob, hash string, ol
 	repeated := old.env("CONFIG_HASH") == hash[:63] &&
 		old.env("EXPECTED_RELEASE_REVISION") == j.env["EXPECTED_RELEASE_REVISION"]
 	if old.is("Complete") && (deployed || repeated) {
-		w.settled = old.Metadata.UID
+		w.verifiedJob = old.Metadata.UID
 		return nil
 	}
 	for _, c := range j.companions() {
@@ -169,8 +169,8 @@ func (w *chartWorker) replaceJob(ctx context.Context, j helmJob, hash string, ol
 		if hasStatus(err, http.StatusConflict) {
 			err = w.api.do(ctx, http.MethodPut, c.path(), c.manifest, nil)
 		}
-		if j.chart.deleting() && says(err, "because it is being terminated") {
-			return w.release(ctx, j.chart)
+		if j.chart.deleting() && errorContains(err, "because it is being terminated") {
+			return w.removeFinalizer(ctx, j.chart)
 		} else if err != nil {
 			return err
 		}
@@ -205,7 +205,7 @@ func (w *chartWorker) report(ctx context.Context, c helmChart, status helmStatus
 
 // removeChart does not wait for the garbage collector, which learns of a new kind only after half a minute.
 func (w *chartWorker) removeChart(ctx context.Context, j helmJob) error {
-	err := w.release(ctx, j.chart)
+	err := w.removeFinalizer(ctx, j.chart)
 	if err != nil {
 		return err
 	}
@@ -216,8 +216,8 @@ func (w *chartWorker) removeChart(ctx context.Context, j helmJob) error {
 	return errors.Join(err, w.api.delete(ctx, install+inBackground), w.api.delete(ctx, j.path()+inBackground))
 }
 
-// release takes the finalizer off.
-func (w *chartWorker) release(ctx context.Context, c helmChart) error {
+// removeFinalizer lets Kubernetes finish deleting the HelmChart.
+func (w *chartWorker) removeFinalizer(ctx context.Context, c helmChart) error {
 	others := slices.DeleteFunc(slices.Clone(c.Metadata.Finalizers), func(f string) bool { return f == chartFinalizer })
 	return w.api.merge(ctx, c.path(), object{
 		"metadata": object{"resourceVersion": c.Metadata.ResourceVersion, "finalizers": others},

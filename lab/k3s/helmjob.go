@@ -17,7 +17,7 @@ const (
 	configHashKey = "helmcharts.helm.cattle.io/configHash"
 )
 
-// helmJob is what the helm controller makes of a HelmChart.
+// helmJob is the Job that the helm controller derives from a HelmChart.
 type helmJob struct {
 	chart helmChart
 	args  []string
@@ -219,16 +219,15 @@ func (j helmJob) hash(watched []files) string {
 	return strings.ToUpper(digest(toJSON([]any{j.backoffLimit(), j.pod(), j.values, j.content, watched})))
 }
 
-// manifest is a Job that Kubernetes leaves to us, so that it gets no pod.
+// manifest returns a Job with managedBy set, so that Kubernetes creates no pod for it.
 func (j helmJob) manifest(hash string) object {
 	meta, labels := j.owned(j.name()), object{chartLabel: j.chart.Metadata.Name}
 	meta["labels"] = labels
 	return object{"metadata": meta, "spec": object{
 		"managedBy": "lab.proxk3s/helm", "backoffLimit": j.backoffLimit(),
 		"template": object{
-			"metadata": object{
-				"labels": labels, "annotations": object{configHashKey: "SHA256=" + hash},
-			}, "spec": j.pod(),
+			"metadata": object{"labels": labels, "annotations": object{configHashKey: "SHA256=" + hash}},
+			"spec":     j.pod(),
 		},
 	}}
 }
@@ -240,7 +239,7 @@ func (j helmJob) owned(name string) object {
 	}}}
 }
 
-// companion is an object that goes with a Job, and the path of its collection.
+// companion is an object that is created together with a Job, and the API path of its collection.
 type companion struct {
 	collection string
 	manifest   object
@@ -254,18 +253,14 @@ func (j helmJob) companions() []companion {
 	m := j.chart.Metadata
 	core := "/api/v1/namespaces/" + m.Namespace
 	return []companion{
-		{
-			core + "/secrets", object{
-				"metadata": j.owned("chart-values-" + m.Name),
-				"type":     "helmcharts.helm.cattle.io/values", "data": j.values,
-			},
-		},
+		{core + "/secrets", object{
+			"metadata": j.owned("chart-values-" + m.Name),
+			"type":     "helmcharts.helm.cattle.io/values", "data": j.values,
+		}},
 		{core + "/configmaps", object{"metadata": j.owned("chart-content-" + m.Name), "data": j.content}},
-		{
-			core + "/serviceaccounts", object{
-				"metadata": j.owned("helm-" + m.Name), "automountServiceAccountToken": true,
-			},
-		},
+		{core + "/serviceaccounts", object{
+			"metadata": j.owned("helm-" + m.Name), "automountServiceAccountToken": true,
+		}},
 		{"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", object{
 			"metadata": object{"name": "helm-" + m.Namespace + "-" + m.Name},
 			"roleRef":  object{"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},

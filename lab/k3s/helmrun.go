@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Here etcd's leader plays the Job controller, the scheduler and the kubelet for the helm controller's Jobs.
+// For the helm controller's Jobs, etcd's leader does the work of the Job controller, the scheduler and the kubelet.
 
 const (
 	inBackground = "?propagationPolicy=Background"
@@ -43,7 +43,7 @@ func jobsPath(c helmChart) string {
 
 func (j helmJob) path() string { return jobsPath(j.chart) + "/" + j.name() }
 
-func (j job) is(state string) bool { return holds(j.Status.Conditions, state) }
+func (j job) is(state string) bool { return hasCondition(j.Status.Conditions, state) }
 
 func (j job) env(name string) string {
 	for _, container := range j.Spec.Template.Spec.Containers {

@@ -59,7 +59,8 @@ func (k klipper) run(ctx context.Context) error {
 	return k.apply(ctx, chart, r)
 }
 
-// apply succeeds in several cases in which nothing was deployed or removed.
+// apply installs, upgrades or uninstalls the release. Like klipper-helm, it succeeds in several cases in which nothing
+// was deployed or removed.
 func (k klipper) apply(ctx context.Context, chart string, r release) error {
 	install := func() error { return k.deploy(ctx, "install", chart, release{}) }
 	upgrade := func() error { return k.deploy(ctx, "upgrade", chart, r) }
@@ -87,9 +88,8 @@ func (k klipper) apply(ctx context.Context, chart string, r release) error {
 	}
 
 	status := r.status()
-	if slices.Contains([]string{
-		"pending-install", "pending-upgrade", "pending-rollback", "superseded", "uninstalling",
-	}, status) {
+	interrupted := []string{"pending-install", "pending-upgrade", "pending-rollback", "superseded", "uninstalling"}
+	if slices.Contains(interrupted, status) {
 		if err := r.markFailed(ctx, k.api); err != nil {
 			return err
 		}

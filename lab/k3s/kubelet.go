@@ -24,8 +24,8 @@ func (m *machine) startNode(
 		pair := keyPair{crt: credentials["client-"+name+".crt"], key: credentials["client-"+name+".key"]}
 		credentials[name+".kubeconfig"] = kubeconfig("https://"+localAPI, "default", credentials["server-ca.crt"], pair)
 	}
-	if err := errors.Join(credentials.write(dir),
-		writeFile(dir+"/etc/kubelet.conf", toJSON(kubeletConfig(dir, cluster)))); err != nil {
+	kubeletConf := toJSON(kubeletConfig(dir, cluster))
+	if err := errors.Join(credentials.write(dir), writeFile(dir+"/etc/kubelet.conf", kubeletConf)); err != nil {
 		return err
 	}
 	select {
@@ -36,7 +36,7 @@ func (m *machine) startNode(
 
 	nodeIP := strings.Join(m.IPs, ",")
 	if isDualStack(m.IPs) && cluster.Critical.on("disable-cloud-controller") {
-		nodeIP = "" // K3s leaves two families to kubelet-arg then
+		nodeIP = "" // In this case, K3s expects both addresses in kubelet-arg.
 	}
 	m.startKubernetes("kubelet", map[string]string{
 		"config":               dir + "/etc/kubelet.conf",

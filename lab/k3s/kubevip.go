@@ -33,7 +33,7 @@ func kubeVIP(ctx context.Context, args []string) error {
 	drop()
 	defer drop()
 
-	var n nag
+	var n throttledLog
 	var renewed time.Time
 	retryPeriod, renewDeadline := envSeconds("vip_retryperiod", 2), envSeconds("vip_renewdeadline", 10)
 	for ok := true; ok; ok = sleep(ctx, retryPeriod) {
@@ -109,9 +109,9 @@ func inClusterClient() (client, error) {
 		return client{}, err
 	}
 	bearer, err := os.ReadFile(serviceAccountDir + "token")
+	address := net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT"))
 	return client{
-		url: "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"),
-			os.Getenv("KUBERNETES_SERVICE_PORT")),
+		url:           "https://" + address,
 		transport:     newTransport(ca),
 		authorization: "Bearer " + string(bearer),
 	}, err
@@ -124,7 +124,7 @@ func (v *vip) ip(ctx context.Context, action string) error {
 
 // announce adds the address and tells the neighbours where it is.
 func (v *vip) announce(ctx context.Context) error {
-	if err := v.ip(ctx, "add"); err != nil && !says(err, "File exists") {
+	if err := v.ip(ctx, "add"); err != nil && !errorContains(err, "File exists") {
 		return err
 	}
 	_, err := run(ctx, "arping", "-U", "-c", "1", "-I", v.iface, v.address.Addr().String())

@@ -19,8 +19,8 @@ const (
 	server  = "token: secret\nagent-token: lesser\ntls-san: [10.99.0.50]\n"
 )
 
-// TestHarshRules makes the mistakes that K3s punishes, on two servers and an agent.
-func TestHarshRules(t *testing.T) {
+// TestK3sRulesAreEnforced makes the mistakes that K3s does not tolerate, on two servers and an agent.
+func TestK3sRulesAreEnforced(t *testing.T) {
 	l := lab.StartTest(t, lab.Options{Bare: true})
 	first, second, agent := host{t, l, 1}, host{t, l, 2}, host{t, l, 3}
 	var booting sync.WaitGroup
@@ -113,7 +113,8 @@ func (h host) start(role, config string) {
 		command -v k3s || { curl -fsSo /usr/local/bin/k3s %s; chmod +x /usr/local/bin/k3s; }
 		mkdir -p /etc/rancher/k3s
 		echo '%s' >/etc/rancher/k3s/config.yaml
-		printf '[Service]\nType=notify\nKillMode=process\nDelegate=yes\nExecStart=k3s %s' >/etc/systemd/system/k3s.service
+		printf '[Service]\nType=notify\nKillMode=process\nDelegate=yes\nExecStart=k3s %s' \
+			>/etc/systemd/system/k3s.service
 		systemctl daemon-reload
 		systemctl stop k3s
 		systemctl start --no-block k3s`, url, config, role))

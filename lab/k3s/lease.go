@@ -45,7 +45,8 @@ type election struct {
 	namespace, name, identity string
 	duration                  time.Duration
 
-	// seen is the Lease's version, and changed is when it was new. The holder's clock is never trusted.
+	// seen is the Lease's latest version, and changed is when that version was first seen. The holder's
+	// clock is never trusted.
 	seen    string
 	changed time.Time
 }

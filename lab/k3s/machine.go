@@ -37,7 +37,7 @@ func newMachine(ctx context.Context, g *group, c config) (*machine, error) {
 		return nil, err
 	}
 	// This file is outside the data directory, so it outlives an uninstall but not a new disk.
-	m.Password, err = remember("/etc/rancher/node/password", randomHex(32))
+	m.Password, err = readOrCreate("/etc/rancher/node/password", randomHex(32))
 	return m, err
 }
 

@@ -1,6 +1,6 @@
-// Package k3s stands in for the K3s binary in lab guests. It reads K3s's configuration, starts the
-// real etcd, Kubernetes and containerd from it, and keeps K3s's rules for tokens, certificates,
-// node names and etcd membership, including those that punish a careless installer.
+// Package k3s stands in for the K3s binary in lab guests. It reads K3s's configuration, and starts the real etcd,
+// Kubernetes and containerd from it. It enforces K3s's rules for tokens, certificates, node names and etcd membership,
+// including those that a careless installer would break.
 package k3s
 
 import (
@@ -75,7 +75,8 @@ func kubectl(args []string) error {
 	return syscall.Exec(binDir+"kubectl", append([]string{"kubectl"}, args...), os.Environ())
 }
 
-// commit is what K3s was built from. A build without a tag has it in its version, as in v1.34.3+k3s-1a2b3c4d.
+// commit returns the commit that K3s was built from. A build without a tag has it in its version, as in
+// v1.34.3+k3s-1a2b3c4d.
 func commit() string {
 	if _, id, ok := strings.Cut(version(), "+k3s-"); ok {
 		return strings.TrimSuffix(id, "-dirty")
@@ -83,7 +84,7 @@ func commit() string {
 	return "00000000"
 }
 
-// version is the release that this file plays: the lab's mirror appends it to the executable.
+// version returns the K3s release that this executable imitates. The lab's mirror appends it to the file.
 func version() string {
 	const unreleased, tailSize = "v0.0.0+k3s0", 128
 	self, err := os.Open("/proc/self/exe")

@@ -22,11 +22,12 @@ const (
 )
 
 var (
-	errLastMember = errors.New("etcdserver: re-configuration failed due to not enough started members")
-	errHandedOver = errors.New("leadership has moved, and the new leader carries on")
+	errLastMember      = errors.New("etcdserver: re-configuration failed due to not enough started members")
+	errLeadershipMoved = errors.New("leadership has moved, and the new leader carries on")
 )
 
-// startControllers keeps Nodes and etcd's members in step. What K3s does under a lease, etcd's leader does here.
+// startControllers keeps Nodes and etcd's members in sync. K3s elects a server for this work with a lease. Here
+// etcd's leader does it.
 func (s *server) startControllers(ctx context.Context) {
 	go follow(ctx, s.api, nodesPath, func(nodes []node) error {
 		s.nodes.Store(&nodes)
@@ -92,7 +93,7 @@ func (s *server) syncMember(ctx context.Context, n node) error {
 	return nil
 }
 
-// answerRemoval acts on the remove annotation and returns the annotations to change, nil for those to delete.
+// answerRemoval acts on the remove annotation. It returns the annotations to change, with nil for those to delete.
 func answerRemoval(annotations map[string]string, remove func() error) (object, error) {
 	request, requested := annotations[removeAnnotation]
 	if !requested {
@@ -112,7 +113,7 @@ func answerRemoval(annotations map[string]string, remove func() error) (object, 
 	if !strings.EqualFold(request, "true") {
 		return nil, nil
 	}
-	if err := remove(); says(err, errLastMember.Error()) {
+	if err := remove(); errorContains(err, errLastMember.Error()) {
 		logf("error", "etcd member removal rejected, clearing remove annotation: %v", err)
 		return object{removeAnnotation: nil}, nil
 	} else if err != nil {
@@ -143,7 +144,7 @@ func (s *server) removeMember(ctx context.Context, n node) error {
 		return err
 	}
 	if name == s.memberName {
-		return handOver(ctx, slices.Delete(members, i, i+1))
+		return transferLeadership(ctx, slices.Delete(members, i, i+1))
 	}
 	logf("info", "Removing name=%s id=%s address=%s from etcd", name, members[i].ID, address)
 	if err := localEtcd.call(ctx, "cluster/member/remove", object{"ID": members[i].ID}, nil); err != nil {
@@ -153,8 +154,8 @@ func (s *server) removeMember(ctx context.Context, n node) error {
 	return nil
 }
 
-// handOver makes another voter the leader, since a leader cannot see its own removal through.
-func handOver(ctx context.Context, others []member) error {
+// transferLeadership makes another voter the leader, because a leader cannot finish its own removal.
+func transferLeadership(ctx context.Context, others []member) error {
 	err := errLastMember
 	for _, m := range others {
 		if m.IsLearner || len(m.ClientURLs) == 0 {
@@ -166,13 +167,13 @@ func handOver(ctx context.Context, others []member) error {
 		}
 		err = localEtcd.call(ctx, "maintenance/transfer-leadership", object{"targetID": m.ID}, nil)
 		if err == nil {
-			return errHandedOver
+			return errLeadershipMoved
 		}
 	}
 	return err
 }
 
-// syncCondition reports a server's standing in etcd as its Node's condition EtcdIsVoter.
+// syncCondition reports a server's membership in etcd as its Node's condition EtcdIsVoter.
 func (s *server) syncCondition(ctx context.Context, n node) error {
 	if n.Metadata.Labels[etcdRole] != "true" {
 		return nil

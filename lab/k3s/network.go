@@ -59,19 +59,20 @@ func (m *machine) startPodNetwork(ctx context.Context, api client, cluster confi
 	}
 }
 
-// forward lets pods reach what is outside their network, over IPv6 under their own addresses unless told otherwise.
+// forward lets pods reach addresses outside their network. IPv4 is always masqueraded, and IPv6 only if
+// masqueradeIPv6 is set.
 func forward(ctx context.Context, cidr string, masqueradeIPv6 bool) error {
 	iptables := "iptables"
 	if isIPv6(cidr) {
 		iptables = "ip6tables"
-		if err := os.WriteFile("/proc/sys/net/ipv6/conf/all/forwarding", []byte("1"), 0); err != nil ||
-			!masqueradeIPv6 {
+		err := os.WriteFile("/proc/sys/net/ipv6/conf/all/forwarding", []byte("1"), 0)
+		if err != nil || !masqueradeIPv6 {
 			return err
 		}
 	}
 	masquerade := func(action string) error {
-		_, err := run(ctx, iptables, "-w", "-t", "nat", action, "POSTROUTING", "-s", cidr, "!", "-d",
-			cidr, "-j", "MASQUERADE")
+		_, err := run(ctx, iptables, "-w", "-t", "nat", action, "POSTROUTING",
+			"-s", cidr, "!", "-d", cidr, "-j", "MASQUERADE")
 		return err
 	}
 	if masquerade("-C") == nil {
@@ -80,7 +81,7 @@ func forward(ctx context.Context, cidr string, masqueradeIPv6 bool) error {
 	return masquerade("-A")
 }
 
-// setRoutes makes our routes those given, which map subnets to gateways.
+// setRoutes replaces the routes to other nodes' pods. routes maps subnets to gateways.
 func setRoutes(ctx context.Context, routes map[string]string) error {
 	current, err := run(ctx, "ip", "route", "show", "table", "all", "proto", routeProtocol) // of both families
 	for line := range strings.Lines(current) {

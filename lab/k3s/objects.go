@@ -30,7 +30,7 @@ type condition struct {
 	Message string `json:"message,omitempty"`
 }
 
-func holds(conditions []condition, kind string) bool {
+func hasCondition(conditions []condition, kind string) bool {
 	return slices.ContainsFunc(conditions, func(c condition) bool { return c.Type == kind && c.Status == "True" })
 }
 
@@ -55,7 +55,7 @@ type node struct {
 	}
 }
 
-func (n node) ready() bool { return holds(n.Status.Conditions, "Ready") }
+func (n node) ready() bool { return hasCondition(n.Status.Conditions, "Ready") }
 
 func (n node) path() string { return nodesPath + "/" + n.Metadata.Name }
 

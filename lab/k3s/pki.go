@@ -79,7 +79,7 @@ func (p keyPair) sign(cert *x509.Certificate, life time.Duration) (keyPair, erro
 	return parsePair(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), keyPEM)
 }
 
-// ensureCA reads the authority at base, or bootstraps it.
+// ensureCA reads the CA at base, or creates it.
 func ensureCA(base string) (keyPair, error) {
 	if exists(base+".crt") && exists(base+".key") {
 		return readPair(base)
@@ -120,7 +120,8 @@ func (l leaf) template() *x509.Certificate {
 	return cert
 }
 
-// ensure keeps the certificate at base unless it is missing, foreign, short of a host or near its end.
+// ensure keeps the certificate at base. It issues a new one if that is missing, is signed by another CA, lacks a host
+// name or expires soon.
 func (l leaf) ensure(base string, ca keyPair) (keyPair, error) {
 	old, err := readPair(base)
 	if err == nil && old.Leaf.CheckSignatureFrom(ca.Leaf) == nil && time.Until(old.Leaf.NotAfter) > renewWithin &&

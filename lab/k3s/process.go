@@ -84,7 +84,7 @@ func (g *group) start(cmd *exec.Cmd, stop syscall.Signal, explain func(output st
 	started, done := make(chan error), make(chan struct{})
 	go func() {
 		defer close(done)
-		runtime.LockOSThread() // the death signal follows the parent thread, not the process
+		runtime.LockOSThread() // Pdeathsig is sent when the parent thread ends, not the process.
 		err := cmd.Start()
 		started <- err
 		if err != nil {

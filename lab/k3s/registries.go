@@ -35,8 +35,8 @@ type registries struct {
 	}
 }
 
-// readRegistries is stricter than K3s about a missing certificate, which there fails only the
-// pulls, since guests seldom pull.
+// readRegistries fails on a missing certificate. In K3s only the pulls would fail, but guests seldom pull, so a
+// test would not notice.
 func readRegistries(c config) (r registries, err error) {
 	path := cmp.Or(c.get("private-registry"), "/etc/rancher/k3s/registries.yaml")
 	data, err := os.ReadFile(path)

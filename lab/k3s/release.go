@@ -39,7 +39,7 @@ func latestRelease(ctx context.Context, api client, namespace, name string) (lat
 	return latest, err
 }
 
-// markFailed lets helm work again on a release that it was interrupted at.
+// markFailed marks an interrupted release as failed, so that helm can work on it again.
 func (r release) markFailed(ctx context.Context, api client) error {
 	packed, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(r.Data.Release)))
 	if err != nil {

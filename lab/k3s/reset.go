@@ -47,12 +47,12 @@ func (s *server) resetCluster(ctx context.Context) error {
 	if err := s.startEtcd(ctx, reset, client{}); err != nil {
 		return err
 	}
-	// Only now does a wrong token show, with the old data already moved aside.
+	// A wrong token is noticed only now, when the old data has already been moved away.
 	if data, err := loadBootstrap(ctx, s.passwords["server"]); errors.Is(err, errNoBootstrap) {
 		return cmp.Or(s.saveBootstrap(ctx), errResetDone)
 	} else if err != nil {
 		return err
-	} else if err := s.replaceAuthorities(data); err != nil {
+	} else if err := s.replaceCAs(data); err != nil {
 		return err
 	}
 	return errResetDone
@@ -74,7 +74,7 @@ func (s *server) prepareReset(ctx context.Context) error {
 }
 
 func (s *server) restore(ctx context.Context, path string) (err error) {
-	// With S3 configured, even the path of a local file is taken for an object's name.
+	// With S3 configured, even the path of a local file is treated as the name of an object.
 	if s.config.on("etcd-s3") {
 		path, err = s.downloadSnapshot(ctx, path)
 		if err != nil {
@@ -103,8 +103,8 @@ func (s *server) restore(ctx context.Context, path string) (err error) {
 	return err
 }
 
-// claimMember gives the only member this server's address, which may have changed.
-func (s *server) claimMember(ctx context.Context) error {
+// updateMemberAddress gives the only member this server's address, which may have changed.
+func (s *server) updateMemberAddress(ctx context.Context) error {
 	members, err := localEtcd.members(ctx)
 	if err != nil {
 		return err
@@ -117,8 +117,9 @@ func (s *server) claimMember(ctx context.Context) error {
 	}, nil)
 }
 
-// replaceAuthorities puts the datastore's files over those on disk, however new, and signs the leaves again.
-func (s *server) replaceAuthorities(data bootstrapData) error {
+// replaceCAs overwrites the files on disk with the datastore's copy, even if they are newer. It then signs the
+// leaf certificates again.
+func (s *server) replaceCAs(data bootstrapData) error {
 	backup := s.config.path(fmt.Sprint("server/tls-", time.Now().Unix()))
 	logf("info", "Cluster reset: backing up certificates directory to %s", backup)
 	if _, err := run(context.Background(), "cp", "-aT", s.tlsPath(""), backup); err != nil {
@@ -130,7 +131,8 @@ func (s *server) replaceAuthorities(data bootstrapData) error {
 	return s.writeCredentials()
 }
 
-// finishReset tidies up at the first normal start. The Nodes of former members stay, and so do other nodes' passwords.
+// finishReset cleans up at the first normal start after a reset. The Nodes of former members stay, and so do the
+// passwords of other nodes.
 func (s *server) finishReset(ctx context.Context) error {
 	if !exists(s.config.path(resetFlag)) {
 		return nil

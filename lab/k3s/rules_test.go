@@ -91,12 +91,12 @@ func TestStartup(t *testing.T) {
 		want                      startup
 		refusal                   string
 	}{
-		"data beats all flags":       {data: true, init: true, server: true, token: true, want: resume},
-		"data needs no flags":        {data: true, want: resume},
-		"server beats cluster-init":  {init: true, server: true, token: true, want: join},
-		"cluster-init always bootstraps": {init: true, token: true, want: found},
-		"joining needs a token":      {server: true, refusal: "token is required"},
-		"neither means SQLite":       {token: true, refusal: "SQLite"},
+		"data beats all flags":           {data: true, init: true, server: true, token: true, want: resume},
+		"data needs no flags":            {data: true, want: resume},
+		"server beats cluster-init":      {init: true, server: true, token: true, want: join},
+		"cluster-init always bootstraps": {init: true, token: true, want: newCluster},
+		"joining needs a token":          {server: true, refusal: "token is required"},
+		"neither means SQLite":           {token: true, refusal: "SQLite"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := config{"data-dir": {t.TempDir()}}

@@ -46,7 +46,7 @@ func (s *server) openBucket(ctx context.Context, c config) (*bucket, error) {
 	return b, nil
 }
 
-// s3Flags picks the settings for S3. Those in etcd-s3-config-secret count only if there is no other.
+// s3Flags returns the settings for S3. Those in etcd-s3-config-secret count only if no other S3 flag is set.
 func (s *server) s3Flags(ctx context.Context, c config) (config, error) {
 	flags := maps.Clone(c)
 	maps.DeleteFunc(flags, func(name string, _ []string) bool {
@@ -84,7 +84,7 @@ func newBucket(ctx context.Context, c config) (*bucket, error) {
 	if name == "" {
 		return nil, errors.New("s3 bucket name was not set")
 	}
-	// K3s would turn to Amazon, and to a cloud's metadata service.
+	// Without these, K3s would contact Amazon and a cloud's metadata service.
 	if endpoint == "" || key == "" {
 		return nil, notSimulated("S3 without an endpoint and an access key")
 	}

@@ -97,7 +97,7 @@ func runServer(ctx context.Context, g *group, c config) error {
 	return s.startNode(ctx, s.settings, credentials, runtimeReady)
 }
 
-// bootstrap settles the passwords and the shared files, which a joining server fetches from peer.
+// bootstrap determines the passwords and the shared files. A joining server fetches the files from peer.
 func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err error) {
 	if err := s.clearTombstone(); err != nil {
 		return how, peer, err
@@ -126,7 +126,7 @@ func (s *server) bootstrap(ctx context.Context) (how startup, peer client, err e
 	s.passwords = map[string]string{"server": serverToken.password, "node": agentToken.password}
 	switch how {
 	case join:
-		peer, err = s.fetchAuthorities(ctx, serverToken)
+		peer, err = s.fetchBootstrapData(ctx, serverToken)
 	case resume:
 		err = s.reconcile(ctx, serverToken)
 	}
@@ -138,7 +138,7 @@ func (s *server) reconcile(ctx context.Context, t token) error {
 	data, err := loadBootstrapOffline(s.config.path(etcdDir, "member/snap/db"), t.password)
 	if errors.Is(err, errNoBootstrap) && s.config.get("server") != "" {
 		// It was stopped while it joined.
-		_, err = s.fetchAuthorities(ctx, t)
+		_, err = s.fetchBootstrapData(ctx, t)
 		return err
 	}
 	if err != nil {
@@ -147,7 +147,7 @@ func (s *server) reconcile(ctx context.Context, t token) error {
 	return data.reconcile(s.config.path("server"))
 }
 
-func (s *server) fetchAuthorities(ctx context.Context, t token) (client, error) {
+func (s *server) fetchBootstrapData(ctx context.Context, t token) (client, error) {
 	peer, err := connect(ctx, s.config.get("server"), "server", t)
 	if err != nil {
 		return peer, fmt.Errorf("failed to validate token: %w", err)

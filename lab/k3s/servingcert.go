@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// serveKubeletCert is the request with which K3s's agent claims its name: asking is enough to
-// register the password. A certificate request may be posted, or else the key comes with the answer.
+// serveKubeletCert answers the request with which K3s's agent claims its name. The request alone registers the node
+// password. The agent may post a certificate request. Otherwise the answer includes a new key.
 func (s *server) serveKubeletCert(r *http.Request) (any, error) {
 	id := identity{Name: strings.ToLower(r.Header.Get("k3s-Node-Name")), Password: r.Header.Get("k3s-Node-Password")}
 	switch kubelet, isKubelet := kubeletName(r); {
@@ -41,7 +41,7 @@ func (s *server) serveKubeletCert(r *http.Request) (any, error) {
 	}
 
 	cert := leaf{name: id.Name, hosts: hosts}.template()
-	body, _ := io.ReadAll(r.Body) // whatever is no request counts as none
+	body, _ := io.ReadAll(r.Body) // A body that is not a certificate request is ignored.
 	request, err := x509.ParseCertificateRequest(body)
 	if err != nil || r.Method != http.MethodPost {
 		pair, err := s.serverCA.sign(cert, leafLife)

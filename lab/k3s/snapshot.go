@@ -32,7 +32,7 @@ type snapshotResult struct {
 // snapshotStore is a place where snapshots are kept.
 type snapshotStore interface {
 	list(ctx context.Context) ([]snapshot, error)
-	// expired names the snapshots with a prefix that the store's retention no longer covers.
+	// expired returns the snapshots with this prefix that are beyond the store's retention.
 	expired(ctx context.Context, prefix string) ([]string, error)
 	remove(ctx context.Context, name string) error
 }
@@ -42,7 +42,7 @@ func (s *server) serveSnapshot(r *http.Request) (any, error) {
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 		return nil, &statusError{http.StatusBadRequest, err.Error()}
 	}
-	// These two alone fall back on the server's own flags.
+	// Only these two flags fall back on the server's own values.
 	ctx, c := r.Context(), config{}
 	for _, name := range []string{"etcd-snapshot-compress", "etcd-snapshot-retention"} {
 		c[name] = s.config[name]
@@ -109,7 +109,7 @@ func (r snapshotRequest) apply(
 	return result, nil
 }
 
-// saveSnapshot succeeds even if saving or the upload fails. The name is among those created once for each copy.
+// saveSnapshot succeeds even if saving or uploading fails. result.Created has the name once for each copy.
 func (s *server) saveSnapshot(
 	ctx context.Context, c config, prefix string, remote *bucket,
 ) (result snapshotResult, err error) {
@@ -154,12 +154,12 @@ func (s *server) saveSnapshot(
 	return result, err
 }
 
-// scheduleSnapshots takes snapshots by the clock, without K3s's jitter of up to five seconds.
+// scheduleSnapshots takes the scheduled snapshots, without K3s's jitter of up to five seconds.
 func (s *server) scheduleSnapshots(ctx context.Context) {
 	c := s.config
 	schedule, err := cron.ParseStandard(cmp.Or(c.get("etcd-snapshot-schedule-cron"), "0 */12 * * *"))
 	if err != nil || c.on("etcd-disable-snapshots") {
-		return // K3s says nothing of a schedule that it cannot read
+		return // K3s silently ignores a schedule that it cannot parse.
 	}
 	for {
 		next := schedule.Next(time.Now())

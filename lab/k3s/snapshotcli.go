@@ -144,7 +144,7 @@ func (s snapshot) resource() object {
 	}
 }
 
-// quantity writes a number as Kubernetes does, so that a round size is no plain number.
+// quantity formats a number as Kubernetes does, so a multiple of 1000 gets a suffix.
 func quantity(n int64) string {
 	suffixes := []string{"", "k", "M", "G"}
 	for ; n != 0 && n%1000 == 0 && len(suffixes) > 1; n /= 1000 {

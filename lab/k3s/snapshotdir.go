@@ -40,7 +40,7 @@ func snapshotTime(name string, modified time.Time) time.Time {
 	return modified
 }
 
-// expiredSnapshots matches by prefix, so pruning "pre" also takes "pre-upgrade". A retention of 0 keeps all.
+// expiredSnapshots matches by prefix, so pruning "pre" also deletes "pre-upgrade". A retention of 0 keeps all.
 func expiredSnapshots(all []snapshot, prefix string, retention int) []string {
 	slices.SortStableFunc(all, func(a, b snapshot) int { return a.Created.Compare(b.Created) })
 	var names []string
@@ -92,7 +92,7 @@ func (d snapshotDir) list(context.Context) (all []snapshot, err error) {
 			Created: snapshotTime(info.Name(), info.ModTime()),
 		}
 		if data, err := os.ReadFile(metadataPath(path)); err == nil {
-			_ = json.Unmarshal(data, &s.Metadata) // K3s lists it all the same
+			_ = json.Unmarshal(data, &s.Metadata) // K3s ignores this error.
 		}
 		all = append(all, s)
 	}

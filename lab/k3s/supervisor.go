@@ -52,7 +52,7 @@ func (s *server) listen() error {
 	return nil
 }
 
-// quiet drops complaints about clients that hang up.
+// quiet discards the log messages about clients that disconnect.
 var quiet = log.New(io.Discard, "", 0)
 
 // endpoint serves JSON, or bytes as they are, to one user. Neither user may use the other's endpoints.
@@ -127,10 +127,11 @@ func (s *server) serveNodeCredentials(r *http.Request) (any, error) {
 	return s.nodeCredentials(id)
 }
 
-// apiProxy hands requests to the API server, vouching as its front proxy for those with a client certificate.
+// apiProxy forwards requests to the API server. For a request with a client certificate, it acts as the front proxy and
+// passes on the user and groups.
 func (s *server) apiProxy() http.HandlerFunc {
 	target := &url.URL{Scheme: "https", Host: localAPI}
-	plain, vouching := newTransport(s.serverCA.crt), newTransport(s.serverCA.crt, s.proxyClient.Certificate)
+	plain, frontProxy := newTransport(s.serverCA.crt), newTransport(s.serverCA.crt, s.proxyClient.Certificate)
 	return func(w http.ResponseWriter, r *http.Request) {
 		if !s.ready.Load() {
 			sendError(w, errNotReady)
@@ -143,7 +144,7 @@ func (s *server) apiProxy() http.HandlerFunc {
 		}
 		certs := r.TLS.PeerCertificates
 		if len(certs) > 0 {
-			proxy.Transport = vouching
+			proxy.Transport = frontProxy
 		}
 		proxy.Rewrite = func(p *httputil.ProxyRequest) {
 			p.SetURL(target)

@@ -23,13 +23,13 @@ func logf(level, format string, args ...any) {
 		fmt.Sprintf(format, args...))
 }
 
-// nag logs the errors of a loop, repeating the same one only every five seconds.
-type nag struct {
+// throttledLog logs the errors of a loop. It repeats the same error only every five seconds.
+type throttledLog struct {
 	last string
 	at   time.Time
 }
 
-func (n *nag) log(what string, err error) {
+func (n *throttledLog) log(what string, err error) {
 	if err.Error() != n.last || time.Since(n.at) > 5*time.Second {
 		n.last, n.at = err.Error(), time.Now()
 		logf("info", "%s: %v", what, err)
@@ -48,14 +48,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 // retry calls try until it succeeds. Like K3s, it has no deadline.
 func retry(ctx context.Context, what string, try func() error) error {
-	var n nag
+	var n throttledLog
 	start := time.Now()
 	for {
 		err := try()
 		if err == nil {
 			return nil
 		}
-		// Prompt while things go well, and cheap when they are stuck.
+		// Retry quickly at first, and less often the longer it fails.
 		waited := time.Since(start)
 		if waited > time.Second && ctx.Err() == nil {
 			n.log(what, err)
@@ -68,7 +68,7 @@ func retry(ctx context.Context, what string, try func() error) error {
 
 // every calls do at each interval until ctx ends.
 func every(ctx context.Context, interval time.Duration, what string, do func(context.Context) error) {
-	var n nag
+	var n throttledLog
 	for sleep(ctx, interval) {
 		if err := do(ctx); err != nil && ctx.Err() == nil {
 			n.log(what, err)
@@ -113,8 +113,8 @@ func (f files) write(dir string) error {
 	return nil
 }
 
-// remember returns the text of a file, which gets the given value if it is missing.
-func remember(path, value string) (string, error) {
+// readOrCreate returns the text of a file. If the file is missing, it is created with value.
+func readOrCreate(path, value string) (string, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, writeFile(path, []byte(value+"\n"))
@@ -128,5 +128,7 @@ func randomHex(digits int) string {
 	return hex.EncodeToString(b)
 }
 
-// says reports whether err, from another program, has the given text.
-func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
+// errorContains reports whether err, which comes from another program, contains text.
+func errorContains(err error, text string) bool {
+	return err != nil && strings.Contains(err.Error(), text)
+}

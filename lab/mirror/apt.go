@@ -35,7 +35,7 @@ func aptRepository(kernelSerial int) folder {
 		{name: "lab-hello", version: "1", files: folder{"usr/bin/lab-hello": script("echo hello")}},
 		{name: "lab-goodbye", version: "1", files: folder{"usr/bin/lab-goodbye": script("echo goodbye")}},
 		{name: "lab-kernel", version: strconv.Itoa(kernelSerial), postinst: "touch /var/run/reboot-required"},
-		// The stack prod asks for these. The image's packages conflict with older versions.
+		// The stack "prod" installs these two. The image's packages conflict with lower version numbers.
 		{name: "nfs-common", version: "1:2"},
 		{name: "open-iscsi", version: "3"},
 	}
@@ -54,8 +54,8 @@ func aptRepository(kernelSerial int) folder {
 
 func (p debianPackage) control() string {
 	return fmt.Sprintf(
-		"Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: proxk3s lab\nDescription: a stand-in\n", p.name,
-		p.version)
+		"Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: proxk3s lab\nDescription: a stand-in\n",
+		p.name, p.version)
 }
 
 // build lays the package out as deb(5) describes: an ar archive of a version and two tar archives.

@@ -8,7 +8,7 @@ import (
 	"path"
 )
 
-// Chart is a Helm chart of a test's own.
+// Chart is a Helm chart that a test defines.
 type Chart struct {
 	Name, Version string
 	// Files holds texts by their paths within the chart, such as templates/daemonset.yaml. Chart.yaml is added if

@@ -1,5 +1,5 @@
-// Package mirror stands for the internet: it serves Ubuntu's cloud images below /ubuntu, an apt
-// repository below /apt and K3s's releases below /k3s, each laid out as upstream's.
+// Package mirror stands in for the internet. It serves Ubuntu's cloud images below /ubuntu, an apt repository below
+// /apt and K3s's releases below /k3s, each with the same layout as upstream.
 package mirror
 
 import (
@@ -18,7 +18,7 @@ import (
 // Mirror is an http.Handler. It is safe for concurrent use.
 type Mirror struct {
 	k3s []byte
-	// k3sReleases holds a func() folder by version, since each takes long to checksum.
+	// k3sReleases caches a func() folder for each version, because computing the checksums is slow.
 	k3sReleases sync.Map
 
 	mu           sync.Mutex
@@ -59,7 +59,7 @@ func (m *Mirror) PublishUpgrade() {
 	m.kernelSerial++
 }
 
-// Publish serves a file of the caller's at an unescaped path, and returns its SHA-256.
+// Publish serves content at an unescaped path, and returns its SHA-256.
 func (m *Mirror) Publish(path string, content []byte) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -86,6 +86,7 @@ func (m *Mirror) Requests() []Request {
 	return slices.Clone(m.requests)
 }
 
+// ServeHTTP implements http.Handler.
 func (m *Mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	client, _ := netip.ParseAddrPort(r.RemoteAddr)
 	name := path.Clean(r.URL.Path)

@@ -57,7 +57,7 @@ func readRelease(dir string) (folder, error) {
 	return files, nil
 }
 
-// ServeK3s puts real releases in the place of the stand-in, unless they are nil. No other version exists then.
+// ServeK3s serves real releases instead of the stand-in, unless releases is nil. No other version is served then.
 func (m *Mirror) ServeK3s(releases K3sReleases) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 
 const realVersion = "v1.34.3+k3s1"
 
-// downloaded lays a release out as a user would.
+// downloaded creates the folder of a release, as a user would after downloading it.
 func downloaded(t *testing.T) (dir, release string) {
 	dir = t.TempDir()
 	release = filepath.Join(dir, realVersion)

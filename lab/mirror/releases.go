@@ -35,7 +35,7 @@ func ubuntuRelease(dir string, serial int) folder {
 	return files
 }
 
-// k3sVersion matches the releases that exist. Patch numbers from 50 on stand for those that do not.
+// k3sVersion matches the releases that exist. Tests use a patch number of 50 or more for a missing release.
 var k3sVersion = regexp.MustCompile(`^v\d+\.\d+\.[1-4]?\d\+k3s\d+$`)
 
 // The files of a K3s release.
@@ -57,7 +57,7 @@ func k3sRelease(version string, executable []byte) folder {
 	return files
 }
 
-// stamp gives the stand-in its version, which it learns from its own last line.
+// stamp appends a version to the stand-in, which reads it from the last line of its own executable.
 func stamp(executable []byte, version string) []byte {
 	return slices.Concat(executable, []byte("\nk3s-version:"+version+"\n"))
 }

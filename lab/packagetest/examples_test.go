@@ -9,7 +9,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// TestExamples shares one lab, and the one template that the Go SDK's program builds.
+// TestExamples runs all examples in one lab. They share the template that the Go SDK's program builds.
 func TestExamples(t *testing.T) {
 	p := newProject(t, lab.Options{})
 	p.installPlugin()

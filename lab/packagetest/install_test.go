@@ -61,7 +61,7 @@ func TestInstallFromGit(t *testing.T) {
 	p := yamlProject(t)
 	root := t.TempDir()
 	publish(t, filepath.Join(root, "proxk3s/pulumi-proxk3s.git"))
-	// Pulumi tidies the clone, and in the lab Go cannot download what that takes.
+	// Pulumi runs `go mod tidy` in the clone. Go cannot download modules in the lab, so download them now.
 	outside(t, checkout, nil, "go", "mod", "tidy", "-diff")
 
 	git, err := exec.LookPath("git")
@@ -86,11 +86,11 @@ func (p *project) server(address string, handler http.Handler) *httptest.Server 
 	return server
 }
 
-// yamlProject has the YAML example and its language host, but not the plugin.
+// yamlProject returns a project with the YAML example and its language host, but without the plugin.
 func yamlProject(t *testing.T) *project {
 	p := newProject(t, lab.Options{Bare: true})
 	copyForLab(t, "examples/yaml", p.dir)
-	// It does not compile against the lab's version of Pulumi, so it keeps its own.
+	// The language host does not compile against the lab's version of Pulumi, so it is built with its own go.mod.
 	bin := t.TempDir()
 	outside(t, bin, []string{"GOBIN=" + bin}, "go", "install", "-ldflags=-s -w",
 		"github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml@v1.36.0")

@@ -35,7 +35,7 @@ func buildOutside(t *testing.T, programs ...string) string {
 	t.Helper()
 	repository, dir, bin := t.TempDir(), t.TempDir(), t.TempDir()
 	commit := publish(t, repository)
-	// With the tag, Go's caches would take this working tree for the release.
+	// With the tag, Go would cache this working tree as if it were the release.
 	outside(t, repository, nil, "git", "tag", "--delete", "v"+version(t))
 	for _, program := range programs {
 		copyForLab(t, program, filepath.Join(dir, filepath.Base(program)))

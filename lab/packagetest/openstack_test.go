@@ -84,7 +84,8 @@ func TestOpenStackExampleAgainstMocks(t *testing.T) {
 
 type checkedNode struct{ Name, Pool, Address string }
 
-// checkedNodes has `proxk3s check` check and plan a component's arguments, which have the shape of a stack's config.
+// checkedNodes runs `proxk3s check` on a component's arguments, and returns the planned nodes. This works because the
+// arguments have the shape of a stack's config.
 func checkedNodes(t *testing.T, arguments any) []checkedNode {
 	t.Helper()
 	command, err := tools.Build(t.Context(), tools.Program{
@@ -100,7 +101,7 @@ func checkedNodes(t *testing.T, arguments any) []checkedNode {
 	return planned.Nodes
 }
 
-// at is what lies under some keys, or nil.
+// at returns the value at a path of keys, or nil.
 func at(value any, keys ...string) any {
 	for _, key := range keys {
 		entries, _ := value.(map[string]any)
@@ -111,7 +112,8 @@ func at(value any, keys ...string) any {
 
 const adminCIDR = "198.51.100.0/24"
 
-// openStackConfig is what the engine would hand the program: the project's defaults, and what a user must set.
+// openStackConfig returns the config that the engine would pass to the program: the project's defaults, and
+// what a user must set.
 func openStackConfig(t *testing.T, dir string) string {
 	t.Helper()
 	var project struct {
@@ -138,7 +140,7 @@ func openStackConfig(t *testing.T, dir string) string {
 	return string(text)
 }
 
-// reveal takes Pulumi's wrapping off secrets, and notes where they were.
+// reveal unwraps Pulumi's secrets, and adds their paths to secrets.
 func reveal(path string, value any, secrets *[]string) any {
 	entries, _ := value.(map[string]any)
 	if entries[sig.Key] == sig.Secret {

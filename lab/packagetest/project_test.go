@@ -18,7 +18,7 @@ import (
 
 var checkout, _ = filepath.Abs("../..")
 
-// toLab is all that is changed in an example: where things are, and how many servers there are.
+// toLab makes the only changes to an example: addresses, versions and the number of servers.
 var toLab = strings.NewReplacer(
 	"192.168.1.", "10.99.0.",
 	"https://cloud-images.ubuntu.com", lab.MirrorURL+"/ubuntu",
@@ -49,7 +49,7 @@ func copyForLab(t *testing.T, from, to string) {
 	}))
 }
 
-// outside runs a program on the host, where package registries are in reach.
+// outside runs a program outside the lab, where package registries are reachable.
 func outside(t *testing.T, dir string, env []string, name string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), name, args...)
@@ -88,7 +88,7 @@ func newProject(t *testing.T, options lab.Options) *project {
 	return p
 }
 
-// in gives the project to a subtest.
+// in returns a copy of the project for a subtest.
 func (p *project) in(t *testing.T) *project {
 	own := *p
 	own.t, own.env = t, slices.Clone(p.env)
@@ -112,7 +112,7 @@ func (p *project) command(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// run gives all that a program printed.
+// run runs a program, and returns all that it printed.
 func (p *project) run(name string, args ...string) string {
 	p.t.Helper()
 	output, err := p.command(name, args...).CombinedOutput()
@@ -138,7 +138,7 @@ func (p *project) installPlugin() {
 	p.run("pulumi", "plugin", "install", "resource", "proxk3s", version(p.t), "--file", plugin)
 }
 
-// runBinary makes the project one of a Go program that is compiled already.
+// runBinary makes the project run a Go program that is already compiled.
 func (p *project) runBinary(program string) {
 	text := "name: example\nruntime: {name: go, options: {binary: " + program + "}}\n"
 	require.NoError(p.t, os.WriteFile(filepath.Join(p.dir, "Pulumi.yaml"), []byte(text), 0o644))
@@ -159,7 +159,7 @@ func (p *project) initStack() {
 	require.NoError(p.t, set.Run())
 }
 
-// requireCluster checks the outputs of an example, and what they lead to.
+// requireCluster checks the outputs of an example, and the cluster that they describe.
 func (p *project) requireCluster() {
 	p.t.Helper()
 	var outputs struct {
@@ -194,7 +194,7 @@ type resource struct {
 	Dependencies []string
 }
 
-// resources are those of one type in the stack's state.
+// resources returns the resources of one type in the stack's state.
 func (p *project) resources(token string) (found []resource) {
 	p.t.Helper()
 	var state struct {

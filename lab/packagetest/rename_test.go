@@ -12,7 +12,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// TestRenames takes a protected cluster, a protected machine and their template through testdata/rename.
+// TestRenames renames and moves a protected cluster, a protected machine and their template, with the
+// program in testdata/rename.
 func TestRenames(t *testing.T) {
 	p := newProject(t, lab.Options{})
 	p.installPlugin()
@@ -29,7 +30,7 @@ func TestRenames(t *testing.T) {
 	require.NoError(t, err, output)
 	machines := p.PVE.Snapshot()
 
-	// Only the program's own parent, the plugin's default provider and its copy of the arguments may come or go.
+	// Only the program's own parent component and the plugin's Arguments resources may change.
 	change := regexp.MustCompile(`(?m)^ *[-+~]+ +(\S+) (\S+) (creat|delet|updat|replac)`)
 	changesNothing := func(env ...string) {
 		t.Helper()
@@ -41,7 +42,8 @@ func TestRenames(t *testing.T) {
 		}
 		require.Equal(t, machines, p.PVE.Snapshot())
 	}
-	// refused follows the advice for each component in turn.
+	// refused requires that a rename without aliases is refused. It then adds the advised alias for
+	// each component in turn.
 	refused := func(env ...string) {
 		t.Helper()
 		aliases := []string{"ALIAS=urn"}
@@ -61,7 +63,7 @@ func TestRenames(t *testing.T) {
 	changesNothing("NAME=c", "PARENT=my:index:Home", "ALIAS=parent my:index:Site b")
 	refused("NAME=d")
 
-	// The plan is refused once Pulumi has renamed the cluster, but none of its children.
+	// This run fails after Pulumi has renamed the cluster, but before it has renamed any of its children.
 	output, err = up("NAME=e", "ALIAS=name d", "VERSION=v1.32.1+k3s1")
 	require.Error(t, err, output)
 	require.Contains(t, p.resources("proxk3s:index:K3sCluster")[0].URN, "::e-k3s")

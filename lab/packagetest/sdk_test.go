@@ -6,7 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// testSDK drives the plugin's components with testdata/sdk, which $CASE varies. It leaves the stack up.
+// testSDK runs testdata/sdk against the plugin's components. $CASE selects a variant of that program. The stack
+// stays up afterwards.
 func testSDK(p *project, program string) {
 	t := p.t
 	p.env = append(p.env, "SSL_CERT_DIR=") // The program passes caCert.

@@ -37,7 +37,7 @@ type yamlExample struct {
 	}
 }
 
-// TestYAMLFitsSchema needs no language host. The tests of installing run the example.
+// TestYAMLFitsSchema checks the YAML example without a language host. The tests in install_test.go run it.
 func TestYAMLFitsSchema(t *testing.T) {
 	e := yamlExample{t: t}
 	text, err := os.ReadFile(filepath.Join(checkout, "provider/cmd/pulumi-resource-proxk3s/schema.json"))

@@ -30,7 +30,8 @@ func mainOf(statements string) string {
 func TestProgramGetsConfigAndReportsFailure(t *testing.T) {
 	t.Parallel()
 	s := fromSource(t, `
-		fmt.Println(os.ExpandEnv("$PULUMI_PROJECT/$PULUMI_STACK $PULUMI_DRY_RUN $PULUMI_CONFIG $PULUMI_CONFIG_SECRET_KEYS"))
+		fmt.Println(os.ExpandEnv(
+			"$PULUMI_PROJECT/$PULUMI_STACK $PULUMI_DRY_RUN $PULUMI_CONFIG $PULUMI_CONFIG_SECRET_KEYS"))
 		os.Exit(3)`)
 	out := s.fail("preview", "--config", "colour=red")
 	assert.Contains(t, out, `test/test true {"test:colour":"red"} []`)

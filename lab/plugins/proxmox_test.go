@@ -27,9 +27,8 @@ type proxmox struct {
 
 func newProxmox(t *testing.T) *proxmox {
 	sim, err := pve.New(pve.Config{RootPassword: "root-password", Hosts: []pve.Host{
-		{
-			Name: "pve1", Address: netip.MustParseAddr("127.0.0.1"),
-		}, {Name: "pve2", Address: netip.MustParseAddr("127.0.0.2")},
+		{Name: "pve1", Address: netip.MustParseAddr("127.0.0.1")},
+		{Name: "pve2", Address: netip.MustParseAddr("127.0.0.2")},
 	}})
 	require.NoError(t, err)
 	t.Cleanup(func() { sim.Close() })
@@ -57,7 +56,7 @@ func (p *proxmox) byHand(method, path string, params pve.Params) {
 	require.NoError(p.t, err)
 }
 
-// requests returns those since it was last called, shortened, and without logins and the polling of tasks.
+// requests returns the requests since the last call, in short form. It skips logins and the polling of tasks.
 func (p *proxmox) requests() (lines []string) {
 	all := p.Requests()
 	for _, r := range all[p.seen:] {

@@ -1,5 +1,5 @@
-// These tests drive the plugins through the real engine. They use the stand-ins, except where
-// the folder $LAB_PLUGINS holds the real plugin, and so hold both to one behaviour.
+// These tests drive the plugins through the real engine. They use the stand-ins, unless the folder $LAB_PLUGINS holds
+// the real plugin. So the same tests check that both behave alike.
 package plugins_test
 
 import (
@@ -99,8 +99,8 @@ func (s *stack) command(args ...string) *exec.Cmd {
 	cmd.Dir = s.dir
 	cmd.Env = append(os.Environ(),
 		"PATH="+s.path+":"+os.Getenv("PATH"), "SSH_AUTH_SOCK=", "TMPDIR="+s.t.TempDir(),
-		"PULUMI_HOME="+filepath.Join(s.dir, "home"), "PULUMI_BACKEND_URL=file://"+
-			s.dir, "PULUMI_CONFIG_PASSPHRASE=test",
+		"PULUMI_HOME="+filepath.Join(s.dir, "home"), "PULUMI_BACKEND_URL=file://"+s.dir,
+		"PULUMI_CONFIG_PASSPHRASE=test",
 		"PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
 		"PULUMI_SKIP_CONFIRMATIONS=true")
 	cmd.Env = append(cmd.Env, s.env...)

@@ -13,7 +13,7 @@ const root = "root@pam"
 
 // access is the cluster's user.cfg, and who is logged in.
 type access struct {
-	passwords map[string]string // by user; empty for one who cannot log in
+	passwords map[string]string // by user; empty for a user who cannot log in
 	tokens    map[string]token  // by user@realm!name
 	tickets   map[string]ticket
 	roles     map[string][]string

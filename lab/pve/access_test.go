@@ -40,7 +40,8 @@ func TestPrivilegesCheckedByHandlers(t *testing.T) {
 	c := withClone(t, Config{})
 	c.useToken(c.pveum(`
 		pveum user add bob@pve
-		pveum role add Options --privs "VM.Audit VM.Clone VM.Allocate VM.Config.Options VM.Config.Network VM.Config.Disk"
+		pveum role add Options --privs "VM.Audit VM.Clone VM.Allocate ` +
+		`VM.Config.Options VM.Config.Network VM.Config.Disk"
 		pveum acl modify /vms --users bob@pve --roles Options
 		pveum acl modify /storage/local --users bob@pve --roles PVEDatastoreUser
 		pveum user token add bob@pve all --privsep 0`))

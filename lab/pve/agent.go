@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// askAgent puts a question to the guest agent of the call's VM.
+// askAgent sends a request to the guest agent of the call's VM.
 func (c *call) askAgent(ask func(vmid int) error) error {
 	v, err := c.loadChecked(func(v *vm) error {
 		return cmp.Or(
@@ -74,7 +74,7 @@ func (c *call) agentReadFile() (any, error) {
 	if count := max(c.params.number("count", 16*mib), 0); count < len(data) {
 		data, reply["truncated"] = data[:count], 1
 	}
-	// Perl takes each byte for a character, so UTF-8 arrives garbled.
+	// Proxmox's Perl code treats each byte as a character, so UTF-8 arrives garbled.
 	var content strings.Builder
 	for _, b := range data {
 		content.WriteRune(rune(b))

@@ -23,7 +23,7 @@ func (s *Simulator) CACert() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.ca.Leaf.Raw})
 }
 
-// listCertificates leaves out the host's own, which upstream lists after the CA's.
+// listCertificates lists only the CA. Proxmox also lists the host's own certificate, after the CA.
 func (c *call) listCertificates() (any, error) {
 	ca := c.ca.Leaf
 	return []object{

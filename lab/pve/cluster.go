@@ -176,8 +176,8 @@ func (c *call) listNetwork() (any, error) {
 		if i == 0 {
 			o["method"], o["address"], o["bridge_ports"] = "static", c.host.Address, "eno1"
 			if gateway := c.cfg.Gateway; gateway.IsValid() {
-				o["cidr"], o["netmask"], o["gateway"] = netip.PrefixFrom(c.host.Address, gateway.Bits()),
-					fmt.Sprint(gateway.Bits()), gateway.Addr()
+				o["cidr"] = netip.PrefixFrom(c.host.Address, gateway.Bits())
+				o["netmask"], o["gateway"] = fmt.Sprint(gateway.Bits()), gateway.Addr()
 			}
 		}
 		list = append(list, o)

@@ -119,7 +119,7 @@ func (u *update) check(v *vm) error {
 		failIf(tooLarge, "balloon value too large (must be smaller than assigned memory)"))
 }
 
-// apply makes every change pending first. As in Proxmox, a failure leaves the earlier ones so.
+// apply makes every change pending first. As in Proxmox, a failure leaves the earlier changes pending.
 func (u *update) apply(v *vm) error {
 	for _, key := range u.revert {
 		delete(v.pending, key)
@@ -137,8 +137,8 @@ func (u *update) apply(v *vm) error {
 	return cmp.Or(u.applyPending(v), u.hotplugDisks(v), u.checkBootDiskStays(v))
 }
 
-// checkBootDiskStays fails an update that would unplug the disk of a running guest. The change stays pending all the
-// same.
+// checkBootDiskStays fails an update that would unplug the boot disk of a running guest. The change
+// still stays pending.
 func (u *update) checkBootDiskStays(v *vm) error {
 	for _, key := range slices.Concat(u.delete, u.set.keys()) {
 		if v.pending.has(key) && unplugsBootDisk(v.config, key, v.pending[key]) {
@@ -179,8 +179,8 @@ func (u *update) deleteOption(v *vm, key string) error {
 }
 
 func (u *update) setOption(v *vm, key, value string) (err error) {
-	if err := cmp.Or(u.needDevice(key, v.config[key]), u.needDrive(key, v.config[key]),
-		u.needDrive(key, value)); err != nil {
+	old := v.config[key]
+	if err := cmp.Or(u.needDevice(key, old), u.needDrive(key, old), u.needDrive(key, value)); err != nil {
 		return err
 	}
 	switch {
@@ -209,7 +209,7 @@ func (u *update) setOption(v *vm, key, value string) (err error) {
 	return u.stage(v, key, value)
 }
 
-// stage makes a change pending, letting go of a drive that was pending in its place.
+// stage makes a change pending. If another drive was pending under the same key, it is detached.
 func (s *Simulator) stage(v *vm, key, value string) error {
 	old := parseDrive(v.pending[key])
 	v.pending[key] = value

@@ -8,8 +8,9 @@ import (
 	"strings"
 )
 
-// Do makes a request as root@pam, as an administrator would by hand, and waits for its task.
-// It is not logged, meets no fault and counts as no violation. The items of a mapping's map go one to a line.
+// Do makes a request as root@pam, as an administrator would by hand, and waits for its task. The request is not
+// logged, is not hit by faults and never counts as a violation. For a PCI mapping, give one entry per line in
+// the parameter "map".
 func (s *Simulator) Do(method, path string, params Params) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -25,8 +26,9 @@ func (s *Simulator) Do(method, path string, params Params) (any, error) {
 	return data, err
 }
 
-// SetOnline powers a host on or off. Off, it drops connections, others answer 595 for it, and its
-// tasks and guests end. On, it starts the VMs that have onboot set before this returns.
+// SetOnline powers a host on or off. A host that is off drops connections, its tasks and guests end, and other
+// hosts answer requests for it with status 595. When it is powered on, it starts the VMs that have onboot set
+// before SetOnline returns.
 func (s *Simulator) SetOnline(name string, online bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,9 +93,9 @@ type VM struct {
 	Config, Pending map[string]string
 	// Starts counts how often the VM was powered on, reboots included.
 	Starts int
-	// BootDisk tells the contents of the first disk in its boot order from any other, whatever the volume is named.
+	// BootDisk identifies the contents of the first disk in the boot order. It stays the same if the volume is renamed.
 	BootDisk string `json:"-"`
-	// FirewallRules and ACL, which names those with a role on the VM itself, are lost when it is deleted.
+	// FirewallRules and ACL are lost when the VM is deleted. ACL lists who has a role on the VM itself.
 	FirewallRules []Params `json:",omitempty"`
 	ACL           []string `json:",omitempty"`
 }
@@ -133,7 +135,7 @@ func (s *Simulator) AddFirewallRule(id int, rule Params) error {
 	return failIf(!ok, "could not find VM %d", id)
 }
 
-// Snapshot has a line for each VM, volume and pool. Two are equal if nothing differs in those.
+// Snapshot has a line for each VM, volume and pool. Compare two of them to see whether any of those changed.
 type Snapshot string
 
 // Snapshot describes what the cluster holds.

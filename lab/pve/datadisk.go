@@ -31,7 +31,7 @@ func (s *Simulator) dataDisks(v *vm, system string) (disks []DataDisk, err error
 	return disks, nil
 }
 
-// hotplugDisks tells a running guest of its disks as they now are.
+// hotplugDisks gives a running guest its current data disks.
 func (s *Simulator) hotplugDisks(v *vm) error {
 	if !v.hasGuest() || !s.running(v) {
 		return nil

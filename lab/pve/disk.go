@@ -74,9 +74,8 @@ func (c *call) moveDisk() (any, error) {
 		// The new volume takes the contents over, so that a running guest keeps its disk.
 		old := a.volume
 		moved := &volume{storage: st, host: v.host, owner: v.id, format: st.formatFor(format)}
-		if err := c.copyVolume(&volume{
-			content: "images", name: old.name, owner: old.owner, size: old.size,
-		}, moved); err != nil {
+		blank := &volume{content: "images", name: old.name, owner: old.owner, size: old.size}
+		if err := c.copyVolume(blank, moved); err != nil {
 			return fail("storage migration failed: %v", err)
 		}
 		moved.disk, moved.bootable, old.disk = old.disk, old.bootable, ""
@@ -91,7 +90,7 @@ func (c *call) moveDisk() (any, error) {
 	})
 }
 
-// keepUnused leaves the source of a move with the VM, holding a copy of the contents.
+// keepUnused keeps the source volume of a move as an unused disk of the VM, with a copy of the contents.
 func (s *Simulator) keepUnused(v *vm, source attachment, contents string) (err error) {
 	disk := ""
 	if contents != "" {

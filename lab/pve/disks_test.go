@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	keeper = "/nodes/pve1/qemu/200"
-	claim  = "local-lvm:vm-9999-pvc-1"
+	otherVM   = "/nodes/pve1/qemu/200"
+	csiVolume = "local-lvm:vm-9999-pvc-1"
 )
 
 // dataDisks are those that the running clone has.
@@ -25,7 +25,7 @@ func TestDataDiskKeepsItsContents(t *testing.T) {
 	c.must("POST /nodes/pve1/qemu", "vmid=200", "protection=1",
 		"virtio0=local-lvm:8,serial=data,backup=0", "scsi0=local-zfs:1")
 
-	c.must("POST "+keeper+"/move_disk", "disk=virtio0", "target-vmid=101", "target-disk=virtio1")
+	c.must("POST "+otherVM+"/move_disk", "disk=virtio0", "target-vmid=101", "target-disk=virtio1")
 	require.Equal(t, "local-lvm:vm-101-disk-1,backup=0,serial=data,size=8G", c.vm(101).Config["virtio1"])
 	require.NotContains(t, c.vm(200).Config, "virtio0")
 	require.Len(t, c.dataDisks(), 1)
@@ -42,7 +42,7 @@ func TestDataDiskKeepsItsContents(t *testing.T) {
 	require.Equal(t, "local-lvm:vm-200-disk-0,size=9G", c.vm(200).Config["virtio0"],
 		"an unused disk has lost its options")
 
-	c.must("POST "+keeper+"/migrate", "target=pve2")
+	c.must("POST "+otherVM+"/migrate", "target=pve2")
 	c.must("POST "+clone+"/migrate", "target=pve2", "online=1", "with-local-disks=1")
 	require.Empty(t, c.column("volid", "/nodes/pve1/storage/local-zfs/content"))
 	c.must("POST /nodes/pve2/qemu/200/move_disk", "disk=virtio0", "target-vmid=101", "target-disk=scsi2")
@@ -59,8 +59,8 @@ func TestRefusedReassignments(t *testing.T) {
 	c.must("POST /nodes/pve1/qemu", "vmid=200", "scsi0=local-lvm:8,ssd=1", "scsi1=nfs:1", "ide0=none,media=cdrom")
 	c.must("POST /nodes/pve1/qemu", "vmid=201")
 	c.must("POST /nodes/pve2/qemu", "vmid=202")
-	c.pveum("pveum acl modify /vms/201 --users proxk3s@pve --roles PVEAuditor\npveum acl modify /storage/nfs " +
-		"--users proxk3s@pve --roles PVEAuditor")
+	c.pveum("pveum acl modify /vms/201 --users proxk3s@pve --roles PVEAuditor\n" +
+		"pveum acl modify /storage/nfs --users proxk3s@pve --roles PVEAuditor")
 	before := c.Snapshot()
 	for want, params := range map[string][]string{
 		"500 Target disk key 'scsi0' is already in use for VM '101'": {"target-vmid=101"},
@@ -77,7 +77,7 @@ func TestRefusedReassignments(t *testing.T) {
 		"500 VM 101: detected modified configuration":                {"target-vmid=101", "target-digest=00"},
 		"500 failed to parse source disk for target disk format":     {"target-vmid=101", "target-disk=virtio0"},
 	} {
-		c.refused(want, "POST "+keeper+"/move_disk", append([]string{"disk=scsi0"}, params...)...)
+		c.refused(want, "POST "+otherVM+"/move_disk", append([]string{"disk=scsi0"}, params...)...)
 	}
 	c.refused("while the source VM is running - detach first", "POST "+clone+"/move_disk", "disk=scsi0",
 		"target-vmid=200", "target-disk=scsi2")
@@ -87,10 +87,10 @@ func TestRefusedReassignments(t *testing.T) {
 func TestAllocatingVolumes(t *testing.T) {
 	c := newTestCluster(t, Config{})
 	allocate := func(storage string) string { return "POST /nodes/pve1/storage/" + storage + "/content" }
-	require.Equal(t, claim, c.must(allocate("local-lvm"), "vmid=9999", "filename=vm-9999-pvc-1", "size=1M"))
+	require.Equal(t, csiVolume, c.must(allocate("local-lvm"), "vmid=9999", "filename=vm-9999-pvc-1", "size=1M"))
 	require.Equal(t, "nfs:9999/vm-9999-pvc-2.qcow2",
 		c.must(allocate("nfs"), "vmid=9999", "filename=vm-9999-pvc-2.qcow2", "size=2048"))
-	require.EqualValues(t, "volume "+claim+" on pve1, 4M\nvolume nfs:9999/vm-9999-pvc-2.qcow2 on every host, 2M\n",
+	require.EqualValues(t, "volume "+csiVolume+" on pve1, 4M\nvolume nfs:9999/vm-9999-pvc-2.qcow2 on every host, 2M\n",
 		c.Snapshot())
 
 	c.refused("already exists", allocate("local-lvm"), "vmid=9999", "filename=vm-9999-pvc-1", "size=1G")
@@ -108,11 +108,11 @@ func TestAllocatingVolumes(t *testing.T) {
 func TestVolumeOfAnotherOwner(t *testing.T) {
 	c := withClone(t, Config{})
 	c.must("POST /nodes/pve1/storage/local-lvm/content", "vmid=9999", "filename=vm-9999-pvc-1", "size=1G")
-	c.must("POST "+clone+"/config", "scsi1="+claim+",backup=0")
+	c.must("POST "+clone+"/config", "scsi1="+csiVolume+",backup=0")
 	require.Len(t, c.dataDisks(), 1)
 	c.must("PUT "+clone+"/config", "delete=scsi1")
 	require.NotContains(t, c.vm(101).Config, "unused0")
-	c.must("POST "+clone+"/config", "scsi1="+claim)
+	c.must("POST "+clone+"/config", "scsi1="+csiVolume)
 
 	c.must("POST "+clone+"/clone", "newid=102")
 	require.Equal(t, "local-lvm:vm-102-disk-1,size=1G", c.vm(102).Config["scsi1"])
@@ -121,15 +121,15 @@ func TestVolumeOfAnotherOwner(t *testing.T) {
 	upid, err := c.try("POST "+clone+"/migrate", "target=pve2")
 	require.ErrorContains(t, err, "migration aborted")
 	require.Contains(t, c.column("t", taskURL(upid)+"/log"),
-		"ERROR: can't migrate local disk '"+claim+"': owned by other VM (owner = VM 9999)")
+		"ERROR: can't migrate local disk '"+csiVolume+"': owned by other VM (owner = VM 9999)")
 
 	c.must("DELETE "+clone, "destroy-unreferenced-disks=1")
 	c.refused("task: unable to create VM 9999", "POST /nodes/pve1/qemu", "vmid=9999", "scsi0=local-lvm:1",
 		"scsi1=local-lvm:vm-9999-missing")
-	require.Equal(t, []any{claim}, c.column("volid", "/nodes/pve1/storage/local-lvm/content", "vmid=9999"))
+	require.Equal(t, []any{csiVolume}, c.column("volid", "/nodes/pve1/storage/local-lvm/content", "vmid=9999"))
 
 	c.pveum("pveum acl modify /vms/9999 --users proxk3s@pve --roles PVEAuditor")
-	c.refused("(/vms/9999, VM.Config.Disk)", "PUT /nodes/pve1/qemu/102/config", "scsi2="+claim)
+	c.refused("(/vms/9999, VM.Config.Disk)", "PUT /nodes/pve1/qemu/102/config", "scsi2="+csiVolume)
 }
 
 func TestInstallerStartsWithNoGuest(t *testing.T) {
@@ -141,11 +141,11 @@ func TestInstallerStartsWithNoGuest(t *testing.T) {
 	c.must("POST /nodes/pve1/qemu", "vmid=200", "cdrom=local:iso/a.iso", "scsi0=local-lvm:8")
 	require.Equal(t, "local:iso/a.iso,media=cdrom,size=2K", c.vm(200).Config["ide2"])
 
-	c.must("POST " + keeper + "/status/start")
+	c.must("POST " + otherVM + "/status/start")
 	require.Equal(t, "running", c.vm(200).Status)
 	require.False(t, c.guests.Running(200))
-	c.must("POST " + keeper + "/status/stop")
-	c.must("DELETE "+keeper, "destroy-unreferenced-disks=1")
+	c.must("POST " + otherVM + "/status/stop")
+	c.must("DELETE "+otherVM, "destroy-unreferenced-disks=1")
 	require.EqualValues(t, "volume local:iso/a.iso on pve1, 2K\n", c.Snapshot())
 }
 
@@ -156,7 +156,7 @@ func TestWholeVMInOneRequest(t *testing.T) {
 		"scsi0=local-lvm:0,import-from=local:import/noble.qcow2", "virtio1=local-lvm:2,serial=a", "virtio2=nfs:3",
 		"net0=virtio,bridge=vmbr0", "ipconfig0=ip=10.0.0.5/24", "net1=virtio,bridge=vmbr1", "ipconfig1=ip=dhcp")
 	c.must("DELETE /nodes/pve1/storage/local/content/" + url.PathEscape("local:import/noble.qcow2"))
-	c.must("POST " + keeper + "/status/start")
+	c.must("POST " + otherVM + "/status/start")
 
 	boot, _ := c.guests.Boot(200)
 	require.Equal(t, []DataDisk{{"disk-2", 2 * gib, "virtio-a"}, {"disk-3", 3 * gib, ""}}, boot.DataDisks)

@@ -20,7 +20,7 @@ func isDrive(key string) bool {
 	return isIndexed(key) && listed("ide sata scsi virtio efidisk tpmstate", family(key))
 }
 
-// isDisk holds for a drive that a guest sees as a hard disk.
+// isDisk reports whether a guest sees the drive as a hard disk.
 func isDisk(key string, d drive) bool {
 	return isDrive(key) && !listed("efidisk tpmstate", family(key)) && !d.isCDROM()
 }
@@ -37,7 +37,7 @@ func parseDrive(text string) drive {
 
 func (d drive) isCloudInit() bool { return isCloudInitFile(d.file) }
 
-// isCDROM holds for the cloud-init drive too.
+// isCDROM is also true for the cloud-init drive.
 func (d drive) isCDROM() bool { return d.options["media"] == "cdrom" }
 
 func (d drive) storage() string {
@@ -129,7 +129,7 @@ func (c *call) checkDrive(key string, d drive) error {
 	return c.checkSource(key, source, "images", "import")
 }
 
-// checkSource passes a missing volume, which only the task finds out about.
+// checkSource checks that the caller may use a volume. A missing volume passes here, because only the task notices it.
 func (c *call) checkSource(key, id string, contents ...string) error {
 	if strings.HasPrefix(id, "/") {
 		return cmp.Or(failIf(c.user != root, "Only root can pass arbitrary filesystem paths."),
@@ -179,8 +179,8 @@ func (s *Simulator) createDrive(v *vm, config Params, key string, d drive) (stri
 	vol := &volume{storage: st, host: v.host, owner: v.id, size: size, format: cmp.Or(d.options["format"], "raw")}
 	switch id := d.options["import-from"]; {
 	case strings.HasSuffix(d.file, ":cloudinit"):
-		vol.name, vol.size, vol.format = cloudInitName(v.id), cloudInitSize,
-			cmp.Or(d.options["format"], st.formatFor("qcow2"))
+		vol.name, vol.size = cloudInitName(v.id), cloudInitSize
+		vol.format = cmp.Or(d.options["format"], st.formatFor("qcow2"))
 		d.options["media"] = "cdrom"
 		err := s.allocate(vol)
 		return d.options.without("format").print(vol.id()), err
@@ -216,7 +216,7 @@ func (s *Simulator) createDrive(v *vm, config Params, key string, d drive) (stri
 	return d.backedBy(vol), nil
 }
 
-// fixedSize is for the drives that ignore the size that is asked for.
+// fixedSize returns the size of the drives that ignore the requested size.
 func fixedSize(key string, d drive) (size int64, fixed bool) {
 	switch {
 	case key == "tpmstate0":
@@ -231,7 +231,8 @@ func fixedSize(key string, d drive) (size int64, fixed bool) {
 
 func (v *volume) makeBase() { v.name = strings.Replace(v.name, "vm-", "base-", 1) }
 
-// detach deals with the volume of a drive that a VM no longer has: a disk is kept as unused.
+// detach handles the volume of a drive that was removed from a VM. A disk is kept as unused, and a
+// cloud-init drive is deleted.
 func (s *Simulator) detach(v *vm, d drive) error {
 	vol := s.volumeOn(v.host, d.file)
 	switch {

@@ -17,7 +17,8 @@ type apiError struct {
 
 var (
 	errInterrupted = fail("interrupted by signal")
-	// errForbidden gives no reason, as when any of several checks would have done.
+	// errForbidden gives no reason. Proxmox answers like this when any one of several privileges
+	// would have been enough.
 	errForbidden = refuse(http.StatusForbidden, "Permission check failed")
 )
 

@@ -11,20 +11,20 @@ const LockTimeout = "can't lock file '/var/lock/pve-manager/pve-storage-local-lv
 
 // Fault makes the next requests that match it slow, or fail, or both.
 type Fault struct {
-	// Method is any if empty.
+	// Method is the HTTP method to match. If it is empty, every method matches.
 	Method string
 	// Path is a pattern for path.Match, such as /nodes/*/qemu/*/clone.
 	Path string
-	// Count is how many requests meet the fault. It defaults to one.
+	// Count is how many requests the fault hits. It defaults to one.
 	Count int
-	// InTask lets the request through, and hits the task that it starts while that holds its locks.
+	// InTask lets the request succeed, and hits the task that it starts, while the task holds its locks.
 	InTask bool
 	Delay  time.Duration
 	// Error is the text to fail with, if any.
 	Error string
 }
 
-// Inject arms a fault, and returns a function that tells how many requests have met it.
+// Inject adds a fault, and returns a function that reports how many requests it has hit.
 func (s *Simulator) Inject(f Fault) (hits func() int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -40,8 +40,8 @@ func (s *Simulator) Inject(f Fault) (hits func() int) {
 
 func (f Fault) err() error { return failIf(f.Error != "", "%s", f.Error) }
 
-// meetFault applies the first armed fault that matches.
-func (c *call) meetFault(method, requestPath string) error {
+// applyFault applies the first matching fault that is not used up.
+func (c *call) applyFault(method, requestPath string) error {
 	for _, f := range c.faults {
 		if ok, _ := path.Match(f.Path, requestPath); !ok || f.Count <= 0 || cmp.Or(f.Method, method) != method {
 			continue

@@ -26,10 +26,11 @@ const (
 	volumeID = storeID + `:.+`
 )
 
-// formats are those that the schema only names. A name that is in neither table is not checked.
+// formats are the formats that the schema names but does not define. A format that is neither here nor in
+// propertyFormats is not checked.
 var formats = map[string]struct {
-	valid     func(string) bool
-	complaint string
+	valid   func(string) bool
+	message string
 }{
 	"dns-name":    {matches(dnsName), "value does not look like a valid DNS name"},
 	"address":     {isAddress, "value does not look like a valid address"},
@@ -59,7 +60,7 @@ var formats = map[string]struct {
 	"pve-volume-id-or-absolute-path": {matches(`/.*|` + volumeID), "unable to parse volume ID"},
 }
 
-// propertyFormats are property strings that the schema only names.
+// propertyFormats are the property strings that the schema names but does not define.
 var propertyFormats = map[string]properties{
 	"pve-qm-ipconfig": {
 		"ip": named("ipv4-config"), "gw": named("ipv4"), "ip6": named("ipv6-config"), "gw6": named("ipv6"),
@@ -102,7 +103,7 @@ func checkFormat(name, value string) error {
 		return parts.checkString(value)
 	}
 	if f, ok := formats[name]; ok && !f.valid(value) {
-		return errors.New(f.complaint)
+		return errors.New(f.message)
 	}
 	return nil
 }

@@ -34,13 +34,13 @@ func TestMappings(t *testing.T) {
 		c.column("checks", mappings, "check-node=pve2"))
 
 	c.must("POST /nodes/pve1/qemu", "vmid=200", "hostpci0=mapping=gpu")
-	c.refused("only root can set 'hostpci1' config for non-mapped devices", "PUT "+keeper+"/config",
+	c.refused("only root can set 'hostpci1' config for non-mapped devices", "PUT "+otherVM+"/config",
 		"hostpci1=0000:01:00")
 	c.pveum("pveum acl modify /mapping/pci/gpu --users proxk3s@pve --roles NoAccess")
 	require.Empty(t, c.column("id", mappings))
 	c.refused("403", "GET "+mappings+"/gpu")
-	c.refused("(/mapping/pci/gpu, Mapping.Use)", "PUT "+keeper+"/config", "hostpci1=mapping=gpu")
-	c.refused("(/mapping/pci/gpu, Mapping.Use)", "POST "+keeper+"/clone", "newid=201")
+	c.refused("(/mapping/pci/gpu, Mapping.Use)", "PUT "+otherVM+"/config", "hostpci1=mapping=gpu")
+	c.refused("(/mapping/pci/gpu, Mapping.Use)", "POST "+otherVM+"/clone", "newid=201")
 	require.Empty(t, c.Violations())
 }
 
@@ -64,7 +64,7 @@ func TestPassthroughIsCheckedAtStart(t *testing.T) {
 	c.must("POST /nodes/pve2/qemu/203/migrate", "target=pve1")
 
 	c.must("POST " + clone + "/status/start")
-	c.must("POST " + keeper + "/status/start")
+	c.must("POST " + otherVM + "/status/start")
 	c.refused("task: could not find a free device for 'hostpci0'", "POST "+third+"/status/start")
 	c.must("PUT "+third+"/config", "hostpci0=mapping=audio,pcie=1")
 	c.refused("task: PCI device '0000:01:00.1' already in use by VMID '101'", "POST "+third+"/status/start")
@@ -89,7 +89,8 @@ func TestUEFIOnQ35(t *testing.T) {
 		"nfs:0,efitype=4m":       "nfs:101/vm-101-disk-0.raw,efitype=4m,size=528K",
 		"local-zfs:1,efitype=4m": "local-zfs:vm-101-disk-0,efitype=4m,size=1M",
 
-		"local-lvm:1,efitype=4m,pre-enrolled-keys=1": "local-lvm:vm-101-disk-1,efitype=4m,ms-cert=2023k,pre-enrolled-keys=1,size=4M",
+		"local-lvm:1,efitype=4m,pre-enrolled-keys=1": "local-lvm:vm-101-disk-1," +
+			"efitype=4m,ms-cert=2023k,pre-enrolled-keys=1,size=4M",
 	} {
 		c.must("PUT "+clone+"/config", "efidisk0="+asked)
 		require.Equal(t, want, c.vm(101).Config["efidisk0"])

@@ -49,8 +49,8 @@ func newTestCluster(t *testing.T, cfg Config) *testCluster {
 	c := &testCluster{
 		t: t, guests: NewMemory(), urls: map[string]string{}, via: "pve1", imageURL: images.URL + "/noble.img",
 	}
-	cfg.Hosts, cfg.Client, cfg.RootPassword, cfg.TaskTime = []Host{{Name: "pve1"}, {Name: "pve2"}}, images.Client(),
-		testPassword, time.Millisecond
+	cfg.Hosts, cfg.Client = []Host{{Name: "pve1"}, {Name: "pve2"}}, images.Client()
+	cfg.RootPassword, cfg.TaskTime = testPassword, time.Millisecond
 	if cfg.Hypervisor == nil {
 		cfg.Hypervisor = c.guests
 	}

@@ -22,9 +22,9 @@ type Hypervisor interface {
 	SetDataDisks(vmid int, disks []DataDisk) error
 	// Shutdown asks a guest to power off and waits until it has.
 	Shutdown(ctx context.Context, vmid int) error
-	// Stop pulls the plug.
+	// Stop kills a guest at once, like a power cut.
 	Stop(vmid int) error
-	// Running is false too once a guest has powered itself off.
+	// Running reports whether a guest is powered on. A guest can also power itself off.
 	Running(vmid int) bool
 
 	// AgentReadFile and AgentInterfaces return ErrNoAgent while no guest agent runs in the guest.

@@ -33,7 +33,7 @@ func (c *call) createVM() (any, error) {
 		if err := c.withFileLock(t.ctx, id, false, cloneLockWait, func() error {
 			return c.populate(t, v, options)
 		}); err != nil {
-			return errors.Join(fail("unable to create VM %d - %v", id, err), c.abandon(v, before))
+			return errors.Join(fail("unable to create VM %d - %v", id, err), c.removeFailedVM(v, before))
 		}
 		if c.params.flag("start") {
 			c.forkStart()
@@ -125,8 +125,8 @@ func (s *Simulator) remove(v *vm, unreferencedToo bool) error {
 	return errors.Join(errs...)
 }
 
-// abandon deletes a VM that could not be made, but no volume that was there before it.
-func (s *Simulator) abandon(v *vm, before []*volume) error {
+// removeFailedVM deletes a VM whose creation failed. It keeps the volumes that existed before.
+func (s *Simulator) removeFailedVM(v *vm, before []*volume) error {
 	var errs []error
 	for _, vol := range slices.Clone(s.volumes) {
 		if vol.owner == v.id && !slices.Contains(before, vol) {

@@ -34,7 +34,7 @@ func (m *Memory) Boot(vmid int) (Boot, bool) {
 	return boot, ok
 }
 
-// PowerOff is a guest powering itself off.
+// PowerOff simulates a guest that powers itself off.
 func (m *Memory) PowerOff(vmid int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

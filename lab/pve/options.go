@@ -46,7 +46,7 @@ func isIndexed(key string) bool {
 	return err == nil && index < deviceLimits[family(key)]
 }
 
-// optionPrivilege returns "" for a drive, and for what is no option.
+// optionPrivilege returns the privilege that an option needs. It returns "" for a drive and for an unknown key.
 func optionPrivilege(key string) string {
 	if deviceLimits[family(key)] > 0 && !isIndexed(key) && key != "numa" {
 		return ""

@@ -72,7 +72,7 @@ func (s *Simulator) checkPCIFree(v *vm, device, taken []string) error {
 			return fail("device '%s' assigned more than once", name)
 		}
 		for _, other := range s.sortedVMs() {
-			// A VM that has devices and has not started is just starting.
+			// A VM that holds devices but has no start time is starting right now.
 			if other.host == v.host && slices.ContainsFunc(other.pci, overlaps) &&
 				(other.started.IsZero() || s.running(other)) {
 				return fail("PCI device '%s' already in use by VMID '%d'", name, other.id)

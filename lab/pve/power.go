@@ -18,13 +18,13 @@ func (c *call) forkStart() *task {
 	return c.forkVM("qmstart", check, c.powerOn)
 }
 
-// startAsRoot is a start that the host makes by itself.
+// startAsRoot starts a VM on the host's own initiative, such as after a reboot.
 func (s *Simulator) startAsRoot(v *vm) *task {
 	return (&call{Simulator: s, user: root, host: v.host, params: Params{"vmid": strconv.Itoa(v.id)}}).forkStart()
 }
 
 func (s *Simulator) powerOn(t *task, v *vm) error {
-	// The guest may have powered itself off, unseen.
+	// The guest may have powered itself off without the simulator noticing.
 	if err := cmp.Or(s.powerOff(v), s.applyPending(v)); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ type reassignment struct {
 	targetID  int
 	targetKey string
 
-	// What check found.
+	// check sets these.
 	source, target *vm
 	disk           attachment
 }
@@ -87,7 +87,7 @@ func (r *reassignment) check() error {
 		return err
 	}
 	r.source, r.target, r.disk = source, target, disk
-	misfit := isDrive(r.targetKey) && slices.ContainsFunc(d.options.keys(), func(option string) bool {
+	incompatible := isDrive(r.targetKey) && slices.ContainsFunc(d.options.keys(), func(option string) bool {
 		buses, limited := busesByOption[option]
 		return limited && !listed(buses, family(r.targetKey))
 	})
@@ -95,7 +95,7 @@ func (r *reassignment) check() error {
 		failIf(disk.volume.isBase(), "Storage does not support moving of this disk to another VM"),
 		failIf(r.running(source) && isDrive(key),
 			"Cannot move disk to another VM while the source VM is running - detach first"),
-		failIf(misfit, "failed to parse source disk for target disk format - "),
+		failIf(incompatible, "failed to parse source disk for target disk format - "),
 	)
 }
 

@@ -78,7 +78,7 @@ func TestSchemaViolations(t *testing.T) {
 }
 
 // Without LAB_API_SCHEMAS, this still shows that no route hides another.
-func TestEveryRouteIsProxmoxs(t *testing.T) {
+func TestEveryRouteExistsInProxmox(t *testing.T) {
 	for _, version := range []Version{V8, V9} {
 		schema, err := loadSchema(os.Getenv("LAB_API_SCHEMAS"), version)
 		require.NoError(t, err)

@@ -119,7 +119,7 @@ var routes = []route{
 
 func anyone(*call) error { return nil }
 
-// on asks for any one of the privileges, on the object that a parameter names.
+// on returns a check that requires any one of the privileges on the object that a parameter names.
 func on(prefix, param string, privileges ...string) func(*call) error {
 	return func(c *call) error { return c.need(prefix+c.params[param], privileges...) }
 }

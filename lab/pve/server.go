@@ -49,7 +49,8 @@ func (s *Simulator) ServeHost(name string, l net.Listener) error {
 	return nil
 }
 
-// withoutHandshakes logs a server's errors, except those of clients that merely probe or distrust it.
+// withoutHandshakes logs a server's errors, except for failed TLS handshakes. Those come from clients that only probe
+// the server or do not trust it.
 type withoutHandshakes struct{}
 
 func (withoutHandshakes) Write(line []byte) (int, error) {
@@ -86,7 +87,7 @@ func (s *Simulator) serve(h *host, w http.ResponseWriter, r *http.Request) {
 	if s.isOffline(h) {
 		panic(http.ErrAbortHandler)
 	}
-	if r.URL.Path == "/" { // Of the login page, only the line that tells the version.
+	if r.URL.Path == "/" { // Serve only the line of the login page that has the version.
 		fmt.Fprintf(w,
 			`<script type="text/javascript" src="/pve2/js/pvemanagerlib.js?ver=%s.1"></script>`, s.cfg.Version)
 		return
@@ -120,7 +121,7 @@ func (s *Simulator) answer(h *host, r *http.Request) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if err := c.meetFault(r.Method, path); err != nil {
+	if err := c.applyFault(r.Method, path); err != nil {
 		return nil, err
 	}
 	data, err := c.dispatch(r.Method, path)

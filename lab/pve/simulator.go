@@ -151,7 +151,7 @@ func (s *Simulator) unlocked(slow func()) {
 	slow()
 }
 
-// sleep lets time pass, unlocked.
+// sleep waits without holding s.mu.
 func (s *Simulator) sleep(ctx context.Context, d time.Duration) (err error) {
 	s.unlocked(func() {
 		select {

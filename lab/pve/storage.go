@@ -112,7 +112,7 @@ var (
 	isImageName  = matches(`[^/\s]+\.(raw|qcow2|vmdk)`)
 )
 
-// allocateVolume makes a disk for an owner that need not exist. It is no task.
+// allocateVolume creates a disk for an owner that need not exist. It starts no task.
 func (c *call) allocateVolume() (any, error) {
 	name, text := c.params["filename"], c.params["size"]
 	v := &volume{host: c.host, owner: c.params.number("vmid", 0), name: name, format: cmp.Or(c.params["format"], "raw")}
@@ -152,7 +152,7 @@ func (c *call) allocateVolume() (any, error) {
 	return v.id(), err
 }
 
-// volumeInPath takes a volume's full ID or its name. A missing volume is nil, and no error.
+// volumeInPath accepts a volume's full ID or its name. For a missing volume it returns nil, and no error.
 func (c *call) volumeInPath() (id string, v *volume, err error) {
 	storage, id := c.params["storage"], c.params["volume"]
 	if prefix, _, ok := strings.Cut(id, ":"); !ok {

@@ -63,7 +63,7 @@ func (t *task) finish(err error) {
 	close(t.done)
 }
 
-// work is where a task spends its time, can be interrupted, and meets an injected fault.
+// work is where a task spends its time. Only here can it be interrupted, or hit by an injected fault.
 func (t *task) work() error {
 	return cmp.Or(t.sim.sleep(t.ctx, t.sim.cfg.TaskTime+t.fault.Delay), t.fault.err())
 }
@@ -123,7 +123,8 @@ func (t *task) describe() object {
 	return o
 }
 
-// needOnTask lets users at their own tasks and their tokens', but a token only at its own.
+// needOnTask lets users access their own tasks and those of their tokens, and a token only its own. Any other task
+// needs the privilege.
 func (c *call) needOnTask(t *task, privilege string) error {
 	if t.user == c.user || strings.HasPrefix(t.user, c.user+"!") {
 		return nil

@@ -28,7 +28,7 @@ type vm struct {
 	// pci holds the addresses of the host's devices that it was last started with.
 	pci    []string
 	starts int
-	// rules are those of its firewall, which are in a file beside its config.
+	// rules are the VM's firewall rules. Proxmox keeps them in a file beside the config.
 	rules     []Params
 	snapshots []*snapshot
 }
@@ -81,7 +81,7 @@ func (v *vm) checkProtection(action string) error {
 	return failIf(v.config.flag("protection"), "%s - protection mode enabled", action)
 }
 
-// withFileLock runs with the lock on a VM's config file, for which others queue.
+// withFileLock calls run while it holds the lock on a VM's config file. Other callers wait for that lock.
 func (s *Simulator) withFileLock(
 	ctx context.Context, vmid int, shared bool, wait time.Duration, run func() error,
 ) error {
@@ -213,7 +213,7 @@ func (c *call) listVMs() (any, error) {
 	return list, nil
 }
 
-// listContainers has none to list, as nothing here makes one.
+// listContainers returns an empty list, because the simulator has no containers.
 func (c *call) listContainers() (any, error) { return []object{}, nil }
 
 func (c *call) vmStatus() (any, error) {

@@ -216,16 +216,16 @@ func TestMovesKeepTheGuestAndItsDisk(t *testing.T) {
 	require.Equal(t, boot, again)
 }
 
-// deaf guests ignore the power button.
-type deaf struct{ *Memory }
+// unresponsive is a Hypervisor whose guests ignore the power button.
+type unresponsive struct{ *Memory }
 
-func (deaf) Shutdown(ctx context.Context, _ int) error {
+func (unresponsive) Shutdown(ctx context.Context, _ int) error {
 	<-ctx.Done()
 	return ctx.Err()
 }
 
 func TestShutdownStopsOnlyIfForced(t *testing.T) {
-	c := withClone(t, Config{Hypervisor: deaf{NewMemory()}})
+	c := withClone(t, Config{Hypervisor: unresponsive{NewMemory()}})
 	c.refused("task: VM quit/powerdown failed - got timeout", "POST "+clone+"/status/shutdown", "timeout=0")
 	require.Equal(t, "running", c.vm(101).Status)
 	c.must("POST "+clone+"/status/shutdown", "timeout=0", "forceStop=1")

@@ -67,7 +67,7 @@ type volume struct {
 	format  string
 	size    int64
 	owner   int
-	base    *volume // of a linked clone that pins it
+	base    *volume // for a linked clone, the volume that it depends on
 	disk    string  // the Hypervisor's; empty for a disk that no guest has seen
 	data    []byte  // of a file
 	// bootable disks descend from an imported image.
@@ -134,7 +134,7 @@ func (s *Simulator) isPinned(base *volume) bool {
 	return slices.ContainsFunc(s.volumes, func(v *volume) bool { return v.base == base })
 }
 
-// nameTaken holds for vm-100-disk-0 while there is a base-100-disk-0, too.
+// nameTaken reports whether a volume name is in use. base-100-disk-0 also blocks vm-100-disk-0.
 func (s *Simulator) nameTaken(h *host, st *storage, name string) bool {
 	return slices.ContainsFunc(s.volumes, func(v *volume) bool {
 		return v.storage == st && v.isOn(h) && strings.Replace(v.name, "base-", "vm-", 1) == name

@@ -12,7 +12,8 @@ import (
 
 const ansibleVersion = "13.4.0"
 
-// launcher stands in for a program's first line, which names Python by a path that the cache then changes.
+// launcher replaces a program's #! line. That line has the path of Python, which changes when the cache renames
+// the finished directory.
 const launcher = `#!/bin/sh
 bin=${0%/*}/../conda/bin
 PATH=$PATH:$bin exec "$bin/python" "$bin/${0##*/}" "$@"

@@ -22,11 +22,11 @@ type Program struct {
 	Static bool
 }
 
-// built holds the executables that this process has brought up to date.
+// built holds the executables that this process has already compiled.
 var built sync.Map
 
-// Build compiles a program, once in a process, and returns the path of its executable. That stays
-// in the cache, where Go leaves it alone until its source changes.
+// Build compiles a program, at most once per process, and returns the path of its executable. The executable stays in
+// the cache, so Go rebuilds it only when its source changes.
 func Build(ctx context.Context, program Program, progress io.Writer) (string, error) {
 	c, err := openCache(progress)
 	if err != nil {
@@ -63,8 +63,8 @@ func (p Program) compile(ctx context.Context, executable string, env ...string) 
 	if p.Static {
 		env = append(env, "CGO_ENABLED=0")
 	}
-	if err := Run(ctx, env, "go", "build", "-C", p.Dir, "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o",
-		executable); err != nil {
+	args := []string{"build", "-C", p.Dir, "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", executable}
+	if err := Run(ctx, env, "go", args...); err != nil {
 		return fmt.Errorf("compiling %s: %w", p.Name, err)
 	}
 	return nil

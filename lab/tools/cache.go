@@ -43,7 +43,7 @@ func openCache(progress io.Writer) (cache, error) {
 	return cache{dir, progress}, os.MkdirAll(dir, 0o755)
 }
 
-// ensure returns the recipe's directory, building it if need be. It appears whole or not at all.
+// ensure returns the recipe's directory, and builds it if it is missing. A failed build leaves no directory.
 func (c cache) ensure(ctx context.Context, r recipe) (string, error) {
 	unlock, err := c.lock(ctx, r.name)
 	if err != nil {

@@ -41,8 +41,8 @@ func (c cache) kubernetes(ctx context.Context) (string, error) {
 	}
 	return c.ensure(ctx, recipe{
 		name: "kubernetes",
-		title: fmt.Sprintf("installing Kubernetes %s, etcd %s and Helm %s", KubernetesVersion,
-			EtcdVersion, HelmVersion),
+		title: fmt.Sprintf("installing Kubernetes %s, etcd %s and Helm %s",
+			KubernetesVersion, EtcdVersion, HelmVersion),
 		key:   fmt.Sprint(KubernetesVersion, kubernetesPrograms, EtcdVersion, etcdPrograms, HelmVersion),
 		build: build,
 	})
@@ -50,9 +50,11 @@ func (c cache) kubernetes(ctx context.Context) (string, error) {
 
 func fromConda(ctx context.Context, dir string) error {
 	return condaInstall(ctx, dir, slices.Concat(kubernetesPrograms, etcdPrograms, []string{"helm"}),
-		"kubernetes-server="+KubernetesVersion, "kubernetes-node="+
-			KubernetesVersion, "kubernetes-client="+KubernetesVersion,
-		"etcd="+EtcdVersion, "kubernetes-helm="+HelmVersion)
+		"kubernetes-server="+KubernetesVersion,
+		"kubernetes-node="+KubernetesVersion,
+		"kubernetes-client="+KubernetesVersion,
+		"etcd="+EtcdVersion,
+		"kubernetes-helm="+HelmVersion)
 }
 
 // condaInstall puts programs of conda-forge's packages into dir.
@@ -62,7 +64,7 @@ func condaInstall(ctx context.Context, dir string, programs []string, packages .
 	if err := Run(ctx, nil, "micromamba", append(args, packages...)...); err != nil {
 		return err
 	}
-	// The programs need nothing of the environment around them.
+	// The programs work without the rest of the conda environment.
 	for _, name := range programs {
 		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(dir, name)); err != nil {
 			return err
@@ -106,8 +108,8 @@ func unpack(ctx context.Context, url, sumsURL, folder string, programs []string,
 	return Run(ctx, nil, "tar", args...)
 }
 
-// download saves url as an executable file, if its digest is the one at sumsURL. That holds either
-// a bare digest or lines of digest and file name.
+// download saves url as an executable file, if its digest matches the file at sumsURL. That file holds either one
+// digest, or lines of digest and file name.
 func download(ctx context.Context, url, sumsURL, file string) error {
 	sums, err := get(ctx, sumsURL)
 	if err != nil {

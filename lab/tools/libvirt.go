@@ -23,8 +23,8 @@ var (
 	cloudImageScript string
 )
 
-// InstallLibvirt installs what is missing of a libvirt host. All of it goes into the cache, so that
-// this machine gains no service, account or network. aptSource is the line of the image's sources.list.
+// InstallLibvirt installs the missing parts of a libvirt host. They all go into the cache, so this machine gets no new
+// service, account or network. aptSource is the line of the image's sources.list.
 func (t Tools) InstallLibvirt(ctx context.Context, aptSource string, progress io.Writer) (Libvirt, error) {
 	c, err := openCache(progress)
 	if err != nil {
@@ -35,7 +35,7 @@ func (t Tools) InstallLibvirt(ctx context.Context, aptSource string, progress io
 		title: "installing libvirt and QEMU",
 		key:   libvirtScript,
 		build: func(ctx context.Context, dir string) error {
-			return runApart(ctx, libvirtScript, "libvirt.sh", filepath.Join(dir, "root"))
+			return runIsolated(ctx, libvirtScript, "libvirt.sh", filepath.Join(dir, "root"))
 		},
 	})
 	if err != nil {
@@ -47,7 +47,7 @@ func (t Tools) InstallLibvirt(ctx context.Context, aptSource string, progress io
 		title: "building the bootable cloud image",
 		key:   cloudImageScript + t.Image + t.Kubernetes + aptSource,
 		build: func(ctx context.Context, dir string) error {
-			return runApart(ctx, cloudImageScript, "cloudimage.sh", dir, t.Image, t.Kubernetes, root, aptSource)
+			return runIsolated(ctx, cloudImageScript, "cloudimage.sh", dir, t.Image, t.Kubernetes, root, aptSource)
 		},
 	})
 	return Libvirt{Root: root, CloudImage: filepath.Join(image, "cloud.qcow2")}, err
@@ -65,8 +65,8 @@ func Virsh(ctx context.Context, progress io.Writer) (string, error) {
 	return exec.LookPath("virsh")
 }
 
-// runApart runs a script in namespaces that take its mounts and processes with them, however it ends.
-func runApart(ctx context.Context, script string, args ...string) error {
+// runIsolated runs a script in its own namespaces, so that none of its mounts and processes outlive it.
+func runIsolated(ctx context.Context, script string, args ...string) error {
 	return Run(ctx, nil, "unshare",
 		append([]string{"--pid", "--mount-proc", "--kill-child", "sh", "-c", script}, args...)...)
 }

@@ -12,15 +12,15 @@ import (
 // ErrNoCommit says that a checkout lacks the history that a release is built from.
 var ErrNoCommit = errors.New("this checkout lacks that commit; run `git fetch --unshallow`, or use a full clone")
 
-// Release unpacks a commit of the checkout's history, and compiles programs whose Dir is relative to its top.
-// It returns the folder of that source, in which bin has the executables.
+// Release unpacks a commit of the checkout's history and compiles the programs. Their Dir is relative to the root of
+// the repository. It returns the folder of the source code, which has the executables in bin.
 func Release(ctx context.Context, checkout, commit string, programs []Program, progress io.Writer) (string, error) {
 	c, err := openCache(progress)
 	if err != nil {
 		return "", err
 	}
 	git := func(args ...string) error {
-		// The lab runs as root, and git distrusts a repository of another user's.
+		// The lab runs as root, and git does not trust a repository that belongs to another user.
 		return Run(ctx, nil, "git", append([]string{"-c", "safe.directory=" + checkout, "-C", checkout}, args...)...)
 	}
 	return c.ensure(ctx, recipe{

@@ -22,9 +22,8 @@ func TestReleaseIsBuiltFromHistory(t *testing.T) {
 		return strings.TrimSpace(string(output))
 	}
 	commit := func(word string) string {
-		require.NoError(t,
-			os.WriteFile(filepath.Join(full, "main.go"), []byte(`package main; func main() { print("`+word+`") }`),
-				0o644))
+		source := `package main; func main() { print("` + word + `") }`
+		require.NoError(t, os.WriteFile(filepath.Join(full, "main.go"), []byte(source), 0o644))
 		run("git", "add", ".")
 		run("git", "-c", "user.name=lab", "-c", "user.email=lab@lab.test", "-c", "commit.gpgSign=false",
 			"commit", "--message", word)

@@ -28,7 +28,7 @@ func Run(ctx context.Context, env []string, name string, args ...string) error {
 	return fmt.Errorf("%s: %w\n%s", name, err, strings.Join(lines[max(0, len(lines)-20):], "\n"))
 }
 
-// Together runs steps side by side. The first failure cancels the others, and is returned.
+// Together runs steps in parallel. The first failure cancels the others, and is returned.
 func Together(ctx context.Context, steps ...func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 )
 
-// 4.18 keeps a core busy from its first minute on.
+// Version 4.18 is not used, because it keeps a core busy from its first minute on.
 const seaweedVersion = "4.09"
 
-// SeaweedFS installs that S3 server, and returns the path of its program.
+// SeaweedFS installs the S3 server SeaweedFS, and returns the path of its program.
 func SeaweedFS(ctx context.Context, progress io.Writer) (string, error) {
 	c, err := openCache(progress)
 	if err != nil {

@@ -103,7 +103,7 @@ func (c cache) image(ctx context.Context) (string, error) {
 		title: "building the guest image",
 		key:   imageScript,
 		build: func(ctx context.Context, dir string) error {
-			// The namespaces take the build's mounts and processes with them, however it ends.
+			// The build runs in its own namespaces, so that none of its mounts and processes outlive it.
 			return Run(ctx, nil, "unshare", "--pid", "--mount-proc", "--kill-child",
 				"sh", "-c", imageScript, "image.sh", filepath.Join(dir, "root"))
 		},
@@ -114,7 +114,7 @@ func (c cache) image(ctx context.Context) (string, error) {
 // hostNeed is a program or a file, with its Debian package.
 type hostNeed struct{ path, pkg string }
 
-// hostNeeds are those of every lab.
+// hostNeeds lists what every lab needs on the host.
 var hostNeeds = []hostNeed{
 	{"systemd-nspawn", "systemd-container"},
 	{"mmdebstrap", "mmdebstrap"},
@@ -150,12 +150,11 @@ func (c cache) hostPackages(ctx context.Context, needs ...hostNeed) error {
 	fmt.Fprintf(c.progress, "lab: installing %s\n", names)
 	// One unreachable source fails the update, but only the installation has to succeed.
 	updateErr := Run(ctx, nil, "apt-get", "update")
-	install := append([]string{
-		"install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300",
-	}, missing...)
+	install := []string{"install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"}
+	install = append(install, missing...)
+	env := []string{"DEBIAN_FRONTEND=noninteractive"}
 	// An interrupted dpkg would leave the host's packages half configured.
-	if err := Run(context.WithoutCancel(ctx), []string{"DEBIAN_FRONTEND=noninteractive"}, "apt-get",
-		install...); err != nil {
+	if err := Run(context.WithoutCancel(ctx), env, "apt-get", install...); err != nil {
 		return fmt.Errorf("installing %s: %w", names, errors.Join(updateErr, err))
 	}
 	return nil

@@ -63,9 +63,8 @@ func TestReleaseDownloadsAreVerified(t *testing.T) {
 		write(folder+"/"+name, []byte(name))
 	}
 	write("linux-"+runtime.GOARCH+"/helm", []byte("helm"))
-	require.NoError(t,
-		Run(t.Context(), nil, "tar", "-C", site, "-czf", filepath.Join(site, "archive"), folder,
-			"linux-"+runtime.GOARCH))
+	args := []string{"-C", site, "-czf", filepath.Join(site, "archive"), folder, "linux-" + runtime.GOARCH}
+	require.NoError(t, Run(t.Context(), nil, "tar", args...))
 	archive, err := os.ReadFile(filepath.Join(site, "archive"))
 	require.NoError(t, err)
 	write(release+folder+".tar.gz", archive)

@@ -14,7 +14,8 @@ var demoSteps = []string{
 	`pulumi stack output kubeconfig --show-secrets >"$KUBECONFIG"`,
 	`kubectl get nodes --output wide`,
 	`kubectl wait --for=create serviceaccount/default`,
-	`kubectl run hello --image=busybox:lab --image-pull-policy=Never --restart=Never -- sh -c 'echo "Hello from $(hostname) at $(hostname -i)"'`,
+	`kubectl run hello --image=busybox:lab --image-pull-policy=Never --restart=Never -- ` +
+		`sh -c 'echo "Hello from $(hostname) at $(hostname -i)"'`,
 	`kubectl wait --for=jsonpath={.status.phase}=Succeeded pod/hello --timeout=2m`,
 	`kubectl logs hello`,
 	`pulumi destroy --yes --skip-preview`,

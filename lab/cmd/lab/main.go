@@ -22,7 +22,7 @@ const usage = `Usage:
 Environment:
   LAB_PVE_VERSION     the default of -pve
   LAB_PLUGINS         a directory of real Pulumi plugins, to use instead of stand-ins
-  LAB_K3S             a directory of real K3s releases, one directory a version, to serve instead of the stand-in
+  LAB_K3S             a directory of real K3s releases, one for each version, to serve instead of the stand-in
   LAB_REQUEST_LOG     a file to which each Proxmox API request is appended, as a JSON line
   LAB_API_SCHEMAS     a directory of Proxmox's API schemas, which requests must then fit
   PROXK3S_LAB_CACHE   where tools are installed
@@ -86,8 +86,8 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 
 func killedBy(s syscall.Signal) exitCode { return exitCode(128 + s) }
 
-// untilSignal returns a context that the first signal cancels. Later ones cannot cut the cleanup
-// short, and neither can a closed pipe.
+// untilSignal returns a context that the first signal cancels. Neither later signals nor a closed pipe can
+// interrupt the cleanup.
 func untilSignal() context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
@@ -118,7 +118,7 @@ func inLab(ctx context.Context, options lab.Options, use func(*lab.Lab) error) e
 func run(ctx context.Context, l *lab.Lab, command []string) error {
 	cmd := l.Command(ctx, command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	// Asking first gives it a moment to restore the terminal.
+	// SIGTERM, unlike SIGKILL, gives the command a moment to restore the terminal.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

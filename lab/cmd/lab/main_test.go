@@ -13,7 +13,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// TestMain lets the test binary be the command.
+// TestMain can run the test binary as the lab command.
 func TestMain(m *testing.M) {
 	if os.Getenv("LAB_TEST_MAIN") != "" {
 		main()

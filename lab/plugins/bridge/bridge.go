@@ -1,7 +1,7 @@
 // Package bridge holds what the stand-ins for Terraform-bridged providers share.
 //
-// Like the real ones they tell the engine that they accept no secrets. It then sends plain values, and itself marks
-// as secret each output that is named like a secret input.
+// Like the real providers, they tell the engine that they do not accept secrets. The engine then sends plain values,
+// and marks an output as secret if it has the name of a secret input.
 package bridge
 
 import (
@@ -16,10 +16,10 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// Unknown stands on the wire for a value that only an update can tell.
+// Unknown is how the protocol encodes a value that is not known until the update.
 const Unknown = plugin.UnknownStringValue
 
-// Provider answers the calls that concern no resource. Stand-ins embed it.
+// Provider answers the calls that are not about a resource. Stand-ins embed it.
 type Provider struct {
 	rpc.UnimplementedResourceProviderServer
 	Version string
@@ -30,7 +30,7 @@ func Serve(name string, server rpc.ResourceProviderServer) error {
 	return provider.Main(name, func(*provider.HostClient) (rpc.ResourceProviderServer, error) { return server, nil })
 }
 
-// GetPluginInfo gives the version of the plugin that is stood in for.
+// GetPluginInfo returns the version of the real plugin.
 func (p *Provider) GetPluginInfo(context.Context, *emptypb.Empty) (*rpc.PluginInfo, error) {
 	return &rpc.PluginInfo{Version: p.Version}, nil
 }
@@ -58,7 +58,7 @@ func Reveal(value any) any {
 	return value
 }
 
-// Marshal puts properties on the wire. They are built of JSON's types only, so it cannot fail.
+// Marshal encodes properties for the engine. They hold only JSON types, so it cannot fail.
 func Marshal(properties Object) *structpb.Struct {
 	s, err := structpb.NewStruct(properties)
 	if err != nil {

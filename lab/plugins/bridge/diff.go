@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Diff compares state with inputs. It maps the path of each difference to whether it replaces the resource.
-// An ignored path counts only as spelt: the bridge knows no wildcards.
+// Diff compares state with inputs. It maps the path of each difference to whether it replaces the resource. An ignored
+// path must match exactly, because the bridge does not support wildcards.
 func (s Schema) Diff(state, inputs Object, ignored []string) map[string]bool {
 	d := differ{ignored: ignored, found: map[string]bool{}}
 	d.block("", s, state, s.WithDefaults(inputs), false)
@@ -44,7 +44,7 @@ func (d differ) value(path string, f Field, was, is any) {
 	}
 }
 
-// empty tells the values that Terraform does not distinguish from an omitted one.
+// empty reports whether Terraform treats a value like an omitted one.
 func empty(value any) bool {
 	if items, ok := value.([]any); ok {
 		return len(items) == 0

@@ -62,7 +62,7 @@ func (s Schema) check(prefix string, inputs Object) (failures []*rpc.CheckFailur
 		case value == nil:
 		case !modelled:
 			fail(name, NotModelled("the property '%s'").Error())
-		case !field.Kind.admits(value):
+		case !field.Kind.accepts(value):
 			fail(name, "'%s' must be "+string(field.Kind))
 		case value == Unknown:
 		case field.Valid != nil && !field.Valid.MatchString(value.(string)):
@@ -80,7 +80,7 @@ func (s Schema) check(prefix string, inputs Object) (failures []*rpc.CheckFailur
 	return failures
 }
 
-func (k Kind) admits(value any) bool {
+func (k Kind) accepts(value any) bool {
 	switch v := value.(type) {
 	case string:
 		return k == String || v == Unknown
@@ -92,7 +92,7 @@ func (k Kind) admits(value any) bool {
 		return k == Map || k == Block
 	case []any:
 		item, isList := map[Kind]Kind{Strings: String, Blocks: Block}[k]
-		return isList && !slices.ContainsFunc(v, func(e any) bool { return !item.admits(e) })
+		return isList && !slices.ContainsFunc(v, func(e any) bool { return !item.accepts(e) })
 	}
 	return false
 }

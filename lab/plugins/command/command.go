@@ -1,6 +1,6 @@
 // Package command stands in for pulumi-command 1.2.1: its remote Command, and part of its local one.
 //
-// It is built on the same framework as the real plugin, which settles diffs, previews and secrets.
+// It is built on the same framework as the real plugin. That framework handles diffs, previews and secrets.
 package command
 
 import (

@@ -29,7 +29,7 @@ type Hop struct {
 	Timeout     *int     `pulumi:"perDialTimeout,optional"`
 }
 
-// Annotate gives the defaults.
+// Annotate sets the defaults.
 func (h *Hop) Annotate(a infer.Annotator) {
 	a.SetDefault(&h.Port, 22)
 	a.SetDefault(&h.User, "root")
@@ -72,7 +72,8 @@ func (c *connection) throughProxy(ctx context.Context, config *ssh.ClientConfig)
 	if err != nil {
 		return nil, err
 	}
-	// Every try uses the same tunnel, which the first failure closes: that failure is final, and its reason is lost.
+	// Every try uses the same tunnel, and the first failure closes it. So that failure is final,
+	// and its reason is lost.
 	return retry(ctx, "Dial", *c.Retries, func() (*ssh.Client, error) {
 		conn, channels, requests, err := ssh.NewClientConn(tunnel, c.address(), config)
 		if err != nil {
@@ -124,7 +125,7 @@ func (h *Hop) credentials() (methods []ssh.AuthMethod, err error) {
 		methods = append(methods, ssh.Password(*h.Password), ssh.KeyboardInteractive(answer))
 	}
 
-	// An agent that is named but gone is an error, even where the key would have served.
+	// An SSH agent that is configured but missing is an error, even if the private key would have worked.
 	socket := os.Getenv("SSH_AUTH_SOCK")
 	if h.AgentSocket != nil {
 		socket = *h.AgentSocket

@@ -16,7 +16,7 @@ type local struct{}
 
 func (*local) Annotate(a infer.Annotator) { a.SetToken("local", "Command") }
 
-// LocalInputs are those of a local Command that are modelled. The framework refuses the others.
+// LocalInputs are the inputs of a local Command that the stand-in models. The framework refuses the others.
 type LocalInputs struct {
 	Create      string            `pulumi:"create"`
 	Triggers    *[]any            `pulumi:"triggers,optional" provider:"replaceOnChanges"`

@@ -1,7 +1,7 @@
 // Package langhost stands in for pulumi-language-go: it runs Go programs and source plugins.
 //
-// It differs from the real host in two ways. It builds without -trimpath, so as to share the ordinary build cache,
-// and it names no required plugins, so the engine looks for each when the program first uses it.
+// Unlike the real host, it names no required plugins. So the engine looks for each plugin when the
+// program first uses it.
 package langhost
 
 import (

@@ -20,7 +20,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/plugins/bridge"
 )
 
-// Run runs the program to its end. When cancelled it gets an interrupt, and five seconds.
+// Run runs the program to its end. If it is cancelled, the program gets an interrupt, and is killed five seconds later.
 func (h *host) Run(ctx context.Context, req *rpc.RunRequest) (*rpc.RunResponse, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -98,7 +98,7 @@ func (*host) RunPlugin(req *rpc.RunPluginRequest, stream rpc.LanguageRuntime_Run
 	return err
 }
 
-// InstallDependencies tidies the module, as the real host does with a plugin that Pulumi has cloned.
+// InstallDependencies runs `go mod tidy`, as the real host does for a plugin that Pulumi has cloned.
 func (*host) InstallDependencies(
 	req *rpc.InstallDependenciesRequest, stream rpc.LanguageRuntime_InstallDependenciesServer,
 ) error {
@@ -157,7 +157,7 @@ func build(ctx context.Context, dir, target string) (program string, remove func
 
 // run runs a child that dies with this process, however that ends.
 func run(cmd *exec.Cmd) error {
-	// The kernel sends the signal when the parent thread ends, so that thread is kept.
+	// The kernel sends the signal when the parent thread ends, so keep that thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

@@ -13,7 +13,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab/plugins/bridge"
 )
 
-// clone brings a copy of the template to the VM's host. If it fails, the caller records nothing, whatever is left.
+// clone copies the template to the VM's host. If it fails, the caller records nothing in state, even if a VM is left.
 func (v *vm) clone(ctx context.Context) error {
 	from := bridge.Child(v.state, "clone")
 	source := &vm{api: v.api, node: cmp.Or(bridge.Text(from, "nodeName"), v.node), id: bridge.Number(from, "vmId")}

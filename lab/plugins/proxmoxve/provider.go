@@ -80,7 +80,7 @@ func (*provider) Diff(_ context.Context, req *rpc.DiffRequest) (*rpc.DiffRespons
 	return diff, nil
 }
 
-// differences leaves out those that come only of how Proxmox VE stores a value.
+// differences ignores changes that come only from how Proxmox VE stores a value.
 func differences(state, inputs bridge.Object, ignored []string) map[string]bool {
 	ignored = slices.Clone(ignored)
 	if inputs["tags"] != bridge.Unknown && tagsOf(state) == tagsOf(inputs) {
@@ -110,7 +110,7 @@ func (p *provider) Create(ctx context.Context, req *rpc.CreateRequest) (*rpc.Cre
 	if req.Preview {
 		return &rpc.CreateResponse{Properties: marshal(withUnknowns(v.state))}, nil
 	}
-	// Nothing calls a clone off, not even the engine's death.
+	// Nothing cancels a clone, not even the end of the engine.
 	ctx, cancel := v.within(context.WithoutCancel(ctx), "timeoutClone")
 	defer cancel()
 	if err := v.clone(ctx); err != nil {
@@ -177,7 +177,7 @@ func (p *provider) vm(properties *structpb.Struct) *vm {
 	return &vm{api: p.api, node: bridge.Text(state, "nodeName"), id: bridge.Number(state, "vmId"), state: state}
 }
 
-// marshal marks the one sensitive property.
+// marshal encodes the properties, and marks the only sensitive one, the password, as secret.
 func marshal(properties bridge.Object) *structpb.Struct {
 	if account := bridge.Child(properties, "initialization", "userAccount"); account != nil {
 		password := account["password"]

@@ -52,7 +52,8 @@ func (v *vm) read(ctx context.Context) error {
 	return nil
 }
 
-// readLabels reads only those that were declared. Neither onBoot nor poolId is ever read.
+// readLabels reads the name, description and tags, but only if they were declared. Neither onBoot nor
+// poolId is ever read.
 func (v *vm) readLabels(config params) {
 	for _, name := range []string{"name", "description"} {
 		if v.state[name] != "" {
@@ -153,7 +154,7 @@ func (v *vm) readDisks(ctx context.Context, config params) error {
 		if volume.Format == "" {
 			path := fmt.Sprintf("nodes/%s/storage/%s/content/%s", v.node, d.store, url.PathEscape(d.volume))
 			if err := v.do(ctx, "GET", path, nil, &volume); err != nil {
-				return errors.New(err.Error()) // a missing volume is no missing VM
+				return errors.New(err.Error()) // Drop errMissing: a missing volume does not mean a missing VM.
 			}
 		}
 		found[slot] = bridge.Object{

@@ -9,9 +9,9 @@ import (
 
 // schema is the modelled part of a VirtualMachine.
 //
-// It keeps three traps. An omitted block gets its defaults, and so overrides the template's settings. The defaults
-// of cpu.affinity, memory.hugepages and initialization.type are not valid as inputs, which is what ignoring their
-// blocks makes them. And disks[].speed has a default that is never read back.
+// It keeps three pitfalls of the real plugin. An omitted block gets its defaults, and so overrides the template's
+// settings. The defaults of cpu.affinity, memory.hugepages and initialization.type are not valid as inputs, but they
+// become inputs when their blocks are ignored. And disks[].speed has a default that is never read back.
 var schema = bridge.Schema{
 	"vmId":          {Kind: bridge.Int, Replace: true},
 	"nodeName":      {Kind: bridge.String, Required: true, Replace: true},

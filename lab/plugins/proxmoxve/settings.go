@@ -47,8 +47,8 @@ func settingsFor(state bridge.Object, names []string) params {
 			change["vga"] = optionList("memory", block["memory"], "type", block["type"])
 		case "cdrom":
 			// The drive is attached even when it is not enabled, and without a file it is the host's own.
-			change[bridge.Text(block, "interface")] = "file=" + cmp.Or(bridge.Text(block, "fileId"),
-				"cdrom") + ",media=cdrom,"
+			file := cmp.Or(bridge.Text(block, "fileId"), "cdrom")
+			change[bridge.Text(block, "interface")] = "file=" + file + ",media=cdrom,"
 		case "initialization":
 			maps.Copy(change, cloudInitSettings(block))
 		case "networkDevices":
@@ -71,7 +71,7 @@ func settingsFor(state bridge.Object, names []string) params {
 	return change.given()
 }
 
-// plainKeys gives, by block, the properties that are a config key each.
+// plainKeys lists, by block, the properties that map directly to one config key.
 var plainKeys = map[string]map[string]string{
 	"cpu": {
 		"cores": "cores", "sockets": "sockets", "units": "cpuunits", "numa": "numa", "affinity": "affinity",

@@ -68,6 +68,7 @@ func (v *vm) reboot(ctx context.Context) error {
 	if err := v.task(ctx, "POST", "status/reboot", params{"timeout": v.seconds("timeoutReboot")}); err != nil {
 		return wrap("error waiting for VM reboot", err)
 	}
-	// The task ends before the VM starts again. Only its slow polling keeps the real plugin from reading "stopped".
+	// The task ends before the VM starts again. The real plugin misses the status "stopped" only
+	// because it polls slowly.
 	return sleep(ctx, time.Second)
 }

@@ -69,7 +69,7 @@ func (v *vm) task(ctx context.Context, method, tail string, form params) error {
 	return wrap(fmt.Sprintf("error while waiting for task %q to complete", upid), err)
 }
 
-// awaitUnlock sits out errors too.
+// awaitUnlock waits until the VM has no lock. It also keeps waiting after errors.
 func (v *vm) awaitUnlock(ctx context.Context) error {
 	return wrap(fmt.Sprintf("timeout while waiting for VM %d configuration to become unlocked", v.id),
 		poll(ctx, func() (bool, error) {
@@ -134,7 +134,7 @@ func poll(ctx context.Context, check func() (done bool, err error)) error {
 	}
 }
 
-// retryOn gives three tries to an action whose error holds the phrase.
+// retryOn tries an action up to three times, as long as its error contains the phrase.
 func retryOn(ctx context.Context, phrase string, try func() error) error {
 	for n := 1; ; n++ {
 		err := try()

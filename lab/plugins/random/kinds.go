@@ -16,10 +16,10 @@ import (
 
 // kind is one type of resource.
 type kind struct {
-	inputs  bridge.Schema
-	outputs []string
-	secret  bool // whether the outputs are
-	draw    func(inputs bridge.Object) (id string, outputs bridge.Object, err error)
+	inputs   bridge.Schema
+	outputs  []string
+	secret   bool // whether the outputs are secret
+	generate func(inputs bridge.Object) (id string, outputs bridge.Object, err error)
 }
 
 var (
@@ -31,15 +31,15 @@ var (
 
 var kinds = map[string]kind{
 	"random:index/randomId:RandomId": {
-		inputs:  bridge.Schema{"keepers": keepers, "byteLength": size, "prefix": {Kind: bridge.String}},
-		outputs: []string{"b64Std", "b64Url", "dec", "hex"},
-		draw:    drawID,
+		inputs:   bridge.Schema{"keepers": keepers, "byteLength": size, "prefix": {Kind: bridge.String}},
+		outputs:  []string{"b64Std", "b64Url", "dec", "hex"},
+		generate: generateID,
 	},
 	"random:index/randomBytes:RandomBytes": {
-		inputs:  bridge.Schema{"keepers": keepers, "length": size},
-		outputs: []string{"base64", "hex"},
-		secret:  true,
-		draw:    drawBytes,
+		inputs:   bridge.Schema{"keepers": keepers, "length": size},
+		outputs:  []string{"base64", "hex"},
+		secret:   true,
+		generate: generateBytes,
 	},
 	"random:index/randomPassword:RandomPassword": {
 		inputs: bridge.Schema{
@@ -47,13 +47,13 @@ var kinds = map[string]kind{
 			"lower": included, "upper": included, "numeric": included, "special": included,
 			"minLower": atLeast, "minUpper": atLeast, "minNumeric": atLeast, "minSpecial": atLeast,
 		},
-		outputs: []string{"result", "bcryptHash"},
-		secret:  true,
-		draw:    drawPassword,
+		outputs:  []string{"result", "bcryptHash"},
+		secret:   true,
+		generate: generatePassword,
 	},
 }
 
-func (k kind) conceal(state bridge.Object) bridge.Object {
+func (k kind) markSecrets(state bridge.Object) bridge.Object {
 	if k.secret {
 		for _, name := range k.outputs {
 			state[name] = bridge.Secret(state[name])
@@ -68,7 +68,7 @@ func randomBytes(n int) []byte {
 	return b
 }
 
-func drawID(inputs bridge.Object) (string, bridge.Object, error) {
+func generateID(inputs bridge.Object) (string, bridge.Object, error) {
 	b, prefix := randomBytes(bridge.Number(inputs, "byteLength")), bridge.Text(inputs, "prefix")
 	id := base64.RawURLEncoding.EncodeToString(b)
 	return id, bridge.Object{
@@ -79,8 +79,8 @@ func drawID(inputs bridge.Object) (string, bridge.Object, error) {
 	}, nil
 }
 
-// drawBytes keeps a trap: the ID, which state holds in plain text, is the secret itself.
-func drawBytes(inputs bridge.Object) (string, bridge.Object, error) {
+// generateBytes keeps a pitfall of the real plugin: the ID is the secret itself, and state holds it in plain text.
+func generateBytes(inputs bridge.Object) (string, bridge.Object, error) {
 	b := randomBytes(bridge.Number(inputs, "length"))
 	id := base64.StdEncoding.EncodeToString(b)
 	return id, bridge.Object{"base64": id, "hex": hex.EncodeToString(b)}, nil
@@ -94,7 +94,7 @@ func minLength(inputs bridge.Object) int {
 	return max(sum, 1)
 }
 
-func drawPassword(inputs bridge.Object) (string, bridge.Object, error) {
+func generatePassword(inputs bridge.Object) (string, bridge.Object, error) {
 	var password, allowed []rune
 	add := func(from []rune, n int) {
 		for range n {

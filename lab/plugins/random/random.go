@@ -72,14 +72,14 @@ func (*provider) Create(_ context.Context, req *rpc.CreateRequest) (*rpc.CreateR
 			state[name] = bridge.Unknown
 		}
 	} else {
-		var drawn bridge.Object
-		id, drawn, err = k.draw(state)
+		var generated bridge.Object
+		id, generated, err = k.generate(state)
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(state, drawn)
+		maps.Copy(state, generated)
 	}
-	return &rpc.CreateResponse{Id: id, Properties: bridge.Marshal(k.conceal(state))}, nil
+	return &rpc.CreateResponse{Id: id, Properties: bridge.Marshal(k.markSecrets(state))}, nil
 }
 
 func (*provider) Read(_ context.Context, req *rpc.ReadRequest) (*rpc.ReadResponse, error) {
@@ -91,7 +91,7 @@ func (*provider) Read(_ context.Context, req *rpc.ReadRequest) (*rpc.ReadRespons
 	if state[k.outputs[0]] == nil {
 		return nil, bridge.NotModelled("import")
 	}
-	return &rpc.ReadResponse{Id: req.Id, Properties: bridge.Marshal(k.conceal(state)), Inputs: req.Inputs}, nil
+	return &rpc.ReadResponse{Id: req.Id, Properties: bridge.Marshal(k.markSecrets(state)), Inputs: req.Inputs}, nil
 }
 
 func (*provider) Delete(context.Context, *rpc.DeleteRequest) (*emptypb.Empty, error) {

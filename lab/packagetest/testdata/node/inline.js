@@ -3,7 +3,8 @@ const { LocalWorkspace } = require("@pulumi/pulumi/automation");
 
 async function main(operation) {
     const program = async () => ({ ...require("./bin/index.js") });
-    const stack = await LocalWorkspace.selectStack({ projectName: "example", stackName: "test", program }, { workDir: "." });
+    const args = { projectName: "example", stackName: "test", program };
+    const stack = await LocalWorkspace.selectStack(args, { workDir: "." });
     await stack[operation]({ onOutput: (text) => process.stdout.write(text) });
 }
 

@@ -8,7 +8,9 @@ const computed = {
     Port: () => ({ allFixedIps: [`10.10.0.${++ports}`] }),
     FloatingIp: () => ({ address: `203.0.113.${++floatingIps}` }),
     Keypair: name => ({ name }),
-    ApplicationCredential: () => ({ secret: { [pulumi.runtime.specialSigKey]: pulumi.runtime.specialSecretSig, value: "credential-value" } }),
+    ApplicationCredential: () => ({
+        secret: { [pulumi.runtime.specialSigKey]: pulumi.runtime.specialSecretSig, value: "credential-value" },
+    }),
 };
 
 pulumi.runtime.setMocks({
@@ -23,7 +25,8 @@ pulumi.runtime.setMocks({
     },
     call: ({ inputs }) => ({ ...inputs, id: `Network-${inputs.name}` }),
 }, "openstack-k3s", "test").then(() => {
-    // The mocks move a secret up to the top of its argument, so the component's are taken as they are sent.
+    // The mocks mark a whole argument as secret if any part of it is. So record the component's
+    // arguments as they are sent.
     const monitor = pulumi.runtime.getMonitor(), register = monitor.registerResource.bind(monitor);
     monitor.registerResource = (request, reply) => {
         if (request.getRemote()) {

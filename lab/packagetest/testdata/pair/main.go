@@ -21,7 +21,8 @@ func main() {
 	for i, name := range []string{"left", "right"} {
 		running.Go(func() {
 			var err error
-			if outputs[i], err = up(context.Background(), name, i); err != nil {
+			outputs[i], err = up(context.Background(), name, i)
+			if err != nil {
 				log.Fatalf("%s: %v", name, err)
 			}
 		})

@@ -1,10 +1,10 @@
-// Command rename has a template, a cluster and a machine, which its environment names, places and aliases.
+// Command rename has a template, a cluster and a machine. Environment variables set their names, parents and aliases.
 //
-//	NAME     begins each component's name, and is that of their parent
+//	NAME     is the prefix of each component's name, and the name of their parent
 //	PARENT   is their parent's type, if they have one
 //	ALIAS    is "name OLD", "root", "parent TYPE OLD", or "urn" and a URN for each component
-//	SDK      has the plugin construct them, as it does for every other language
-//	VERSION  is the cluster's
+//	SDK      makes the plugin construct them, as it does for every other language
+//	VERSION  is the cluster's K3s version
 package main
 
 import (

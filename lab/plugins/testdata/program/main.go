@@ -47,8 +47,8 @@ func main() {
 				continue
 			}
 			var r customResource
-			if err := ctx.RegisterResource(d.Type, d.Name, properties, &r,
-				append(d.options(), providers...)...); err != nil {
+			options := append(d.options(), providers...)
+			if err := ctx.RegisterResource(d.Type, d.Name, properties, &r, options...); err != nil {
 				return err
 			}
 			outputs[d.Name] = r.Outputs
