@@ -1,4 +1,4 @@
-// The Pulumi program: the stack file in, templates and a cluster out.
+// This is the Pulumi program. It reads the stack file, and deploys its templates, cluster and machines.
 package main
 
 import (
@@ -12,7 +12,7 @@ import (
 
 func main() {
 	pulumi.Run(func(ctx *pulumi.Context) error {
-		// The SDK gives keys only by name, which would let a misspelt one pass.
+		// The SDK only looks config keys up by name, so a misspelled key would go unnoticed. Read all of them instead.
 		var config map[string]string
 		if err := json.Unmarshal([]byte(os.Getenv(pulumi.EnvConfig)), &config); err != nil {
 			return err

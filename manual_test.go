@@ -11,14 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The manual's own lines are run in a repository with the project's .gitignore, under the usual umask.
+// This runs the manual's commands that save secrets, in a Git repository with the project's
+// .gitignore and the usual umask.
 func TestTheManualLeavesNoSecretReadableOrReadyToCommit(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
 	ignore, err := filepath.Abs(".gitignore")
 	require.NoError(t, err)
-	writes, reads := regexp.MustCompile(`(?m)^\(?(umask \d+; )?pulumi .*--show-secrets.*>.*$`),
-		regexp.MustCompile(`--token-file ([\w.]+)`)
+	writes := regexp.MustCompile(`(?m)^\(?(umask \d+; )?pulumi .*--show-secrets.*>.*$`)
+	reads := regexp.MustCompile(`--token-file ([\w.]+)`)
 	script := `git init --quiet; cat "$1" >.git/info/exclude; umask 022; pulumi() { echo secret; }`
 	for _, page := range append(pages, "README.md") {
 		text, err := os.ReadFile(page)

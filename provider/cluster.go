@@ -9,7 +9,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
+// K3sCluster is a K3s cluster on Proxmox VMs, libvirt VMs, existing machines, or any mix of them.
 type K3sCluster struct {
 	pulumi.ResourceState
 
@@ -27,7 +27,7 @@ type K3sCluster struct {
 	Nodes pulumix.Output[map[string]Node] `pulumi:"nodes"`
 	// The nodes' pinned host keys, as a known_hosts file.
 	KnownHosts pulumi.StringOutput `pulumi:"knownHosts"`
-	// The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
+	// The nodes as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
 	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
 	// The url of each add-on that has one, by name.
 	AddonURLs pulumi.StringMapOutput `pulumi:"addonUrls"`
@@ -43,19 +43,19 @@ type K3sClusterArgs struct {
 	Libvirt map[string]spec.Libvirt `json:"libvirt,omitempty"`
 	// The networks that guests join, by name.
 	Networks map[string]spec.Network `json:"networks,omitempty"`
-	// The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId
-	// of an UbuntuTemplate.
+	// The templates to clone, by name. The cluster does not build them, so each template on Proxmox needs an
+	// existingVmId, such as the vmId of an UbuntuTemplate.
 	Templates map[string]spec.Template `json:"templates,omitempty"`
 	// The cluster.
 	Cluster spec.Cluster `json:"cluster"`
 }
 
-// NewK3sCluster registers a cluster. It first waits for all that the cluster depends on.
+// NewK3sCluster registers a cluster. It first waits for the resources that the cluster depends on.
 func NewK3sCluster(
 	ctx *pulumi.Context, name string, args K3sClusterArgs, opts ...pulumi.ResourceOption,
 ) (*K3sCluster, error) {
 	component := &K3sCluster{}
-	scope, run, err := begin(ctx, state.ClusterToken, name, component, spec.Stack{
+	scope, run, err := openComponent(ctx, state.ClusterToken, name, component, spec.Stack{
 		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates,
 		Cluster: &args.Cluster,
 	}, opts)
@@ -79,16 +79,16 @@ func NewK3sCluster(
 }
 
 func (c *K3sCluster) describeNodes(all nodeSet) {
-	c.Nodes, c.SSHPrivateKey, c.KnownHosts, c.AnsibleInventory = all.describe(), all.privateKey(), all.knownHosts(),
-		all.ansibleInventory()
-	c.NodeIPs = pulumix.Cast[pulumi.StringMapOutput](pulumix.Apply(c.Nodes,
-		func(nodes map[string]Node) map[string]string {
-			addresses := map[string]string{}
-			for name, node := range nodes {
-				addresses[name] = node.Addresses[0]
-			}
-			return addresses
-		}))
+	c.Nodes, c.SSHPrivateKey = all.describe(), all.privateKey()
+	c.KnownHosts, c.AnsibleInventory = all.knownHosts(), all.ansibleInventory()
+	firstAddresses := pulumix.Apply(c.Nodes, func(nodes map[string]Node) map[string]string {
+		addresses := map[string]string{}
+		for name, node := range nodes {
+			addresses[name] = node.Addresses[0]
+		}
+		return addresses
+	})
+	c.NodeIPs = pulumix.Cast[pulumi.StringMapOutput](firstAddresses)
 }
 
 func (c *K3sCluster) describeAddons(cluster *spec.Cluster, set addon.Set) {
@@ -107,8 +107,8 @@ func (c *K3sCluster) describeAddons(cluster *spec.Cluster, set addon.Set) {
 func (c *K3sCluster) outputs() pulumi.Map {
 	return pulumi.Map{
 		"kubeconfig": c.Kubeconfig, "serverToken": c.ServerToken, "sshPrivateKey": c.SSHPrivateKey,
-		"apiEndpoint": c.APIEndpoint,
-		"nodeIps":     c.NodeIPs, "nodes": c.Nodes, "knownHosts": c.KnownHosts, "ansibleInventory": c.AnsibleInventory,
+		"apiEndpoint": c.APIEndpoint, "nodeIps": c.NodeIPs, "nodes": c.Nodes,
+		"knownHosts": c.KnownHosts, "ansibleInventory": c.AnsibleInventory,
 		"addonUrls": c.AddonURLs, "addonPasswords": c.AddonPasswords,
 	}
 }

@@ -10,42 +10,44 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
+// clusterPlan is the plan for a cluster, with the facts that it was made from.
 type clusterPlan struct {
 	*run
-	prior *state.Prior
-	found *observe.Cluster
-	plan  observe.Result
-	// reset is the unfinished first half of a restore, if there is one.
+	prior    *state.Prior
+	observed *observe.Cluster
+	plan     observe.Result
+	// reset is the first half of a restore, in which one server is reset to the snapshot. It is nil
+	// unless that half is unfinished.
 	reset *k3s.Reset
 }
 
-// planCluster gathers the facts and makes the plan. It changes nothing.
+// planCluster observes the cluster and plans it. It changes nothing, and leaves its errors in the run.
 func (r *run) planCluster(prior *state.Prior) *clusterPlan {
 	ctx, before := r.ctx.Context(), len(r.problems)
-	found, err := observe.LoadCluster(prior, r.stack, r.drivers)
-	p := &clusterPlan{run: r, prior: prior, found: found}
-	if !r.note(err) || !r.note(found.Observe(ctx)) {
+	observed, err := observe.LoadCluster(prior, r.stack, r.drivers)
+	p := &clusterPlan{run: r, prior: prior, observed: observed}
+	if !r.collect(err) || !r.collect(observed.Observe(ctx)) {
 		return p
 	}
-	found.RecoverTokens(ctx)
-	if !r.note(p.findRestore()) {
+	observed.RecoverTokens(ctx)
+	if !r.collect(p.findRestore()) {
 		return p
 	}
-	if found.InUse() {
+	if observed.InUse() {
 		p.refuseNewCredentials()
 	}
-	p.plan = found.Plan(ctx, r.options(), &r.problems)
-	p.guardRestore()
+	p.plan = observed.Plan(ctx, r.options(), &r.problems)
+	p.refuseErasuresInRestore()
 	if len(r.problems) > before {
 		return p
 	}
-	if health, err := p.health(); r.note(err) {
-		r.note(p.plan.Schedule(health))
+	if health, err := p.health(); r.collect(err) {
+		r.collect(p.plan.Schedule(health))
 	}
 	return p
 }
 
-// health asks how the cluster is, if any node is to be touched.
+// health asks the servers for the cluster's health, but only if the plan has work to do on a node.
 func (p *clusterPlan) health() (plan.ClusterHealth, error) {
 	if p.plan.HasWork() {
 		checkSSHAgent(p.getenv("SSH_AUTH_SOCK"), &p.problems)
@@ -57,10 +59,10 @@ func (p *clusterPlan) health() (plan.ClusterHealth, error) {
 		return plan.ClusterHealth{}, nil
 	}
 	var working k3s.Servers
-	known := p.found.Known()
+	known := p.observed.Known()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		if was := p.plan.Was(name); was.IsServer() && was.Seen != nil && was.Seen.Working &&
-			!p.plan.IsOutside(name, was) {
+		was := p.plan.Was(name)
+		if was.IsServer() && was.Seen != nil && was.Seen.Working && !p.plan.IsOutside(name, was) {
 			working = append(working, known[name])
 		}
 	}

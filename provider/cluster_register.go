@@ -16,25 +16,32 @@ func (p *clusterPlan) register(scope *resource.Scope, component *K3sCluster) (no
 	scope.Warn(p.plan.Warnings())
 
 	credentials := p.credentials(scope.Password)
-	registrars := p.registrars(scope, p.found.Machines, credentials.PrivateKey)
+	registrars := p.registrars(scope, p.observed.Machines, credentials.PrivateKey)
 	if err := scope.Err(); err != nil {
-		return nodeSet{}, err // Nothing may be made with a credential that failed to come about.
+		return nodeSet{}, err // Create nothing if a credential could not be generated.
 	}
 	graph := cluster.Graph{
-		Scope: scope, Cluster: p.stack.Cluster, Credentials: credentials, Plan: p.plan.Plan, Record: p.found.Record,
-		Known:      p.found.Known(),
-		Registrars: registrars, Uploads: p.found.Uploads, Addons: p.found.AddonSet,
-		KubeVIP: addon.VIP(p.stack, p.found.Pins), Reset: p.reset,
-		Keep: p.found.Keep,
+		Scope:       scope,
+		Cluster:     p.stack.Cluster,
+		Credentials: credentials,
+		Plan:        p.plan.Plan,
+		Record:      p.observed.Record,
+		Known:       p.observed.Known(),
+		Registrars:  registrars,
+		Uploads:     p.observed.Uploads,
+		Addons:      p.observed.AddonSet,
+		KubeVIP:     addon.VIP(p.stack, p.observed.Pins),
+		Reset:       p.reset,
+		Keep:        p.observed.Keep,
 	}
 	result := graph.Register()
 	all := nodeSet{key: credentials.PrivateKey, nodes: p.plan.Nodes, booted: result.Booted}
 
-	component.Kubeconfig, component.APIEndpoint = secret(text(result.Kubeconfig)),
-		pulumi.String(result.Endpoint).ToStringOutput()
-	component.ServerToken = secret(knownUnless(credentials.ServerToken, spec.Unknown))
+	component.Kubeconfig = secret(text(result.Kubeconfig))
+	component.APIEndpoint = pulumi.String(result.Endpoint).ToStringOutput()
+	component.ServerToken = secret(unknownIfPlaceholder(credentials.ServerToken, spec.Unknown))
 	component.describeNodes(all)
-	component.describeAddons(p.stack.Cluster, p.found.AddonSet)
+	component.describeAddons(p.stack.Cluster, p.observed.AddonSet)
 	scope.Check(p.ctx.RegisterResourceOutputs(component, component.outputs()))
 	return all, scope.Err()
 }

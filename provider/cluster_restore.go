@@ -2,17 +2,17 @@ package provider
 
 import "github.com/proxk3s/pulumi-proxk3s/provider/internal/observe"
 
-// findRestore takes up a restore that state does not know of, whether `proxk3s restore` finished its part or was cut
-// off.
+// findRestore looks for a restore that state does not know of, so that this run continues it. `proxk3s restore` may
+// have finished its part of the work, or it may have been interrupted.
 func (p *clusterPlan) findRestore() (err error) {
-	p.reset, err = p.found.FindRestore(p.ctx.Context(), observe.RestoreFolder(p.ctx.Stack()))
+	p.reset, err = p.observed.FindRestore(p.ctx.Context(), observe.RestoreFolder(p.ctx.Stack()))
 	return err
 }
 
-// guardRestore holds the run that finishes a restore to what `proxk3s restore` would allow. It comes after the plan is
-// made.
-func (p *clusterPlan) guardRestore() {
+// refuseErasuresInRestore keeps a run that finishes a restore from erasing disks, as `proxk3s restore` would not allow
+// that either. Call it after the plan is made.
+func (p *clusterPlan) refuseErasuresInRestore() {
 	if p.reset != nil {
-		p.found.RefuseErasures(p.plan.Nodes, &p.problems)
+		p.observed.RefuseErasures(p.plan.Nodes, &p.problems)
 	}
 }

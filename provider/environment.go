@@ -12,8 +12,8 @@ import (
 
 type environmentKey struct{}
 
-// WithEnvironment has the components take these variables before those of the process. An inline program
-// of the Automation API needs it: Pulumi gives a workspace's variables to plugins, but not to the program.
+// WithEnvironment makes the components prefer these variables to those of the process. An inline program of the
+// Automation API needs it: Pulumi gives a workspace's variables to plugins, but not to the program.
 func WithEnvironment(ctx *pulumi.Context, variables map[string]string) *pulumi.Context {
 	return ctx.WithValue(environmentKey{}, variables)
 }
@@ -26,7 +26,7 @@ func (r *run) getenv(name string) string {
 	return os.Getenv(name)
 }
 
-// checkSSHAgent forestalls pulumi-command, which fails on a dead agent even though it has a key.
+// checkSSHAgent reports a dead SSH agent early. pulumi-command fails on one, even when it is given a key.
 func checkSSHAgent(socket string, problems *spec.Problems) {
 	if socket == "" || runtime.GOOS == "windows" {
 		return

@@ -7,8 +7,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// footprint is what identifies the machines or the template that a component of this type declares.
-// The stack must have its defaults.
+// footprint returns what identifies the machines or the template that a component declares. token is the component's
+// type. The stack must have its defaults.
 func footprint(token string, stack spec.Stack) (f state.Footprint) {
 	f.AddSites(stack.Proxmox.Endpoints...)
 	for _, t := range stack.Templates {

@@ -22,9 +22,9 @@ import (
 type Machine struct {
 	pulumi.ResourceState
 
-	// The address of its first NIC. It is empty for one that boots an installer.
+	// The address of its first NIC. It is empty for a machine that boots an installer.
 	Address pulumi.StringOutput `pulumi:"address"`
-	// The address of each NIC, leased ones too, and then those of IPv6.
+	// The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
 	Addresses pulumi.StringArrayOutput `pulumi:"addresses"`
 	// The MAC address of each NIC.
 	MACAddresses pulumi.StringArrayOutput `pulumi:"macAddresses"`
@@ -34,7 +34,7 @@ type Machine struct {
 	SSHPrivateKey pulumi.StringOutput `pulumi:"sshPrivateKey"`
 	// Its pinned host key, as a known_hosts file.
 	KnownHosts pulumi.StringOutput `pulumi:"knownHosts"`
-	// It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+	// The machine as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
 	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
 }
 
@@ -46,16 +46,17 @@ type MachineArgs struct {
 	Libvirt map[string]spec.Libvirt `json:"libvirt,omitempty"`
 	// The networks that guests join, by name.
 	Networks map[string]spec.Network `json:"networks"`
-	// The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+	// The templates to choose from, by name. The machine does not build them, so a template on
+	// Proxmox needs an existingVmId.
 	Templates map[string]spec.Template `json:"templates,omitempty"`
 	// The machine.
 	Machine spec.Machine `json:"machine"`
 }
 
-// NewMachine registers a VM. name is its host name too, which stays if the component is renamed.
+// NewMachine registers a VM. name is also its host name, which does not change if the component is renamed later.
 func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulumi.ResourceOption) (*Machine, error) {
 	component := &Machine{}
-	scope, run, err := begin(ctx, state.MachineToken, name, component, spec.Stack{
+	scope, run, err := openComponent(ctx, state.MachineToken, name, component, spec.Stack{
 		Proxmox: args.Proxmox, Libvirt: args.Libvirt, Networks: args.Networks, Templates: args.Templates,
 		Machines: map[string]spec.Machine{name: args.Machine},
 	}, opts)
@@ -63,7 +64,7 @@ func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulu
 		return nil, err
 	}
 	prior := scope.Prior()
-	// Its host name, MAC addresses and domain follow from the name that it was made under.
+	// The host name, the MAC addresses and the libvirt domain are derived from the machine's first name, so keep it.
 	run.stack.Machines = map[string]spec.Machine{
 		cmp.Or(cluster.FirstMachineName(prior), name): run.stack.Machines[name],
 	}
@@ -77,22 +78,25 @@ func NewMachine(ctx *pulumi.Context, name string, args MachineArgs, opts ...pulu
 	return component, err
 }
 
+// machinesPlan is the plan for the plain machines of one component.
 type machinesPlan struct {
 	*run
 	machines *observe.Machines
 	nodes    []*plan.Node
 }
 
-// planMachines is for those of a stack, or for one by itself. Either shares one owner and one key.
-func (r *run) planMachines(machines *observe.Machines, unread error) *machinesPlan {
+// planMachines plans the machines of a stack file, or a single Machine component. The machines of one plan share one
+// owner and one SSH key.
+func (r *run) planMachines(machines *observe.Machines, loadErr error) *machinesPlan {
 	p := &machinesPlan{run: r, machines: machines}
-	if r.note(unread) && r.note(machines.Observe(r.ctx.Context())) {
+	if r.collect(loadErr) && r.collect(machines.Observe(r.ctx.Context())) {
 		p.nodes = machines.PlanMachines(r.ctx.Context(), r.options(), &r.problems)
 	}
 	return p
 }
 
-// refuseRemovals is for a stack file. Of a component that a program drops, Pulumi itself refuses the removal.
+// refuseRemovals refuses to remove a protected machine from a stack file. When a program drops a protected Machine
+// component, Pulumi itself refuses.
 func (p *machinesPlan) refuseRemovals() {
 	for _, name := range state.Protected(p.state.Of(state.MachinesToken, state.MachinesName)) {
 		if _, wanted := p.stack.Machines[name]; !wanted {
@@ -102,7 +106,8 @@ func (p *machinesPlan) refuseRemovals() {
 	}
 }
 
-// report names removals and strays. It speaks for the stack, since the group goes with its last machine.
+// report logs the machines that will be removed, and warns of stray machines. It logs on the stack, because the
+// Machines component is removed together with its last machine.
 func (p *machinesPlan) report() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.machines.Records)) {
 		was := p.machines.Records[name]
@@ -119,24 +124,24 @@ func (p *machinesPlan) report() (err error) {
 	return err
 }
 
-// registerGroup puts a stack's machines under one component, so that they share the providers, which are a process
-// each.
+// registerGroup puts a stack's machines under one component, so that they share their Pulumi providers. Each provider
+// is a process of its own.
 func (p *machinesPlan) registerGroup(clusterKey spec.Secret, opts []pulumi.ResourceOption) (nodeSet, error) {
 	prior := p.state.Of(state.MachinesToken, state.MachinesName)
-	scope, err := p.resume(state.MachinesToken, state.MachinesName, &pulumi.ResourceState{}, prior, opts...)
+	scope, err := p.registerComponent(state.MachinesToken, state.MachinesName, &pulumi.ResourceState{}, prior, opts...)
 	if err != nil {
 		return nodeSet{}, err
 	}
 	all, err := p.register(scope, clusterKey, func(name string) (*resource.Scope, *Machine) {
 		component := &Machine{}
-		own := scope.Child(state.MachineToken, name, component)
-		own.MarkMachineFormat(name)
-		return own, component
+		machineScope := scope.Child(state.MachineToken, name, component)
+		machineScope.MarkMachineFormat(name)
+		return machineScope, component
 	})
 	return all, cmp.Or(err, p.ctx.RegisterResourceOutputs(scope.Component, pulumi.Map{}))
 }
 
-// register lets a cluster's key in too, so that one key serves the whole stack.
+// register registers the machines. They also accept clusterKey, so that one SSH key works for the whole stack.
 func (p *machinesPlan) register(
 	scope *resource.Scope, clusterKey spec.Secret, componentOf func(string) (*resource.Scope, *Machine),
 ) (nodeSet, error) {
@@ -147,29 +152,29 @@ func (p *machinesPlan) register(
 	}
 	registrars := p.registrars(scope, p.machines, all.key)
 	if err := scope.Err(); err != nil {
-		return all, err // Nothing may be made with a key that failed to come about.
+		return all, err // Create nothing if the key could not be generated.
 	}
-	var also []string
+	var extraKeys []string
 	if clusterKey != "" {
-		also = append(also, ssh.PublicKey(clusterKey))
+		extraKeys = append(extraKeys, ssh.PublicKey(clusterKey))
 	}
 	for _, n := range p.nodes {
-		own, component := componentOf(n.Name)
-		own.Info(n.DescribeMachine())
-		own.Warn(n.Warnings())
-		booted := cluster.RegisterMachine(own, n, registrars[n.Pool.Platform], all.key, also...)
+		machineScope, component := componentOf(n.Name)
+		machineScope.Info(n.DescribeMachine())
+		machineScope.Warn(n.Warnings())
+		booted := cluster.RegisterMachine(machineScope, n, registrars[n.Pool.Platform], all.key, extraKeys...)
 		all.booted[n.Name] = booted
-		own.Protect(n.Name, p.stack.Machines[n.Name].Protect)
+		machineScope.Protect(n.Name, p.stack.Machines[n.Name].Protect)
 
 		component.Address = text(pulumix.Apply(booted, func(b guest.Booted) string { return cmp.Or(b.Addresses...) }))
-		component.Addresses = pulumix.Cast[pulumi.StringArrayOutput](pulumix.Apply(booted,
-			func(b guest.Booted) []string { return append([]string{}, b.Addresses...) }))
+		addresses := pulumix.Apply(booted, func(b guest.Booted) []string { return append([]string{}, b.Addresses...) })
+		component.Addresses = pulumix.Cast[pulumi.StringArrayOutput](addresses)
 		component.MACAddresses = pulumi.ToStringArray(macAddresses(n)).ToStringArrayOutput()
 		component.HostKey = text(pulumix.Apply(booted, func(b guest.Booted) string { return b.HostKey }))
 		alone := nodeSet{key: all.key, nodes: []*plan.Node{n}, booted: all.booted}
-		component.SSHPrivateKey, component.KnownHosts, component.AnsibleInventory = alone.privateKey(),
-			alone.knownHosts(), alone.ansibleInventory()
-		own.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{
+		component.SSHPrivateKey = alone.privateKey()
+		component.KnownHosts, component.AnsibleInventory = alone.knownHosts(), alone.ansibleInventory()
+		machineScope.Check(p.ctx.RegisterResourceOutputs(component, pulumi.Map{
 			"address": component.Address, "addresses": component.Addresses, "macAddresses": component.MACAddresses,
 			"hostKey": component.HostKey, "sshPrivateKey": component.SSHPrivateKey,
 			"knownHosts": component.KnownHosts, "ansibleInventory": component.AnsibleInventory,

@@ -28,47 +28,47 @@ type Node struct {
 	Host string `json:"host" pulumi:"host"`
 	// Its VMID on Proxmox, or else 0.
 	VMID int `json:"vmId" pulumi:"vmId"`
-	// The address of each NIC, leased ones too, and then those of IPv6.
+	// The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
 	Addresses []string `json:"addresses" pulumi:"addresses"`
 	// The MAC address of each NIC of a VM.
 	MACAddresses []string `json:"macAddresses" pulumi:"macAddresses"`
 }
 
-// nodeSet is nodes or machines that have been registered, and the key that logs in to them all.
+// nodeSet is a set of registered nodes or plain machines, with the SSH key that logs in to all of them.
 type nodeSet struct {
 	key    spec.Secret
 	nodes  []*plan.Node
 	booted map[string]pulumix.Output[guest.Booted]
 }
 
-func (r nodeSet) with(other nodeSet) nodeSet {
+func (s nodeSet) with(other nodeSet) nodeSet {
 	booted := maps.Clone(other.booted)
-	maps.Copy(booted, r.booted)
-	return nodeSet{key: cmp.Or(r.key, other.key), nodes: slices.Concat(r.nodes, other.nodes), booted: booted}
+	maps.Copy(booted, s.booted)
+	return nodeSet{key: cmp.Or(s.key, other.key), nodes: slices.Concat(s.nodes, other.nodes), booted: booted}
 }
 
-// each gathers a value for each node, in their order.
-func each[T any](r nodeSet, of func(*plan.Node) pulumix.Output[T]) pulumix.Output[[]T] {
-	inputs := make(pulumix.Array[T], len(r.nodes))
-	for i, n := range r.nodes {
+// perNode collects one output for each node, in the order of the nodes.
+func perNode[T any](s nodeSet, of func(*plan.Node) pulumix.Output[T]) pulumix.Output[[]T] {
+	inputs := make(pulumix.Array[T], len(s.nodes))
+	for i, n := range s.nodes {
 		inputs[i] = of(n)
 	}
 	return inputs.ToOutput(context.Background())
 }
 
-// describe waits for a machine only if its addresses are not known beforehand.
-func (r nodeSet) describe() pulumix.Output[map[string]Node] {
-	addresses := each(r, func(n *plan.Node) pulumix.Output[[]string] {
+// describe builds the nodes output. It waits for a machine to boot only if its addresses are not known in advance.
+func (s nodeSet) describe() pulumix.Output[map[string]Node] {
+	addresses := perNode(s, func(n *plan.Node) pulumix.Output[[]string] {
 		if static, all := guest.StaticAddresses(n.Boot.Hardware.NICs); all && n.IsVM() && n.ISO == "" {
 			return pulumix.Val(static)
 		}
-		return pulumix.Apply(r.booted[n.Name], func(b guest.Booted) []string {
+		return pulumix.Apply(s.booted[n.Name], func(b guest.Booted) []string {
 			return append([]string{}, b.Addresses...)
 		})
 	})
 	return pulumix.Apply(addresses, func(addresses [][]string) map[string]Node {
 		all := map[string]Node{}
-		for i, n := range r.nodes {
+		for i, n := range s.nodes {
 			all[n.Name] = Node{
 				Role: string(n.Pool.Role), Pool: n.PoolName, Platform: string(n.Pool.Platform),
 				Host: n.Host, VMID: n.VMID,
@@ -87,27 +87,27 @@ func macAddresses(n *plan.Node) []string {
 	return macs
 }
 
-func (r nodeSet) entries() pulumix.Output[[]inventory.Entry] {
-	r.nodes = slices.DeleteFunc(slices.Clone(r.nodes), func(n *plan.Node) bool { return n.ISO != "" })
-	return each(r, func(n *plan.Node) pulumix.Output[inventory.Entry] {
-		return pulumix.Apply(r.booted[n.Name], func(b guest.Booted) inventory.Entry {
+func (s nodeSet) entries() pulumix.Output[[]inventory.Entry] {
+	s.nodes = slices.DeleteFunc(slices.Clone(s.nodes), func(n *plan.Node) bool { return n.ISO != "" })
+	return perNode(s, func(n *plan.Node) pulumix.Output[inventory.Entry] {
+		return pulumix.Apply(s.booted[n.Name], func(b guest.Booted) inventory.Entry {
 			return inventory.EntryOf(n.Node, b.Complete(guest.Login(n.Node, "")))
 		})
 	})
 }
 
-func (r nodeSet) knownHosts() pulumi.StringOutput {
-	return text(pulumix.Apply(r.entries(), inventory.KnownHosts))
+func (s nodeSet) knownHosts() pulumi.StringOutput {
+	return text(pulumix.Apply(s.entries(), inventory.KnownHosts))
 }
 
-func (r nodeSet) ansibleInventory() pulumi.StringOutput {
-	return text(pulumix.Apply(r.entries(), func(entries []inventory.Entry) string {
+func (s nodeSet) ansibleInventory() pulumi.StringOutput {
+	return text(pulumix.Apply(s.entries(), func(entries []inventory.Entry) string {
 		return inventory.New(entries, inventory.BesideItself).YAML()
 	}))
 }
 
-func (r nodeSet) privateKey() pulumi.StringOutput {
-	return secret(knownUnless(r.key, ssh.DeriveKey(spec.Unknown)))
+func (s nodeSet) privateKey() pulumi.StringOutput {
+	return secret(unknownIfPlaceholder(s.key, ssh.DeriveKey(spec.Unknown)))
 }
 
 func text(output pulumix.Output[string]) pulumi.StringOutput {
@@ -118,8 +118,9 @@ func secret(output pulumi.StringOutput) pulumi.StringOutput {
 	return pulumi.ToSecret(output).(pulumi.StringOutput)
 }
 
-// knownUnless keeps a preview from handing a placeholder to other resources as if it were the value.
-func knownUnless(value, placeholder spec.Secret) pulumi.StringOutput {
+// unknownIfPlaceholder turns a placeholder into an unknown output, so that a preview does not pass it to other
+// resources as if it were the real value.
+func unknownIfPlaceholder(value, placeholder spec.Secret) pulumi.StringOutput {
 	if value == placeholder {
 		return pulumi.UnsafeUnknownOutput(nil).ApplyT(func(any) string { return "" }).(pulumi.StringOutput)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// run is what the plans of one program share.
+// run holds what the plans of one Deploy call, or of one component, have in common.
 type run struct {
 	ctx     *pulumi.Context
 	stack   spec.Stack
@@ -27,14 +27,14 @@ type run struct {
 	// scopes are the components of a stack file that have been registered.
 	scopes []*resource.Scope
 
-	// recent says that the component has prerequisites, which may only now be making its templates or machines.
+	// recent says that the component depends on other resources, which may still be creating its templates or machines.
 	recent bool
-	// problems are the user's to fix, and failure is anything else that kept a plan from being made.
+	// problems are mistakes that the user must fix. failure is any other error that prevented a plan.
 	problems spec.Problems
 	failure  error
 }
 
-// newRun checks a stack by itself, and reads the state.
+// newRun checks the stack offline, and reads Pulumi's state.
 func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
 	r = &run{ctx: ctx, stack: config.WithDefaults(stack)}
 	if err := config.Check(r.stack).Err(); err != nil {
@@ -46,7 +46,7 @@ func newRun(ctx *pulumi.Context, stack spec.Stack) (r *run, err error) {
 	return r, err
 }
 
-// connect fails early, and once, if the stack uses a Proxmox that cannot be logged in to.
+// connect logs in to Proxmox if the stack uses it, so that a bad login fails early and is reported only once.
 func (r *run) connect() (err error) {
 	if proxmox.Used(r.stack) {
 		_, err = r.proxmox.Connect(r.ctx.Context())
@@ -54,8 +54,9 @@ func (r *run) connect() (err error) {
 	return err
 }
 
-// begin registers a component that plans from what its prerequisites have made, and so first waits for them.
-func begin(
+// openComponent registers a component that is used on its own, outside a stack file. It waits for the component's
+// dependencies, because the plan needs to see what they have created.
+func openComponent(
 	ctx *pulumi.Context,
 	token, name string,
 	component pulumi.ComponentResource,
@@ -66,20 +67,20 @@ func begin(
 	if err != nil {
 		return nil, nil, err
 	}
-	scope, err := resource.Open(ctx, r.state, token, name, component, footprint(token, r.stack),
-		afterTemplates(opts...)...)
+	declared := footprint(token, r.stack)
+	scope, err := resource.Open(ctx, r.state, token, name, component, declared, afterTemplates(opts...)...)
 	if err != nil {
 		return nil, nil, err
 	}
-	if scope.Renamed() { // The next run needs the former name even if this one's plan is refused.
+	if scope.Renamed() { // Store the former name now: the next run needs it even if this plan is refused.
 		scope.MarkFormat(token)
 	}
 	r.recent = scope.HasPrerequisites
 	return scope, r, r.connect()
 }
 
-// resume registers one of a stack file's components, which has been planned from this past.
-func (r *run) resume(
+// registerComponent registers one of a stack file's components. prior is the state that it was planned from.
+func (r *run) registerComponent(
 	token, name string, component pulumi.ComponentResource, prior *state.Prior, opts ...pulumi.ResourceOption,
 ) (*resource.Scope, error) {
 	scope, err := resource.NewScope(r.ctx, token, name, component, opts...)
@@ -93,16 +94,16 @@ func (r *run) resume(
 
 func (r *run) options() observe.Options {
 	return observe.Options{
-		Recent: r.recent, Preview: r.ctx.DryRun(), Erase: r.getenv(plan.EraseVariable),
-		Forget: r.getenv(plan.ForgetVariable),
+		Recent: r.recent, Preview: r.ctx.DryRun(),
+		Erase: r.getenv(plan.EraseVariable), Forget: r.getenv(plan.ForgetVariable),
 	}
 }
 
-// pin names the plugin that fits this code.
+// pin returns the option that selects the plugin that matches this code.
 func (r *run) pin() pulumi.ResourceOption { return plugin.Pin(r.ctx.Context(), Version) }
 
-// registrars configures our own plugin for a scope, and gives the function that registers its machines on each
-// platform.
+// registrars configures our own plugin for a scope. For each platform, it returns the function that
+// registers the scope's machines.
 func (r *run) registrars(
 	scope *resource.Scope, machines *observe.Machines, key spec.Secret,
 ) map[spec.Platform]platform.Registrar {
@@ -120,7 +121,7 @@ func (r *run) registrars(
 	return registrars
 }
 
-// registerDestroyChecks has a destroy check every VM before it deletes anything of these scopes.
+// registerDestroyChecks makes a destroy check every VM before it deletes any resource of these scopes.
 func (r *run) registerDestroyChecks(scopes ...*resource.Scope) (err error) {
 	after := resource.AfterAll(scopes...)
 	for _, driver := range r.drivers {
@@ -131,8 +132,8 @@ func (r *run) registerDestroyChecks(scopes ...*resource.Scope) (err error) {
 	return err
 }
 
-// note keeps an error for the end of planning, and says whether there was none.
-func (r *run) note(err error) bool {
+// collect keeps an error until planning ends, so that all errors are reported together. It returns true if err is nil.
+func (r *run) collect(err error) bool {
 	r.failure = errors.Join(r.failure, config.Fold(&r.problems, err))
 	return err == nil
 }

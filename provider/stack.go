@@ -1,7 +1,7 @@
 // Package provider holds the Pulumi components of proxk3s.
 //
-// Each goes the same way: its arguments get their defaults and are checked, a plan compares them with
-// the stack's state and with the real machines, and only a plan without problems registers resources.
+// Every component works the same way: its arguments get their defaults and are checked, a plan compares them with the
+// stack's state and with the real machines, and only a plan without problems registers resources.
 package provider
 
 import (
@@ -21,8 +21,8 @@ import (
 // of exactly this version, so it is raised before a release is tagged.
 const Version = "0.1.0"
 
-// Deploy registers all that a stack describes, and exports its outputs. It registers nothing unless
-// all of it is free of problems.
+// Deploy registers everything that a stack describes, and exports its outputs. It registers nothing if any part of the
+// stack has a problem.
 func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	run, err := newRun(ctx, stack)
 	if err != nil {
@@ -59,7 +59,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	ids := pulumi.IntMap{}
 	for _, each := range templates {
 		component := &UbuntuTemplate{}
-		scope, err := run.resume(state.TemplateToken, each.name, component, history.Prior(each.name),
+		scope, err := run.registerComponent(state.TemplateToken, each.name, component, history.Prior(each.name),
 			history.Alias(each.name))
 		if err == nil {
 			err = each.register(scope, component)
@@ -73,7 +73,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	var all nodeSet
 	if cluster != nil {
 		component := &K3sCluster{}
-		scope, err := run.resume(state.ClusterToken, state.ClusterName, component, cluster.prior, after...)
+		scope, err := run.registerComponent(state.ClusterToken, state.ClusterName, component, cluster.prior, after...)
 		if err == nil {
 			scope.MarkFormat(state.ClusterToken)
 			all, err = cluster.register(scope, component)
@@ -106,7 +106,7 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	return resource.ProtectStack(ctx, run.state, protected(run.stack), run.scopes)
 }
 
-// protected says whether any of a stack is. A destroy is all or nothing, so that holds for all of it.
+// protected says whether any part of a stack is protected. A destroy is all or nothing, so that protects all of it.
 func protected(stack spec.Stack) bool {
 	machines := slices.Collect(maps.Values(stack.Machines))
 	return stack.Cluster != nil && stack.Cluster.Protect ||

@@ -19,11 +19,11 @@ type UbuntuTemplate struct {
 	// The template's VMID.
 	VMID pulumi.IntOutput `pulumi:"vmId"`
 
-	made []pulumi.Resource
+	buildResources []pulumi.Resource
 }
 
-// afterTemplates adds to a cluster's options what makes the templates among its dependencies. The SDK learns
-// of a component's children in the background, so depending on the component alone may miss them.
+// afterTemplates adds a dependency on the resources of each UbuntuTemplate that opts depend on. The SDK learns of a
+// component's children in the background, so depending on the component alone may miss them.
 func afterTemplates(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
 	options, err := pulumi.NewResourceOptions(opts...)
 	if err != nil {
@@ -31,7 +31,7 @@ func afterTemplates(opts ...pulumi.ResourceOption) []pulumi.ResourceOption {
 	}
 	for _, dependency := range options.DependsOn {
 		if template, is := dependency.(*UbuntuTemplate); is {
-			opts = append(slices.Clip(opts), pulumi.DependsOn(template.made))
+			opts = append(slices.Clip(opts), pulumi.DependsOn(template.buildResources))
 		}
 	}
 	return opts
@@ -47,12 +47,12 @@ type UbuntuTemplateArgs struct {
 	Template spec.Template `json:"template"`
 }
 
-// NewUbuntuTemplate registers a template. name is its name in Proxmox too, from when it is next built.
+// NewUbuntuTemplate registers a template. name also becomes its name in Proxmox when it is next built.
 func NewUbuntuTemplate(
 	ctx *pulumi.Context, name string, args UbuntuTemplateArgs, opts ...pulumi.ResourceOption,
 ) (*UbuntuTemplate, error) {
 	component := &UbuntuTemplate{}
-	scope, run, err := begin(ctx, state.TemplateToken, name, component, spec.Stack{
+	scope, run, err := openComponent(ctx, state.TemplateToken, name, component, spec.Stack{
 		Proxmox: args.Proxmox, Networks: args.Networks, Templates: map[string]spec.Template{name: args.Template},
 	}, opts)
 	if err != nil {
@@ -81,7 +81,7 @@ func (r *run) planTemplate(name string, prior *state.Prior) *templatePlan {
 		if err == nil {
 			planned.build, err = template.NewPlan(r.ctx.Context(), conn, prior, r.stack, name, &r.problems)
 		}
-		r.note(err)
+		r.collect(err)
 		if planned.build != nil && planned.build.Builds {
 			checkSSHAgent(r.getenv("SSH_AUTH_SOCK"), &r.problems)
 		}
@@ -89,7 +89,7 @@ func (r *run) planTemplate(name string, prior *state.Prior) *templatePlan {
 		r.problems.Add("templates."+name+".vmId",
 			"is required; give a free VMID, or existingVmId for a template that exists")
 	}
-	r.note(prior.Err())
+	r.collect(prior.Err())
 	return planned
 }
 
@@ -98,9 +98,9 @@ func (p *templatePlan) register(scope *resource.Scope, component *UbuntuTemplate
 		scope.MarkFormat(state.TemplateToken)
 		scope.Info(p.build.Changes)
 		scope.UsePlugin(proxmox.PluginSettings{Proxmox: p.stack.Proxmox}, p.pin())
-		component.made = p.build.Register(scope)
+		component.buildResources = p.build.Register(scope)
 	}
-	// By way of the URN, whatever uses the VMID depends on the build.
+	// The VMID is derived from the URN output, so that whatever uses the VMID depends on the build.
 	component.VMID = component.URN().ApplyT(func(pulumi.URN) int {
 		return p.stack.Templates[p.name].ID()
 	}).(pulumi.IntOutput)

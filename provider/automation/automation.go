@@ -26,16 +26,16 @@ func Upsert(ctx context.Context, name string, want spec.Stack, opts ...auto.Loca
 	return stack, nil
 }
 
-// Program is the whole program, for a workspace's SetProgram. On each run it takes the PROXMOX_VE_* and
-// PROXK3S_* variables as the plugins do: from that workspace, or else from the process.
+// Program returns the Pulumi program that deploys want, for a workspace's SetProgram. On each run it reads the
+// PROXMOX_VE_* and PROXK3S_* variables as the plugins do: from the workspace, or else from the process.
 func Program(workspace auto.Workspace, want spec.Stack) pulumi.RunFunc {
 	return func(ctx *pulumi.Context) error {
 		return provider.Deploy(provider.WithEnvironment(ctx, workspace.GetEnvVars()), want)
 	}
 }
 
-// Outputs are a stack's outputs, as provider.K3sCluster describes them. Those of a section that the
-// stack lacks are empty.
+// Outputs are a stack's outputs, as provider.K3sCluster describes them. An output is empty if the stack does not have
+// the section that it comes from.
 type Outputs struct {
 	Kubeconfig       spec.Secret                       `json:"kubeconfig"`
 	ServerToken      spec.Secret                       `json:"serverToken"`
@@ -51,7 +51,7 @@ type Outputs struct {
 	Machines         map[string]provider.Node          `json:"machines"`
 }
 
-// ReadOutputs gives types to what a stack's Up or Outputs returned.
+// ReadOutputs converts the result of a stack's Up or Outputs to typed outputs.
 func ReadOutputs(untyped auto.OutputMap) (outputs Outputs, err error) {
 	values := map[string]any{}
 	for name, output := range untyped {

@@ -8,8 +8,8 @@ type Addon struct {
 	Repo string `json:"repo,omitempty"`
 	// The chart's version, which a chart from a repository or a registry needs.
 	Version string `json:"version,omitempty"`
-	// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default:
-	// default.
+	// The namespace of the chart, and of objects that name none. It is created if needed, and never
+	// removed. Default: default.
 	Namespace string `json:"namespace,omitempty"`
 	// The chart's values.
 	Values map[string]any `json:"values,omitempty"`
@@ -31,14 +31,14 @@ type Addon struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-// The add-ons that other keys turn on. An entry of the same name in addons amends one.
+// The built-in add-ons, which other keys turn on. An entry of the same name in addons changes its settings.
 const (
 	AddonMetalLB    = "metallb"
 	AddonProxmoxCCM = "proxmox-ccm"
 	AddonProxmoxCSI = "proxmox-csi"
 )
 
-// LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+// LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
 type LoadBalancer struct {
 	// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
 	Addresses []string `json:"addresses,omitempty"`
@@ -50,7 +50,7 @@ type Cloud struct {
 	Controller bool `json:"controller,omitempty"`
 	// Run the Proxmox CSI driver, which makes persistent volumes as disks.
 	CSI bool `json:"csi,omitempty"`
-	// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+	// A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
 	APIToken Secret `json:"apiToken,omitempty"`
 	// The API's address as pods reach it. Default: the first of proxmox.endpoints.
 	Endpoint string `json:"endpoint,omitempty"`
@@ -74,9 +74,9 @@ type Registry struct {
 	Insecure bool `json:"insecure,omitempty"`
 }
 
-// Snapshots are those of etcd that each server takes by itself.
+// Snapshots are the etcd snapshots that each server takes on a schedule.
 type Snapshots struct {
-	// When, as a cron expression. Default: every 12 hours.
+	// When to take them, as a cron expression. Default: every 12 hours.
 	Schedule string `json:"schedule,omitempty"`
 	// How many to keep. Default: 5.
 	Retention int `json:"retention,omitempty"`
@@ -84,7 +84,7 @@ type Snapshots struct {
 	S3 *S3 `json:"s3,omitempty"`
 }
 
-// S3 is a bucket in S3 or one of its kind.
+// S3 is a bucket in Amazon S3 or a compatible service.
 type S3 struct {
 	// The service's URL. Default: https://s3.amazonaws.com.
 	Endpoint string `json:"endpoint,omitempty"`

@@ -2,14 +2,14 @@ package spec
 
 // Cluster is a K3s cluster with embedded etcd.
 type Cluster struct {
-	// Starts every node's name, and names the kubeconfig's context.
+	// The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
 	Name string `json:"name"`
 	// The K3s release, such as v1.36.4+k3s1.
 	Version Version `json:"version"`
-	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default:
-	// GitHub.
+	// A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine
+	// that runs Pulumi. Default: GitHub.
 	Mirror string `json:"mirror,omitempty"`
-	// Give each node the release's container images from the mirror, so that it need not pull them.
+	// Give each node the release's container images from the mirror, so that it does not have to pull them.
 	Images bool `json:"images,omitempty"`
 	// Paths of more image archives to give each node.
 	ImageArchives []string `json:"imageArchives,omitempty"`
@@ -23,7 +23,7 @@ type Cluster struct {
 	API API `json:"api,omitzero"`
 	// Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
 	LoadBalancer LoadBalancer `json:"loadBalancer,omitzero"`
-	// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+	// The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
 	CNI CNI `json:"cni,omitempty"`
 	// The prefix length of each node's part of podCidr. Default: 24.
 	PodSubnetSize int `json:"podSubnetSize,omitempty"`
@@ -56,9 +56,9 @@ type Cluster struct {
 	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be
 	// changed, rebuilt and removed.
 	Protect bool `json:"protect,omitempty"`
-	// Groups of like nodes, by name.
+	// Groups of similar nodes, by name.
 	Pools map[string]Pool `json:"pools"`
-	// What single nodes have in place of their pool's settings, by node name.
+	// Settings of single nodes that override those of their pool, by node name.
 	Nodes map[string]NodeOverride `json:"nodes,omitempty"`
 }
 
@@ -68,13 +68,13 @@ type API struct {
 	VIP string `json:"vip,omitempty"`
 	// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
 	Interface string `json:"interface,omitempty"`
-	// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+	// A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
 	Hostname string `json:"hostname,omitempty"`
 	// More names and addresses for the API's certificate.
 	ExtraNames []string `json:"extraNames,omitempty"`
 }
 
-// Join is a K3s cluster with embedded etcd that something else made.
+// Join is a running K3s cluster with embedded etcd that this stack did not create.
 type Join struct {
 	// The URL of one of its servers, such as https://192.168.1.10:6443.
 	URL string `json:"url"`

@@ -1,7 +1,7 @@
 package spec
 
-// machineKeys are the keys that only a Machine has. `make generate` makes that type from these and a Pool's VM keys.
-// Embedding a struct would not do, since users could then no longer write Machine{Cores: 2}.
+// machineKeys are the keys that only a Machine has. `make generate` builds that type from these and a Pool's VM keys.
+// Embedding a struct would not work, since users could then no longer write Machine{Cores: 2}.
 //
 //nolint:unused // The generator reads it.
 type machineKeys struct {
@@ -19,16 +19,16 @@ type machineKeys struct {
 	Address string `json:"address,omitempty"`
 	// The IPv6 address of its first NIC.
 	Address6 string `json:"address6,omitempty"`
-	// Further NICs.
+	// Additional NICs.
 	NICs []NIC `json:"nics,omitempty"`
 	// Tags, for Proxmox and for Ansible's groups.
 	Tags []string `json:"tags,omitempty"`
 	// The login user, who has sudo and no password. Default: ubuntu.
 	User string `json:"user,omitempty"`
-	// Public keys that can log in, beside the stack's own.
+	// Public keys that can log in, in addition to the stack's own key.
 	AuthorizedKeys []string `json:"authorizedKeys,omitempty"`
-	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs
-	// then.
+	// Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later
+	// runs in the next update.
 	Commands []string `json:"commands,omitempty"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout Duration `json:"readyTimeout,omitempty"`
@@ -38,7 +38,7 @@ type machineKeys struct {
 	Protect bool `json:"protect,omitempty"`
 }
 
-// DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+// DataDisk is a disk that is formatted once, as ext4. It is kept in a rebuild, and deleted only with its machine.
 type DataDisk struct {
 	// Its size, which can grow.
 	Size GiB `json:"size"`

@@ -8,7 +8,7 @@ type Network struct {
 	LibvirtNetwork string `json:"libvirtNetwork,omitempty"`
 	// Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
 	CIDR string `json:"cidr,omitempty"`
-	// Its gateway. A guest's first NIC that has one holds the default route.
+	// Its gateway. A guest's default route is on its first NIC that has a gateway.
 	Gateway string `json:"gateway,omitempty"`
 	// Its IPv6 addresses, such as fd00:1::/64.
 	CIDR6 string `json:"cidr6,omitempty"`
@@ -20,14 +20,14 @@ type Network struct {
 	VLAN int `json:"vlan,omitempty"`
 	// The MTU of the guests' interfaces.
 	MTU int `json:"mtu,omitempty"`
-	// An SSH jump host, where this network cannot be reached directly.
+	// An SSH jump host, for a network that cannot be reached directly.
 	Bastion *SSHHost `json:"bastion,omitempty"`
 }
 
-// DHCP stands in place of an address that is leased.
+// DHCP is written in place of an address to get one from a DHCP server.
 const DHCP = "dhcp"
 
-// PoolNIC is a further network device of each of a pool's nodes.
+// PoolNIC is an additional network device of each of a pool's nodes.
 type PoolNIC struct {
 	// The network that it joins.
 	Network string `json:"network"`
@@ -65,8 +65,8 @@ type SSHHost struct {
 
 // Proxy is an HTTP proxy, for guests that reach the internet no other way.
 type Proxy struct {
-	// Its URL, which may hold a login.
+	// Its URL, which may contain a user name and password.
 	URL Secret `json:"url"`
-	// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+	// Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
 	NoProxy []string `json:"noProxy,omitempty"`
 }

@@ -34,14 +34,15 @@ type Login struct {
 	Bastion *SSHHost `json:"bastion,omitempty"`
 }
 
-// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+// ExistingMachine is a machine that this stack did not create. Login settings that it leaves out come
+// from its pool's login.
 type ExistingMachine struct {
 	// The name or address that SSH reaches it at.
 	Address string `json:"address"`
 	// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 	HostKey string `json:"hostKey,omitempty"`
-	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its
-	// default route.
+	// Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that
+	// address, or else the address of its default route.
 	NodeIP string `json:"nodeIp,omitempty"`
 	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
 	NodeIP6 string `json:"nodeIp6,omitempty"`

@@ -3,7 +3,7 @@ package spec
 // The tag vm marks the keys of a Pool that only VMs have. Those with vm:"shared" are keys of a Machine too:
 // `make generate` copies them into machine_generated.go.
 
-// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
+// Pool is a group of similar nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>.
 // Existing machines have the names that they are listed by.
 type Pool struct {
 	// server or agent.
@@ -11,9 +11,9 @@ type Pool struct {
 	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or
 	// else proxmox.
 	Platform Platform `json:"platform,omitempty"`
-	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+	// Existing machines, by node name, instead of count and all the keys that describe a VM.
 	Machines map[string]ExistingMachine `json:"machines,omitempty"`
-	// What the logins of those machines share.
+	// The login settings that those machines share.
 	Login Login `json:"login,omitzero"`
 	// Erase the local volumes of an existing machine when it is removed or rebuilt.
 	Wipe bool `json:"wipe,omitempty"`
@@ -29,12 +29,13 @@ type Pool struct {
 	FirstVMID int `json:"firstVmId,omitempty"`
 	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network string `json:"network,omitempty" vm:"shared"`
-	// Further NICs.
+	// Additional NICs.
 	NICs []PoolNIC `json:"nics,omitempty" vm:"pool"`
 	// The template for new and rebuilt VMs. Default: the only one.
 	Template string `json:"template,omitempty" vm:"shared"`
-	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same
-	// LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the
+	// template and it is on the same LVM-thin storage, where the clone does not depend on it.
+	// Otherwise auto makes a full clone. Default: auto.
 	Clone Clone `json:"clone,omitempty" vm:"shared"`
 	// The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
 	Hosts []string `json:"hosts,omitempty" vm:"pool"`
@@ -50,11 +51,11 @@ type Pool struct {
 	Datastore string `json:"datastore,omitempty" vm:"shared"`
 	// Data disks, by name.
 	Disks map[string]DataDisk `json:"disks,omitempty" vm:"shared"`
-	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 	PCI []string `json:"pci,omitempty" vm:"shared"`
 	// Boot with UEFI, on the q35 chipset.
 	UEFI bool `json:"uefi,omitempty" vm:"shared"`
-	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+	// Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
 	Tags []string `json:"tags,omitempty"`
 	// A Proxmox resource pool that exists.
 	ResourcePool string `json:"resourcePool,omitempty" vm:"shared"`
@@ -66,7 +67,8 @@ type Pool struct {
 	Sysctls map[string]string `json:"sysctls,omitempty"`
 	// Packages to install with apt.
 	Packages []string `json:"packages,omitempty"`
-	// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+	// A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #!
+	// line, bash -e runs it.
 	Setup string `json:"setup,omitempty"`
 	// Kubernetes labels.
 	Labels map[string]string `json:"labels,omitempty"`
@@ -80,7 +82,7 @@ type Pool struct {
 	MaxUnavailable int `json:"maxUnavailable,omitempty"`
 	// How long a drain may take. Default: 10m.
 	DrainTimeout Duration `json:"drainTimeout,omitempty"`
-	// How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+	// How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
 	ReadyTimeout Duration `json:"readyTimeout,omitempty"`
 	// A shell command that must pass before a roll moves on. It runs on a server, with kubectl and $NODE.
 	WaitFor string `json:"waitFor,omitempty"`
@@ -106,7 +108,7 @@ type File struct {
 	Owner string `json:"owner,omitempty"`
 }
 
-// NodeOverride sets one node apart from its pool.
+// NodeOverride has the settings in which one node differs from its pool.
 type NodeOverride struct {
 	// The host that it is first placed on.
 	Host string `json:"host,omitempty"`
@@ -122,9 +124,9 @@ type NodeOverride struct {
 	Memory MiB `json:"memory,omitempty"`
 	// The size of its disk.
 	Disk GiB `json:"disk,omitempty"`
-	// Labels beside the pool's.
+	// Labels in addition to the pool's.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Taints beside the pool's.
+	// Taints in addition to the pool's.
 	Taints []string `json:"taints,omitempty"`
 	// Raise it to erase the node and clone it again.
 	Rebuild int `json:"rebuild,omitempty"`
@@ -143,7 +145,7 @@ const (
 	RoleAgent  Role = "agent"
 )
 
-// Clone is how a node's disk comes from its template's.
+// Clone is how a VM's disk is cloned from its template.
 type Clone string
 
 // The kinds of clone.

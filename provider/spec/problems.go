@@ -16,7 +16,7 @@ type Problem struct {
 // Problems is an error that lists everything wrong at once.
 type Problems []Problem
 
-// Add notes a problem, unless the same one is there already.
+// Add adds a problem, unless the same one is there already.
 func (p *Problems) Add(path, format string, args ...any) {
 	problem := Problem{Path: path, Message: fmt.Sprintf(format, args...)}
 	if !slices.Contains(*p, problem) {
@@ -32,6 +32,7 @@ func (p Problems) Err() error {
 	return p
 }
 
+// Error gives the number of problems, and then one line for each.
 func (p Problems) Error() string {
 	var text strings.Builder
 	if len(p) == 1 {

@@ -1,5 +1,5 @@
 // Package spec describes what a stack should hold. The stack file and the components' arguments
-// share these types, so a key of the one is a field of the other.
+// share these types, so each key in the file is a field in the arguments.
 //
 // A field that is left empty takes its default. The package provider reads, checks and deploys a Stack.
 package spec
@@ -45,6 +45,6 @@ type Proxmox struct {
 	Datastore string `json:"datastore"`
 	// The storage for cloud images. It needs the content type import. Default: local.
 	ImageDatastore string `json:"imageDatastore,omitempty"`
-	// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+	// A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
 	Region string `json:"region,omitempty"`
 }

@@ -7,7 +7,7 @@ type Template struct {
 	VMID int `json:"vmId,omitempty"`
 	// The VMID of a cloud-init template that exists already. It is never changed or removed.
 	ExistingVMID int `json:"existingVmId,omitempty"`
-	// Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+	// Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
 	Copies map[string]int `json:"copies,omitempty"`
 	// The Ubuntu release: 22.04, 24.04 or 26.04, or its code name. Default: 24.04.
 	Release Release `json:"release,omitempty"`
@@ -25,7 +25,7 @@ type Template struct {
 	Datastore string `json:"datastore,omitempty"`
 	// The size of its disk, and so the smallest that a node can have. Default: 8GiB.
 	Disk GiB `json:"disk,omitempty"`
-	// Packages to install, beside the guest agent.
+	// Packages to install, in addition to the guest agent.
 	Packages []string `json:"packages,omitempty"`
 	// Scripts to run as root, in order, after the packages. Without a #! line, bash -e runs them.
 	Scripts []string `json:"scripts,omitempty"`
@@ -35,7 +35,7 @@ type Template struct {
 	Locale string `json:"locale,omitempty"`
 	// A console keyboard layout, such as de.
 	Keyboard string `json:"keyboard,omitempty"`
-	// A K3s release to bake in, so that nodes of that version download nothing.
+	// A K3s release to put in the template, so that nodes of that version download nothing.
 	K3s *BakedK3s `json:"k3s,omitempty"`
 	// An HTTP proxy for the builder.
 	Proxy *Proxy `json:"proxy,omitempty"`
@@ -43,7 +43,7 @@ type Template struct {
 	Rebuild int `json:"rebuild,omitempty"`
 }
 
-// Image is a cloud image, and the means to verify it.
+// Image is a cloud image, and how to verify it.
 type Image struct {
 	// Where the Proxmox or libvirt host downloads it.
 	URL string `json:"url"`
@@ -59,14 +59,14 @@ type BakedK3s struct {
 	Version Version `json:"version"`
 	// A mirror of K3s's releases. Default: GitHub.
 	Mirror string `json:"mirror,omitempty"`
-	// Bake in the release's container images too.
+	// Include the release's container images too.
 	Images bool `json:"images,omitempty"`
 }
 
 // Built says whether this stack builds the template, rather than finding it.
 func (t Template) Built() bool { return t.ExistingVMID == 0 && t.VMID != 0 }
 
-// OnlyImage says that Proxmox holds no template, and VMs are made from the cloud image itself.
+// OnlyImage says whether there is no Proxmox template, so that VMs are made from the cloud image itself.
 func (t Template) OnlyImage() bool { return t.ID() == 0 }
 
 // ID is the template's VMID, whoever built it.

@@ -19,21 +19,22 @@ func (s Secret) GoString() string { return s.String() }
 // resource's output during a preview. Checks of free text let it pass.
 const Unknown = "[unknown]"
 
-// MiB is an amount of memory. In a stack file, a bare number counts MiB.
+// MiB is an amount of memory. In a stack file, a number without a unit means MiB.
 type MiB int
 
-// GiB is the size of a disk. In a stack file, a bare number counts GiB.
+// GiB is the size of a disk. In a stack file, a number without a unit means GiB.
 type GiB int
 
 // Duration is a length of time. In a stack file it has a unit, as in 90s or 10m.
 type Duration time.Duration
 
+// String writes the duration with its units, as in 10m0s.
 func (d Duration) String() string { return time.Duration(d).String() }
 
 // MarshalText writes the unit, so that a stack's JSON reads as a stack file.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText reads what [time.ParseDuration] does.
+// UnmarshalText accepts the same text as [time.ParseDuration].
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
 	*d = Duration(parsed)
@@ -47,10 +48,10 @@ type Release string
 // built from a commit ends like +k3s-1a2b3c4d.
 type Version string
 
-// Minor is the 36 of v1.36.4, and 0 for what is no version.
+// Minor is the 36 of v1.36.4. It is 0 if v is not a version.
 func (v Version) Minor() int { return v.numbers()[1] }
 
-// Patch is the 4 of v1.36.4, and 0 for what is no version.
+// Patch is the 4 of v1.36.4. It is 0 if v is not a version.
 func (v Version) Patch() int { return v.numbers()[2] }
 
 func (v Version) numbers() (n [3]int) {

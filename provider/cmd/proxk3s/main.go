@@ -1,4 +1,4 @@
-// Command proxk3s does for a stack what Pulumi does not.
+// Command proxk3s does the work on a stack that Pulumi does not, such as checks, backups and restores.
 package main
 
 import (

@@ -16,8 +16,8 @@ import (
 var schema string
 
 func main() {
-	if err := construct.Wrap(plugin.Provider(), schema).Run(context.Background(), "proxk3s",
-		provider.Version); err != nil {
+	server := construct.Wrap(plugin.Provider(), schema)
+	if err := server.Run(context.Background(), "proxk3s", provider.Version); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -23,8 +23,8 @@ var (
 
 func (c *Checker) addons() {
 	cluster, builtIns := c.Cluster, BuiltIns(c.Cluster)
-	bootstraps := false
-	early := func(name string) bool {
+	hasBootstrapAddon := false
+	isBootstrap := func(name string) bool {
 		return cluster.Addons[name].Bootstrap || name == spec.AddonProxmoxCCM && builtIns[name]
 	}
 	for _, name := range SortedKeys(cluster.Addons) {
@@ -52,23 +52,23 @@ func (c *Checker) addons() {
 				c.Require(!c.comesAfter(other, name, map[string]bool{}), path,
 					"%s and %s would wait for each other; remove one of the two", name, other)
 			}
-			c.Require(!early(name) || early(other), path,
+			c.Require(!isBootstrap(name) || isBootstrap(other), path,
 				"%s comes only once the nodes are Ready; give it bootstrap too", other)
 		}
-		bootstraps = bootstraps || a.Bootstrap && !builtIns[name]
+		hasBootstrapAddon = hasBootstrapAddon || a.Bootstrap && !builtIns[name]
 	}
-	c.Require(cluster.CNI != spec.CNINone || bootstraps || cluster.Join != nil, "cluster.cni",
+	c.Require(cluster.CNI != spec.CNINone || hasBootstrapAddon || cluster.Join != nil, "cluster.cni",
 		"no node would become Ready; add the CNI to addons, with bootstrap: true")
-	c.charts(early)
-
+	c.charts(isBootstrap)
 }
 
-// bootstrapTolerations are those that K3s gives the Job of a chart that comes before any node is Ready.
+// bootstrapTolerations matches the taints that K3s tolerates in the Job of a bootstrap chart, which
+// is installed before any node is Ready.
 var bootstrapTolerations = regexp.MustCompile(
 	`^(CriticalAddonsOnly:.*|node-role\.kubernetes\.io/(control-plane:NoSchedule|etcd:NoExecute)|.*:PreferNoSchedule)$`)
 
-// charts refuses what would keep K3s's Helm controller from installing them.
-func (c *Checker) charts(early func(name string) bool) {
+// charts refuses settings that would keep K3s's Helm controller from installing the add-ons' charts.
+func (c *Checker) charts(isBootstrap func(name string) bool) {
 	cluster := c.Cluster
 	var charts []string
 	for _, name := range sortedSet(append(SortedKeys(cluster.Addons), SortedKeys(BuiltIns(cluster))...)) {
@@ -80,7 +80,7 @@ func (c *Checker) charts(early func(name string) bool) {
 		c.Require(cluster.Version.Minor() >= 33, "cluster.version",
 			"is too old to take the values of %s from a Secret; use v1.33 or later", charts[0])
 	}
-	first := slices.IndexFunc(charts, early)
+	first := slices.IndexFunc(charts, isBootstrap)
 	if nodes := Nodes(c.Stack); first >= 0 && len(nodes) > 0 && cluster.Join == nil {
 		for _, taint := range nodes[0].Taints {
 			c.Require(bootstrapTolerations.MatchString(ParseTaint(taint).ID()), nodes[0].Path(false, "", "taints"),
@@ -145,7 +145,8 @@ func (c *Checker) sources() {
 			"applies only to mirrors; add one")
 		for _, pattern := range SortedKeys(registry.Rewrite) {
 			_, err := regexp.Compile(pattern)
-			c.Require(err == nil, Child(Child(path, "rewrite"), pattern), "is no regular expression; fix it: %v", err)
+			c.Require(err == nil, Child(Child(path, "rewrite"), pattern),
+				"is not a regular expression; fix it: %v", err)
 		}
 		c.Require((registry.Username == "") == (registry.Password == ""), path,
 			"has half a login; give both username and password")
@@ -158,8 +159,8 @@ func (c *Checker) proxy(path string, proxy *spec.Proxy) {
 		return
 	}
 	address, err := url.Parse(string(proxy.URL))
-	c.Require(proxy.URL == spec.Unknown ||
-		err == nil && address.Host != "" && !strings.ContainsAny(string(proxy.URL), " \"'\\"), Child(path, "url"),
+	valid := err == nil && address.Host != "" && !strings.ContainsAny(string(proxy.URL), " \"'\\")
+	c.Require(proxy.URL == spec.Unknown || valid, Child(path, "url"),
 		"is not a URL; write it like http://proxy.home.arpa:3128, "+
 			"with special characters in a password percent-encoded")
 	for i, direct := range proxy.NoProxy {
@@ -171,12 +172,12 @@ func (c *Checker) proxy(path string, proxy *spec.Proxy) {
 func (c *Checker) snapshots() {
 	s := c.Cluster.Snapshots
 	// The parser panics on a time zone with nothing after it.
+	onlyTimeZone := strings.Contains(s.Schedule, "TZ=") && !strings.Contains(s.Schedule, " ")
 	if s.Schedule != "" &&
-		c.Require(strings.Contains(s.Schedule, " ") || !strings.Contains(s.Schedule, "TZ="),
-			"cluster.snapshots.schedule", "has only a time zone; add when") {
+		c.Require(!onlyTimeZone, "cluster.snapshots.schedule", "has only a time zone; add a schedule after it") {
 		_, err := cron.ParseStandard(s.Schedule)
 		c.Require(err == nil, "cluster.snapshots.schedule",
-			"is no cron expression (%v); write it like \"0 */6 * * *\"", err)
+			"is not a cron expression (%v); write it like \"0 */6 * * *\"", err)
 	}
 	c.Between("cluster.snapshots.retention", s.Retention, 0, 10000)
 	if s.S3 != nil {

@@ -13,7 +13,7 @@ var (
 		"a Kubernetes key; use up to 63 letters, digits and inner - _ . after an optional domain/")
 	labelValueForm = NewForm(`|`+labelWord, "a Kubernetes value; use up to 63 letters, digits and inner - _ .")
 
-	// K3s gives these shapes of token another meaning.
+	// reservedToken matches tokens that K3s would not take as a plain password.
 	reservedToken = regexp.MustCompile(`^K10|^[a-z0-9]{6}\.[a-z0-9]{16}$|[\s\x00]`)
 )
 
@@ -38,13 +38,14 @@ func (c *Checker) cluster() {
 		c.pool(name)
 		total += len(nodeNames(cluster, name))
 	}
-	unclear := below(c.Problems, "cluster.pools", ".role", ".count")
+	poolsUnreadable := hasProblemInside(c.Problems, "cluster.pools", ".role", ".count")
 	if total > MaxNodes {
-		c.Require(unclear, "cluster.pools", "count %d nodes; the limit is %d, so split the cluster", total, MaxNodes)
+		c.Require(poolsUnreadable, "cluster.pools",
+			"has %d nodes; the limit is %d, so split the cluster", total, MaxNodes)
 		return
 	}
 	nodes := Nodes(c.Stack)
-	c.Require(unclear || slices.ContainsFunc(nodes, Node.IsServer), "cluster.pools",
+	c.Require(poolsUnreadable || slices.ContainsFunc(nodes, Node.IsServer), "cluster.pools",
 		"has no server; add a pool with role: server and a count of 1 or 3")
 	c.newUser("cluster.ssh.user", cluster.SSH.User, nodes...)
 	c.podNetwork(nodes)
@@ -63,13 +64,11 @@ func (c *Checker) credentials() {
 		value spec.Secret
 	}{{"cluster.serverToken", cluster.ServerToken}, {"cluster.agentToken", cluster.AgentToken}} {
 		c.Require(!reservedToken.MatchString(string(token.value)), token.path,
-			"is not a plain password to K3s; "+
-				"use one without spaces, such as `openssl rand -hex 32` gives, "+
+			"is not a plain password to K3s; use one without spaces, such as `openssl rand -hex 32` gives, "+
 				"or of a K10 token only what follows the last colon")
 	}
-	c.Require(cluster.AgentToken == "" || cluster.AgentToken == spec.Unknown ||
-		cluster.AgentToken != cluster.ServerToken,
-		"cluster.agentToken",
+	noAgentToken := cluster.AgentToken == "" || cluster.AgentToken == spec.Unknown
+	c.Require(noAgentToken || cluster.AgentToken != cluster.ServerToken, "cluster.agentToken",
 		"is the server token, which would make every agent an administrator; use another, or remove it")
 	c.login("cluster.ssh", cluster.SSH.User, cluster.SSH.AuthorizedKeys)
 	c.PrivateKey("cluster.ssh.privateKey", cluster.SSH.PrivateKey)
@@ -85,7 +84,8 @@ func (c *Checker) credentials() {
 
 var joinToken = regexp.MustCompile(`^K10([0-9a-f]{64})::server:(\S+)$`)
 
-// JoinParts are the SHA-256 of the cluster's CA, and the password that its servers share.
+// JoinParts splits a join token into the SHA-256 of the cluster's CA and the password that its servers share. Both are
+// spec.Unknown if the token has another form.
 func JoinParts(j spec.Join) (caHash string, password spec.Secret) {
 	if match := joinToken.FindStringSubmatch(string(j.Token)); match != nil {
 		return match[1], spec.Secret(match[2])
@@ -93,16 +93,16 @@ func JoinParts(j spec.Join) (caHash string, password spec.Secret) {
 	return spec.Unknown, spec.Unknown
 }
 
-// ownedLabels are set by K3s and the kubelet, which rely on them.
+// ownedLabels are set by K3s, the kubelet or proxk3s, which rely on them.
 var ownedLabels = []string{
 	"kubernetes.io/arch", "kubernetes.io/hostname", "kubernetes.io/os",
 	"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/etcd", ClusterLabel,
 }
 
-// ClusterLabel is on every Node that a stack made, with the name of its cluster.
+// ClusterLabel is a label on every Node that a stack added. Its value is the name of the cluster.
 const ClusterLabel = "proxk3s/cluster"
 
-func (c *Checker) marks(path string, labels map[string]string, taints []string) {
+func (c *Checker) labelsAndTaints(path string, labels map[string]string, taints []string) {
 	for _, key := range SortedKeys(labels) {
 		path := Child(Child(path, "labels"), key)
 		c.Match(path, key, labelKeyForm)
@@ -118,7 +118,7 @@ func (c *Checker) marks(path string, labels map[string]string, taints []string) 
 	}
 }
 
-// config checks K3s settings for a pool of the given role, or without one for the whole cluster.
+// config checks the K3s settings of a pool with the given role. If role is empty, they are those of the whole cluster.
 func (c *Checker) config(path string, config spec.Config, role spec.Role) {
 	for _, key := range SortedKeys(config) {
 		path := Child(path, key)

@@ -8,7 +8,7 @@ import (
 const (
 	publicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
 
-	// Each of these is a sound edit, or several.
+	// Each of these is one or more valid edits, separated by " & ".
 	san = "networks.san: {bridge: vmbr1, cidr: 10.9.0.0/24} & " + ubuntu + ".network: lan & " + servers +
 		".network: lan & " + workers + ".network: lan"
 	dualStack = "networks.lan.cidr6: fd00:1::/64 & cluster.podCidr6: fd42::/56 & cluster.serviceCidr6: fd43::/112 & " +
@@ -27,7 +27,7 @@ const (
 
 var joinToken = "K10" + strings.Repeat("ab", 32) + "::server:password"
 
-func TestSoundEditsPass(t *testing.T) {
+func TestValidEditsPass(t *testing.T) {
 	t.Parallel()
 	for _, edits := range []string{
 		san, dualStack, bucket, cloud, pi, libvirt, nas,
@@ -97,7 +97,7 @@ func TestMistakesInNetworking(t *testing.T) {
 	})
 }
 
-func TestMistakesInWhatNodesHave(t *testing.T) {
+func TestMistakesInDisksAndNodeSetup(t *testing.T) {
 	t.Parallel()
 	const disks, file = workers + ".disks", workers + ".files./a"
 	oneProblemEach(t, []mistake{
@@ -114,14 +114,14 @@ func TestMistakesInWhatNodesHave(t *testing.T) {
 		{workers + ".files./etc/rancher/k3s/proxk3s/a: {content: x}", "", "managed by proxk3s"},
 		{file + ": {content: x, source: a}", "", "keep one"},
 		{file + ".mode: 420", "", "put it in quotes"},
-		{file + ".mode: '000'", "", "no likely mode"},
+		{file + ".mode: '000'", "", "not a likely mode"},
 		{file + ".owner: a b", "", "user:group"},
 		{workers + ".sysctls.swappiness: 1", "", "like vm.max_map_count"},
 		{workers + ".packages: curl git", "", "its own entry"},
 	})
 }
 
-func TestMistakesInWhatTheClusterRuns(t *testing.T) {
+func TestMistakesInRegistriesSnapshotsAndAddons(t *testing.T) {
 	t.Parallel()
 	const harbor, manifest = "cluster.registries.harbor", app + ".manifestFiles: a.yaml & "
 	oneProblemEach(t, []mistake{
@@ -134,7 +134,7 @@ func TestMistakesInWhatTheClusterRuns(t *testing.T) {
 		{"cluster.proxy: {url: proxy, noProxy: 'a,b'}", "cluster.proxy.noProxy[0]", "its own entry"},
 		{"cluster.imageArchives: app.zip", "cluster.imageArchives[0]", "an image archive"},
 
-		{"cluster.snapshots.schedule: daily", "", "no cron expression"},
+		{"cluster.snapshots.schedule: daily", "", "not a cron expression"},
 		{"cluster.snapshots.schedule: TZ=UTC", "", "only a time zone"},
 		{bucket + " & cluster.snapshots.s3.bucket: s3://etcd", "", "without s3://"},
 		{bucket + " & cluster.snapshots.s3.bucket: ''", "", "the name of a bucket"},

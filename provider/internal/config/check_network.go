@@ -8,11 +8,11 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// family is IPv4 or IPv6, and the words for it.
+// family is IPv4 or IPv6, with the names and examples that messages use for it.
 type family struct {
-	bits                    int
-	name, cidrKey           string
-	someAddress, someSubnet string
+	bits                          int
+	name, cidrKey                 string
+	exampleAddress, exampleSubnet string
 }
 
 var (
@@ -32,14 +32,14 @@ func (c *Checker) network(name string) {
 	if n.Gateway != "" {
 		c.Address(Child(path, "gateway"), n.Gateway, name, "")
 	}
-	// A router's link-local address is as good as any.
+	// A link-local gateway is valid, although it is outside the network's prefix.
 	if gateway, _ := netip.ParseAddr(n.Gateway6); n.Gateway6 != "" && !gateway.IsLinkLocalUnicast() {
 		c.Address6(Child(path, "gateway6"), n.Gateway6, name, "")
 	}
 	for i, server := range n.DNS {
 		_, err := netip.ParseAddr(server)
 		c.Require(err == nil, Item(Child(path, "dns"), i),
-			"%q is not an address; give one name server an entry, like 192.168.1.1", server)
+			"%q is not an address; give each name server its own entry, like 192.168.1.1", server)
 	}
 	if n.VLAN != 0 {
 		c.Between(Child(path, "vlan"), n.VLAN, 1, 4094)
@@ -50,31 +50,34 @@ func (c *Checker) network(name string) {
 	c.SSHHost(Child(path, "bastion"), n.Bastion)
 }
 
-func (c *Checker) SSHHost(path string, b *spec.SSHHost) {
-	if b == nil {
+// SSHHost checks the login to a jump host or a libvirt host. A nil host passes.
+func (c *Checker) SSHHost(path string, host *spec.SSHHost) {
+	if host == nil {
 		return
 	}
-	c.NameOrAddress(Child(path, "address"), b.Address)
-	c.Between(Child(path, "port"), b.Port, 1, 65535)
-	c.Require(b.User != "", Child(path, "user"), "is required; name the user to log in as")
-	c.Require(b.PrivateKey != "" || b.Password != "", path, "has no way to log in; add privateKey or password")
-	c.PrivateKey(Child(path, "privateKey"), b.PrivateKey)
-	c.PublicKey(Child(path, "hostKey"), b.HostKey)
+	c.NameOrAddress(Child(path, "address"), host.Address)
+	c.Between(Child(path, "port"), host.Port, 1, 65535)
+	c.Require(host.User != "", Child(path, "user"), "is required; name the user to log in as")
+	c.Require(host.PrivateKey != "" || host.Password != "", path, "has no way to log in; add privateKey or password")
+	c.PrivateKey(Child(path, "privateKey"), host.PrivateKey)
+	c.PublicKey(Child(path, "hostKey"), host.HostKey)
 }
 
 func (c *Checker) cidr(path, text string, f family) (netip.Prefix, bool) {
 	prefix, err := netip.ParsePrefix(text)
 	return prefix, c.Require(err == nil && prefix.Addr().BitLen() == f.bits, path,
-		"%q is not an %s network; write it like %s", text, f.name, f.someSubnet) &&
+		"%q is not an %s network; write it like %s", text, f.name, f.exampleSubnet) &&
 		c.Require(prefix == prefix.Masked(), path,
 			"%s is an address inside a network; write %s", prefix, prefix.Masked())
 }
 
-// Address checks that a guest can have this address on a network, and takes it for owner, if there is one.
+// Address checks that a guest can have this IPv4 address on a network. If owner is not empty, it also
+// reserves the address for owner.
 func (c *Checker) Address(path, text, network, owner string) {
 	c.addressOf(ipv4, path, text, network, c.Networks[network].CIDR, c.Networks[network].Gateway, owner)
 }
 
+// Address6 is like Address, for an IPv6 address.
 func (c *Checker) Address6(path, text, network, owner string) {
 	c.addressOf(ipv6, path, text, network, c.Networks[network].CIDR6, c.Networks[network].Gateway6, owner)
 }
@@ -82,7 +85,7 @@ func (c *Checker) Address6(path, text, network, owner string) {
 func (c *Checker) addressOf(f family, path, text, network, cidr, gateway, owner string) {
 	address, err := netip.ParseAddr(text)
 	if !c.Require(err == nil && address.BitLen() == f.bits, path,
-		"%q is not an %s address; write it like %s, with no prefix length", text, f.name, f.someAddress) {
+		"%q is not an %s address; write it like %s, with no prefix length", text, f.name, f.exampleAddress) {
 		return
 	}
 	subject := text
@@ -93,7 +96,7 @@ func (c *Checker) addressOf(f family, path, text, network, cidr, gateway, owner 
 	}
 	_, declared := c.Networks[network]
 	c.Require(!declared || cidr != "", Child(Child("networks", network), f.cidrKey),
-		"is required for a static address; write it like %s", f.someSubnet)
+		"is required for a static address; write it like %s", f.exampleSubnet)
 	if prefix, err := netip.ParsePrefix(cidr); err == nil && prefix.Addr().BitLen() == f.bits {
 		c.Require(prefix.Contains(address), path, "%s is outside network %s; choose an address in %s", subject,
 			network, prefix.Masked())
@@ -102,12 +105,14 @@ func (c *Checker) addressOf(f family, path, text, network, cidr, gateway, owner 
 	}
 }
 
+// TakeAddress reserves an address for owner, and adds a problem if something else in the stack already has it.
 func (c *Checker) TakeAddress(path, address, owner string) {
 	other, taken := c.addresses[address]
 	c.Require(!taken, path, "%s and %s would both have %s; give one of them another address", owner, other, address)
 	c.addresses[address] = owner
 }
 
+// NameOrAddress checks that text is a DNS name or an IP address. Unknown text passes.
 func (c *Checker) NameOrAddress(path, text string) {
 	if _, err := netip.ParseAddr(text); err != nil && text != spec.Unknown {
 		c.Match(path, Lower(text), domainForm)
@@ -132,18 +137,18 @@ func (c *Checker) podNetwork(nodes []Node) {
 	if podsOK {
 		c.Require(pods.Bits() >= 48 && pods.Bits() <= 64 && len(nodes) <= 1<<(64-pods.Bits()), "cluster.podCidr6",
 			"%s does not give each of %d nodes its /64; use a network between /48 and /64 that does", pods, len(nodes))
-		c.apartFromNetworks("cluster.podCidr6", pods)
+		c.noOverlapWithNetworks("cluster.podCidr6", pods)
 	}
 	if services, ok := c.cidr("cluster.serviceCidr6", cluster.ServiceCIDR6, ipv6); ok {
 		c.Require(services.Bits() >= 108 && services.Bits() <= 123, "cluster.serviceCidr6",
 			"%s is not a size that K3s takes; use a /112", services)
-		c.apartFromNetworks("cluster.serviceCidr6", services)
+		c.noOverlapWithNetworks("cluster.serviceCidr6", services)
 		c.Require(!podsOK || !services.Overlaps(pods), "cluster.serviceCidr6",
 			"%s overlaps podCidr6 %s; move one of them", services, pods)
 	}
 }
 
-// networksOf lists those that carry the cluster traffic of VMs. That of an existing machine is not known.
+// networksOf lists the networks that carry the cluster traffic of VMs. An existing machine's network is not known.
 func networksOf(nodes []Node) (names []string) {
 	for _, node := range nodes {
 		if node.IsVM() {
@@ -160,18 +165,18 @@ func (c *Checker) clusterRanges(nodes int) {
 		c.Require(pods.Bits() >= size-16 && pods.Bits() <= size && nodes <= 1<<(size-pods.Bits()), "cluster.podCidr",
 			"%s does not give each of %d nodes its /%d; use a network between /%d and /%[3]d that does",
 			pods, nodes, size, size-16)
-		c.apartFromNetworks("cluster.podCidr", pods)
+		c.noOverlapWithNetworks("cluster.podCidr", pods)
 	}
 	if servicesOK {
 		c.Require(services.Bits() >= 12 && services.Bits() <= 27, "cluster.serviceCidr",
 			"%s is not a size that K3s takes; use a network between /12 and /27", services)
-		c.apartFromNetworks("cluster.serviceCidr", services)
+		c.noOverlapWithNetworks("cluster.serviceCidr", services)
 		c.Require(!podsOK || !services.Overlaps(pods), "cluster.serviceCidr",
 			"%s overlaps podCidr %s; move one of them", services, pods)
 	}
 }
 
-func (c *Checker) apartFromNetworks(path string, prefix netip.Prefix) {
+func (c *Checker) noOverlapWithNetworks(path string, prefix netip.Prefix) {
 	for _, name := range SortedKeys(c.Networks) {
 		for _, cidr := range []string{c.Networks[name].CIDR, c.Networks[name].CIDR6} {
 			network, err := netip.ParsePrefix(cidr)
@@ -203,7 +208,7 @@ func (c *Checker) api(nodes []Node) {
 		"needs all servers on one network; move them there, or use api.hostname with a load balancer")
 }
 
-// addressRange reads first-last, or a CIDR.
+// addressRange parses a range that is written as first-last or as a CIDR.
 func addressRange(text string) (first, last netip.Addr, ok bool) {
 	if prefix, err := netip.ParsePrefix(text); err == nil {
 		bytes := prefix.Addr().AsSlice()
@@ -219,7 +224,7 @@ func addressRange(text string) (first, last netip.Addr, ok bool) {
 	return first, last, first.IsValid() && first.BitLen() == last.BitLen() && !last.Less(first)
 }
 
-// loadBalancer comes after all that takes an address.
+// loadBalancer checks the address ranges for MetalLB. It must run after every check that reserves an address.
 func (c *Checker) loadBalancer(nodes []Node) {
 	ranges := c.Cluster.LoadBalancer.Addresses
 	for i, text := range ranges {
@@ -231,27 +236,27 @@ func (c *Checker) loadBalancer(nodes []Node) {
 		prefix, _ := netip.ParsePrefix(text)
 		c.Require(prefix == prefix.Masked(), path,
 			"%s would start at %s; write that, or a range like 192.168.1.200-192.168.1.220", text, first)
-		apart := func(from, to netip.Addr) bool { return to.Less(first) || last.Less(from) }
-		free := func(text, owner string) {
+		disjoint := func(from, to netip.Addr) bool { return to.Less(first) || last.Less(from) }
+		requireOutside := func(text, owner string) {
 			address, err := netip.ParseAddr(text)
-			c.Require(err != nil || apart(address, address), path,
-				"holds %s, the address of %s; choose addresses that nothing has", text, owner)
+			c.Require(err != nil || disjoint(address, address), path,
+				"holds %s, the address of %s; choose unused addresses", text, owner)
 		}
 		for _, address := range SortedKeys(c.addresses) {
-			free(address, c.addresses[address])
+			requireOutside(address, c.addresses[address])
 		}
 		for _, name := range SortedKeys(c.Networks) {
-			free(c.Networks[name].Gateway, "the gateway")
-			free(c.Networks[name].Gateway6, "the gateway")
+			requireOutside(c.Networks[name].Gateway, "the gateway")
+			requireOutside(c.Networks[name].Gateway6, "the gateway")
 		}
 		for _, other := range slices.Concat(ranges[:i], []string{
 			c.Cluster.PodCIDR, c.Cluster.ServiceCIDR, c.Cluster.PodCIDR6, c.Cluster.ServiceCIDR6,
 		}) {
 			from, to, ok := addressRange(other)
-			c.Require(!ok || apart(from, to), path, "overlaps %s; choose addresses that nothing has", other)
+			c.Require(!ok || disjoint(from, to), path, "overlaps %s; choose unused addresses", other)
 		}
 		c.Require(slices.ContainsFunc(nodes, func(n Node) bool { return n.mayReach(first, last) }), path,
-			"is on none of the nodes' networks, where alone it could be announced; choose addresses in one of them")
+			"is on none of the nodes' networks, so no node could announce it; choose addresses in one of them")
 	}
 }
 

@@ -37,7 +37,7 @@ func (c *Checker) pool(name string) {
 	rulesOf(p.Platform).CheckPool(c, path, p)
 	c.tags(path, p.Tags)
 	c.setup(path, p)
-	c.marks(path, p.Labels, p.Taints)
+	c.labelsAndTaints(path, p.Labels, p.Taints)
 	c.config(Child(path, "config"), p.Config, p.Role)
 	c.poolVersion(Child(path, "version"), p)
 	c.Between(Child(path, "maxUnavailable"), p.MaxUnavailable, 1, MaxNodes)
@@ -51,28 +51,28 @@ func (c *Checker) poolVersion(path string, p spec.Pool) {
 	if p.Version == "" || !c.version(path, p.Version) || !validVersion(c.Cluster.Version) {
 		return
 	}
-	servers := c.Cluster.Version
+	serverVersion := c.Cluster.Version
 	c.Require(p.Role != spec.RoleServer, path, "all servers run cluster.version; set that instead")
-	c.Require(p.Version.Minor() <= servers.Minor(), path,
+	c.Require(p.Version.Minor() <= serverVersion.Minor(), path,
 		"agents cannot run a newer minor version than the servers' %s; "+
-			"raise cluster.version, and hold other pools back with their own version", servers)
-	c.Require(p.Version.Minor() >= servers.Minor()-3, path,
-		"is more than 3 minor versions behind the servers' %s; raise it first", servers)
+			"raise cluster.version, and hold other pools back with their own version", serverVersion)
+	c.Require(p.Version.Minor() >= serverVersion.Minor()-3, path,
+		"is more than 3 minor versions behind the servers' %s; raise it first", serverVersion)
 }
 
 func (c *Checker) setup(key string, p spec.Pool) {
 	for _, name := range SortedKeys(p.Files) {
 		file, key := p.Files[name], Child(Child(key, "files"), name)
-		c.Require(path.IsAbs(name) && path.Clean(name) == name && name != "/" &&
-			!strings.ContainsAny(name, "\x00\r\n"), key,
+		absolute := path.IsAbs(name) && path.Clean(name) == name && name != "/"
+		c.Require(absolute && !strings.ContainsAny(name, "\x00\r\n"), key,
 			"is not the whole path of a file; write it like /etc/multipath.conf")
 		c.Require(name != "/etc/rancher/k3s/config.yaml" && !strings.HasPrefix(name, ConfigFolder), key,
 			"is managed by proxk3s; use the pool's config")
 		given := slices.DeleteFunc([]string{file.Content, string(file.Secret), file.Source},
 			func(text string) bool { return text == "" })
 		c.Require(len(given) <= 1, key, "has more than one of content, secret and source; keep one")
-		c.Require(plausibleMode(file.Mode), Child(key, "mode"),
-			`%s is no likely mode; put it in quotes, like "0644", as YAML reads a leading zero as octal`, file.Mode)
+		c.Require(isLikelyMode(file.Mode), Child(key, "mode"),
+			`%s is not a likely mode; put it in quotes, like "0644", as YAML reads a leading zero as octal`, file.Mode)
 		c.Match(Child(key, "owner"), file.Owner, ownerForm)
 	}
 	for _, name := range SortedKeys(p.Sysctls) {
@@ -85,9 +85,9 @@ func (c *Checker) setup(key string, p spec.Pool) {
 	c.text(Child(key, "setup"), p.Setup)
 }
 
-// plausibleMode holds where the owner can read, and nobody may do more than the owner. An unquoted 0644
-// arrives as 420, which is octal too.
-func plausibleMode(mode string) bool {
+// isLikelyMode says whether the owner can read the file, and nobody may do more than the owner. This catches an
+// unquoted 0644, which arrives as 420 and so is a valid octal mode too.
+func isLikelyMode(mode string) bool {
 	if len(mode) != 3 || strings.Trim(mode, "01234567") != "" {
 		return false
 	}
@@ -106,10 +106,11 @@ func (c *Checker) node(n Node) {
 			"a server needs a static address for cluster traffic; give one, and put the DHCP network under nics")
 		c.Require(n.Address != spec.DHCP || c.Cluster.PodCIDR6 == "", n.AddressPath(),
 			"a dual-stack node needs static addresses; give one")
-		c.Require(slices.ContainsFunc(n.Links, func(l Link) bool {
+		hasRoute := slices.ContainsFunc(n.Links, func(l Link) bool {
 			return l.Address == spec.DHCP || l.On.Gateway != ""
-		}) || covers(c.Problems, n.Path(false, "", "network")) ||
-			len(c.Networks) == 0, Child("networks", n.Pool.Network)+".gateway",
+		})
+		badNetwork := hasProblemAt(c.Problems, n.Path(false, "", "network")) || len(c.Networks) == 0
+		c.Require(hasRoute || badNetwork, Child("networks", n.Pool.Network)+".gateway",
 			"is required, as K3s needs a default route; add it, or give the pool a NIC on a network that has one")
 	}
 	path := n.Path(false, "", "firstAddress6")
@@ -134,18 +135,21 @@ func (c *Checker) nodeSize(n Node) {
 }
 
 func (c *Checker) overrides() {
-	// An override may stay for a node that is skipped, so that skipping is one edit.
+	// A skipped node may keep its override, so that skipping a node takes only one edit.
 	var names []string
 	for _, pool := range SortedKeys(c.Cluster.Pools) {
 		names = append(names, nodeNames(c.Cluster, pool)...)
 	}
-	unclear := covers(c.Problems, "cluster.name") || below(c.Problems, "cluster.pools", ".count")
+	namesUnreadable := hasProblemAt(c.Problems, "cluster.name") ||
+		hasProblemInside(c.Problems, "cluster.pools", ".count")
 	for _, name := range SortedKeys(c.Cluster.Nodes) {
-		e, path := c.Cluster.Nodes[name], Child("cluster.nodes", name)
-		c.Require(unclear || slices.Contains(names, name), path,
+		override, path := c.Cluster.Nodes[name], Child("cluster.nodes", name)
+		c.Require(namesUnreadable || slices.Contains(names, name), path,
 			"no pool has this node; remove it, or fix its name, which is <cluster>-<pool>-<number>")
-		c.MatchIfSet(Child(path, "host"), e.Host, HostForm)
-		c.marks(path, e.Labels, e.Taints)
-		c.counters(path, map[string]int{"rebuild": e.Rebuild, "restart": e.Restart, "patch": e.Patch})
+		c.MatchIfSet(Child(path, "host"), override.Host, HostForm)
+		c.labelsAndTaints(path, override.Labels, override.Taints)
+		c.counters(path, map[string]int{
+			"rebuild": override.Rebuild, "restart": override.Restart, "patch": override.Patch,
+		})
 	}
 }

@@ -21,18 +21,18 @@ func (c *Checker) template(name string) {
 	switch {
 	case t.ExistingVMID != 0:
 		c.VMID(Child(path, "existingVmId"), t.ExistingVMID, owner)
-		c.Unset(path, t, "beside existingVmId", append(strings.Fields("vmId release mirror image"), recipeKeys...))
+		c.Unset(path, t, "beside existingVmId", append(strings.Fields("vmId release mirror image"), buildKeys...))
 	case t.OnlyImage():
 		c.source(path, t)
-		// A recipe says that the VMID was forgotten, which is one mistake and not many.
-		var recipe Checker
-		recipe.Unset(path, t, "", append([]string{"copies"}, recipeKeys...))
-		c.Require(len(recipe.Problems) == 0, Child(path, "vmId"),
+		// If build settings are given, the user forgot the VMID. Report that once, and not each setting.
+		var scratch Checker
+		scratch.Unset(path, t, "", append([]string{"copies"}, buildKeys...))
+		c.Require(len(scratch.Problems) == 0, Child(path, "vmId"),
 			"is required; give a free VMID, or existingVmId for a template that exists")
 	default:
 		c.VMID(Child(path, "vmId"), t.VMID, owner)
 		c.source(path, t)
-		c.recipe(path, t)
+		c.buildSettings(path, t)
 		if c.Require(t.BuildAddress != "", Child(path, "buildAddress"),
 			"is required; give a free address for the VM that becomes the template") &&
 			c.reference(Child(path, "network"), t.Network, "networks", SortedKeys(c.Networks)) {
@@ -69,10 +69,11 @@ func (c *Checker) image(path string, image spec.Image) {
 	}
 }
 
-var recipeKeys = strings.Fields(
+// buildKeys are the keys that have an effect only on a template that the stack builds.
+var buildKeys = strings.Fields(
 	"buildAddress network host datastore disk packages scripts timezone locale keyboard k3s proxy rebuild")
 
-func (c *Checker) recipe(path string, t spec.Template) {
+func (c *Checker) buildSettings(path string, t spec.Template) {
 	c.MatchIfSet(Child(path, "host"), t.Host, HostForm)
 	c.Datastore(Child(path, "datastore"), t.Datastore)
 	c.Require(t.Disk >= 4, Child(path, "disk"), "%dGiB cannot hold a cloud image; use 4GiB or more", t.Disk)
@@ -99,7 +100,7 @@ func (c *Checker) packages(path string, names []string) {
 	}
 }
 
-// text checks free text that goes to a guest's shell, which can hold anything but NUL.
+// text checks free text that goes to a guest's shell. Such text can contain anything except NUL.
 func (c *Checker) text(path, text string) {
 	c.Require(!strings.Contains(text, "\x00"), path, "holds a NUL character; remove it")
 }

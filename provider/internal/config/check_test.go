@@ -76,7 +76,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{"networks.lan.cidr: 192.168.1.7/24", "", "write 192.168.1.0/24"},
 		{"networks.lan.cidr: fd00::/64", "", "not an IPv4 network"},
 		{"networks.lan.gateway: 192.168.2.1", "", "outside network lan"},
-		{"networks.lan.dns: ['1.1.1.1, 8.8.8.8']", "networks.lan.dns[0]", "one name server an entry"},
+		{"networks.lan.dns: ['1.1.1.1, 8.8.8.8']", "networks.lan.dns[0]", "each name server its own entry"},
 		{"networks.lan.vlan: 4095", "", "use 1 to 4094"},
 		{"networks.lan.mtu: 100", "", "use 576 to 65520"},
 		{"networks.lan.bastion: {address: jump, user: me, hostKey: {secure: x}}", "", "add privateKey or password"},
@@ -192,7 +192,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 type mistake struct {
 	// edits are separated by " & ".
 	edits string
-	// path is the last edit's, if empty.
+	// path is where the problem is expected. If it is empty, the path of the last edit is used.
 	path, says string
 }
 

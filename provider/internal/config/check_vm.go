@@ -16,7 +16,7 @@ var (
 		"an ISO on a Proxmox storage; upload it, and name it like local:iso/debian.iso")
 )
 
-// identityFolders make a machine the one that it is, and so must go with its boot disk.
+// identityFolders hold a machine's identity. They must be erased with its boot disk, so no data disk may hold them.
 var identityFolders = strings.Fields("/boot /etc /usr /var/lib/cloud /var/lib/kubelet /var/lib/proxk3s " +
 	"/var/lib/rancher/k3s/agent /var/lib/rancher/k3s/server")
 
@@ -66,7 +66,7 @@ func (c *Checker) machine(name string) {
 	c.counters(path, map[string]int{"rebuild": m.Rebuild})
 }
 
-// vmSettings checks what a pool's VMs share.
+// vmSettings checks the settings that all VMs of a pool share.
 func (c *Checker) vmSettings(path string, p spec.Pool) {
 	networks := []string{p.Network}
 	c.reference(Child(path, "network"), p.Network, "networks", SortedKeys(c.Networks))
@@ -79,7 +79,6 @@ func (c *Checker) vmSettings(path string, p spec.Pool) {
 		networks = append(networks, nic.Network)
 	}
 	c.dataDisks(Child(path, "disks"), p.Disks)
-
 }
 
 func (c *Checker) dataDisks(path string, disks map[string]spec.DataDisk) {
@@ -97,7 +96,7 @@ func (c *Checker) dataDisks(path string, disks map[string]spec.DataDisk) {
 		c.Match(path, disk.Mount, mountForm)
 		for _, folder := range identityFolders {
 			c.Require(!within(folder, disk.Mount) && !within(disk.Mount, folder), path,
-				"would carry %s over a rebuild, which must start afresh; "+
+				"would carry %s over a rebuild, which must start clean; "+
 					"choose a folder for data alone, like /var/lib/rancher/k3s/storage", folder)
 		}
 		for mount, other := range mounts {
@@ -110,7 +109,7 @@ func (c *Checker) dataDisks(path string, disks map[string]spec.DataDisk) {
 
 func within(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }
 
-// vm checks who and where one VM is.
+// vm checks the name and the addresses of one VM.
 func (c *Checker) vm(n Node) {
 	c.TakeName(n.Path(false, "", "name"), n.Name)
 	for i, link := range n.Links {
@@ -127,7 +126,6 @@ func (c *Checker) vm(n Node) {
 			c.Address6(path6, link.Address6, link.Network, n.Name)
 		}
 	}
-
 }
 
 func (c *Checker) vmSize(n Node) {
@@ -144,10 +142,10 @@ func (c *Checker) tags(path string, tags []string) {
 	}
 }
 
-// ubuntuGroups are those of Ubuntu's image that pass for names of users. useradd fails on each.
+// ubuntuGroups are the groups in Ubuntu's image that look like user names. useradd fails for a user with such a name.
 var ubuntuGroups = strings.Fields("adm admin lxd operator staff sudo users")
 
-// newUser checks the user that cloud-init makes on some VMs.
+// newUser checks the name of the user that cloud-init creates on these nodes.
 func (c *Checker) newUser(path, user string, nodes ...Node) {
 	onUbuntu := slices.ContainsFunc(nodes, func(n Node) bool { return n.Template.Release != "" })
 	c.Require(!onUbuntu || !slices.Contains(ubuntuGroups, user), path,

@@ -13,15 +13,15 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// ConfigFolder holds the files that a node's K3s settings name. It has nothing of anybody else's.
+// ConfigFolder is the folder on a node for the files that its K3s settings refer to. Only proxk3s keeps files there.
 const ConfigFolder = "/etc/rancher/k3s/proxk3s/"
 
 var flannelBackends = map[spec.CNI]string{
 	spec.CNIRouted: "host-gw", spec.CNIWireGuard: "wireguard-native", spec.CNINone: "none",
 }
 
-// configure gives a node its K3s settings. What K3s does by default is left out, and the user's own
-// settings come first wherever they are allowed at all.
+// configure gives a node its K3s settings. It leaves out K3s's own defaults. Where the user may set a
+// flag, the user's value wins.
 func configure(s spec.Stack, node *Node) {
 	c := s.Cluster
 	node.Config, node.ConfigFiles = spec.Config{"node-name": node.Name}, map[string]string{}
@@ -36,19 +36,19 @@ func configure(s spec.Stack, node *Node) {
 		node.SetDefault("flannel-iface", FirstInterface)
 	}
 	if node.ProviderID != "" {
-		node.argument("kubelet-arg", "provider-id", node.ProviderID)
+		node.defaultArgument("kubelet-arg", "provider-id", node.ProviderID)
 		if c.Cloud.Controller {
-			node.argument("kubelet-arg", "cloud-provider", "external")
+			node.defaultArgument("kubelet-arg", "cloud-provider", "external")
 		}
 	}
 	if node.Address != "" && node.Address != spec.DHCP {
 		node.SetNodeIP(c, node.Address)
 	}
 	if pods := 1<<(32-min(max(c.PodSubnetSize, 8), 32)) - 3; pods < 110 {
-		node.argument("kubelet-arg", "max-pods", pods)
+		node.defaultArgument("kubelet-arg", "max-pods", pods)
 	}
 	if len(c.Registries) > 0 {
-		node.Config["private-registry"] = node.file("registries.yaml", registries(c, node))
+		node.Config["private-registry"] = node.addFile("registries.yaml", registries(c, node))
 	}
 	if c.Proxy != nil {
 		var lines strings.Builder
@@ -56,7 +56,7 @@ func configure(s spec.Stack, node *Node) {
 		for _, name := range SortedKeys(environment) {
 			fmt.Fprintf(&lines, "%s=%s\n", strings.ToUpper(name), environment[name])
 		}
-		node.file("environment", lines.String())
+		node.addFile("environment", lines.String())
 	}
 	if node.IsServer() {
 		configureServer(c, node)
@@ -64,7 +64,7 @@ func configure(s spec.Stack, node *Node) {
 	}
 }
 
-// FirstInterface is what a VM calls its first NIC.
+// FirstInterface is the name of a VM's first NIC, inside the guest.
 const FirstInterface = "eth0"
 
 func configureServer(c *spec.Cluster, node *Node) {
@@ -83,7 +83,7 @@ func configureServer(c *spec.Cluster, node *Node) {
 		node.SetDefault("disable-network-policy", true)
 	}
 	if c.PodSubnetSize != 24 {
-		node.argument("kube-controller-manager-arg", "node-cidr-mask-size-ipv4", c.PodSubnetSize)
+		node.defaultArgument("kube-controller-manager-arg", "node-cidr-mask-size-ipv4", c.PodSubnetSize)
 	}
 	if c.Cloud.Controller {
 		config["disable-cloud-controller"] = true
@@ -117,16 +117,15 @@ func configureSnapshots(s spec.Snapshots, node *Node) {
 	host, secure := S3Host(*s.S3)
 	maps.Copy(node.Config, spec.Config{
 		"etcd-s3": true, "etcd-s3-endpoint": host, "etcd-s3-insecure": !secure, "etcd-s3-bucket": s.S3.Bucket,
-		"etcd-s3-folder": s.S3.Folder,
-		"etcd-s3-region": s.S3.Region, "etcd-s3-access-key": string(s.S3.AccessKey),
-		"etcd-s3-secret-key": string(s.S3.SecretKey),
+		"etcd-s3-folder": s.S3.Folder, "etcd-s3-region": s.S3.Region,
+		"etcd-s3-access-key": string(s.S3.AccessKey), "etcd-s3-secret-key": string(s.S3.SecretKey),
 	})
 	if s.S3.CACert != "" {
-		node.Config["etcd-s3-endpoint-ca"] = node.file("s3-ca.pem", s.S3.CACert)
+		node.Config["etcd-s3-endpoint-ca"] = node.addFile("s3-ca.pem", s.S3.CACert)
 	}
 }
 
-// S3Host is the endpoint as S3's clients take it, and whether it has TLS.
+// S3Host returns the endpoint's host, which is the form that S3 clients take, and whether the endpoint uses TLS.
 func S3Host(s spec.S3) (host string, secure bool) {
 	address, err := url.Parse(s.Endpoint)
 	if err != nil {
@@ -148,7 +147,7 @@ func registries(c *spec.Cluster, node *Node) string {
 		}
 		if registry.CACert != "" {
 			config["tls"] = object{
-				"ca_file": node.file("registry-"+strings.ReplaceAll(host, "*", "all")+".pem", registry.CACert),
+				"ca_file": node.addFile("registry-"+strings.ReplaceAll(host, "*", "all")+".pem", registry.CACert),
 			}
 		} else if registry.Insecure {
 			config["tls"] = object{"insecure_skip_verify": true}
@@ -156,19 +155,20 @@ func registries(c *spec.Cluster, node *Node) string {
 		if len(config) > 0 {
 			configs[host] = config
 		} else if mirrors[host] == nil {
-			mirrors[host] = nil // Which is how K3s's embedded registry is told to serve it.
+			mirrors[host] = nil // An empty entry tells K3s's embedded registry to serve this registry.
 		}
 	}
 	text, _ := yaml.Marshal(object{"mirrors": mirrors, "configs": configs}) // Maps of text always marshal.
 	return string(text)
 }
 
-// NodeEnvironment is that of whatever a node downloads with.
+// NodeEnvironment returns the proxy variables for everything that downloads on a node.
 func NodeEnvironment(c *spec.Cluster) map[string]string {
 	return ProxyEnvironment(c.Proxy, ".svc", "."+c.Domain)
 }
 
-// ProxyEnvironment has the variables that curl and apt take a proxy from. It is empty for no proxy.
+// ProxyEnvironment returns the variables that tell curl and apt about a proxy. It is empty if p is nil. direct lists
+// more names to reach without the proxy.
 func ProxyEnvironment(p *spec.Proxy, direct ...string) map[string]string {
 	if p == nil {
 		return nil
@@ -180,21 +180,21 @@ func ProxyEnvironment(p *spec.Proxy, direct ...string) map[string]string {
 	}
 }
 
-// file adds one of ConfigFiles, and returns its path.
-func (n *Node) file(name, content string) string {
+// addFile adds a file to ConfigFiles, and returns its path on the node.
+func (n *Node) addFile(name, content string) string {
 	n.ConfigFiles[name] = content
 	return ConfigFolder + name
 }
 
-// SetDefault sets a flag unless it is set.
+// SetDefault sets a K3s flag, unless it already has a value.
 func (n Node) SetDefault(key string, value any) {
 	if _, set := n.Config[key]; !set {
 		n.Config[key] = value
 	}
 }
 
-// argument adds name=value to a list of a component's arguments, unless that has the name.
-func (n Node) argument(key, name string, value any) {
+// defaultArgument adds name=value to a list of arguments such as kubelet-arg, unless the list already sets name.
+func (n Node) defaultArgument(key, name string, value any) {
 	list, _ := n.Config[key].([]string)
 	if !slices.ContainsFunc(list, func(given string) bool {
 		return strings.HasPrefix(strings.TrimLeft(given, "-"), name+"=")
@@ -203,7 +203,7 @@ func (n Node) argument(key, name string, value any) {
 	}
 }
 
-// SetNodeIP gives a node's Config its addresses, given the one of IPv4.
+// SetNodeIP sets node-ip to the given IPv4 address, and adds the node's IPv6 address in a dual-stack cluster.
 func (n Node) SetNodeIP(c *spec.Cluster, address string) {
 	n.Config["node-ip"] = address
 	if c.PodCIDR6 == "" {
@@ -212,6 +212,6 @@ func (n Node) SetNodeIP(c *spec.Cluster, address string) {
 	n.Config["node-ip"] = address + "," + n.Address6
 	// Without its own cloud controller, K3s passes on only a single address.
 	if c.Cloud.Controller || fmt.Sprint(c.Config["disable-cloud-controller"]) == "true" {
-		n.argument("kubelet-arg", "node-ip", n.Config["node-ip"])
+		n.defaultArgument("kubelet-arg", "node-ip", n.Config["node-ip"])
 	}
 }

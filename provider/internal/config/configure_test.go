@@ -26,14 +26,13 @@ func TestKeysBecomeK3sSettings(t *testing.T) {
 	const server, worker, serverID = "home-server-2", "home-worker-1", "provider-id=proxmox://proxmox/152"
 	for _, test := range []struct {
 		edits, node string
-		// A nil is a setting that must be left out.
+		// A nil value means that the setting must be left out.
 		want spec.Config
 	}{
 		{workers + ".firstAddress: dhcp", worker, spec.Config{"node-ip": nil, "flannel-iface": nil}},
 		{
-			san + " & " + workers + ".nics: {network: san}", worker, spec.Config{
-				"node-ip": "192.168.1.61", "flannel-iface": "eth0",
-			},
+			san + " & " + workers + ".nics: {network: san}", worker,
+			spec.Config{"node-ip": "192.168.1.61", "flannel-iface": "eth0"},
 		},
 		{dualStack, server, spec.Config{
 			"node-ip": "192.168.1.52,fd00:1::100", "cluster-cidr": "10.42.0.0/16,fd42::/56",
@@ -54,9 +53,8 @@ func TestKeysBecomeK3sSettings(t *testing.T) {
 			spec.Config{"flannel-backend": "none", "disable-network-policy": true},
 		},
 		{
-			ranges + ": 192.168.1.200-220 & cluster.disable: traefik", server, spec.Config{
-				"disable": []string{"servicelb", "traefik"},
-			},
+			ranges + ": 192.168.1.200-220 & cluster.disable: traefik", server,
+			spec.Config{"disable": []string{"servicelb", "traefik"}},
 		},
 		{
 			cloud, server, spec.Config{
@@ -67,9 +65,8 @@ func TestKeysBecomeK3sSettings(t *testing.T) {
 		{pi + " & cluster.pools.pi.role: server", "one", spec.Config{"tls-san": []string{"192.168.1.9"}}},
 		{libvirt, worker, spec.Config{"kubelet-arg": nil}},
 		{
-			"cluster.snapshots: {schedule: '@daily', retention: 9}", server, spec.Config{
-				"etcd-snapshot-schedule-cron": "@daily", "etcd-snapshot-retention": 9, "etcd-s3": nil,
-			},
+			"cluster.snapshots: {schedule: '@daily', retention: 9}", server,
+			spec.Config{"etcd-snapshot-schedule-cron": "@daily", "etcd-snapshot-retention": 9, "etcd-s3": nil},
 		},
 		{
 			bucket, server, spec.Config{
@@ -78,9 +75,8 @@ func TestKeysBecomeK3sSettings(t *testing.T) {
 			},
 		},
 		{
-			bucket + " & cluster.snapshots.s3.endpoint: http://nas:9000/", server, spec.Config{
-				"etcd-s3-endpoint": "nas:9000", "etcd-s3-insecure": true,
-			},
+			bucket + " & cluster.snapshots.s3.endpoint: http://nas:9000/", server,
+			spec.Config{"etcd-s3-endpoint": "nas:9000", "etcd-s3-insecure": true},
 		},
 		{bucket, worker, spec.Config{"etcd-s3-secret-key": nil}},
 	} {
@@ -106,12 +102,13 @@ configs:
 `, n.ConfigFiles["registries.yaml"])
 	assert.Equal(t, spec.Unknown, n.ConfigFiles["registry-harbor:5000.pem"])
 	assert.Regexp(t,
-		`^HTTP_PROXY=http://me:x@proxy:3128\nHTTPS_PROXY=http://me:x@proxy:3128\nNO_PROXY=localhost,.*,192.168.0.0/16,.*,.cluster.local,.home.arpa\n$`,
+		`^HTTP_PROXY=http://me:x@proxy:3128\nHTTPS_PROXY=http://me:x@proxy:3128\n`+
+			`NO_PROXY=localhost,.*,192.168.0.0/16,.*,.cluster.local,.home.arpa\n$`,
 		n.ConfigFiles["environment"])
 }
 
-// A change to these would give every VM another lease.
-func TestMACAddressesFollowFromTheStackFile(t *testing.T) {
+// If these MAC addresses changed, every VM would get another DHCP lease.
+func TestMACAddressesDependOnlyOnTheStackFile(t *testing.T) {
 	t.Parallel()
 	n := nodeNamed(t, san+" & "+workers+".nics: {network: san, firstAddress: 10.9.0.1} & "+workers+".rebuild: 1",
 		"home-worker-2")

@@ -20,10 +20,10 @@ func decodeStack(sections map[string]any) (spec.Stack, spec.Problems) {
 	decode(&unreadable, "", sections, reflect.ValueOf(&stack).Elem())
 	stack = WithDefaults(stack)
 
-	// A value that could not be read is left empty, which is not worth a second complaint.
+	// A value that could not be read is left empty. Do not report that as a second problem.
 	problems := slices.Clone(unreadable)
-	for _, problem := range problemsBeside(stack, unreadable) {
-		if !covers(unreadable, problem.Path) {
+	for _, problem := range newProblems(stack, unreadable) {
+		if !hasProblemAt(unreadable, problem.Path) {
 			problems = append(problems, problem)
 		}
 	}
@@ -37,7 +37,7 @@ func DecodeArguments[T any](entries map[string]any) (arguments T, err error) {
 	return arguments, unreadable.Err()
 }
 
-// decode fills target. It never quotes a value of free text, which may be a secret.
+// decode fills target from value. Its problems never quote free text, because that may be a secret.
 func decode(p *spec.Problems, path string, value any, target reflect.Value) {
 	if value == nil {
 		return
@@ -80,14 +80,14 @@ func decodeStruct(p *spec.Problems, path string, entries map[string]any, target 
 		key, _, _ := strings.Cut(target.Type().Field(i).Tag.Get("json"), ",")
 		keys = append(keys, key)
 	}
-	misspelt := map[string]bool{}
+	misspelled := map[string]bool{}
 	for _, key := range SortedKeys(entries) {
 		if !slices.Contains(keys, key) {
 			p.Add(Child(path, key), "unknown key; %s", Suggest(key, keys))
 			meant, _ := nearest(key, keys)
-			if _, given := entries[meant]; !given && meant != "" && !misspelt[meant] {
-				// Reading it as what was meant spares the user the problems that would follow.
-				misspelt[meant] = true
+			if _, given := entries[meant]; !given && meant != "" && !misspelled[meant] {
+				// Decode the value under the key that was meant, so that one typo causes only one problem.
+				misspelled[meant] = true
 				decode(new(spec.Problems), path, entries[key], target.Field(slices.Index(keys, meant)))
 			}
 		}
@@ -96,8 +96,8 @@ func decodeStruct(p *spec.Problems, path string, entries map[string]any, target 
 		tag := target.Type().Field(i).Tag
 		instead, conditional := tag.Lookup("unless")
 		required := !strings.Contains(tag.Get("json"), ",omit") ||
-			conditional && entries[instead] == nil && !misspelt[instead]
-		if required && entries[key] == nil && !misspelt[key] {
+			conditional && entries[instead] == nil && !misspelled[instead]
+		if required && entries[key] == nil && !misspelled[key] {
 			p.Add(Child(path, key), "is required; add it")
 		}
 		decode(p, Child(path, key), entries[key], target.Field(i))
@@ -113,7 +113,7 @@ func decodeMap(p *spec.Problems, path string, entries map[string]any, target ref
 	}
 }
 
-// midnight is what Pulumi makes of a date without quotes.
+// midnight matches the text that Pulumi turns an unquoted date into.
 var midnight = regexp.MustCompile(`^(\d{4}-\d\d-\d\d) 00:00:00 \+0000 UTC$`)
 
 func decodeScalar(value any, target reflect.Value) error {
@@ -163,6 +163,7 @@ func scalarText(value any) (string, bool) {
 	return fmt.Sprint(value), true
 }
 
+// ParseBool accepts true, yes, on and 1, or false, no, off and 0, in upper or lower case.
 func ParseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on", "1":
@@ -173,4 +174,5 @@ func ParseBool(text string) (bool, error) {
 	return false, fmt.Errorf("%q is neither true nor false; write one of them", text)
 }
 
+// SortedKeys returns the keys of a map in order.
 func SortedKeys[M ~map[string]V, V any](m M) []string { return slices.Sorted(maps.Keys(m)) }

@@ -34,13 +34,14 @@ func networkDefaults(n spec.Network) spec.Network {
 	return n
 }
 
-func SSHHostDefaults(b *spec.SSHHost) *spec.SSHHost {
-	if b == nil {
+// SSHHostDefaults returns a copy of host with its defaults filled in and its values cleaned up, or nil if host is nil.
+func SSHHostDefaults(host *spec.SSHHost) *spec.SSHHost {
+	if host == nil {
 		return nil
 	}
 	return &spec.SSHHost{
-		Address: Trim(b.Address), Port: cmp.Or(b.Port, 22), User: Trim(b.User), HostKey: HostKey(b.HostKey),
-		PrivateKey: PEMFile(b.PrivateKey), Password: Password(b.Password),
+		Address: Trim(host.Address), Port: cmp.Or(host.Port, 22), User: Trim(host.User), HostKey: HostKey(host.HostKey),
+		PrivateKey: PEMFile(host.PrivateKey), Password: Password(host.Password),
 	}
 }
 
@@ -62,8 +63,8 @@ func imageDefaults(i *spec.Image) *spec.Image {
 func machineDefaults(s spec.Stack, m spec.Machine) spec.Machine {
 	m.Platform = platformOf(s, poolOf(m))
 	m.Host, m.ISO, m.Image = Trim(m.Host), Trim(m.ISO), imageDefaults(m.Image)
-	m.User, m.AuthorizedKeys, m.Commands = cmp.Or(Trim(m.User), "ubuntu"), MapItems(m.AuthorizedKeys, Trim),
-		MapItems(m.Commands, script)
+	m.User, m.AuthorizedKeys = cmp.Or(Trim(m.User), "ubuntu"), MapItems(m.AuthorizedKeys, Trim)
+	m.Commands = MapItems(m.Commands, script)
 	return m
 }
 
@@ -96,9 +97,9 @@ func templateDefaults(s spec.Stack, t spec.Template) spec.Template {
 	return t
 }
 
-// DefaultTimeout is a pool's drainTimeout and readyTimeout, unless it says otherwise.
+// DefaultTimeout is the default for a pool's drainTimeout and readyTimeout, and for an add-on's timeout.
 const DefaultTimeout = spec.Duration(10 * time.Minute)
 
-func mirror(given, standard string) string {
-	return cmp.Or(strings.TrimRight(Trim(given), "/"), standard)
+func mirror(given, fallback string) string {
+	return cmp.Or(strings.TrimRight(Trim(given), "/"), fallback)
 }

@@ -24,8 +24,8 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 		c.Join = &spec.Join{
 			URL: withScheme(strings.TrimRight(Trim(c.Join.URL), "/"), "https"), Token: Trim(c.Join.Token),
 		}
-		if address, err := url.Parse(c.Join.URL); err == nil && address.Host != "" &&
-			address.Port() == "" && address.Path == "" {
+		address, err := url.Parse(c.Join.URL)
+		if err == nil && address.Host != "" && address.Port() == "" && address.Path == "" {
 			c.Join.URL += ":6443"
 		}
 	}
@@ -46,28 +46,30 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 	c.Snapshots = snapshotsDefaults(c.Snapshots, c.Name)
 
 	c.Addons = MapValues(c.Addons, func(a spec.Addon) spec.Addon {
-		a.Chart, a.Repo, a.Version, a.Namespace, a.URL = Trim(a.Chart), Trim(a.Repo), Trim(a.Version),
-			Trim(a.Namespace), Trim(a.URL)
+		a.Chart, a.Repo, a.Version = Trim(a.Chart), Trim(a.Repo), Trim(a.Version)
+		a.Namespace, a.URL = Trim(a.Namespace), Trim(a.URL)
 		a.Manifest, a.Secrets = script(a.Manifest), MapValues(a.Secrets, Password)
-		a.ManifestFiles, a.Generate, a.After = MapItems(a.ManifestFiles, Trim), MapItems(a.Generate, Trim),
-			MapItems(a.After, Trim)
+		a.ManifestFiles = MapItems(a.ManifestFiles, Trim)
+		a.Generate, a.After = MapItems(a.Generate, Trim), MapItems(a.After, Trim)
 		a.Timeout = cmp.Or(a.Timeout, DefaultTimeout)
 		return a
 	})
 	c.Pools = MapValues(c.Pools, func(p spec.Pool) spec.Pool { return poolDefaults(s, p) })
 	c.Nodes = MapValues(c.Nodes, func(o spec.NodeOverride) spec.NodeOverride {
-		o.Host, o.Address, o.Datastore, o.Taints = Trim(o.Host), CanonicalIP(o.Address), Trim(o.Datastore),
-			MapItems(o.Taints, Trim)
+		o.Host, o.Address, o.Datastore = Trim(o.Host), CanonicalIP(o.Address), Trim(o.Datastore)
+		o.Taints = MapItems(o.Taints, Trim)
 		return o
 	})
 	return c
 }
 
-// canonicalRange also takes 192.168.1.200-220, and one address alone.
+// canonicalRange writes a range as first-last. It also accepts the short form 192.168.1.200-220, and a single address.
+// A CIDR stays a CIDR.
 func canonicalRange(given string) string {
 	first, last, ranged := strings.Cut(strings.Replace(given, "–", "-", 1), "-")
 	first, last = CanonicalIP(first), CanonicalIP(last)
-	switch _, err := netip.ParseAddr(first); {
+	_, err := netip.ParseAddr(first)
+	switch {
 	case err != nil:
 		return CanonicalIP(given)
 	case !ranged:
@@ -92,7 +94,6 @@ func snapshotsDefaults(s spec.Snapshots, cluster string) spec.Snapshots {
 }
 
 func poolDefaults(s spec.Stack, p spec.Pool) spec.Pool {
-
 	p.Role, p.Platform = Lower(p.Role), platformOf(s, p)
 	p.Tags, p.Taints = MapItems(p.Tags, Lower), MapItems(p.Taints, Trim)
 	p.Files = MapValues(p.Files, fileDefaults)

@@ -17,7 +17,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// MaxFileSize is the most that Read takes, in bytes.
+// MaxFileSize is the size of the largest file that Read accepts, in bytes.
 const MaxFileSize = 1 << 20
 
 // FromConfig reads a stack from Pulumi's config, which gives each key's value as JSON.
@@ -54,11 +54,11 @@ func Read(file io.Reader) (spec.Stack, error) {
 	}
 	var problems spec.Problems
 	refuseLeadingZeros(&problems, &document)
-	config, _ := plain(parsed.Config).(map[string]any)
+	config, _ := asPulumiJSON(parsed.Config).(map[string]any)
 	return fromSections(config, problems)
 }
 
-// likelyCause names what is hard to see, and what the parser's error does not name.
+// likelyCause looks for invisible or easily missed causes of a YAML error, which the parser's message does not name.
 func likelyCause(text []byte) string {
 	for _, suspect := range [][2]string{
 		{`^ *\t`, "a tab in its indentation"}, {`\x{a0}`, "a no-break space"}, {"^```", "a Markdown fence"},
@@ -72,7 +72,7 @@ func likelyCause(text []byte) string {
 
 var leadingZero = regexp.MustCompile(`^0\d+$`)
 
-// refuseLeadingZeros catches what the program cannot: Pulumi hands it 8 for 010.
+// refuseLeadingZeros refuses numbers such as 010. The Pulumi program cannot catch them, because Pulumi passes it 8.
 func refuseLeadingZeros(problems *spec.Problems, node *yaml.Node) {
 	if node.Kind == yaml.ScalarNode && node.Style == 0 && leadingZero.MatchString(node.Value) {
 		problems.Add(fmt.Sprint("line ", node.Line),
@@ -88,8 +88,8 @@ func refuseLeadingZeros(problems *spec.Problems, node *yaml.Node) {
 func fromSections(config map[string]any, problems spec.Problems) (spec.Stack, error) {
 	sections := map[string]any{}
 	for _, key := range SortedKeys(config) {
-		name, value := strings.TrimPrefix(strings.TrimPrefix(key, spec.Project+":config:"), spec.Project+":"),
-			config[key]
+		name := strings.TrimPrefix(strings.TrimPrefix(key, spec.Project+":config:"), spec.Project+":")
+		value := config[key]
 		if strings.Contains(name, ":") {
 			continue
 		}
@@ -101,7 +101,7 @@ func fromSections(config map[string]any, problems spec.Problems) (spec.Stack, er
 			decoder.UseNumber()
 			_ = decoder.Decode(&value) // Text that is not JSON stays text, and decoding reports it.
 		}
-		if value == "" { // What Pulumi makes of a key with nothing under it.
+		if value == "" { // Pulumi passes an empty string for a key with nothing under it.
 			value = nil
 		}
 		if value == nil && name == "cluster" {
@@ -113,38 +113,38 @@ func fromSections(config map[string]any, problems spec.Problems) (spec.Stack, er
 	for _, problem := range found {
 		if strings.Contains(problem.Message, spec.Unknown) {
 			problem.Message = "is encrypted, and so cannot be checked offline; " +
-				"it is no secret, so set it with --plaintext"
+				"it is not a secret, so set it with --plaintext"
 		}
 		problems = append(problems, problem)
 	}
 	return stack, problems.Err()
 }
 
-// plain gives YAML the shape of the JSON that Pulumi would make of it.
-func plain(value any) any {
+// asPulumiJSON converts decoded YAML to the values that Pulumi would pass as JSON. Encrypted values become Unknown.
+func asPulumiJSON(value any) any {
 	switch value := value.(type) {
 	case time.Time:
 		return value.String()
 	case float64:
-		if value == math.Trunc(value) { // Only here can text that was written 1.0 be told from 1.
+		if value == math.Trunc(value) { // Keep the ".0", because later code could not tell 1.0 from 1.
 			return json.Number(strconv.FormatFloat(value, 'f', 1, 64))
 		}
 	case []any:
 		for i, each := range value {
-			value[i] = plain(each)
+			value[i] = asPulumiJSON(each)
 		}
 	case map[any]any:
 		entries := map[string]any{}
 		for key, each := range value {
 			entries[fmt.Sprint(key)] = each
 		}
-		return plain(entries)
+		return asPulumiJSON(entries)
 	case map[string]any:
 		if _, encrypted := value["secure"].(string); encrypted && len(value) == 1 {
 			return spec.Unknown
 		}
 		for key, each := range value {
-			value[key] = plain(each)
+			value[key] = asPulumiJSON(each)
 		}
 	}
 	return value

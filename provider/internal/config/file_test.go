@@ -28,7 +28,7 @@ func TestTheShippedStacksPass(t *testing.T) {
 }
 
 // Users rely on these keys.
-func TestTheFixedKeys(t *testing.T) {
+func TestPublishedKeysStillWork(t *testing.T) {
 	t.Parallel()
 	stack, err := config.Read(strings.NewReader(`
 encryptionsalt: v1:abc
@@ -69,7 +69,7 @@ config:
 	}, summary(stack))
 }
 
-func TestWhatIsNoStackFile(t *testing.T) {
+func TestTextThatIsNotAStackFileIsRefused(t *testing.T) {
 	t.Parallel()
 	for text, says := range map[string]string{
 		"":                          "has no config",
@@ -120,7 +120,8 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 			"{url: 'https://old:6443', token: " + joinToken + "}", `{url: old/, token: "` + joinToken + `\n"}`,
 		},
 		"cluster.loadBalancer.addresses": {
-			"[192.168.1.200-192.168.1.220]", "192.168.1.200 - 192.168.1.220", "192.168.1.200-220", "192.168.1.200–220",
+			"[192.168.1.200-192.168.1.220]", "192.168.1.200 - 192.168.1.220",
+			"192.168.1.200-220", "192.168.1.200–220",
 		},
 		"networks.lan.bastion": {
 			"{address: jump, user: me, password: x, hostKey: " + publicKey + "}",

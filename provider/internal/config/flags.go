@@ -8,9 +8,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// flag is what K3s takes as one key of its config.yaml.
+// flag describes one key of K3s's config.yaml.
 type flag struct {
-	// only is the one role that has the flag, if the other has not.
+	// only is the role that has the flag. It is empty if both roles have it.
 	only spec.Role
 	kind flagKind
 }
@@ -36,17 +36,13 @@ var k3sFlags = flagTable(map[flag]string{
 		prefer-bundled-bin protect-kernel-defaults selinux`,
 	{"", intFlag}:              `lb-server-port v`,
 	{spec.RoleAgent, boolFlag}: `disable-apiserver-lb`,
-	{
-		spec.RoleServer, textFlag,
-	}: `advertise-address apiserver-bind-address default-local-storage-path egress-selector-mode
-		etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-snapshot-dir etcd-snapshot-name helm-job-image
-		secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry`,
+	{spec.RoleServer, textFlag}: `advertise-address apiserver-bind-address default-local-storage-path
+		egress-selector-mode etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-snapshot-dir etcd-snapshot-name
+		helm-job-image secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry`,
 	{spec.RoleServer, listFlag}: `cluster-dns etcd-arg helm-controller-arg kube-apiserver-arg kube-cloud-controller-arg
 		kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg kube-scheduler-arg`,
-	{
-		spec.RoleServer, boolFlag,
-	}: `disable-cloud-controller disable-helm-controller disable-kube-proxy disable-network-policy
-		disable-scheduler embedded-registry etcd-disable-snapshots etcd-expose-metrics
+	{spec.RoleServer, boolFlag}: `disable-cloud-controller disable-helm-controller disable-kube-proxy
+		disable-network-policy disable-scheduler embedded-registry etcd-disable-snapshots etcd-expose-metrics
 		etcd-s3-skip-ssl-verify etcd-snapshot-compress flannel-external-ip flannel-ipv6-masq secrets-encryption
 		supervisor-metrics tls-san-security`,
 	{spec.RoleServer, intFlag}:      `advertise-port etcd-s3-retention`,
@@ -65,26 +61,33 @@ var ownedFlags = flagTable(map[string]string{
 	"set cluster.podCidr instead":   `cluster-cidr`,
 	"set cluster.cni instead":       `flannel-backend`,
 	"set cluster.snapshots instead": `etcd-snapshot-retention etcd-snapshot-schedule-cron`,
-	"set cluster.snapshots.s3 instead": `etcd-s3 etcd-s3-access-key etcd-s3-bucket etcd-s3-config-secret etcd-s3-endpoint
-		etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-insecure etcd-s3-region etcd-s3-secret-key etcd-s3-session-token`,
-	"set cluster.serviceCidr instead":                        `service-cidr`,
-	"set cluster.domain instead":                             `cluster-domain`,
-	"set cluster.disable instead":                            `disable`,
-	"set cluster.api.extraNames instead":                     `tls-san`,
-	"set cluster.serverToken instead":                        `token token-file`,
-	"set cluster.agentToken instead":                         `agent-token agent-token-file`,
-	"set the pool's labels instead":                          `node-label`,
-	"set the pool's taints instead":                          `node-taint`,
-	"remove it: errors and backups read K3s's own output":    `log`,
-	"remove it, and use the kubeconfig output":               `write-kubeconfig write-kubeconfig-group write-kubeconfig-mode write-kubeconfig-name`,
-	"remove it: each node's name and address are set":        `node-name node-ip with-node-id`,
-	"remove it: bootstrapping and joining are taken care of": `server cluster-init cluster-reset cluster-reset-restore-path`,
-	"remove it: the cluster always uses embedded etcd":       `datastore-cafile datastore-certfile datastore-endpoint datastore-keyfile disable-etcd kine-tls`,
-	"remove it: every server runs a whole control plane":     `disable-agent disable-apiserver disable-controller-manager`,
-	"remove it: K3s's usual paths and ports are needed":      `apiserver-port config data-dir https-listen-port rootless supervisor-port`,
+	"set cluster.snapshots.s3 instead": `etcd-s3 etcd-s3-access-key etcd-s3-bucket etcd-s3-config-secret
+		etcd-s3-endpoint etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-insecure etcd-s3-region etcd-s3-secret-key
+		etcd-s3-session-token`,
+	"set cluster.serviceCidr instead":    `service-cidr`,
+	"set cluster.domain instead":         `cluster-domain`,
+	"set cluster.disable instead":        `disable`,
+	"set cluster.api.extraNames instead": `tls-san`,
+	"set cluster.serverToken instead":    `token token-file`,
+	"set cluster.agentToken instead":     `agent-token agent-token-file`,
+	"set the pool's labels instead":      `node-label`,
+	"set the pool's taints instead":      `node-taint`,
+
+	"remove it: errors and backups read K3s's own output": `log`,
+	"remove it: each node's name and address are set":     `node-name node-ip with-node-id`,
+	"remove it, and use the kubeconfig output": `write-kubeconfig write-kubeconfig-group write-kubeconfig-mode
+		write-kubeconfig-name`,
+	"remove it: bootstrapping and joining are taken care of": `server cluster-init cluster-reset
+		cluster-reset-restore-path`,
+	"remove it: the cluster always uses embedded etcd": `datastore-cafile datastore-certfile datastore-endpoint
+		datastore-keyfile disable-etcd kine-tls`,
+	"remove it: every server runs a whole control plane": `disable-agent disable-apiserver
+		disable-controller-manager`,
+	"remove it: K3s's usual paths and ports are needed": `apiserver-port config data-dir https-listen-port rootless
+		supervisor-port`,
 })
 
-// SharedFlags must be the same on all servers, or K3s turns a joining one away.
+// SharedFlags must be the same on all servers. K3s rejects a joining server on which they differ.
 var SharedFlags = strings.Fields(`cluster-dns disable disable-cloud-controller disable-helm-controller
 	disable-kube-proxy disable-network-policy egress-selector-mode embedded-registry flannel-backend
 	flannel-external-ip flannel-ipv6-masq secrets-encryption secrets-encryption-provider supervisor-metrics`)
@@ -104,7 +107,7 @@ func flagTable[V comparable](groups map[V]string) map[string]V {
 
 func (f flag) takes(role spec.Role) bool { return f.only == "" || f.only == role }
 
-// canonical gives a value one spelling, so that respelling it restarts nothing.
+// canonical converts a value to the flag's type, so that writing the same value in another way restarts nothing.
 func (f flag) canonical(value any) (any, error) {
 	var problems spec.Problems
 	read := func(target any) any {

@@ -13,7 +13,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-const sound = `
+const validStack = `
 proxmox: {endpoints: ["https://pve1:8006"], hosts: [pve1], datastore: local-lvm}
 networks:
   lan: {cidr: 192.168.1.0/24, gateway: 192.168.1.1}
@@ -27,11 +27,11 @@ cluster:
     worker: {role: agent, count: 3, firstAddress: 192.168.1.61, firstVmId: 161}
 `
 
-// read reads the sound stack with edits. Each is "dotted.path: YAML", and a null removes the key.
+// read reads validStack with edits. Each is "dotted.path: YAML", and a null removes the key.
 func read(t *testing.T, edits ...string) (spec.Stack, spec.Problems) {
 	t.Helper()
 	var sections map[string]any
-	require.NoError(t, yaml.Unmarshal([]byte(sound), &sections))
+	require.NoError(t, yaml.Unmarshal([]byte(validStack), &sections))
 	for _, edit := range edits {
 		path, text, _ := strings.Cut(edit, ": ")
 		var value any

@@ -8,20 +8,20 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Link is a NIC with its network looked up.
+// Link is a NIC together with the network that it is on.
 type Link struct {
 	spec.NIC
 	On  spec.Network
 	MAC string
-	// VirtualNetwork is a network of the platform's own, which the NIC joins in place of the bridge.
+	// VirtualNetwork is a network that the platform manages. If it is set, the NIC joins it instead of the bridge.
 	VirtualNetwork string
 }
 
 // MACPrefix starts the address of every NIC that proxk3s makes. It is locally administered.
 const MACPrefix = "02:6B:"
 
-// links gives each NIC a MAC that follows from the stack file alone, so that it outlives a rebuild and
-// the stack's state, and can be given to a DHCP server beforehand.
+// links gives each NIC a MAC address that depends only on the stack file. So the address survives a rebuild and the
+// loss of state, and can be entered in a DHCP server in advance.
 func links(s spec.Stack, name string, vmID int, nics []spec.NIC) []Link {
 	links := make([]Link, len(nics))
 	for i, nic := range nics {
@@ -34,8 +34,9 @@ func links(s spec.Stack, name string, vmID int, nics []spec.NIC) []Link {
 	return links
 }
 
-// nth is the address of a pool's node. Whatever is no address stays as it is.
-func nth(first string, number int) string {
+// nthAddress returns the address of a pool's node with this number. If first is not an address, such
+// as dhcp, it is returned unchanged.
+func nthAddress(first string, number int) string {
 	address, err := netip.ParseAddr(first)
 	if err != nil {
 		return first

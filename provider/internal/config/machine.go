@@ -7,7 +7,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// poolOf gives the pool of one VM that a machine stands for, so that machines and nodes share their code.
+// poolOf describes a plain machine as a pool of one VM, so that machines and nodes can share their code.
 func poolOf(m spec.Machine) spec.Pool {
 	pool := spec.Pool{
 		Platform: m.Platform, Count: 1, FirstAddress: cmp.Or(m.Address, spec.DHCP),
@@ -27,7 +27,7 @@ func poolOf(m spec.Machine) spec.Pool {
 	return pool
 }
 
-// MachineNode is one of the machines of a stack that has its defaults. It has no role, and no K3s settings.
+// MachineNode returns a plain machine as a Node without a role or K3s settings. The stack must have its defaults.
 func MachineNode(s spec.Stack, name string) Node {
 	machine := s.Machines[name]
 	pool := poolDefaults(s, poolOf(machine))

@@ -13,22 +13,23 @@ import (
 // MaxNodes is the most nodes that a cluster may have.
 const MaxNodes = 1000
 
-// Node is one node, with its cluster's settings, its pool's and its overrides worked in, or one plain machine.
+// Node is one node or one plain machine. It combines the settings of its cluster, its pool and its overrides.
 type Node struct {
 	Name string
 	// PoolName is empty for a plain machine.
 	PoolName string
 	// Pool holds what the node shares with its pool.
 	Pool spec.Pool
-	// Own is the node's overrides, as given.
+	// Own holds the node's overrides from cluster.nodes.
 	Own spec.NodeOverride
-	// Login is how SSH reaches it. A VM's has no key yet, since the stack generates that, and no host key.
+	// Login is how SSH reaches the node. For a VM it has no private key yet, since the stack
+	// generates that, and no host key.
 	Login ssh.Host
 
 	// The fields down to Region are set only for a VM.
 	Template spec.Template
 	ISO      string
-	// Links start with the one for cluster traffic.
+	// Links are the VM's NICs. The first carries the cluster traffic.
 	Links     []Link
 	VMID      int
 	Datastore string
@@ -41,7 +42,8 @@ type Node struct {
 	// ProviderID is how a cloud controller finds the VM, and Region is its topology region. Either may be empty.
 	ProviderID, Region string
 
-	// Address is the one for cluster traffic. It may be DHCP, or empty for an existing machine that is yet to tell.
+	// Address is the address for cluster traffic. It may be spec.DHCP. For an existing machine without nodeIp, it is
+	// empty until the machine has been inspected.
 	Address string
 	// Address6 is its IPv6 address for cluster traffic, if it has one.
 	Address6 string
@@ -52,19 +54,19 @@ type Node struct {
 	Labels  map[string]string
 	Taints  []string
 	Version spec.Version
-	// Config is the node's K3s config.yaml, but for how it joins.
+	// Config is the node's K3s config.yaml, without the settings for joining the cluster.
 	Config spec.Config
-	// ConfigFiles are those that Config names, by their name in ConfigFolder.
+	// ConfigFiles holds the content of the files that Config refers to, by their name in ConfigFolder.
 	ConfigFiles map[string]string
 }
 
-// Setup is what a running guest is given, without a restart.
+// Setup is what is applied to a running guest, without a restart.
 type Setup struct {
 	Files    map[string]spec.File `json:"files,omitempty"`
 	Sysctls  map[string]string    `json:"sysctls,omitempty"`
 	Packages []string             `json:"packages,omitempty"`
 	Script   string               `json:"script,omitempty"`
-	// Keys and FirstBoot are a plain machine's.
+	// Keys and FirstBoot are the authorizedKeys and the commands of a plain machine.
 	Keys      []string `json:"keys,omitempty"`
 	FirstBoot []string `json:"firstBoot,omitempty"`
 }
@@ -78,7 +80,9 @@ func (n Node) Traits() Traits { return TraitsOf(n.Pool.Platform) }
 // IsVM says whether the stack makes the node's machine. Otherwise the machine exists already.
 func (n Node) IsVM() bool { return n.Traits().MakesVMs }
 
-// Path is the key that sets a field for this node: its override's if own, else its pool's.
+// Path returns the config key that sets a field of this node, for use in a problem. That is ownKey in
+// the node's overrides if own is true, and otherwise poolKey in its pool. For a plain machine it is
+// ownKey, or poolKey if ownKey is empty.
 func (n Node) Path(own bool, ownKey, poolKey string) string {
 	switch {
 	case n.PoolName == "":
@@ -100,7 +104,7 @@ func (n Node) AddressPath() string {
 	return n.Path(n.Own.Address != "", "address", "firstAddress")
 }
 
-// VMIDPath is the key that the node's VMID comes from, or that stands for its machine where there are none.
+// VMIDPath is the key that the node's VMID comes from. On a platform without VMIDs, it is the platform key.
 func (n Node) VMIDPath() string {
 	if !n.Traits().HasVMIDs {
 		return n.Path(false, "", "platform")
@@ -118,15 +122,15 @@ func Nodes(s spec.Stack) []Node {
 		pool := s.Cluster.Pools[poolName]
 		for i, name := range nodeNames(s.Cluster, poolName) {
 			if !slices.Contains(pool.Skip, i+1) {
-				byRole[pool.Role == spec.RoleServer] = append(byRole[pool.Role == spec.RoleServer],
-					newNode(s, name, poolName, i+1))
+				isServer := pool.Role == spec.RoleServer
+				byRole[isServer] = append(byRole[isServer], newNode(s, name, poolName, i+1))
 			}
 		}
 	}
 	return append(byRole[true], byRole[false]...)
 }
 
-// nodeNames includes the nodes that are skipped.
+// nodeNames lists the names of a pool's nodes, including those that are skipped.
 func nodeNames(c *spec.Cluster, poolName string) (names []string) {
 	pool := c.Pools[poolName]
 	if !TraitsOf(pool.Platform).MakesVMs {
@@ -145,9 +149,8 @@ func newNode(s spec.Stack, name, poolName string, number int) Node {
 		node = newVM(s, name, cluster.SSH.User, pool, number, own)
 	}
 	node.PoolName, node.Version = poolName, cmp.Or(pool.Version, cluster.Version)
-	node.Tags = sortedSet(append([]string{
-		"k3s-" + cluster.Name, "role-" + string(pool.Role), "pool-" + poolName,
-	}, pool.Tags...))
+	standardTags := []string{"k3s-" + cluster.Name, "role-" + string(pool.Role), "pool-" + poolName}
+	node.Tags = sortedSet(append(standardTags, pool.Tags...))
 	node.Setup = Setup{Files: pool.Files, Sysctls: pool.Sysctls, Packages: pool.Packages, Script: pool.Setup}
 	node.Labels, node.Taints = map[string]string{}, mergeTaints(pool.Taints, own.Taints)
 	maps.Copy(node.Labels, pool.Labels)
@@ -160,7 +163,7 @@ func newNode(s spec.Stack, name, poolName string, number int) Node {
 func newVM(s spec.Stack, name, user string, pool spec.Pool, number int, own spec.NodeOverride) Node {
 	node := Node{
 		Name: name, Pool: pool, Own: own, User: user, Template: s.Templates[pool.Template],
-		Address:   cmp.Or(own.Address, nth(pool.FirstAddress, number)),
+		Address:   cmp.Or(own.Address, nthAddress(pool.FirstAddress, number)),
 		Datastore: cmp.Or(own.Datastore, pool.Datastore),
 		Cores:     cmp.Or(own.Cores, pool.Cores),
 		Memory:    cmp.Or(own.Memory, pool.Memory),
@@ -173,10 +176,12 @@ func newVM(s spec.Stack, name, user string, pool spec.Pool, number int, own spec
 		disk.Datastore = cmp.Or(disk.Datastore, node.Datastore)
 		return disk
 	})
-	nics := []spec.NIC{{Network: pool.Network, Address: node.Address, Address6: nth(pool.FirstAddress6, number)}}
+	nics := []spec.NIC{{Network: pool.Network, Address: node.Address, Address6: nthAddress(pool.FirstAddress6, number)}}
 	for _, nic := range pool.NICs {
 		nics = append(nics, spec.NIC{
-			Network: nic.Network, Address: nth(nic.FirstAddress, number), Address6: nth(nic.FirstAddress6, number),
+			Network:  nic.Network,
+			Address:  nthAddress(nic.FirstAddress, number),
+			Address6: nthAddress(nic.FirstAddress6, number),
 		})
 	}
 	node.Links = links(s, name, node.VMID, nics)

@@ -18,7 +18,7 @@ func summary(stack spec.Stack) (lines []string) {
 	return lines
 }
 
-func TestASkippedNodeKeepsItsNumberAndItsException(t *testing.T) {
+func TestASkippedNodeKeepsItsNumberAndItsOverride(t *testing.T) {
 	t.Parallel()
 	stack := mustRead(t, "networks.lan.cidr: 192.168.0.0/16", servers+".count: 1", workers+": null",
 		"cluster.nodes.home-a-2.cores: 4",
@@ -34,23 +34,21 @@ func TestEachRoleGetsOnlyItsOwnSettings(t *testing.T) {
 	t.Parallel()
 	nodes := config.Nodes(mustRead(t, "cluster.api: {vip: 192.168.1.50, extraNames: [k8s.test]}",
 		"cluster.disable: [traefik, servicelb]",
-		"cluster.config: {kubelet-arg: v=1, etcd-s3-retention: '9', disable-apiserver-lb: 'yes'}", workers+
-			".config.kubelet-arg: [v=2]"))
+		"cluster.config: {kubelet-arg: v=1, etcd-s3-retention: '9', disable-apiserver-lb: 'yes'}",
+		workers+".config.kubelet-arg: [v=2]"))
 	assert.Equal(t, spec.Config{
-		"node-name": "home-server-1", "node-ip": "192.168.1.51", "kubelet-arg": []string{
-			"v=1", "provider-id=proxmox://proxmox/151",
-		}, "etcd-s3-retention": 9,
+		"node-name": "home-server-1", "node-ip": "192.168.1.51", "etcd-s3-retention": 9,
+		"kubelet-arg":  []string{"v=1", "provider-id=proxmox://proxmox/151"},
 		"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-domain": "cluster.local",
 		"tls-san": []string{"192.168.1.50", "k8s.test"}, "disable": []string{"servicelb", "traefik"},
 	}, nodes[0].Config)
 	assert.Equal(t, spec.Config{
-		"node-name": "home-worker-1", "node-ip": "192.168.1.61", "kubelet-arg": []string{
-			"v=2", "provider-id=proxmox://proxmox/161",
-		}, "disable-apiserver-lb": true,
+		"node-name": "home-worker-1", "node-ip": "192.168.1.61", "disable-apiserver-lb": true,
+		"kubelet-arg": []string{"v=2", "provider-id=proxmox://proxmox/161"},
 	}, nodes[3].Config)
 }
 
-func TestANodesOwnMarksWinOverItsPools(t *testing.T) {
+func TestNodeLabelsAndTaintsOverrideThoseOfThePool(t *testing.T) {
 	t.Parallel()
 	nodes := config.Nodes(mustRead(t, workers+".labels: {a: pool, b: pool}",
 		workers+".taints: ['k=pool:NoSchedule', 'k:NoExecute']", workers+".tags: [GPU, gpu]",

@@ -8,7 +8,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Rules are what a platform adds to the reading of a stack. They do no I/O.
+// Rules are a platform's own defaults and checks for a stack. They do no I/O.
 type Rules interface {
 	Traits() Traits
 
@@ -46,7 +46,7 @@ type Traits struct {
 	// FixedKeys are the settings that cannot change once a node has booted on this platform.
 	FixedKeys []string
 
-	// MoveAdvice tells the user what to do, who has declared a VM on another host than it is on.
+	// MoveAdvice is the remedy for a VM that is declared on another host than the one that it is on.
 	MoveAdvice string
 	// StartCommand gives the command that starts a VM on its host.
 	StartCommand func(name string, vmID int) string
@@ -96,13 +96,13 @@ func PlatformNames(onlyVMs bool) (names []string) {
 
 // platformOf gives the platform that a pool names, or else its default.
 func platformOf(stack spec.Stack, pool spec.Pool) spec.Platform {
-	var standard spec.Platform
+	var fallback spec.Platform
 	for _, rules := range allRules() {
 		if rules.IsDefault(stack, pool) {
-			standard = rules.Traits().Name
+			fallback = rules.Traits().Name
 		}
 	}
-	return cmp.Or(Lower(pool.Platform), standard)
+	return cmp.Or(Lower(pool.Platform), fallback)
 }
 
 // unusedKeys are the keys of a pool or a machine that have no effect on a platform.
@@ -125,7 +125,7 @@ func jsonKey(field reflect.StructField) string {
 	return key
 }
 
-// unknownPlatform stands for a name that is misspelled, so that the rest of its pool can still be checked.
+// unknownPlatform stands in for a misspelled platform name, so that the rest of its pool can still be checked.
 type unknownPlatform struct{}
 
 func (unknownPlatform) Traits() Traits                        { return Traits{MakesVMs: true} }

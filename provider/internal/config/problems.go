@@ -11,7 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Fold adds what err lists to problems, if it is a spec.Problems. It returns any other error.
+// Fold appends err to problems and returns nil if err is a spec.Problems. It returns any other error unchanged.
 func Fold(problems *spec.Problems, err error) error {
 	listed, is := errors.AsType[spec.Problems](err)
 	if !is {
@@ -21,16 +21,16 @@ func Fold(problems *spec.Problems, err error) error {
 	return nil
 }
 
-// covers says whether a problem was found at path, or at a key that holds it.
-func covers(p spec.Problems, path string) bool {
+// hasProblemAt says whether there is a problem at path, or at one of its parent keys.
+func hasProblemAt(p spec.Problems, path string) bool {
 	return slices.ContainsFunc(p, func(found spec.Problem) bool {
 		rest, inside := strings.CutPrefix(path, found.Path)
 		return inside && (rest == "" || rest[0] == '.' || rest[0] == '[')
 	})
 }
 
-// below says whether a problem was found inside path, at a key with one of these endings.
-func below(p spec.Problems, path string, endings ...string) bool {
+// hasProblemInside says whether there is a problem inside path, at a key with one of these endings.
+func hasProblemInside(p spec.Problems, path string, endings ...string) bool {
 	return slices.ContainsFunc(p, func(found spec.Problem) bool {
 		return strings.HasPrefix(found.Path, path) &&
 			slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(found.Path, ending) })
@@ -48,9 +48,10 @@ func Child(path, key string) string {
 	return path + "." + key
 }
 
+// Item is the path of an item in the list at path.
 func Item(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }
 
-// nearest is the choice that word most likely misspells, if any.
+// nearest returns the choice that word is most likely a misspelling of, if there is one.
 func nearest(word string, choices []string) (string, bool) {
 	best, least := "", max(2, len(word)/3)+1
 	for _, choice := range choices {

@@ -33,8 +33,8 @@ func SourceImage(t spec.Template) spec.Image {
 	}
 }
 
-var versionPattern = regexp.MustCompile(
-	`^[vV]?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(-rc\d+)?(?:(?:[+-]|%2[bB])[kK]3[sS]([1-9]\d?|-[0-9a-f]{7,40}(?:-dirty)?))?$`)
+var versionPattern = regexp.MustCompile(`^[vV]?1\.(0|[1-9]\d{0,2})\.(0|[1-9]\d{0,2})(-rc\d+)?` +
+	`(?:(?:[+-]|%2[bB])[kK]3[sS]([1-9]\d?|-[0-9a-f]{7,40}(?:-dirty)?))?$`)
 
 func validVersion(v spec.Version) bool { return versionPattern.MatchString(string(v)) }
 

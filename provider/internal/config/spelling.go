@@ -10,15 +10,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// byteOrderMark starts a value that Windows piped from a file.
+// byteOrderMark is at the start of a value that was piped from a file on Windows.
 const byteOrderMark = "\ufeff"
 
-// Password drops what `pulumi config set < file` leaves around a password, which nobody means to type.
+// Password removes the byte order mark and the final line breaks that `pulumi config set < file` leaves in a password.
 func Password(password spec.Secret) spec.Secret {
 	return spec.Secret(strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n"))
 }
 
-// script undoes what saving on Windows does, which bash cannot run. Mixed line ends are taken to be meant.
+// script removes Windows line endings and the byte order mark, which bash cannot run. Mixed line endings are assumed to
+// be intended, and are kept.
 func script(text string) string {
 	if strings.Count(text, "\r\n") == strings.Count(text, "\n") {
 		text = strings.ReplaceAll(text, "\r\n", "\n")
@@ -26,7 +27,8 @@ func script(text string) string {
 	return strings.TrimPrefix(text, byteOrderMark)
 }
 
-// PEMFile ends with the newline that OpenSSH insists on, and that `pulumi config set` removes.
+// PEMFile cleans up PEM text, and ends it with a newline. OpenSSH needs that newline, and `pulumi
+// config set` removes it.
 func PEMFile[S ~string](text S) S {
 	text = Trim(text)
 	if text == "" || text == spec.Unknown {
@@ -35,7 +37,8 @@ func PEMFile[S ~string](text S) S {
 	return S(strings.ReplaceAll(string(text), "\r", "") + "\n")
 }
 
-// HostKey also takes the line that ssh-keyscan prints, which starts with the host.
+// HostKey reduces a public key to its type and data. It also accepts a line from ssh-keyscan, which
+// starts with the host.
 func HostKey(text string) string {
 	text = Trim(text)
 	if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err == nil && !strings.ContainsAny(text, "\r\n") {
@@ -44,10 +47,12 @@ func HostKey(text string) string {
 	return text
 }
 
+// Trim removes a leading byte order mark, and the white space around text.
 func Trim[S ~string](text S) S {
 	return S(strings.TrimSpace(strings.TrimPrefix(string(text), byteOrderMark)))
 }
 
+// Lower trims text and converts it to lower case.
 func Lower[S ~string](text S) S { return S(strings.ToLower(string(Trim(text)))) }
 
 func onlyKey[V any](m map[string]V) string {
@@ -59,6 +64,7 @@ func onlyKey[V any](m map[string]V) string {
 
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
+// MapItems returns a new slice with change applied to each item. It returns nil if there are no items.
 func MapItems[T any](items []T, change func(T) T) (changed []T) {
 	for _, each := range items {
 		changed = append(changed, change(each))
@@ -66,6 +72,7 @@ func MapItems[T any](items []T, change func(T) T) (changed []T) {
 	return changed
 }
 
+// MapValues returns a new map with change applied to each value. It never returns nil.
 func MapValues[V any](m map[string]V, change func(V) V) map[string]V {
 	changed := make(map[string]V, len(m))
 	for key, value := range m {
@@ -74,7 +81,8 @@ func MapValues[V any](m map[string]V, change func(V) V) map[string]V {
 	return changed
 }
 
-// CanonicalIP gives an address or a network one spelling, and the word dhcp too.
+// CanonicalIP writes an IP address or a network in its standard form. Other text, such as DHCP, is only trimmed and
+// converted to lower case.
 func CanonicalIP(text string) string {
 	text = Lower(text)
 	if address, err := netip.ParseAddr(text); err == nil {

@@ -164,15 +164,15 @@ func TestSpellingsOfKeyFilesAndAddresses(t *testing.T) {
 }
 
 func TestSpellingsBeyondTheLimitsAreRefusedQuickly(t *testing.T) {
-	laughs := "config:\n  x:0: &a0 [a, a, a, a, a, a, a, a, a]\n"
+	aliasBomb := "config:\n  x:0: &a0 [a, a, a, a, a, a, a, a, a]\n"
 	for i := 1; i < 12; i++ {
-		laughs += fmt.Sprintf("  x:%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+		aliasBomb += fmt.Sprintf("  x:%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	start := time.Now()
 	for text, cause := range map[string]string{
 		respell(t, "count: 3", "count: 2000000000"):             "use 0 to 1000",
 		cleanSpelling + strings.Repeat("#", config.MaxFileSize): "larger than 1 MiB",
-		laughs: "excessive aliasing",
+		aliasBomb: "excessive aliasing",
 	} {
 		_, err := readSpelling(text)
 		require.ErrorContains(t, err, cause)

@@ -20,7 +20,7 @@ func ParseTaint(text string) Taint {
 	return Taint{Key: key, Value: value, Effect: effect}
 }
 
-// ID is what a node can have only one taint of.
+// ID identifies a taint by its key and effect. A node can have only one taint with each ID.
 func (t Taint) ID() string { return t.Key + ":" + t.Effect }
 
 // mergeTaints lets a later taint replace an earlier one of the same key and effect.

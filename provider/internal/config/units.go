@@ -14,7 +14,7 @@ import (
 
 var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)[\s\p{Zs}]*(?:([mgt])i?b?)?$`)
 
-// parseSize counts text in whole units. G, GB and GiB are all binary, as in Proxmox.
+// parseSize reads a size as a whole number of the given unit. G, GB and GiB are all binary, as in Proxmox.
 func parseSize[T spec.MiB | spec.GiB](target *T, text, unit string) error {
 	match := sizePattern.FindStringSubmatch(strings.ToLower(text))
 	if match == nil {
@@ -22,8 +22,8 @@ func parseSize[T spec.MiB | spec.GiB](target *T, text, unit string) error {
 	}
 	mebibytes := map[string]float64{"m": 1, "g": 1 << 10, "t": 1 << 20}
 	number, _ := strconv.ParseFloat(match[1], 64)
-	own := strings.ToLower(unit[:1])
-	size := number * mebibytes[cmp.Or(match[2], own)] / mebibytes[own]
+	targetUnit := strings.ToLower(unit[:1])
+	size := number * mebibytes[cmp.Or(match[2], targetUnit)] / mebibytes[targetUnit]
 	switch {
 	case size == 0 || size > math.MaxInt32:
 		return fmt.Errorf("%q is not a possible size; write it like 4GiB", text)

@@ -20,12 +20,13 @@ import (
 type Cluster struct {
 	*Machines
 	Record cluster.Record
-	// Plan fills these in.
+	// Uploads and AddonSet are filled in by Plan.
 	Uploads  map[string]guest.Uploads
 	AddonSet addon.Set
 }
 
-// LoadCluster reads a cluster's past, for a stack that has a cluster. Beside an error, it is as much as could be read.
+// LoadCluster reads a cluster's records from its prior state. The stack must have a cluster. With an error, it still
+// returns as much as could be read.
 func LoadCluster(prior *state.Prior, stack spec.Stack, drivers platform.Drivers) (*Cluster, error) {
 	record := cluster.Load(prior)
 	key := cmp.Or(record.Credentials.PrivateKey, stack.Cluster.SSH.PrivateKey)
@@ -39,7 +40,7 @@ func LoadCluster(prior *state.Prior, stack spec.Stack, drivers platform.Drivers)
 	return c, prior.Err()
 }
 
-// RefuseWithoutCluster is for a stack that has no cluster: its state must have no nodes.
+// RefuseWithoutCluster adds a problem if state still has nodes. Call it for a stack that declares no cluster.
 func RefuseWithoutCluster(stored state.Stack, problems *spec.Problems) {
 	if nodes := len(cluster.Load(stored.Of(state.ClusterToken, state.ClusterName)).Nodes); nodes > 0 {
 		problems.Add("cluster",
@@ -47,7 +48,7 @@ func RefuseWithoutCluster(stored state.Stack, problems *spec.Problems) {
 	}
 }
 
-// Known has the nodes that have booted.
+// Known returns the nodes that have booted and have a login, by name.
 func (c *Cluster) Known() map[string]k3s.Host {
 	known := map[string]k3s.Host{}
 	for name, login := range c.Logins {
@@ -56,12 +57,12 @@ func (c *Cluster) Known() map[string]k3s.Host {
 	return known
 }
 
-// inspect asks the existing machines that are to be taken into use whether they can be.
+// inspect checks whether the existing machines that are about to become nodes are fit for that.
 func (c *Cluster) inspect(ctx context.Context, options Options, problems *spec.Problems) (warnings []string) {
 	for _, driver := range c.drivers {
 		if inspector, inspects := driver.(platform.Inspector); inspects {
-			warnings = append(warnings,
-				inspector.Inspect(ctx, c.For(driver), &c.Facts, options.Recent, options.Preview, problems)...)
+			found := inspector.Inspect(ctx, c.For(driver), &c.Facts, options.Recent, options.Preview, problems)
+			warnings = append(warnings, found...)
 		}
 	}
 	c.reconcile()
@@ -69,7 +70,8 @@ func (c *Cluster) inspect(ctx context.Context, options Options, problems *spec.P
 	return warnings
 }
 
-// FindLost looks for the existing servers that the stack has dropped or renews. No platform can tell that one is gone.
+// FindLost fills in Lost: the servers on existing machines that the stack removes or rebuilds, and that do not answer.
+// Unlike for a VM, no platform can tell that such a machine is gone.
 func (c *Cluster) FindLost(ctx context.Context) {
 	c.Lost = map[string]bool{}
 	for name, host := range c.Known() {
@@ -78,18 +80,19 @@ func (c *Cluster) FindLost(ctx context.Context) {
 	}
 }
 
-// loadFiles reads the local files that the cluster names. It comes after inspect, which tells each machine's processor.
+// loadFiles reads the local files that the cluster names. It must run after inspect, which finds out each existing
+// machine's CPU architecture.
 func (c *Cluster) loadFiles(login spec.Proxmox, problems *spec.Problems) {
 	c.Pins = c.Record.Pins(c.stack.Cluster)
 	c.AddonSet, c.Uploads = addon.Load(c.stack, login, c.Pins, problems), map[string]guest.Uploads{}
 	c.Addons = c.AddonSet.Digest()
 	cache := guest.FileCache{}
 	for _, n := range c.Declared {
-		found, needsDisk := c.HostInfo[n.Name]
-		if slot := c.Records[n.Name].Placement; slot != nil && !needsDisk {
-			found = slot.HostInfo
+		info, needsDisk := c.HostInfo[n.Name]
+		if placement := c.Records[n.Name].Placement; placement != nil && !needsDisk {
+			info = placement.HostInfo
 		}
-		c.Uploads[n.Name], c.LocalFiles[n.Name] = k3s.LocalFiles(c.stack.Cluster, n, found.Arch, cache, problems)
+		c.Uploads[n.Name], c.LocalFiles[n.Name] = k3s.LocalFiles(c.stack.Cluster, n, info.Arch, cache, problems)
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// State has these digests, and a node restarts when one of its own changes. The stacks are those that the lab
-// recorded with 0.1.0, where a slower test compares today's plan with the recorded states themselves.
+// These digests are stored in state, and a node restarts when one of its digests changes. The stacks are those that the
+// lab recorded with 0.1.0. A slower test in the lab compares today's plan with the recorded states.
 func TestStoredDigestsStayTheSame(t *testing.T) {
 	want, err := os.ReadFile("testdata/digests.txt")
 	require.NoError(t, err)
@@ -30,16 +30,16 @@ func TestStoredDigestsStayTheSame(t *testing.T) {
 		stack, err := config.Read(bytes.NewReader(text))
 		require.NoError(t, err)
 		drivers := platform.NewDrivers(stack, func(string) string { return "" })
-		found, err := LoadCluster(&state.Prior{}, stack, drivers)
+		cluster, err := LoadCluster(&state.Prior{}, stack, drivers)
 		require.NoError(t, err)
 		machines, err := LoadMachines(&state.Prior{}, stack, drivers)
 		require.NoError(t, err)
 
 		var problems spec.Problems
-		planned := found.Plan(t.Context(), Options{Offline: true}, &problems)
+		planned := cluster.Plan(t.Context(), Options{Offline: true}, &problems)
 		nodes := append(planned.Nodes, machines.PlanMachines(t.Context(), Options{Offline: true}, &problems)...)
 		require.Empty(t, problems)
-		fmt.Fprintf(&got, "%s addons=%s vip=%s\n", name, found.Addons, addon.VIP(stack, found.Pins).Digest())
+		fmt.Fprintf(&got, "%s addons=%s vip=%s\n", name, cluster.Addons, addon.VIP(stack, cluster.Pins).Digest())
 		for _, n := range nodes {
 			fmt.Fprintf(&got, "%s config=%s setup=%s shared=%s\n", n.Name, n.Drain.ConfigHash,
 				n.Drain.Setup.Digest, n.Ready.Shared)

@@ -13,7 +13,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// findLogins says how each machine that has booted is logged in to, by what is believed of it now.
+// findLogins fills in Logins from the current records, for each machine that has booted.
 func (m *Machines) findLogins() {
 	wanted := map[string]config.Node{}
 	for _, n := range m.Declared {
@@ -22,7 +22,7 @@ func (m *Machines) findLogins() {
 	m.Logins = map[string]ssh.Host{}
 	for name, was := range m.Records {
 		if login, known := m.login(name, was); known {
-			m.Logins[name] = m.updated(login, wanted[name])
+			m.Logins[name] = m.updatedLogin(login, wanted[name])
 		}
 	}
 }
@@ -41,9 +41,11 @@ func (m *Machines) login(name string, was plan.NodeRecord) (_ ssh.Host, known bo
 	}, true
 }
 
-// updated lays what the stack says now over a recorded login, unless it speaks of the machine that is to follow.
-func (m *Machines) updated(login ssh.Host, n config.Node) ssh.Host {
-	switch was := m.Records[n.Name]; {
+// updatedLogin applies the stack's current settings to a recorded login. It keeps the recorded login if the stack
+// describes another machine, which is about to replace this one.
+func (m *Machines) updatedLogin(login ssh.Host, n config.Node) ssh.Host {
+	was := m.Records[n.Name]
+	switch {
 	case !was.WasMadeOn(n.Pool.Platform):
 	case n.IsVM():
 		login.Bastion = n.Login.Bastion
@@ -54,7 +56,7 @@ func (m *Machines) updated(login ssh.Host, n config.Node) ssh.Host {
 	return login
 }
 
-// bastionTo finds the way to a VM whose pool may be gone.
+// bastionTo finds the bastion for a VM by its address, because the VM's pool may no longer be in the stack.
 func bastionTo(stack spec.Stack, address string) *spec.SSHHost {
 	parsed, _ := netip.ParseAddr(address)
 	for _, name := range slices.Sorted(maps.Keys(stack.Networks)) {

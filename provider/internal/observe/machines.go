@@ -1,6 +1,6 @@
-// Package observe leads from a stack to its plan, for the program and for the commands. LoadCluster and LoadMachines
-// read what earlier runs recorded, Observe adds what the platforms and the nodes say now, and Plan makes the plan
-// and lists all that is refused. It changes nothing.
+// Package observe turns a stack into its plan, for the Pulumi program and for the commands. LoadCluster and
+// LoadMachines read what earlier runs recorded, Observe adds what the platforms and the nodes say now, and Plan makes
+// the plan and lists everything that is refused. None of them changes anything.
 package observe
 
 import (
@@ -25,7 +25,7 @@ import (
 type Machines struct {
 	plan.Facts
 	Declared []config.Node
-	// Logins has those that have booted.
+	// Logins has the SSH login of each machine that has booted.
 	Logins map[string]ssh.Host
 
 	stack   spec.Stack
@@ -33,7 +33,7 @@ type Machines struct {
 	prior   *state.Prior
 	owner   string
 	key     spec.Secret
-	// observed says that Observe was called, and asked names the machines that it has tried to log in to.
+	// observed says that Observe was called. asked has the machines that were already asked for their status.
 	observed bool
 	asked    map[string]bool
 }
@@ -49,7 +49,7 @@ func LoadMachines(prior *state.Prior, stack spec.Stack, drivers platform.Drivers
 	return machines, prior.Err()
 }
 
-// MachinesKey is the key that earlier runs made plain machines with.
+// MachinesKey returns the SSH key that earlier runs created plain machines with.
 func MachinesKey(prior *state.Prior) spec.Secret {
 	return cmp.Or(cluster.MachineKey(prior), ssh.DeriveKey(string(state.LastPassword(prior, state.KeySeed))))
 }
@@ -59,7 +59,7 @@ func LoadGroup(stored state.Stack, stack spec.Stack, drivers platform.Drivers) (
 	return LoadMachines(stored.Of(state.MachinesToken, state.MachinesName), stack, drivers)
 }
 
-// load adds to the nodes' records what state has of their machines.
+// load starts the facts from the nodes' records, and adds what state has about their machines.
 func (m *Machines) load(records map[string]plan.NodeRecord) {
 	m.owner, m.asked = state.LastOwner(m.prior), map[string]bool{}
 	m.Facts = plan.Facts{
@@ -81,7 +81,8 @@ func (m *Machines) load(records map[string]plan.NodeRecord) {
 	m.findLogins()
 }
 
-// platforms says where to look in state for the machine of each node. Any of a node's records may be missing.
+// platforms returns the platform of each node, whose driver then reads its machine from state. It uses several sources,
+// because any of a node's records may be missing.
 func (m *Machines) platforms() map[string]spec.Platform {
 	platforms := map[string]spec.Platform{}
 	for name := range m.Records {
@@ -115,7 +116,7 @@ func (m *Machines) loadMachine(name string, on spec.Platform) {
 	}
 }
 
-// Keep registers the claim of a removed node as state has it.
+// Keep registers the claim of a removed node unchanged, so that Pulumi does not delete it yet.
 func (m *Machines) Keep(scope *resource.Scope, name string, after pulumi.Resource) {
 	for _, driver := range m.drivers {
 		driver.Keep(scope, m.prior, name, after)

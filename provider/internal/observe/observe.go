@@ -8,8 +8,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 )
 
-// Observe asks the platforms about each machine, and the machines about themselves, and corrects the records by the
-// answers.
+// Observe asks the platforms about each machine, and each machine for its status. It corrects the
+// records with the answers.
 func (m *Machines) Observe(ctx context.Context) error {
 	m.observed = true
 	for _, driver := range m.drivers {
@@ -29,8 +29,9 @@ func (m *Machines) reconcile() {
 	m.findLogins()
 }
 
-// recoverHostKeys is for the silent VMs that 0.1.0 marked. Only state had their keys, and it may lack one, or have that
-// of an earlier disk.
+// recoverHostKeys asks the platform for the host key of each VM that did not answer over SSH, and
+// whose key is missing or may be wrong. For a VM that 0.1.0 marked, only state had the key, and state
+// may lack it or have the key of an earlier disk.
 func (m *Machines) recoverHostKeys(ctx context.Context) {
 	for name, was := range m.Records {
 		if !was.Booted() || was.Seen != nil || was.Placement.Installer() {
@@ -50,15 +51,16 @@ func (m *Machines) recoverHostKeys(ctx context.Context) {
 	m.findLogins()
 }
 
-// readStatuses asks each machine that may answer, unless it has been asked.
+// readStatuses asks each machine for its status over SSH, unless it cannot answer or was already asked.
 func (m *Machines) readStatuses(ctx context.Context) {
 	var hosts []k3s.Host
 	for name, login := range m.Logins {
 		was, machine := m.Records[name], m.recordedMachine(name)
-		silent := machine.Stopped || !was.IsVM() && machine.Presence != plan.Owned
-		// All that a plain machine could add to its record is that state knows its disk.
+		unreachable := machine.Stopped || !was.IsVM() && machine.Presence != plan.Owned
+		// The status of a plain machine only confirms that state knows its disk. Its record already
+		// shows which disk it has.
 		needless := was.Drain.Pool == "" && machine.Record != nil
-		if !silent && !needless && !m.asked[name] {
+		if !unreachable && !needless && !m.asked[name] {
 			hosts, m.asked[name] = append(hosts, k3s.NewHost(login, *was.Drain)), true
 		}
 	}
@@ -66,7 +68,7 @@ func (m *Machines) readStatuses(ctx context.Context) {
 	m.reconcile()
 }
 
-// assumeAbsent is for a plan of a stack file alone, which is that of a first run.
+// assumeAbsent marks every declared VM as absent. A stack file without state is then planned like a first run.
 func (m *Machines) assumeAbsent() {
 	for _, n := range m.Declared {
 		if n.IsVM() {

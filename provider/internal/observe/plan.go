@@ -12,17 +12,17 @@ import (
 
 // Options says how a plan is checked.
 type Options struct {
-
-	// Offline asks nobody whether new machines can be made or taken into use. Otherwise Observe comes first.
+	// Offline skips the checks of whether new VMs can be created and existing machines can be used.
+	// Without it, call Observe first.
 	Offline bool
-	// Recent says that something else may only now be making the templates or the existing machines.
-	// A Preview then lets their absence pass, and an update waits.
+	// Recent says that other resources may still be creating the templates or the existing machines. If they are
+	// missing, a Preview then accepts that, and an update waits for them.
 	Recent, Preview bool
 	// Erase and Forget are the values of plan.EraseVariable and plan.ForgetVariable.
 	Erase, Forget string
 }
 
-func (o Options) early() bool { return o.Recent && o.Preview }
+func (o Options) toleratesMissing() bool { return o.Recent && o.Preview }
 
 // Result is a cluster's plan before it is scheduled.
 type Result struct {
@@ -32,23 +32,23 @@ type Result struct {
 	warnings     []string
 }
 
-// Warnings are the plan's, and those of the machines that were inspected.
-func (o Result) Warnings() []string { return append(o.Plan.Warnings(), o.warnings...) }
+// Warnings returns the warnings of the plan, and those about the machines that were inspected.
+func (r Result) Warnings() []string { return append(r.Plan.Warnings(), r.warnings...) }
 
-// Plan completes the facts, plans the cluster as `pulumi up` does, and adds what that refuses to problems.
-func (c *Cluster) Plan(ctx context.Context, options Options, problems *spec.Problems) (o Result) {
+// Plan completes the facts, and plans the cluster as `pulumi up` does. It adds every refusal to problems.
+func (c *Cluster) Plan(ctx context.Context, options Options, problems *spec.Problems) (result Result) {
 	c.setOptions(options)
 	if !options.Offline {
-		o.warnings = c.inspect(ctx, options, problems)
+		result.warnings = c.inspect(ctx, options, problems)
 	}
 	login := proxmox.DriverIn(c.drivers).Login // Proxmox's own add-ons need it.
 	c.loadFiles(login, problems)
-	o.AddonChanges = c.AddonSet.Describe(c.Record.Addons, problems)
+	result.AddonChanges = c.AddonSet.Describe(c.Record.Addons, problems)
 	*problems = append(*problems, proxmox.CheckCloudToken(c.stack.Cluster.Cloud, login)...)
 	var refusals error
-	o.Plan, refusals = plan.New(c.stack, c.Facts)
-	c.refuse(ctx, options, o.Nodes, refusals, problems)
-	return o
+	result.Plan, refusals = plan.New(c.stack, c.Facts)
+	c.refuse(ctx, options, result.Nodes, refusals, problems)
+	return result
 }
 
 // PlanMachines does the same for plain machines.
@@ -66,7 +66,8 @@ func (m *Machines) setOptions(options Options) {
 	}
 }
 
-// refuse adds the planner's refusals to problems, and whatever would keep its VMs from being made or changed.
+// refuse adds the planner's refusals to problems. It also adds whatever would keep the platforms from creating or
+// changing the planned VMs.
 func (m *Machines) refuse(
 	ctx context.Context, options Options, nodes []*plan.Node, refusals error, problems *spec.Problems,
 ) {
@@ -76,6 +77,6 @@ func (m *Machines) refuse(
 	}
 	for _, driver := range m.drivers {
 		elsewhere := func(n *plan.Node) bool { return n.Pool.Platform != driver.Traits().Name }
-		driver.Preflight(ctx, slices.DeleteFunc(slices.Clone(nodes), elsewhere), options.early(), problems)
+		driver.Preflight(ctx, slices.DeleteFunc(slices.Clone(nodes), elsewhere), options.toleratesMissing(), problems)
 	}
 }

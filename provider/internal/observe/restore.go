@@ -15,16 +15,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// FindRestore learns from the servers of a restore that state does not know of, and gives its reset if that is
-// unfinished. folder is the stack's RestoreFolder. Observe comes first.
+// FindRestore looks for a restore that state does not know of, on the servers and in folder, which is the stack's
+// RestoreFolder. It returns the restore's reset if that is unfinished. Call Observe first.
 func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, error) {
-	kept, err := keptRestore(folder, c.stack.Cluster.Name)
+	saved, err := savedRestore(folder, c.stack.Cluster.Name)
 	if err != nil {
 		return nil, err
 	}
 	statuses := c.restoreStatuses(ctx)
 	for name, host := range c.Known() {
-		if _, told := statuses[name]; host.Server && c.Seen[name] != nil && !told {
+		if _, answered := statuses[name]; host.Server && c.Seen[name] != nil && !answered {
 			return nil, fmt.Errorf(
 				"%s answered at first, but did not say whether it holds a restore; run `pulumi up` again", name)
 		}
@@ -32,62 +32,64 @@ func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, e
 	name := latest(statuses)
 	status := statuses[name]
 	switch {
-	case kept != nil && (!status.Unfinished || status.RestoreGeneration != kept.RestoreGeneration):
-		return kept, c.resumeKept(ctx, kept)
+	case saved != nil && (!status.Unfinished || status.RestoreGeneration != saved.RestoreGeneration):
+		return saved, c.resumeSaved(ctx, saved)
 	case status.Unfinished && status.RestoreGeneration >= c.recordedRestoreGeneration():
 		reset := &k3s.Reset{
 			Cluster: c.stack.Cluster.Name, Server: c.Known()[name], Credentials: status.Tokens,
 			RestoreGeneration: status.RestoreGeneration,
 		}
-		if kept != nil {
-			reset.Folder, c.MayBootstrapAgain = kept.Folder, true
+		if saved != nil {
+			reset.Folder, c.MayBootstrapAgain = saved.Folder, true
 		}
 		c.FindLost(ctx)
 		var problems spec.Problems
 		c.listNodesToStop(reset, &problems)
-		c.expect(reset)
+		c.assumeFinished(reset)
 		return reset, problems.Err()
 	case status.RestoreGeneration > c.recordedRestoreGeneration() && status.Tokens.ServerToken != "":
 		c.Restored = name
-		c.enter(status.RestoreGeneration, status.Tokens)
+		c.useRestore(status.RestoreGeneration, status.Tokens)
 	}
-	return nil, awaited(statuses, max(c.RestoreGeneration, c.recordedRestoreGeneration()))
+	return nil, refuseWhileStopped(statuses, max(c.RestoreGeneration, c.recordedRestoreGeneration()))
 }
 
-// awaited refuses to go on while servers are stopped for a restore whose own server is silent.
-func awaited(statuses map[string]k3s.RestoreStatus, restoreGeneration int) error {
+// refuseWhileStopped returns an error if a server is stopped for a restore, and the server that is
+// being restored does not answer.
+func refuseWhileStopped(statuses map[string]k3s.RestoreStatus, restoreGeneration int) error {
 	for _, name := range slices.Sorted(maps.Keys(statuses)) {
 		status := statuses[name]
 		if _, answers := statuses[status.Server]; status.Awaits > restoreGeneration && !answers {
-			return fmt.Errorf(
-				"K3s on %s is stopped for a restore that began on %s, which does not answer; start that server and "+
-					"run `pulumi up` again, or if it is lost, run `proxk3s restore` again", name, status.Server)
+			return fmt.Errorf("K3s on %s is stopped for a restore that began on %s, which does not answer; "+
+				"start that server and run `pulumi up` again, or if it is lost, run `proxk3s restore` again",
+				name, status.Server)
 		}
 	}
 	return nil
 }
 
-func (c *Cluster) resumeKept(ctx context.Context, kept *k3s.Reset) error {
+// resumeSaved continues a restore that was saved in the restore folder because no server was left.
+func (c *Cluster) resumeSaved(ctx context.Context, saved *k3s.Reset) error {
 	c.FindLost(ctx)
 	if c.HasServer() {
 		return fmt.Errorf("%s holds a restore that began when no server was left, but there are servers now; "+
-			"if that restore made them, "+
-			"see that they run and that SSH reaches them. Otherwise move that folder away, and they keep their data",
-			kept.Folder)
+			"if that restore made them, see that they run and that SSH reaches them. "+
+			"Otherwise move that folder away, and they keep their data", saved.Folder)
 	}
-	kept.Names = c.names()
-	c.expect(kept)
+	saved.Names = c.names()
+	c.assumeFinished(saved)
 	return nil
 }
 
-// Prepare completes a new restore with its epoch and its nodes, and has the facts expect it. Observe comes first.
+// Prepare gives a new restore its restore generation and its nodes, and sets the facts to what they will be after the
+// reset. Call Observe first.
 func (c *Cluster) Prepare(ctx context.Context, reset *k3s.Reset, problems *spec.Problems) {
 	statuses := c.restoreStatuses(ctx)
-	reset.RestoreGeneration = max(c.recordedRestoreGeneration()+1, statuses[latest(statuses)].RestoreGeneration+1,
-		int(time.Now().Unix()))
+	last := max(c.recordedRestoreGeneration(), statuses[latest(statuses)].RestoreGeneration)
+	reset.RestoreGeneration = max(last+1, int(time.Now().Unix()))
 	c.FindLost(ctx)
 	if c.HasServer() {
-		// The server of an unfinished restore comes first, as it alone can take that back.
+		// latest prefers the server of an unfinished restore, because only that server can undo it.
 		maps.DeleteFunc(statuses, func(name string, _ k3s.RestoreStatus) bool {
 			return !c.declares(name) || !c.Records[name].Joined()
 		})
@@ -100,26 +102,26 @@ func (c *Cluster) Prepare(ctx context.Context, reset *k3s.Reset, problems *spec.
 		}
 		c.listNodesToStop(reset, problems)
 	}
-	c.expect(reset)
+	c.assumeFinished(reset)
 }
 
-// expect sets the facts to what they will be once a reset is finished.
-func (c *Cluster) expect(reset *k3s.Reset) {
+// assumeFinished sets the facts to what they will be once a reset is finished.
+func (c *Cluster) assumeFinished(reset *k3s.Reset) {
 	c.Restored, c.MayBootstrapAgain = reset.Server.Name, c.MayBootstrapAgain || reset.Server.Name == ""
-	c.enter(reset.RestoreGeneration, reset.Credentials)
+	c.useRestore(reset.RestoreGeneration, reset.Credentials)
 	for name, seen := range c.Seen {
 		seen.Working, seen.Cluster = name == reset.Server.Name, ""
 		if seen.Working {
-			seen.Etcd, seen.Bootstrapping, seen.Disabled, seen.RestoreGeneration = true, false, false,
-				reset.RestoreGeneration
+			seen.Etcd, seen.Bootstrapping, seen.Disabled = true, false, false
+			seen.RestoreGeneration = reset.RestoreGeneration
 		}
 	}
 	c.reconcile()
 }
 
-func (c *Cluster) enter(restoreGeneration int, tokens k3s.Credentials) {
-	c.RestoreGeneration, c.Record.Credentials.ServerToken, c.Record.Credentials.AgentToken = restoreGeneration,
-		tokens.ServerToken, tokens.AgentToken
+func (c *Cluster) useRestore(restoreGeneration int, tokens k3s.Credentials) {
+	c.RestoreGeneration = restoreGeneration
+	c.Record.Credentials.ServerToken, c.Record.Credentials.AgentToken = tokens.ServerToken, tokens.AgentToken
 }
 
 func (c *Cluster) recordedRestoreGeneration() int {
@@ -139,7 +141,8 @@ func (c *Cluster) restoreStatuses(ctx context.Context) map[string]k3s.RestoreSta
 	return servers.RestoreStatuses(ctx)
 }
 
-// latest names the server that knows most of the last restore, or the first by name. It is empty if there is none.
+// latest returns the server with the highest restore generation. Among equals it prefers one with an unfinished
+// restore, then one that has the tokens, then the first by name. It returns "" if there are no statuses.
 func latest(statuses map[string]k3s.RestoreStatus) (best string) {
 	rank := func(status k3s.RestoreStatus) []int {
 		switch {
@@ -158,7 +161,8 @@ func latest(statuses map[string]k3s.RestoreStatus) (best string) {
 	return best
 }
 
-// listNodesToStop lists the nodes to stop. None of the old cluster may go on beside the restored one.
+// listNodesToStop adds the nodes to stop to reset. No node of the old cluster may keep running next to the restored
+// one, so it is a problem if such a node does not answer.
 func (c *Cluster) listNodesToStop(reset *k3s.Reset, problems *spec.Problems) {
 	var silent []string
 	known := c.Known()
@@ -174,12 +178,12 @@ func (c *Cluster) listNodesToStop(reset *k3s.Reset, problems *spec.Problems) {
 	reset.Names = c.names()
 	if len(silent) > 0 {
 		problems.Add("cluster.pools",
-			"%s cannot be logged in to, and may go on as the old cluster; fix that, or power its VM off. "+
+			"%s cannot be logged in to, and may keep running as the old cluster; fix that, or power its VM off. "+
 				"If its host is dead, take it out of the stack", strings.Join(silent, ", "))
 	}
 }
 
-// names are those of all nodes, whether they are yet to be made or yet to leave.
+// names lists all nodes, including those that are not created yet and those that are being removed.
 func (c *Cluster) names() []string {
 	names := slices.Collect(maps.Keys(c.Logins))
 	for _, n := range c.Declared {
@@ -203,8 +207,9 @@ func (m *Machines) mayRun(name string) bool {
 	return vm.Presence != plan.Absent && !vm.Stopped
 }
 
-// RefuseErasures keeps a restore from erasing any disk that still exists. Nobody reads the plan of its `pulumi up`,
-// and the volume guard would go by the snapshot's volumes, not by those that are there. nodes are as planned.
+// RefuseErasures keeps a restore from erasing any disk that still exists. Nobody reviews the plan of
+// a restore's `pulumi up`, and the check for local volumes would see those in the snapshot, not those
+// on the disks. nodes are the planned nodes.
 func (m *Machines) RefuseErasures(nodes []*plan.Node, problems *spec.Problems) {
 	exists := func(name string) bool {
 		vm := m.recordedMachine(name)

@@ -13,15 +13,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 )
 
-const intentFile = "intent.json"
+const restoreFile = "intent.json"
 
-// RestoreFolder is where a stack's restore waits while there is no server to keep it, from the project's folder.
-// It is among the backups, since it is as secret as they are.
+// RestoreFolder is where a stack's restore is saved while there is no server to store it. The path is relative to the
+// project's folder. It is among the backups, since it is as secret as they are.
 func RestoreFolder(stack string) string {
 	return filepath.Join("backups", "restoring-"+path.Base(stack))
 }
 
-// KeepRestore puts a restore in its folder, in place of any other. It counts only once it is whole.
+// KeepRestore saves a restore in folder, and replaces any earlier one. The file that describes the restore is written
+// last, so a partly saved restore is never used.
 func KeepRestore(folder string, reset k3s.Reset) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
@@ -39,7 +40,7 @@ func KeepRestore(folder string, reset k3s.Reset) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(folder, intentFile), func(to io.Writer) error {
+	return replaceFile(filepath.Join(folder, restoreFile), func(to io.Writer) error {
 		return json.NewEncoder(to).Encode(reset)
 	})
 }
@@ -55,9 +56,9 @@ func replaceFile(name string, fill func(io.Writer) error) error {
 	return os.Rename(part.Name(), name)
 }
 
-// keptRestore is nil unless the folder holds a restore of this cluster.
-func keptRestore(folder, cluster string) (*k3s.Reset, error) {
-	text, err := os.ReadFile(filepath.Join(folder, intentFile))
+// savedRestore reads the restore that KeepRestore saved. It returns nil if the folder has none for this cluster.
+func savedRestore(folder, cluster string) (*k3s.Reset, error) {
+	text, err := os.ReadFile(filepath.Join(folder, restoreFile))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	}

@@ -22,35 +22,33 @@ func TestTheLatestRestoreCounts(t *testing.T) {
 	t.Parallel()
 	for name, statuses := range map[string]map[string]k3s.RestoreStatus{
 		"over one that was given up": {
-			"a": {
-				RestoreGeneration: 1, Unfinished: true, Tokens: someTokens,
-			}, "b": {RestoreGeneration: 2, Tokens: someTokens},
+			"a": {RestoreGeneration: 1, Unfinished: true, Tokens: someTokens},
+			"b": {RestoreGeneration: 2, Tokens: someTokens},
 		},
 		"unfinished": {
-			"a": {
-				RestoreGeneration: 1, Tokens: someTokens,
-			}, "b": {RestoreGeneration: 2, Unfinished: true, Tokens: someTokens},
+			"a": {RestoreGeneration: 1, Tokens: someTokens},
+			"b": {RestoreGeneration: 2, Unfinished: true, Tokens: someTokens},
 		},
 		"on a server with its data": {
-			"a": {RestoreGeneration: 2}, "b": {
-				RestoreGeneration: 2, Tokens: someTokens,
-			}, "c": {RestoreGeneration: 2, Tokens: someTokens},
+			"a": {RestoreGeneration: 2},
+			"b": {RestoreGeneration: 2, Tokens: someTokens},
+			"c": {RestoreGeneration: 2, Tokens: someTokens},
 		},
 	} {
 		assert.Equal(t, "b", latest(statuses), name)
 	}
 }
 
-func TestServersStoppedForASilentOneHoldARunUp(t *testing.T) {
+func TestARunIsRefusedWhileTheRestoredServerDoesNotAnswer(t *testing.T) {
 	t.Parallel()
 	statuses := map[string]k3s.RestoreStatus{"b": {Awaits: 2, Server: "a"}}
-	require.ErrorContains(t, awaited(statuses, 1), "began on a, which does not answer")
-	require.NoError(t, awaited(statuses, 2), "state knows of that restore")
+	require.ErrorContains(t, refuseWhileStopped(statuses, 1), "began on a, which does not answer")
+	require.NoError(t, refuseWhileStopped(statuses, 2), "state knows of that restore")
 	statuses["a"] = k3s.RestoreStatus{}
-	require.NoError(t, awaited(statuses, 1), "it was called off")
+	require.NoError(t, refuseWhileStopped(statuses, 1), "it was canceled")
 }
 
-// withVM has one node in service on VM 100, which the stack does not declare.
+// withVM returns a cluster with one node in service on VM 100. The stack does not declare that node.
 func withVM(pool string, vm plan.Machine) *Cluster {
 	was := plan.NodeRecord{
 		Drain: &state.NodeDrain{
@@ -60,9 +58,8 @@ func withVM(pool string, vm plan.Machine) *Cluster {
 	}
 	return &Cluster{Machines: &Machines{
 		Facts: plan.Facts{
-			Records: map[string]plan.NodeRecord{"old": was}, Observed: map[plan.MachineRef]plan.Machine{
-				plan.RefTo("old", spec.PlatformProxmox, 100): vm,
-			},
+			Records:  map[string]plan.NodeRecord{"old": was},
+			Observed: map[plan.MachineRef]plan.Machine{plan.RefTo("old", spec.PlatformProxmox, 100): vm},
 		},
 		stack: spec.Stack{Cluster: &spec.Cluster{Name: "home"}},
 	}}
@@ -84,7 +81,7 @@ func TestARestoreWithoutServersWaitsInItsFolder(t *testing.T) {
 	assert.Equal(t, []any{true, 7, someTokens}, []any{
 		gone.MayBootstrapAgain, gone.RestoreGeneration, gone.Record.Credentials,
 	})
-	for _, path := range []string{reset.Snapshot.Source, filepath.Join(folder, intentFile)} {
+	for _, path := range []string{reset.Snapshot.Source, filepath.Join(folder, restoreFile)} {
 		info, err := os.Stat(path)
 		require.NoError(t, err)
 		assert.Equal(t, os.FileMode(0o600), info.Mode())

@@ -8,8 +8,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Bootstrapped says whether anything shows that the cluster has come to be: a record of a server in service, or its
-// data.
+// Bootstrapped says whether there is evidence that the cluster exists: a server that was Ready, or that has etcd data.
 func (f Facts) Bootstrapped() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(f.Records)), func(was NodeRecord) bool {
 		return was.IsServer() && was.Ready != nil
@@ -27,89 +26,90 @@ func (f Facts) HasServer() bool {
 	return false
 }
 
-// Bootstraps says whether this node is to found the cluster, or to be the first to join one that runs.
+// Bootstraps says whether this node will bootstrap the cluster, or be the first to join an existing one.
 func (p *Plan) Bootstraps(n *Node) bool {
 	return !p.Bootstrapped && n.Name == p.Cluster.BootstrapServer
 }
 
-// chooseBootstrapServer stays with the server that has begun, whatever the charter says.
+// chooseBootstrapServer prefers a server that already has etcd data, whichever server state names. Otherwise it keeps
+// the recorded server, or takes the first.
 func (p *Plan) chooseBootstrapServer() string {
-	founder := p.Nodes[0].Name
+	chosen := p.Nodes[0].Name
 	for _, n := range p.Nodes {
 		if n.IsServer() && n.Was.Seen.hasEtcd() && !n.NeedsDisk() {
 			return n.Name
 		}
 		if n.IsServer() && n.Name == p.Cluster.BootstrapServer {
-			founder = n.Name
+			chosen = n.Name
 		}
 	}
-	return founder
+	return chosen
 }
 
-// refuseBootstrap is the only place that lets a cluster be bootstrapped. Founded is false as long as nothing shows
-// a cluster, but that is no proof: every server that is wanted, recorded or marked must have been seen.
+// refuseBootstrap is the only place that lets a cluster be bootstrapped. Bootstrapped is false as
+// long as there is no evidence of a cluster, but that is not proof: every server that is declared,
+// recorded or marked must have been seen without etcd data.
 func (p *Plan) refuseBootstrap(problems *spec.Problems) {
 	if p.Bootstrapped || p.JoinsExisting || p.facts.MayBootstrapAgain && !p.facts.HasServer() {
 		return
 	}
 	before := len(*problems)
-	const doubt = "%s may hold this cluster's data, so no new cluster is bootstrapped; %s"
+	const refusal = "%s may hold this cluster's data, so no new cluster is bootstrapped; %s"
 	for _, name := range slices.Sorted(maps.Keys(p.facts.Records)) {
 		was := p.facts.Records[name]
 		vm := p.facts.machineOf(name, was)
 		forgotten := Named(p.facts.Forget, name) && !p.wants(name)
 		if was.IsServer() && was.Booted() && was.Seen == nil && vm.Presence != Absent && !forgotten {
-			problems.Add("cluster.pools."+was.Drain.Pool, doubt, name+" does not answer over SSH and",
+			problems.Add("cluster.pools."+was.Drain.Pool, refusal, name+" does not answer over SSH and",
 				"start it, and see that SSH reaches it from here")
 		}
 	}
-	for _, l := range p.RemovedNodes {
-		if l.Was.Seen.hasEtcd() {
-			problems.Add(l.path(), doubt, l.Name+" has begun to found it and",
+	for _, removed := range p.RemovedNodes {
+		if removed.Was.Seen.hasEtcd() {
+			problems.Add(removed.path(), refusal, removed.Name+" has begun to bootstrap it and",
 				"declare it again, and remove it once the cluster is up")
 		}
 	}
 	for _, stray := range p.facts.Strays {
 		if record := stray.Record; record == nil || record.Role == spec.RoleServer && !record.DiskUnused() {
-			problems.Add("cluster.pools", doubt, stray.Description+" has this stack's mark and",
+			problems.Add("cluster.pools", refusal, stray.Description+" has this stack's mark and",
 				"declare it again, and it is taken back")
 		}
 	}
-	served := slices.IndexFunc(p.Nodes, func(n *Node) bool {
-		return !n.IsServer() && !n.NeedsDisk() && (n.Was.Joined() || n.Was.Seen.orNothing().Rollout > 0)
+	formerAgent := slices.IndexFunc(p.Nodes, func(n *Node) bool {
+		return !n.IsServer() && !n.NeedsDisk() && (n.Was.Joined() || n.Was.Seen.orZero().Rollout > 0)
 	})
-	if served >= 0 && len(*problems) == before && !slices.ContainsFunc(p.Nodes, func(n *Node) bool {
-		return n.Was.Seen.hasEtcd()
-	}) {
+	hasEtcd := slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Was.Seen.hasEtcd() })
+	if formerAgent >= 0 && len(*problems) == before && !hasEtcd {
 		problems.Add("cluster.pools", "%s was in a cluster whose servers are gone, so no new one is bootstrapped; "+
-			"declare or bring back one of them, or run `proxk3s restore`", p.Nodes[served].Name)
+			"declare or bring back one of them, or run `proxk3s restore`", p.Nodes[formerAgent].Name)
 	}
 }
 
-// identify finds the cluster that the servers which stay are in.
-func (p *Plan) identify() (cluster, witness string) {
+// findClusterID returns the ID of the cluster that the remaining servers are in, and the server that reported it.
+func (p *Plan) findClusterID() (cluster, reportedBy string) {
 	for _, n := range p.Nodes {
-		if id := n.Was.Seen.orNothing().Cluster; id != "" && !n.Stale && !n.NeedsDisk() {
+		if id := n.Was.Seen.orZero().Cluster; id != "" && !n.Stale && !n.NeedsDisk() {
 			return id, n.Name
 		}
 	}
 	return "", ""
 }
 
-// elsewhere says that a server was seen in another cluster than those that stay.
-func (p *Plan) elsewhere(was NodeRecord) bool {
-	return p.clusterID != "" && cmp.Or(was.Seen.orNothing().Cluster, p.clusterID) != p.clusterID
+// inOtherCluster says whether a server was seen in another cluster than the remaining servers.
+func (p *Plan) inOtherCluster(was NodeRecord) bool {
+	return p.clusterID != "" && cmp.Or(was.Seen.orZero().Cluster, p.clusterID) != p.clusterID
 }
 
+// refuseSplit refuses to plan while the servers are in more than one cluster.
 func (p *Plan) refuseSplit(problems *spec.Problems) {
-	_, witness := p.identify()
+	_, reportedBy := p.findClusterID()
 	for _, n := range p.Nodes {
-		if p.elsewhere(n.Was) && !n.Stale && !n.NeedsDisk() {
+		if p.inOtherCluster(n.Was) && !n.Stale && !n.NeedsDisk() {
 			problems.Add(n.Path(false, "", "role"),
-				"%s is in another cluster than %s, so nothing is touched; see with `kubectl` on each which one "+
-					"is to stay, copy what you need out of the other, "+
-					"and then take that one's servers out of the stack",
-				n.Name, witness)
+				"%s is in another cluster than %s, so nothing is touched; see with `kubectl` on each which one is to "+
+					"stay, copy what you need out of the other, and then take that one's servers out of the stack",
+				n.Name, reportedBy)
 		}
 	}
 }

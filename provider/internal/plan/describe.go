@@ -10,7 +10,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Describe says in plain words what happens to each node that anything happens to, in order.
+// Describe returns one line in plain words for each node that changes, in the order of the work.
 func (p *Plan) Describe() (lines []string) {
 	if p.Snapshot {
 		lines = append(lines, "etcd: snapshot first")
@@ -25,15 +25,14 @@ func (p *Plan) Describe() (lines []string) {
 	}
 	for _, name := range p.drained() {
 		if pods := p.health.BarePods[name]; len(pods) > 0 {
-			lines = append(lines,
-				fmt.Sprintf("pods: draining %s deletes %s, which no controller brings back", name,
-					strings.Join(pods, ", ")))
+			const format = "pods: draining %s deletes %s, which no controller brings back"
+			lines = append(lines, fmt.Sprintf(format, name, strings.Join(pods, ", ")))
 		}
 	}
 	return lines
 }
 
-// drained names the nodes that this run drains. A cluster's only node is not.
+// drained lists the nodes that this run drains. A cluster's only node is never drained.
 func (p *Plan) drained() (drained []string) {
 	if len(p.health.Ready) == 1 && len(p.Nodes)+len(p.RemovedNodes) == 1 {
 		return nil
@@ -43,9 +42,9 @@ func (p *Plan) drained() (drained []string) {
 			drained = append(drained, n.Name)
 		}
 	}
-	for _, l := range p.RemovedNodes {
-		if l.Health != Down {
-			drained = append(drained, l.Name)
+	for _, removed := range p.RemovedNodes {
+		if removed.Health != Down {
+			drained = append(drained, removed.Name)
 		}
 	}
 	return drained
@@ -62,7 +61,8 @@ func (p *Plan) changes(n *Node) (changes []string) {
 	changes = append(changes, n.diskChanges()...)
 	const change = "change K3s from %s to %s"
 	from := n.formerVersion()
-	switch was := n.Was.Ready; {
+	was := n.Was.Ready
+	switch {
 	case p.Bootstraps(n) && p.JoinsExisting:
 		add(true, "join the running cluster")
 		add(from != n.Version, change, from, n.Version)
@@ -72,11 +72,11 @@ func (p *Plan) changes(n *Node) (changes []string) {
 	case n.Stale && !n.NeedsDisk():
 		add(true, "join the restored cluster")
 		add(from != n.Version, change, from, n.Version)
-	case n.isInPlace() && was.Rollout == n.Ready.Rollout:
+	case n.onlyLacksRecord() && was.Rollout == n.Ready.Rollout:
 		add(true, "check that it is in service")
 		add(n.Drain.Setup.Digest != "", "update its setup")
 		add(true, "no restart")
-	case n.Joins() && !n.isInPlace():
+	case n.Joins() && !n.onlyLacksRecord():
 		add(true, "join as %s", n.Pool.Role)
 		add(from != n.Version, change, from, n.Version)
 	case n.NeedsRollout():
@@ -97,7 +97,8 @@ func (p *Plan) changes(n *Node) (changes []string) {
 	return changes
 }
 
-// formerVersion is the release that a node runs, or else has on its disk, if that is not the declared one.
+// formerVersion returns the release that a node runs, or else has on its disk, if that differs from the declared one.
+// Otherwise it returns the declared release.
 func (n *Node) formerVersion() spec.Version {
 	for _, version := range []spec.Version{n.Was.Runs(), n.Was.Has()} {
 		if !n.NeedsDisk() && version != "" && version != n.Version {
@@ -107,7 +108,7 @@ func (n *Node) formerVersion() spec.Version {
 	return n.Version
 }
 
-// diskChanges says how a node comes by a new disk, if it does.
+// diskChanges describes what happens to a node's old disk and where its new one comes from, if it gets one.
 func (n *Node) diskChanges() (changes []string) {
 	switch {
 	case n.Erasure == state.EraseUnused && n.IsVM():
@@ -162,26 +163,27 @@ func (n *Node) DescribeMachine() (lines []string) {
 	return []string{n.Name + ": " + strings.Join(changes, ", ")}
 }
 
-func (l *RemovedNode) changes() (changes []string) {
-	if l.Health != Down {
+func (r *RemovedNode) changes() (changes []string) {
+	if r.Health != Down {
 		changes = append(changes, "drain")
 	}
 	changes = append(changes, "remove from the cluster")
-	switch presence := l.Machine.Presence; {
-	case l.Away && !l.Was.IsVM():
-		changes = append(changes, "and once it answers", uninstalling(l.Was.Wipes))
-	case l.Away:
-		changes = append(changes, "disk erased once "+l.Machine.Host+" is back")
-	case !l.Was.IsVM() && l.Was.Placement.DiskGeneration > 0:
-		changes = append(changes, uninstalling(l.Was.Wipes))
-	case presence == Owned && len(dataDisks(l.Was, l.Machine)) > 0:
+	presence := r.Machine.Presence
+	switch {
+	case r.Away && !r.Was.IsVM():
+		changes = append(changes, "and once it answers", uninstalling(r.Was.Wipes))
+	case r.Away:
+		changes = append(changes, "disk erased once "+r.Machine.Host+" is back")
+	case !r.Was.IsVM() && r.Was.Placement.DiskGeneration > 0:
+		changes = append(changes, uninstalling(r.Was.Wipes))
+	case presence == Owned && len(dataDisks(r.Was, r.Machine)) > 0:
 		changes = append(changes, "disk erased", "data disks erased")
 	case presence == Owned:
 		changes = append(changes, "disk erased")
 	case presence == HostOffline:
-		changes = append(changes, l.Machine.Description+" is left behind, as that host is offline")
+		changes = append(changes, r.Machine.Description+" is left behind, as that host is offline")
 	case presence == Foreign:
-		changes = append(changes, l.Machine.Description+" is not this stack's and is spared")
+		changes = append(changes, r.Machine.Description+" is not this stack's and is spared")
 	}
 	return changes
 }

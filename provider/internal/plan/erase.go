@@ -9,17 +9,18 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// NeedsDisk says whether a node is to get a new disk, or an existing machine to be taken into use again.
+// NeedsDisk says whether a node will get a new boot disk. For an existing machine, that means a new install of K3s.
 func (f Facts) NeedsDisk(declared config.Node) bool {
 	n := newNode(declared, f)
-	n.wantPlacement(state.HostInfo{})
+	n.planPlacement(state.HostInfo{})
 	return n.NeedsDisk()
 }
 
-// erasure is the only place that decides to erase the disk of a machine that stays: when rebuild is above
-// the highest ever applied, or when the machine itself proves that the disk was never in use.
+// erasure is the only place that decides to erase the disk of a machine that stays in the stack. It does so when
+// rebuild is above the highest ever applied, or when the machine's record proves that the disk was never in use.
 func (n *Node) erasure() state.Erasure {
-	switch highest := n.highestRebuild(); {
+	highest := n.highestRebuild()
+	switch {
 	case n.Was.Placement == nil || n.Machine.Presence == Absent:
 		return state.EraseNothing
 	case n.Machine.Presence == Owned && n.Machine.Record.DiskUnused() && !n.Was.Booted():
@@ -34,52 +35,56 @@ func (n *Node) rebuild() state.Rebuild {
 	return state.Rebuild{Pool: n.Pool.Rebuild, Node: n.Own.Rebuild}
 }
 
-// highestRebuild is the highest that was ever applied. Where that is not known, the stack's own counts as applied.
+// highestRebuild returns the highest rebuild counters that were ever applied. If they are not known, the declared
+// counters count as applied, so that nothing is erased.
 func (n *Node) highestRebuild() state.Rebuild {
-	slot := n.Was.Placement
-	if slot == nil {
+	placement := n.Was.Placement
+	if placement == nil {
 		return n.rebuild()
 	}
-	last := slot.Rebuild
-	highest := slot.Highest.Max(state.Rebuild{Pool: last.Pool, Node: last.Node})
+	last := placement.Rebuild
+	highest := placement.Highest.Max(state.Rebuild{Pool: last.Pool, Node: last.Node})
 	switch {
 	case n.Machine.Record != nil:
 		return highest.Max(n.Machine.Record.Rebuild)
 	case n.Machine.Presence != Owned:
 		return highest // There is no disk, or none that this run could touch.
 	case last.Raised == 0 && !n.Was.TakenBack && n.Was.Seen != nil && n.Was.knowsDisk() && n.IsVM():
-		// State knows this very disk by its host key, and of no rebuild. An existing host keeps its key through one.
+		// The node answered with the host key in state, so state knows this disk, and it records no rebuild. That works
+		// only for a VM, because an existing machine keeps its host key in a rebuild.
 		return highest
 	case last.Raised > last.Pool+last.Node:
-		// 0.1.0 kept only the last numbers, and these were lowered. Most people count up by one.
+		// 0.1.0 stored only the last values, and they have been lowered. Assume that each raise was by one.
 		highest = highest.Max(state.Rebuild{Pool: last.Raised, Node: last.Raised})
 	}
 	return highest.Max(n.rebuild())
 }
 
-// wantPlacement gives the node a new incarnation if it has no machine, or if its disk is erased.
-func (n *Node) wantPlacement(found state.HostInfo) {
+// planPlacement sets the node's Placement. It starts a new disk generation if the node has no
+// machine, or if its disk is erased.
+func (n *Node) planPlacement(info state.HostInfo) {
 	if n.Was.Placement != nil {
 		n.Placement = *n.Was.Placement
 	}
-	slot := &n.Placement
-	n.Erasure, slot.Highest = n.erasure(), n.highestRebuild().Max(n.rebuild())
-	slot.Pin, slot.Rebuild = n.Own.Host, slot.Rebuild.Next(n.Pool.Rebuild, n.Own.Rebuild)
+	placement := &n.Placement
+	n.Erasure, placement.Highest = n.erasure(), n.highestRebuild().Max(n.rebuild())
+	placement.Pin, placement.Rebuild = n.Own.Host, placement.Rebuild.Next(n.Pool.Rebuild, n.Own.Rebuild)
 	if n.Datastore == n.Machine.Datastore {
-		slot.Datastore = n.Datastore // The disk may have been moved there by hand.
+		placement.Datastore = n.Datastore // The disk may have been moved there by hand.
 	}
 	if n.Was.Placement != nil && n.Machine.Presence != Absent && n.Erasure == state.EraseNothing {
 		return
 	}
-	slot.VMID, slot.Host, slot.Datastore, slot.Origin, slot.HostInfo = n.VMID, n.Host,
-		n.Datastore, origin(n.Node), found
+	placement.VMID, placement.Host, placement.Datastore = n.VMID, n.Host, n.Datastore
+	placement.Origin, placement.HostInfo = origin(n.Node), info
 	if n.IsVM() {
-		slot.User = n.User
+		placement.User = n.User
 	}
 	if n.Was.Placement == nil && n.Was.Drain != nil {
-		slot.DiskGeneration = n.Was.Drain.DiskGeneration // So that no record of an earlier disk passes for this one's.
+		// Keep counting, so that a record of an earlier disk is not mistaken for one of the new disk.
+		placement.DiskGeneration = n.Was.Drain.DiskGeneration
 	}
-	slot.DiskGeneration++
+	placement.DiskGeneration++
 }
 
 func origin(n config.Node) string {
@@ -96,8 +101,8 @@ func origin(n config.Node) string {
 	return string(n.Pool.Clone) + " clone of " + n.Pool.Template
 }
 
-// idleRebuilds warns of each rebuild that may be expected to act, but is too low.
-func (n *Node) idleRebuilds() (warnings []string) {
+// ignoredRebuilds warns of each rebuild counter that the user may expect to act, but that is too low.
+func (n *Node) ignoredRebuilds() (warnings []string) {
 	if n.NeedsDisk() {
 		return nil
 	}

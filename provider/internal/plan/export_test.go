@@ -6,7 +6,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 )
 
-// AddDefault has today's format bring a K3s setting, for the length of a test that is not parallel.
+// AddDefault adds a K3s setting to the current NodeFormat until the test ends. The test must not be parallel.
 func AddDefault(t *testing.T, key string, value any) {
 	addedDefaults[NodeFormat] = func(n config.Node) { n.SetDefault(key, value) }
 	t.Cleanup(func() { delete(addedDefaults, NodeFormat) })

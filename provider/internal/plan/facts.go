@@ -7,7 +7,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Facts are what a plan starts from, beside the stack.
+// Facts are everything that a plan is made from, apart from the stack.
 type Facts struct {
 	Cluster *state.Cluster
 	Records map[string]NodeRecord
@@ -18,36 +18,37 @@ type Facts struct {
 
 	// Seen has the nodes that answered over SSH.
 	Seen map[string]*NodeStatus
-	// Strays are the machines with the owner's mark that are neither wanted nor applied.
+	// Strays are the machines that have this stack's mark, but are neither declared nor in state.
 	Strays []Machine
-	// HostInfo has the existing machines that are to be taken into use, as far as they answered.
+	// HostInfo has the answers of the existing machines that are about to get K3s installed.
 	HostInfo map[string]state.HostInfo
-	// Leases has the address that DHCP has given each node by now.
+	// Leases has the current DHCP address of each node.
 	Leases map[string]string
 	// LocalFiles has the local files of each node that gets any.
 	LocalFiles map[string]LocalFiles
-	// Addons digests all of them, and is empty if there is none.
+	// Addons is a digest of all add-ons. It is empty if there are none.
 	Addons string
-	// Pins are as the charter is to have them.
+	// Pins are the versions of the built-in add-ons, to be stored in the cluster's record.
 	Pins map[string]string
-	// Templates has the keys of the stack's.
+	// Templates has the keys of the stack's templates.
 	Templates map[string]bool
 	// Erase and Forget are the values of EraseVariable and ForgetVariable.
 	Erase, Forget string
-	// Restored names a server on which a snapshot has just been restored, and Epoch is that of the last restore.
+	// Restored names a server on which a snapshot has just been restored. RestoreGeneration is that
+	// of the last restore.
 	Restored          string
 	RestoreGeneration int
-	// MayBootstrapAgain lets the cluster be bootstrapped again, if no server is left of it.
+	// MayBootstrapAgain lets the cluster be bootstrapped again, if none of its servers is left.
 	MayBootstrapAgain bool
-	// Lost holds the existing servers that have been given up, and do not answer.
+	// Lost holds the servers on existing machines that the stack removes or rebuilds, and that do not answer.
 	Lost map[string]bool
 }
 
 // LocalFiles are files from the machine that runs Pulumi.
 type LocalFiles struct {
-	// Binary digests a K3s among them, which may change while its version does not.
+	// Binary is the digest of the K3s binary, if that is one of the files. It may change while the version does not.
 	Binary string
-	// All digests them all.
+	// All is a digest of all the files.
 	All string
 }
 
@@ -68,12 +69,13 @@ func RefTo(name string, platform spec.Platform, vmID int) MachineRef {
 	return MachineRef{platform: platform, name: name}
 }
 
-// Machine is what the platform said of a node's machine. One that nobody looked at is Unknown.
+// Machine returns what the platform said of a node's machine. If nobody looked at it, its Presence is Unknown.
 func (f Facts) Machine(name string, platform spec.Platform, vmID int) Machine {
 	return f.Observed[RefTo(name, platform, vmID)]
 }
 
-// machineOf is the machine that a node has a claim on. One whose record names another node is that node's by now.
+// machineOf returns the machine that a node has a claim on. If the machine's record names another node, it now belongs
+// to that node, and is reported as Foreign.
 func (f Facts) machineOf(name string, was NodeRecord) Machine {
 	if was.Placement == nil {
 		return Machine{}
@@ -85,19 +87,19 @@ func (f Facts) machineOf(name string, was NodeRecord) Machine {
 	return vm
 }
 
-// Machine is what Proxmox has under a VMID, or libvirt under a name.
+// Machine is what a platform reports about a VM or an existing machine.
 type Machine struct {
 	Presence Presence
 	Host     string
 	Stopped  bool
-	// Description describes it for a message.
+	// Description names the machine in a message, as in "VM 101 on pve1".
 	Description string
-	// Mark is the line in its notes that would make it the stack's.
+	// Mark is the line in a VM's notes that would mark it as this stack's.
 	Mark string
-	// OtherOwner says that a Foreign one bears the mark of another stack, or of one whose state is lost.
+	// OtherOwner says that a Foreign machine has the mark of another stack, or of a stack whose state is lost.
 	OtherOwner bool
 
-	// The rest is known only of one that is Ours.
+	// The fields below are set only for a machine that is Owned.
 
 	// Name is the VM's or the domain's, and VMID is 0 on libvirt.
 	Name string
@@ -111,7 +113,7 @@ type Machine struct {
 	Disk      spec.GiB
 	// Disks are the data disks that the stack gave it, by name, without their mounts.
 	Disks map[string]spec.DataDisk
-	// OtherDisks are volumes that would go with the VM, though the stack did not make them.
+	// OtherDisks are the VM's disks that the stack did not create. Some platforms delete them with the VM.
 	OtherDisks []string
 	// Protected says that the platform would refuse to erase it.
 	Protected bool

@@ -11,7 +11,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-func TestASettingIsFixedOnlyByNodesThatItReaches(t *testing.T) {
+func TestASettingIsFixedOnlyByNodesThatUseIt(t *testing.T) {
 	t.Parallel()
 	only := func(servers spec.Pool) edit {
 		return func(s *spec.Stack) {
@@ -34,9 +34,9 @@ func TestASettingIsFixedOnlyByNodesThatItReaches(t *testing.T) {
 			from: onProxmox, to: onAHost, refused: []string{"cluster.ssh.user", "proxmox.region"},
 		},
 	} {
-		first, err := plan.New(config.WithDefaults(stack(test.from)), vacant())
+		first, err := plan.New(config.WithDefaults(stack(test.from)), emptyFacts())
 		require.NoError(t, err, name)
-		facts := settled(first.Nodes)
+		facts := factsAfterRun(first.Nodes)
 		facts.Cluster = &first.Cluster
 
 		next, err := plan.New(config.WithDefaults(stack(test.from, test.to, func(s *spec.Stack) {

@@ -8,17 +8,17 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// NodeFormat numbers the scripts and defaults that this release gives a node. A node keeps those that it has until
-// it rolls for another reason, so that upgrading proxk3s restarts nothing. Raise it with any change to them.
+// NodeFormat is the version of the scripts and defaults that this release gives a node. A node keeps its old ones until
+// it rolls for another reason, so that upgrading proxk3s restarts nothing. Raise it whenever they change.
 const NodeFormat = 2
 
-// addedDefaults has the K3s settings that came with each format. A new default belongs here, not in package resolve.
+// addedDefaults has the K3s settings that came with each format. A new default belongs here, not in package config.
 var addedDefaults = map[int]func(config.Node){}
 
-// formatOf is that of the node's last roll. 0.1.0 recorded none.
+// formatOf returns the format of the node's last rollout. 0.1.0 recorded none, which means format 1.
 func formatOf(drain state.NodeDrain) int { return cmp.Or(drain.Format, 1) }
 
-// inFormat is the node with the defaults of a format.
+// inFormat returns a copy of the node with the defaults of all formats up to the given one.
 func inFormat(n config.Node, format int) config.Node {
 	n.Config, n.ConfigFiles = maps.Clone(n.Config), maps.Clone(n.ConfigFiles)
 	for each := range format + 1 {

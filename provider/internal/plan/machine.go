@@ -7,9 +7,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// wantBoot gives a node its slot, and the hardware of its VM.
-func (n *Node) wantBoot(facts Facts) {
-	n.wantPlacement(facts.HostInfo[n.Name])
+// planBoot sets a node's Placement, and the hardware and metadata of its VM.
+func (n *Node) planBoot(facts Facts) {
+	n.planPlacement(facts.HostInfo[n.Name])
 	n.outdated = n.Placement.Origin != origin(n.Node) &&
 		(!n.Placement.Cloned() || facts.Templates[n.Placement.TemplateKey()])
 	n.Boot = state.Boot{DiskGeneration: n.Placement.DiskGeneration}

@@ -13,11 +13,11 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-func TestAHostKeyThatWasAskedForStaysBelieved(t *testing.T) {
+func TestReconcileKeepsARecoveredHostKey(t *testing.T) {
 	t.Parallel()
 	w, declared := newWorld(t, 0), config.WithDefaults(stack(small))
 	w.up(stack(small))
-	asFirstRelease(w)
+	asRelease010(w)
 	failDestroy(w)
 	facts := w.facts(declared).Reconcile(config.Nodes(declared))
 	was := facts.Records["h-s-1"]
@@ -26,12 +26,12 @@ func TestAHostKeyThatWasAskedForStaysBelieved(t *testing.T) {
 	assert.Equal(t, was.HostKey, facts.Reconcile(config.Nodes(declared)).Records["h-s-1"].HostKey)
 }
 
-func TestNoClusterIsFoundedBesideAnAgentOfTheFirst(t *testing.T) {
+func TestNoBootstrapWhileAnAgentOfTheOldClusterExists(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
 	w.up(stack(small))
 	w.deleteVM("h-s-1")
-	delete(w.applied, "h-s-1")
+	delete(w.records, "h-s-1")
 	assert.Contains(t, w.refusal(stack(small)), "proxk3s restore")
 
 	failDestroy(w)
@@ -44,7 +44,7 @@ func TestADeadServerThatOnlyTheClusterKnowsCountsAgainstQuorum(t *testing.T) {
 	w := newWorld(t, 0)
 	w.up(stack())
 	w.deleteVM("h-s-3")
-	delete(w.applied, "h-s-3")
+	delete(w.records, "h-s-3")
 	assert.Contains(t, w.refusal(stack(count("s", 2), rebuild("s"))), "kubectl delete node h-s-3")
 
 	delete(w.voters, "h-s-3")
@@ -52,23 +52,23 @@ func TestADeadServerThatOnlyTheClusterKnowsCountsAgainstQuorum(t *testing.T) {
 	w.up(stack(count("s", 2), rebuild("s")))
 }
 
-func TestANodeThatWasDownAtItsTurnIsDrainedOnceItIsBack(t *testing.T) {
+func TestANodeThatWasDownWhenItsRolloutBeganIsDrainedLater(t *testing.T) {
 	t.Parallel()
 	w, edited := newWorld(t, 0), stack(small, memory("w"))
 	w.up(stack(small))
 	w.vm("h-w-1").active = false
-	w.upUntil(edited, "h-w-1 turn recorded")
+	w.upUntil(edited, "h-w-1 NodeDrain recorded")
 	w.vm("h-w-1").active = true
 	assert.Equal(t, []string{"h-w-1: drain, reboot"}, w.mustPlan(edited).Describe())
 	w.up(edited)
 }
 
-func TestAPatchThatWasPutInPlaceButNotRecordedCanBeTakenBack(t *testing.T) {
+func TestAPatchThatWasInstalledButNotRecordedCanBeReverted(t *testing.T) {
 	t.Parallel()
 	const patch = "v1.35.9+k3s1"
 	w := newWorld(t, 0)
 	w.up(stack(small))
-	w.upUntil(stack(small, version(patch)), "h-s-1 guest recorded")
+	w.upUntil(stack(small, version(patch)), "h-s-1 boot recorded")
 	w.vm("h-s-1").binary, w.vm("h-s-1").version = patch, patch
 	assert.Contains(t, w.refusal(stack(small)), "declare "+patch)
 
@@ -88,7 +88,7 @@ func TestThePlanNamesTheVersionThatARejoiningNodeGets(t *testing.T) {
 
 // agentOn is a stack whose only agent is on a platform other than Proxmox.
 func agentOn(platform spec.Platform, rebuild int) (name string, _ spec.Stack) {
-	name, move := "pi", pis("pi")
+	name, move := "pi", existingAgents("pi")
 	if platform == spec.PlatformLibvirt {
 		name, move = "h-w-1", pool("w", func(p *spec.Pool) {
 			p.Platform, p.FirstVMID, p.Hosts = platform, 0, []string{"kvm"}
@@ -97,11 +97,11 @@ func agentOn(platform spec.Platform, rebuild int) (name string, _ spec.Stack) {
 	return name, config.WithDefaults(stack(small, move, pool("w", func(p *spec.Pool) { p.Rebuild = rebuild })))
 }
 
-func made(t *testing.T, declared spec.Stack) plan.Facts {
+func factsAfterFirstRun(t *testing.T, declared spec.Stack) plan.Facts {
 	t.Helper()
-	p, err := plan.New(declared, vacant())
+	p, err := plan.New(declared, emptyFacts())
 	require.NoError(t, err)
-	return settled(p.Nodes)
+	return factsAfterRun(p.Nodes)
 }
 
 func TestAnOlderStateRebuildsNoMachineOfTheFirstReleaseAgain(t *testing.T) {
@@ -109,8 +109,9 @@ func TestAnOlderStateRebuildsNoMachineOfTheFirstReleaseAgain(t *testing.T) {
 	for platform, diskGeneration := range map[spec.Platform]int{spec.PlatformExisting: 0, spec.PlatformLibvirt: 2} {
 		name, before := agentOn(platform, 0)
 		_, rebuilt := agentOn(platform, 1)
-		facts, bare := made(t, before), plan.Machine{Presence: plan.Owned, Name: name, DiskGeneration: diskGeneration}
-		facts.Observed[hostRef(name)], facts.Observed[domainRef(name)] = bare, bare
+		facts := factsAfterFirstRun(t, before)
+		noRecord := plan.Machine{Presence: plan.Owned, Name: name, DiskGeneration: diskGeneration}
+		facts.Observed[hostRef(name)], facts.Observed[domainRef(name)] = noRecord, noRecord
 		facts.Seen = map[string]*plan.NodeStatus{name: {Working: true, Rollout: 1}}
 		p, err := plan.New(rebuilt, facts)
 		require.NoError(t, err)
@@ -122,7 +123,7 @@ func TestAnOlderStateRebuildsNoMachineOfTheFirstReleaseAgain(t *testing.T) {
 func TestADomainWithDisksAttachedByHandCanBeRemoved(t *testing.T) {
 	t.Parallel()
 	name, before := agentOn(spec.PlatformLibvirt, 0)
-	facts := made(t, before)
+	facts := factsAfterFirstRun(t, before)
 	domain := facts.Observed[domainRef(name)]
 	domain.OtherDisks = []string{"vdb"}
 	facts.Observed[domainRef(name)] = domain
@@ -130,7 +131,7 @@ func TestADomainWithDisksAttachedByHandCanBeRemoved(t *testing.T) {
 	assert.NoError(t, err)
 }
 
-func TestNoSnapshotIsTakenOfAClusterThatIsStillBeingFounded(t *testing.T) {
+func TestNoSnapshotIsTakenDuringBootstrap(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
 	w.upUntil(stack(), "h-s-1 started")

@@ -11,17 +11,17 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Node is a wanted node or plain machine, with what each of its steps is to record.
+// Node is a declared node or plain machine, with what each of its resources will record.
 type Node struct {
 	config.Node
 	Was     NodeRecord
 	Machine Machine
 	// Host is where its VM is, or is going.
 	Host string
-	// Stale is as Plan.Stale says.
+	// Stale is the result of Plan.Stale for this node.
 	Stale bool
 
-	// Record is what its machine is to carry, and Erasure why its present boot disk goes, if it does.
+	// Record is the record to store on its machine. Erasure is the reason to erase its current boot disk, if any.
 	Record  state.MachineRecord
 	Erasure state.Erasure
 
@@ -34,7 +34,7 @@ type Node struct {
 	// After names the nodes that must be in service before this one goes down or joins.
 	After []string
 
-	// outdated says that a new disk would come from another template or image than the present one did.
+	// outdated says that a new disk would come from another template or image than the current one did.
 	outdated bool
 }
 
@@ -50,8 +50,8 @@ func (n *Node) NeedsDisk() bool {
 	return n.Was.Placement == nil || n.Was.Placement.DiskGeneration != n.Placement.DiskGeneration
 }
 
-// staysPut says whether the node has disks that tie it to its host.
-func (n *Node) staysPut() bool {
+// isTiedToHost says whether the node has disks that may hold data, so that it must stay on its host.
+func (n *Node) isTiedToHost() bool {
 	return n.Was.Booted() || n.Was.Placement != nil && n.Machine.Presence == Owned && !n.Machine.Record.NeverUsed()
 }
 
@@ -66,21 +66,22 @@ func (n *Node) MayReboot() bool {
 // Replaced says whether the node gets a new disk in place of one that has been in use.
 func (n *Node) Replaced() bool { return n.NeedsDisk() && n.Was.Booted() }
 
-// GoesDown says whether a node that has been in use is yet to be taken out of service.
+// GoesDown says whether a node that has been in use must still be taken out of service for its rollout.
 func (n *Node) GoesDown() bool { return n.Was.Booted() && n.Was.Drain.Rollout != n.Drain.Rollout }
 
-// Joins says whether the node has to enter the cluster, for the first time or again, or must be seen to be in it.
+// Joins says whether the node has to join the cluster, for the first time or again. It is also true for a node that is
+// in the cluster but has no record of that in state.
 func (n *Node) Joins() bool {
 	return n.NeedsDisk() || !n.Was.Joined() || n.Was.Recovered || n.Was.Ready.Departures != n.Ready.Departures ||
 		n.Stale
 }
 
-// isInPlace says whether the node serves, and joins only so that state has a record of that.
-func (n *Node) isInPlace() bool {
+// onlyLacksRecord says whether the node is already working, and joins only so that state gets a record of that.
+func (n *Node) onlyLacksRecord() bool {
 	return n.Was.Recovered && n.Was.Seen.works() && !n.NeedsDisk() && !n.Stale
 }
 
-// NeedsRollout says whether more happens to the node than can be done while it serves.
+// NeedsRollout says whether the node joins, restarts or reboots. Other changes are made while it stays in service.
 func (n *Node) NeedsRollout() bool {
 	if n.PoolName == "" {
 		return n.NeedsDisk() || n.hardwareChanged()
@@ -99,7 +100,7 @@ func (n *Node) metadataChanged() bool {
 	return n.Was.Boot != nil && !reflect.DeepEqual(n.Was.Boot.Metadata, n.Boot.Metadata)
 }
 
-func (n *Node) wantK3s(stack spec.Stack, facts Facts, restoreGeneration int) {
+func (n *Node) planK3s(stack spec.Stack, facts Facts, restoreGeneration int) {
 	if !n.IsVM() {
 		n.SetNodeIP(stack.Cluster, n.Address)
 		n.SetDefault("flannel-iface", n.Placement.HostInfo.Interface)
@@ -109,14 +110,14 @@ func (n *Node) wantK3s(stack spec.Stack, facts Facts, restoreGeneration int) {
 		maps.Copy(topology, n.Labels)
 		n.Labels = topology
 	}
-	// The node is compared in the format that it has, and gets today's only if it rolls anyway.
+	// Compare the node in the format that it already has. It gets the current format only if it rolls anyway.
 	declared, format := n.Node, formatOf(*cmp.Or(n.Was.Drain, &state.NodeDrain{}))
 	n.Node = inFormat(declared, format)
-	if n.wantDrain(facts, n.configHash(stack, facts), n.mustRoll(facts)) {
+	if n.planDrain(facts, n.configHash(stack, facts), n.mustRoll(facts)) {
 		n.Node = inFormat(declared, NodeFormat)
 		n.Drain.ConfigHash, n.Drain.Format = n.configHash(stack, facts), NodeFormat
 	}
-	n.wantRecord(stack.Cluster.Name)
+	n.planRecord(stack.Cluster.Name)
 
 	n.Ready = state.NodeReady{
 		DiskGeneration: n.Placement.DiskGeneration, Rollout: n.Drain.Rollout, RestoreGeneration: restoreGeneration,
@@ -143,29 +144,30 @@ func (n *Node) configHash(stack spec.Stack, facts Facts) string {
 	}{n.Version, facts.LocalFiles[n.Name].Binary, images, n.Config, n.ConfigFiles, n.Boot.Hardware})
 }
 
-// mustRoll says whether the node needs a roll although its settings are the same. Once that is recorded, it need not
-// rise again.
+// mustRoll says whether the node needs a rollout although its settings are the same. It is false again once that
+// rollout is recorded, so that the rollout number rises only once.
 func (n *Node) mustRoll(facts Facts) bool {
-	was, seen := n.Was, n.Was.Seen.orNothing()
+	was, seen := n.Was, n.Was.Seen.orZero()
 	switch {
 	case was.Joined() && !was.InService() && seen.Working && seen.Rollout < was.Drain.Rollout:
-		return true // It is yet to restart, and may have been down at its turn, when it was not drained.
+		// The node has not restarted yet. If it was down when its rollout began, it was not drained either.
+		return true
 	case !was.InService():
-		// Only a roll starts its VM.
+		// Only a rollout starts a stopped VM.
 		return n.Machine.Stopped && was.knowsDisk() && was.Boot.Rollout == was.Drain.Rollout
 	case n.Stale, seen.Binary != "" && seen.Binary != n.Version:
 		return true
 	}
-	// The run that set out to remove it is one that state does not know of.
+	// K3s is disabled, so a run that state does not know of began to remove the node.
 	return seen.Disabled && !seen.Working && was.Ready.Departures == facts.cluster().Departures[n.Name] &&
 		n.Name != facts.Restored
 }
 
-func (n *Node) wantDrain(facts Facts, revision string, mustRoll bool) (rolls bool) {
+func (n *Node) planDrain(facts Facts, configHash string, mustRoll bool) (rolls bool) {
 	last := *cmp.Or(n.Was.Drain, &state.NodeDrain{})
 	n.Drain = state.NodeDrain{
 		Pool: n.PoolName, Role: n.Pool.Role, Platform: n.Pool.Platform, Address: n.Address,
-		DiskGeneration: n.Placement.DiskGeneration, ConfigHash: revision, Rollout: last.Rollout, Format: last.Format,
+		DiskGeneration: n.Placement.DiskGeneration, ConfigHash: configHash, Rollout: last.Rollout, Format: last.Format,
 		Restart: last.Restart.Next(n.Pool.Restart, n.Own.Restart),
 		Patch:   last.Patch.Next(n.Pool.Patch, n.Own.Patch),
 		Setup:   last.Setup.Next(n.setupDigest(facts.LocalFiles[n.Name])),
@@ -181,7 +183,7 @@ func (n *Node) wantDrain(facts Facts, revision string, mustRoll bool) (rolls boo
 	return rolls
 }
 
-func (n *Node) wantRecord(cluster string) {
+func (n *Node) planRecord(cluster string) {
 	n.Record = state.MachineRecord{
 		Cluster: cluster, Node: n.Name, Pool: n.PoolName, Role: n.Pool.Role, Address: n.Address,
 		DiskGeneration: n.Placement.DiskGeneration, Origin: n.Placement.Origin, User: n.Placement.User,
@@ -189,10 +191,10 @@ func (n *Node) wantRecord(cluster string) {
 	}
 }
 
-// setupDigest is empty for a node that has nothing to be set up with.
-func (n *Node) setupDigest(supplies LocalFiles) string {
-	if state.Digest(n.Setup) == state.Digest(config.Setup{}) && supplies.All == "" && len(n.Disks) == 0 {
+// setupDigest returns a digest of the node's setup, local files and data disks. It is empty if the node has none.
+func (n *Node) setupDigest(files LocalFiles) string {
+	if state.Digest(n.Setup) == state.Digest(config.Setup{}) && files.All == "" && len(n.Disks) == 0 {
 		return ""
 	}
-	return state.Digest([]any{n.Setup, supplies.All, n.Disks})
+	return state.Digest([]any{n.Setup, files.All, n.Disks})
 }

@@ -6,18 +6,19 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// NodeStatus is what a node told of itself over SSH in this run. A node that did not answer has none,
-// so the methods take nil, and then claim nothing.
+// NodeStatus is what a node reported over SSH in this run. A node that did not answer has a nil
+// status, which the methods accept.
 type NodeStatus struct {
 	// Etcd says that it holds etcd's data.
 	Etcd bool
-	// Bootstrapping says that it was told to found a cluster and never finished, so that no other node has joined it.
+	// Bootstrapping says that it began to bootstrap a cluster and never finished, so no other node has joined it.
 	Bootstrapping bool
 	// Working says that K3s is active and, on a server, that its API is ready.
 	Working bool
 	// Disabled says that K3s has run, but is kept from starting, as on a node that was about to leave.
 	Disabled bool
-	// Rollout is the last one that K3s was started for, and Epoch that of the last restore that it has been through.
+	// Rollout is the last rollout that K3s was started for. RestoreGeneration is that of the last
+	// restore that the node took part in.
 	Rollout, RestoreGeneration int
 	// Binary is the release on its disk, once K3s has been started there. Running is that of an active K3s.
 	Binary, Running spec.Version
@@ -31,22 +32,22 @@ func (s *NodeStatus) works() bool { return s != nil && s.Working }
 
 func (s *NodeStatus) hasEtcd() bool { return s != nil && s.Etcd }
 
-// orNothing lets the fields be read of a node that did not answer.
-func (s *NodeStatus) orNothing() NodeStatus { return *cmp.Or(s, &NodeStatus{}) }
+// orZero returns the status, or an empty one for a node that did not answer.
+func (s *NodeStatus) orZero() NodeStatus { return *cmp.Or(s, &NodeStatus{}) }
 
-// Runs is the release that the node runs, or last ran. It is empty if nothing tells.
-func (a NodeRecord) Runs() spec.Version {
-	seen := a.Seen.orNothing()
+// Runs is the release that the node runs, or last ran. It is empty if that is not known.
+func (r NodeRecord) Runs() spec.Version {
+	seen := r.Seen.orZero()
 	switch {
-	case seen.Running != "" || a.Ready == nil:
+	case seen.Running != "" || r.Ready == nil:
 		return seen.Running
-	case a.InService(): // Otherwise the binary may be that of an upgrade which has begun.
-		return cmp.Or(seen.Binary, a.Ready.Version)
+	case r.InService(): // Otherwise the binary may be that of an upgrade which has begun.
+		return cmp.Or(seen.Binary, r.Ready.Version)
 	}
-	return a.Ready.Version
+	return r.Ready.Version
 }
 
-// Has is the release on the node's disk, which may have run. It is empty if nothing tells.
-func (a NodeRecord) Has() spec.Version {
-	return cmp.Or(a.Seen.orNothing().Binary, a.Installed, a.Runs())
+// Has is the release on the node's disk, which may have run. It is empty if that is not known.
+func (r NodeRecord) Has() spec.Version {
+	return cmp.Or(r.Seen.orZero().Binary, r.Installed, r.Runs())
 }

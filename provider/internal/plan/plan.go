@@ -14,17 +14,17 @@ import (
 // Plan is what a run will do.
 type Plan struct {
 	Cluster state.Cluster
-	// Nodes are the wanted nodes. Once scheduled, each comes after those that it waits for.
+	// Nodes are the declared nodes. After Schedule, each comes after those that it waits for.
 	Nodes []*Node
-	// RemovedNodes are the nodes that are no longer wanted, agents first.
+	// RemovedNodes are the nodes that are no longer declared, agents first.
 	RemovedNodes []*RemovedNode
-	// Waiting are those that have left the cluster, and whose machines are still out of reach.
+	// Waiting are the removed nodes that have left the cluster, and whose machines still cannot be reached.
 	Waiting []*RemovedNode
-	// Bootstrapped says that the cluster has come to be, so that no server may ever found another.
+	// Bootstrapped says that the cluster exists, so no server may bootstrap another.
 	Bootstrapped bool
 	// Snapshot says that etcd is to be saved before any node is touched.
 	Snapshot bool
-	// Quorum says that the cluster was surveyed, and that its API answered.
+	// Quorum says that the cluster's health was read, and that its API answered.
 	Quorum bool
 
 	// JoinsExisting says that something else bootstrapped the cluster.
@@ -33,7 +33,7 @@ type Plan struct {
 	facts  Facts
 	health ClusterHealth
 	wanted map[string]bool
-	// clusterID is as the servers that stay have it in their Sight.
+	// clusterID is the cluster that the remaining servers report in their NodeStatus.
 	clusterID string
 }
 
@@ -41,20 +41,20 @@ type Plan struct {
 func New(stack spec.Stack, facts Facts) (*Plan, error) {
 	p := newPlan(config.Nodes(stack), facts)
 	facts = p.facts
-	p.Bootstrapped, p.JoinsExisting = facts.Bootstrapped() && (!facts.MayBootstrapAgain || facts.HasServer()),
-		stack.Cluster.Join != nil
+	p.Bootstrapped = facts.Bootstrapped() && (!facts.MayBootstrapAgain || facts.HasServer())
+	p.JoinsExisting = stack.Cluster.Join != nil
 	p.Cluster = facts.cluster()
 	if facts.Restored != "" || facts.RestoreGeneration > p.Cluster.RestoreGeneration {
-		p.Cluster.RestoreGeneration, p.Cluster.Restored = max(p.Cluster.RestoreGeneration, facts.RestoreGeneration),
-			facts.Restored
+		p.Cluster.RestoreGeneration = max(p.Cluster.RestoreGeneration, facts.RestoreGeneration)
+		p.Cluster.Restored = facts.Restored
 	}
 	for _, n := range p.Nodes {
 		n.Stale = p.Stale(n.Name, n.Was)
-		n.wantBoot(facts)
-		n.wantK3s(stack, facts, p.Cluster.RestoreGeneration)
+		n.planBoot(facts)
+		n.planK3s(stack, facts, p.Cluster.RestoreGeneration)
 	}
-	p.clusterID, _ = p.identify()
-	p.wantCluster(stack)
+	p.clusterID, _ = p.findClusterID()
+	p.planCluster(stack)
 	return p, p.refusals().Err()
 }
 
@@ -63,16 +63,16 @@ func NewMachines(declared []config.Node, facts Facts) ([]*Node, error) {
 	p := newPlan(declared, facts)
 	var problems spec.Problems
 	for _, n := range p.Nodes {
-		if !n.staysPut() {
+		if !n.isTiedToHost() {
 			n.Host = cmp.Or(n.Own.Host, n.Pool.Hosts[0])
 		}
-		n.wantBoot(p.facts)
-		n.wantDrain(p.facts, state.Digest(n.Boot.Hardware), false)
-		n.wantRecord("")
+		n.planBoot(p.facts)
+		n.planDrain(p.facts, state.Digest(n.Boot.Hardware), false)
+		n.planRecord("")
 		p.refuseNode(&problems, n)
 	}
-	for _, l := range p.RemovedNodes {
-		p.refuseRemoval(&problems, l)
+	for _, removed := range p.RemovedNodes {
+		p.refuseRemoval(&problems, removed)
 	}
 	return p.Nodes, problems.Err()
 }
@@ -88,32 +88,34 @@ func newPlan(declared []config.Node, facts Facts) *Plan {
 	return p
 }
 
-// Was is what is believed of a node.
+// Was returns a node's record, after Reconcile has corrected it.
 func (p *Plan) Was(name string) NodeRecord { return p.facts.Records[name] }
 
 func (p *Plan) wants(name string) bool { return p.wanted[name] }
 
-// place leaves a node where it is, and puts a new one on the host with the fewest of its like.
+// place leaves each node on its host, and puts a new one on the host with the fewest nodes of its group. All servers
+// are one group, and each pool of agents is another.
 func (p *Plan) place() {
-	type seat struct{ like, host string }
-	taken := map[seat]int{}
-	seatOf := func(n *Node, host string) seat {
+	type groupOnHost struct{ group, host string }
+	counts := map[groupOnHost]int{}
+	keyOf := func(n *Node, host string) groupOnHost {
 		if n.IsServer() {
-			return seat{"", host}
+			return groupOnHost{"", host}
 		}
-		return seat{n.PoolName, host}
+		return groupOnHost{n.PoolName, host}
 	}
 	for _, n := range p.Nodes {
-		switch was := n.Was; {
-		case n.staysPut():
+		was := n.Was
+		switch {
+		case n.isTiedToHost():
 			n.Host = cmp.Or(n.Machine.Host, was.Placement.Host)
-			// Its rebuild was interrupted.
 		case was.Placement != nil && was.Ready != nil && !p.facts.Offline[was.Placement.Host]:
+			// Its rebuild was interrupted.
 			n.Host = cmp.Or(n.Own.Host, was.Placement.Host)
 		default:
 			n.Host = n.Own.Host
 		}
-		taken[seatOf(n, n.Host)]++
+		counts[keyOf(n, n.Host)]++
 	}
 	for _, n := range p.Nodes {
 		if n.Host != "" || !n.IsVM() {
@@ -121,22 +123,22 @@ func (p *Plan) place() {
 		}
 		hosts := slices.DeleteFunc(slices.Clone(n.Pool.Hosts), func(host string) bool { return p.facts.Offline[host] })
 		if len(hosts) == 0 {
-			hosts = n.Pool.Hosts // Refused later, by name.
+			hosts = n.Pool.Hosts // refuseVM reports the offline host later.
 		}
-		n.Host = slices.MinFunc(hosts, func(a, b string) int { return taken[seatOf(n, a)] - taken[seatOf(n, b)] })
-		taken[seatOf(n, n.Host)]++
+		n.Host = slices.MinFunc(hosts, func(a, b string) int { return counts[keyOf(n, a)] - counts[keyOf(n, b)] })
+		counts[keyOf(n, n.Host)]++
 	}
 }
 
-func (p *Plan) wantCluster(stack spec.Stack) {
+func (p *Plan) planCluster(stack spec.Stack) {
 	last := p.Cluster
-	p.Cluster.Fixed, p.Cluster.Departures, p.Cluster.Addons = FixedSettings(stack), map[string]int{},
-		last.Addons.Next(p.facts.Addons)
+	p.Cluster.Fixed, p.Cluster.Departures = FixedSettings(stack), map[string]int{}
+	p.Cluster.Addons = last.Addons.Next(p.facts.Addons)
 	p.Cluster.Pins, p.Cluster.Removed = p.facts.Pins, p.blocked()
 	if !p.Bootstrapped {
 		p.Cluster.BootstrapServer = p.chooseBootstrapServer()
 	}
-	note := func(name string, departs bool) int {
+	countDeparture := func(name string, departs bool) int {
 		count := last.Departures[name]
 		if departs {
 			count++
@@ -147,15 +149,15 @@ func (p *Plan) wantCluster(stack spec.Stack) {
 		return count
 	}
 	for _, n := range p.Nodes {
-		n.Ready.Departures = note(n.Name, n.Replaced())
+		n.Ready.Departures = countDeparture(n.Name, n.Replaced())
 	}
 	for _, removed := range p.RemovedNodes {
-		note(removed.Name, true)
+		countDeparture(removed.Name, true)
 	}
 	if p.HasWork() || p.facts.Restored != "" {
 		p.Cluster.Generation++
 	} else {
-		// Forgetting the nodes that have left would show as a change.
+		// Keep the entries of nodes that have left, because dropping them would show as a change in the preview.
 		p.Cluster.Departures, p.Cluster.Removed = last.Departures, last.Removed
 	}
 }

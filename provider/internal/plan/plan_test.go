@@ -12,7 +12,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// waits lists each busy node that waits for others, as "node < others".
+// waits lists each node with a rollout that waits for others, as "node < others".
 func waits(p *plan.Plan) (lines []string) {
 	for _, n := range p.Nodes {
 		if n.NeedsRollout() && len(n.After) > 0 {
@@ -47,7 +47,7 @@ func TestEdits(t *testing.T) {
 	const upgrade = ": drain, change K3s from v1.35.7+k3s1 to v1.36.4+k3s1"
 	serial, rezoned := []string{"s-2 < s-1", "s-3 < s-1 s-2"}, []string{"h-w-1: update labels and taints, no restart"}
 	for name, test := range map[string]struct {
-		// from is the running cluster, event what befalls it, and to the edit on top of from.
+		// from is the running cluster, event is what happens to it, and to is the edit on top of from.
 		from, to       edit
 		event          func(*world)
 		says           []string
@@ -60,7 +60,7 @@ func TestEdits(t *testing.T) {
 		"a counter lowered": {
 			from: all(rebuild("w"), restart("w")), to: pool("w", func(p *spec.Pool) { p.Rebuild, p.Restart = 0, 0 }),
 		},
-		"a setting respelt": {
+		"a setting written in another way": {
 			from: cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = "v=2" }),
 			to:   all(version("1.35.7"), cluster(func(c *spec.Cluster) { c.Config["kubelet-arg"] = []any{"v=2"} })),
 		},
@@ -69,9 +69,8 @@ func TestEdits(t *testing.T) {
 		},
 		"a VM migrated, and so to another zone": {event: func(w *world) { w.vm("h-w-1").host = "pve3" }, says: rezoned},
 		"a VM migrated, then pinned there": {
-			event: func(w *world) {
-				w.vm("h-w-1").host = "pve3"
-			}, to: node("h-w-1", spec.NodeOverride{Host: "pve3"}), says: rezoned,
+			event: func(w *world) { w.vm("h-w-1").host = "pve3" },
+			to:    node("h-w-1", spec.NodeOverride{Host: "pve3"}), says: rezoned,
 		},
 		"more agents on another host": {
 			to: all(count("w", 5), hosts("pve1", "pve2", "pve3", "pve4")),
@@ -80,9 +79,8 @@ func TestEdits(t *testing.T) {
 			},
 		},
 		"a new pool": {
-			to: addPool("x", spec.RoleAgent, 1, "10.0.4.1", 401), says: []string{
-				"h-x-1: create VM 401 on pve1, join as agent",
-			},
+			to:   addPool("x", spec.RoleAgent, 1, "10.0.4.1", 401),
+			says: []string{"h-x-1: create VM 401 on pve1, join as agent"},
 		},
 		"1 to 3 servers": {
 			from: count("s", 1), to: count("s", 3),
@@ -96,15 +94,14 @@ func TestEdits(t *testing.T) {
 			to: dropPool("w"), says: []string{"h-w-1" + removed, "h-w-2" + removed, "h-w-3" + removed},
 		},
 		"3 servers to 1, agents leaving first": {
-			to: all(count("s", 1), count("w", 2)), says: []string{
-				snapshot, "h-w-3" + removed, "h-s-2" + removed, "h-s-3" + removed,
-			},
+			to:   all(count("s", 1), count("w", 2)),
+			says: []string{snapshot, "h-w-3" + removed, "h-s-2" + removed, "h-s-3" + removed},
 		},
 		"the only server swapped for another": {
 			from: count("s", 1), to: all(count("s", 2), skip("s", 1)),
 			says: []string{snapshot, "h-s-2: create VM 102 on pve1, join as server", "h-s-1" + removed},
 		},
-		"the founder rebuilt": {
+		"the bootstrap server rebuilt": {
 			to:   node("h-s-1", spec.NodeOverride{Rebuild: 1}),
 			says: []string{snapshot, "h-s-1: drain, disk erased, new clone of ubuntu, join as server"},
 		},
@@ -125,7 +122,7 @@ func TestEdits(t *testing.T) {
 			},
 			waits: []string{"w-2 < w-1"},
 		},
-		"local volumes erased with leave": {
+		"local volumes erased with permission": {
 			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = volume("db"), []string{"h-w-3"} },
 			to:    count("w", 2), says: []string{"h-w-3" + removed},
 		},
@@ -153,8 +150,8 @@ func TestEdits(t *testing.T) {
 			},
 			evicted: []string{"h-w-1", "h-s-1"},
 		},
-		"a removed node's VMID reused by a stranger": {
-			event: func(w *world) { w.deleteVM("h-w-3"); w.strange[203] = true }, to: count("w", 2),
+		"a removed node's VMID reused by a foreign VM": {
+			event: func(w *world) { w.deleteVM("h-w-3"); w.foreign[203] = true }, to: count("w", 2),
 			says: []string{
 				"h-w-3: remove from the cluster, VM 203 stranger on pve1 is not this stack's and is spared",
 			},
@@ -209,7 +206,7 @@ func TestEdits(t *testing.T) {
 			},
 		},
 		"servers that are NotReady still vote, and go one at a time": {
-			event: func(w *world) { w.vm("h-s-2").ailing, w.vm("h-s-3").ailing = true, true }, to: memory("s"),
+			event: func(w *world) { w.vm("h-s-2").notReady, w.vm("h-s-3").notReady = true, true }, to: memory("s"),
 			says:  []string{"h-s-2: drain, reboot", "h-s-3: drain, reboot", "h-s-1: drain, reboot"},
 			waits: []string{"s-3 < s-2", "s-1 < s-2 s-3"},
 		},
@@ -226,17 +223,16 @@ func TestEdits(t *testing.T) {
 			says: []string{"h-w-1: update its setup, no restart"},
 		},
 		"a data disk grown": {
-			from: all(count("w", 1), dataDisk(10, "/data")), to: dataDisk(20, "/data"), says: []string{
-				"h-w-1: drain, reboot, update its setup",
-			},
+			from: all(count("w", 1), dataDisk(10, "/data")), to: dataDisk(20, "/data"),
+			says: []string{"h-w-1: drain, reboot, update its setup"},
 		},
 		"a rebuild spares the volumes on a data disk": {
-			from: all(count("w", 1), dataDisk(10, "/data")), event: func(w *world) {
-				w.volumes["h-w-1"] = volume("db")
-			}, to: rebuild("w"),
-			says: []string{"h-w-1: drain, boot disk erased, data disks kept, new clone of ubuntu, join as agent"},
+			from:  all(count("w", 1), dataDisk(10, "/data")),
+			event: func(w *world) { w.volumes["h-w-1"] = volume("db") },
+			to:    rebuild("w"),
+			says:  []string{"h-w-1: drain, boot disk erased, data disks kept, new clone of ubuntu, join as agent"},
 		},
-		"a removal does not": {
+		"a removal erases data disks": {
 			from: dataDisk(10, "/data"), to: count("w", 2), says: []string{"h-w-3" + removed + ", data disks erased"},
 		},
 		"a registry's CA": {
@@ -278,7 +274,8 @@ func TestSilentServersGoOneAtATime(t *testing.T) {
 func TestRecovery(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
-		// The edit to is killed after the event killed, and next is the edit that follows. Both are on top of from.
+		// The run of the edit to is killed after the event killed, and next is the edit that follows.
+		// Both edits are on top of from.
 		from, to, next edit
 		killed         string
 		event          func(*world)
@@ -297,15 +294,15 @@ func TestRecovery(t *testing.T) {
 			says:  []string{"h-s-1: restart K3s"},
 		},
 		"a half-done removal is reverted": {
-			to: count("s", 2), killed: "roster deletes Node h-s-3", says: []string{"h-s-3: join as server"},
+			to: count("s", 2), killed: "NodeRemoval deletes Node h-s-3", says: []string{"h-s-3: join as server"},
 		},
 		"a rebuild is reverted before the disk is erased": {
-			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 turn recorded",
+			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), killed: "h-w-1 NodeDrain recorded",
 			says: []string{"h-w-1: join as agent"},
 		},
-		"a rebuild that was agreed to needs no leave again": {
+		"a rebuild that was agreed to needs no permission again": {
 			to: node("h-w-1", spec.NodeOverride{Rebuild: 1}), next: node("h-w-1", spec.NodeOverride{Rebuild: 1}),
-			killed: "h-w-1 turn recorded",
+			killed: "h-w-1 NodeDrain recorded",
 			event:  func(w *world) { w.volumes["h-w-1"] = volume("db") },
 			says:   []string{"h-w-1: disk erased, new clone of ubuntu, join as agent"},
 		},
@@ -314,7 +311,7 @@ func TestRecovery(t *testing.T) {
 			next: all(node("h-w-1", spec.NodeOverride{Rebuild: 1}), hosts("pve4", "pve1")),
 			says: []string{"h-w-1: unused disk erased, create VM 201 on pve1, join as agent"},
 		},
-		"half a join of a second server costs the quorum": {
+		"an interrupted join of a second server breaks the quorum": {
 			from: count("s", 1), to: count("s", 2), next: count("s", 2), killed: "h-s-2 started",
 			event: func(w *world) { w.powerOff("h-s-2"); w.vm("h-s-2").stopped = false },
 			says:  []string{"h-s-2: join as server"},
@@ -362,15 +359,15 @@ func TestWarnings(t *testing.T) {
 func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 	t.Parallel()
 	before := config.WithDefaults(stack(count("s", 1), count("w", 0)))
-	first, err := plan.New(before, vacant())
+	first, err := plan.New(before, emptyFacts())
 	require.NoError(t, err)
-	applied := settled(first.Nodes)
-	applied.Templates = map[string]bool{"ubuntu": true}
+	records := factsAfterRun(first.Nodes)
+	records.Templates = map[string]bool{"ubuntu": true}
 
 	pool := before.Cluster.Pools["s"]
 	pool.Clone = spec.CloneLinked
 	before.Cluster.Pools["s"] = pool
-	second, err := plan.New(before, applied)
+	second, err := plan.New(before, records)
 	require.NoError(t, err)
 	assert.False(t, second.HasWork())
 	assert.Equal(t, []string{
@@ -379,7 +376,7 @@ func TestAnotherKindOfCloneWaitsForARebuild(t *testing.T) {
 }
 
 // A change to these would restart every node of every cluster on its next run.
-func TestRevisionsAreStable(t *testing.T) {
+func TestConfigHashesAreStable(t *testing.T) {
 	t.Parallel()
 	p := newWorld(t, 0).mustPlan(stack(count("s", 1), count("w", 1)))
 	assert.Equal(t, []string{"b1aaae3a315e402c", "596052c84818e7a9"}, []string{
@@ -392,9 +389,9 @@ func BenchmarkPlan(b *testing.B) {
 	large := all(count("w", config.MaxNodes-3), agentsAtOnce(10), cluster(func(c *spec.Cluster) {
 		c.PodCIDR = "10.64.0.0/12"
 	}))
-	first, err := plan.New(config.WithDefaults(stack(large)), vacant())
+	first, err := plan.New(config.WithDefaults(stack(large)), emptyFacts())
 	require.NoError(b, err)
-	facts, health := settled(first.Nodes), plan.ClusterHealth{Quorum: true, Ready: map[string]bool{}}
+	facts, health := factsAfterRun(first.Nodes), plan.ClusterHealth{Quorum: true, Ready: map[string]bool{}}
 	facts.Cluster, facts.Seen = &first.Cluster, map[string]*plan.NodeStatus{}
 	for _, n := range first.Nodes {
 		health.Ready[n.Name], facts.Seen[n.Name] = true, &plan.NodeStatus{Working: true, Rollout: 1}

@@ -14,8 +14,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// vacant are the facts of a new stack.
-func vacant() plan.Facts {
+// emptyFacts returns the facts of a new stack, for which no VM exists.
+func emptyFacts() plan.Facts {
 	facts := plan.Facts{Observed: map[plan.MachineRef]plan.Machine{domainRef("h-s-1"): {Presence: plan.Absent}}}
 	for id := range 2000 {
 		facts.Observed[vmRef(id)] = plan.Machine{Presence: plan.Absent}
@@ -23,10 +23,10 @@ func vacant() plan.Facts {
 	return facts
 }
 
-// settled are the facts once a run has made these nodes.
-func settled(nodes []*plan.Node) plan.Facts {
+// factsAfterRun returns the facts after a run has created these nodes.
+func factsAfterRun(nodes []*plan.Node) plan.Facts {
 	facts := plan.Facts{Records: map[string]plan.NodeRecord{}, Observed: map[plan.MachineRef]plan.Machine{}}
-	maps.Copy(facts.Observed, vacant().Observed)
+	maps.Copy(facts.Observed, emptyFacts().Observed)
 	delete(facts.Observed, domainRef("h-s-1"))
 	for _, n := range nodes {
 		vm := plan.Machine{Presence: plan.Owned, Host: n.Host, Record: new(n.Record.InUse(""))}
@@ -34,14 +34,16 @@ func settled(nodes []*plan.Node) plan.Facts {
 		if n.PoolName != "" {
 			was.Ready = &n.Ready
 		}
-		facts.Records[n.Name], facts.Observed[vmRef(n.VMID)], facts.Observed[domainRef(
-			n.Name)], facts.Observed[hostRef(n.Name)] = was, vm, vm, vm
+		facts.Records[n.Name] = was
+		for _, ref := range []plan.MachineRef{vmRef(n.VMID), domainRef(n.Name), hostRef(n.Name)} {
+			facts.Observed[ref] = vm
+		}
 	}
 	return facts
 }
 
-// pis has a pool of existing machines as the only agents.
-func pis(names ...string) edit {
+// existingAgents replaces the pool of agents with one of existing machines.
+func existingAgents(names ...string) edit {
 	return cluster(func(c *spec.Cluster) {
 		machines := map[string]spec.ExistingMachine{}
 		for _, name := range names {
@@ -51,15 +53,15 @@ func pis(names ...string) edit {
 	})
 }
 
-func found(hostname, machineID, address string) state.HostInfo {
+func hostInfo(hostname, machineID, address string) state.HostInfo {
 	return state.HostInfo{Hostname: hostname, MachineID: machineID, Address: address, Interface: "end0"}
 }
 
 func TestExistingMachines(t *testing.T) {
 	t.Parallel()
-	a := found("a", "1", "10.0.5.1")
-	first, err := plan.New(config.WithDefaults(stack(pis("a"))), plan.Facts{
-		Observed: vacant().Observed, HostInfo: map[string]state.HostInfo{"a": a},
+	a := hostInfo("a", "1", "10.0.5.1")
+	first, err := plan.New(config.WithDefaults(stack(existingAgents("a"))), plan.Facts{
+		Observed: emptyFacts().Observed, HostInfo: map[string]state.HostInfo{"a": a},
 	})
 	require.NoError(t, err)
 	assert.Equal(t, spec.Config{"node-name": "a", "node-ip": "10.0.5.1", "flannel-iface": "end0"},
@@ -71,21 +73,21 @@ func TestExistingMachines(t *testing.T) {
 
 	for name, test := range map[string]struct {
 		to edit
-		// found is what each machine that is inspected tells.
-		found   state.HostInfo
-		says    []string
-		refusal string
+		// inspected is what each machine reports when it is inspected.
+		inspected state.HostInfo
+		says      []string
+		refusal   string
 	}{
 		"nothing": {},
 		"another": {
-			to: pis("a", "b"), found: found("b", "2", "10.0.5.2"), says: []string{
-				"b: install K3s at b.test, join as agent",
-			},
+			to: existingAgents("a", "b"), inspected: hostInfo("b", "2", "10.0.5.2"),
+			says: []string{"b: install K3s at b.test, join as agent"},
 		},
-		"a removal": {to: pis(), says: []string{"a: remove from the cluster, uninstall K3s, volumes kept"}},
+		"a removal": {to: existingAgents(), says: []string{"a: remove from the cluster, uninstall K3s, volumes kept"}},
 		"a new address with a rebuild": {
-			to: all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Wipe = true })), found: found("a", "1", "10.0.5.9"),
-			says: []string{"a: uninstall K3s, volumes erased, install K3s at a.test, join as agent"},
+			to:        all(rebuild("w"), pool("w", func(p *spec.Pool) { p.Wipe = true })),
+			inspected: hostInfo("a", "1", "10.0.5.9"),
+			says:      []string{"a: uninstall K3s, volumes erased, install K3s at a.test, join as agent"},
 		},
 		"a new address without": {
 			to: pool("w", func(p *spec.Pool) {
@@ -93,30 +95,33 @@ func TestExistingMachines(t *testing.T) {
 			}),
 			refusal: "cluster.pools.w.machines.a.nodeIp: would move a from 10.0.5.1 to 10.0.5.9",
 		},
-		"a new name": {to: pis("b"), found: a, refusal: "b would take 10.0.5.1 from a"},
+		"a new name": {to: existingAgents("b"), inspected: a, refusal: "b would take 10.0.5.1 from a"},
 		"listed twice": {
-			to: pis("a", "b"), found: a,
+			to: existingAgents("a", "b"), inspected: a,
 			refusal: "1 problem:\n  cluster.pools.w.machines.b: a and b have the same address",
 		},
 		"a VM's address": {
-			to: pis("a", "b"), found: found("b", "2", "10.0.1.1"),
+			to: existingAgents("a", "b"), inspected: hostInfo("b", "2", "10.0.1.1"),
 			refusal: "machines.b: h-s-1 and b have the same address",
 		},
-		"the same hostname": {to: pis("a", "b"), found: found("a", "2", "10.0.5.2"), refusal: "the same host name, a"},
-		"a copied image":    {to: pis("a", "b"), found: found("b", "1", "10.0.5.2"), refusal: "the same machine-id, 1"},
+		"the same hostname": {
+			to: existingAgents("a", "b"), inspected: hostInfo("a", "2", "10.0.5.2"), refusal: "the same host name, a",
+		},
+		"a copied image": {
+			to: existingAgents("a", "b"), inspected: hostInfo("b", "1", "10.0.5.2"), refusal: "the same machine-id, 1",
+		},
 		"two that are yet to answer": {
-			to: pis("a", "b", "c"), says: []string{
-				"b: install K3s at b.test, join as agent", "c: install K3s at c.test, join as agent",
-			},
+			to:   existingAgents("a", "b", "c"),
+			says: []string{"b: install K3s at b.test, join as agent", "c: install K3s at c.test, join as agent"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wanted, facts := config.WithDefaults(stack(pis("a"), test.to)), settled(first.Nodes)
+			wanted, facts := config.WithDefaults(stack(existingAgents("a"), test.to)), factsAfterRun(first.Nodes)
 			facts.Cluster, facts.HostInfo = &first.Cluster, map[string]state.HostInfo{}
 			for _, n := range config.Nodes(wanted) {
 				if facts.NeedsDisk(n) {
-					facts.HostInfo[n.Name] = test.found
+					facts.HostInfo[n.Name] = test.inspected
 				}
 			}
 			p, err := plan.New(wanted, facts)
@@ -140,7 +145,7 @@ func TestPlainMachines(t *testing.T) {
 		})
 		return plan.NewMachines([]config.Node{config.MachineNode(config.WithDefaults(s), "nas")}, facts)
 	}
-	first, err := planOf(vacant(), func(*spec.Machine) {})
+	first, err := planOf(emptyFacts(), func(*spec.Machine) {})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"nas: create VM 300 on pve1"}, first[0].DescribeMachine())
 
@@ -169,9 +174,8 @@ func TestPlainMachines(t *testing.T) {
 			to: func(m *spec.Machine) { m.Host = "pve2" }, refusal: "machines.nas.host: nas is on pve1",
 		},
 		"a platform": {
-			to: func(m *spec.Machine) {
-				m.Platform = spec.PlatformLibvirt
-			}, refusal: "machines.nas.platform: would replace nas",
+			to:      func(m *spec.Machine) { m.Platform = spec.PlatformLibvirt },
+			refusal: "machines.nas.platform: would replace nas",
 		},
 		"no data disk": {
 			to: func(m *spec.Machine) { m.Disks = nil }, refusal: "machines.nas.disks.data: is missing",
@@ -179,7 +183,7 @@ func TestPlainMachines(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			nodes, err := planOf(settled(first), test.to)
+			nodes, err := planOf(factsAfterRun(first), test.to)
 			if test.refusal != "" {
 				require.ErrorContains(t, err, test.refusal)
 				return
@@ -189,7 +193,7 @@ func TestPlainMachines(t *testing.T) {
 		})
 	}
 
-	removed := settled(first)
+	removed := factsAfterRun(first)
 	_, err = plan.NewMachines(nil, removed)
 	require.ErrorContains(t, err, "machines.nas: is missing, which would erase its data disks data")
 	removed.Erase = "nas"

@@ -17,7 +17,8 @@ import (
 
 var seeds = flag.Uint64("seeds", 200, "how many seeds each property is tried with")
 
-// forSeeds runs a property in a new world for each seed. It fails if too few seeds said that they got to the point.
+// forSeeds checks a property in a new world for each seed. The property returns false if its edit was refused, and the
+// test fails if that happens for too many seeds.
 func forSeeds(t *testing.T, property func(w *world) (tried bool)) {
 	var ran, tried uint64
 	for seed := range *seeds {
@@ -38,13 +39,13 @@ func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choic
 // everydayEdit is one of the edits that a running cluster is meant to take.
 func everydayEdit(r *rand.Rand) edit {
 	name, n := pick(r, "s", "s", "t", "w", "w", "x"), 1+r.IntN(4)
-	own := fmt.Sprintf("h-%s-%d", name, n)
+	nodeName := fmt.Sprintf("h-%s-%d", name, n)
 	return pick(r,
 		count(name, n), count(name, n), skip(name, n), skip(name), dropPool(name),
 		addPool("t", spec.RoleServer, 1+n/3, "10.0.3.1", 301), addPool("x", spec.RoleAgent, n, "10.0.4.1", 401),
 		memory(name), rebuild(name), restart(name), agentsAtOnce(n),
-		node(own, spec.NodeOverride{Rebuild: 1}), node(own, spec.NodeOverride{Cores: 4}), node(own,
-			spec.NodeOverride{Patch: 1}),
+		node(nodeName, spec.NodeOverride{Rebuild: 1}), node(nodeName, spec.NodeOverride{Cores: 4}),
+		node(nodeName, spec.NodeOverride{Patch: 1}),
 		version("v1.35.9+k3s1"), version("v1.36.4+k3s1"), disable("servicelb"), disable(),
 		pool(name, func(p *spec.Pool) { p.Labels = map[string]string{"n": fmt.Sprint(n)} }),
 		hosts("pve3", "pve4"), hosts("pve2"),
@@ -54,7 +55,7 @@ func everydayEdit(r *rand.Rand) edit {
 // anyEdit may also try to move a node.
 func anyEdit(r *rand.Rand) edit {
 	name, n := pick(r, "s", "w"), 1+r.IntN(3)
-	own := fmt.Sprintf("h-%s-%d", name, n)
+	nodeName := fmt.Sprintf("h-%s-%d", name, n)
 	if r.IntN(4) > 0 {
 		return everydayEdit(r)
 	}
@@ -63,9 +64,9 @@ func anyEdit(r *rand.Rand) edit {
 		pool(name, func(p *spec.Pool) { p.FirstAddress += "0" }),
 		pool(name, func(p *spec.Pool) { p.Role = spec.RoleServer }),
 		pool(name, func(p *spec.Pool) { p.Hosts = []string{fmt.Sprint("pve", n)} }),
-		node(own, spec.NodeOverride{Host: pick(r, "pve1", "pve2"), Rebuild: r.IntN(2)}),
-		node(own, spec.NodeOverride{VMID: 900 + n, Rebuild: r.IntN(2)}),
-		node(own, spec.NodeOverride{Address: "10.0.9.9", Rebuild: r.IntN(2)}),
+		node(nodeName, spec.NodeOverride{Host: pick(r, "pve1", "pve2"), Rebuild: r.IntN(2)}),
+		node(nodeName, spec.NodeOverride{VMID: 900 + n, Rebuild: r.IntN(2)}),
+		node(nodeName, spec.NodeOverride{Address: "10.0.9.9", Rebuild: r.IntN(2)}),
 	)
 }
 
@@ -89,7 +90,7 @@ func TestANodeKeepsItsIdentityOrTheEditIsRefused(t *testing.T) {
 	}
 	identities := func(w *world) map[string]identity {
 		found := map[string]identity{}
-		for name, a := range w.applied {
+		for name, a := range w.records {
 			found[name] = identity{a.Drain.Address, w.vm(name).host, a.Placement.VMID, a.Drain.Role}
 		}
 		return found

@@ -8,28 +8,28 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// Reconcile corrects what state says of each node by what its machine says. State may be partial or old, so a
-// record that it lacks is evidence of nothing. Once more has been seen, Believe can be called again.
+// Reconcile corrects each node's record from state with what its machine reports. State may be incomplete or old, so a
+// missing record proves nothing. Reconcile can be called again after more has been observed.
 func (f Facts) Reconcile(declared []config.Node) Facts {
-	believed := map[string]NodeRecord{}
+	corrected := map[string]NodeRecord{}
 	for name := range f.Records {
-		believed[name] = f.reconcile(config.Node{Name: name})
+		corrected[name] = f.reconcile(config.Node{Name: name})
 	}
 	for _, n := range declared {
-		believed[n.Name] = f.reconcile(n)
+		corrected[n.Name] = f.reconcile(n)
 	}
-	maps.DeleteFunc(believed, func(_ string, was NodeRecord) bool { return was.Drain == nil })
-	f.Records = believed
+	maps.DeleteFunc(corrected, func(_ string, was NodeRecord) bool { return was.Drain == nil })
+	f.Records = corrected
 	return f
 }
 
-// reconcile takes the node as the stack declares it, or with nothing but its name if it does not.
+// reconcile corrects the record of one node. If the stack does not declare the node, n has only its name.
 func (f Facts) reconcile(n config.Node) NodeRecord {
 	was := f.Records[n.Name].clone()
 	vm := f.machineOf(n.Name, was)
-	if there := f.Machine(n.Name, n.Pool.Platform, n.VMID); (was.Placement == nil || vm.Presence == Absent) &&
-		there.is(n.Name) {
-		vm = there
+	declared := f.Machine(n.Name, n.Pool.Platform, n.VMID)
+	if (was.Placement == nil || vm.Presence == Absent) && declared.belongsTo(n.Name) {
+		vm = declared
 		was.takeBack(n, vm, f.HostInfo[n.Name])
 	}
 	if was.Drain == nil {
@@ -41,139 +41,143 @@ func (f Facts) reconcile(n config.Node) NodeRecord {
 	switch {
 	case was.Placement == nil || vm.Presence == Absent || vm.Presence == Foreign:
 	case vm.Presence == Owned:
-		was.takeRecord(vm)
+		was.applyMachineRecord(vm)
 	default:
 		was.InUse = true // Nothing proves otherwise.
 	}
 	was.Seen = f.Seen[n.Name]
 	if was.Seen != nil && was.Booted() {
-		was.takeStatus(f.cluster().Departures[n.Name])
+		was.applyStatus(f.cluster().Departures[n.Name])
 	}
 	return was
 }
 
-// is says whether a machine is this node's, with no claim in state to go by.
-func (vm Machine) is(name string) bool {
+// belongsTo says whether a machine is this node's, judged by the machine alone and not by a claim in state.
+func (vm Machine) belongsTo(name string) bool {
 	if vm.Record != nil {
 		return vm.Presence == Owned && vm.Record.Node == name
 	}
 	return vm.Presence == Owned && vm.Name == name
 }
 
-// takeBack makes up the claim that state lacks for a machine with the stack's mark.
-func (a *NodeRecord) takeBack(n config.Node, vm Machine, found state.HostInfo) {
-	if a.Drain == nil || a.Placement != nil || a.Drain.Platform != n.Pool.Platform {
-		*a = NodeRecord{Drain: &state.NodeDrain{Platform: n.Pool.Platform, Rollout: a.lastRollout()}, Cloned: a.Cloned}
+// takeBack reconstructs the Placement of a machine that has the stack's mark, but no claim in state.
+func (r *NodeRecord) takeBack(n config.Node, vm Machine, info state.HostInfo) {
+	if r.Drain == nil || r.Placement != nil || r.Drain.Platform != n.Pool.Platform {
+		*r = NodeRecord{Drain: &state.NodeDrain{Platform: n.Pool.Platform, Rollout: r.lastRollout()}, Cloned: r.Cloned}
 	}
-	a.Placement = &state.Placement{
+	r.Placement = &state.Placement{
 		VMID: n.VMID, Host: vm.Host, Pin: n.Own.Host, Datastore: cmp.Or(vm.Datastore, n.Datastore),
-		Origin: origin(n), HostInfo: found,
-		DiskGeneration: cmp.Or(vm.DiskGeneration, a.Drain.DiskGeneration, 1),
+		Origin: origin(n), HostInfo: info,
+		DiskGeneration: cmp.Or(vm.DiskGeneration, r.Drain.DiskGeneration, 1),
 	}
 	if n.IsVM() {
-		a.Placement.User = n.User
+		r.Placement.User = n.User
 	}
-	a.TakenBack = true
+	r.TakenBack = true
 }
 
-// guessDrain fills in a turn that state lacks. Its revision stays unknown, so the node will roll.
-func (a *NodeRecord) guessDrain(n config.Node, record *state.MachineRecord) {
-	drain, ready := a.Drain, cmp.Or(a.Ready, &state.NodeReady{})
-	drain.Pool, drain.Role, drain.Address, drain.Rollout = n.PoolName, n.Pool.Role, n.Address, a.lastRollout()
-	// The stack's one-off counters count as applied.
+// guessDrain fills in a NodeDrain that state lacks. Its config hash stays unknown, so the node will roll.
+func (r *NodeRecord) guessDrain(n config.Node, record *state.MachineRecord) {
+	drain, ready := r.Drain, cmp.Or(r.Ready, &state.NodeReady{})
+	drain.Pool, drain.Role, drain.Address, drain.Rollout = n.PoolName, n.Pool.Role, n.Address, r.lastRollout()
+	// The declared restart and patch counters count as applied.
 	drain.Restart = state.Counter{Pool: n.Pool.Restart, Node: n.Own.Restart, Raised: ready.Restarts}
 	drain.Patch = state.Counter{Pool: n.Pool.Patch, Node: n.Own.Patch, Raised: ready.Patches}
-	if a.Placement != nil {
-		drain.DiskGeneration, drain.Address = a.Placement.DiskGeneration,
-			cmp.Or(drain.Address, a.Placement.HostInfo.Address)
+	if r.Placement != nil {
+		drain.DiskGeneration = r.Placement.DiskGeneration
+		drain.Address = cmp.Or(drain.Address, r.Placement.HostInfo.Address)
 	}
 	if record != nil {
 		drain.Pool, drain.Role, drain.Address = record.Pool, record.Role, record.Address
 	}
 }
 
-// lastRollout is the highest that any record has. A new roll must be above it, or that record's step would not run.
-func (a NodeRecord) lastRollout() int {
-	return max(a.Rollout, cmp.Or(a.Drain, &state.NodeDrain{}).Rollout, cmp.Or(a.Boot, &state.Boot{}).Rollout,
-		cmp.Or(a.Ready, &state.NodeReady{}).Rollout)
+// lastRollout returns the highest rollout in any of the node's records. A new rollout must be higher, or Pulumi would
+// see no change in that record's resource, and would not run it.
+func (r NodeRecord) lastRollout() int {
+	return max(r.Rollout, cmp.Or(r.Drain, &state.NodeDrain{}).Rollout, cmp.Or(r.Boot, &state.Boot{}).Rollout,
+		cmp.Or(r.Ready, &state.NodeReady{}).Rollout)
 }
 
-// takeRecord believes a machine about its own disk.
-func (a *NodeRecord) takeRecord(vm Machine) {
+// applyMachineRecord corrects what state says of the node's disk with the record on the machine.
+func (r *NodeRecord) applyMachineRecord(vm Machine) {
 	record := vm.Record
-	a.InUse = !record.DiskUnused()
-	if record == nil && vm.DiskGeneration != 0 && vm.DiskGeneration != a.Placement.DiskGeneration {
-		a.forgetDisk(vm, vm.DiskGeneration)
+	r.InUse = !record.DiskUnused()
+	if record == nil && vm.DiskGeneration != 0 && vm.DiskGeneration != r.Placement.DiskGeneration {
+		r.forgetDisk(vm, vm.DiskGeneration)
 	}
 	if record != nil {
-		// A node that was removed and added again counts its disks again, so the key is compared too.
-		sameKey := a.HostKey == "" || record.HostKey == "" || a.HostKey == record.HostKey
-		if record.DiskGeneration < a.Placement.DiskGeneration && a.Boot != nil &&
-			a.Boot.DiskGeneration == record.DiskGeneration {
-			// A domain's claim is recorded before its disk is replaced, and that rebuild is still to be applied.
-			a.Placement.Highest, a.Placement.Rebuild.Pool, a.Placement.Rebuild.Node = record.Rebuild,
-				record.Rebuild.Pool, record.Rebuild.Node
+		// The disk generation starts over when a node is removed and added again, so compare the host key too.
+		sameKey := r.HostKey == "" || record.HostKey == "" || r.HostKey == record.HostKey
+		if record.DiskGeneration < r.Placement.DiskGeneration && r.Boot != nil &&
+			r.Boot.DiskGeneration == record.DiskGeneration {
+			// On libvirt, the claim is recorded before the disk is replaced, so this rebuild has not happened yet.
+			r.Placement.Highest = record.Rebuild
+			r.Placement.Rebuild.Pool, r.Placement.Rebuild.Node = record.Rebuild.Pool, record.Rebuild.Node
 		}
-		if record.DiskGeneration != a.Placement.DiskGeneration || a.knowsDisk() && !sameKey {
-			a.forgetDisk(vm, record.DiskGeneration)
-			a.Drain.Pool, a.Drain.Role, a.Drain.Address = record.Pool, record.Role, record.Address
+		if record.DiskGeneration != r.Placement.DiskGeneration || r.knowsDisk() && !sameKey {
+			r.forgetDisk(vm, record.DiskGeneration)
+			r.Drain.Pool, r.Drain.Role, r.Drain.Address = record.Pool, record.Role, record.Address
 		}
-		a.Placement.Origin, a.Placement.User = cmp.Or(record.Origin, a.Placement.Origin),
-			cmp.Or(record.User, a.Placement.User)
+		r.Placement.Origin = cmp.Or(record.Origin, r.Placement.Origin)
+		r.Placement.User = cmp.Or(record.User, r.Placement.User)
 	}
-	if a.InUse && a.Boot != nil && !a.knowsDisk() {
-		a.Boot, a.HostKey = nil, "" // They are those of another disk.
+	if r.InUse && r.Boot != nil && !r.knowsDisk() {
+		r.Boot, r.HostKey = nil, "" // They are those of another disk.
 	}
-	if record != nil && a.IsVM() {
-		a.HostKey = cmp.Or(record.HostKey, a.HostKey)
+	if record != nil && r.IsVM() {
+		r.HostKey = cmp.Or(record.HostKey, r.HostKey)
 	}
 }
 
 // forgetDisk drops what state says of a disk that the machine no longer has.
-func (a *NodeRecord) forgetDisk(vm Machine, diskGeneration int) {
-	a.Placement.DiskGeneration, a.Placement.Host, a.Placement.Datastore = diskGeneration,
-		cmp.Or(vm.Host, a.Placement.Host), cmp.Or(vm.Datastore, a.Placement.Datastore)
-	a.Drain.DiskGeneration, a.Drain.ConfigHash, a.Drain.Rollout = diskGeneration, "", a.lastRollout()
-	a.Installed, a.HostKey = "", ""
-	if a.InUse {
-		a.Boot = nil
+func (r *NodeRecord) forgetDisk(vm Machine, diskGeneration int) {
+	r.Placement.DiskGeneration = diskGeneration
+	r.Placement.Host = cmp.Or(vm.Host, r.Placement.Host)
+	r.Placement.Datastore = cmp.Or(vm.Datastore, r.Placement.Datastore)
+	r.Drain.DiskGeneration, r.Drain.ConfigHash, r.Drain.Rollout = diskGeneration, "", r.lastRollout()
+	r.Installed, r.HostKey = "", ""
+	if r.InUse {
+		r.Boot = nil
 	}
-	if a.Ready != nil {
-		a.Ready.DiskGeneration = 0
+	if r.Ready != nil {
+		r.Ready.DiskGeneration = 0
 	}
 }
 
-// takeStatus believes a node about how far it has come. departures is the charter's count for it.
-func (a *NodeRecord) takeStatus(departures int) {
-	seen := a.Seen
-	if seen.Rollout > a.Drain.Rollout {
-		// It has rolled since state was saved, to who knows what.
-		a.Drain.Rollout, a.Drain.ConfigHash, a.Boot = seen.Rollout, "", nil
-		if a.Ready != nil && seen.Working {
-			a.Ready.Rollout = seen.Rollout
+// applyStatus corrects the node's progress with the status that it reported. departures is the node's
+// count in the cluster's record.
+func (r *NodeRecord) applyStatus(departures int) {
+	seen := r.Seen
+	if seen.Rollout > r.Drain.Rollout {
+		// The node has rolled since state was saved, so its settings are not known.
+		r.Drain.Rollout, r.Drain.ConfigHash, r.Boot = seen.Rollout, "", nil
+		if r.Ready != nil && seen.Working {
+			r.Ready.Rollout = seen.Rollout
 		}
 	}
-	if !a.Joined() && !seen.Bootstrapping && (seen.Working || seen.Etcd) {
-		a.Recovered = true
-		a.Ready = &state.NodeReady{
-			DiskGeneration: a.Placement.DiskGeneration, Departures: departures,
+	if !r.Joined() && !seen.Bootstrapping && (seen.Working || seen.Etcd) {
+		r.Recovered = true
+		r.Ready = &state.NodeReady{
+			DiskGeneration: r.Placement.DiskGeneration, Departures: departures,
 			RestoreGeneration: seen.RestoreGeneration, Version: cmp.Or(seen.Running, seen.Binary),
-			Setups: a.Drain.Setup.Number, Restarts: a.Drain.Restart.Raised, Patches: a.Drain.Patch.Raised, Rollout: -1,
+			Setups: r.Drain.Setup.Number, Restarts: r.Drain.Restart.Raised, Patches: r.Drain.Patch.Raised, Rollout: -1,
 		}
 		if seen.Working {
-			a.Ready.Rollout = seen.Rollout
+			r.Ready.Rollout = seen.Rollout
 		}
 	}
-	// A node notes a new epoch before it has joined the restored cluster.
-	if a.Ready != nil && (seen.Working || seen.RestoreGeneration < a.Ready.RestoreGeneration) {
-		a.Ready.RestoreGeneration = seen.RestoreGeneration
+	// A node stores a new restore generation before it has joined the restored cluster. So trust a higher one only if
+	// the node is working.
+	if r.Ready != nil && (seen.Working || seen.RestoreGeneration < r.Ready.RestoreGeneration) {
+		r.Ready.RestoreGeneration = seen.RestoreGeneration
 	}
 }
 
-// clone lets the records be changed.
-func (a NodeRecord) clone() NodeRecord {
-	a.Drain, a.Placement, a.Boot, a.Ready = copyOf(a.Drain), copyOf(a.Placement), copyOf(a.Boot), copyOf(a.Ready)
-	return a
+// clone returns a copy whose records can be changed without changing the original.
+func (r NodeRecord) clone() NodeRecord {
+	r.Drain, r.Placement, r.Boot, r.Ready = copyOf(r.Drain), copyOf(r.Placement), copyOf(r.Boot), copyOf(r.Ready)
+	return r
 }
 
 func copyOf[T any](value *T) *T {

@@ -15,25 +15,25 @@ import (
 
 // failDestroy drops the records that a destroy deletes before it gets to the first VM.
 func failDestroy(w *world) {
-	for name, was := range w.applied {
-		w.applied[name] = plan.NodeRecord{Drain: was.Drain, Placement: was.Placement}
+	for name, was := range w.records {
+		w.records[name] = plan.NodeRecord{Drain: was.Drain, Placement: was.Placement}
 	}
 	w.removal = 0
 }
 
-// saveState gives a function that imports the state of this moment.
+// saveState returns a function that puts the current state back, like `pulumi stack import`.
 func (w *world) saveState() (restore func()) {
-	clusterState, applied, removal := w.clusterState, maps.Clone(w.applied), w.removal
-	return func() { w.clusterState, w.applied, w.removal = clusterState, applied, removal }
+	clusterState, records, removal := w.clusterState, maps.Clone(w.records), w.removal
+	return func() { w.clusterState, w.records, w.removal = clusterState, records, removal }
 }
 
-// asFirstRelease leaves what 0.1.0 would have.
-func asFirstRelease(w *world) {
-	for name, was := range w.applied {
-		drain, slot := *was.Drain, *was.Placement
-		drain.Format, slot.Highest = 0, state.Rebuild{}
-		was.Drain, was.Placement = &drain, &slot
-		w.applied[name], w.vm(name).bare = was, true
+// asRelease010 changes the records to those that release 0.1.0 would have left.
+func asRelease010(w *world) {
+	for name, was := range w.records {
+		drain, placement := *was.Drain, *was.Placement
+		drain.Format, placement.Highest = 0, state.Rebuild{}
+		was.Drain, was.Placement = &drain, &placement
+		w.records[name], w.vm(name).noRecord = was, true
 	}
 }
 
@@ -48,7 +48,7 @@ var small = all(count("s", 1), count("w", 1))
 
 func TestAfterAFailedDestroyTheClusterIsTakenBack(t *testing.T) {
 	t.Parallel()
-	for _, age := range []func(*world){func(*world) {}, asFirstRelease} {
+	for _, age := range []func(*world){func(*world) {}, asRelease010} {
 		w := newWorld(t, 0)
 		w.up(stack(small))
 		age(w)
@@ -61,7 +61,7 @@ func TestAfterAFailedDestroyTheClusterIsTakenBack(t *testing.T) {
 	}
 }
 
-func TestNoClusterIsFoundedBesideAServerThatWasNotSeen(t *testing.T) {
+func TestNoBootstrapWhileAServerDoesNotAnswer(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
 	w.up(stack())
@@ -94,20 +94,21 @@ func TestAnOlderStateTakesNewerNodesBack(t *testing.T) {
 	assert.Empty(t, w.erased)
 }
 
-func TestNoClusterIsFoundedBesideAStrayServer(t *testing.T) {
+func TestNoBootstrapWhileAStrayServerExists(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
 	w.up(stack())
 	w.deleteVM("h-s-1")
-	clear(w.applied)
+	clear(w.records)
 	assert.Contains(t, w.refusal(stack(small)), "VM 102 on pve2 has this stack's mark and may hold this cluster's data")
 }
 
-func TestNoClusterIsFoundedBesideAFounderThatIsRemoved(t *testing.T) {
+func TestNoBootstrapWhileRemovingAServerThatBeganToBootstrap(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
 	w.upUntil(stack(), "h-s-1 started")
-	assert.Contains(t, w.refusal(stack(skip("s", 1))), "h-s-1 has begun to found it and may hold this cluster's data")
+	assert.Contains(t, w.refusal(stack(skip("s", 1))),
+		"h-s-1 has begun to bootstrap it and may hold this cluster's data")
 	w.up(stack())
 	w.up(stack(skip("s", 1)))
 }
@@ -116,7 +117,7 @@ func TestRebuildActsOnlyAboveTheHighest(t *testing.T) {
 	t.Parallel()
 	at := func(n int) spec.Stack { return stack(small, pool("w", func(p *spec.Pool) { p.Rebuild = n })) }
 	for name, test := range map[string]struct {
-		// The cluster is run with each of these in turn, then event befalls it, and then it is planned with to.
+		// The cluster is run with each rebuild value in from. Then event happens, and then it is planned with to.
 		from   []int
 		event  func(*world)
 		to     int
@@ -127,27 +128,31 @@ func TestRebuildActsOnlyAboveTheHighest(t *testing.T) {
 		"lowered, and put back": {from: []int{1, 0}, to: 1, warns: "1 counts as applied; 2 would erase"},
 		"below the highest":     {from: []int{5}, to: 3, warns: "6 would erase"},
 		"its VM was made again": {
-			from: []int{3, 0}, event: func(w *world) {
+			from: []int{3, 0},
+			event: func(w *world) {
 				w.deleteVM("h-w-1")
 				w.up(at(0))
-			}, to: 3, warns: "4 would erase",
+			},
+			to: 3, warns: "4 would erase",
 		},
 		"state is lost": {
-			from: []int{1}, event: func(w *world) { delete(w.applied, "h-w-1") }, to: 2, erases: true,
+			from: []int{1}, event: func(w *world) { delete(w.records, "h-w-1") }, to: 2, erases: true,
 		},
-		"0.1.0 never rebuilt": {from: []int{0}, event: asFirstRelease, to: 1, erases: true},
-		"0.1.0 rebuilt":       {from: []int{1}, event: asFirstRelease, to: 2, warns: "3 would erase"},
+		"0.1.0 never rebuilt": {from: []int{0}, event: asRelease010, to: 1, erases: true},
+		"0.1.0 rebuilt":       {from: []int{1}, event: asRelease010, to: 2, warns: "3 would erase"},
 		"0.1.0 lowered it": {
-			from: []int{1, 0}, event: func(w *world) { asFirstRelease(w); w.up(at(0)) }, to: 1, warns: "2 would erase",
+			from: []int{1, 0}, event: func(w *world) { asRelease010(w); w.up(at(0)) }, to: 1, warns: "2 would erase",
 		},
 		"0.1.0, and state is lost": {
-			from: []int{1}, event: func(w *world) { asFirstRelease(w); delete(w.applied, "h-w-1") }, to: 1,
+			from: []int{1}, event: func(w *world) { asRelease010(w); delete(w.records, "h-w-1") }, to: 1,
 		},
 		"0.1.0, and not seen": {
-			from: []int{0}, event: func(w *world) {
-				asFirstRelease(w)
+			from: []int{0},
+			event: func(w *world) {
+				asRelease010(w)
 				w.silence("h-w-1")
-			}, to: 1, warns: "2 would erase",
+			},
+			to: 1, warns: "2 would erase",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -191,7 +196,7 @@ func TestVersionsAreThoseThatTheNodesHave(t *testing.T) {
 
 	w = newWorld(t, 0)
 	w.up(stack(version("v1.35.9+k3s1")))
-	w.up(stack()) // A patch that the stack installed itself can be taken back.
+	w.up(stack()) // A patch that the stack installed itself can be reverted.
 }
 
 func TestAFailedMinorUpgradeIsUndoneByErasingThatServer(t *testing.T) {
@@ -245,7 +250,7 @@ func TestARemovalWaitsForAnOfflineHost(t *testing.T) {
 	w = offline()
 	w.forget = "all"
 	w.up(removed)
-	assert.NotContains(t, w.applied, "h-s-1")
+	assert.NotContains(t, w.records, "h-s-1")
 }
 
 func TestSetupsGoNodeByNode(t *testing.T) {
@@ -263,7 +268,7 @@ func TestSetupsGoNodeByNode(t *testing.T) {
 func TestANodeGetsNewDefaultsAtItsNextRoll(t *testing.T) {
 	w := newWorld(t, 0)
 	w.up(stack())
-	asFirstRelease(w)
+	asRelease010(w)
 	plan.AddDefault(t, "debug", true)
 	require.False(t, w.mustPlan(stack()).HasWork())
 

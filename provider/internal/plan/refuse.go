@@ -10,12 +10,12 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// fixedFlags cannot be changed by restarting one node after another. Each has its default.
+// fixedFlags are the K3s flags that cannot be changed by restarting one node after another, with their defaults.
 var fixedFlags = map[string]any{
 	"cluster-dns": "the default", "secrets-encryption": false, "secrets-encryption-provider": "aescbc",
 }
 
-// FixedSettings are those that cannot change once there are nodes, by key.
+// FixedSettings returns the settings that cannot change once there are nodes, by key.
 func FixedSettings(stack spec.Stack) map[string]string {
 	c := stack.Cluster
 	fixed := map[string]string{
@@ -30,21 +30,21 @@ func FixedSettings(stack spec.Stack) map[string]string {
 		fixed["cluster.join"] = "what it was"
 	}
 	server := config.Nodes(stack)[0]
-	for key, standard := range fixedFlags {
+	for key, effective := range fixedFlags {
 		if value, set := server.Config[key]; set {
-			standard = value
+			effective = value
 		}
-		fixed["cluster.config."+key] = fmt.Sprint(standard)
+		fixed["cluster.config."+key] = fmt.Sprint(effective)
 	}
 	return fixed
 }
 
-// InUse says whether any node has booted, after which the cluster's fixed settings are.
+// InUse says whether any node has booted. From then on, the cluster's fixed settings cannot change.
 func (f Facts) InUse() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(f.Records)), NodeRecord.Booted)
 }
 
-// Fixed has those of the charter's fixed settings that some node was made with.
+// Fixed returns the recorded fixed settings that at least one booted node was created with.
 func (f Facts) Fixed() map[string]string {
 	if f.Cluster == nil || !f.InUse() {
 		return nil
@@ -67,9 +67,8 @@ func (p *Plan) refusals() (problems spec.Problems) {
 	if fixed := p.facts.Fixed(); fixed != nil {
 		for _, key := range slices.Sorted(maps.Keys(fixed)) {
 			if was := fixed[key]; was != p.Cluster.Fixed[key] {
-				problems.Add(key,
-					"cannot change on a running cluster; "+
-						"put it back to %s, or make a new stack and move the workloads there", was)
+				problems.Add(key, "cannot change on a running cluster; "+
+					"put it back to %s, or make a new stack and move the workloads there", was)
 			}
 		}
 		if fixed["cluster.name"] != p.Cluster.Fixed["cluster.name"] {
@@ -79,13 +78,13 @@ func (p *Plan) refusals() (problems spec.Problems) {
 	for _, n := range p.Nodes {
 		p.refuseNode(&problems, n)
 	}
-	for _, l := range p.RemovedNodes {
-		p.refuseRemoval(&problems, l)
+	for _, removed := range p.RemovedNodes {
+		p.refuseRemoval(&problems, removed)
 	}
 	p.refuseOtherPlatform(&problems)
 	p.refuseBootstrap(&problems)
 	p.refuseSplit(&problems)
-	p.refuseTwins(&problems)
+	p.refuseDuplicates(&problems)
 	p.refuseVersion(&problems)
 	p.refuseShared(&problems)
 	return problems
@@ -112,8 +111,9 @@ func (p *Plan) sharedChanges() bool {
 	return false
 }
 
+// refuseShared refuses to change the settings that all servers share in a run that also replaces servers.
 func (p *Plan) refuseShared(problems *spec.Problems) {
-	stays := func(n *Node) bool { return n.IsServer() && (!n.Joins() || n.isInPlace()) }
+	stays := func(n *Node) bool { return n.IsServer() && (!n.Joins() || n.onlyLacksRecord()) }
 	rejoins := func(n *Node) bool { return n.IsServer() && n.Was.Ready != nil && !stays(n) }
 	if p.sharedChanges() && (slices.ContainsFunc(p.Nodes, rejoins) || !slices.ContainsFunc(p.Nodes, stays)) {
 		problems.Add("cluster.config",

@@ -8,7 +8,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// dataDisks are those that state knows of, and those that the machine has besides, whose mounts are not known.
+// dataDisks returns the data disks in state, and any others that the machine has. The mounts of those
+// others are not known.
 func dataDisks(was NodeRecord, vm Machine) map[string]spec.DataDisk {
 	disks := map[string]spec.DataDisk{}
 	for name, disk := range vm.Disks {
@@ -21,7 +22,8 @@ func dataDisks(was NodeRecord, vm Machine) map[string]spec.DataDisk {
 	return disks
 }
 
-// refuseDataDisks holds through a rebuild too, which they outlive.
+// refuseDataDisks refuses edits that would lose the data on a data disk. It also applies to a rebuild, because data
+// disks are kept in one.
 func (n *Node) refuseDataDisks(problems *spec.Problems) {
 	if n.Machine.Record.NeverUsed() {
 		return
@@ -30,7 +32,8 @@ func (n *Node) refuseDataDisks(problems *spec.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(had)) {
 		was, path := had[name], n.Path(false, "", "disks."+name)
 		actual := cmp.Or(n.Machine.Disks[name].Datastore, was.Datastore) // It may have been moved by hand.
-		switch want, kept := n.Disks[name]; {
+		want, kept := n.Disks[name]
+		switch {
 		case !kept:
 			problems.Add(path, "is missing, and a data disk goes only with its machine; put it back")
 		case want.Size < was.Size:
@@ -44,13 +47,14 @@ func (n *Node) refuseDataDisks(problems *spec.Problems) {
 	}
 }
 
-// refuseAbandoning keeps a node whose rebuild has not finished in the machine that has its other disks.
-func (n *Node) refuseAbandoning(problems *spec.Problems, had Machine) (refused bool) {
+// refuseLeavingDataDisks refuses to move a node to another VM during an unfinished rebuild, while the
+// old VM still has its data disks.
+func (n *Node) refuseLeavingDataDisks(problems *spec.Problems, oldVM Machine) (refused bool) {
 	was := n.Was
 	if was.Placement == nil || was.Booted() || was.Placement.VMID == n.VMID && was.Drain.Platform == n.Pool.Platform {
 		return false
 	}
-	refused = len(dataDisks(was, had))+len(had.OtherDisks) > 0 && !had.Record.NeverUsed()
+	refused = len(dataDisks(was, oldVM))+len(oldVM.OtherDisks) > 0 && !oldVM.Record.NeverUsed()
 	if refused {
 		problems.Add(n.VMIDPath(), "%s has data disks, and a rebuild that has not finished; put this back", n.Name)
 	}

@@ -12,15 +12,15 @@ func (p *Plan) refuseNode(problems *spec.Problems, n *Node) {
 	if n.Was.Booted() && n.refuseIdentity(problems) || p.refuseClash(problems, n) {
 		return
 	}
-	if n.refuseAbandoning(problems, p.facts.machineOf(n.Name, n.Was)) {
+	if n.refuseLeavingDataDisks(problems, p.facts.machineOf(n.Name, n.Was)) {
 		return
 	}
 	n.refuseDataDisks(problems)
 	p.refuseVM(problems, n)
 }
 
-// removal is how the user takes this one out of the stack.
-func (n *Node) removal() string {
+// removalAdvice tells the user how to take this node out of the stack.
+func (n *Node) removalAdvice() string {
 	if n.PoolName == "" || !n.IsVM() {
 		return "remove this one from the stack"
 	}
@@ -29,30 +29,30 @@ func (n *Node) removal() string {
 
 // refuseIdentity keeps an edit from replacing a machine as a side effect.
 func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
-	was, before, again := n.Was, len(*problems), "or add a new one and "+n.removal()
+	was, before, orReplace := n.Was, len(*problems), "or add a new one and "+n.removalAdvice()
 	if was.Drain.Platform != n.Pool.Platform {
 		problems.Add(n.Path(false, "", "platform"),
-			"would replace %s; put it back to %s, %s", n.Name, was.Drain.Platform, again)
+			"would replace %s; put it back to %s, %s", n.Name, was.Drain.Platform, orReplace)
 		return true
 	}
 	if was.Drain.Role != n.Pool.Role {
 		problems.Add(n.Path(false, "", "role"),
 			"cannot change while the pool has nodes; put it back to %s, and add another pool", was.Drain.Role)
 	}
-	// Only a cluster knows its machines by their addresses, and an existing one leaves it before it is taken again.
+	// Only a cluster node must keep its address. An existing machine that is rebuilt leaves the
+	// cluster first, so its address may change.
 	if was.Drain.Address != n.Address && n.PoolName != "" && (n.IsVM() || !n.NeedsDisk()) {
 		problems.Add(n.AddressPath(), "would move %s from %s to %s; keep its address, %s", n.Name,
-			was.Drain.Address, n.Address, again)
+			was.Drain.Address, n.Address, orReplace)
 	}
 	if was.Placement.VMID != n.VMID {
 		problems.Add(n.VMIDPath(), "would replace %s, VM %d, with VM %d; keep its VMID, %s", n.Name,
-			was.Placement.VMID, n.VMID, again)
+			was.Placement.VMID, n.VMID, orReplace)
 		return true
 	}
 	if n.Own.Host != "" && n.Own.Host != was.Placement.Pin && n.Own.Host != n.Host {
-
 		problems.Add(n.Path(true, "host", ""), "%s is on %s, and stays where it is; %s, %s", n.Name, n.Host,
-			n.Traits().MoveAdvice, again)
+			n.Traits().MoveAdvice, orReplace)
 	}
 	if n.NeedsDisk() {
 		return len(*problems) > before
@@ -64,17 +64,18 @@ func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
 	}
 	if n.Placement.Datastore != n.Datastore {
 		problems.Add(n.Path(n.Own.Datastore != "", "datastore", "datastore"),
-			"the disk of %s is on %s; set that, or move the disk first", n.Name, cmp.Or(n.Machine.Datastore,
-				was.Placement.Datastore))
+			"the disk of %s is on %s; set that, or move the disk first",
+			n.Name, cmp.Or(n.Machine.Datastore, was.Placement.Datastore))
 	}
 	if was.Boot != nil && n.Disk < was.Boot.Hardware.Disk {
 		problems.Add(n.Path(n.Own.Disk != 0, "disk", "disk"),
-			"the disk of %s cannot shrink from %dGiB; put that back, %s", n.Name, was.Boot.Hardware.Disk, again)
+			"the disk of %s cannot shrink from %dGiB; put that back, %s", n.Name, was.Boot.Hardware.Disk, orReplace)
 	}
 	return len(*problems) > before
 }
 
-// refuseClash keeps a new node off what a leaver holds until the end of the run, as after a pool is renamed.
+// refuseClash refuses a node that would take the VMID or address of a removed node, as after a pool is renamed. The
+// removed node keeps both until the end of the run.
 func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
 	for _, removed := range slices.Concat(p.RemovedNodes, p.Waiting) {
 		remedy := "a node cannot be renamed, so put the name back, or give the new one its own address and VMID"
@@ -84,9 +85,9 @@ func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
 				removed.Name, ForgetVariable)
 		}
 		switch {
-		case n.Machine.is(n.Name) || removed.Was.Placement.DiskGeneration == 0 ||
+		case n.Machine.belongsTo(n.Name) || removed.Was.Placement.DiskGeneration == 0 ||
 			Named(p.facts.Forget, removed.Name) && removed.Machine.Presence != Owned:
-			continue // That has happened already, or the leaver holds nothing any more.
+			continue // The node already has its machine, or the removed node no longer has one.
 		case n.VMID != 0 && removed.Was.Placement.VMID == n.VMID:
 			problems.Add(n.VMIDPath(), "%s would take VMID %d from %s; %s", n.Name, n.VMID, removed.Name, remedy)
 		case n.Address != spec.DHCP && removed.Was.Drain.Address == n.Address:
@@ -106,15 +107,15 @@ func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
 	if !hasVMID {
 		identity, remedy = "name", "choose another name"
 	}
-	twin := slices.IndexFunc(p.facts.Strays, func(vm Machine) bool { return vm.is(n.Name) })
+	stray := slices.IndexFunc(p.facts.Strays, func(vm Machine) bool { return vm.belongsTo(n.Name) })
 	switch {
 	case !n.IsVM() && n.Machine.Presence == Foreign && claimed:
 		problems.Add(n.ExistingPath(),
-			"has the mark of another stack or node by now, and will not be touched; %s", n.removal())
-	case !n.IsVM(): // Its inspection says the rest.
-	case twin >= 0 && n.NeedsDisk():
+			"has the mark of another stack or node by now, and will not be touched; %s", n.removalAdvice())
+	case !n.IsVM(): // Inspecting an existing machine finds its other problems.
+	case stray >= 0 && n.NeedsDisk():
 		problems.Add(n.VMIDPath(), "%s is %s already; declare it as that, and it is taken back", n.Name,
-			p.facts.Strays[twin].Description)
+			p.facts.Strays[stray].Description)
 	case n.Machine.Presence == Unknown && !claimed && !hasVMID && p.Bootstraps(n):
 		problems.Add(n.Path(false, "", "hosts"),
 			"%s may be on a host that is offline, so no cluster is bootstrapped; "+
@@ -127,18 +128,16 @@ func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
 			n.Machine.Description, n.Machine.Record.Node, n.Name, identity)
 	case n.Machine.Presence == Owned && !claimed:
 		problems.Add(n.VMIDPath(), "%s has this stack's mark but not the name %s, and will not be touched; "+
-			"if it is that node, give it that name, "+
-			"and if not, %s", n.Machine.Description, n.Name, remedy)
+			"if it is that node, give it that name, and if not, %s", n.Machine.Description, n.Name, remedy)
 	case n.Machine.Presence == Foreign && n.Was.Booted() && n.Machine.Mark != "":
 		problems.Add(n.VMIDPath(),
 			"%s is not marked as %s, and will not be touched; if it is that node, put %s back in its notes, "+
-				"and if not, %s", n.Machine.Description, n.Name, n.Machine.Mark, n.removal())
+				"and if not, %s", n.Machine.Description, n.Name, n.Machine.Mark, n.removalAdvice())
 	case n.Machine.Presence == Foreign && n.Machine.OtherOwner:
 		problems.Add(n.VMIDPath(),
 			"%s would have the %s of %s, which is not this stack's by its mark and will not be touched; "+
-				"if this stack made it, "+
-				"bring its state back with `pulumi stack import`, and if another did, %s", n.Name, identity,
-			n.Machine.Description, remedy)
+				"if this stack made it, bring its state back with `pulumi stack import`, and if another did, %s",
+			n.Name, identity, n.Machine.Description, remedy)
 	case n.Machine.Presence == Foreign:
 		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which is not this stack's and will not be touched; %s",
 			n.Name, identity, n.Machine.Description, remedy)
@@ -148,23 +147,23 @@ func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
 				"or if that is not this node, %s", n.Name, identity, n.Machine.Description, remedy)
 	case n.Machine.Presence == HostOffline && (n.NeedsRollout() || n.metadataChanged()):
 		problems.Add(n.Path(false, "", "hosts"), "%s cannot be changed or rebuilt while its host %s is offline; "+
-			"bring the host back, or add another and %s", n.Name, n.Machine.Host, n.removal())
+			"bring the host back, or add another and %s", n.Name, n.Machine.Host, n.removalAdvice())
 	case n.NeedsDisk() && p.facts.Offline[n.Host]:
 		problems.Add(n.Path(n.Own.Host != "", "host", "hosts"), "%s cannot be made on %s, which is offline; "+
 			"bring the host back, or put a new node on another", n.Name, n.Host)
 	}
 }
 
-// refuseTwins catches existing machines that are copies of one image, or one machine listed twice.
-func (p *Plan) refuseTwins(problems *spec.Problems) {
+// refuseDuplicates refuses existing machines that are copies of one image, and a machine that is listed twice.
+func (p *Plan) refuseDuplicates(problems *spec.Problems) {
 	seen := map[[2]string]*Node{}
 	for _, n := range p.Nodes {
-		found := n.Placement.HostInfo
+		info := n.Placement.HostInfo
 		for _, trait := range [][3]string{
 			{"address", n.Address, "list each machine once"},
-			{"host name", found.Hostname, "give one another, with `hostnamectl set-hostname`"},
+			{"host name", info.Hostname, "give one another, with `hostnamectl set-hostname`"},
 			{
-				"machine-id", found.MachineID,
+				"machine-id", info.MachineID,
 				"on one, delete /etc/machine-id, run `systemd-machine-id-setup`, and reboot",
 			},
 		} {

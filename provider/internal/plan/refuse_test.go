@@ -78,7 +78,7 @@ func TestRefusals(t *testing.T) {
 			from: one, to: all(dropPool("w"), addPool("x", spec.RoleAgent, 1, "10.0.4.1", 201)),
 			path: "cluster.pools.x.firstVmId", says: "would take VMID 201 from h-w-1",
 		},
-		"a leaver's address": {
+		"a removed node's address": {
 			from: one, to: all(dropPool("w"), addPool("x", spec.RoleAgent, 1, "10.0.2.1", 401)),
 			path: "cluster.pools.x.firstAddress", says: "would take 10.0.2.1 from h-w-1",
 		},
@@ -111,40 +111,37 @@ func TestRefusals(t *testing.T) {
 			path: "cluster.pools.w.disks.data.datastore", says: "is on local-lvm",
 		},
 		"rebuilding volumes beside a data disk": {
-			from: all(one, dataDisk(10, "/dat")), event: func(w *world) {
-				w.volumes["h-w-1"] = volume("db")
-			}, to: rebuild("w"),
-			path: "cluster.pools.w.rebuild", says: "local volumes of db",
+			from:  all(one, dataDisk(10, "/dat")),
+			event: func(w *world) { w.volumes["h-w-1"] = volume("db") },
+			to:    rebuild("w"),
+			path:  "cluster.pools.w.rebuild", says: "local volumes of db",
 		},
 
-		"a stranger's VMID": {
-			event: func(w *world) { w.strange[204] = true }, to: count("w", 4), path: "cluster.pools.w.firstVmId",
+		"a foreign VM's VMID": {
+			event: func(w *world) { w.foreign[204] = true }, to: count("w", 4), path: "cluster.pools.w.firstVmId",
 			says: "VM 204 stranger on pve1, which is not this stack's",
 		},
 		"a node that lost its mark": {
-			event: func(w *world) { w.strange[201] = true }, path: "cluster.pools.w.firstVmId",
+			event: func(w *world) { w.foreign[201] = true }, path: "cluster.pools.w.firstVmId",
 			says: "put the-mark back in its notes",
 		},
 		"removing a protected VM": {
-			event: func(w *world) {
-				w.vm("h-w-3").protected = true
-			}, to: count("w", 2), path: "cluster.pools.w", says: "is protected",
+			event: func(w *world) { w.vm("h-w-3").protected = true },
+			to:    count("w", 2), path: "cluster.pools.w", says: "is protected",
 		},
 		"removing a VM with a disk of somebody else's": {
-			event: func(w *world) {
-				w.vm("h-w-3").otherDisks = []string{"scsi1"}
-			}, to: count("w", 2), path: "cluster.pools.w", says: "would erase scsi1",
+			event: func(w *world) { w.vm("h-w-3").otherDisks = []string{"scsi1"} },
+			to:    count("w", 2), path: "cluster.pools.w", says: "would erase scsi1",
 		},
 		"a VM of another node of the stack": {
-			event: func(w *world) {
-				w.vm("h-w-3").record.Node = "h-x-1"
-			}, path: "cluster.pools.w.firstVmId", says: "is h-x-1 of this stack",
+			event: func(w *world) { w.vm("h-w-3").record.Node = "h-x-1" },
+			path:  "cluster.pools.w.firstVmId", says: "is h-x-1 of this stack",
 		},
 		"rebuilding volumes under a data disk that is not mounted": {
-			from: withDisk, event: func(w *world) {
-				w.volumes["h-w-1"], w.vm("h-w-1").unmounted = volume("db"), true
-			}, to: rebuild("w"),
-			path: "cluster.pools.w.rebuild", says: "local volumes of db",
+			from:  withDisk,
+			event: func(w *world) { w.volumes["h-w-1"], w.vm("h-w-1").unmounted = volume("db"), true },
+			to:    rebuild("w"),
+			path:  "cluster.pools.w.rebuild", says: "local volumes of db",
 		},
 		"a rebuild on an offline host": {
 			event: func(w *world) { w.loseHost("pve1") }, to: node("h-w-1", spec.NodeOverride{Rebuild: 1}),
@@ -167,38 +164,33 @@ func TestRefusals(t *testing.T) {
 			says: "run `proxk3s restore`",
 		},
 		"the only server rebuilt, once the others have left etcd": {
-			event: func(w *world) {
-				w.upUntil(stack(count("s", 1)), "roster recorded")
-			}, to: all(count("s", 1), rebuild("s")),
-			path: "cluster.pools.s.rebuild", says: "is the only server",
+			event: func(w *world) { w.upUntil(stack(count("s", 1)), "NodeRemoval recorded") },
+			to:    all(count("s", 1), rebuild("s")),
+			path:  "cluster.pools.s.rebuild", says: "is the only server",
 		},
 		"a roll beside a dead server": {
 			event: func(w *world) { w.powerOff("h-s-3") }, to: node("h-s-1", spec.NodeOverride{Cores: 4}),
 			path: "cluster.pools", says: "h-s-1 cannot join, leave or restart while h-s-3 is down",
 		},
 		"a roll beside a NotReady server": {
-			event: func(w *world) {
-				w.vm("h-s-3").ailing = true
-			}, to: node("h-s-1", spec.NodeOverride{Cores: 4}), path: "cluster.pools", says: "while h-s-3 is down",
+			event: func(w *world) { w.vm("h-s-3").notReady = true },
+			to:    node("h-s-1", spec.NodeOverride{Cores: 4}), path: "cluster.pools", says: "while h-s-3 is down",
 		},
 		"a removal beside a dead server": {
 			event: func(w *world) { w.powerOff("h-s-3") }, to: skip("s", 1), path: "cluster.pools",
 			says: "while h-s-3 is down",
 		},
 		"a removal without quorum": {
-			event: func(w *world) {
-				w.powerOff("h-s-2", "h-s-3")
-			}, to: count("s", 1), path: "cluster.pools", says: noQuorum,
+			event: func(w *world) { w.powerOff("h-s-2", "h-s-3") },
+			to:    count("s", 1), path: "cluster.pools", says: noQuorum,
 		},
 		"a removal while servers are revived": {
-			event: func(w *world) {
-				w.powerOff("h-s-2", "h-s-3")
-			}, to: all(restart("s"), count("w", 2)), path: "cluster.pools", says: noQuorum,
+			event: func(w *world) { w.powerOff("h-s-2", "h-s-3") },
+			to:    all(restart("s"), count("w", 2)), path: "cluster.pools", says: noQuorum,
 		},
 		"a reboot of servers that SSH does not reach": {
-			event: func(w *world) {
-				w.silence(sorted(w.applied)...)
-			}, to: memory("s"), path: "cluster.pools", says: "check that SSH reaches the servers",
+			event: func(w *world) { w.silence(sorted(w.records)...) },
+			to:    memory("s"), path: "cluster.pools", says: "check that SSH reaches the servers",
 		},
 		"a silent server removed": {
 			event: func(w *world) { w.silence("h-s-3") }, to: count("s", 2), path: "cluster.pools.s",
@@ -214,17 +206,17 @@ func TestRefusals(t *testing.T) {
 		},
 
 		"removing local volumes": {
-			event: func(w *world) {
-				w.volumes["h-w-3"], w.mayErase = volume("shop/db"), []string{"h-w-2"}
-			}, to: count("w", 2),
-			path: "cluster.pools.w",
-			says: "volumes of shop/db; move their data and delete them, or run once with PROXK3S_ERASE_VOLUMES=h-w-3",
+			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = volume("shop/db"), []string{"h-w-2"} },
+			to:    count("w", 2),
+			path:  "cluster.pools.w",
+			says:  "volumes of shop/db; move their data and delete them, or run once with PROXK3S_ERASE_VOLUMES=h-w-3",
 		},
 		"rebuilding local volumes of a stopped node": {
 			event: func(w *world) {
 				w.volumes["h-w-2"] = volume("shop/db")
 				w.powerOff("h-w-2")
-			}, to: node("h-w-2", spec.NodeOverride{Rebuild: 1}),
+			},
+			to:   node("h-w-2", spec.NodeOverride{Rebuild: 1}),
 			path: "cluster.nodes.h-w-2.rebuild", says: "PROXK3S_ERASE_VOLUMES=h-w-2",
 		},
 	} {
@@ -249,9 +241,8 @@ func TestNothingIsFixedBeforeANodeHasBooted(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
 	w.upUntil(stack(count("s", 1), count("w", 0)), "h-s-1 VM created")
-	w.up(stack(cluster(func(c *spec.Cluster) {
-		c.PodCIDR = "10.52.0.0/16"
-	}), pool("s", func(p *spec.Pool) { p.FirstVMID = 111 })))
+	otherPodCIDR := cluster(func(c *spec.Cluster) { c.PodCIDR = "10.52.0.0/16" })
+	w.up(stack(otherPodCIDR, pool("s", func(p *spec.Pool) { p.FirstVMID = 111 })))
 }
 
 func TestNamed(t *testing.T) {

@@ -13,37 +13,42 @@ import (
 // ForgetVariable is the environment variable that names the removed nodes whose hosts will never be back.
 const ForgetVariable = "PROXK3S_FORGET"
 
-// RemovedNode is a node that is no longer wanted.
+// RemovedNode is a node that is no longer declared.
 type RemovedNode struct {
 	Name    string
 	Was     NodeRecord
 	Machine Machine
 	Health  NodeHealth
-	// Away says that its machine is out of reach. The stack keeps its claim, to finish the removal when it is back.
+	// Away says that its machine cannot be reached. The stack keeps its claim, to finish the removal
+	// when the machine is back.
 	Away bool
 }
 
-// findRemovedNodes sorts the nodes that are recorded but not wanted into those to remove now, and those that must wait.
+// findRemovedNodes finds the nodes that are recorded but not declared. It sorts them into those to remove now, and
+// those that must wait.
 func (p *Plan) findRemovedNodes() {
 	for _, name := range slices.Sorted(maps.Keys(p.facts.Records)) {
 		was := p.facts.Records[name]
-		l := &RemovedNode{Name: name, Was: was, Machine: p.facts.machineOf(name, was)}
-		if p.wants(name) ||
-			was.Placement == nil &&
-				(was.Drain.Pool == "" ||
-					slices.ContainsFunc(p.facts.Strays, func(vm Machine) bool { return vm.is(name) })) {
+		removed := &RemovedNode{Name: name, Was: was, Machine: p.facts.machineOf(name, was)}
+		if p.wants(name) {
+			continue
+		}
+		isStray := func(vm Machine) bool { return vm.belongsTo(name) }
+		if was.Placement == nil && (was.Drain.Pool == "" || slices.ContainsFunc(p.facts.Strays, isStray)) {
 			continue
 		}
 		if was.Placement == nil {
 			// Its claim was deleted, and its machine with it, but the cluster may still list it.
-			l.Was.Placement, l.Was.InUse, l.Machine = &state.Placement{}, true, Machine{Presence: Absent}
+			removed.Was.Placement, removed.Was.InUse = &state.Placement{}, true
+			removed.Machine = Machine{Presence: Absent}
 		}
-		silent := l.Machine.Presence == Unknown && !was.IsVM()
-		l.Away = (l.Machine.Presence == HostOffline || silent) && was.Drain.Pool != "" && !Named(p.facts.Forget, name)
-		if l.Away && p.wasRemoved(name) && !was.Seen.works() {
-			p.Waiting = append(p.Waiting, l)
+		presence := removed.Machine.Presence
+		unreachable := presence == HostOffline || presence == Unknown && !was.IsVM()
+		removed.Away = unreachable && was.Drain.Pool != "" && !Named(p.facts.Forget, name)
+		if removed.Away && p.wasRemoved(name) && !was.Seen.works() {
+			p.Waiting = append(p.Waiting, removed)
 		} else {
-			p.RemovedNodes = append(p.RemovedNodes, l)
+			p.RemovedNodes = append(p.RemovedNodes, removed)
 		}
 	}
 	slices.SortStableFunc(p.RemovedNodes, func(a, b *RemovedNode) int {
@@ -57,56 +62,58 @@ func (p *Plan) wasRemoved(name string) bool {
 	return removed
 }
 
-// Away are the removed nodes whose claims outlast this run.
+// Away returns the removed nodes whose machines cannot be reached. Their claims are kept after this run.
 func (p *Plan) Away() []*RemovedNode {
-	return slices.DeleteFunc(slices.Concat(p.Waiting, p.RemovedNodes), func(l *RemovedNode) bool { return !l.Away })
+	return slices.DeleteFunc(slices.Concat(p.Waiting, p.RemovedNodes), func(r *RemovedNode) bool { return !r.Away })
 }
 
-// blocked is what the charter says of them, and of those whose removal this run is to finish.
+// blocked returns the nodes to keep from joining again, for state.Cluster.Removed. Those are the nodes that are Away,
+// and those that were Away before and whose removal this run finishes.
 func (p *Plan) blocked() map[string]string {
-	removed := map[string]string{}
-	for _, l := range slices.Concat(p.Waiting, p.RemovedNodes) {
+	addresses := map[string]string{}
+	for _, removed := range slices.Concat(p.Waiting, p.RemovedNodes) {
 		switch {
-		case !l.Away && !p.wasRemoved(l.Name):
-		case l.Was.IsServer():
-			removed[l.Name] = l.Was.Drain.Address
+		case !removed.Away && !p.wasRemoved(removed.Name):
+		case removed.Was.IsServer():
+			addresses[removed.Name] = removed.Was.Drain.Address
 		default:
-			removed[l.Name] = ""
+			addresses[removed.Name] = ""
 		}
 	}
-	return removed
+	return addresses
 }
 
-func (l *RemovedNode) isMember() bool { return l.Was.IsServer() && l.Was.Booted() }
+func (r *RemovedNode) isEtcdMember() bool { return r.Was.IsServer() && r.Was.Booted() }
 
-func (l *RemovedNode) path() string {
-	if l.Was.Drain.Pool == "" {
-		return "machines." + l.Name
+func (r *RemovedNode) path() string {
+	if r.Was.Drain.Pool == "" {
+		return "machines." + r.Name
 	}
-	return "cluster.pools." + l.Was.Drain.Pool
+	return "cluster.pools." + r.Was.Drain.Pool
 }
 
-// refuseRemoval finds what would stop the deleting of a VM, before its node has left the cluster.
-func (p *Plan) refuseRemoval(problems *spec.Problems, l *RemovedNode) {
-	switch vm := l.Machine; {
-	case !l.Was.IsVM():
+// refuseRemoval finds anything that would keep a VM from being deleted, before its node leaves the cluster.
+func (p *Plan) refuseRemoval(problems *spec.Problems, removed *RemovedNode) {
+	vm := removed.Machine
+	switch {
+	case !removed.Was.IsVM():
 	case vm.Presence == Unknown || vm.Presence == Hidden:
-		problems.Add(l.path(), "%s cannot be removed, as %s", l.Name, vm.whyUnknown())
+		problems.Add(removed.path(), "%s cannot be removed, as %s", removed.Name, vm.whyUnknown())
 	case vm.Presence != Owned:
 	case vm.Protected:
-		problems.Add(l.path(),
+		problems.Add(removed.path(),
 			"%s cannot be removed, as %s is protected; "+
-				"put it back in the stack, or if it is to go, lift that protection", l.Name, vm.Description)
-	case len(vm.OtherDisks) > 0 && l.Was.Traits().DeletesAllDisks:
-		problems.Add(l.path(),
-			"removing %s would erase %s, which this stack did not make; give that to another VM first", l.Name,
+				"put it back in the stack, or if it is to go, lift that protection", removed.Name, vm.Description)
+	case len(vm.OtherDisks) > 0 && removed.Was.Traits().DeletesAllDisks:
+		problems.Add(removed.path(),
+			"removing %s would erase %s, which this stack did not make; give that to another VM first", removed.Name,
 			strings.Join(vm.OtherDisks, ", "))
-	case l.Was.Drain.Pool == "" && len(dataDisks(l.Was, vm)) > 0 && !vm.Record.NeverUsed() &&
-		!Named(p.facts.Erase, l.Name):
-		problems.Add(l.path(),
+	case removed.Was.Drain.Pool == "" && len(dataDisks(removed.Was, vm)) > 0 && !vm.Record.NeverUsed() &&
+		!Named(p.facts.Erase, removed.Name):
+		problems.Add(removed.path(),
 			"is missing, which would erase its data disks %s; "+
 				"put it back, or if their data may go, run once with %s=%s",
-			strings.Join(slices.Sorted(maps.Keys(dataDisks(l.Was, vm))), ", "), EraseVariable, l.Name)
+			strings.Join(slices.Sorted(maps.Keys(dataDisks(removed.Was, vm))), ", "), EraseVariable, removed.Name)
 	}
 }
 

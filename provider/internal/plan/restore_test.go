@@ -27,7 +27,7 @@ func TestAfterARestoreTheOthersJoinItsServer(t *testing.T) {
 	assert.Empty(t, w.erased)
 }
 
-func TestHalfARejoinThatCostTheQuorumIsFinished(t *testing.T) {
+func TestAnInterruptedRejoinThatBrokeTheQuorumIsFinished(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
 	w.up(stack())
@@ -43,17 +43,17 @@ func TestAnInterruptedRestoreIsFinishedByTheNextRun(t *testing.T) {
 		wanted := stack(extend(w.random, nil, everydayEdit)...)
 		w.up(wanted)
 		for range 1 + w.random.IntN(2) {
-			// A restore may also come upon one that was interrupted.
-			seed := pick(w.random, slices.DeleteFunc(sorted(w.applied), func(name string) bool {
-				return !w.applied[name].IsServer() || !w.applied[name].Joined() ||
+			// A restore may also follow one that was interrupted.
+			server := pick(w.random, slices.DeleteFunc(sorted(w.records), func(name string) bool {
+				return !w.records[name].IsServer() || !w.records[name].Joined() ||
 					w.vm(name) == nil || w.vm(name).stopped
 			})...)
-			if lost := pick(w.random, sorted(w.applied)...); lost != seed &&
-				w.applied[lost].InService() && w.vm(lost) != nil {
+			lost := pick(w.random, sorted(w.records)...)
+			if lost != server && w.records[lost].InService() && w.vm(lost) != nil {
 				w.note("%s is lost", lost)
 				pick(w.random, w.deleteVM, func(name string) { w.powerOff(name) })(lost)
 			}
-			w.restore(seed)
+			w.restore(server)
 			killAtRandom(w, w.mustPlan(wanted))
 			killAtRandom(w, w.mustPlan(wanted))
 		}
@@ -63,10 +63,10 @@ func TestAnInterruptedRestoreIsFinishedByTheNextRun(t *testing.T) {
 	})
 }
 
-func TestAClusterIsFoundedAgainOnlyWhenAskedAndNoServerIsLeft(t *testing.T) {
+func TestAClusterIsBootstrappedAgainOnlyWhenAskedAndNoServerIsLeft(t *testing.T) {
 	t.Parallel()
 	for _, killed := range []string{
-		"charter recorded", "h-s-1 VM created", "h-s-1 ready", "h-s-1 member recorded", "h-s-2 started",
+		"ClusterState recorded", "h-s-1 VM created", "h-s-1 ready", "h-s-1 NodeReady recorded", "h-s-2 started",
 	} {
 		w, wanted := newWorld(t, 0), stack(count("w", 1))
 		w.up(wanted)
@@ -77,13 +77,13 @@ func TestAClusterIsFoundedAgainOnlyWhenAskedAndNoServerIsLeft(t *testing.T) {
 		w.deleteVM("h-s-1")
 		w.deleteVM("h-s-2")
 		w.powerOff("h-s-3")
-		w.refound = true
+		w.mayBootstrapAgain = true
 		refused("beside a server's disk")
 		w.deleteVM("h-s-3")
-		w.refound = false
+		w.mayBootstrapAgain = false
 		refused("unasked")
 
-		w.refound = true
+		w.mayBootstrapAgain = true
 		clear(w.voters)
 		w.upUntil(wanted, killed)
 		w.run(w.mustPlan(wanted), never)

@@ -10,8 +10,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// run models the resources that package k3s lays a plan out as. What a step does and its record in state
-// are separate acts, so that a kill can fall between any two.
+// run models the resources that package cluster registers for a plan. A resource's work and its record in state are
+// separate actions, so that a run can be killed between any two.
 type run struct {
 	*world
 	*plan.Plan
@@ -20,13 +20,13 @@ type run struct {
 	serving map[*machine]bool
 }
 
-// lane is a sequence of acts. Lanes run side by side, in any interleaving.
+// lane is a sequence of actions. Lanes run in parallel, in any interleaving.
 type lane struct {
-	name string
-	acts []act
+	name    string
+	actions []action
 }
 
-type act struct {
+type action struct {
 	event string
 	// after names the lanes that must have finished.
 	after []string
@@ -35,11 +35,11 @@ type act struct {
 
 func (l *lane) then(when bool, event string, do func()) {
 	if when {
-		l.acts = append(l.acts, act{event: l.name + " " + event, do: do})
+		l.actions = append(l.actions, action{event: l.name + " " + event, do: do})
 	}
 }
 
-func (l *lane) await(lanes ...string) { l.acts = append(l.acts, act{after: lanes}) }
+func (l *lane) await(lanes ...string) { l.actions = append(l.actions, action{after: lanes}) }
 
 func never(string) bool { return false }
 
@@ -55,33 +55,33 @@ func (w *world) run(p *plan.Plan, killed func(event string) bool) bool {
 	w.note("plan: %q", p.Describe())
 	r := &run{world: w, Plan: p, serving: map[*machine]bool{}}
 	for _, m := range w.nodes {
-		r.serving[m] = m.active && !m.ailing
+		r.serving[m] = m.active && !m.notReady
 	}
-	r.charterLane()
+	r.clusterStateLane()
 	for _, n := range p.Nodes {
 		r.nodeLane(n)
 	}
-	r.rosterLane()
-	for _, name := range sorted(w.applied) {
+	r.nodeRemovalLane()
+	for _, name := range sorted(w.records) {
 		if !slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.Name == name }) {
 			r.deleteLane(name)
 		}
 	}
 	for len(r.lanes) > 0 {
 		ready := slices.DeleteFunc(slices.Clone(r.lanes), r.waits)
-		w.require(len(ready) > 0, "the steps wait for each other")
+		w.require(len(ready) > 0, "the resources wait for each other")
 		next := ready[w.random.IntN(len(ready))]
-		act := next.acts[0]
-		if act.do != nil {
-			w.note("%s", act.event)
-			act.do()
-			if killed(act.event) {
+		action := next.actions[0]
+		if action.do != nil {
+			w.note("%s", action.event)
+			action.do()
+			if killed(action.event) {
 				w.note("killed")
 				return false
 			}
 		}
-		next.acts = next.acts[1:]
-		r.lanes = slices.DeleteFunc(r.lanes, func(l *lane) bool { return len(l.acts) == 0 })
+		next.actions = next.actions[1:]
+		r.lanes = slices.DeleteFunc(r.lanes, func(l *lane) bool { return len(l.actions) == 0 })
 	}
 	return true
 }
@@ -94,52 +94,53 @@ func (r *run) lane(name string, after ...string) *lane {
 }
 
 func (r *run) waits(l *lane) bool {
-	return slices.ContainsFunc(r.lanes, func(other *lane) bool { return slices.Contains(l.acts[0].after, other.name) })
+	after := l.actions[0].after
+	return slices.ContainsFunc(r.lanes, func(other *lane) bool { return slices.Contains(after, other.name) })
 }
 
 func (r *run) record(name string, change func(*plan.NodeRecord)) func() {
 	return func() {
-		applied := r.applied[name]
-		change(&applied)
-		r.applied[name] = applied
+		records := r.records[name]
+		change(&records)
+		r.records[name] = records
 	}
 }
 
-func (r *run) charterLane() {
-	l := r.lane("charter")
+func (r *run) clusterStateLane() {
+	l := r.lane("ClusterState")
 	l.then(r.Snapshot, "snapshot", func() { r.require(r.quorum(), "no quorum for the snapshot") })
 	l.then(r.Quorum, "uncordons", func() {
 		maps.DeleteFunc(r.out, func(name, _ string) bool { return r.Was(name).InService() && r.works(r.vm(name)) })
 	})
 	for _, name := range r.Evicted() {
-		r.retire(l, name, false)
+		r.removeFromCluster(l, name, false)
 	}
 	l.then(differs(r.clusterState, r.Cluster), "recorded", func() { r.clusterState = &r.Cluster })
 }
 
 func (r *run) nodeLane(n *plan.Node) {
-	l, was := r.lane(n.Name, "charter"), r.applied[n.Name]
+	l, was := r.lane(n.Name, "ClusterState"), r.records[n.Name]
 	if n.Was.Booted() && n.NeedsRollout() {
 		l.await(n.After...)
 	}
 	if n.GoesDown() && r.Bootstrapped && !slices.Contains(r.Evicted(), n.Name) {
 		l.then(n.Health != plan.Down, "drained", func() { r.drain(n.Name, n.Drain) })
 		if n.NeedsDisk() {
-			r.retire(l, n.Name, n.Health == plan.Up)
+			r.removeFromCluster(l, n.Name, n.Health == plan.Up)
 		}
 	}
-	l.then(differs(was.Drain, n.Drain), "turn recorded",
+	l.then(differs(was.Drain, n.Drain), "NodeDrain recorded",
 		r.record(n.Name, func(a *plan.NodeRecord) { a.Drain = &n.Drain }))
 
 	l.then(n.NeedsDisk() && was.Placement != nil, "VM deleted", func() { r.erase(n.Name) })
 	l.then(!n.NeedsDisk() && n.Machine.Presence == plan.Owned, "record written", func() {
-		r.vms[n.VMID].record, r.vms[n.VMID].bare = n.Record.Over(n.Machine.Record), false
+		r.vms[n.VMID].record, r.vms[n.VMID].noRecord = n.Record.Over(n.Machine.Record), false
 	})
 	l.then(differs(was.Placement, n.Placement), "claim recorded", r.record(n.Name, func(a *plan.NodeRecord) {
 		a.Placement = &n.Placement
 	}))
 	l.then(n.NeedsDisk(), "VM created", func() {
-		r.require(r.vms[n.VMID] == nil && !r.strange[n.VMID] && !r.offline[n.Host],
+		r.require(r.vms[n.VMID] == nil && !r.foreign[n.VMID] && !r.offline[n.Host],
 			"VM %d cannot be made on %s", n.VMID, n.Host)
 		r.vms[n.VMID] = &machine{
 			name: n.Name, host: n.Host, server: n.IsServer(), hardware: n.Boot.Hardware, record: n.Record,
@@ -153,7 +154,7 @@ func (r *run) nodeLane(n *plan.Node) {
 		})
 		l.then(true, "powered on", func() { m.stopped, m.active = false, m.active || m.stopped && m.enabled })
 	}
-	l.then(differs(was.Boot, n.Boot), "guest recorded", r.record(n.Name, func(a *plan.NodeRecord) { a.Boot = &n.Boot }))
+	l.then(differs(was.Boot, n.Boot), "boot recorded", r.record(n.Name, func(a *plan.NodeRecord) { a.Boot = &n.Boot }))
 	l.then(n.NeedsRollout(), "installed", r.record(n.Name, func(a *plan.NodeRecord) {
 		a.Installed, r.vm(n.Name).binary = n.Version, n.Version
 	}))
@@ -168,8 +169,8 @@ func (r *run) nodeLane(n *plan.Node) {
 		l.then(true, "started", func() { r.start(n) })
 		if n.IsServer() && len(n.After) == 0 {
 			// Servers that are revived together wait here for each other.
-			r.lane(n.Name+" start", "charter").acts = l.acts
-			l.acts = nil
+			r.lane(n.Name+" start", "ClusterState").actions = l.actions
+			l.actions = nil
 			l.await(n.Name + " start")
 			l.await(r.firstStarts()...)
 		}
@@ -179,7 +180,7 @@ func (r *run) nodeLane(n *plan.Node) {
 			delete(r.out, n.Name)
 		})
 	}
-	l.then(differs(was.Ready, n.Ready), "member recorded",
+	l.then(differs(was.Ready, n.Ready), "NodeReady recorded",
 		r.record(n.Name, func(a *plan.NodeRecord) { a.Ready = &n.Ready }))
 }
 
@@ -190,8 +191,8 @@ func (r *run) firstStarts() (lanes []string) {
 	return lanes
 }
 
-func (r *run) rosterLane() {
-	l := r.lane("roster", "charter")
+func (r *run) nodeRemovalLane() {
+	l := r.lane("NodeRemoval", "ClusterState")
 	for _, n := range r.Nodes {
 		l.await(n.Name)
 	}
@@ -204,7 +205,7 @@ func (r *run) rosterLane() {
 			l.then(removed.Health != plan.Down, "drains "+removed.Name, func() {
 				r.drain(removed.Name, *removed.Was.Drain)
 			})
-			r.retire(l, removed.Name, removed.Health == plan.Up)
+			r.removeFromCluster(l, removed.Name, removed.Health == plan.Up)
 			l.then(true, "is done with "+removed.Name, func() { delete(r.out, removed.Name) })
 		}
 	}
@@ -212,18 +213,18 @@ func (r *run) rosterLane() {
 }
 
 func (r *run) deleteLane(name string) {
-	l := r.lane(name, "roster")
-	l.then(true, "member forgotten", r.record(name, func(a *plan.NodeRecord) { a.Ready, a.Installed = nil, "" }))
-	l.then(true, "guest forgotten", r.record(name, func(a *plan.NodeRecord) { a.Boot = nil }))
+	l := r.lane(name, "NodeRemoval")
+	l.then(true, "NodeReady forgotten", r.record(name, func(a *plan.NodeRecord) { a.Ready, a.Installed = nil, "" }))
+	l.then(true, "boot forgotten", r.record(name, func(a *plan.NodeRecord) { a.Boot = nil }))
 	if slices.ContainsFunc(r.Away(), func(l *plan.RemovedNode) bool { return l.Name == name }) {
 		return
 	}
 	l.then(true, "VM deleted", func() { r.erase(name) })
 	l.then(true, "claim forgotten", r.record(name, func(a *plan.NodeRecord) { a.Placement = nil }))
-	l.then(true, "turn forgotten", func() { delete(r.applied, name); delete(r.out, name) })
+	l.then(true, "NodeDrain forgotten", func() { delete(r.records, name); delete(r.out, name) })
 }
 
-func (r *run) retire(l *lane, name string, alive bool) {
+func (r *run) removeFromCluster(l *lane, name string, alive bool) {
 	m := r.vm(name)
 	leaveEtcd := func() {
 		r.require(r.quorum(), "no quorum to remove %s", name)
@@ -250,10 +251,10 @@ func (r *run) stop(n *plan.Node) {
 		r.require(drained, "%s is stopped without a drain", m.name)
 		r.takeOut(m.name, n.Drain)
 	}
-	m.active, m.ailing = false, false
+	m.active, m.notReady = false, false
 }
 
-// takeOut holds a run to one server at a time, and to maxUnavailable agents of a pool.
+// takeOut checks that at most one server is down at a time, and at most maxUnavailable agents of a pool.
 func (r *run) takeOut(name string, drain state.NodeDrain) {
 	if _, already := r.out[name]; already {
 		return
@@ -267,7 +268,7 @@ func (r *run) takeOut(name string, drain state.NodeDrain) {
 	}
 	r.out[name] = group
 	down := maps.Clone(r.out)
-	// A node that is on its way out of the cluster is no longer owed.
+	// A node that is being removed does not count.
 	maps.DeleteFunc(down, func(other, in string) bool { return in != group || other != name && r.leaves(other) })
 	r.require(len(down) <= most, "%v are down together", sorted(down))
 }
@@ -286,15 +287,15 @@ func (r *run) start(n *plan.Node) {
 		r.voters[n.Name], m.bootstrapping = m, true
 	default:
 		r.require(r.voters[n.Name] == nil, "etcd still has an earlier %s", n.Name)
-		// K3s compares with the server that it joins through. A leaver is the last choice.
+		// K3s compares with the server that it joins through. A server that is being removed is the last choice.
 		for _, peer := range r.voters {
 			r.require(!r.works(peer) || r.leaves(peer.name) || peer.shared == n.Ready.Shared,
 				"%s differs from %s in shared settings", n.Name, peer.name)
 		}
 		r.voters[n.Name] = m
 	}
-	m.enabled, m.active, m.rollout, m.shared, m.restoreGeneration = true, true, n.Drain.Rollout, n.Ready.Shared,
-		n.Ready.RestoreGeneration
+	m.enabled, m.active = true, true
+	m.rollout, m.shared, m.restoreGeneration = n.Drain.Rollout, n.Ready.Shared, n.Ready.RestoreGeneration
 	m.etcd, m.version = m.server, m.binary
 }
 

@@ -18,7 +18,7 @@ func Named(list, node string) bool {
 	return slices.Contains(names, node) || slices.Contains(names, "all")
 }
 
-// Schedule puts the work in a safe order, given how the cluster is. The error is a spec.Problems.
+// Schedule puts the work in a safe order, given the cluster's health. The error is a spec.Problems.
 func (p *Plan) Schedule(health ClusterHealth) error {
 	p.health, p.Quorum = health, health.Quorum
 	for _, n := range p.Nodes {
@@ -31,16 +31,16 @@ func (p *Plan) Schedule(health ClusterHealth) error {
 	}
 	var problems spec.Problems
 	if p.Bootstrapped && p.HasWork() {
-		p.guardQuorum(&problems)
-		p.guardData(&problems)
+		p.checkQuorum(&problems)
+		p.checkLocalVolumes(&problems)
 	}
 
-	var idle, servers []*Node
+	var withoutRollout, servers []*Node
 	pools := map[string][]*Node{}
 	for _, n := range p.Nodes {
 		switch {
 		case !n.NeedsRollout():
-			idle = append(idle, n)
+			withoutRollout = append(withoutRollout, n)
 		case n.IsServer():
 			servers = append(servers, n)
 			p.Snapshot = p.Snapshot ||
@@ -50,23 +50,24 @@ func (p *Plan) Schedule(health ClusterHealth) error {
 		}
 	}
 	p.Snapshot = p.Bootstrapped && health.Quorum &&
-		(p.Snapshot || slices.ContainsFunc(p.RemovedNodes, (*RemovedNode).isMember))
+		(p.Snapshot || slices.ContainsFunc(p.RemovedNodes, (*RemovedNode).isEtcdMember))
 	p.orderServers(servers)
-	busy := slices.Concat(servers, p.orderAgents(&problems, servers, pools))
-	// Whatever changes live goes through a server, so it waits until they are all in service.
-	for _, n := range idle {
+	withRollout := slices.Concat(servers, p.orderAgents(&problems, servers, pools))
+	// Changes without a restart go through a server, so they wait until all servers are in service.
+	for _, n := range withoutRollout {
 		n.After = names(servers)
 	}
-	p.Nodes = slices.Concat(busy, orderSetups(busy, idle))
+	p.Nodes = slices.Concat(withRollout, orderSetups(withRollout, withoutRollout))
 	return problems.Err()
 }
 
-// orderSetups has the nodes that stay in service take a new setup as they would a roll, since a script may restart
-// anything. Those that are down go first, so that the run stops before it disturbs another.
-func orderSetups(busy, idle []*Node) (ordered []*Node) {
+// orderSetups orders the nodes that need no rollout. Those with a new setup go in batches, as in a rollout, since a
+// script may restart anything. Nodes that are down go first, so that the run fails before it disturbs a working one.
+func orderSetups(withRollout, withoutRollout []*Node) (ordered []*Node) {
 	var groups [][]*Node
-	for _, n := range idle {
-		switch last := len(groups) - 1; {
+	for _, n := range withoutRollout {
+		last := len(groups) - 1
+		switch {
 		case !n.SetsUp():
 			ordered = append(ordered, n)
 		case last >= 0 && (groups[last][0].PoolName == n.PoolName || n.IsServer()):
@@ -75,10 +76,10 @@ func orderSetups(busy, idle []*Node) (ordered []*Node) {
 			groups = append(groups, []*Node{n})
 		}
 	}
-	previous := busy
+	previous := withRollout
 	for _, group := range groups {
 		slices.SortStableFunc(group, func(a, b *Node) int {
-			return rank(a.Was.Seen.works()) - rank(b.Was.Seen.works())
+			return boolToInt(a.Was.Seen.works()) - boolToInt(b.Was.Seen.works())
 		})
 		size := group[0].Pool.MaxUnavailable
 		if group[0].IsServer() {
@@ -94,7 +95,8 @@ func orderSetups(busy, idle []*Node) (ordered []*Node) {
 	return ordered
 }
 
-// upgradeBegan says that an earlier run took the snapshot from before, which those of more tries would push out.
+// upgradeBegan says whether an earlier run began this upgrade, and so already took the snapshot from before it. A new
+// snapshot on each retry would push that one out of the retained snapshots.
 func (p *Plan) upgradeBegan() bool {
 	return slices.ContainsFunc(p.Nodes, func(n *Node) bool {
 		return n.IsServer() && n.Was.Ready != nil && n.Was.Has() == n.Version
@@ -122,17 +124,17 @@ func (p *Plan) Evicted() (evicted []string) {
 
 type stage int
 
-// A server's stage, in the order of their turns.
+// The stages of servers, in the order in which they are handled.
 const (
 	bootstrapping stage = iota
 	// reviving servers are down already, and may need each other for quorum, so they go together.
 	reviving
-	// repairing servers are dead and replaced, ailing, or were taken down by an earlier run.
+	// repairing servers are dead and being replaced, are unhealthy, or were taken down by an earlier run.
 	repairing
-	// returning servers serve, but an earlier run had set out to remove them.
+	// returning servers are working, but an earlier run began to remove them.
 	returning
-	// agreeing servers take on the shared settings that new ones will bring.
-	agreeing
+	// updatingShared servers get the new shared settings first, because joining servers will have those.
+	updatingShared
 	joining
 	rolling
 	rebuilding
@@ -143,9 +145,9 @@ func (p *Plan) stage(n *Node) stage {
 	switch {
 	case p.Bootstraps(n):
 		return bootstrapping
-	case n.Stale && (p.Quorum || n.Was.InService()): // One that has begun to rejoin may hold the quorum.
+	case n.Stale && (p.Quorum || n.Was.InService()): // A half-joined server may be needed for quorum.
 		return joining
-	case !n.NeedsDisk() && n.Health == Down && (n.Was.Joined() || p.mayHoldQuorum(n)):
+	case !n.NeedsDisk() && n.Health == Down && (n.Was.Joined() || p.mayBeNeededForQuorum(n)):
 		return reviving
 	case n.Was.Ready == nil && n.Health == Down && !registered:
 		return joining
@@ -156,14 +158,14 @@ func (p *Plan) stage(n *Node) stage {
 	case n.NeedsDisk():
 		return rebuilding
 	case p.sharedChanges():
-		return agreeing
+		return updatingShared
 	}
 	return rolling
 }
 
-// mayHoldQuorum is for a server that has not finished joining. Half a join of a second server costs
-// the quorum, and only finishing it gives that back.
-func (p *Plan) mayHoldQuorum(n *Node) bool {
+// mayBeNeededForQuorum is for a server that has not finished joining. A second server that has only half joined breaks
+// the quorum, and only finishing its join restores it.
+func (p *Plan) mayBeNeededForQuorum(n *Node) bool {
 	return p.Bootstrapped && !p.Quorum && (n.Was.Ready != nil || !p.serverIsOut())
 }
 
@@ -179,9 +181,9 @@ func (p *Plan) orderServers(servers []*Node) {
 	}
 }
 
-// orderAgents brings in new and dead agents side by side, then rolls the others pool by pool, in batches.
+// orderAgents starts new and dead agents in parallel, then rolls the others pool by pool, in batches.
 func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[string][]*Node) []*Node {
-	// New agents need only one server, unless the others are being restarted or upgraded under them.
+	// New agents need only one server, unless the others are being restarted or upgraded.
 	needed := servers
 	if !slices.ContainsFunc(servers, func(n *Node) bool { return n.Was.Ready != nil }) {
 		needed = slices.DeleteFunc(slices.Clone(servers), func(n *Node) bool { return !p.Bootstraps(n) })
@@ -191,8 +193,9 @@ func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[s
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		var serving []*Node
 		for _, n := range pools[pool] {
-			// One that only lacks its records runs its setup again, which must not happen to all at once.
-			if n.Health == Down || n.unfinished() && !n.GoesDown() && (!n.isInPlace() || n.Drain.Setup.Digest == "") {
+			// An agent that only lacks its records runs its setup again, which must not happen to all agents at once.
+			repeatsSetup := n.onlyLacksRecord() && n.Drain.Setup.Digest != ""
+			if n.Health == Down || n.unfinished() && !n.GoesDown() && !repeatsSetup {
 				n.After = names(needed)
 				ordered = append(ordered, n)
 			} else {
@@ -200,7 +203,9 @@ func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[s
 			}
 		}
 		if len(serving) > 0 {
-			slices.SortStableFunc(serving, func(a, b *Node) int { return rank(b.unfinished()) - rank(a.unfinished()) })
+			slices.SortStableFunc(serving, func(a, b *Node) int {
+				return boolToInt(b.unfinished()) - boolToInt(a.unfinished())
+			})
 			batches = slices.AppendSeq(batches, slices.Chunk(serving, p.batchSize(problems, serving[0])))
 		}
 	}
@@ -214,25 +219,25 @@ func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[s
 	return ordered
 }
 
-// batchSize is maxUnavailable, less the agents of the pool that are down and that this run leaves so.
-func (p *Plan) batchSize(problems *spec.Problems, of *Node) int {
+// batchSize is maxUnavailable, minus the agents of the pool that are down and that this run does not bring back.
+func (p *Plan) batchSize(problems *spec.Problems, agent *Node) int {
 	var down []*Node
 	for _, n := range p.Nodes {
-		if n.PoolName == of.PoolName && !n.NeedsRollout() &&
+		if n.PoolName == agent.PoolName && !n.NeedsRollout() &&
 			(p.health.notReady(n.Name) || n.Machine.Stopped || n.Machine.Presence == HostOffline) {
 			down = append(down, n)
 		}
 	}
-	if len(down) >= of.Pool.MaxUnavailable {
-		problems.Add(of.Path(false, "", "maxUnavailable"),
+	if len(down) >= agent.Pool.MaxUnavailable {
+		problems.Add(agent.Path(false, "", "maxUnavailable"),
 			"%s cannot be taken down while %s is; restart, rebuild or remove that first, or raise maxUnavailable",
-			of.Name, strings.Join(names(down), ", "))
+			agent.Name, strings.Join(names(down), ", "))
 	}
-	return max(1, of.Pool.MaxUnavailable-len(down))
+	return max(1, agent.Pool.MaxUnavailable-len(down))
 }
 
-func rank(first bool) int {
-	if first {
+func boolToInt(value bool) int {
+	if value {
 		return 1
 	}
 	return 0

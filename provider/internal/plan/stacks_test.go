@@ -45,8 +45,8 @@ func pool(name string, change func(*spec.Pool)) edit {
 	}
 }
 
-func node(name string, e spec.NodeOverride) edit {
-	return func(s *spec.Stack) { s.Cluster.Nodes[name] = e }
+func node(name string, override spec.NodeOverride) edit {
+	return func(s *spec.Stack) { s.Cluster.Nodes[name] = override }
 }
 
 func count(name string, n int) edit { return pool(name, func(p *spec.Pool) { p.Count = n }) }

@@ -7,19 +7,20 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// stepping gives the release that must run before a minor version that brings a new etcd.
-var stepping = map[int]spec.Version{34: "v1.33.8+k3s1", 37: "v1.36.2+k3s1"}
+// requiredBefore maps each minor version that brings a new etcd to the oldest release that can be upgraded to it.
+var requiredBefore = map[int]spec.Version{34: "v1.33.8+k3s1", 37: "v1.36.2+k3s1"}
 
 func compareVersions(a, b spec.Version) int {
 	return cmp.Or(cmp.Compare(a.Minor(), b.Minor()), cmp.Compare(a.Patch(), b.Patch()), cmp.Compare(a, b))
 }
 
 // newest is the latest release that may have touched the node's data.
-func (a NodeRecord) newest() spec.Version {
-	return slices.MaxFunc([]spec.Version{a.Has(), a.Runs()}, compareVersions)
+func (r NodeRecord) newest() spec.Version {
+	return slices.MaxFunc([]spec.Version{r.Has(), r.Runs()}, compareVersions)
 }
 
-// refuseVersion goes by the releases that the nodes have, whoever put them there. It names one problem at most.
+// refuseVersion refuses version changes that K3s does not support. It uses the releases that the nodes really have,
+// whoever installed them. It reports at most one problem.
 func (p *Plan) refuseVersion(problems *spec.Problems) {
 	type server struct {
 		name   string
@@ -32,57 +33,59 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 			servers = append(servers, server{n.Name, n.Was, n.NeedsDisk()})
 		}
 	}
-	for _, l := range p.RemovedNodes {
-		if l.Was.IsServer() && l.Was.Ready != nil {
-			servers = append(servers, server{l.Name, l.Was, true})
+	for _, removed := range p.RemovedNodes {
+		if removed.Was.IsServer() && removed.Was.Ready != nil {
+			servers = append(servers, server{removed.Name, removed.Was, true})
 		}
 	}
 	want := p.Nodes[0].Version
-	// An upgrade that has not reached every server can be undone, by erasing those that it has.
+	// An upgrade that has not reached every server can be undone, by erasing the servers that it has reached.
 	undoable := slices.ContainsFunc(servers, func(s server) bool {
 		return s.was.newest() != "" && s.was.newest().Minor() <= want.Minor()
 	})
-	const back = "%s has %s already, and K3s cannot go back a minor version; declare %[2]s"
+	const noDowngrade = "%s has %s already, and K3s cannot go back a minor version; declare %[2]s"
 	for _, s := range servers {
-		switch running, newest, step := s.was.Runs(), s.was.newest(), stepping[want.Minor()]; {
+		running, newest, required := s.was.Runs(), s.was.newest(), requiredBefore[want.Minor()]
+		switch {
 		case running == "" || want.Minor() < newest.Minor() && s.erased && undoable:
 			continue
 		case want.Minor() < newest.Minor() && undoable:
 			problems.Add("cluster.version",
-				back+", or since other servers still have v1.%d, rebuild or remove that one",
+				noDowngrade+", or since other servers still have v1.%d, rebuild or remove that one",
 				s.name, newest, want.Minor())
 		case want.Minor() < newest.Minor():
-			problems.Add("cluster.version", back, s.name, newest)
+			problems.Add("cluster.version", noDowngrade, s.name, newest)
 		case want.Minor() > running.Minor()+1:
 			problems.Add("cluster.version", "%s runs %s, and K3s cannot skip a minor version; go to v1.%d first",
 				s.name, running, running.Minor()+1)
-		case want.Minor() > running.Minor() && running.Patch() < step.Patch():
+		case want.Minor() > running.Minor() && running.Patch() < required.Patch():
 			problems.Add("cluster.version",
 				"%s runs %s, whose etcd is too old for v1.%d; go to %s or a later patch first", s.name,
-				running, want.Minor(), step)
+				running, want.Minor(), required)
 		default:
 			continue
 		}
 		return
 	}
-	p.refuseTakingBack(problems)
+	p.refuseDowngrade(problems)
 }
 
-// isOurs says whether the stack put a release on a node that was seen.
-func (a NodeRecord) isOurs(release spec.Version) bool {
-	if !a.Joined() || a.Recovered {
-		return release == a.Installed
+// installedByStack says whether the stack installed this release on the node. The node must have a status.
+func (r NodeRecord) installedByStack(release spec.Version) bool {
+	if !r.Joined() || r.Recovered {
+		return release == r.Installed
 	}
 	// A run may have ended between putting the binary in place and recording that.
-	unstarted := !a.InService() && a.Seen.Rollout < a.Drain.Rollout && a.Seen.Running != release
-	return release == a.Installed || release == a.Ready.Version || unstarted
+	unstarted := !r.InService() && r.Seen.Rollout < r.Drain.Rollout && r.Seen.Running != release
+	return release == r.Installed || release == r.Ready.Version || unstarted
 }
 
-// refuseTakingBack keeps a node on a release that something else gave it, such as an upgrade controller.
-func (p *Plan) refuseTakingBack(problems *spec.Problems) {
+// refuseDowngrade refuses to downgrade a node that something else upgraded, such as an upgrade controller.
+func (p *Plan) refuseDowngrade(problems *spec.Problems) {
 	for _, n := range p.Nodes {
 		newest := n.Was.newest()
-		if n.Was.Seen == nil || n.NeedsDisk() || n.Was.isOurs(newest) || compareVersions(newest, n.Version) <= 0 {
+		if n.Was.Seen == nil || n.NeedsDisk() || n.Was.installedByStack(newest) ||
+			compareVersions(newest, n.Version) <= 0 {
 			continue
 		}
 		path := "cluster.version"

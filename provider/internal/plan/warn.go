@@ -5,26 +5,27 @@ import (
 	"slices"
 )
 
-// Warnings lists what is allowed, but may not be what the user thinks.
+// Warnings lists what is allowed, but may not be what the user expects.
 func (p *Plan) Warnings() (warnings []string) {
 	servers := 0
 	for _, n := range p.Nodes {
-		servers, warnings = servers+rank(n.IsServer()), append(warnings, n.Warnings()...)
+		servers += boolToInt(n.IsServer())
+		warnings = append(warnings, n.Warnings()...)
 	}
 	if servers%2 == 0 && !p.JoinsExisting {
 		warnings = append(warnings,
 			fmt.Sprintf("%d servers survive no more failures than %d; use an odd number", servers, servers-1))
 	}
-	for _, l := range p.Waiting {
+	for _, removed := range p.Waiting {
 		warnings = append(warnings,
-			fmt.Sprintf("%s has left the cluster, but its machine is out of reach; "+
-				"the first `pulumi up` after that is back "+
-				"finishes its removal, or if it never will be, run once with %s=%[1]s", l.Name, ForgetVariable))
+			fmt.Sprintf("%s has left the cluster, but its machine is out of reach; the first `pulumi up` after that "+
+				"is back finishes its removal, or if it never will be, run once with %s=%[1]s",
+				removed.Name, ForgetVariable))
 	}
 	return append(warnings, p.facts.StrayWarnings()...)
 }
 
-// Warnings are those of one node or plain machine.
+// Warnings lists the warnings about one node or plain machine.
 func (n *Node) Warnings() (warnings []string) {
 	warn := func(when bool, format string, args ...any) {
 		if when {
@@ -42,10 +43,10 @@ func (n *Node) Warnings() (warnings []string) {
 		"%s stays on %s, which its pool does not list; migrate it to move it", n.Name, n.Host)
 	warn(!n.NeedsDisk() && n.Machine.Datastore != "" && n.Machine.Datastore != n.Datastore,
 		"the disk of %s was moved to %s; declare that", n.Name, n.Machine.Datastore)
-	return append(warnings, n.idleRebuilds()...)
+	return append(warnings, n.ignoredRebuilds()...)
 }
 
-// StrayWarnings name the machines that have the owner's mark, but that are neither wanted nor recorded.
+// StrayWarnings warns of each machine that has this stack's mark, but is neither declared nor in state.
 func (f Facts) StrayWarnings() (warnings []string) {
 	for _, stray := range f.Strays {
 		name := stray.Name

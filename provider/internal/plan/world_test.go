@@ -26,27 +26,27 @@ type world struct {
 	history []string
 
 	clusterState *state.Cluster
-	applied      map[string]plan.NodeRecord
-	// removal is the generation that the roster recorded.
+	records      map[string]plan.NodeRecord
+	// removal is the generation that the NodeRemoval resource recorded.
 	removal int
 
 	vms      map[int]*machine
-	strange  map[int]bool
+	foreign  map[int]bool
 	offline  map[string]bool
 	volumes  map[string][]plan.Volume
 	mayErase []string
 	forget   string
 	// hidden is a VMID that Proxmox does not list, though the VM runs.
 	hidden int
-	// restored and refound are what `proxk3s restore` tells a run.
-	restored string
-	refound  bool
+	// restored and mayBootstrapAgain are what `proxk3s restore` tells a run.
+	restored          string
+	mayBootstrapAgain bool
 
 	// voters are etcd's members, and nodes are the Nodes, each with the disk that it came from.
 	voters, nodes map[string]*machine
 	// out has the pool of each node that a run took out of service and has not put back.
 	out map[string]string
-	// erased lists the nodes whose disks were deleted after they had been recorded as booted.
+	// erased lists the nodes whose disks were deleted after they had been in use.
 	erased []string
 }
 
@@ -60,25 +60,25 @@ type machine struct {
 	silent bool
 	// enabled says that K3s starts at boot, and active that it runs.
 	enabled, active bool
-	// ailing says that its kubelet is not Ready.
-	ailing bool
+	// notReady says that its kubelet is not Ready.
+	notReady bool
 	// rollout and shared are what K3s was last started with.
 	rollout int
 	shared  string
 	// record is the one in its notes.
 	record state.MachineRecord
-	// bare says that it has the mark of 0.1.0, and no record.
-	bare bool
+	// noRecord says that it has only the mark that 0.1.0 wrote, and no record.
+	noRecord bool
 	// protected and otherDisks were set by hand.
 	protected  bool
 	otherDisks []string
-	// cluster is set on a server that is in another than the stack's, and unmounted on one whose data disks hold
-	// nothing.
+	// cluster is set on a server that is in another cluster than the stack's. unmounted says that its
+	// data disks are not mounted.
 	cluster   string
 	unmounted bool
 	// binary is the release on its disk, and version the one that K3s was last started with.
 	binary, version spec.Version
-	// etcd says that it holds etcd's data, and bootstrapping that it is yet to give up the founder's role.
+	// etcd says that it holds etcd's data, and bootstrapping that it has not dropped cluster-init yet.
 	etcd, bootstrapping bool
 	// restoreGeneration counts the restores that its data has been through.
 	restoreGeneration int
@@ -88,8 +88,8 @@ func volume(name string) []plan.Volume { return []plan.Volume{{Name: name, Path:
 
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
-		t: t, random: rand.New(rand.NewPCG(seed, 0)), applied: map[string]plan.NodeRecord{},
-		vms: map[int]*machine{}, strange: map[int]bool{}, offline: map[string]bool{},
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), records: map[string]plan.NodeRecord{},
+		vms: map[int]*machine{}, foreign: map[int]bool{}, offline: map[string]bool{},
 		volumes: map[string][]plan.Volume{},
 		voters:  map[string]*machine{}, nodes: map[string]*machine{}, out: map[string]string{},
 	}
@@ -108,8 +108,8 @@ func (w *world) require(ok bool, format string, args ...any) {
 
 // vm is the VM of a node, or nil.
 func (w *world) vm(name string) *machine {
-	if slot := w.applied[name].Placement; slot != nil {
-		return w.vms[slot.VMID]
+	if placement := w.records[name].Placement; placement != nil {
+		return w.vms[placement.VMID]
 	}
 	for _, m := range w.vms {
 		if m.name == name {
@@ -127,7 +127,7 @@ func (w *world) powerOff(names ...string) {
 
 func (w *world) deleteVM(name string) {
 	w.powerOff(name)
-	delete(w.vms, w.applied[name].Placement.VMID)
+	delete(w.vms, w.records[name].Placement.VMID)
 }
 
 func (w *world) loseHost(host string) {
@@ -145,18 +145,18 @@ func (w *world) silence(names ...string) {
 	}
 }
 
-// restore is the first half of one: K3s is stopped everywhere, and seed is a cluster by itself.
-func (w *world) restore(seed string) {
-	w.note("restored on %s", seed)
+// restore does the first half of a restore: K3s is stopped everywhere, and server becomes a cluster of one.
+func (w *world) restore(server string) {
+	w.note("restored on %s", server)
 	for _, m := range w.vms {
 		m.enabled, m.active = false, false
 	}
-	m := w.vm(seed)
+	m := w.vm(server)
 	m.enabled, m.active, m.restoreGeneration = true, true, w.clusterState.RestoreGeneration+1
-	w.voters, w.restored = map[string]*machine{seed: m}, seed
+	w.voters, w.restored = map[string]*machine{server: m}, server
 	clear(w.out)
-	if !w.applied[seed].InService() {
-		w.out[seed] = "servers" // Its roll is still to be finished.
+	if !w.records[server].InService() {
+		w.out[server] = "servers" // Its roll is still to be finished.
 	}
 }
 
@@ -176,18 +176,18 @@ func (w *world) works(m *machine) bool {
 
 func (w *world) facts(stack spec.Stack) plan.Facts {
 	facts := plan.Facts{
-		Cluster: w.clusterState, Records: maps.Clone(w.applied), Observed: map[plan.MachineRef]plan.Machine{},
-		Offline: w.offline, MayBootstrapAgain: w.refound, Forget: w.forget,
+		Cluster: w.clusterState, Records: maps.Clone(w.records), Observed: map[plan.MachineRef]plan.Machine{},
+		Offline: w.offline, MayBootstrapAgain: w.mayBootstrapAgain, Forget: w.forget,
 	}
-	facts.Seen, facts.Erase, facts.Templates = map[string]*plan.NodeStatus{}, strings.Join(w.mayErase, ","),
-		map[string]bool{"ubuntu": true}
+	facts.Seen, facts.Erase = map[string]*plan.NodeStatus{}, strings.Join(w.mayErase, ",")
+	facts.Templates = map[string]bool{"ubuntu": true}
 	if m := w.vm(w.restored); m != nil && m.restoreGeneration > w.clusterState.RestoreGeneration {
 		facts.Restored, facts.RestoreGeneration = w.restored, m.restoreGeneration
 	}
 	for _, n := range config.Nodes(stack) {
 		facts.Observed[vmRef(n.VMID)] = plan.Machine{Presence: plan.Absent}
 	}
-	for _, was := range w.applied {
+	for _, was := range w.records {
 		if was.Placement != nil {
 			facts.Observed[vmRef(was.Placement.VMID)] = plan.Machine{Presence: plan.Absent}
 		}
@@ -199,7 +199,7 @@ func (w *world) facts(stack spec.Stack) plan.Facts {
 		if !w.offline[m.host] {
 			vm.Presence, vm.Stopped, vm.Record = plan.Owned, m.stopped, new(m.record)
 		}
-		if m.bare {
+		if m.noRecord {
 			vm.Record = nil
 		}
 		vm.Name, vm.Protected, vm.OtherDisks = m.name, m.protected, m.otherDisks
@@ -209,11 +209,11 @@ func (w *world) facts(stack spec.Stack) plan.Facts {
 		}
 		facts.Observed[vmRef(id)] = vm
 		if !m.stopped && !m.silent && !m.record.DiskUnused() {
-			facts.Seen[m.name] = w.sight(m)
+			facts.Seen[m.name] = w.status(m)
 		}
 	}
 	facts.Observed[vmRef(w.hidden)] = plan.Machine{Presence: plan.Absent}
-	for id := range w.strange {
+	for id := range w.foreign {
 		facts.Observed[vmRef(id)] = plan.Machine{
 			Presence: plan.Foreign, Host: "pve1", Description: fmt.Sprintf("VM %d stranger on pve1", id),
 			Mark: "the-mark",
@@ -222,7 +222,7 @@ func (w *world) facts(stack spec.Stack) plan.Facts {
 	return facts
 }
 
-func (w *world) sight(m *machine) *plan.NodeStatus {
+func (w *world) status(m *machine) *plan.NodeStatus {
 	seen := &plan.NodeStatus{
 		Etcd: m.etcd, Bootstrapping: m.bootstrapping, Working: w.works(m), Rollout: m.rollout,
 		RestoreGeneration: m.restoreGeneration,
@@ -253,7 +253,7 @@ func (w *world) health(p *plan.Plan) plan.ClusterHealth {
 	if health.Quorum {
 		health.Volumes = w.volumes
 		for name, m := range w.nodes {
-			health.Ready[name] = m.active && !m.ailing
+			health.Ready[name] = m.active && !m.notReady
 			if m.server {
 				health.Servers = append(health.Servers, name)
 			}
@@ -309,7 +309,7 @@ func (w *world) requireSettled(stack spec.Stack) {
 		want := plan.NodeRecord{
 			Drain: &n.Drain, Placement: &n.Placement, Boot: &n.Boot, Installed: n.Version, Ready: &n.Ready,
 		}
-		require.Equal(w.t, asJSON(want), asJSON(w.applied[n.Name]))
+		require.Equal(w.t, asJSON(want), asJSON(w.records[n.Name]))
 		w.require(w.nodes[n.Name] == w.vm(n.Name) && asJSON(w.vm(n.Name).hardware) == asJSON(n.Boot.Hardware),
 			"%s is not as planned", n.Name)
 		w.require(w.vm(n.Name).restoreGeneration == p.Cluster.RestoreGeneration,

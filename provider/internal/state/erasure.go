@@ -2,10 +2,10 @@ package state
 
 import "errors"
 
-// Erasure is the plan's reason to erase the boot disk of a machine that stays.
+// Erasure is the plan's reason to erase the boot disk of a machine that stays in the stack.
 type Erasure string
 
-// The reasons. A removal is none of them, as it is Pulumi that deletes the node's claim.
+// The reasons. Removing a node is not one of them, because then Pulumi deletes the node's claim.
 const (
 	// EraseNothing means that the plan erases nothing.
 	EraseNothing Erasure = ""
@@ -15,11 +15,12 @@ const (
 	EraseUnused Erasure = "unused"
 )
 
-// ErrChanged says that a machine is no longer as the plan found it.
+// ErrChanged says that a machine has changed since the plan was made.
 var ErrChanged = errors.New("it has changed since this run looked at it, and was not touched; run `pulumi up` again")
 
-// Confirm is asked by the step that would erase, with the record that the machine has at that moment.
-// want is the record of the disk that the node is to have. Without erase or an error, the disk is that one already.
+// Confirm decides whether a boot disk may really be erased. The resource that would erase it calls Confirm with the
+// record that is on the machine at that moment. want is the record for the disk that the node should have. If Confirm
+// returns false and no error, the machine already has that disk.
 func (e Erasure) Confirm(found *MachineRecord, want MachineRecord) (erase bool, err error) {
 	switch {
 	case found == nil && e != EraseUnused:

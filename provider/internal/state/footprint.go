@@ -8,66 +8,67 @@ import (
 	"slices"
 )
 
-// Footprint is what a component's machines take up. It tells a renamed component from a new one, as no two can share
-// any of it.
+// Footprint lists the VMIDs, addresses, domains and hosts that a component's machines use. Two components cannot share
+// any of them, so a footprint tells a renamed component from a new one.
 type Footprint struct {
-	// sites are the Proxmox endpoints, libvirt hosts and bastions, as declared. Each site has VMIDs and addresses of
-	// its own.
-	sites  []string
-	places []string
+	// sites are the Proxmox endpoints, libvirt hosts and bastions, as declared. The same VMID or address can be used on
+	// different sites without a conflict.
+	sites []string
+	// identifiers are the VMIDs, addresses, domains and hosts, worded for use in a message.
+	identifiers []string
 }
 
-// AddSites adds those that are not empty.
+// AddSites adds Proxmox endpoints, libvirt hosts or bastions. It skips empty strings.
 func (f *Footprint) AddSites(sites ...string) {
 	f.sites = append(f.sites, slices.DeleteFunc(slices.Clone(sites), func(site string) bool { return site == "" })...)
 }
 
-// AddVMID adds one that is not 0.
+// AddVMID adds a VMID, unless it is 0.
 func (f *Footprint) AddVMID(id int) {
 	if id != 0 {
-		f.places = append(f.places, fmt.Sprint("VM ", id))
+		f.identifiers = append(f.identifiers, fmt.Sprint("VM ", id))
 	}
 }
 
-// AddAddress adds one that is fixed.
+// AddAddress adds a static IP address. It skips anything else, such as dhcp.
 func (f *Footprint) AddAddress(address string) {
 	if _, err := netip.ParseAddr(address); err == nil {
-		f.places = append(f.places, "the address "+address)
+		f.identifiers = append(f.identifiers, "the address "+address)
 	}
 }
 
-// AddDomain adds one of libvirt's. host is empty for the machine that runs Pulumi.
+// AddDomain adds a libvirt domain. host is empty for the machine that runs Pulumi.
 func (f *Footprint) AddDomain(name, host string) {
 	f.AddSites(cmp.Or(host, "localhost"))
-	f.places = append(f.places, "the domain "+name)
+	f.identifiers = append(f.identifiers, "the domain "+name)
 }
 
 // AddHost adds the name or address that an existing machine is reached at, unless it is empty.
 func (f *Footprint) AddHost(address string) {
 	if address != "" {
-		f.places = append(f.places, "the host "+address)
+		f.identifiers = append(f.identifiers, "the host "+address)
 	}
 }
 
-// shared names something that both take up, or is "".
-func (f Footprint) shared(other Footprint) string {
+// overlap returns an identifier that is in both footprints, or "" if there is none.
+func (f Footprint) overlap(other Footprint) string {
 	sameSite := len(f.sites) == 0 || len(other.sites) == 0 ||
 		slices.ContainsFunc(f.sites, func(site string) bool { return slices.Contains(other.sites, site) })
-	for _, place := range f.places {
-		if sameSite && slices.Contains(other.places, place) {
-			return place
+	for _, identifier := range f.identifiers {
+		if sameSite && slices.Contains(other.identifiers, identifier) {
+			return identifier
 		}
 	}
 	return ""
 }
 
-// footprint is that of the machines which earlier runs claimed.
+// footprint returns the footprint of the machines that earlier runs claimed.
 func (p *Prior) footprint() (f Footprint) {
 	if p.ClaimOwner() == "" {
 		return f
 	}
 	var settings struct{ Proxmox struct{ Endpoints []string } }
-	// Without a site, it matches any.
+	// If the settings cannot be read, the footprint may have no site, and then it matches every site.
 	_ = json.Unmarshal([]byte(text(p.outputs[PluginType][""], SettingsKey)), &settings)
 	f.AddSites(settings.Proxmox.Endpoints...)
 	for _, records := range p.outputs {

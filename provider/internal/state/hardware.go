@@ -7,7 +7,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Hardware is what it takes a reboot to change.
+// Hardware holds the settings of a VM that need a reboot to change.
 type Hardware struct {
 	Cores   int                      `json:"cores"`
 	CPUType string                   `json:"cpuType"`
@@ -20,33 +20,33 @@ type Hardware struct {
 	UEFI    bool                     `json:"uefi,omitempty"`
 }
 
-// Serial is what a guest knows a data disk by.
+// Serial returns the serial number by which a guest finds a data disk.
 func Serial(disk string) string { return "data-" + disk }
 
 // NIC is a network device and its address.
 type NIC struct {
 	MAC    string `json:"mac"`
 	Bridge string `json:"bridge"`
-	// Network is libvirt's, in place of the bridge.
+	// Network is a libvirt network, which is used instead of the bridge.
 	Network string `json:"network,omitempty"`
 	VLAN    int    `json:"vlan,omitempty"`
 	MTU     int    `json:"mtu,omitempty"`
-	// Address has its prefix length, unless it is spec.DHCP. It is empty where cloud-init has no say.
+	// Address includes its prefix length, unless it is spec.DHCP. It is empty for a VM without cloud-init.
 	Address  string `json:"address"`
 	Gateway  string `json:"gateway,omitempty"`
 	Address6 string `json:"address6,omitempty"`
 	Gateway6 string `json:"gateway6,omitempty"`
 }
 
-// Metadata is how Proxmox files a VM, which can change while it runs.
+// Metadata holds the settings of a VM that can change while it runs.
 type Metadata struct {
 	Tags         []string `json:"tags"`
 	ResourcePool string   `json:"resourcePool,omitempty"`
 	OnBoot       bool     `json:"onBoot"`
 }
 
-// Connect gives the hardware a NIC for each link. Only the first with a gateway gets it, as two default
-// routes would take turns.
+// Connect adds a NIC for each link. Only the first link with a gateway gets that gateway, because two
+// default routes would conflict.
 func (h *Hardware) Connect(links []config.Link) {
 	prefixed := func(address, cidr string) string {
 		_, length, _ := strings.Cut(cidr, "/")
@@ -65,7 +65,7 @@ func (h *Hardware) Connect(links []config.Link) {
 				nic.Gateway = on.Gateway
 			}
 		}
-		routed = routed || on.Gateway != "" // A lease brings it too.
+		routed = routed || on.Gateway != "" // With DHCP, the lease sets the route.
 		if link.Address6 != "" {
 			nic.Address6 = prefixed(link.Address6, on.CIDR6)
 			if !routed6 {

@@ -9,9 +9,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
 
-// component is all that tells one component of a stack from another.
+// component identifies one component within a stack.
 type component struct {
-	// chain is its type, after those of its ancestors.
+	// chain is the component's qualified type: the types of its ancestors, then its own, joined by $.
 	chain, name string
 }
 
@@ -19,14 +19,16 @@ func componentAt(urn resource.URN) component {
 	return component{string(urn.QualifiedType()), urn.Name()}
 }
 
-// urn has no stack or project, which are the same throughout a state.
+// urn returns a URN without a stack or project, since those are the same for all resources in a state.
 func (c component) urn() resource.URN {
 	return resource.NewURN("", "", "", tokens.Type(c.chain), c.name)
 }
 
-// groupMember is the chain of a stack file's machines, whose records are named after their group.
+// groupMember is the chain of a Machine in a stack file. Its children are named after its parent, the
+// Machines component.
 const groupMember = Package + "Machines$" + Package + "Machine"
 
+// ownerChain returns the chain of the component whose name starts the names of the children under chain.
 func ownerChain(chain string) string {
 	if chain == groupMember {
 		return Package + "Machines"
@@ -34,18 +36,20 @@ func ownerChain(chain string) string {
 	return chain
 }
 
-// index sorts out the records under one chain of types. A child's URN has its parent's type but not its
-// name, and the name home-2-a fits a component named home as well as one named home-2.
+// index finds out which component each record belongs to, among the components with one chain of types. That takes
+// work, because a child's URN has its parent's type but not its name. A child named home-2-a could belong to a
+// component named home, or to one named home-2.
 type index struct {
 	state Stack
 	chain string
-	// components are by name.
+	// components has the URN of each component, by name.
 	components map[string]resource.URN
 	children   []resource.URN
 	members    []resource.URN
-	// prefixes are the names that children may bear. After an interrupted rename, no component has some of them.
+	// prefixes are the component names that a child's name may start with. After an interrupted rename, some of them
+	// are not the name of any component.
 	prefixes []string
-	// owners has the generated owner of each prefix, and claimed the owner in the claim of each full name.
+	// owners maps a prefix to its generated owner. claimed maps the full name of a claim to the owner in that claim.
 	owners, claimed map[string]string
 }
 
@@ -80,8 +84,8 @@ func (s Stack) index(chain string) *index {
 	return x
 }
 
-// prefixOf is the component's name in a child's. also are further names to consider.
-func (x *index) prefixOf(child resource.URN, also []string) string {
+// prefixOf returns the component name that a child's name starts with. extra lists more names to consider.
+func (x *index) prefixOf(child resource.URN, extra []string) string {
 	name := child.Name()
 	if child.Type() == PluginType {
 		return name
@@ -89,12 +93,13 @@ func (x *index) prefixOf(child resource.URN, also []string) string {
 	if own := text(x.state[child].Outputs, NameKey); own != "" && strings.HasPrefix(string(child.Type()), Package) {
 		return strings.TrimSuffix(name, "-"+own)
 	}
-	// Other records do not say. Those of one machine share a name, and its claim tells whose it is.
+	// The records of other providers do not store their own name. But all resources of one machine have the same name,
+	// so the owner in the machine's claim shows which component they belong to.
 	longest := ""
-	for _, prefix := range slices.Concat(x.prefixes, also) {
+	for _, prefix := range slices.Concat(x.prefixes, extra) {
 		rest, fits := strings.CutPrefix(name, prefix+"-")
 		switch {
-		case !fits, child.Type() == PasswordType && !strings.Contains(rest, "-"): // Each password's name has two words.
+		case !fits, child.Type() == PasswordType && !strings.Contains(rest, "-"): // A password's name has two words.
 		case x.claimed[name] != "" && x.claimed[name] == x.owners[prefix]:
 			return prefix
 		case len(prefix) > len(longest):
@@ -104,7 +109,7 @@ func (x *index) prefixOf(child resource.URN, also []string) string {
 	return longest
 }
 
-// namesOf are a component's name, and the former ones that its children may still bear.
+// namesOf returns a component's name, and the former names that its children may still have.
 func (x *index) namesOf(name string) []string {
 	names := []string{name}
 	for _, child := range x.children {
@@ -115,26 +120,27 @@ func (x *index) namesOf(name string) []string {
 	return names
 }
 
-// unused leaves out the names that a component has.
+// unused returns those of the names that no component has.
 func (x *index) unused(names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return x.components[name] != "" })
 }
 
-// prior gathers the children that bear any of the names. Of two with the same name after that, the earlier one wins.
+// prior collects the children whose names start with one of names. If a child exists under several of
+// them, the first name wins.
 func (x *index) prior(names ...string) *Prior {
 	prior := &Prior{
 		outputs: map[string]map[string]any{}, renamed: map[childKey]storedChild{}, err: x.state.CheckFormat(),
 	}
-	bearers := map[string][]resource.URN{}
+	byPrefix := map[string][]resource.URN{}
 	for _, child := range x.children {
 		prefix := x.prefixOf(child, names)
-		bearers[prefix] = append(bearers[prefix], child)
+		byPrefix[prefix] = append(byPrefix[prefix], child)
 	}
 	for _, name := range names {
 		if urn, found := x.components[name]; found {
 			prior.exported = append(prior.exported, x.state[urn].Outputs)
 		}
-		for _, urn := range bearers[name] {
+		for _, urn := range byPrefix[name] {
 			prior.add(urn, x.state[urn].Outputs, name, name != names[0])
 		}
 	}
@@ -144,7 +150,7 @@ func (x *index) prior(names ...string) *Prior {
 	return prior
 }
 
-func (p *Prior) add(urn resource.URN, outputs any, prefix string, misnamed bool) {
+func (p *Prior) add(urn resource.URN, outputs any, prefix string, hasFormerName bool) {
 	stored := keyOf(string(urn.Type()), urn.Name(), prefix)
 	key := stored
 	if !isFormat(urn) { // A format marker keeps the old type on purpose.
@@ -153,7 +159,7 @@ func (p *Prior) add(urn resource.URN, outputs any, prefix string, misnamed bool)
 	if _, taken := p.outputs[key.token][key.name]; taken {
 		return
 	}
-	if misnamed || key != stored {
+	if hasFormerName || key != stored {
 		p.renamed[key] = storedChild{stored, urn.Name()}
 	}
 	if isFormat(urn) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Convert reshapes a value by way of its JSON.
+// Convert converts a value to type T, by encoding it as JSON and decoding that.
 func Convert[T any](value any) (converted T, err error) {
 	text, err := json.Marshal(value)
 	if err == nil {
@@ -14,7 +14,7 @@ func Convert[T any](value any) (converted T, err error) {
 	return converted, err
 }
 
-// Generic gives the maps and lists that Pulumi takes.
+// Generic converts a value to the plain maps and lists that Pulumi takes. It panics if the value has no JSON form.
 func Generic(value any) any {
 	converted, err := Convert[any](value)
 	if err != nil {

@@ -2,10 +2,11 @@ package state
 
 import "github.com/proxk3s/pulumi-proxk3s/provider/spec"
 
-// MachineRecord is what a machine says of itself: in a VM's notes, a domain's metadata, or a file on an existing
-// host. It outranks Pulumi's state, which may be partial or old. It holds no secret, and its JSON is a stored format.
+// MachineRecord is the record that is stored on the machine itself: in a VM's notes, a domain's
+// metadata, or a file on an existing host. It is trusted over Pulumi's state, which may be incomplete
+// or old. It holds no secret, and its JSON is a stored format.
 //
-// A machine that 0.1.0 marked has none, so the methods take nil, and then claim nothing.
+// A machine that 0.1.0 marked has no record, so DiskUnused and NeverUsed accept nil, and then return false.
 type MachineRecord struct {
 	// Cluster, Pool and Role are empty for a plain machine.
 	Cluster string    `json:"cluster,omitempty"`
@@ -15,36 +16,38 @@ type MachineRecord struct {
 	// Address is the one for cluster traffic, or spec.DHCP.
 	Address string `json:"address,omitempty"`
 
-	// DiskGeneration numbers the present boot disk. Origin and User are as in its Slot.
+	// DiskGeneration numbers the current boot disk. Origin and User are the same as in the node's Placement.
 	DiskGeneration int    `json:"incarnation"`
 	Origin         string `json:"origin,omitempty"`
 	User           string `json:"user,omitempty"`
-	// Rebuild is the highest that was ever applied.
+	// Rebuild has the highest rebuild counters that were ever applied.
 	Rebuild Rebuild `json:"rebuild,omitzero"`
 
-	// Used is the last incarnation that was put to use, or 0. It is written before anything is stored on that disk.
+	// Used is the last disk generation that was put to use, or 0. It is written before anything is stored on that disk.
 	Used int `json:"used"`
-	// HostKey is that incarnation's.
+	// HostKey is the SSH host key of the disk generation in Used.
 	HostKey string `json:"hostKey,omitempty"`
 }
 
-// Rebuild is a pair of the user's rebuild counters.
+// Rebuild holds the user's two rebuild counters for a node: that of its pool, and its own.
 type Rebuild struct {
 	Pool int `json:"pool,omitempty"`
 	Node int `json:"node,omitempty"`
 }
 
+// Max returns the higher value of each counter.
 func (r Rebuild) Max(other Rebuild) Rebuild {
 	return Rebuild{Pool: max(r.Pool, other.Pool), Node: max(r.Node, other.Node)}
 }
 
-// DiskUnused is the proof that the present boot disk holds nothing.
+// DiskUnused says whether the record proves that the current boot disk holds no data.
 func (r *MachineRecord) DiskUnused() bool { return r != nil && r.Used < r.DiskGeneration }
 
-// NeverUsed is the proof that none of the machine's disks holds anything.
+// NeverUsed says whether the record proves that none of the machine's disks holds data.
 func (r *MachineRecord) NeverUsed() bool { return r.DiskUnused() && r.Used == 0 }
 
-// Over is the record to write on a machine that has the given one. It keeps what only the machine knows.
+// Over returns the record to write on a machine whose current record is found. It keeps what only the machine knows:
+// Used, HostKey and the highest Rebuild.
 func (r MachineRecord) Over(found *MachineRecord) MachineRecord {
 	if found == nil {
 		r.Used = r.DiskGeneration // A mark without a record counts as in use.
@@ -54,7 +57,7 @@ func (r MachineRecord) Over(found *MachineRecord) MachineRecord {
 	return r
 }
 
-// Replacing is Over for a machine that gets the boot disk of this record in the same write.
+// Replacing is like Over, for a write that also replaces the machine's boot disk.
 func (r MachineRecord) Replacing(found *MachineRecord) MachineRecord {
 	if found == nil {
 		found = &MachineRecord{Used: r.DiskGeneration - 1}
@@ -64,7 +67,7 @@ func (r MachineRecord) Replacing(found *MachineRecord) MachineRecord {
 	return r
 }
 
-// InUse is the record once its boot disk is put to use.
+// InUse returns the record with its boot disk marked as in use.
 func (r MachineRecord) InUse(hostKey string) MachineRecord {
 	r.Used, r.HostKey = r.DiskGeneration, hostKey
 	return r

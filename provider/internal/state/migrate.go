@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Format 2 renamed these resource types. A record is read under its new type, and gets an alias
-// when its resource is next registered, so that Pulumi renames it and replaces nothing.
+// renamedTypes maps the resource types of format 1 to those of format 2. A record is read under its new type, and gets
+// an alias when its resource is next registered, so that Pulumi renames it and replaces nothing.
 var renamedTypes = map[string]string{
 	"Charter":     "ClusterState",
 	"Roster":      "NodeRemoval",
@@ -43,14 +43,14 @@ func (k childKey) current() childKey {
 // Alias is a type and a full name that a resource has in state.
 type Alias struct{ Type, Name string }
 
-// storedChild is how state has a child whose type or name differs today.
+// storedChild is the type and name that a child has in state, when it has another type or name today.
 type storedChild struct {
 	childKey
 	fullName string
 }
 
-// Aliases leads Pulumi to the record of a child that is stored under an older type or name.
-// component is today's name of the child's component.
+// Aliases returns the aliases that Pulumi needs to find a child that is stored under an older type or name. component
+// is today's name of the child's component.
 func (p *Prior) Aliases(token, fullName, component string) []Alias {
 	key := keyOf(token, fullName, component)
 	stored, found := p.renamed[key]

@@ -6,27 +6,30 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// NodeDrain is a node's place in a roll. It is recorded once the node may go down.
+// NodeDrain records that a node's rollout has begun, and what the node is changing to. It is stored
+// once the node may go down.
 type NodeDrain struct {
 	Pool     string        `json:"pool"`
 	Role     spec.Role     `json:"role"`
 	Platform spec.Platform `json:"platform"`
 	// Address is the one for cluster traffic, or spec.DHCP.
 	Address string `json:"address"`
-	// DiskGeneration counts the node's disks.
+	// DiskGeneration counts the node's boot disks.
 	DiskGeneration int `json:"incarnation"`
-	// ConfigHash digests all that it takes a restart to change.
+	// ConfigHash is a digest of all settings that need a restart to change.
 	ConfigHash string `json:"revision"`
-	// Rollout counts the times that the node was taken down. Each later step repeats it when done.
+	// Rollout counts the times that the node was taken down. Each later resource of the node records
+	// the same number when it is done.
 	Rollout int      `json:"roll"`
 	Restart Counter  `json:"restart,omitzero"`
 	Patch   Counter  `json:"patch,omitzero"`
 	Setup   Revision `json:"setup,omitzero"`
-	// Format is that of the scripts and defaults of its last roll.
+	// Format is the version of the scripts and defaults that the node got in its last rollout.
 	Format int `json:"format,omitempty"`
 }
 
-// Counter follows a pair of the user's one-off counters.
+// Counter tracks a counter that the user raises to ask for an action, such as restart. Pool and Node are its last
+// values in the pool and in the node's overrides.
 type Counter struct {
 	Pool int `json:"pool,omitempty"`
 	Node int `json:"node,omitempty"`
@@ -34,6 +37,7 @@ type Counter struct {
 	Raised int `json:"raised,omitempty"`
 }
 
+// Next returns the counter for newly declared values. Raised rises if either value is higher than before.
 func (c Counter) Next(pool, node int) Counter {
 	if pool > c.Pool || node > c.Node {
 		c.Raised++
@@ -41,61 +45,62 @@ func (c Counter) Next(pool, node int) Counter {
 	return Counter{Pool: pool, Node: node, Raised: c.Raised}
 }
 
-// Placement is where a node's machine is. It is recorded once that place is free for this incarnation.
+// Placement is where a node's machine is. It is recorded once that place is free for this disk generation.
 type Placement struct {
 	VMID int `json:"vmId,omitempty"`
-	// Host is where this incarnation was placed. The VM may have been migrated since.
+	// Host is where this disk generation was placed. The VM may have been migrated since.
 	Host string `json:"host"`
 	// Pin is the host that the stack asked for, if any.
 	Pin       string `json:"pin,omitempty"`
 	Datastore string `json:"datastore"`
-	// Origin says how this incarnation was cloned, and from which template.
+	// Origin describes where the boot disk came from, as in "clone of ubuntu".
 	Origin         string  `json:"origin"`
 	DiskGeneration int     `json:"incarnation"`
 	Rebuild        Counter `json:"rebuild,omitzero"`
-	// Highest is the highest rebuild ever applied, which outlives the machine's own record.
+	// Highest has the highest rebuild counters ever applied. It is kept here too, because the machine's own record is
+	// lost with the machine.
 	Highest Rebuild `json:"highest,omitzero"`
-	// User is the one that cloud-init made.
+	// User is the user that cloud-init created.
 	User string `json:"user,omitempty"`
-	// HostInfo is what an existing machine told of itself when this incarnation began.
+	// HostInfo is what an existing machine reported when this disk generation began.
 	HostInfo HostInfo `json:"found,omitzero"`
 }
 
-// Cloned says whether this incarnation came from a Proxmox template.
-func (s Placement) Cloned() bool { return strings.Contains(s.Origin, "clone of ") }
+// Cloned says whether the boot disk was cloned from a Proxmox template.
+func (p Placement) Cloned() bool { return strings.Contains(p.Origin, "clone of ") }
 
-// Installer says whether this incarnation boots an installer, so that nothing can log in to it.
-func (s Placement) Installer() bool { return strings.HasPrefix(s.Origin, InstallerOrigin) }
+// Installer says whether the machine boots an installer, so that nothing can log in to it.
+func (p Placement) Installer() bool { return strings.HasPrefix(p.Origin, InstallerOrigin) }
 
-// TemplateKey is the key that it had then, which may have been renamed since.
-func (s Placement) TemplateKey() string {
-	_, key, _ := strings.Cut(s.Origin, "clone of ")
+// TemplateKey returns the template's key in the stack at the time of cloning. The key may have been renamed since.
+func (p Placement) TemplateKey() string {
+	_, key, _ := strings.Cut(p.Origin, "clone of ")
 	return key
 }
 
-// HostInfo is what there is to know of an existing machine.
+// HostInfo describes an existing machine.
 type HostInfo struct {
 	HostKey   string `json:"hostKey"`
 	Hostname  string `json:"hostname"`
 	MachineID string `json:"machineId"`
-	// Arch is as K3s's releases name it.
+	// Arch is the CPU architecture, as K3s's releases name it.
 	Arch string `json:"arch"`
 	// Address and Interface are those for cluster traffic.
 	Address   string `json:"address"`
 	Interface string `json:"interface"`
 }
 
-// Boot is a VM that has booted. It is recorded once its host key is pinned.
+// Boot is the record of a VM that has booted. It is stored once the VM's host key is pinned.
 type Boot struct {
 	DiskGeneration int      `json:"incarnation"`
 	Rollout        int      `json:"roll"`
 	Hardware       Hardware `json:"hardware"`
 	Metadata       Metadata `json:"listing"`
-	// Lease is set when DHCP has moved the VM, so that its new address is recorded.
+	// Lease is set when DHCP has given the VM another address. That changes the record, so the new address is stored.
 	Lease string `json:"lease,omitempty"`
 }
 
-// NodeReady is a node in service. It is recorded once the node is Ready.
+// NodeReady is the record of a node in service. It is stored once the node is Ready.
 type NodeReady struct {
 	DiskGeneration    int          `json:"incarnation"`
 	Rollout           int          `json:"roll"`
@@ -105,10 +110,11 @@ type NodeReady struct {
 	Restarts          int          `json:"restarts,omitempty"`
 	Patches           int          `json:"patches,omitempty"`
 	Version           spec.Version `json:"version"`
-	// Shared digests the settings that all servers must agree on.
+	// Shared is a digest of the settings that all servers must agree on.
 	Shared string            `json:"shared,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []string          `json:"taints,omitempty"`
 }
 
+// InstallerOrigin starts the Origin of a machine that boots an installer. The name of the ISO follows it.
 const InstallerOrigin = "machine with "

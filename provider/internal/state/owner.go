@@ -7,7 +7,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// LastPassword is what Password generated on earlier runs, or "".
+// LastPassword returns the password of this name that an earlier run generated, or "".
 func LastPassword(prior *Prior, name string) spec.Secret {
 	if last := Outputs[struct{ Result spec.Secret }](prior, PasswordType, name); last != nil {
 		return last.Result
@@ -15,15 +15,16 @@ func LastPassword(prior *Prior, name string) spec.Secret {
 	return ""
 }
 
-// LastOwner is what Owner gave on earlier runs, or a name that marks nothing.
+// LastOwner returns the owner that earlier runs marked machines with. If there is none, it returns
+// spec.Unknown, which matches no mark.
 func LastOwner(prior *Prior) string {
 	return cmp.Or(prior.ClaimOwner(), prior.generatedOwner(), spec.Unknown)
 }
 
 func (p *Prior) generatedOwner() string { return text(p.outputs[OwnerType][OwnerName], "hex") }
 
-// ClaimOwner is the owner that the claims hold, or "" if there are none. The machines bear that one, so it
-// outranks a generated one that was lost or replaced.
+// ClaimOwner returns the owner that is stored in the claims, or "" if there are none. The machines are marked with that
+// owner, so it is trusted over the generated one, which may have been lost or replaced.
 func (p *Prior) ClaimOwner() string {
 	var owners []string
 	for _, records := range p.outputs {
@@ -34,7 +35,7 @@ func (p *Prior) ClaimOwner() string {
 		}
 	}
 	slices.Sort(owners)
-	// Where claims differ, those with the generated owner are the newer ones.
+	// If the claims differ, those with the generated owner are the newer ones. Prefer the older owner.
 	older := slices.DeleteFunc(slices.Clone(owners), func(owner string) bool { return owner == p.generatedOwner() })
 	return cmp.Or(append(older, owners...)...)
 }

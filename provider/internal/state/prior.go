@@ -12,11 +12,11 @@ import (
 // Stack is the stack's state as the run found it. It holds secrets in plain text, so never log it.
 type Stack map[resource.URN]struct{ Outputs any }
 
-// Prior is what earlier runs left of one component's children.
+// Prior is the prior state of one component: the records that earlier runs stored for its children.
 type Prior struct {
-	// outputs are by type, then by name without the component's.
+	// outputs has the children's outputs by type, and then by name without the component's name in front.
 	outputs map[string]map[string]any
-	// names are the component's names that start the names of its children.
+	// names are the component's current and former names that its children's names start with.
 	names []string
 	// renamed has the children that state has under an older type, or under a former name of the component.
 	renamed map[childKey]storedChild
@@ -27,11 +27,11 @@ type Prior struct {
 
 type childKey struct{ token, name string }
 
-// Of picks the children of a component that has no parent, as those of a stack file are. A group of
-// machines and its members have one past.
+// Of returns the prior state of a component without a parent, such as those of a stack file. A Machines component and
+// the machines in it share one prior state.
 func (s Stack) Of(token, name string) *Prior { return s.At(component{ownerChain(token), name}.urn()) }
 
-// At picks the children of the component with this URN.
+// At returns the prior state of the component with this URN.
 func (s Stack) At(urn resource.URN) *Prior {
 	c := componentAt(urn)
 	x := s.index(c.chain)
@@ -57,7 +57,8 @@ func Outputs[T any](prior *Prior, token, name string) *T {
 	return &converted
 }
 
-// Exported is a text output of the component, or of a machine in the group. It is "" until a run has finished one.
+// Exported returns a string output of the component, or of a machine in the group. It is "" until a run has finished
+// registering that component.
 func (p *Prior) Exported(key string) string {
 	for _, outputs := range p.exported {
 		if value := text(outputs, key); value != "" {
@@ -67,10 +68,10 @@ func (p *Prior) Exported(key string) string {
 	return ""
 }
 
-// Err says whether all that was read so far could be.
+// Err returns the errors from all records that were read so far.
 func (p *Prior) Err() error { return p.err }
 
-// Protected lists the names for which earlier runs left Protect on.
+// Protected lists the names of the Protection components that earlier runs left turned on.
 func Protected(prior *Prior) (names []string) {
 	for name, outputs := range prior.outputs[ProtectionType] {
 		if on, _ := dig(outputs, "protect").(bool); on {
@@ -91,7 +92,7 @@ func (p *Prior) Has(token, fullName, component string) bool {
 	return found
 }
 
-// FormerNames are the names that the component had before this one, as far as its children still have them.
+// FormerNames returns the component's earlier names that its children still have. name is its current name.
 func (p *Prior) FormerNames(name string) []string {
 	return slices.DeleteFunc(slices.Clone(p.names), func(other string) bool { return other == name })
 }

@@ -8,15 +8,15 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// abandoned are the names of records that hold what is wanted, and that no component has. A run leaves
-// such records if it renames their component and stops before MarkFormat.
+// abandoned returns the prefixes that belong to no component, and whose records overlap the wanted footprint. A run
+// leaves such records if it renames their component and stops before it has stored the format marker.
 func (x *index) abandoned(wants Footprint) []string {
 	var taken []string
 	for name := range x.components {
 		taken = append(taken, x.namesOf(name)...)
 	}
 	return slices.DeleteFunc(slices.Clone(x.prefixes), func(name string) bool {
-		return slices.Contains(taken, name) || wants.shared(x.prior(name).footprint()) == ""
+		return slices.Contains(taken, name) || wants.overlap(x.prior(name).footprint()) == ""
 	})
 }
 
@@ -27,14 +27,15 @@ func (s Stack) OfType(urn resource.URN) []resource.URN {
 	})
 }
 
-// Holder finds another component that has something of what this one wants, and says how to alias it.
+// Holder finds a component in state that has the same type as urn, and already uses part of the wanted footprint. If
+// there is one, it also returns an error that tells the user how to add an alias for it.
 func (s Stack) Holder(urn resource.URN, wants Footprint) (resource.URN, error) {
 	for _, other := range s.OfType(urn) {
-		if place := wants.shared(s.At(other).footprint()); place != "" {
+		if identifier := wants.overlap(s.At(other).footprint()); identifier != "" {
 			return other, fmt.Errorf("%s wants %s, which state has under %[3]s. If it was renamed or moved, "+
 				"add that alias to its options: "+
 				"pulumi.Aliases([]pulumi.Alias{{URN: pulumi.URN(%[3]q)}}) in Go, or aliases: [%[3]q]. "+
-				"If it is a new one, give it machines of its own", urn.Name(), place, other)
+				"If it is a new one, give it machines of its own", urn.Name(), identifier, other)
 		}
 	}
 	return "", nil

@@ -1,35 +1,42 @@
 package state
 
-// Package state the type of each of the project's resources.
+// Package starts the type of each of the project's resources.
 const Package = "proxk3s:index:"
 
+// PluginType is the type of the provider resource that configures our own plugin.
 const PluginType = "pulumi:providers:proxk3s"
 
 const (
-	PasswordType         = "random:index/randomPassword:RandomPassword"
+	// PasswordType is the type of the resources that generate tokens and key seeds.
+	PasswordType = "random:index/randomPassword:RandomPassword"
+	// OwnerType and OwnerName identify the resource that generates the random owner in the marks on machines.
 	OwnerType, OwnerName = "random:index/randomId:RandomId", "owner"
 )
 
-// A protection is an empty, protected component that depends on all that it guards. Pulumi deletes dependents first,
-// so a destroy fails on it before anything else is gone, while what it guards can still be changed and removed.
-// Pulumi would not delete one that the program drops, so one that is lifted stays.
+// ProtectionType and ProtectionName identify a Protection: an empty, protected component that depends on all that it
+// guards. Pulumi deletes dependents first, so a destroy fails on it before anything else is gone, while the guarded
+// resources can still be changed and removed. Pulumi would refuse to delete a Protection that the program drops, so it
+// stays registered after it is turned off.
 const ProtectionType, ProtectionName = Package + "Protection", "protection"
 
 const (
+	// SettingsKey is the input of the plugin's provider resource that holds its settings.
 	SettingsKey = "settings"
-	// NameKey holds a step's name without its component's, which its URN does not tell apart.
+	// NameKey is the key for a resource's name without its component's name. The URN does not show where the one ends
+	// and the other begins.
 	NameKey = "name"
 )
 
-// How a stack file's components are found in state. Users' state holds these, so they never change.
+// These types and names identify a stack file's components. They are in users' state, so they never change.
 const (
 	ClusterToken  = "proxk3s:index:K3sCluster"
 	TemplateToken = "proxk3s:index:UbuntuTemplate"
 	MachineToken  = "proxk3s:index:Machine"
 	MachinesToken = "proxk3s:index:Machines"
-	// ClusterName is not the cluster's own name, or renaming that would replace it.
+	// ClusterName is the name of the cluster's component. It is not cluster.name, because an edit of that key would
+	// then replace the component.
 	ClusterName  = "cluster"
 	MachinesName = "machines"
-	// KeySeed names the random value that a component's SSH key follows from.
+	// KeySeed names the random value that a component's SSH key is derived from.
 	KeySeed = "ssh-seed"
 )
