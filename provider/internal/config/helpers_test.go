@@ -48,7 +48,8 @@ func read(t *testing.T, edits ...string) (spec.Stack, spec.Problems) {
 }
 
 func set(entries map[string]any, path []string, value any) {
-	switch key := path[0]; {
+	key := path[0]
+	switch {
 	case len(path) > 1:
 		if entries[key] == nil {
 			entries[key] = map[string]any{}
