@@ -100,7 +100,7 @@ func (c *K3sCluster) describeAddons(cluster *spec.Cluster, set addon.Set) {
 	}
 	c.AddonURLs = urls.ToStringMapOutput()
 	c.AddonPasswords = c.ServerToken.ApplyT(func(token string) map[string]map[string]string {
-		return set.Keyed(spec.Secret(token)).Passwords()
+		return set.WithSecrets(spec.Secret(token)).Passwords()
 	}).(pulumi.StringMapMapOutput)
 }
 

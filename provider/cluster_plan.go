@@ -59,7 +59,7 @@ func (p *clusterPlan) health() (plan.ClusterHealth, error) {
 		return plan.ClusterHealth{}, nil
 	}
 	var working k3s.Servers
-	known := p.observed.Known()
+	known := p.observed.BootedHosts()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		was := p.plan.Was(name)
 		if was.IsServer() && was.Seen != nil && was.Seen.Working && !p.plan.IsOutside(name, was) {

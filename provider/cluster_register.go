@@ -26,13 +26,13 @@ func (p *clusterPlan) register(scope *resource.Scope, component *K3sCluster) (no
 		Credentials: credentials,
 		Plan:        p.plan.Plan,
 		Record:      p.observed.Record,
-		Known:       p.observed.Known(),
+		BootedHosts: p.observed.BootedHosts(),
 		Registrars:  registrars,
 		Uploads:     p.observed.Uploads,
 		Addons:      p.observed.AddonSet,
 		KubeVIP:     addon.VIP(p.stack, p.observed.Pins),
 		Reset:       p.reset,
-		Keep:        p.observed.Keep,
+		KeepClaim:   p.observed.Keep,
 	}
 	result := graph.Register()
 	all := nodeSet{key: credentials.PrivateKey, nodes: p.plan.Nodes, booted: result.Booted}

@@ -11,7 +11,7 @@ import (
 
 // credentials returns the credentials that the stack declares, and calls generate for the missing ones.
 func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret) k3s.Credentials {
-	declared := k3s.Declared(p.stack.Cluster)
+	declared := k3s.DeclaredCredentials(p.stack.Cluster)
 	ask := func(given spec.Secret, name string) func() spec.Secret {
 		if given != "" {
 			return func() spec.Secret { return given }
@@ -37,7 +37,7 @@ func (p *clusterPlan) credentials(generate func(name string) func() spec.Secret)
 
 // refuseNewCredentials refuses credentials that differ from those that the nodes were created with.
 func (p *clusterPlan) refuseNewCredentials() {
-	declared, inUse := k3s.Declared(p.stack.Cluster), p.observed.Record.Credentials
+	declared, inUse := k3s.DeclaredCredentials(p.stack.Cluster), p.observed.Record.Credentials
 	// The tokens for joining an existing cluster may be wrong. The user can fix them until a server has joined.
 	tokensFixed := p.stack.Cluster.Join == nil || p.observed.Bootstrapped()
 	changes := func(declared, inUse spec.Secret) bool {

@@ -102,7 +102,7 @@ func (s nodeSet) knownHosts() pulumi.StringOutput {
 
 func (s nodeSet) ansibleInventory() pulumi.StringOutput {
 	return text(pulumix.Apply(s.entries(), func(entries []inventory.Entry) string {
-		return inventory.New(entries, inventory.BesideItself).YAML()
+		return inventory.New(entries, inventory.InventoryDir).YAML()
 	}))
 }
 

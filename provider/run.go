@@ -87,14 +87,14 @@ func (r *run) registerComponent(
 	if err != nil {
 		return nil, err
 	}
-	scope.Resume(prior)
+	scope.SetPrior(prior)
 	r.scopes = append(r.scopes, scope)
 	return scope, scope.Err()
 }
 
 func (r *run) options() observe.Options {
 	return observe.Options{
-		Recent: r.recent, Preview: r.ctx.DryRun(),
+		HasPrerequisites: r.recent, Preview: r.ctx.DryRun(),
 		Erase: r.getenv(plan.EraseVariable), Forget: r.getenv(plan.ForgetVariable),
 	}
 }
@@ -134,7 +134,7 @@ func (r *run) registerDestroyChecks(scopes ...*resource.Scope) (err error) {
 
 // collect keeps an error until planning ends, so that all errors are reported together. It returns true if err is nil.
 func (r *run) collect(err error) bool {
-	r.failure = errors.Join(r.failure, config.Fold(&r.problems, err))
+	r.failure = errors.Join(r.failure, config.CollectProblems(&r.problems, err))
 	return err == nil
 }
 

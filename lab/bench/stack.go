@@ -36,13 +36,13 @@ var phases = []struct {
 	name string
 	end  *regexp.Regexp
 }{
-	{"start and plan", regexp.MustCompile(`:Charter \S+ (creating|updating) \(0s\)`)},
-	{"claim and clone", regexp.MustCompile(`:(VirtualMachine|Tenancy) \S+ created`)},
-	{"boot", regexp.MustCompile(`:Guest \S+ created`)},
+	{"start and plan", regexp.MustCompile(`:ClusterState \S+ (creating|updating) \(0s\)`)},
+	{"claim and clone", regexp.MustCompile(`:(VirtualMachine|HostClaim) \S+ created`)},
+	{"boot", regexp.MustCompile(`:ProxmoxBoot \S+ created`)},
 	{"send and install", regexp.MustCompile(`:Command \S+ created`)},
-	{"first server", regexp.MustCompile(`:Member \S+server-1 created`)},
-	{"join", regexp.MustCompile(`:Member \S+ created`)},
-	{"outputs and exit", regexp.MustCompile(`:Kubeconfig \S+ created|:Roster \S+ updated`)},
+	{"first server", regexp.MustCompile(`:NodeReady \S+server-1 created`)},
+	{"join", regexp.MustCompile(`:NodeReady \S+ created`)},
+	{"outputs and exit", regexp.MustCompile(`:Kubeconfig \S+ created|:NodeRemoval \S+ updated`)},
 }
 
 var (

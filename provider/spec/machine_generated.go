@@ -18,15 +18,16 @@ type Machine struct {
 	Address string `json:"address,omitempty"`
 	// The IPv6 address of its first NIC.
 	Address6 string `json:"address6,omitempty"`
-	// Further NICs.
+	// Additional NICs.
 	NICs []NIC `json:"nics,omitempty"`
 	// Tags, for Proxmox and for Ansible's groups.
 	Tags []string `json:"tags,omitempty"`
 	// The login user, who has sudo and no password. Default: ubuntu.
 	User string `json:"user,omitempty"`
-	// Public keys that can log in, beside the stack's own.
+	// Public keys that can log in, in addition to the stack's own key.
 	AuthorizedKeys []string `json:"authorizedKeys,omitempty"`
-	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+	// Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later
+	// runs in the next update.
 	Commands []string `json:"commands,omitempty"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout Duration `json:"readyTimeout,omitempty"`
@@ -38,8 +39,9 @@ type Machine struct {
 	Network string `json:"network,omitempty"`
 	// The template for new and rebuilt VMs. Default: the only one.
 	Template string `json:"template,omitempty"`
-	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin
-	// storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the
+	// template and it is on the same LVM-thin storage, where the clone does not depend on it.
+	// Otherwise auto makes a full clone. Default: auto.
 	Clone Clone `json:"clone,omitempty"`
 	// CPU cores. Default: 2.
 	Cores int `json:"cores,omitempty"`
@@ -53,7 +55,7 @@ type Machine struct {
 	Datastore string `json:"datastore,omitempty"`
 	// Data disks, by name.
 	Disks map[string]DataDisk `json:"disks,omitempty"`
-	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 	PCI []string `json:"pci,omitempty"`
 	// Boot with UEFI, on the q35 chipset.
 	UEFI bool `json:"uefi,omitempty"`

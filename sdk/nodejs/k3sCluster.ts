@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
+ * K3sCluster is a K3s cluster on Proxmox VMs, libvirt VMs, existing machines, or any mix of them.
  */
 export class K3sCluster extends pulumi.ComponentResource {
     /** @internal */
@@ -34,7 +34,7 @@ export class K3sCluster extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly addonUrls: pulumi.Output<{[key: string]: string}>;
     /**
-     * The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
+     * The nodes as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
      */
     declare public /*out*/ readonly ansibleInventory: pulumi.Output<string>;
     /**
@@ -135,7 +135,7 @@ export interface K3sClusterArgs {
      */
     proxmox?: pulumi.Input<inputs.ProxmoxArgs | undefined>;
     /**
-     * The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
+     * The templates to clone, by name. The cluster does not build them, so each template on Proxmox needs an existingVmId, such as the vmId of an UbuntuTemplate.
      */
     templates?: pulumi.Input<{[key: string]: pulumi.Input<inputs.TemplateArgs>} | undefined>;
 }

@@ -26,15 +26,15 @@ export class Machine extends pulumi.ComponentResource {
     }
 
     /**
-     * The address of its first NIC. It is empty for one that boots an installer.
+     * The address of its first NIC. It is empty for a machine that boots an installer.
      */
     declare public /*out*/ readonly address: pulumi.Output<string>;
     /**
-     * The address of each NIC, leased ones too, and then those of IPv6.
+     * The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
      */
     declare public /*out*/ readonly addresses: pulumi.Output<string[]>;
     /**
-     * It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+     * The machine as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
      */
     declare public /*out*/ readonly ansibleInventory: pulumi.Output<string>;
     /**
@@ -120,7 +120,7 @@ export interface MachineArgs {
      */
     proxmox?: pulumi.Input<inputs.ProxmoxArgs | undefined>;
     /**
-     * The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+     * The templates to choose from, by name. The machine does not build them, so a template on Proxmox needs an existingVmId.
      */
     templates?: pulumi.Input<{[key: string]: pulumi.Input<inputs.TemplateArgs>} | undefined>;
 }

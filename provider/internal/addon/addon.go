@@ -135,9 +135,9 @@ func readFile(path string) ([]byte, error) {
 	return content, err
 }
 
-// Keyed returns the add-ons with their keys and generated secrets. These are derived from the cluster's token, so they
-// are the same after a restore.
-func (s Set) Keyed(token spec.Secret) Set {
+// WithSecrets returns the add-ons with their keys and generated secrets. These are derived from the cluster's token, so
+// they are the same after a restore.
+func (s Set) WithSecrets(token spec.Secret) Set {
 	keyed := slices.Clone(s)
 	for i, a := range keyed {
 		keyed[i].Key, keyed[i].Secrets = derive(token, a.Name), map[string]spec.Secret{}
@@ -156,7 +156,7 @@ func derive(key spec.Secret, text string) spec.Secret {
 	return spec.Secret(fmt.Sprintf("k%x", mac.Sum(nil))[:32])
 }
 
-// Passwords returns the generated secrets of a set from Keyed, by add-on and name.
+// Passwords returns the generated secrets of a set from WithSecrets, by add-on and name.
 func (s Set) Passwords() map[string]map[string]string {
 	all := map[string]map[string]string{}
 	for _, a := range s {
@@ -178,15 +178,15 @@ func (s Set) Bootstrap() Set {
 // Summary is what state keeps of an add-on, to say what an edit changes.
 type Summary struct {
 	Digest string `json:"digest"`
-	// Release is the namespace of its chart, if it has one.
-	Release string `json:"release,omitempty"`
+	// ChartNamespace is the namespace of its chart, if it has one.
+	ChartNamespace string `json:"release,omitempty"`
 }
 
 // Summaries returns the Summary of each add-on, by name.
 func (s Set) Summaries() map[string]Summary {
 	all := map[string]Summary{}
 	for _, a := range s {
-		all[a.Name] = Summary{Digest: a.digest(), Release: a.release()}
+		all[a.Name] = Summary{Digest: a.digest(), ChartNamespace: a.release()}
 	}
 	return all
 }
@@ -219,9 +219,10 @@ func (s Set) Describe(was map[string]Summary, problems *spec.Problems) (lines []
 		switch {
 		case !had:
 			lines = append(lines, "add-on "+a.Name+": install")
-		case before.Release != "" && a.release() != "" && before.Release != a.release():
+		case before.ChartNamespace != "" && a.release() != "" && before.ChartNamespace != a.release():
 			problems.Add("cluster.addons."+a.Name+".namespace",
-				"a chart cannot move; put it back to %s, or remove the add-on in a run of its own", before.Release)
+				"a chart cannot move; put it back to %s, or remove the add-on in a run of its own",
+				before.ChartNamespace)
 		case before != now[a.Name]:
 			lines = append(lines, "add-on "+a.Name+": update, and delete the objects that it no longer has")
 		}

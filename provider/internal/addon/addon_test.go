@@ -97,9 +97,9 @@ func TestSecretsAreFilledInAndRedacted(t *testing.T) {
 		Chart: "app", Values: object{"login": "${key}:${admin}", "other": "${HOME}"}, Generate: []string{"admin"},
 		Secrets: map[string]spec.Secret{"key": given},
 	}}})
-	a, admin := set.Keyed("token")[0], set.Keyed("token").Passwords()["app"]["admin"]
+	a, admin := set.WithSecrets("token")[0], set.WithSecrets("token").Passwords()["app"]["admin"]
 	assert.Len(t, admin, 32)
-	assert.NotEqual(t, admin, set.Keyed("another").Passwords()["app"]["admin"])
+	assert.NotEqual(t, admin, set.WithSecrets("another").Passwords()["app"]["admin"])
 
 	var secret struct{ Data struct{ Values string } }
 	objects := a.chartObjects()

@@ -40,7 +40,7 @@ func loadBuiltIn(t *testing.T, name string, own spec.Addon, caCert string) Addon
 func TestThePlatformExample(t *testing.T) {
 	stack := platformExample(t)
 	var problems spec.Problems
-	set := Load(stack, stack.Proxmox, latest(), &problems).Keyed("token")
+	set := Load(stack, stack.Proxmox, latest(), &problems).WithSecrets("token")
 	require.Empty(t, problems)
 	_, err := plan.New(stack, plan.Facts{Addons: set.Digest(), Observed: noMachines(stack)})
 	require.NoError(t, err)

@@ -105,7 +105,7 @@ func planFile(ctx context.Context, file io.Reader, warnings io.Writer) ([]planne
 
 func reportProblems(command *cobra.Command, file string, err error, asJSON bool) error {
 	var problems spec.Problems
-	if other := config.Fold(&problems, err); other != nil {
+	if other := config.CollectProblems(&problems, err); other != nil {
 		problems.Add(file, "%v", other)
 	}
 	if asJSON {

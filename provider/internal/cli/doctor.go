@@ -25,14 +25,14 @@ func doctorCommand() *cobra.Command {
 	command.RunE = func(*cobra.Command, []string) error {
 		stack, err := target.load(command)
 		if err == nil {
-			err = stack.project.Enter()
+			err = stack.project.Chdir()
 		}
 		if err != nil {
 			return err
 		}
 		var findings doctor.Findings
-		if !findings.Fail(doctor.Problem, "config", stack.problems.Err()) {
-			findings = doctor.Examine(command.Context(), stack.Stack, stack.state)
+		if !findings.AddError(doctor.Problem, "config", stack.problems.Err()) {
+			findings = doctor.Check(command.Context(), stack.Stack, stack.state)
 		}
 		if err := command.Context().Err(); err != nil {
 			return err

@@ -114,7 +114,7 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 		return err
 	}
 
-	findings := doctor.Examine(ctx, draft.Stack, nil)
+	findings := doctor.Check(ctx, draft.Stack, nil)
 	nodes, err := planFile(ctx, bytes.NewReader(draft.File), io.Discard)
 	if err != nil {
 		return err

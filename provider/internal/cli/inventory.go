@@ -43,7 +43,7 @@ func inventoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		all, err := inventory.Arrange(entries, key, folder)
+		all, err := inventory.WriteFiles(entries, key, folder)
 		switch out := command.OutOrStdout(); {
 		case err != nil:
 			return fmt.Errorf("%w; name another folder with --keys", err)

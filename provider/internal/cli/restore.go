@@ -48,15 +48,15 @@ func restoreCommand() *cobra.Command {
 		if _, statErr := os.Stat(source); statErr == nil {
 			source, err = filepath.Abs(source)
 		}
-		if err := errors.Join(err, stack.project.Enter()); err != nil {
+		if err := errors.Join(err, stack.project.Chdir()); err != nil {
 			return err
 		}
 		ctx, user := command.Context(), newTerminal(command)
 		err = backup.Restore{
 			Source: source, Token: spec.Secret(token), Stack: target.name,
-			Confirm: func(changes []string) error { return confirm(user, changes, stack.Cluster.Name, *yes) },
-			Say:     func(format string, args ...any) { fmt.Fprintf(user, format+"\n", args...) },
-			Up:      func() error { return stack.project.Up(ctx, target.name, user.Writer) },
+			Confirm:  func(changes []string) error { return confirm(user, changes, stack.Cluster.Name, *yes) },
+			Progress: func(format string, args ...any) { fmt.Fprintf(user, format+"\n", args...) },
+			Up:       func() error { return stack.project.Up(ctx, target.name, user.Writer) },
 		}.Run(ctx, cluster)
 		if err != nil {
 			return err

@@ -54,7 +54,7 @@ func (f *stackFlag) load(command *cobra.Command) (stack loadedStack, err error) 
 		proj.AskPassphrase = user.passphrase
 	}
 	stack.Stack, err = proj.Config(command.Context(), f.name)
-	if err := config.Fold(&stack.problems, err); err != nil {
+	if err := config.CollectProblems(&stack.problems, err); err != nil {
 		return stack, err
 	}
 	stack.project = proj

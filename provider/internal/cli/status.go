@@ -29,7 +29,7 @@ func statusCommand() *cobra.Command {
 	command.RunE = func(*cobra.Command, []string) error {
 		stack, err := target.loadCluster(command)
 		if err == nil {
-			err = stack.project.Enter()
+			err = stack.project.Chdir()
 		}
 		if err != nil {
 			return err
@@ -40,7 +40,7 @@ func statusCommand() *cobra.Command {
 				return err
 			}
 		}
-		report, err := status.Take(command.Context(), stack.Stack, stack.clusterPrior(),
+		report, err := status.Collect(command.Context(), stack.Stack, stack.clusterPrior(),
 			observe.RestoreFolder(target.name))
 		if err != nil {
 			return err

@@ -27,12 +27,12 @@ type Graph struct {
 	Credentials k3s.Credentials
 	Plan        *plan.Plan
 	Record      Record
-	// Known has the nodes that have booted, as earlier runs left them.
-	Known map[string]k3s.Host
+	// BootedHosts has the nodes that have booted, as earlier runs left them.
+	BootedHosts map[string]k3s.Host
 	// Registrars register the machines of each platform.
 	Registrars map[spec.Platform]platform.Registrar
-	// Keep registers the claim of a removed node as state has it, so that Pulumi does not delete it.
-	Keep func(scope *resource.Scope, name string, after pulumi.Resource)
+	// KeepClaim registers the claim of a removed node as state has it, so that Pulumi does not delete it.
+	KeepClaim func(scope *resource.Scope, name string, after pulumi.Resource)
 	// Uploads are the files of each node.
 	Uploads         map[string]guest.Uploads
 	Addons, KubeVIP addon.Set
@@ -84,7 +84,7 @@ func (g *Graph) Register() Result {
 	away := map[string]string{}
 	for _, removed := range g.Plan.Away() {
 		away[removed.Name] = g.Plan.Cluster.Removed[removed.Name]
-		g.Keep(g.Scope, removed.Name, nodeDrain.Keep(g.Scope, g.Record.prior, removed.Name, stateSaved.Resource))
+		g.KeepClaim(g.Scope, removed.Name, nodeDrain.Keep(g.Scope, g.Record.prior, removed.Name, stateSaved.Resource))
 	}
 
 	want := removalSpec{Generation: g.Plan.Cluster.Generation, VIP: g.KubeVIP.Digest()}
@@ -115,7 +115,7 @@ func (g *Graph) Register() Result {
 		Each: g.Addons.Summaries(),
 	}
 	addons.Register(g.Scope, "addons", wantAddons, pulumix.Apply(servers, func(servers k3s.Servers) addonsParams {
-		return addonsParams{Servers: servers, Addons: g.Addons.Keyed(g.Credentials.ServerToken)}
+		return addonsParams{Servers: servers, Addons: g.Addons.WithSecrets(g.Credentials.ServerToken)}
 	}), resource.After(exported.Resource), protect)
 	return Result{Endpoint: wantKubeconfig.Endpoint, Kubeconfig: exported.Status, Booted: g.booted}
 }
@@ -149,7 +149,7 @@ func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	if n.Drain.Setup.Number > 0 {
 		inputs := guest.SetupInputs{Uploads: g.Uploads[n.Name], Proxy: config.NodeEnvironment(g.Cluster)}
 		var earlier []string
-		if n.SetsUp() {
+		if n.NeedsSetup() {
 			earlier = n.After
 		}
 		ready = append(ready, guest.Setup(g.Scope, n, login, inputs, g.waitFor(earlier)).Resource)
@@ -162,13 +162,13 @@ func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	}
 
 	join := k3s.Join{
-		Was: n.Was.Ready, Restart: n.NeedsRollout(), Cluster: g.Cluster.Name, Shared: g.Plan.JoinsExisting,
+		Was: n.Was.Ready, Restart: n.NeedsRollout(), Cluster: g.Cluster.Name, JoinsExisting: g.Plan.JoinsExisting,
 		WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout),
 	}
 	if g.Plan.Bootstraps(n) {
 		join.Bootstrap = &k3s.Bootstrap{
 			Join: g.Cluster.Join, AgentToken: g.Credentials.AgentToken, Others: g.otherServers(),
-			Addons: g.Addons.Bootstrap().Keyed(g.Credentials.ServerToken),
+			Addons: g.Addons.Bootstrap().WithSecrets(g.Credentials.ServerToken),
 		}
 		if g.Reset != nil {
 			join.Bootstrap.Join, join.Bootstrap.Reset = nil, g.Reset
@@ -203,14 +203,14 @@ func (g *Graph) serversAtStart() k3s.Servers {
 		switch {
 		case !n.IsServer() || !n.Was.Joined() || g.Plan.IsOutside(n.Name, n.Was):
 		case n.Health == plan.Up && !n.NeedsDisk():
-			best = append(best, g.Known[n.Name])
+			best = append(best, g.BootedHosts[n.Name])
 		default:
-			rest = append(rest, g.Known[n.Name])
+			rest = append(rest, g.BootedHosts[n.Name])
 		}
 	}
 	for _, removed := range g.Plan.RemovedNodes {
 		if removed.Was.IsServer() && removed.Was.Joined() && !g.Plan.IsOutside(removed.Name, removed.Was) {
-			rest = append(rest, g.Known[removed.Name])
+			rest = append(rest, g.BootedHosts[removed.Name])
 		}
 	}
 	return append(best, rest...).Without(g.Plan.Evicted()...)
@@ -220,7 +220,7 @@ func (g *Graph) serversAtStart() k3s.Servers {
 func (g *Graph) otherServers() (servers k3s.Servers) {
 	for _, n := range g.Plan.Nodes {
 		if n.IsServer() && n.Was.Seen != nil && !n.NeedsDisk() && !g.Plan.Bootstraps(n) {
-			servers = append(servers, g.Known[n.Name])
+			servers = append(servers, g.BootedHosts[n.Name])
 		}
 	}
 	return servers
@@ -241,13 +241,13 @@ func (g *Graph) serversAfter(names []string) pulumix.Output[k3s.Servers] {
 func (g *Graph) leave(name string, health plan.NodeHealth, pool spec.Pool, remove bool) k3s.Leave {
 	was := g.Plan.Was(name)
 	// State may have nothing but the NodeDrain of this node.
-	host := cmp.Or(g.Known[name], k3s.NewHost(ssh.Host{Name: name}, *was.Drain))
+	host := cmp.Or(g.BootedHosts[name], k3s.NewHost(ssh.Host{Name: name}, *was.Drain))
 	return k3s.Leave{
 		Host: host, Outside: g.Plan.IsOutside(name, was),
 		Cluster: g.Cluster.Name, Drain: health != plan.Down, Alive: health == plan.Up, Remove: remove,
-		Shared:       g.Plan.JoinsExisting,
-		DrainTimeout: time.Duration(cmp.Or(pool.DrainTimeout, config.DefaultTimeout)),
-		Timeout:      time.Duration(cmp.Or(pool.ReadyTimeout, config.DefaultTimeout)),
+		JoinsExisting: g.Plan.JoinsExisting,
+		DrainTimeout:  time.Duration(cmp.Or(pool.DrainTimeout, config.DefaultTimeout)),
+		Timeout:       time.Duration(cmp.Or(pool.ReadyTimeout, config.DefaultTimeout)),
 	}
 }
 

@@ -58,40 +58,40 @@ func (c *Checker) Require(ok bool, path, format string, args ...any) bool {
 	return ok
 }
 
-// Form is a pattern that a value must match, with a description for the error message.
-type Form struct {
+// Pattern is a pattern that a value must match, with a description for the error message.
+type Pattern struct {
 	pattern *regexp.Regexp
 	what    string
 }
 
-// NewForm returns a Form whose pattern must match the whole value. what completes the message `"x" is not ...`, and
+// NewPattern returns a Pattern that must match the whole value. what completes the message `"x" is not ...`, and
 // ends with the remedy.
-func NewForm(pattern, what string) Form {
-	return Form{regexp.MustCompile("^(?:" + pattern + ")$"), what}
+func NewPattern(pattern, what string) Pattern {
+	return Pattern{regexp.MustCompile("^(?:" + pattern + ")$"), what}
 }
 
 const dnsLabel = `[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?`
 
 var (
 	// NameForm is for names that become part of a host name, such as those of a cluster, a pool or a machine.
-	NameForm   = NewForm(dnsLabel, "part of a host name; use lower-case letters, digits and inner hyphens")
-	domainForm = NewForm(dnsLabel+`(?:\.`+dnsLabel+`)*`,
+	NameForm   = NewPattern(dnsLabel, "part of a host name; use lower-case letters, digits and inner hyphens")
+	domainForm = NewPattern(dnsLabel+`(?:\.`+dnsLabel+`)*`,
 		"a DNS name; use lower-case letters, digits, hyphens and dots")
 	// HostForm is for the name of a Proxmox host.
-	HostForm = NewForm(`(?i)`+dnsLabel, "the name of a Proxmox host; use its short name, like pve1")
+	HostForm = NewPattern(`(?i)`+dnsLabel, "the name of a Proxmox host; use its short name, like pve1")
 	// DatastoreForm is for the name of a Proxmox storage.
-	DatastoreForm = NewForm(`(?i)[a-z][a-z0-9_.-]*[a-z0-9]`, "the name of a Proxmox storage; use one like local-lvm")
-	bridgeForm    = NewForm(`[\w.-]{1,15}`, "the name of a bridge; use one like vmbr0")
-	userForm      = NewForm(`[a-z_][a-z0-9_-]{0,31}`, "a user name; use lower-case letters, digits, - and _")
+	DatastoreForm = NewPattern(`(?i)[a-z][a-z0-9_.-]*[a-z0-9]`, "the name of a Proxmox storage; use one like local-lvm")
+	bridgeForm    = NewPattern(`[\w.-]{1,15}`, "the name of a bridge; use one like vmbr0")
+	userForm      = NewPattern(`[a-z_][a-z0-9_-]{0,31}`, "a user name; use lower-case letters, digits, - and _")
 )
 
 // Match checks that text has the given form.
-func (c *Checker) Match(path, text string, f Form) {
+func (c *Checker) Match(path, text string, f Pattern) {
 	c.Require(f.pattern.MatchString(text), path, "%q is not %s", text, f.what)
 }
 
 // MatchIfSet is like Match, but accepts text that is empty or unknown.
-func (c *Checker) MatchIfSet(path, text string, f Form) {
+func (c *Checker) MatchIfSet(path, text string, f Pattern) {
 	if text != "" && text != spec.Unknown {
 		c.Match(path, text, f)
 	}
@@ -144,7 +144,7 @@ func (c *Checker) VMID(path string, id int, owner string) {
 
 func (c *Checker) counters(path string, counters map[string]int) {
 	for _, key := range SortedKeys(counters) {
-		c.Require(counters[key] >= 0, Child(path, key), "is negative; start at 0, and raise it by 1 each time")
+		c.Require(counters[key] >= 0, KeyPath(path, key), "is negative; start at 0, and raise it by 1 each time")
 	}
 }
 
@@ -167,8 +167,8 @@ func (c *Checker) PrivateKey(path string, key spec.Secret) {
 // CACert checks the keys caCert and insecure inside path: the certificate must be PEM, and only one may be set.
 func (c *Checker) CACert(path, pem string, insecure bool) {
 	c.Require(pem == "" || pem == spec.Unknown || x509.NewCertPool().AppendCertsFromPEM([]byte(pem)),
-		Child(path, "caCert"), "is not a PEM certificate; give the text of the CA's file, not its path")
-	c.Require(pem == "" || !insecure, Child(path, "insecure"),
+		KeyPath(path, "caCert"), "is not a PEM certificate; give the text of the CA's file, not its path")
+	c.Require(pem == "" || !insecure, KeyPath(path, "insecure"),
 		"turns off the checks that caCert is for; remove one of them")
 }
 
@@ -185,13 +185,13 @@ func (c *Checker) TakeName(path, name string) {
 	c.names[name] = true
 }
 
-// Unset adds a problem for each of keys that is set in the struct object, because it would have no effect. where
+// RequireUnset adds a problem for each of keys that is set in the struct object, because it would have no effect. where
 // completes the message, as in "without a chart".
-func (c *Checker) Unset(path string, object any, where string, keys []string) {
+func (c *Checker) RequireUnset(path string, object any, where string, keys []string) {
 	for field, value := range reflect.ValueOf(object).Fields() {
 		key := jsonKey(field)
 		empty := value.IsZero() || (value.Kind() == reflect.Map || value.Kind() == reflect.Slice) && value.Len() == 0
-		c.Require(empty || !slices.Contains(keys, key), Child(path, key), "has no effect %s; remove it", where)
+		c.Require(empty || !slices.Contains(keys, key), KeyPath(path, key), "has no effect %s; remove it", where)
 	}
 }
 

@@ -12,12 +12,12 @@ import (
 )
 
 var (
-	secretNameForm = NewForm(`[A-Za-z][\w-]*`, "a name for a secret; use letters, digits, _ and -")
-	registryForm   = NewForm(`\*|(?i:`+dnsLabel+`(?:\.`+dnsLabel+`)*)(?::\d+)?`,
+	secretNameForm = NewPattern(`[A-Za-z][\w-]*`, "a name for a secret; use letters, digits, _ and -")
+	registryForm   = NewPattern(`\*|(?i:`+dnsLabel+`(?:\.`+dnsLabel+`)*)(?::\d+)?`,
 		"a registry; write its host alone, like docker.io or harbor.home.arpa:5000")
-	bucketForm = NewForm(`[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]`,
+	bucketForm = NewPattern(`[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]`,
 		"the name of a bucket; give it without s3:// or a folder")
-	archiveForm = NewForm(`.+\.(?:tar|tar\.(?:gz|zst|bz2|lz4)|tgz|tzst)`,
+	archiveForm = NewPattern(`.+\.(?:tar|tar\.(?:gz|zst|bz2|lz4)|tgz|tzst)`,
 		"an image archive; give a .tar, .tar.gz or .tar.zst file")
 )
 
@@ -28,7 +28,7 @@ func (c *Checker) addons() {
 		return cluster.Addons[name].Bootstrap || name == spec.AddonProxmoxCCM && builtIns[name]
 	}
 	for _, name := range SortedKeys(cluster.Addons) {
-		a, path := cluster.Addons[name], Child("cluster.addons", name)
+		a, path := cluster.Addons[name], KeyPath("cluster.addons", name)
 		c.Match(path, name, NameForm)
 		c.Require(len(name) <= 40, path, "is too long for the names that Helm makes of it; use up to 40 characters")
 		c.Require(name != "kube-vip" && !slices.Contains(packagedComponents, name) ||
@@ -37,17 +37,17 @@ func (c *Checker) addons() {
 		if !builtIns[name] {
 			c.addonSource(path, a)
 		}
-		c.MatchIfSet(Child(path, "namespace"), a.Namespace, NameForm)
+		c.MatchIfSet(KeyPath(path, "namespace"), a.Namespace, NameForm)
 		for _, secret := range SortedKeys(a.Secrets) {
-			c.Match(Child(Child(path, "secrets"), secret), secret, secretNameForm)
+			c.Match(KeyPath(KeyPath(path, "secrets"), secret), secret, secretNameForm)
 		}
 		for i, secret := range a.Generate {
-			c.Match(Item(Child(path, "generate"), i), secret, secretNameForm)
-			c.Require(a.Secrets[secret] == "", Item(Child(path, "generate"), i),
+			c.Match(ItemPath(KeyPath(path, "generate"), i), secret, secretNameForm)
+			c.Require(a.Secrets[secret] == "", ItemPath(KeyPath(path, "generate"), i),
 				"%s is given under secrets too; keep one", secret)
 		}
 		for i, other := range a.After {
-			path := Item(Child(path, "after"), i)
+			path := ItemPath(KeyPath(path, "after"), i)
 			if builtIns[other] || c.OneOf(path, "among the add-ons", other, SortedKeys(cluster.Addons)) {
 				c.Require(!c.comesAfter(other, name, map[string]bool{}), path,
 					"%s and %s would wait for each other; remove one of the two", name, other)
@@ -95,17 +95,18 @@ func (c *Checker) addonSource(path string, a spec.Addon) {
 		"has nothing to install; give a chart, a manifest or manifestFiles")
 	switch {
 	case a.Chart == "":
-		c.Unset(path, a, "without a chart", []string{"repo", "version", "values"})
+		c.RequireUnset(path, a, "without a chart", []string{"repo", "version", "values"})
 	case LocalChart(a) || strings.HasPrefix(a.Chart, "http://") || strings.HasPrefix(a.Chart, "https://"):
-		c.Unset(path, a, "for a chart that is one file", []string{"repo", "version"})
+		c.RequireUnset(path, a, "for a chart that is one file", []string{"repo", "version"})
 	default:
-		c.Require(a.Version != "", Child(path, "version"),
+		c.Require(a.Version != "", KeyPath(path, "version"),
 			"is required, so that the chart changes only when you say; add it")
 		if strings.HasPrefix(a.Chart, "oci://") {
-			c.Unset(path, a, "for a chart in a registry", []string{"repo"})
-		} else if c.Require(a.Repo != "", Child(path, "repo"), "is required; give the URL of the chart's repository") {
-			c.URL(Child(path, "repo"), a.Repo)
-			c.Require(!strings.Contains(a.Chart, "/"), Child(path, "chart"),
+			c.RequireUnset(path, a, "for a chart in a registry", []string{"repo"})
+		} else if c.Require(a.Repo != "", KeyPath(path, "repo"),
+			"is required; give the URL of the chart's repository") {
+			c.URL(KeyPath(path, "repo"), a.Repo)
+			c.Require(!strings.Contains(a.Chart, "/"), KeyPath(path, "chart"),
 				"has the repository's name in it; write only what follows the slash")
 		}
 	}
@@ -128,24 +129,24 @@ func (c *Checker) sources() {
 		c.URL("cluster.mirror", cluster.Mirror)
 	}
 	for i, archive := range cluster.ImageArchives {
-		c.Match(Item("cluster.imageArchives", i), archive, archiveForm)
-		c.Require(!strings.Contains(archive, "://"), Item("cluster.imageArchives", i),
+		c.Match(ItemPath("cluster.imageArchives", i), archive, archiveForm)
+		c.Require(!strings.Contains(archive, "://"), ItemPath("cluster.imageArchives", i),
 			"is a URL; download it and give its path, or use registries")
 	}
 	c.proxy("cluster.proxy", cluster.Proxy)
 	c.Require(len(cluster.Registries) == 0 || cluster.Config["private-registry"] == nil,
 		"cluster.config.private-registry", "would hide cluster.registries; keep one")
 	for _, host := range SortedKeys(cluster.Registries) {
-		registry, path := cluster.Registries[host], Child("cluster.registries", host)
+		registry, path := cluster.Registries[host], KeyPath("cluster.registries", host)
 		c.Match(path, host, registryForm)
 		for i, mirror := range registry.Mirrors {
-			c.URL(Item(Child(path, "mirrors"), i), mirror)
+			c.URL(ItemPath(KeyPath(path, "mirrors"), i), mirror)
 		}
-		c.Require(len(registry.Rewrite) == 0 || len(registry.Mirrors) > 0, Child(path, "rewrite"),
+		c.Require(len(registry.Rewrite) == 0 || len(registry.Mirrors) > 0, KeyPath(path, "rewrite"),
 			"applies only to mirrors; add one")
 		for _, pattern := range SortedKeys(registry.Rewrite) {
 			_, err := regexp.Compile(pattern)
-			c.Require(err == nil, Child(Child(path, "rewrite"), pattern),
+			c.Require(err == nil, KeyPath(KeyPath(path, "rewrite"), pattern),
 				"is not a regular expression; fix it: %v", err)
 		}
 		c.Require((registry.Username == "") == (registry.Password == ""), path,
@@ -160,11 +161,12 @@ func (c *Checker) proxy(path string, proxy *spec.Proxy) {
 	}
 	address, err := url.Parse(string(proxy.URL))
 	valid := err == nil && address.Host != "" && !strings.ContainsAny(string(proxy.URL), " \"'\\")
-	c.Require(proxy.URL == spec.Unknown || valid, Child(path, "url"),
+	c.Require(proxy.URL == spec.Unknown || valid, KeyPath(path, "url"),
 		"is not a URL; write it like http://proxy.home.arpa:3128, "+
 			"with special characters in a password percent-encoded")
 	for i, direct := range proxy.NoProxy {
-		c.Require(direct != "" && !strings.ContainsAny(direct, " ,\"'\\\r\n\x00"), Item(Child(path, "noProxy"), i),
+		c.Require(direct != "" && !strings.ContainsAny(direct, " ,\"'\\\r\n\x00"),
+			ItemPath(KeyPath(path, "noProxy"), i),
 			"is not one name or network; give each its own entry")
 	}
 }

@@ -9,9 +9,9 @@ import (
 )
 
 var (
-	labelKeyForm = NewForm(`(?:`+dnsLabel+`(?:\.`+dnsLabel+`)*/)?`+labelWord,
+	labelKeyForm = NewPattern(`(?:`+dnsLabel+`(?:\.`+dnsLabel+`)*/)?`+labelWord,
 		"a Kubernetes key; use up to 63 letters, digits and inner - _ . after an optional domain/")
-	labelValueForm = NewForm(`|`+labelWord, "a Kubernetes value; use up to 63 letters, digits and inner - _ .")
+	labelValueForm = NewPattern(`|`+labelWord, "a Kubernetes value; use up to 63 letters, digits and inner - _ .")
 
 	// reservedToken matches tokens that K3s would not take as a plain password.
 	reservedToken = regexp.MustCompile(`^K10|^[a-z0-9]{6}\.[a-z0-9]{16}$|[\s\x00]`)
@@ -26,7 +26,7 @@ func (c *Checker) cluster() {
 	c.sources()
 	c.Match("cluster.domain", cluster.Domain, domainForm)
 	for i, component := range cluster.Disable {
-		c.OneOf(Item("cluster.disable", i), "a component that K3s packages", component, packagedComponents)
+		c.OneOf(ItemPath("cluster.disable", i), "a component that K3s packages", component, packagedComponents)
 	}
 	c.config("cluster.config", cluster.Config, "")
 	c.credentials()
@@ -104,13 +104,13 @@ const ClusterLabel = "proxk3s/cluster"
 
 func (c *Checker) labelsAndTaints(path string, labels map[string]string, taints []string) {
 	for _, key := range SortedKeys(labels) {
-		path := Child(Child(path, "labels"), key)
+		path := KeyPath(KeyPath(path, "labels"), key)
 		c.Match(path, key, labelKeyForm)
 		c.Require(!slices.Contains(ownedLabels, key), path, "is set by K3s or proxk3s; remove it")
 		c.MatchIfSet(path, labels[key], labelValueForm)
 	}
 	for i, text := range taints {
-		taint, path := ParseTaint(text), Item(Child(path, "taints"), i)
+		taint, path := ParseTaint(text), ItemPath(KeyPath(path, "taints"), i)
 		c.Require(taint.Effect != "", path, "%q has no effect; write key=value:NoSchedule", text)
 		c.Match(path, taint.Key, labelKeyForm)
 		c.Match(path, taint.Value, labelValueForm)
@@ -121,7 +121,7 @@ func (c *Checker) labelsAndTaints(path string, labels map[string]string, taints 
 // config checks the K3s settings of a pool with the given role. If role is empty, they are those of the whole cluster.
 func (c *Checker) config(path string, config spec.Config, role spec.Role) {
 	for _, key := range SortedKeys(config) {
-		path := Child(path, key)
+		path := KeyPath(path, key)
 		flag, known := k3sFlags[key]
 		remedy, owned := ownedFlags[key]
 		if !c.Require(!owned, path, "is managed by proxk3s; %s", remedy) ||

@@ -21,33 +21,33 @@ var (
 )
 
 func (c *Checker) network(name string) {
-	n, path := c.Networks[name], Child("networks", name)
-	c.Match(Child(path, "bridge"), n.Bridge, bridgeForm)
+	n, path := c.Networks[name], KeyPath("networks", name)
+	c.Match(KeyPath(path, "bridge"), n.Bridge, bridgeForm)
 	if n.CIDR != "" {
-		c.cidr(Child(path, "cidr"), n.CIDR, ipv4)
+		c.cidr(KeyPath(path, "cidr"), n.CIDR, ipv4)
 	}
 	if n.CIDR6 != "" {
-		c.cidr(Child(path, "cidr6"), n.CIDR6, ipv6)
+		c.cidr(KeyPath(path, "cidr6"), n.CIDR6, ipv6)
 	}
 	if n.Gateway != "" {
-		c.Address(Child(path, "gateway"), n.Gateway, name, "")
+		c.Address(KeyPath(path, "gateway"), n.Gateway, name, "")
 	}
 	// A link-local gateway is valid, although it is outside the network's prefix.
 	if gateway, _ := netip.ParseAddr(n.Gateway6); n.Gateway6 != "" && !gateway.IsLinkLocalUnicast() {
-		c.Address6(Child(path, "gateway6"), n.Gateway6, name, "")
+		c.Address6(KeyPath(path, "gateway6"), n.Gateway6, name, "")
 	}
 	for i, server := range n.DNS {
 		_, err := netip.ParseAddr(server)
-		c.Require(err == nil, Item(Child(path, "dns"), i),
+		c.Require(err == nil, ItemPath(KeyPath(path, "dns"), i),
 			"%q is not an address; give each name server its own entry, like 192.168.1.1", server)
 	}
 	if n.VLAN != 0 {
-		c.Between(Child(path, "vlan"), n.VLAN, 1, 4094)
+		c.Between(KeyPath(path, "vlan"), n.VLAN, 1, 4094)
 	}
 	if n.MTU != 0 {
-		c.Between(Child(path, "mtu"), n.MTU, 576, 65520)
+		c.Between(KeyPath(path, "mtu"), n.MTU, 576, 65520)
 	}
-	c.SSHHost(Child(path, "bastion"), n.Bastion)
+	c.SSHHost(KeyPath(path, "bastion"), n.Bastion)
 }
 
 // SSHHost checks the login to a jump host or a libvirt host. A nil host passes.
@@ -55,12 +55,12 @@ func (c *Checker) SSHHost(path string, host *spec.SSHHost) {
 	if host == nil {
 		return
 	}
-	c.NameOrAddress(Child(path, "address"), host.Address)
-	c.Between(Child(path, "port"), host.Port, 1, 65535)
-	c.Require(host.User != "", Child(path, "user"), "is required; name the user to log in as")
+	c.NameOrAddress(KeyPath(path, "address"), host.Address)
+	c.Between(KeyPath(path, "port"), host.Port, 1, 65535)
+	c.Require(host.User != "", KeyPath(path, "user"), "is required; name the user to log in as")
 	c.Require(host.PrivateKey != "" || host.Password != "", path, "has no way to log in; add privateKey or password")
-	c.PrivateKey(Child(path, "privateKey"), host.PrivateKey)
-	c.PublicKey(Child(path, "hostKey"), host.HostKey)
+	c.PrivateKey(KeyPath(path, "privateKey"), host.PrivateKey)
+	c.PublicKey(KeyPath(path, "hostKey"), host.HostKey)
 }
 
 func (c *Checker) cidr(path, text string, f family) (netip.Prefix, bool) {
@@ -95,7 +95,7 @@ func (c *Checker) addressOf(f family, path, text, network, cidr, gateway, owner 
 		c.Require(text != gateway, path, "%s is the gateway; choose a free address", subject)
 	}
 	_, declared := c.Networks[network]
-	c.Require(!declared || cidr != "", Child(Child("networks", network), f.cidrKey),
+	c.Require(!declared || cidr != "", KeyPath(KeyPath("networks", network), f.cidrKey),
 		"is required for a static address; write it like %s", f.exampleSubnet)
 	if prefix, err := netip.ParsePrefix(cidr); err == nil && prefix.Addr().BitLen() == f.bits {
 		c.Require(prefix.Contains(address), path, "%s is outside network %s; choose an address in %s", subject,
@@ -195,11 +195,11 @@ func (c *Checker) api(nodes []Node) {
 		if len(name) > 2 && name[:2] == "*." {
 			name = name[2:]
 		}
-		c.NameOrAddress(Item("cluster.api.extraNames", i), name)
+		c.NameOrAddress(ItemPath("cluster.api.extraNames", i), name)
 	}
 	c.MatchIfSet("cluster.api.interface", api.Interface, bridgeForm)
 	if api.VIP == "" {
-		c.Unset("cluster.api", api, "without vip", []string{"interface"})
+		c.RequireUnset("cluster.api", api, "without vip", []string{"interface"})
 		return
 	}
 	networks := networksOf(slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !n.IsServer() }))
@@ -228,7 +228,7 @@ func addressRange(text string) (first, last netip.Addr, ok bool) {
 func (c *Checker) loadBalancer(nodes []Node) {
 	ranges := c.Cluster.LoadBalancer.Addresses
 	for i, text := range ranges {
-		path := Item("cluster.loadBalancer.addresses", i)
+		path := ItemPath("cluster.loadBalancer.addresses", i)
 		first, last, ok := addressRange(text)
 		if !c.Require(ok, path, "%q is not a range of addresses; write it like 192.168.1.200-192.168.1.220", text) {
 			continue

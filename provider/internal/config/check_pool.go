@@ -9,41 +9,41 @@ import (
 )
 
 var (
-	sysctlForm = NewForm(`[a-z][\w-]*(?:[./][\w@:-]+)+`, "a kernel setting; use one like vm.max_map_count")
-	ownerForm  = NewForm(`[\w.-]+(?::[\w.-]+)?`, "an owner; write user or user:group")
+	sysctlForm = NewPattern(`[a-z][\w-]*(?:[./][\w@:-]+)+`, "a kernel setting; use one like vm.max_map_count")
+	ownerForm  = NewPattern(`[\w.-]+(?::[\w.-]+)?`, "an owner; write user or user:group")
 )
 
 func (c *Checker) pool(name string) {
-	p, path := c.Cluster.Pools[name], Child("cluster.pools", name)
+	p, path := c.Cluster.Pools[name], KeyPath("cluster.pools", name)
 	c.Match(path, name, NameForm)
-	c.OneOf(Child(path, "role"), "a role", string(p.Role), []string{string(spec.RoleServer), string(spec.RoleAgent)})
+	c.OneOf(KeyPath(path, "role"), "a role", string(p.Role), []string{string(spec.RoleServer), string(spec.RoleAgent)})
 	traits := TraitsOf(p.Platform)
-	if c.OneOf(Child(path, "platform"), "a platform", string(p.Platform), PlatformNames(false)) {
-		c.Unset(path, p, "on the platform "+string(p.Platform), unusedKeys(traits))
+	if c.OneOf(KeyPath(path, "platform"), "a platform", string(p.Platform), PlatformNames(false)) {
+		c.RequireUnset(path, p, "on the platform "+string(p.Platform), unusedKeys(traits))
 	}
 	if traits.MakesVMs {
-		c.Between(Child(path, "count"), p.Count, 0, MaxNodes)
+		c.Between(KeyPath(path, "count"), p.Count, 0, MaxNodes)
 		names := nodeNames(c.Cluster, name)
 		c.Require(len(names) == 0 || len(names[len(names)-1]) <= 63, path,
 			"makes node names longer than 63 characters; shorten it or the cluster's name")
 		for i, number := range p.Skip {
-			c.Require(number >= 1 && number <= p.Count, Item(Child(path, "skip"), i),
+			c.Require(number >= 1 && number <= p.Count, ItemPath(KeyPath(path, "skip"), i),
 				"the pool has no node %d; its numbers run from 1 to count, which is %d", number, p.Count)
 		}
-		c.Require(!traits.HasVMIDs || p.FirstVMID != 0, Child(path, "firstVmId"), "is required; add it")
-		c.reference(Child(path, "template"), p.Template, "templates", SortedKeys(c.Templates))
+		c.Require(!traits.HasVMIDs || p.FirstVMID != 0, KeyPath(path, "firstVmId"), "is required; add it")
+		c.reference(KeyPath(path, "template"), p.Template, "templates", SortedKeys(c.Templates))
 		c.vmSettings(path, p)
 	}
 	rulesOf(p.Platform).CheckPool(c, path, p)
 	c.tags(path, p.Tags)
 	c.setup(path, p)
 	c.labelsAndTaints(path, p.Labels, p.Taints)
-	c.config(Child(path, "config"), p.Config, p.Role)
-	c.poolVersion(Child(path, "version"), p)
-	c.Between(Child(path, "maxUnavailable"), p.MaxUnavailable, 1, MaxNodes)
-	c.Require(p.Role != spec.RoleServer || p.MaxUnavailable == 1, Child(path, "maxUnavailable"),
+	c.config(KeyPath(path, "config"), p.Config, p.Role)
+	c.poolVersion(KeyPath(path, "version"), p)
+	c.Between(KeyPath(path, "maxUnavailable"), p.MaxUnavailable, 1, MaxNodes)
+	c.Require(p.Role != spec.RoleServer || p.MaxUnavailable == 1, KeyPath(path, "maxUnavailable"),
 		"servers always go one at a time; remove it")
-	c.text(Child(path, "waitFor"), p.WaitFor)
+	c.text(KeyPath(path, "waitFor"), p.WaitFor)
 	c.counters(path, map[string]int{"rebuild": p.Rebuild, "restart": p.Restart, "patch": p.Patch})
 }
 
@@ -62,7 +62,7 @@ func (c *Checker) poolVersion(path string, p spec.Pool) {
 
 func (c *Checker) setup(key string, p spec.Pool) {
 	for _, name := range SortedKeys(p.Files) {
-		file, key := p.Files[name], Child(Child(key, "files"), name)
+		file, key := p.Files[name], KeyPath(KeyPath(key, "files"), name)
 		absolute := path.IsAbs(name) && path.Clean(name) == name && name != "/"
 		c.Require(absolute && !strings.ContainsAny(name, "\x00\r\n"), key,
 			"is not the whole path of a file; write it like /etc/multipath.conf")
@@ -71,18 +71,18 @@ func (c *Checker) setup(key string, p spec.Pool) {
 		given := slices.DeleteFunc([]string{file.Content, string(file.Secret), file.Source},
 			func(text string) bool { return text == "" })
 		c.Require(len(given) <= 1, key, "has more than one of content, secret and source; keep one")
-		c.Require(isLikelyMode(file.Mode), Child(key, "mode"),
+		c.Require(isLikelyMode(file.Mode), KeyPath(key, "mode"),
 			`%s is not a likely mode; put it in quotes, like "0644", as YAML reads a leading zero as octal`, file.Mode)
-		c.Match(Child(key, "owner"), file.Owner, ownerForm)
+		c.Match(KeyPath(key, "owner"), file.Owner, ownerForm)
 	}
 	for _, name := range SortedKeys(p.Sysctls) {
-		key, value := Child(Child(key, "sysctls"), name), p.Sysctls[name]
+		key, value := KeyPath(KeyPath(key, "sysctls"), name), p.Sysctls[name]
 		c.Match(key, name, sysctlForm)
 		c.Require(value != "" && !strings.ContainsAny(value, "\x00\r\n"), key,
 			"must be one line; give it a value like 262144")
 	}
-	c.packages(Child(key, "packages"), p.Packages)
-	c.text(Child(key, "setup"), p.Setup)
+	c.packages(KeyPath(key, "packages"), p.Packages)
+	c.text(KeyPath(key, "setup"), p.Setup)
 }
 
 // isLikelyMode says whether the owner can read the file, and nobody may do more than the owner. This catches an
@@ -110,7 +110,7 @@ func (c *Checker) node(n Node) {
 			return l.Address == spec.DHCP || l.On.Gateway != ""
 		})
 		badNetwork := hasProblemAt(c.Problems, n.Path(false, "", "network")) || len(c.Networks) == 0
-		c.Require(hasRoute || badNetwork, Child("networks", n.Pool.Network)+".gateway",
+		c.Require(hasRoute || badNetwork, KeyPath("networks", n.Pool.Network)+".gateway",
 			"is required, as K3s needs a default route; add it, or give the pool a NIC on a network that has one")
 	}
 	path := n.Path(false, "", "firstAddress6")
@@ -125,11 +125,11 @@ func (c *Checker) nodeSize(n Node) {
 	if n.IsServer() {
 		cores, memory = 2, 2048
 	}
-	c.Require(n.Cores >= cores, n.Path(n.Own.Cores != 0, "cores", "cores"),
+	c.Require(n.Cores >= cores, n.Path(n.Override.Cores != 0, "cores", "cores"),
 		"%d is too few for a K3s %s; use %d or more", n.Cores, n.Pool.Role, cores)
-	c.Require(n.Memory >= memory, n.Path(n.Own.Memory != 0, "memory", "memory"),
+	c.Require(n.Memory >= memory, n.Path(n.Override.Memory != 0, "memory", "memory"),
 		"%dMiB is too little for a K3s %s; use %dMiB or more, with a unit", n.Memory, n.Pool.Role, memory)
-	c.Require(n.Disk >= 8, n.Path(n.Own.Disk != 0, "disk", "disk"),
+	c.Require(n.Disk >= 8, n.Path(n.Override.Disk != 0, "disk", "disk"),
 		"%dGiB is too small for K3s and its images; use 8GiB or more", n.Disk)
 	c.vmSize(n)
 }
@@ -143,10 +143,10 @@ func (c *Checker) overrides() {
 	namesUnreadable := hasProblemAt(c.Problems, "cluster.name") ||
 		hasProblemInside(c.Problems, "cluster.pools", ".count")
 	for _, name := range SortedKeys(c.Cluster.Nodes) {
-		override, path := c.Cluster.Nodes[name], Child("cluster.nodes", name)
+		override, path := c.Cluster.Nodes[name], KeyPath("cluster.nodes", name)
 		c.Require(namesUnreadable || slices.Contains(names, name), path,
 			"no pool has this node; remove it, or fix its name, which is <cluster>-<pool>-<number>")
-		c.MatchIfSet(Child(path, "host"), override.Host, HostForm)
+		c.MatchIfSet(KeyPath(path, "host"), override.Host, HostForm)
 		c.labelsAndTaints(path, override.Labels, override.Taints)
 		c.counters(path, map[string]int{
 			"rebuild": override.Rebuild, "restart": override.Restart, "patch": override.Patch,

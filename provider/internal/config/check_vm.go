@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	tagForm   = NewForm(`[a-z0-9_][a-z0-9_+.-]*`, "a Proxmox tag; use letters, digits and _ + . -")
-	diskForm  = NewForm(`[a-z0-9]{1,15}`, "a name for a disk; use up to 15 lower-case letters and digits")
-	mountForm = NewForm(`(?:/[\w.+-]+)+`, "a folder's whole path; write it like /var/lib/longhorn")
-	isoForm   = NewForm(`[\w.-]+:iso/[^,;=\s]+`,
+	tagForm   = NewPattern(`[a-z0-9_][a-z0-9_+.-]*`, "a Proxmox tag; use letters, digits and _ + . -")
+	diskForm  = NewPattern(`[a-z0-9]{1,15}`, "a name for a disk; use up to 15 lower-case letters and digits")
+	mountForm = NewPattern(`(?:/[\w.+-]+)+`, "a folder's whole path; write it like /var/lib/longhorn")
+	isoForm   = NewPattern(`[\w.-]+:iso/[^,;=\s]+`,
 		"an ISO on a Proxmox storage; upload it, and name it like local:iso/debian.iso")
 )
 
@@ -21,37 +21,38 @@ var identityFolders = strings.Fields("/boot /etc /usr /var/lib/cloud /var/lib/ku
 	"/var/lib/rancher/k3s/agent /var/lib/rancher/k3s/server")
 
 func (c *Checker) machine(name string) {
-	m, path := c.Machines[name], Child("machines", name)
+	m, path := c.Machines[name], KeyPath("machines", name)
 	c.Match(path, name, NameForm)
-	if !c.OneOf(Child(path, "platform"), "a platform that makes VMs", string(m.Platform), PlatformNames(true)) {
+	if !c.OneOf(KeyPath(path, "platform"), "a platform that makes VMs", string(m.Platform), PlatformNames(true)) {
 		return
 	}
 	n := MachineNode(c.Stack, name)
 	rules := rulesOf(m.Platform)
-	c.Unset(path, m, "on the platform "+string(m.Platform), unusedKeys(rules.Traits()))
-	c.Require(!rules.Traits().HasVMIDs || m.VMID != 0, Child(path, "vmId"), "is required; add it")
+	c.RequireUnset(path, m, "on the platform "+string(m.Platform), unusedKeys(rules.Traits()))
+	c.Require(!rules.Traits().HasVMIDs || m.VMID != 0, KeyPath(path, "vmId"), "is required; add it")
 	switch {
 	case m.ISO != "":
-		c.Match(Child(path, "iso"), m.ISO, isoForm)
-		c.Unset(path, m, "beside iso", strings.Fields("template clone image address address6 authorizedKeys commands"))
+		c.Match(KeyPath(path, "iso"), m.ISO, isoForm)
+		c.RequireUnset(path, m, "beside iso",
+			strings.Fields("template clone image address address6 authorizedKeys commands"))
 		for _, disk := range SortedKeys(m.Disks) {
-			c.Unset(Child(Child(path, "disks"), disk), m.Disks[disk], "beside iso", []string{"mount"})
+			c.RequireUnset(KeyPath(KeyPath(path, "disks"), disk), m.Disks[disk], "beside iso", []string{"mount"})
 		}
 		for i, nic := range m.NICs {
-			c.Unset(Item(Child(path, "nics"), i), nic, "beside iso", []string{"address", "address6"})
+			c.RequireUnset(ItemPath(KeyPath(path, "nics"), i), nic, "beside iso", []string{"address", "address6"})
 		}
 	case m.Image != nil:
-		c.image(Child(path, "image"), *m.Image)
-		c.Unset(path, m, "beside image", []string{"template", "clone"})
+		c.image(KeyPath(path, "image"), *m.Image)
+		c.RequireUnset(path, m, "beside image", []string{"template", "clone"})
 	default:
 		c.Require(len(c.Templates) > 0, path, "has nothing to boot; give it an image or an iso, or add a template")
 		if len(c.Templates) > 0 &&
-			c.reference(Child(path, "template"), n.Pool.Template, "templates", SortedKeys(c.Templates)) &&
+			c.reference(KeyPath(path, "template"), n.Pool.Template, "templates", SortedKeys(c.Templates)) &&
 			n.Template.OnlyImage() {
-			c.Unset(path, m, "without a Proxmox template", []string{"clone"})
+			c.RequireUnset(path, m, "without a Proxmox template", []string{"clone"})
 		}
 	}
-	c.MatchIfSet(Child(path, "host"), m.Host, HostForm)
+	c.MatchIfSet(KeyPath(path, "host"), m.Host, HostForm)
 	c.vmSettings(path, n.Pool)
 	rules.CheckPool(c, path, n.Pool)
 	c.vm(n)
@@ -59,9 +60,9 @@ func (c *Checker) machine(name string) {
 	c.vmSize(n)
 	c.tags(path, n.Pool.Tags)
 	c.login(path, m.User, m.AuthorizedKeys)
-	c.newUser(Child(path, "user"), m.User, n)
+	c.newUser(KeyPath(path, "user"), m.User, n)
 	for i, command := range m.Commands {
-		c.text(Item(Child(path, "commands"), i), command)
+		c.text(ItemPath(KeyPath(path, "commands"), i), command)
 	}
 	c.counters(path, map[string]int{"rebuild": m.Rebuild})
 }
@@ -69,27 +70,27 @@ func (c *Checker) machine(name string) {
 // vmSettings checks the settings that all VMs of a pool share.
 func (c *Checker) vmSettings(path string, p spec.Pool) {
 	networks := []string{p.Network}
-	c.reference(Child(path, "network"), p.Network, "networks", SortedKeys(c.Networks))
-	c.Require(len(p.NICs) < 8, Child(path, "nics"), "lists %d; a VM can have 7 beside its first", len(p.NICs))
+	c.reference(KeyPath(path, "network"), p.Network, "networks", SortedKeys(c.Networks))
+	c.Require(len(p.NICs) < 8, KeyPath(path, "nics"), "lists %d; a VM can have 7 beside its first", len(p.NICs))
 	for i, nic := range p.NICs {
-		path := Item(Child(path, "nics"), i) + ".network"
+		path := ItemPath(KeyPath(path, "nics"), i) + ".network"
 		c.reference(path, nic.Network, "networks", SortedKeys(c.Networks))
 		c.Require(!slices.Contains(networks, nic.Network), path,
 			"the VM has a NIC on %s already; remove one", nic.Network)
 		networks = append(networks, nic.Network)
 	}
-	c.dataDisks(Child(path, "disks"), p.Disks)
+	c.dataDisks(KeyPath(path, "disks"), p.Disks)
 }
 
 func (c *Checker) dataDisks(path string, disks map[string]spec.DataDisk) {
 	c.Require(len(disks) <= 15, path, "lists %d; a VM can have 15", len(disks))
 	mounts := map[string]string{}
 	for _, name := range SortedKeys(disks) {
-		disk, path := disks[name], Child(path, name)
+		disk, path := disks[name], KeyPath(path, name)
 		c.Match(path, name, diskForm)
-		c.Require(disk.Size > 0, Child(path, "size"), "is required; write it like 100GiB")
-		c.Datastore(Child(path, "datastore"), disk.Datastore)
-		path = Child(path, "mount")
+		c.Require(disk.Size > 0, KeyPath(path, "size"), "is required; write it like 100GiB")
+		c.Datastore(KeyPath(path, "datastore"), disk.Datastore)
+		path = KeyPath(path, "mount")
 		if disk.Mount == "" {
 			continue
 		}
@@ -129,16 +130,16 @@ func (c *Checker) vm(n Node) {
 }
 
 func (c *Checker) vmSize(n Node) {
-	c.Between(n.Path(n.Own.Cores != 0, "cores", "cores"), n.Cores, 1, 1024)
-	c.Require(n.Memory >= 128, n.Path(n.Own.Memory != 0, "memory", "memory"),
+	c.Between(n.Path(n.Override.Cores != 0, "cores", "cores"), n.Cores, 1, 1024)
+	c.Require(n.Memory >= 128, n.Path(n.Override.Memory != 0, "memory", "memory"),
 		"%dMiB is too little to boot; write it with a unit, like 2GiB", n.Memory)
-	c.Require(n.Disk >= n.Template.Disk, n.Path(n.Own.Disk != 0, "disk", "disk"),
+	c.Require(n.Disk >= n.Template.Disk, n.Path(n.Override.Disk != 0, "disk", "disk"),
 		"%dGiB is smaller than the template's disk; use %dGiB or more", n.Disk, n.Template.Disk)
 }
 
 func (c *Checker) tags(path string, tags []string) {
 	for i, tag := range tags {
-		c.Match(Item(Child(path, "tags"), i), tag, tagForm)
+		c.Match(ItemPath(KeyPath(path, "tags"), i), tag, tagForm)
 	}
 }
 
@@ -153,9 +154,9 @@ func (c *Checker) newUser(path, user string, nodes ...Node) {
 }
 
 func (c *Checker) login(path, user string, keys []string) {
-	c.Match(Child(path, "user"), user, userForm)
-	c.Require(user != "root", Child(path, "user"), "cannot be root; name a user, who is given sudo")
+	c.Match(KeyPath(path, "user"), user, userForm)
+	c.Require(user != "root", KeyPath(path, "user"), "cannot be root; name a user, who is given sudo")
 	for i, key := range keys {
-		c.PublicKey(Item(Child(path, "authorizedKeys"), i), key)
+		c.PublicKey(ItemPath(KeyPath(path, "authorizedKeys"), i), key)
 	}
 }

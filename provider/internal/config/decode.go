@@ -55,7 +55,7 @@ func decode(p *spec.Problems, path string, value any, target reflect.Value) {
 		}
 		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 		for i, each := range items {
-			decode(p, Item(path, i), each, target.Index(i))
+			decode(p, ItemPath(path, i), each, target.Index(i))
 		}
 	case reflect.Struct, reflect.Map:
 		entries, isMap := value.(map[string]any)
@@ -83,7 +83,7 @@ func decodeStruct(p *spec.Problems, path string, entries map[string]any, target 
 	misspelled := map[string]bool{}
 	for _, key := range SortedKeys(entries) {
 		if !slices.Contains(keys, key) {
-			p.Add(Child(path, key), "unknown key; %s", Suggest(key, keys))
+			p.Add(KeyPath(path, key), "unknown key; %s", Suggest(key, keys))
 			meant, _ := nearest(key, keys)
 			if _, given := entries[meant]; !given && meant != "" && !misspelled[meant] {
 				// Decode the value under the key that was meant, so that one typo causes only one problem.
@@ -98,9 +98,9 @@ func decodeStruct(p *spec.Problems, path string, entries map[string]any, target 
 		required := !strings.Contains(tag.Get("json"), ",omit") ||
 			conditional && entries[instead] == nil && !misspelled[instead]
 		if required && entries[key] == nil && !misspelled[key] {
-			p.Add(Child(path, key), "is required; add it")
+			p.Add(KeyPath(path, key), "is required; add it")
 		}
-		decode(p, Child(path, key), entries[key], target.Field(i))
+		decode(p, KeyPath(path, key), entries[key], target.Field(i))
 	}
 }
 
@@ -108,7 +108,7 @@ func decodeMap(p *spec.Problems, path string, entries map[string]any, target ref
 	target.Set(reflect.MakeMap(target.Type()))
 	for _, key := range SortedKeys(entries) {
 		element := reflect.New(target.Type().Elem()).Elem()
-		decode(p, Child(path, key), entries[key], element)
+		decode(p, KeyPath(path, key), entries[key], element)
 		target.SetMapIndex(reflect.ValueOf(key), element)
 	}
 }

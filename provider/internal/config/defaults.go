@@ -40,8 +40,9 @@ func SSHHostDefaults(host *spec.SSHHost) *spec.SSHHost {
 		return nil
 	}
 	return &spec.SSHHost{
-		Address: Trim(host.Address), Port: cmp.Or(host.Port, 22), User: Trim(host.User), HostKey: HostKey(host.HostKey),
-		PrivateKey: PEMFile(host.PrivateKey), Password: Password(host.Password),
+		Address: Trim(host.Address), Port: cmp.Or(host.Port, 22), User: Trim(host.User),
+		HostKey:    CleanHostKey(host.HostKey),
+		PrivateKey: CleanPEM(host.PrivateKey), Password: CleanPassword(host.Password),
 	}
 }
 

@@ -17,7 +17,7 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 	c.Proxy = proxyDefaults(c.Proxy)
 	c.Registries = MapValues(c.Registries, func(r spec.Registry) spec.Registry {
 		r.Mirrors = MapItems(r.Mirrors, func(mirror string) string { return withScheme(Trim(mirror), "https") })
-		r.Username, r.Password, r.CACert = Trim(r.Username), Password(r.Password), PEMFile(r.CACert)
+		r.Username, r.Password, r.CACert = Trim(r.Username), CleanPassword(r.Password), CleanPEM(r.CACert)
 		return r
 	})
 	if c.Join != nil {
@@ -42,13 +42,13 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 	c.ServerToken, c.AgentToken = Trim(c.ServerToken), Trim(c.AgentToken)
 	c.SSH.User = cmp.Or(Trim(c.SSH.User), "ubuntu")
 	c.SSH.AuthorizedKeys = MapItems(c.SSH.AuthorizedKeys, Trim)
-	c.SSH.PrivateKey, c.SSH.ConsolePassword = PEMFile(c.SSH.PrivateKey), Password(c.SSH.ConsolePassword)
+	c.SSH.PrivateKey, c.SSH.ConsolePassword = CleanPEM(c.SSH.PrivateKey), CleanPassword(c.SSH.ConsolePassword)
 	c.Snapshots = snapshotsDefaults(c.Snapshots, c.Name)
 
 	c.Addons = MapValues(c.Addons, func(a spec.Addon) spec.Addon {
 		a.Chart, a.Repo, a.Version = Trim(a.Chart), Trim(a.Repo), Trim(a.Version)
 		a.Namespace, a.URL = Trim(a.Namespace), Trim(a.URL)
-		a.Manifest, a.Secrets = script(a.Manifest), MapValues(a.Secrets, Password)
+		a.Manifest, a.Secrets = script(a.Manifest), MapValues(a.Secrets, CleanPassword)
 		a.ManifestFiles = MapItems(a.ManifestFiles, Trim)
 		a.Generate, a.After = MapItems(a.Generate, Trim), MapItems(a.After, Trim)
 		a.Timeout = cmp.Or(a.Timeout, DefaultTimeout)
@@ -87,7 +87,7 @@ func snapshotsDefaults(s spec.Snapshots, cluster string) spec.Snapshots {
 			Endpoint: withScheme(mirror(s.S3.Endpoint, "s3.amazonaws.com"), "https"), Bucket: Trim(s.S3.Bucket),
 			Folder:    cmp.Or(strings.Trim(Trim(s.S3.Folder), "/"), cluster),
 			Region:    cmp.Or(Trim(s.S3.Region), "us-east-1"),
-			AccessKey: Trim(s.S3.AccessKey), SecretKey: Trim(s.S3.SecretKey), CACert: PEMFile(s.S3.CACert),
+			AccessKey: Trim(s.S3.AccessKey), SecretKey: Trim(s.S3.SecretKey), CACert: CleanPEM(s.S3.CACert),
 		}
 	}
 	return s

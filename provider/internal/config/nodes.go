@@ -20,8 +20,8 @@ type Node struct {
 	PoolName string
 	// Pool holds what the node shares with its pool.
 	Pool spec.Pool
-	// Own holds the node's overrides from cluster.nodes.
-	Own spec.NodeOverride
+	// Override holds the node's overrides from cluster.nodes.
+	Override spec.NodeOverride
 	// Login is how SSH reaches the node. For a VM it has no private key yet, since the stack
 	// generates that, and no host key.
 	Login ssh.Host
@@ -86,22 +86,22 @@ func (n Node) IsVM() bool { return n.Traits().MakesVMs }
 func (n Node) Path(own bool, ownKey, poolKey string) string {
 	switch {
 	case n.PoolName == "":
-		return Child("machines", n.Name) + "." + cmp.Or(ownKey, poolKey)
+		return KeyPath("machines", n.Name) + "." + cmp.Or(ownKey, poolKey)
 	case own:
-		return Child("cluster.nodes", n.Name) + "." + ownKey
+		return KeyPath("cluster.nodes", n.Name) + "." + ownKey
 	}
-	return Child("cluster.pools", n.PoolName) + "." + poolKey
+	return KeyPath("cluster.pools", n.PoolName) + "." + poolKey
 }
 
 // ExistingPath is the key of an existing machine's entry.
-func (n Node) ExistingPath() string { return Child(n.Path(false, "", "machines"), n.Name) }
+func (n Node) ExistingPath() string { return KeyPath(n.Path(false, "", "machines"), n.Name) }
 
 // AddressPath is the key that the node's address comes from.
 func (n Node) AddressPath() string {
 	if !n.IsVM() {
 		return n.ExistingPath() + ".nodeIp"
 	}
-	return n.Path(n.Own.Address != "", "address", "firstAddress")
+	return n.Path(n.Override.Address != "", "address", "firstAddress")
 }
 
 // VMIDPath is the key that the node's VMID comes from. On a platform without VMIDs, it is the platform key.
@@ -109,7 +109,7 @@ func (n Node) VMIDPath() string {
 	if !n.Traits().HasVMIDs {
 		return n.Path(false, "", "platform")
 	}
-	return n.Path(n.Own.VMID != 0, "vmId", "firstVmId")
+	return n.Path(n.Override.VMID != 0, "vmId", "firstVmId")
 }
 
 // Nodes lists the nodes of a stack that has its defaults: servers first, then by pool and number.
@@ -144,7 +144,7 @@ func nodeNames(c *spec.Cluster, poolName string) (names []string) {
 
 func newNode(s spec.Stack, name, poolName string, number int) Node {
 	cluster, pool, own := s.Cluster, s.Cluster.Pools[poolName], s.Cluster.Nodes[name]
-	node := Node{Name: name, Pool: pool, Own: own}
+	node := Node{Name: name, Pool: pool, Override: own}
 	if node.IsVM() {
 		node = newVM(s, name, cluster.SSH.User, pool, number, own)
 	}
@@ -162,7 +162,7 @@ func newNode(s spec.Stack, name, poolName string, number int) Node {
 
 func newVM(s spec.Stack, name, user string, pool spec.Pool, number int, own spec.NodeOverride) Node {
 	node := Node{
-		Name: name, Pool: pool, Own: own, User: user, Template: s.Templates[pool.Template],
+		Name: name, Pool: pool, Override: own, User: user, Template: s.Templates[pool.Template],
 		Address:   cmp.Or(own.Address, nthAddress(pool.FirstAddress, number)),
 		Datastore: cmp.Or(own.Datastore, pool.Datastore),
 		Cores:     cmp.Or(own.Cores, pool.Cores),

@@ -11,8 +11,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Fold appends err to problems and returns nil if err is a spec.Problems. It returns any other error unchanged.
-func Fold(problems *spec.Problems, err error) error {
+// CollectProblems appends err to problems and returns nil if err is a spec.Problems. It returns any other error
+// unchanged.
+func CollectProblems(problems *spec.Problems, err error) error {
 	listed, is := errors.AsType[spec.Problems](err)
 	if !is {
 		return err
@@ -37,8 +38,8 @@ func hasProblemInside(p spec.Problems, path string, endings ...string) bool {
 	})
 }
 
-// Child is the path of a key inside path.
-func Child(path, key string) string {
+// KeyPath is the path of a key inside path.
+func KeyPath(path, key string) string {
 	switch {
 	case strings.ContainsAny(key, ".[]\" \n") || key == "":
 		return fmt.Sprintf("%s[%q]", path, key)
@@ -48,8 +49,8 @@ func Child(path, key string) string {
 	return path + "." + key
 }
 
-// Item is the path of an item in the list at path.
-func Item(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }
+// ItemPath is the path of an item in the list at path.
+func ItemPath(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }
 
 // nearest returns the choice that word is most likely a misspelling of, if there is one.
 func nearest(word string, choices []string) (string, bool) {

@@ -13,8 +13,9 @@ import (
 // byteOrderMark is at the start of a value that was piped from a file on Windows.
 const byteOrderMark = "\ufeff"
 
-// Password removes the byte order mark and the final line breaks that `pulumi config set < file` leaves in a password.
-func Password(password spec.Secret) spec.Secret {
+// CleanPassword removes the byte order mark and the final line breaks that `pulumi config set < file` leaves in a
+// password.
+func CleanPassword(password spec.Secret) spec.Secret {
 	return spec.Secret(strings.TrimRight(strings.TrimPrefix(string(password), byteOrderMark), "\r\n"))
 }
 
@@ -27,9 +28,9 @@ func script(text string) string {
 	return strings.TrimPrefix(text, byteOrderMark)
 }
 
-// PEMFile cleans up PEM text, and ends it with a newline. OpenSSH needs that newline, and `pulumi
+// CleanPEM cleans up PEM text, and ends it with a newline. OpenSSH needs that newline, and `pulumi
 // config set` removes it.
-func PEMFile[S ~string](text S) S {
+func CleanPEM[S ~string](text S) S {
 	text = Trim(text)
 	if text == "" || text == spec.Unknown {
 		return text
@@ -37,9 +38,9 @@ func PEMFile[S ~string](text S) S {
 	return S(strings.ReplaceAll(string(text), "\r", "") + "\n")
 }
 
-// HostKey reduces a public key to its type and data. It also accepts a line from ssh-keyscan, which
+// CleanHostKey reduces a public key to its type and data. It also accepts a line from ssh-keyscan, which
 // starts with the host.
-func HostKey(text string) string {
+func CleanHostKey(text string) string {
 	text = Trim(text)
 	if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); err == nil && !strings.ContainsAny(text, "\r\n") {
 		return Trim(string(ssh.MarshalAuthorizedKey(key)))

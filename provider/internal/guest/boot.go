@@ -64,7 +64,7 @@ func AwaitBoot(
 		err = fmt.Errorf("%s: waiting for it to boot: %w; "+
 			"check its console, and that its address is free and can be reached from here", session.Name, err)
 	}
-	return session.Explain(ctx, err, "cloud-*")
+	return session.WithJournal(ctx, err, "cloud-*")
 }
 
 // StaticAddresses returns the declared addresses, in the order of Booted.Addresses. all is false if any NIC uses DHCP.
@@ -80,8 +80,11 @@ func StaticAddresses(nics []state.NIC) (addresses []string, all bool) {
 	return append(addresses, ipv6...), !slices.Contains(addresses, spec.DHCP)
 }
 
-// Describe returns the host key and the addresses of a guest that has booted. It waits until each NIC has an address.
-func Describe(ctx context.Context, session *ssh.Session, nics []state.NIC, timeout time.Duration) (Booted, error) {
+// AwaitAddresses returns the host key and the addresses of a guest that has booted. It waits until each NIC has an
+// address.
+func AwaitAddresses(
+	ctx context.Context, session *ssh.Session, nics []state.NIC, timeout time.Duration,
+) (Booted, error) {
 	addresses, all := StaticAddresses(nics)
 	booted := Booted{HostKey: session.HostKey, Addresses: addresses}
 	if all {

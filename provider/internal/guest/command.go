@@ -15,7 +15,7 @@ import (
 // CommandType is the type of the Command provider's remote resource.
 const CommandType = "command:remote:Command"
 
-// Command registers a remote Command that runs a script. line and input come from ssh.Host.Launch.
+// Command registers a remote Command that runs a script. line and input come from ssh.Host.CommandFor.
 func Command(
 	scope *resource.Scope,
 	name string,

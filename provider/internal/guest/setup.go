@@ -25,11 +25,11 @@ import (
 var Resources = []resource.AnyType{nodeSetup}
 
 var (
-	// OwnLogins replaces the authorized keys and the password of a VM's login user. It takes the values user, keys and
-	// password.
+	// ReplaceLogins replaces the authorized keys and the password of a VM's login user. It takes the values user, keys
+	// and password.
 	//
 	//go:embed scripts/own_logins.sh
-	OwnLogins ssh.Script
+	ReplaceLogins ssh.Script
 	// AddLogins adds authorized keys to an existing machine, and keeps those that it has. It takes the values user and
 	// keys.
 	//
@@ -117,7 +117,7 @@ func (s setupParams) run(ctx context.Context) error {
 	values := s.values()
 	first := writersScript + takeoverScript + disksScript
 	if len(s.Keys) > 0 {
-		first = OwnLogins + first
+		first = ReplaceLogins + first
 	}
 	output, err := session.Run(ctx, setupTimeout, first, values)
 	if err != nil {

@@ -28,7 +28,7 @@ func (s Servers) awaitAll(ctx context.Context, timeout time.Duration) error {
 	for _, server := range s {
 		session := server.open()
 		err := poll.Until(ctx, timeout, session.requireWorking)
-		err = session.Explain(ctx, err, session.unit)
+		err = session.WithJournal(ctx, err, session.unit)
 		session.Close()
 		if err != nil {
 			return err

@@ -14,8 +14,9 @@ type Credentials struct {
 	PrivateKey  spec.Secret `json:"privateKey"`
 }
 
-// Declared returns the credentials that the user declared for a cluster. Those that are empty have to be generated.
-func Declared(cluster *spec.Cluster) Credentials {
+// DeclaredCredentials returns the credentials that the user declared for a cluster. Those that are empty have to be
+// generated.
+func DeclaredCredentials(cluster *spec.Cluster) Credentials {
 	given := Credentials{
 		ServerToken: cluster.ServerToken, AgentToken: cluster.AgentToken, PrivateKey: cluster.SSH.PrivateKey,
 	}

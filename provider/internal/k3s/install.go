@@ -21,7 +21,7 @@ func Install(
 ) (line, input string) {
 	logins := guest.AddLogins
 	if n.IsVM() {
-		logins = guest.OwnLogins
+		logins = guest.ReplaceLogins
 	}
 	source, values := stagedScript, installValues(cluster, credentials, n, host)
 	if !config.LocalMirror(cluster) {
@@ -32,7 +32,7 @@ func Install(
 	if was := valuesOf(last); was["roll"] == values["roll"] {
 		values["service"] = was["service"]
 	}
-	line, input = host.Launch(source+logins+installScript, values)
+	line, input = host.CommandFor(source+logins+installScript, values)
 	if sameInstall(last, input) {
 		return line, last
 	}
@@ -62,7 +62,7 @@ func installValues(cluster *spec.Cluster, credentials Credentials, n *plan.Node,
 		"keys":    strings.Join(keys, "\n"),
 		// Each roll writes the files again, to undo what was edited by hand.
 		"roll": strconv.Itoa(n.Drain.Rollout),
-		"had":  string(n.Was.Has()),
+		"had":  string(n.Was.InstalledVersion()),
 	}
 	if n.IsVM() {
 		values["password"] = string(logins.ConsolePassword)
@@ -82,7 +82,7 @@ func sameInstall(a, b string) bool {
 	return !slices.ContainsFunc([]string{"sudo", "roll", "config", "user", "keys", "password"}, differs)
 }
 
-// valuesOf reads the values back from an input of ssh.Host.Launch. The sudo password becomes the value "sudo".
+// valuesOf reads the values back from an input of ssh.Host.CommandFor. The sudo password becomes the value "sudo".
 func valuesOf(input string) ssh.Values {
 	fields, values := strings.Split(strings.TrimSuffix(input, "\x00\x00"), "\x00"), ssh.Values{}
 	if len(fields)%2 == 0 {

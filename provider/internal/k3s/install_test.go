@@ -19,7 +19,7 @@ func TestAnInstallRunsAgainOnlyForWhatTheUserChanged(t *testing.T) {
 			"roll": "1", "config": "a: b", "keys": "key", "password": "", "service": "old", "version": "",
 		}
 		maps.Copy(values, changes)
-		_, input := ssh.Host{SudoPassword: sudo}.Launch(script, values)
+		_, input := ssh.Host{SudoPassword: sudo}.CommandFor(script, values)
 		return input
 	}
 	for _, sudo := range []spec.Secret{"", "secret"} {

@@ -33,10 +33,10 @@ type Join struct {
 	Bootstrap *Bootstrap `json:"bootstrap,omitempty"`
 	// Cluster is the cluster's name. As a label, it marks the Node as one of this stack.
 	Cluster string `json:"cluster"`
-	// Shared says that the cluster may have a Node of this name that belongs to somebody else.
-	Shared  bool          `json:"shared,omitempty"`
-	WaitFor string        `json:"waitFor,omitempty"`
-	Timeout time.Duration `json:"timeout"`
+	// JoinsExisting says that the cluster may have a Node of this name that belongs to somebody else.
+	JoinsExisting bool          `json:"shared,omitempty"`
+	WaitFor       string        `json:"waitFor,omitempty"`
+	Timeout       time.Duration `json:"timeout"`
 }
 
 // Bootstrap has what only the stack's first server needs.
@@ -111,7 +111,7 @@ func (j *joiner) run(ctx context.Context) error {
 		}
 		resource.Progress(ctx, "%s", stage.what)
 		if err := stage.do(ctx); err != nil {
-			return j.self.Explain(ctx, fmt.Errorf("%s: %s: %w", j.Host.Name, stage.what, err), j.self.unit)
+			return j.self.WithJournal(ctx, fmt.Errorf("%s: %s: %w", j.Host.Name, stage.what, err), j.self.unit)
 		}
 	}
 	return nil
@@ -197,7 +197,7 @@ func (j *joiner) joinSettings(ctx context.Context) (join map[string]any, force b
 	if err != nil {
 		return nil, false, err
 	}
-	if j.Shared && node != nil && isForeign(node) {
+	if j.JoinsExisting && node != nil && isForeign(node) {
 		return nil, false, poll.Final(errNameTaken)
 	}
 	// K3s rejects a name that an earlier disk registered, and a removal that has begun must finish first.

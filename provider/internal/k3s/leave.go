@@ -32,17 +32,17 @@ type Leave struct {
 	Outside bool `json:"outside,omitempty"`
 	// Remove takes the node out of the cluster as well.
 	Remove bool `json:"remove,omitempty"`
-	// Shared says that the cluster may have a Node of this name that is somebody else's.
-	Shared       bool          `json:"shared,omitempty"`
-	DrainTimeout time.Duration `json:"drainTimeout,omitempty"`
-	Timeout      time.Duration `json:"timeout"`
+	// JoinsExisting says that the cluster may have a Node of this name that is somebody else's.
+	JoinsExisting bool          `json:"shared,omitempty"`
+	DrainTimeout  time.Duration `json:"drainTimeout,omitempty"`
+	Timeout       time.Duration `json:"timeout"`
 }
 
 // Run takes the node out of service: it drains the node and removes it from the cluster, as the fields ask.
 func (l Leave) Run(ctx context.Context, servers Servers) error {
 	name := l.Host.Name
 	others := servers.Without(name)
-	if l.Shared {
+	if l.JoinsExisting {
 		if foreign, err := servers.isForeign(ctx, name, l.Timeout); foreign || err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (l Leave) drain(ctx context.Context, servers Servers) error {
 		_, err := api.kubectlWith(ctx, "", "drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force",
 			"--skip-wait-for-delete-timeout=60", // Pods of a node that died meanwhile never finish.
 			fmt.Sprintf("--timeout=%s", max(time.Until(deadline), time.Second).Round(time.Second)),
-			fmt.Sprintf("--disable-eviction=%t", plan.Named(os.Getenv(forceVariable), name)))
+			fmt.Sprintf("--disable-eviction=%t", plan.ListsNode(os.Getenv(forceVariable), name)))
 		if ssh.Failed(err) && time.Until(deadline) < time.Second {
 			return poll.Final(errors.New(strings.Join(slices.Compact(strings.Split(err.Error(), "\n")), "\n")))
 		}
@@ -145,7 +145,7 @@ func (l Leave) remove(ctx context.Context, others Servers) error {
 			return errors.Join(errStillMember, err)
 		})
 		if err != nil {
-			return self.Explain(ctx, err, self.unit)
+			return self.WithJournal(ctx, err, self.unit)
 		}
 	}
 	// A node that does not answer cannot be stopped, and need not be.

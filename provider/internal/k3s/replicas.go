@@ -41,7 +41,7 @@ func (r replicated) degraded() bool {
 func (l Leave) awaitReplicas(ctx context.Context, servers Servers) error {
 	name, api := l.Host.Name, servers.api()
 	defer api.close()
-	if plan.Named(os.Getenv(plan.EraseVariable), name) {
+	if plan.ListsNode(os.Getenv(plan.EraseVariable), name) {
 		return nil
 	}
 	err := poll.Until(ctx, l.Timeout, func(ctx context.Context) error {

@@ -130,7 +130,7 @@ func (r Reset) Finish(ctx context.Context, report Progress) error {
 	err = waiting.awaitReady(ctx, started)
 	if err != nil {
 		err = fmt.Errorf("%s has the snapshot, but is not Ready: %w; fix that, and run `pulumi up`", server.Name, err)
-		err = server.Explain(ctx, err, server.unit)
+		err = server.WithJournal(ctx, err, server.unit)
 	}
 	// The server's API works, so the restore is over. An ordinary run can fix any problem that is left.
 	return errors.Join(err, r.deleteRecord(ctx))
@@ -284,7 +284,7 @@ func (r Reset) deleteRemovedNodes(ctx context.Context) error {
 		}
 		return err
 	})
-	return server.Explain(ctx, err, server.unit)
+	return server.WithJournal(ctx, err, server.unit)
 }
 
 // ClusterHealth returns the health that the cluster will have after the reset. The rest of the run is planned from it.

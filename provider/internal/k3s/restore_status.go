@@ -22,9 +22,10 @@ type RestoreStatus struct {
 	Unfinished        bool
 	// Tokens belong to that restore generation. They are empty while the server holds no data of it.
 	Tokens Credentials
-	// Awaits is the generation of a restore for which K3s is stopped here. Server names the server that it began on.
-	Awaits int
-	Server string
+	// AwaitedGeneration is the generation of a restore for which K3s is stopped here. Server names the server that it
+	// began on.
+	AwaitedGeneration int
+	RestoredServer    string
 }
 
 // RestoreStatuses asks all the servers in parallel, and leaves out those that do not answer. It changes nothing.
@@ -51,7 +52,7 @@ func parseRestoreStatus(output string) (status RestoreStatus) {
 	numbers, tokens, _ := strings.Cut(output, "\n")
 	var intent int
 	// The script always prints all four fields.
-	_, _ = fmt.Sscan(numbers, &status.RestoreGeneration, &intent, &status.Awaits, &status.Server)
+	_, _ = fmt.Sscan(numbers, &status.RestoreGeneration, &intent, &status.AwaitedGeneration, &status.RestoredServer)
 	if intent > 0 && intent >= status.RestoreGeneration {
 		status.RestoreGeneration, status.Unfinished = intent, true
 	}

@@ -69,7 +69,7 @@ func (f fakeServer) requireUntouched() {
 	}
 	require.Equal(f.t, "old join", f.read(joinPath))
 	require.True(f.t, f.has("/active"), "K3s runs on %s", f.Name)
-	require.Equal(f.t, RestoreStatus{Server: "-"}, f.restoreStatus())
+	require.Equal(f.t, RestoreStatus{RestoredServer: "-"}, f.restoreStatus())
 }
 
 // atEveryCut runs a restore once for each change that it makes to the restored server, and cuts the server's power
@@ -107,7 +107,8 @@ func TestARestoreIsFinishedWhereverItWasCutOff(t *testing.T) {
 	t.Parallel()
 	atEveryCut(t, "restored", func(first, other fakeServer, err error) {
 		require.NoError(t, err)
-		require.Equal(t, RestoreStatus{RestoreGeneration: 100, Tokens: newTokens, Server: "-"}, first.restoreStatus())
+		require.Equal(t, RestoreStatus{RestoreGeneration: 100, Tokens: newTokens, RestoredServer: "-"},
+			first.restoreStatus())
 		require.Equal(t, "restored", first.read(dataPath+databasePath))
 		require.Equal(t, "present", first.read(dataPath+"before-restore/100/"+databasePath))
 		require.Equal(t, "old CA", first.read(dataPath+"before-restore/100/server/tls/ca.crt"))
@@ -115,7 +116,7 @@ func TestARestoreIsFinishedWhereverItWasCutOff(t *testing.T) {
 			other.read(snapshotsPath+"before-restore-other-100")
 		require.Contains(t, saved, "present")
 		require.True(t, first.has("/active"))
-		require.Equal(t, RestoreStatus{Awaits: 100, Server: "first"}, other.restoreStatus())
+		require.Equal(t, RestoreStatus{AwaitedGeneration: 100, RestoredServer: "first"}, other.restoreStatus())
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 
 // runHere runs a script in the real bash, without sudo.
 func runHere(script ssh.Script, values ssh.Values) (string, error) {
-	line, input := ssh.Host{AsUser: true}.Launch(script, values)
+	line, input := ssh.Host{AsUser: true}.CommandFor(script, values)
 	command := exec.Command("bash", "-c", line)
 	command.Stdin, command.Env = strings.NewReader(input), append(os.Environ(), "no_proxy=*")
 	output, err := command.CombinedOutput()

@@ -30,7 +30,7 @@ func (s Servers) onOne(ctx context.Context, timeout time.Duration, do func(*sess
 	if err != nil {
 		return err
 	}
-	return server.Explain(ctx, do(server), server.unit)
+	return server.WithJournal(ctx, do(server), server.unit)
 }
 
 // Snapshot saves etcd on a server, and in the cluster's bucket if it has one.

@@ -48,8 +48,8 @@ func RefuseWithoutCluster(stored state.Stack, problems *spec.Problems) {
 	}
 }
 
-// Known returns the nodes that have booted and have a login, by name.
-func (c *Cluster) Known() map[string]k3s.Host {
+// BootedHosts returns the nodes that have booted and have a login, by name.
+func (c *Cluster) BootedHosts() map[string]k3s.Host {
 	known := map[string]k3s.Host{}
 	for name, login := range c.Logins {
 		known[name] = k3s.NewHost(login, *c.Records[name].Drain)
@@ -61,7 +61,8 @@ func (c *Cluster) Known() map[string]k3s.Host {
 func (c *Cluster) inspect(ctx context.Context, options Options, problems *spec.Problems) (warnings []string) {
 	for _, driver := range c.drivers {
 		if inspector, inspects := driver.(platform.Inspector); inspects {
-			found := inspector.Inspect(ctx, c.For(driver), &c.Facts, options.Recent, options.Preview, problems)
+			found := inspector.Inspect(ctx, c.For(driver), &c.Facts, options.HasPrerequisites,
+				options.Preview, problems)
 			warnings = append(warnings, found...)
 		}
 	}
@@ -74,7 +75,7 @@ func (c *Cluster) inspect(ctx context.Context, options Options, problems *spec.P
 // Unlike for a VM, no platform can tell that such a machine is gone.
 func (c *Cluster) FindLost(ctx context.Context) {
 	c.Lost = map[string]bool{}
-	for name, host := range c.Known() {
+	for name, host := range c.BootedHosts() {
 		stays := slices.ContainsFunc(c.Declared, func(n config.Node) bool { return n.Name == name && !c.NeedsDisk(n) })
 		c.Lost[name] = host.Server && !c.Records[name].IsVM() && !stays && !host.Answers(ctx)
 	}

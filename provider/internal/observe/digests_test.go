@@ -42,7 +42,7 @@ func TestStoredDigestsStayTheSame(t *testing.T) {
 		fmt.Fprintf(&got, "%s addons=%s vip=%s\n", name, cluster.Addons, addon.VIP(stack, cluster.Pins).Digest())
 		for _, n := range nodes {
 			fmt.Fprintf(&got, "%s config=%s setup=%s shared=%s\n", n.Name, n.Drain.ConfigHash,
-				n.Drain.Setup.Digest, n.Ready.Shared)
+				n.Drain.Setup.Digest, n.Ready.SharedConfigHash)
 		}
 	}
 	assert.Equal(t, string(want), got.String())

@@ -15,14 +15,14 @@ type Options struct {
 	// Offline skips the checks of whether new VMs can be created and existing machines can be used.
 	// Without it, call Observe first.
 	Offline bool
-	// Recent says that other resources may still be creating the templates or the existing machines. If they are
-	// missing, a Preview then accepts that, and an update waits for them.
-	Recent, Preview bool
+	// HasPrerequisites says that other resources may still be creating the templates or the existing machines. If they
+	// are missing, a Preview then accepts that, and an update waits for them.
+	HasPrerequisites, Preview bool
 	// Erase and Forget are the values of plan.EraseVariable and plan.ForgetVariable.
 	Erase, Forget string
 }
 
-func (o Options) toleratesMissing() bool { return o.Recent && o.Preview }
+func (o Options) toleratesMissing() bool { return o.HasPrerequisites && o.Preview }
 
 // Result is a cluster's plan before it is scheduled.
 type Result struct {
@@ -71,7 +71,7 @@ func (m *Machines) setOptions(options Options) {
 func (m *Machines) refuse(
 	ctx context.Context, options Options, nodes []*plan.Node, refusals error, problems *spec.Problems,
 ) {
-	_ = config.Fold(problems, refusals) // The planner has no other errors.
+	_ = config.CollectProblems(problems, refusals) // The planner has no other errors.
 	if options.Offline {
 		return
 	}

@@ -23,7 +23,7 @@ func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, e
 		return nil, err
 	}
 	statuses := c.restoreStatuses(ctx)
-	for name, host := range c.Known() {
+	for name, host := range c.BootedHosts() {
 		if _, answered := statuses[name]; host.Server && c.Seen[name] != nil && !answered {
 			return nil, fmt.Errorf(
 				"%s answered at first, but did not say whether it holds a restore; run `pulumi up` again", name)
@@ -36,7 +36,7 @@ func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, e
 		return saved, c.resumeSaved(ctx, saved)
 	case status.Unfinished && status.RestoreGeneration >= c.recordedRestoreGeneration():
 		reset := &k3s.Reset{
-			Cluster: c.stack.Cluster.Name, Server: c.Known()[name], Credentials: status.Tokens,
+			Cluster: c.stack.Cluster.Name, Server: c.BootedHosts()[name], Credentials: status.Tokens,
 			RestoreGeneration: status.RestoreGeneration,
 		}
 		if saved != nil {
@@ -59,10 +59,10 @@ func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, e
 func refuseWhileStopped(statuses map[string]k3s.RestoreStatus, restoreGeneration int) error {
 	for _, name := range slices.Sorted(maps.Keys(statuses)) {
 		status := statuses[name]
-		if _, answers := statuses[status.Server]; status.Awaits > restoreGeneration && !answers {
+		if _, answers := statuses[status.RestoredServer]; status.AwaitedGeneration > restoreGeneration && !answers {
 			return fmt.Errorf("K3s on %s is stopped for a restore that began on %s, which does not answer; "+
 				"start that server and run `pulumi up` again, or if it is lost, run `proxk3s restore` again",
-				name, status.Server)
+				name, status.RestoredServer)
 		}
 	}
 	return nil
@@ -81,9 +81,9 @@ func (c *Cluster) resumeSaved(ctx context.Context, saved *k3s.Reset) error {
 	return nil
 }
 
-// Prepare gives a new restore its restore generation and its nodes, and sets the facts to what they will be after the
-// reset. Call Observe first.
-func (c *Cluster) Prepare(ctx context.Context, reset *k3s.Reset, problems *spec.Problems) {
+// PrepareRestore gives a new restore its restore generation and its nodes, and sets the facts to what they will be
+// after the reset. Call Observe first.
+func (c *Cluster) PrepareRestore(ctx context.Context, reset *k3s.Reset, problems *spec.Problems) {
 	statuses := c.restoreStatuses(ctx)
 	last := max(c.recordedRestoreGeneration(), statuses[latest(statuses)].RestoreGeneration)
 	reset.RestoreGeneration = max(last+1, int(time.Now().Unix()))
@@ -93,7 +93,7 @@ func (c *Cluster) Prepare(ctx context.Context, reset *k3s.Reset, problems *spec.
 		maps.DeleteFunc(statuses, func(name string, _ k3s.RestoreStatus) bool {
 			return !c.declares(name) || !c.Records[name].Joined()
 		})
-		reset.Server = c.Known()[latest(statuses)]
+		reset.Server = c.BootedHosts()[latest(statuses)]
 		if reset.Server.Name == "" {
 			problems.Add("cluster.pools",
 				"no server that is to stay answers; start one, and see that SSH reaches it from here. "+
@@ -133,7 +133,7 @@ func (c *Cluster) recordedRestoreGeneration() int {
 
 func (c *Cluster) restoreStatuses(ctx context.Context) map[string]k3s.RestoreStatus {
 	var servers k3s.Servers
-	for name, host := range c.Known() {
+	for name, host := range c.BootedHosts() {
 		if host.Server && c.Seen[name] != nil {
 			servers = append(servers, host)
 		}
@@ -165,7 +165,7 @@ func latest(statuses map[string]k3s.RestoreStatus) (best string) {
 // one, so it is a problem if such a node does not answer.
 func (c *Cluster) listNodesToStop(reset *k3s.Reset, problems *spec.Problems) {
 	var silent []string
-	known := c.Known()
+	known := c.BootedHosts()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		switch {
 		case name == reset.Server.Name:
@@ -218,7 +218,7 @@ func (m *Machines) RefuseErasures(nodes []*plan.Node, problems *spec.Problems) {
 	const refusal = "%s would erase %s, which a restore never does; %s until the restore is finished"
 	for _, n := range nodes {
 		if n.Replaced() && n.Erasure != state.EraseUnused && exists(n.Name) {
-			own := n.Own.Rebuild > n.Was.Placement.Rebuild.Node
+			own := n.Override.Rebuild > n.Was.Placement.Rebuild.Node
 			problems.Add(n.Path(own, "rebuild", "rebuild"), refusal, "this rebuild", n.Name, "lower it again")
 		}
 	}

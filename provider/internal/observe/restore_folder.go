@@ -21,9 +21,9 @@ func RestoreFolder(stack string) string {
 	return filepath.Join("backups", "restoring-"+path.Base(stack))
 }
 
-// KeepRestore saves a restore in folder, and replaces any earlier one. The file that describes the restore is written
+// SaveRestore saves a restore in folder, and replaces any earlier one. The file that describes the restore is written
 // last, so a partly saved restore is never used.
-func KeepRestore(folder string, reset k3s.Reset) error {
+func SaveRestore(folder string, reset k3s.Reset) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func replaceFile(name string, fill func(io.Writer) error) error {
 	return os.Rename(part.Name(), name)
 }
 
-// savedRestore reads the restore that KeepRestore saved. It returns nil if the folder has none for this cluster.
+// savedRestore reads the restore that SaveRestore saved. It returns nil if the folder has none for this cluster.
 func savedRestore(folder, cluster string) (*k3s.Reset, error) {
 	text, err := os.ReadFile(filepath.Join(folder, restoreFile))
 	if errors.Is(err, os.ErrNotExist) {

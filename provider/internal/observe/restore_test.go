@@ -41,7 +41,7 @@ func TestTheLatestRestoreCounts(t *testing.T) {
 
 func TestARunIsRefusedWhileTheRestoredServerDoesNotAnswer(t *testing.T) {
 	t.Parallel()
-	statuses := map[string]k3s.RestoreStatus{"b": {Awaits: 2, Server: "a"}}
+	statuses := map[string]k3s.RestoreStatus{"b": {AwaitedGeneration: 2, RestoredServer: "a"}}
 	require.ErrorContains(t, refuseWhileStopped(statuses, 1), "began on a, which does not answer")
 	require.NoError(t, refuseWhileStopped(statuses, 2), "state knows of that restore")
 	statuses["a"] = k3s.RestoreStatus{}
@@ -72,7 +72,7 @@ func TestARestoreWithoutServersWaitsInItsFolder(t *testing.T) {
 	begun := k3s.Reset{
 		Cluster: "home", RestoreGeneration: 7, Credentials: someTokens, Snapshot: guest.Upload{Source: source},
 	}
-	require.NoError(t, KeepRestore(folder, begun))
+	require.NoError(t, SaveRestore(folder, begun))
 	require.NoError(t, os.Remove(source))
 
 	gone := withVM("server", plan.Machine{Presence: plan.Absent})

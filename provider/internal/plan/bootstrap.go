@@ -58,7 +58,7 @@ func (p *Plan) refuseBootstrap(problems *spec.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(p.facts.Records)) {
 		was := p.facts.Records[name]
 		vm := p.facts.machineOf(name, was)
-		forgotten := Named(p.facts.Forget, name) && !p.wants(name)
+		forgotten := ListsNode(p.facts.Forget, name) && !p.wants(name)
 		if was.IsServer() && was.Booted() && was.Seen == nil && vm.Presence != Absent && !forgotten {
 			problems.Add("cluster.pools."+was.Drain.Pool, refusal, name+" does not answer over SSH and",
 				"start it, and see that SSH reaches it from here")

@@ -100,7 +100,7 @@ func (p *Plan) changes(n *Node) (changes []string) {
 // formerVersion returns the release that a node runs, or else has on its disk, if that differs from the declared one.
 // Otherwise it returns the declared release.
 func (n *Node) formerVersion() spec.Version {
-	for _, version := range []spec.Version{n.Was.Runs(), n.Was.Has()} {
+	for _, version := range []spec.Version{n.Was.RunningVersion(), n.Was.InstalledVersion()} {
 		if !n.NeedsDisk() && version != "" && version != n.Version {
 			return version
 		}

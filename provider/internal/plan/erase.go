@@ -32,7 +32,7 @@ func (n *Node) erasure() state.Erasure {
 }
 
 func (n *Node) rebuild() state.Rebuild {
-	return state.Rebuild{Pool: n.Pool.Rebuild, Node: n.Own.Rebuild}
+	return state.Rebuild{Pool: n.Pool.Rebuild, Node: n.Override.Rebuild}
 }
 
 // highestRebuild returns the highest rebuild counters that were ever applied. If they are not known, the declared
@@ -68,7 +68,8 @@ func (n *Node) planPlacement(info state.HostInfo) {
 	}
 	placement := &n.Placement
 	n.Erasure, placement.Highest = n.erasure(), n.highestRebuild().Max(n.rebuild())
-	placement.Pin, placement.Rebuild = n.Own.Host, placement.Rebuild.Next(n.Pool.Rebuild, n.Own.Rebuild)
+	placement.RequestedHost, placement.Rebuild = n.Override.Host,
+		placement.Rebuild.Next(n.Pool.Rebuild, n.Override.Rebuild)
 	if n.Datastore == n.Machine.Datastore {
 		placement.Datastore = n.Datastore // The disk may have been moved there by hand.
 	}
@@ -114,10 +115,10 @@ func (n *Node) ignoredRebuilds() (warnings []string) {
 		}
 	}
 	warn(false, n.Pool.Rebuild, n.Was.Placement.Rebuild.Pool, n.Placement.Highest.Pool)
-	warn(true, n.Own.Rebuild, n.Was.Placement.Rebuild.Node, n.Placement.Highest.Node)
+	warn(true, n.Override.Rebuild, n.Was.Placement.Rebuild.Node, n.Placement.Highest.Node)
 	return warnings
 }
 
 func (n *Node) rebuildPath() string {
-	return n.Path(n.Own.Rebuild > n.highestRebuild().Node, "rebuild", "rebuild")
+	return n.Path(n.Override.Rebuild > n.highestRebuild().Node, "rebuild", "rebuild")
 }

@@ -43,7 +43,7 @@ func TestASettingIsFixedOnlyByNodesThatUseIt(t *testing.T) {
 			s.Proxmox.Region, s.Cluster.SSH.User = "attic", "ops"
 		})), facts)
 		var problems spec.Problems
-		require.NoError(t, config.Fold(&problems, err), name)
+		require.NoError(t, config.CollectProblems(&problems, err), name)
 		var refused []string
 		for _, problem := range problems {
 			refused = append(refused, problem.Path)

@@ -29,5 +29,5 @@ func inFormat(n config.Node, format int) config.Node {
 	return n
 }
 
-// AwaitsFormat says whether the node has the scripts and defaults of an earlier release, and keeps them in this run.
-func (n *Node) AwaitsFormat() bool { return formatOf(n.Drain) < NodeFormat }
+// HasOldFormat says whether the node has the scripts and defaults of an earlier release, and keeps them in this run.
+func (n *Node) HasOldFormat() bool { return formatOf(n.Drain) < NodeFormat }

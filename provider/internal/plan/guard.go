@@ -114,7 +114,7 @@ func (p *Plan) checkLocalVolumes(problems *spec.Problems) {
 				volumes = append(volumes, volume.Name)
 			}
 		}
-		if len(volumes) > 0 && (vm.Presence == Owned || vm.Presence == HostOffline) && !Named(p.facts.Erase, name) {
+		if len(volumes) > 0 && (vm.Presence == Owned || vm.Presence == HostOffline) && !ListsNode(p.facts.Erase, name) {
 			problems.Add(path,
 				"erasing %s would erase the local volumes of %s; "+
 					"move their data and delete them, or run once with %s=%s",

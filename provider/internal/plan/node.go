@@ -89,8 +89,8 @@ func (n *Node) NeedsRollout() bool {
 	return n.Joins() || n.Was.Ready.Rollout != n.Ready.Rollout
 }
 
-// SetsUp says whether a node that stays in service gets other files, packages or scripts.
-func (n *Node) SetsUp() bool { return !n.NeedsRollout() && n.Was.Ready.Setups != n.Ready.Setups }
+// NeedsSetup says whether a node that stays in service gets other files, packages or scripts.
+func (n *Node) NeedsSetup() bool { return !n.NeedsRollout() && n.Was.Ready.Setups != n.Ready.Setups }
 
 func (n *Node) hardwareChanged() bool {
 	return n.Was.Boot == nil || state.Digest(n.Was.Boot.Hardware) != state.Digest(n.Boot.Hardware)
@@ -128,7 +128,7 @@ func (n *Node) planK3s(stack spec.Stack, facts Facts, restoreGeneration int) {
 	if n.IsServer() {
 		shared := maps.Clone(n.Config)
 		maps.DeleteFunc(shared, func(key string, _ any) bool { return !slices.Contains(config.SharedFlags, key) })
-		n.Ready.Shared = state.Digest(shared)
+		n.Ready.SharedConfigHash = state.Digest(shared)
 	}
 }
 
@@ -168,8 +168,8 @@ func (n *Node) planDrain(facts Facts, configHash string, mustRoll bool) (rolls b
 	n.Drain = state.NodeDrain{
 		Pool: n.PoolName, Role: n.Pool.Role, Platform: n.Pool.Platform, Address: n.Address,
 		DiskGeneration: n.Placement.DiskGeneration, ConfigHash: configHash, Rollout: last.Rollout, Format: last.Format,
-		Restart: last.Restart.Next(n.Pool.Restart, n.Own.Restart),
-		Patch:   last.Patch.Next(n.Pool.Patch, n.Own.Patch),
+		Restart: last.Restart.Next(n.Pool.Restart, n.Override.Restart),
+		Patch:   last.Patch.Next(n.Pool.Patch, n.Override.Patch),
 		Setup:   last.Setup.Next(n.setupDigest(facts.LocalFiles[n.Name])),
 	}
 	rolls = mustRoll || n.Drain.DiskGeneration != last.DiskGeneration || n.Drain.ConfigHash != last.ConfigHash ||

@@ -35,8 +35,8 @@ func (s *NodeStatus) hasEtcd() bool { return s != nil && s.Etcd }
 // orZero returns the status, or an empty one for a node that did not answer.
 func (s *NodeStatus) orZero() NodeStatus { return *cmp.Or(s, &NodeStatus{}) }
 
-// Runs is the release that the node runs, or last ran. It is empty if that is not known.
-func (r NodeRecord) Runs() spec.Version {
+// RunningVersion is the release that the node runs, or last ran. It is empty if that is not known.
+func (r NodeRecord) RunningVersion() spec.Version {
 	seen := r.Seen.orZero()
 	switch {
 	case seen.Running != "" || r.Ready == nil:
@@ -47,7 +47,7 @@ func (r NodeRecord) Runs() spec.Version {
 	return r.Ready.Version
 }
 
-// Has is the release on the node's disk, which may have run. It is empty if that is not known.
-func (r NodeRecord) Has() spec.Version {
-	return cmp.Or(r.Seen.orZero().Binary, r.Installed, r.Runs())
+// InstalledVersion is the release on the node's disk, which may have run. It is empty if that is not known.
+func (r NodeRecord) InstalledVersion() spec.Version {
+	return cmp.Or(r.Seen.orZero().Binary, r.Installed, r.RunningVersion())
 }

@@ -64,7 +64,7 @@ func NewMachines(declared []config.Node, facts Facts) ([]*Node, error) {
 	var problems spec.Problems
 	for _, n := range p.Nodes {
 		if !n.isTiedToHost() {
-			n.Host = cmp.Or(n.Own.Host, n.Pool.Hosts[0])
+			n.Host = cmp.Or(n.Override.Host, n.Pool.Hosts[0])
 		}
 		n.planBoot(p.facts)
 		n.planDrain(p.facts, state.Digest(n.Boot.Hardware), false)
@@ -111,9 +111,9 @@ func (p *Plan) place() {
 			n.Host = cmp.Or(n.Machine.Host, was.Placement.Host)
 		case was.Placement != nil && was.Ready != nil && !p.facts.Offline[was.Placement.Host]:
 			// Its rebuild was interrupted.
-			n.Host = cmp.Or(n.Own.Host, was.Placement.Host)
+			n.Host = cmp.Or(n.Override.Host, was.Placement.Host)
 		default:
-			n.Host = n.Own.Host
+			n.Host = n.Override.Host
 		}
 		counts[keyOf(n, n.Host)]++
 	}

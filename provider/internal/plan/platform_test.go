@@ -29,7 +29,7 @@ func factsAfterRun(nodes []*plan.Node) plan.Facts {
 	maps.Copy(facts.Observed, emptyFacts().Observed)
 	delete(facts.Observed, domainRef("h-s-1"))
 	for _, n := range nodes {
-		vm := plan.Machine{Presence: plan.Owned, Host: n.Host, Record: new(n.Record.InUse(""))}
+		vm := plan.Machine{Presence: plan.Owned, Host: n.Host, Record: new(n.Record.MarkedInUse(""))}
 		was := plan.NodeRecord{Drain: &n.Drain, Placement: &n.Placement, Boot: &n.Boot, Wipes: n.Pool.Wipe}
 		if n.PoolName != "" {
 			was.Ready = &n.Ready
@@ -223,7 +223,7 @@ func TestOnlyTheFirstNICWithAGatewayHoldsTheDefaultRoute(t *testing.T) {
 		{"", ""}:         link(spec.DHCP, "10.0.0.1"),
 	} {
 		var h state.Hardware
-		h.Connect([]config.Link{first, link("10.0.1.5", "10.0.1.1")})
+		h.AddNICs([]config.Link{first, link("10.0.1.5", "10.0.1.1")})
 		assert.Equal(t, want, [2]string{h.NICs[0].Gateway, h.NICs[1].Gateway})
 	}
 }

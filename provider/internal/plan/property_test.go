@@ -133,7 +133,7 @@ func requireAsked(w *world, stacks ...spec.Stack) {
 		for _, was := range config.Nodes(config.WithDefaults(stacks[i-1])) {
 			j := slices.IndexFunc(next, func(n config.Node) bool { return n.Name == was.Name })
 			asked[was.Name] = asked[was.Name] || j < 0 || next[j].Pool.Rebuild > was.Pool.Rebuild ||
-				next[j].Own.Rebuild > was.Own.Rebuild
+				next[j].Override.Rebuild > was.Override.Rebuild
 		}
 	}
 	for _, name := range w.erased {

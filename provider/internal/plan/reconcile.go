@@ -66,7 +66,7 @@ func (r *NodeRecord) takeBack(n config.Node, vm Machine, info state.HostInfo) {
 		*r = NodeRecord{Drain: &state.NodeDrain{Platform: n.Pool.Platform, Rollout: r.lastRollout()}, Cloned: r.Cloned}
 	}
 	r.Placement = &state.Placement{
-		VMID: n.VMID, Host: vm.Host, Pin: n.Own.Host, Datastore: cmp.Or(vm.Datastore, n.Datastore),
+		VMID: n.VMID, Host: vm.Host, RequestedHost: n.Override.Host, Datastore: cmp.Or(vm.Datastore, n.Datastore),
 		Origin: origin(n), HostInfo: info,
 		DiskGeneration: cmp.Or(vm.DiskGeneration, r.Drain.DiskGeneration, 1),
 	}
@@ -81,8 +81,8 @@ func (r *NodeRecord) guessDrain(n config.Node, record *state.MachineRecord) {
 	drain, ready := r.Drain, cmp.Or(r.Ready, &state.NodeReady{})
 	drain.Pool, drain.Role, drain.Address, drain.Rollout = n.PoolName, n.Pool.Role, n.Address, r.lastRollout()
 	// The declared restart and patch counters count as applied.
-	drain.Restart = state.Counter{Pool: n.Pool.Restart, Node: n.Own.Restart, Raised: ready.Restarts}
-	drain.Patch = state.Counter{Pool: n.Pool.Patch, Node: n.Own.Patch, Raised: ready.Patches}
+	drain.Restart = state.Counter{Pool: n.Pool.Restart, Node: n.Override.Restart, Raised: ready.Restarts}
+	drain.Patch = state.Counter{Pool: n.Pool.Patch, Node: n.Override.Patch, Raised: ready.Patches}
 	if r.Placement != nil {
 		drain.DiskGeneration = r.Placement.DiskGeneration
 		drain.Address = cmp.Or(drain.Address, r.Placement.HostInfo.Address)

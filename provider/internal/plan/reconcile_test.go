@@ -276,6 +276,6 @@ func TestANodeGetsNewDefaultsAtItsNextRoll(t *testing.T) {
 	w.up(rolled)
 	for _, n := range w.mustPlan(rolled).Nodes {
 		assert.Equal(t, n.Name == "h-w-2", n.Config["debug"] == true, n.Name)
-		assert.Equal(t, n.Name != "h-w-2", n.AwaitsFormat(), n.Name)
+		assert.Equal(t, n.Name != "h-w-2", n.HasOldFormat(), n.Name)
 	}
 }

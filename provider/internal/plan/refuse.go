@@ -104,7 +104,8 @@ func (p *Plan) refuseOtherPlatform(problems *spec.Problems) {
 // sharedChanges says whether some server runs with other shared settings than a joining one would bring.
 func (p *Plan) sharedChanges() bool {
 	for _, was := range p.facts.Records {
-		if was.IsServer() && was.Joined() && !was.Recovered && was.Ready.Shared != p.Nodes[0].Ready.Shared {
+		if was.IsServer() && was.Joined() && !was.Recovered &&
+			was.Ready.SharedConfigHash != p.Nodes[0].Ready.SharedConfigHash {
 			return true
 		}
 	}

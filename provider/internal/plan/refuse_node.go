@@ -50,7 +50,7 @@ func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
 			was.Placement.VMID, n.VMID, orReplace)
 		return true
 	}
-	if n.Own.Host != "" && n.Own.Host != was.Placement.Pin && n.Own.Host != n.Host {
+	if n.Override.Host != "" && n.Override.Host != was.Placement.RequestedHost && n.Override.Host != n.Host {
 		problems.Add(n.Path(true, "host", ""), "%s is on %s, and stays where it is; %s, %s", n.Name, n.Host,
 			n.Traits().MoveAdvice, orReplace)
 	}
@@ -63,12 +63,12 @@ func (n *Node) refuseIdentity(problems *spec.Problems) (refused bool) {
 				"put that back, and add another machine for it", n.Name)
 	}
 	if n.Placement.Datastore != n.Datastore {
-		problems.Add(n.Path(n.Own.Datastore != "", "datastore", "datastore"),
+		problems.Add(n.Path(n.Override.Datastore != "", "datastore", "datastore"),
 			"the disk of %s is on %s; set that, or move the disk first",
 			n.Name, cmp.Or(n.Machine.Datastore, was.Placement.Datastore))
 	}
 	if was.Boot != nil && n.Disk < was.Boot.Hardware.Disk {
-		problems.Add(n.Path(n.Own.Disk != 0, "disk", "disk"),
+		problems.Add(n.Path(n.Override.Disk != 0, "disk", "disk"),
 			"the disk of %s cannot shrink from %dGiB; put that back, %s", n.Name, was.Boot.Hardware.Disk, orReplace)
 	}
 	return len(*problems) > before
@@ -86,7 +86,7 @@ func (p *Plan) refuseClash(problems *spec.Problems, n *Node) (refused bool) {
 		}
 		switch {
 		case n.Machine.belongsTo(n.Name) || removed.Was.Placement.DiskGeneration == 0 ||
-			Named(p.facts.Forget, removed.Name) && removed.Machine.Presence != Owned:
+			ListsNode(p.facts.Forget, removed.Name) && removed.Machine.Presence != Owned:
 			continue // The node already has its machine, or the removed node no longer has one.
 		case n.VMID != 0 && removed.Was.Placement.VMID == n.VMID:
 			problems.Add(n.VMIDPath(), "%s would take VMID %d from %s; %s", n.Name, n.VMID, removed.Name, remedy)
@@ -149,7 +149,7 @@ func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
 		problems.Add(n.Path(false, "", "hosts"), "%s cannot be changed or rebuilt while its host %s is offline; "+
 			"bring the host back, or add another and %s", n.Name, n.Machine.Host, n.removalAdvice())
 	case n.NeedsDisk() && p.facts.Offline[n.Host]:
-		problems.Add(n.Path(n.Own.Host != "", "host", "hosts"), "%s cannot be made on %s, which is offline; "+
+		problems.Add(n.Path(n.Override.Host != "", "host", "hosts"), "%s cannot be made on %s, which is offline; "+
 			"bring the host back, or put a new node on another", n.Name, n.Host)
 	}
 }

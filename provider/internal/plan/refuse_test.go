@@ -249,6 +249,6 @@ func TestNamed(t *testing.T) {
 	for value, want := range map[string]bool{
 		"": false, "w-10": false, "true": false, "w-1": true, "w-2, w-1": true, "all": true,
 	} {
-		assert.Equal(t, want, plan.Named(value, "w-1"), value)
+		assert.Equal(t, want, plan.ListsNode(value, "w-1"), value)
 	}
 }

@@ -44,7 +44,7 @@ func (p *Plan) findRemovedNodes() {
 		}
 		presence := removed.Machine.Presence
 		unreachable := presence == HostOffline || presence == Unknown && !was.IsVM()
-		removed.Away = unreachable && was.Drain.Pool != "" && !Named(p.facts.Forget, name)
+		removed.Away = unreachable && was.Drain.Pool != "" && !ListsNode(p.facts.Forget, name)
 		if removed.Away && p.wasRemoved(name) && !was.Seen.works() {
 			p.Waiting = append(p.Waiting, removed)
 		} else {
@@ -109,7 +109,7 @@ func (p *Plan) refuseRemoval(problems *spec.Problems, removed *RemovedNode) {
 			"removing %s would erase %s, which this stack did not make; give that to another VM first", removed.Name,
 			strings.Join(vm.OtherDisks, ", "))
 	case removed.Was.Drain.Pool == "" && len(dataDisks(removed.Was, vm)) > 0 && !vm.Record.NeverUsed() &&
-		!Named(p.facts.Erase, removed.Name):
+		!ListsNode(p.facts.Erase, removed.Name):
 		problems.Add(removed.path(),
 			"is missing, which would erase its data disks %s; "+
 				"put it back, or if their data may go, run once with %s=%s",

@@ -134,7 +134,7 @@ func (r *run) nodeLane(n *plan.Node) {
 
 	l.then(n.NeedsDisk() && was.Placement != nil, "VM deleted", func() { r.erase(n.Name) })
 	l.then(!n.NeedsDisk() && n.Machine.Presence == plan.Owned, "record written", func() {
-		r.vms[n.VMID].record, r.vms[n.VMID].noRecord = n.Record.Over(n.Machine.Record), false
+		r.vms[n.VMID].record, r.vms[n.VMID].noRecord = n.Record.MergedWith(n.Machine.Record), false
 	})
 	l.then(differs(was.Placement, n.Placement), "claim recorded", r.record(n.Name, func(a *plan.NodeRecord) {
 		a.Placement = &n.Placement
@@ -146,7 +146,7 @@ func (r *run) nodeLane(n *plan.Node) {
 			name: n.Name, host: n.Host, server: n.IsServer(), hardware: n.Boot.Hardware, record: n.Record,
 		}
 	})
-	l.then(n.NeedsDisk(), "booted", func() { r.vm(n.Name).record = n.Record.InUse("") })
+	l.then(n.NeedsDisk(), "booted", func() { r.vm(n.Name).record = n.Record.MarkedInUse("") })
 	if m := r.vm(n.Name); !n.NeedsDisk() && n.MayReboot() {
 		l.then(differs(&m.hardware, n.Boot.Hardware), "powered off", func() {
 			r.stop(n)
@@ -289,13 +289,13 @@ func (r *run) start(n *plan.Node) {
 		r.require(r.voters[n.Name] == nil, "etcd still has an earlier %s", n.Name)
 		// K3s compares with the server that it joins through. A server that is being removed is the last choice.
 		for _, peer := range r.voters {
-			r.require(!r.works(peer) || r.leaves(peer.name) || peer.shared == n.Ready.Shared,
+			r.require(!r.works(peer) || r.leaves(peer.name) || peer.shared == n.Ready.SharedConfigHash,
 				"%s differs from %s in shared settings", n.Name, peer.name)
 		}
 		r.voters[n.Name] = m
 	}
 	m.enabled, m.active = true, true
-	m.rollout, m.shared, m.restoreGeneration = n.Drain.Rollout, n.Ready.Shared, n.Ready.RestoreGeneration
+	m.rollout, m.shared, m.restoreGeneration = n.Drain.Rollout, n.Ready.SharedConfigHash, n.Ready.RestoreGeneration
 	m.etcd, m.version = m.server, m.binary
 }
 

@@ -12,8 +12,8 @@ import (
 // EraseVariable is the environment variable that names the nodes whose local volumes one run may erase.
 const EraseVariable = "PROXK3S_ERASE_VOLUMES"
 
-// Named says whether an environment variable's value lists a node, or is "all".
-func Named(list, node string) bool {
+// ListsNode says whether an environment variable's value lists a node, or is "all".
+func ListsNode(list, node string) bool {
 	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 	return slices.Contains(names, node) || slices.Contains(names, "all")
 }
@@ -44,7 +44,8 @@ func (p *Plan) Schedule(health ClusterHealth) error {
 		case n.IsServer():
 			servers = append(servers, n)
 			p.Snapshot = p.Snapshot ||
-				n.GoesDown() && n.Was.Ready != nil && (n.Replaced() || n.Was.Runs() != n.Version && !p.upgradeBegan())
+				n.GoesDown() && n.Was.Ready != nil &&
+					(n.Replaced() || n.Was.RunningVersion() != n.Version && !p.upgradeBegan())
 		default:
 			pools[n.PoolName] = append(pools[n.PoolName], n)
 		}
@@ -68,7 +69,7 @@ func orderSetups(withRollout, withoutRollout []*Node) (ordered []*Node) {
 	for _, n := range withoutRollout {
 		last := len(groups) - 1
 		switch {
-		case !n.SetsUp():
+		case !n.NeedsSetup():
 			ordered = append(ordered, n)
 		case last >= 0 && (groups[last][0].PoolName == n.PoolName || n.IsServer()):
 			groups[last] = append(groups[last], n)
@@ -99,7 +100,7 @@ func orderSetups(withRollout, withoutRollout []*Node) (ordered []*Node) {
 // snapshot on each retry would push that one out of the retained snapshots.
 func (p *Plan) upgradeBegan() bool {
 	return slices.ContainsFunc(p.Nodes, func(n *Node) bool {
-		return n.IsServer() && n.Was.Ready != nil && n.Was.Has() == n.Version
+		return n.IsServer() && n.Was.Ready != nil && n.Was.InstalledVersion() == n.Version
 	})
 }
 

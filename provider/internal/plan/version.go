@@ -16,7 +16,7 @@ func compareVersions(a, b spec.Version) int {
 
 // newest is the latest release that may have touched the node's data.
 func (r NodeRecord) newest() spec.Version {
-	return slices.MaxFunc([]spec.Version{r.Has(), r.Runs()}, compareVersions)
+	return slices.MaxFunc([]spec.Version{r.InstalledVersion(), r.RunningVersion()}, compareVersions)
 }
 
 // refuseVersion refuses version changes that K3s does not support. It uses the releases that the nodes really have,
@@ -45,7 +45,7 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 	})
 	const noDowngrade = "%s has %s already, and K3s cannot go back a minor version; declare %[2]s"
 	for _, s := range servers {
-		running, newest, required := s.was.Runs(), s.was.newest(), requiredBefore[want.Minor()]
+		running, newest, required := s.was.RunningVersion(), s.was.newest(), requiredBefore[want.Minor()]
 		switch {
 		case running == "" || want.Minor() < newest.Minor() && s.erased && undoable:
 			continue

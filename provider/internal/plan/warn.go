@@ -39,7 +39,7 @@ func (n *Node) Warnings() (warnings []string) {
 	warn(!n.NeedsRollout() && n.Machine.Presence == HostOffline, "%s is on %s, which is offline", n.Name, n.Host)
 	warn(!n.NeedsRollout() && n.Machine.Stopped, "%s is powered off; %s", n.Name, remedy)
 	warn(n.outdated, "%s stays a %s until its rebuild is raised", n.Name, n.Placement.Origin)
-	warn(n.Own.Host == "" && n.IsVM() && !slices.Contains(n.Pool.Hosts, n.Host),
+	warn(n.Override.Host == "" && n.IsVM() && !slices.Contains(n.Pool.Hosts, n.Host),
 		"%s stays on %s, which its pool does not list; migrate it to move it", n.Name, n.Host)
 	warn(!n.NeedsDisk() && n.Machine.Datastore != "" && n.Machine.Datastore != n.Datastore,
 		"the disk of %s was moved to %s; declare that", n.Name, n.Machine.Datastore)

@@ -223,7 +223,7 @@ func TestARenamedComponentIsKnownByItsMachines(t *testing.T) {
 		n.Address = "" // The platform's own part of the footprint must be enough.
 		var footprint state.Footprint
 		platform.AddFootprint(s.stack, n.Node, &footprint)
-		holder, _ := e.state.Holder(component+"::renamed", footprint)
+		holder, _ := e.state.FindOverlapping(component+"::renamed", footprint)
 		assert.EqualValues(t, component+"::"+state.ClusterName, holder)
 	})
 }

@@ -28,20 +28,21 @@ func DecisionFor(n *plan.Node) Decision {
 	}
 }
 
-// Wanted returns the machine record for a resource's spec. It is nil for a machine that cannot be reached, so that a
-// later run writes the record.
-func (d Decision) Wanted() *state.MachineRecord {
+// RecordForSpec returns the machine record for a resource's spec. It is nil for a machine that cannot be reached, so
+// that a later run writes the record.
+func (d Decision) RecordForSpec() *state.MachineRecord {
 	if !d.Seen && !d.NeedsDisk {
 		return nil
 	}
 	return &d.Record
 }
 
-// Postpone ignores changes to these keys of a spec while the machine cannot be reached, so that they show no diff.
-func (d Decision) Postpone(keys ...string) pulumi.ResourceOption {
+// IgnoreWhileUnreachable ignores changes to these keys of a spec while the machine cannot be reached, so that they show
+// no diff.
+func (d Decision) IgnoreWhileUnreachable(keys ...string) pulumi.ResourceOption {
 	var paths []string
 	for _, key := range keys {
-		if d.Wanted() == nil {
+		if d.RecordForSpec() == nil {
 			paths = append(paths, "want."+key)
 		}
 	}

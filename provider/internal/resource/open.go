@@ -37,7 +37,7 @@ func Open(
 	var holder resource.URN
 	var refusal error
 	if prior.ClaimOwner() == "" {
-		holder, refusal = stack.Holder(urn, wants)
+		holder, refusal = stack.FindOverlapping(urn, wants)
 	}
 	if refusal != nil && stored != "" {
 		return nil, fmt.Errorf("%w. Pulumi ignores an alias while state has both, "+
@@ -73,11 +73,11 @@ func Open(
 			return nil, refusal
 		}
 	}
-	scope.Resume(prior)
+	scope.SetPrior(prior)
 	return scope, scope.Err()
 }
 
-// Prior returns the component's prior state, as Open or Resume set it.
+// Prior returns the component's prior state, as Open or SetPrior set it.
 func (s *Scope) Prior() *state.Prior { return s.prior }
 
 // URN returns the URN that a component will have once it is registered.

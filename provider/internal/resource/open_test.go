@@ -159,7 +159,7 @@ func TestAComponentThatCannotBeRegisteredIsAnError(t *testing.T) {
 	require.Error(t, (&engine{failure: failure}).run(func(ctx *pulumi.Context) error {
 		scope, err := NewScope(ctx, cluster, "core", &pulumi.ResourceState{})
 		require.NoError(t, err)
-		scope.Resume(&state.Prior{})
+		scope.SetPrior(&state.Prior{})
 		assert.ErrorContains(t, scope.Err(), failure.Error())
 		return scope.Err()
 	}))

@@ -24,7 +24,7 @@ func (e *engine) inScope(t *testing.T, program func(*Scope)) {
 	require.NoError(t, e.run(func(ctx *pulumi.Context) error {
 		scope, err := NewScope(ctx, cluster, "c", &pulumi.ResourceState{})
 		require.NoError(t, err)
-		scope.Resume(e.state.Of(cluster, "c"))
+		scope.SetPrior(e.state.Of(cluster, "c"))
 		scope.UsePlugin(nil)
 		program(scope)
 		return scope.Err()

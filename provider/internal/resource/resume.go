@@ -10,9 +10,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// Resume gives the scope its prior state. Children that are registered from now on get the aliases that they need, and
-// are guarded against replacement.
-func (s *Scope) Resume(prior *state.Prior) {
+// SetPrior gives the scope its prior state. Children that are registered from now on get the aliases that they need,
+// and are guarded against replacement.
+func (s *Scope) SetPrior(prior *state.Prior) {
 	s.prior = prior
 	urn, err := awaitURN(s.Ctx, s.Component)
 	if err != nil {

@@ -25,7 +25,7 @@ type Scope struct {
 	name   string
 	plugin pulumi.ProviderResource
 	err    *error
-	// prior is empty until Resume, which also sets the options that every child gets.
+	// prior is empty until SetPrior, which also sets the options that every child gets.
 	prior        *state.Prior
 	inherited    []pulumi.ResourceOption
 	formatMarked bool

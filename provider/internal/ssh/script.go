@@ -22,9 +22,9 @@ import (
 // list and no value is parsed as code.
 const reader = `IFS= read -r -d "" script && eval "$script"`
 
-// Launch returns the command line that runs a script on the host, and the input for that command. The command line is
-// the same for every script.
-func (h Host) Launch(script Script, values Values) (line, input string) {
+// CommandFor returns the command line that runs a script on the host, and the input for that command. The command line
+// is the same for every script.
+func (h Host) CommandFor(script Script, values Values) (line, input string) {
 	input = script.Input(values)
 	switch {
 	case h.AsUser || h.User == "root":
@@ -48,7 +48,7 @@ type Values map[string]string
 
 var commentsAndIndents = regexp.MustCompile(`(?m)^\s*#.*\n|^\t+`)
 
-// Input returns the script and its values as standard input for the command line from Launch. Comments are removed,
+// Input returns the script and its values as standard input for the command line from CommandFor. Comments are removed,
 // because Pulumi stores the input in state.
 func (s Script) Input(values Values) string {
 	fields := []string{commentsAndIndents.ReplaceAllString(prelude+string(s), "")}
@@ -77,7 +77,7 @@ func (s *Session) Try(ctx context.Context, script Script, values Values) (string
 
 // Send is Try for a script that reads data of any size from its standard input.
 func (s *Session) Send(ctx context.Context, script Script, values Values, data io.Reader) (string, error) {
-	line, input := s.Launch(script, values)
+	line, input := s.CommandFor(script, values)
 	var output strings.Builder
 	err := s.exec(ctx, line, io.MultiReader(strings.NewReader(input), data), &output)
 	return strings.TrimSpace(output.String()), err
@@ -85,7 +85,7 @@ func (s *Session) Send(ctx context.Context, script Script, values Values, data i
 
 // Fetch is Try for a script that prints data of any size.
 func (s *Session) Fetch(ctx context.Context, script Script, values Values, to io.Writer) error {
-	line, input := s.Launch(script, values)
+	line, input := s.CommandFor(script, values)
 	return s.exec(ctx, line, strings.NewReader(input), to)
 }
 
@@ -138,8 +138,8 @@ func (s *Session) Run(
 	return output, err
 }
 
-// Explain adds the last journal lines of some systemd units to a failure, if they can still be read from the guest.
-func (s *Session) Explain(ctx context.Context, failure error, units string) error {
+// WithJournal adds the last journal lines of some systemd units to a failure, if they can still be read from the guest.
+func (s *Session) WithJournal(ctx context.Context, failure error, units string) error {
 	if failure == nil || ctx.Err() != nil {
 		return failure
 	}

@@ -46,7 +46,7 @@ func TestLaunchKeepsTheSudoPasswordFromTheScript(t *testing.T) {
 		"root":          {Host{User: "root", SudoPassword: password}, "false"},
 		"as the user":   {Host{User: "pi", SudoPassword: password, AsUser: true}, "false"},
 	} {
-		line, input := test.host.Launch(`printf '%s|' "${in[a]}"; cat`, Values{"a": "value"})
+		line, input := test.host.CommandFor(`printf '%s|' "${in[a]}"; cat`, Values{"a": "value"})
 		assert.NotContains(t, line, "secret", name)
 		command := exec.Command("bash", "-c", "sudo() { "+test.sudo+"; }; "+line)
 		command.Stdin, command.Env = strings.NewReader(input+"data"), append(os.Environ(), "PASSWORD="+password)

@@ -19,7 +19,7 @@ import (
 )
 
 // launcher is the command line for a user who has sudo without a password.
-var launcher, _ = Host{}.Launch("", nil)
+var launcher, _ = Host{}.CommandFor("", nil)
 
 // launch runs a command line in the real bash, without sudo.
 func launch(command string) *exec.Cmd {

@@ -45,9 +45,9 @@ type Metadata struct {
 	OnBoot       bool     `json:"onBoot"`
 }
 
-// Connect adds a NIC for each link. Only the first link with a gateway gets that gateway, because two
+// AddNICs adds a NIC for each link. Only the first link with a gateway gets that gateway, because two
 // default routes would conflict.
-func (h *Hardware) Connect(links []config.Link) {
+func (h *Hardware) AddNICs(links []config.Link) {
 	prefixed := func(address, cidr string) string {
 		_, length, _ := strings.Cut(cidr, "/")
 		return address + "/" + length
@@ -85,7 +85,7 @@ func HardwareOf(n config.Node) Hardware {
 		Cores: n.Cores, CPUType: n.Pool.CPUType, Memory: n.Memory, Disk: n.Disk, Disks: n.Disks,
 		PCI: n.Pool.PCI, UEFI: n.Pool.UEFI || len(n.Pool.PCI) > 0,
 	}
-	hardware.Connect(n.Links)
+	hardware.AddNICs(n.Links)
 	if n.ISO != "" { // An installer has no cloud-init, which would set addresses and name servers.
 		hardware.DNS = nil
 		for i := range hardware.NICs {

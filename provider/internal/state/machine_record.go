@@ -46,9 +46,9 @@ func (r *MachineRecord) DiskUnused() bool { return r != nil && r.Used < r.DiskGe
 // NeverUsed says whether the record proves that none of the machine's disks holds data.
 func (r *MachineRecord) NeverUsed() bool { return r.DiskUnused() && r.Used == 0 }
 
-// Over returns the record to write on a machine whose current record is found. It keeps what only the machine knows:
-// Used, HostKey and the highest Rebuild.
-func (r MachineRecord) Over(found *MachineRecord) MachineRecord {
+// MergedWith returns the record to write on a machine whose current record is found. It keeps what only the machine
+// knows: Used, HostKey and the highest Rebuild.
+func (r MachineRecord) MergedWith(found *MachineRecord) MachineRecord {
 	if found == nil {
 		r.Used = r.DiskGeneration // A mark without a record counts as in use.
 		return r
@@ -57,18 +57,18 @@ func (r MachineRecord) Over(found *MachineRecord) MachineRecord {
 	return r
 }
 
-// Replacing is like Over, for a write that also replaces the machine's boot disk.
+// Replacing is like MergedWith, for a write that also replaces the machine's boot disk.
 func (r MachineRecord) Replacing(found *MachineRecord) MachineRecord {
 	if found == nil {
 		found = &MachineRecord{Used: r.DiskGeneration - 1}
 	}
-	r = r.Over(found)
+	r = r.MergedWith(found)
 	r.HostKey = ""
 	return r
 }
 
-// InUse returns the record with its boot disk marked as in use.
-func (r MachineRecord) InUse(hostKey string) MachineRecord {
+// MarkedInUse returns the record with its boot disk marked as in use.
+func (r MachineRecord) MarkedInUse(hostKey string) MachineRecord {
 	r.Used, r.HostKey = r.DiskGeneration, hostKey
 	return r
 }

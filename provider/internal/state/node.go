@@ -50,9 +50,9 @@ type Placement struct {
 	VMID int `json:"vmId,omitempty"`
 	// Host is where this disk generation was placed. The VM may have been migrated since.
 	Host string `json:"host"`
-	// Pin is the host that the stack asked for, if any.
-	Pin       string `json:"pin,omitempty"`
-	Datastore string `json:"datastore"`
+	// RequestedHost is the host that the stack asked for, if any.
+	RequestedHost string `json:"pin,omitempty"`
+	Datastore     string `json:"datastore"`
 	// Origin describes where the boot disk came from, as in "clone of ubuntu".
 	Origin         string  `json:"origin"`
 	DiskGeneration int     `json:"incarnation"`
@@ -110,10 +110,10 @@ type NodeReady struct {
 	Restarts          int          `json:"restarts,omitempty"`
 	Patches           int          `json:"patches,omitempty"`
 	Version           spec.Version `json:"version"`
-	// Shared is a digest of the settings that all servers must agree on.
-	Shared string            `json:"shared,omitempty"`
-	Labels map[string]string `json:"labels,omitempty"`
-	Taints []string          `json:"taints,omitempty"`
+	// SharedConfigHash is a digest of the settings that all servers must agree on.
+	SharedConfigHash string            `json:"shared,omitempty"`
+	Labels           map[string]string `json:"labels,omitempty"`
+	Taints           []string          `json:"taints,omitempty"`
 }
 
 // InstallerOrigin starts the Origin of a machine that boots an installer. The name of the ISO follows it.

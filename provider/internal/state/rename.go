@@ -27,9 +27,9 @@ func (s Stack) OfType(urn resource.URN) []resource.URN {
 	})
 }
 
-// Holder finds a component in state that has the same type as urn, and already uses part of the wanted footprint. If
-// there is one, it also returns an error that tells the user how to add an alias for it.
-func (s Stack) Holder(urn resource.URN, wants Footprint) (resource.URN, error) {
+// FindOverlapping finds a component in state that has the same type as urn, and already uses part of the wanted
+// footprint. If there is one, it also returns an error that tells the user how to add an alias for it.
+func (s Stack) FindOverlapping(urn resource.URN, wants Footprint) (resource.URN, error) {
 	for _, other := range s.OfType(urn) {
 		if identifier := wants.overlap(s.At(other).footprint()); identifier != "" {
 			return other, fmt.Errorf("%s wants %s, which state has under %[3]s. If it was renamed or moved, "+

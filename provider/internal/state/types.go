@@ -1,6 +1,6 @@
 package state
 
-// Package starts the type of each of the project's resources.
+// Package state the type of each of the project's resources.
 const Package = "proxk3s:index:"
 
 // PluginType is the type of the provider resource that configures our own plugin.

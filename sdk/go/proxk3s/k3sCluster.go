@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
+// K3sCluster is a K3s cluster on Proxmox VMs, libvirt VMs, existing machines, or any mix of them.
 type K3sCluster struct {
 	pulumi.ResourceState
 
@@ -20,7 +20,7 @@ type K3sCluster struct {
 	AddonPasswords pulumi.StringMapMapOutput `pulumi:"addonPasswords"`
 	// The url of each add-on that has one, by name.
 	AddonUrls pulumi.StringMapOutput `pulumi:"addonUrls"`
-	// The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
+	// The nodes as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
 	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
 	// The URL of the Kubernetes API.
 	ApiEndpoint pulumi.StringOutput `pulumi:"apiEndpoint"`
@@ -73,7 +73,7 @@ type k3sClusterArgs struct {
 	Networks map[string]Network `pulumi:"networks"`
 	// How to reach Proxmox VE, and where VMs go.
 	Proxmox *Proxmox `pulumi:"proxmox"`
-	// The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
+	// The templates to clone, by name. The cluster does not build them, so each template on Proxmox needs an existingVmId, such as the vmId of an UbuntuTemplate.
 	Templates map[string]Template `pulumi:"templates"`
 }
 
@@ -87,7 +87,7 @@ type K3sClusterArgs struct {
 	Networks NetworkMapInput
 	// How to reach Proxmox VE, and where VMs go.
 	Proxmox ProxmoxPtrInput
-	// The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
+	// The templates to clone, by name. The cluster does not build them, so each template on Proxmox needs an existingVmId, such as the vmId of an UbuntuTemplate.
 	Templates TemplateMapInput
 }
 
@@ -138,7 +138,7 @@ func (o K3sClusterOutput) AddonUrls() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *K3sCluster) pulumi.StringMapOutput { return v.AddonUrls }).(pulumi.StringMapOutput)
 }
 
-// The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
+// The nodes as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
 func (o K3sClusterOutput) AnsibleInventory() pulumi.StringOutput {
 	return o.ApplyT(func(v *K3sCluster) pulumi.StringOutput { return v.AnsibleInventory }).(pulumi.StringOutput)
 }

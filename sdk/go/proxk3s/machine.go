@@ -16,11 +16,11 @@ import (
 type Machine struct {
 	pulumi.ResourceState
 
-	// The address of its first NIC. It is empty for one that boots an installer.
+	// The address of its first NIC. It is empty for a machine that boots an installer.
 	Address pulumi.StringOutput `pulumi:"address"`
-	// The address of each NIC, leased ones too, and then those of IPv6.
+	// The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
 	Addresses pulumi.StringArrayOutput `pulumi:"addresses"`
-	// It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+	// The machine as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
 	AnsibleInventory pulumi.StringOutput `pulumi:"ansibleInventory"`
 	// Its pinned host key.
 	HostKey pulumi.StringOutput `pulumi:"hostKey"`
@@ -67,7 +67,7 @@ type machineArgs struct {
 	Networks map[string]Network `pulumi:"networks"`
 	// How to reach Proxmox VE, and where VMs go.
 	Proxmox *Proxmox `pulumi:"proxmox"`
-	// The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+	// The templates to choose from, by name. The machine does not build them, so a template on Proxmox needs an existingVmId.
 	Templates map[string]Template `pulumi:"templates"`
 }
 
@@ -81,7 +81,7 @@ type MachineArgs struct {
 	Networks NetworkMapInput
 	// How to reach Proxmox VE, and where VMs go.
 	Proxmox ProxmoxPtrInput
-	// The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+	// The templates to choose from, by name. The machine does not build them, so a template on Proxmox needs an existingVmId.
 	Templates TemplateMapInput
 }
 
@@ -122,17 +122,17 @@ func (o MachineOutput) ToMachineOutputWithContext(ctx context.Context) MachineOu
 	return o
 }
 
-// The address of its first NIC. It is empty for one that boots an installer.
+// The address of its first NIC. It is empty for a machine that boots an installer.
 func (o MachineOutput) Address() pulumi.StringOutput {
 	return o.ApplyT(func(v *Machine) pulumi.StringOutput { return v.Address }).(pulumi.StringOutput)
 }
 
-// The address of each NIC, leased ones too, and then those of IPv6.
+// The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
 func (o MachineOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Machine) pulumi.StringArrayOutput { return v.Addresses }).(pulumi.StringArrayOutput)
 }
 
-// It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+// The machine as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
 func (o MachineOutput) AnsibleInventory() pulumi.StringOutput {
 	return o.ApplyT(func(v *Machine) pulumi.StringOutput { return v.AnsibleInventory }).(pulumi.StringOutput)
 }

@@ -180,7 +180,7 @@ func (in *cniPtr) ToCNIPtrOutputWithContext(ctx context.Context) CNIPtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(CNIPtrOutput)
 }
 
-// Clone is how a node's disk comes from its template's.
+// Clone is how a VM's disk is cloned from its template.
 type Clone string
 
 const (

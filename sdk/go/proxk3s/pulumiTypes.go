@@ -17,7 +17,7 @@ var _ = internal.GetEnvOrDefault
 type API struct {
 	// More names and addresses for the API's certificate.
 	ExtraNames []string `pulumi:"extraNames"`
-	// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+	// A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
 	Hostname *string `pulumi:"hostname"`
 	// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
 	Interface *string `pulumi:"interface"`
@@ -40,7 +40,7 @@ type APIInput interface {
 type APIArgs struct {
 	// More names and addresses for the API's certificate.
 	ExtraNames pulumi.StringArrayInput `pulumi:"extraNames"`
-	// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+	// A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
 	Hostname pulumi.StringPtrInput `pulumi:"hostname"`
 	// The servers' network interface for vip. Default: a VM's first, or else that of the default route.
 	Interface pulumi.StringPtrInput `pulumi:"interface"`
@@ -131,7 +131,7 @@ func (o APIOutput) ExtraNames() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v API) []string { return v.ExtraNames }).(pulumi.StringArrayOutput)
 }
 
-// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+// A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
 func (o APIOutput) Hostname() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v API) *string { return v.Hostname }).(pulumi.StringPtrOutput)
 }
@@ -180,7 +180,7 @@ func (o APIPtrOutput) ExtraNames() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+// A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
 func (o APIPtrOutput) Hostname() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *API) *string {
 		if v == nil {
@@ -224,7 +224,7 @@ type Addon struct {
 	Manifest *string `pulumi:"manifest"`
 	// Paths of files with more objects.
 	ManifestFiles []string `pulumi:"manifestFiles"`
-	// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+	// The namespace of the chart, and of objects that name none. It is created if needed, and never removed. Default: default.
 	Namespace *string `pulumi:"namespace"`
 	// The URL of the chart's repository.
 	Repo *string `pulumi:"repo"`
@@ -265,7 +265,7 @@ type AddonArgs struct {
 	Manifest pulumi.StringPtrInput `pulumi:"manifest"`
 	// Paths of files with more objects.
 	ManifestFiles pulumi.StringArrayInput `pulumi:"manifestFiles"`
-	// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+	// The namespace of the chart, and of objects that name none. It is created if needed, and never removed. Default: default.
 	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
 	// The URL of the chart's repository.
 	Repo pulumi.StringPtrInput `pulumi:"repo"`
@@ -363,7 +363,7 @@ func (o AddonOutput) ManifestFiles() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Addon) []string { return v.ManifestFiles }).(pulumi.StringArrayOutput)
 }
 
-// The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+// The namespace of the chart, and of objects that name none. It is created if needed, and never removed. Default: default.
 func (o AddonOutput) Namespace() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Addon) *string { return v.Namespace }).(pulumi.StringPtrOutput)
 }
@@ -420,7 +420,7 @@ func (o AddonMapOutput) MapIndex(k pulumi.StringInput) AddonOutput {
 
 // BakedK3s is a K3s release that a template holds.
 type BakedK3s struct {
-	// Bake in the release's container images too.
+	// Include the release's container images too.
 	Images *bool `pulumi:"images"`
 	// A mirror of K3s's releases. Default: GitHub.
 	Mirror *string `pulumi:"mirror"`
@@ -441,7 +441,7 @@ type BakedK3sInput interface {
 
 // BakedK3s is a K3s release that a template holds.
 type BakedK3sArgs struct {
-	// Bake in the release's container images too.
+	// Include the release's container images too.
 	Images pulumi.BoolPtrInput `pulumi:"images"`
 	// A mirror of K3s's releases. Default: GitHub.
 	Mirror pulumi.StringPtrInput `pulumi:"mirror"`
@@ -527,7 +527,7 @@ func (o BakedK3sOutput) ToBakedK3sPtrOutputWithContext(ctx context.Context) Bake
 	}).(BakedK3sPtrOutput)
 }
 
-// Bake in the release's container images too.
+// Include the release's container images too.
 func (o BakedK3sOutput) Images() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v BakedK3s) *bool { return v.Images }).(pulumi.BoolPtrOutput)
 }
@@ -566,7 +566,7 @@ func (o BakedK3sPtrOutput) Elem() BakedK3sOutput {
 	}).(BakedK3sOutput)
 }
 
-// Bake in the release's container images too.
+// Include the release's container images too.
 func (o BakedK3sPtrOutput) Images() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *BakedK3s) *bool {
 		if v == nil {
@@ -598,7 +598,7 @@ func (o BakedK3sPtrOutput) Version() pulumi.StringPtrOutput {
 
 // Cloud lets the cluster itself use Proxmox.
 type Cloud struct {
-	// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+	// A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
 	ApiToken *string `pulumi:"apiToken"`
 	// Run the Proxmox cloud controller, in place of K3s's own.
 	Controller *bool `pulumi:"controller"`
@@ -623,7 +623,7 @@ type CloudInput interface {
 
 // Cloud lets the cluster itself use Proxmox.
 type CloudArgs struct {
-	// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+	// A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
 	ApiToken pulumi.StringPtrInput `pulumi:"apiToken"`
 	// Run the Proxmox cloud controller, in place of K3s's own.
 	Controller pulumi.BoolPtrInput `pulumi:"controller"`
@@ -713,7 +713,7 @@ func (o CloudOutput) ToCloudPtrOutputWithContext(ctx context.Context) CloudPtrOu
 	}).(CloudPtrOutput)
 }
 
-// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+// A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
 func (o CloudOutput) ApiToken() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Cloud) *string { return v.ApiToken }).(pulumi.StringPtrOutput)
 }
@@ -762,7 +762,7 @@ func (o CloudPtrOutput) Elem() CloudOutput {
 	}).(CloudOutput)
 }
 
-// A token of their own, as user@realm!name=secret. It is kept in the cluster.
+// A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
 func (o CloudPtrOutput) ApiToken() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Cloud) *string {
 		if v == nil {
@@ -822,7 +822,7 @@ type Cluster struct {
 	Api *API `pulumi:"api"`
 	// Proxmox's cloud controller and CSI driver.
 	Cloud *Cloud `pulumi:"cloud"`
-	// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+	// The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
 	Cni *CNI `pulumi:"cni"`
 	// K3s settings, by flag name. Each goes to the nodes whose role has that flag.
 	Config map[string]interface{} `pulumi:"config"`
@@ -832,17 +832,17 @@ type Cluster struct {
 	Domain *string `pulumi:"domain"`
 	// Paths of more image archives to give each node.
 	ImageArchives []string `pulumi:"imageArchives"`
-	// Give each node the release's container images from the mirror, so that it need not pull them.
+	// Give each node the release's container images from the mirror, so that it does not have to pull them.
 	Images *bool `pulumi:"images"`
-	// A running cluster to join, instead of founding one.
+	// A running cluster to join, instead of bootstrapping one.
 	Join *Join `pulumi:"join"`
 	// Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
 	LoadBalancer *LoadBalancer `pulumi:"loadBalancer"`
-	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+	// A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
 	Mirror *string `pulumi:"mirror"`
-	// Starts every node's name, and names the kubeconfig's context.
+	// The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
 	Name string `pulumi:"name"`
-	// What single nodes have in place of their pool's settings, by node name.
+	// Settings of single nodes that override those of their pool, by node name.
 	Nodes map[string]NodeOverride `pulumi:"nodes"`
 	// The addresses of pods. Default: 10.42.0.0/16.
 	PodCidr *string `pulumi:"podCidr"`
@@ -850,7 +850,7 @@ type Cluster struct {
 	PodCidr6 *string `pulumi:"podCidr6"`
 	// The prefix length of each node's part of podCidr. Default: 24.
 	PodSubnetSize *int `pulumi:"podSubnetSize"`
-	// Groups of like nodes, by name.
+	// Groups of similar nodes, by name.
 	Pools map[string]Pool `pulumi:"pools"`
 	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
 	Protect *bool `pulumi:"protect"`
@@ -893,7 +893,7 @@ type ClusterArgs struct {
 	Api APIPtrInput `pulumi:"api"`
 	// Proxmox's cloud controller and CSI driver.
 	Cloud CloudPtrInput `pulumi:"cloud"`
-	// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+	// The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
 	Cni CNIPtrInput `pulumi:"cni"`
 	// K3s settings, by flag name. Each goes to the nodes whose role has that flag.
 	Config pulumi.MapInput `pulumi:"config"`
@@ -903,17 +903,17 @@ type ClusterArgs struct {
 	Domain pulumi.StringPtrInput `pulumi:"domain"`
 	// Paths of more image archives to give each node.
 	ImageArchives pulumi.StringArrayInput `pulumi:"imageArchives"`
-	// Give each node the release's container images from the mirror, so that it need not pull them.
+	// Give each node the release's container images from the mirror, so that it does not have to pull them.
 	Images pulumi.BoolPtrInput `pulumi:"images"`
-	// A running cluster to join, instead of founding one.
+	// A running cluster to join, instead of bootstrapping one.
 	Join JoinPtrInput `pulumi:"join"`
 	// Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
 	LoadBalancer LoadBalancerPtrInput `pulumi:"loadBalancer"`
-	// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+	// A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
 	Mirror pulumi.StringPtrInput `pulumi:"mirror"`
-	// Starts every node's name, and names the kubeconfig's context.
+	// The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
 	Name pulumi.StringInput `pulumi:"name"`
-	// What single nodes have in place of their pool's settings, by node name.
+	// Settings of single nodes that override those of their pool, by node name.
 	Nodes NodeOverrideMapInput `pulumi:"nodes"`
 	// The addresses of pods. Default: 10.42.0.0/16.
 	PodCidr pulumi.StringPtrInput `pulumi:"podCidr"`
@@ -921,7 +921,7 @@ type ClusterArgs struct {
 	PodCidr6 pulumi.StringPtrInput `pulumi:"podCidr6"`
 	// The prefix length of each node's part of podCidr. Default: 24.
 	PodSubnetSize pulumi.IntPtrInput `pulumi:"podSubnetSize"`
-	// Groups of like nodes, by name.
+	// Groups of similar nodes, by name.
 	Pools PoolMapInput `pulumi:"pools"`
 	// Refuse to destroy the cluster, and with it the templates and machines of its stack file. Its nodes can still be changed, rebuilt and removed.
 	Protect pulumi.BoolPtrInput `pulumi:"protect"`
@@ -990,7 +990,7 @@ func (o ClusterOutput) Cloud() CloudPtrOutput {
 	return o.ApplyT(func(v Cluster) *Cloud { return v.Cloud }).(CloudPtrOutput)
 }
 
-// The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+// The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
 func (o ClusterOutput) Cni() CNIPtrOutput {
 	return o.ApplyT(func(v Cluster) *CNI { return v.Cni }).(CNIPtrOutput)
 }
@@ -1015,12 +1015,12 @@ func (o ClusterOutput) ImageArchives() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Cluster) []string { return v.ImageArchives }).(pulumi.StringArrayOutput)
 }
 
-// Give each node the release's container images from the mirror, so that it need not pull them.
+// Give each node the release's container images from the mirror, so that it does not have to pull them.
 func (o ClusterOutput) Images() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Cluster) *bool { return v.Images }).(pulumi.BoolPtrOutput)
 }
 
-// A running cluster to join, instead of founding one.
+// A running cluster to join, instead of bootstrapping one.
 func (o ClusterOutput) Join() JoinPtrOutput {
 	return o.ApplyT(func(v Cluster) *Join { return v.Join }).(JoinPtrOutput)
 }
@@ -1030,17 +1030,17 @@ func (o ClusterOutput) LoadBalancer() LoadBalancerPtrOutput {
 	return o.ApplyT(func(v Cluster) *LoadBalancer { return v.LoadBalancer }).(LoadBalancerPtrOutput)
 }
 
-// A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+// A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
 func (o ClusterOutput) Mirror() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Cluster) *string { return v.Mirror }).(pulumi.StringPtrOutput)
 }
 
-// Starts every node's name, and names the kubeconfig's context.
+// The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
 func (o ClusterOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v Cluster) string { return v.Name }).(pulumi.StringOutput)
 }
 
-// What single nodes have in place of their pool's settings, by node name.
+// Settings of single nodes that override those of their pool, by node name.
 func (o ClusterOutput) Nodes() NodeOverrideMapOutput {
 	return o.ApplyT(func(v Cluster) map[string]NodeOverride { return v.Nodes }).(NodeOverrideMapOutput)
 }
@@ -1060,7 +1060,7 @@ func (o ClusterOutput) PodSubnetSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Cluster) *int { return v.PodSubnetSize }).(pulumi.IntPtrOutput)
 }
 
-// Groups of like nodes, by name.
+// Groups of similar nodes, by name.
 func (o ClusterOutput) Pools() PoolMapOutput {
 	return o.ApplyT(func(v Cluster) map[string]Pool { return v.Pools }).(PoolMapOutput)
 }
@@ -1110,7 +1110,7 @@ func (o ClusterOutput) Version() pulumi.StringOutput {
 	return o.ApplyT(func(v Cluster) string { return v.Version }).(pulumi.StringOutput)
 }
 
-// DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+// DataDisk is a disk that is formatted once, as ext4. It is kept in a rebuild, and deleted only with its machine.
 type DataDisk struct {
 	// Its storage. Default: that of the boot disk.
 	Datastore *string `pulumi:"datastore"`
@@ -1131,7 +1131,7 @@ type DataDiskInput interface {
 	ToDataDiskOutputWithContext(context.Context) DataDiskOutput
 }
 
-// DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+// DataDisk is a disk that is formatted once, as ext4. It is kept in a rebuild, and deleted only with its machine.
 type DataDiskArgs struct {
 	// Its storage. Default: that of the boot disk.
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
@@ -1178,7 +1178,7 @@ func (i DataDiskMap) ToDataDiskMapOutputWithContext(ctx context.Context) DataDis
 	return pulumi.ToOutputWithContext(ctx, i).(DataDiskMapOutput)
 }
 
-// DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+// DataDisk is a disk that is formatted once, as ext4. It is kept in a rebuild, and deleted only with its machine.
 type DataDiskOutput struct{ *pulumi.OutputState }
 
 func (DataDiskOutput) ElementType() reflect.Type {
@@ -1228,7 +1228,7 @@ func (o DataDiskMapOutput) MapIndex(k pulumi.StringInput) DataDiskOutput {
 	}).(DataDiskOutput)
 }
 
-// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+// ExistingMachine is a machine that this stack did not create. Login settings that it leaves out come from its pool's login.
 type ExistingMachine struct {
 	// The name or address that SSH reaches it at.
 	Address string `pulumi:"address"`
@@ -1236,7 +1236,7 @@ type ExistingMachine struct {
 	Bastion *SSHHost `pulumi:"bastion"`
 	// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 	HostKey *string `pulumi:"hostKey"`
-	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+	// Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that address, or else the address of its default route.
 	NodeIp *string `pulumi:"nodeIp"`
 	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
 	NodeIp6 *string `pulumi:"nodeIp6"`
@@ -1263,7 +1263,7 @@ type ExistingMachineInput interface {
 	ToExistingMachineOutputWithContext(context.Context) ExistingMachineOutput
 }
 
-// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+// ExistingMachine is a machine that this stack did not create. Login settings that it leaves out come from its pool's login.
 type ExistingMachineArgs struct {
 	// The name or address that SSH reaches it at.
 	Address pulumi.StringInput `pulumi:"address"`
@@ -1271,7 +1271,7 @@ type ExistingMachineArgs struct {
 	Bastion SSHHostPtrInput `pulumi:"bastion"`
 	// Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
 	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
-	// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+	// Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that address, or else the address of its default route.
 	NodeIp pulumi.StringPtrInput `pulumi:"nodeIp"`
 	// Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
 	NodeIp6 pulumi.StringPtrInput `pulumi:"nodeIp6"`
@@ -1324,7 +1324,7 @@ func (i ExistingMachineMap) ToExistingMachineMapOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, i).(ExistingMachineMapOutput)
 }
 
-// ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+// ExistingMachine is a machine that this stack did not create. Login settings that it leaves out come from its pool's login.
 type ExistingMachineOutput struct{ *pulumi.OutputState }
 
 func (ExistingMachineOutput) ElementType() reflect.Type {
@@ -1354,7 +1354,7 @@ func (o ExistingMachineOutput) HostKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *string { return v.HostKey }).(pulumi.StringPtrOutput)
 }
 
-// Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+// Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that address, or else the address of its default route.
 func (o ExistingMachineOutput) NodeIp() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *string { return v.NodeIp }).(pulumi.StringPtrOutput)
 }
@@ -1545,7 +1545,7 @@ func (o FileMapOutput) MapIndex(k pulumi.StringInput) FileOutput {
 	}).(FileOutput)
 }
 
-// Image is a cloud image, and the means to verify it.
+// Image is a cloud image, and how to verify it.
 type Image struct {
 	// Its SHA-256 or SHA-512 checksum, in hex.
 	Checksum *string `pulumi:"checksum"`
@@ -1566,7 +1566,7 @@ type ImageInput interface {
 	ToImageOutputWithContext(context.Context) ImageOutput
 }
 
-// Image is a cloud image, and the means to verify it.
+// Image is a cloud image, and how to verify it.
 type ImageArgs struct {
 	// Its SHA-256 or SHA-512 checksum, in hex.
 	Checksum pulumi.StringPtrInput `pulumi:"checksum"`
@@ -1629,7 +1629,7 @@ func (i *imagePtrType) ToImagePtrOutputWithContext(ctx context.Context) ImagePtr
 	return pulumi.ToOutputWithContext(ctx, i).(ImagePtrOutput)
 }
 
-// Image is a cloud image, and the means to verify it.
+// Image is a cloud image, and how to verify it.
 type ImageOutput struct{ *pulumi.OutputState }
 
 func (ImageOutput) ElementType() reflect.Type {
@@ -1723,7 +1723,7 @@ func (o ImagePtrOutput) Url() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Join is a K3s cluster with embedded etcd that something else made.
+// Join is a running K3s cluster with embedded etcd that this stack did not create.
 type Join struct {
 	// The text of /var/lib/rancher/k3s/server/token on that server.
 	Token string `pulumi:"token"`
@@ -1742,7 +1742,7 @@ type JoinInput interface {
 	ToJoinOutputWithContext(context.Context) JoinOutput
 }
 
-// Join is a K3s cluster with embedded etcd that something else made.
+// Join is a running K3s cluster with embedded etcd that this stack did not create.
 type JoinArgs struct {
 	// The text of /var/lib/rancher/k3s/server/token on that server.
 	Token pulumi.StringInput `pulumi:"token"`
@@ -1803,7 +1803,7 @@ func (i *joinPtrType) ToJoinPtrOutputWithContext(ctx context.Context) JoinPtrOut
 	return pulumi.ToOutputWithContext(ctx, i).(JoinPtrOutput)
 }
 
-// Join is a K3s cluster with embedded etcd that something else made.
+// Join is a running K3s cluster with embedded etcd that this stack did not create.
 type JoinOutput struct{ *pulumi.OutputState }
 
 func (JoinOutput) ElementType() reflect.Type {
@@ -1991,7 +1991,7 @@ func (o LibvirtMapOutput) MapIndex(k pulumi.StringInput) LibvirtOutput {
 	}).(LibvirtOutput)
 }
 
-// LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+// LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
 type LoadBalancer struct {
 	// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
 	Addresses []string `pulumi:"addresses"`
@@ -2008,7 +2008,7 @@ type LoadBalancerInput interface {
 	ToLoadBalancerOutputWithContext(context.Context) LoadBalancerOutput
 }
 
-// LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+// LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
 type LoadBalancerArgs struct {
 	// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
 	Addresses pulumi.StringArrayInput `pulumi:"addresses"`
@@ -2067,7 +2067,7 @@ func (i *loadBalancerPtrType) ToLoadBalancerPtrOutputWithContext(ctx context.Con
 	return pulumi.ToOutputWithContext(ctx, i).(LoadBalancerPtrOutput)
 }
 
-// LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+// LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
 type LoadBalancerOutput struct{ *pulumi.OutputState }
 
 func (LoadBalancerOutput) ElementType() reflect.Type {
@@ -2372,11 +2372,11 @@ type MachineSettings struct {
 	Address *string `pulumi:"address"`
 	// The IPv6 address of its first NIC.
 	Address6 *string `pulumi:"address6"`
-	// Public keys that can log in, beside the stack's own.
+	// Public keys that can log in, in addition to the stack's own key.
 	AuthorizedKeys []string `pulumi:"authorizedKeys"`
-	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
 	Clone *Clone `pulumi:"clone"`
-	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+	// Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later runs in the next update.
 	Commands []string `pulumi:"commands"`
 	// CPU cores. Default: 2.
 	Cores *int `pulumi:"cores"`
@@ -2398,11 +2398,11 @@ type MachineSettings struct {
 	Memory *string `pulumi:"memory"`
 	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network *string `pulumi:"network"`
-	// Further NICs.
+	// Additional NICs.
 	Nics []NIC `pulumi:"nics"`
 	// Start a VM when its host boots. Default: true.
 	OnBoot *bool `pulumi:"onBoot"`
-	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 	Pci []string `pulumi:"pci"`
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
 	Platform *MachinePlatform `pulumi:"platform"`
@@ -2410,7 +2410,7 @@ type MachineSettings struct {
 	Protect *bool `pulumi:"protect"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
-	// Raise it to erase the boot disk and make it anew.
+	// Raise it to erase the boot disk and make it again.
 	Rebuild *int `pulumi:"rebuild"`
 	// A Proxmox resource pool that exists.
 	ResourcePool *string `pulumi:"resourcePool"`
@@ -2443,11 +2443,11 @@ type MachineSettingsArgs struct {
 	Address pulumi.StringPtrInput `pulumi:"address"`
 	// The IPv6 address of its first NIC.
 	Address6 pulumi.StringPtrInput `pulumi:"address6"`
-	// Public keys that can log in, beside the stack's own.
+	// Public keys that can log in, in addition to the stack's own key.
 	AuthorizedKeys pulumi.StringArrayInput `pulumi:"authorizedKeys"`
-	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
 	Clone ClonePtrInput `pulumi:"clone"`
-	// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+	// Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later runs in the next update.
 	Commands pulumi.StringArrayInput `pulumi:"commands"`
 	// CPU cores. Default: 2.
 	Cores pulumi.IntPtrInput `pulumi:"cores"`
@@ -2469,11 +2469,11 @@ type MachineSettingsArgs struct {
 	Memory pulumi.StringPtrInput `pulumi:"memory"`
 	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network pulumi.StringPtrInput `pulumi:"network"`
-	// Further NICs.
+	// Additional NICs.
 	Nics NICArrayInput `pulumi:"nics"`
 	// Start a VM when its host boots. Default: true.
 	OnBoot pulumi.BoolPtrInput `pulumi:"onBoot"`
-	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 	Pci pulumi.StringArrayInput `pulumi:"pci"`
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
 	Platform MachinePlatformPtrInput `pulumi:"platform"`
@@ -2481,7 +2481,7 @@ type MachineSettingsArgs struct {
 	Protect pulumi.BoolPtrInput `pulumi:"protect"`
 	// How long it may take to boot. Default: 10m.
 	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
-	// Raise it to erase the boot disk and make it anew.
+	// Raise it to erase the boot disk and make it again.
 	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
 	// A Proxmox resource pool that exists.
 	ResourcePool pulumi.StringPtrInput `pulumi:"resourcePool"`
@@ -2534,17 +2534,17 @@ func (o MachineSettingsOutput) Address6() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Address6 }).(pulumi.StringPtrOutput)
 }
 
-// Public keys that can log in, beside the stack's own.
+// Public keys that can log in, in addition to the stack's own key.
 func (o MachineSettingsOutput) AuthorizedKeys() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []string { return v.AuthorizedKeys }).(pulumi.StringArrayOutput)
 }
 
-// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
 func (o MachineSettingsOutput) Clone() ClonePtrOutput {
 	return o.ApplyT(func(v MachineSettings) *Clone { return v.Clone }).(ClonePtrOutput)
 }
 
-// Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+// Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later runs in the next update.
 func (o MachineSettingsOutput) Commands() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []string { return v.Commands }).(pulumi.StringArrayOutput)
 }
@@ -2599,7 +2599,7 @@ func (o MachineSettingsOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Network }).(pulumi.StringPtrOutput)
 }
 
-// Further NICs.
+// Additional NICs.
 func (o MachineSettingsOutput) Nics() NICArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []NIC { return v.Nics }).(NICArrayOutput)
 }
@@ -2609,7 +2609,7 @@ func (o MachineSettingsOutput) OnBoot() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *bool { return v.OnBoot }).(pulumi.BoolPtrOutput)
 }
 
-// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 func (o MachineSettingsOutput) Pci() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v MachineSettings) []string { return v.Pci }).(pulumi.StringArrayOutput)
 }
@@ -2629,7 +2629,7 @@ func (o MachineSettingsOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
-// Raise it to erase the boot disk and make it anew.
+// Raise it to erase the boot disk and make it again.
 func (o MachineSettingsOutput) Rebuild() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
 }
@@ -2784,7 +2784,7 @@ func (o NICArrayOutput) Index(i pulumi.IntInput) NICOutput {
 
 // Network is a network that guests join.
 type Network struct {
-	// An SSH jump host, where this network cannot be reached directly.
+	// An SSH jump host, for a network that cannot be reached directly.
 	Bastion *SSHHost `pulumi:"bastion"`
 	// The bridge, or on Proxmox the SDN network. Default: vmbr0.
 	Bridge *string `pulumi:"bridge"`
@@ -2794,7 +2794,7 @@ type Network struct {
 	Cidr6 *string `pulumi:"cidr6"`
 	// Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
 	Dns []string `pulumi:"dns"`
-	// Its gateway. A guest's first NIC that has one holds the default route.
+	// Its gateway. A guest's default route is on its first NIC that has a gateway.
 	Gateway *string `pulumi:"gateway"`
 	// Its IPv6 gateway.
 	Gateway6 *string `pulumi:"gateway6"`
@@ -2819,7 +2819,7 @@ type NetworkInput interface {
 
 // Network is a network that guests join.
 type NetworkArgs struct {
-	// An SSH jump host, where this network cannot be reached directly.
+	// An SSH jump host, for a network that cannot be reached directly.
 	Bastion SSHHostPtrInput `pulumi:"bastion"`
 	// The bridge, or on Proxmox the SDN network. Default: vmbr0.
 	Bridge pulumi.StringPtrInput `pulumi:"bridge"`
@@ -2829,7 +2829,7 @@ type NetworkArgs struct {
 	Cidr6 pulumi.StringPtrInput `pulumi:"cidr6"`
 	// Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
 	Dns pulumi.StringArrayInput `pulumi:"dns"`
-	// Its gateway. A guest's first NIC that has one holds the default route.
+	// Its gateway. A guest's default route is on its first NIC that has a gateway.
 	Gateway pulumi.StringPtrInput `pulumi:"gateway"`
 	// Its IPv6 gateway.
 	Gateway6 pulumi.StringPtrInput `pulumi:"gateway6"`
@@ -2893,7 +2893,7 @@ func (o NetworkOutput) ToNetworkOutputWithContext(ctx context.Context) NetworkOu
 	return o
 }
 
-// An SSH jump host, where this network cannot be reached directly.
+// An SSH jump host, for a network that cannot be reached directly.
 func (o NetworkOutput) Bastion() SSHHostPtrOutput {
 	return o.ApplyT(func(v Network) *SSHHost { return v.Bastion }).(SSHHostPtrOutput)
 }
@@ -2918,7 +2918,7 @@ func (o NetworkOutput) Dns() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Network) []string { return v.Dns }).(pulumi.StringArrayOutput)
 }
 
-// Its gateway. A guest's first NIC that has one holds the default route.
+// Its gateway. A guest's default route is on its first NIC that has a gateway.
 func (o NetworkOutput) Gateway() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Network) *string { return v.Gateway }).(pulumi.StringPtrOutput)
 }
@@ -2965,7 +2965,7 @@ func (o NetworkMapOutput) MapIndex(k pulumi.StringInput) NetworkOutput {
 
 // Node is one of a cluster's nodes, or a plain machine.
 type Node struct {
-	// The address of each NIC, leased ones too, and then those of IPv6.
+	// The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
 	Addresses []string `pulumi:"addresses"`
 	// The Proxmox or libvirt host that it is on.
 	Host string `pulumi:"host"`
@@ -2996,7 +2996,7 @@ func (o NodeOutput) ToNodeOutputWithContext(ctx context.Context) NodeOutput {
 	return o
 }
 
-// The address of each NIC, leased ones too, and then those of IPv6.
+// The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
 func (o NodeOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Node) []string { return v.Addresses }).(pulumi.StringArrayOutput)
 }
@@ -3051,7 +3051,7 @@ func (o NodeMapOutput) MapIndex(k pulumi.StringInput) NodeOutput {
 	}).(NodeOutput)
 }
 
-// NodeOverride sets one node apart from its pool.
+// NodeOverride has the settings in which one node differs from its pool.
 type NodeOverride struct {
 	// Its address.
 	Address *string `pulumi:"address"`
@@ -3063,17 +3063,17 @@ type NodeOverride struct {
 	Disk *string `pulumi:"disk"`
 	// The host that it is first placed on.
 	Host *string `pulumi:"host"`
-	// Labels beside the pool's.
+	// Labels in addition to the pool's.
 	Labels map[string]string `pulumi:"labels"`
 	// Its memory.
 	Memory *string `pulumi:"memory"`
 	// Raise it to upgrade the node's OS packages, rebooting if needed.
 	Patch *int `pulumi:"patch"`
-	// Raise it to erase the node and clone it anew.
+	// Raise it to erase the node and clone it again.
 	Rebuild *int `pulumi:"rebuild"`
 	// Raise it to restart K3s on the node and renew its certificates.
 	Restart *int `pulumi:"restart"`
-	// Taints beside the pool's.
+	// Taints in addition to the pool's.
 	Taints []string `pulumi:"taints"`
 	// Its VMID.
 	VmId *int `pulumi:"vmId"`
@@ -3090,7 +3090,7 @@ type NodeOverrideInput interface {
 	ToNodeOverrideOutputWithContext(context.Context) NodeOverrideOutput
 }
 
-// NodeOverride sets one node apart from its pool.
+// NodeOverride has the settings in which one node differs from its pool.
 type NodeOverrideArgs struct {
 	// Its address.
 	Address pulumi.StringPtrInput `pulumi:"address"`
@@ -3102,17 +3102,17 @@ type NodeOverrideArgs struct {
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
 	// The host that it is first placed on.
 	Host pulumi.StringPtrInput `pulumi:"host"`
-	// Labels beside the pool's.
+	// Labels in addition to the pool's.
 	Labels pulumi.StringMapInput `pulumi:"labels"`
 	// Its memory.
 	Memory pulumi.StringPtrInput `pulumi:"memory"`
 	// Raise it to upgrade the node's OS packages, rebooting if needed.
 	Patch pulumi.IntPtrInput `pulumi:"patch"`
-	// Raise it to erase the node and clone it anew.
+	// Raise it to erase the node and clone it again.
 	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
 	// Raise it to restart K3s on the node and renew its certificates.
 	Restart pulumi.IntPtrInput `pulumi:"restart"`
-	// Taints beside the pool's.
+	// Taints in addition to the pool's.
 	Taints pulumi.StringArrayInput `pulumi:"taints"`
 	// Its VMID.
 	VmId pulumi.IntPtrInput `pulumi:"vmId"`
@@ -3155,7 +3155,7 @@ func (i NodeOverrideMap) ToNodeOverrideMapOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, i).(NodeOverrideMapOutput)
 }
 
-// NodeOverride sets one node apart from its pool.
+// NodeOverride has the settings in which one node differs from its pool.
 type NodeOverrideOutput struct{ *pulumi.OutputState }
 
 func (NodeOverrideOutput) ElementType() reflect.Type {
@@ -3195,7 +3195,7 @@ func (o NodeOverrideOutput) Host() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v NodeOverride) *string { return v.Host }).(pulumi.StringPtrOutput)
 }
 
-// Labels beside the pool's.
+// Labels in addition to the pool's.
 func (o NodeOverrideOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v NodeOverride) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
 }
@@ -3210,7 +3210,7 @@ func (o NodeOverrideOutput) Patch() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v NodeOverride) *int { return v.Patch }).(pulumi.IntPtrOutput)
 }
 
-// Raise it to erase the node and clone it anew.
+// Raise it to erase the node and clone it again.
 func (o NodeOverrideOutput) Rebuild() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v NodeOverride) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
 }
@@ -3220,7 +3220,7 @@ func (o NodeOverrideOutput) Restart() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v NodeOverride) *int { return v.Restart }).(pulumi.IntPtrOutput)
 }
 
-// Taints beside the pool's.
+// Taints in addition to the pool's.
 func (o NodeOverrideOutput) Taints() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v NodeOverride) []string { return v.Taints }).(pulumi.StringArrayOutput)
 }
@@ -3250,9 +3250,9 @@ func (o NodeOverrideMapOutput) MapIndex(k pulumi.StringInput) NodeOverrideOutput
 	}).(NodeOverrideOutput)
 }
 
-// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
+// Pool is a group of similar nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type Pool struct {
-	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
 	Clone *Clone `pulumi:"clone"`
 	// K3s settings, by flag name. Each replaces the cluster's.
 	Config map[string]interface{} `pulumi:"config"`
@@ -3282,9 +3282,9 @@ type Pool struct {
 	Hosts []string `pulumi:"hosts"`
 	// Kubernetes labels.
 	Labels map[string]string `pulumi:"labels"`
-	// What the logins of those machines share.
+	// The login settings that those machines share.
 	Login *Login `pulumi:"login"`
-	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+	// Existing machines, by node name, instead of count and all the keys that describe a VM.
 	Machines map[string]ExistingMachine `pulumi:"machines"`
 	// How many agents may be down at once. Default: 1.
 	MaxUnavailable *int `pulumi:"maxUnavailable"`
@@ -3292,7 +3292,7 @@ type Pool struct {
 	Memory *string `pulumi:"memory"`
 	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network *string `pulumi:"network"`
-	// Further NICs.
+	// Additional NICs.
 	Nics []PoolNIC `pulumi:"nics"`
 	// Start a VM when its host boots. Default: true.
 	OnBoot *bool `pulumi:"onBoot"`
@@ -3300,13 +3300,13 @@ type Pool struct {
 	Packages []string `pulumi:"packages"`
 	// Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
 	Patch *int `pulumi:"patch"`
-	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 	Pci []string `pulumi:"pci"`
 	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
 	Platform *Platform `pulumi:"platform"`
-	// How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+	// How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
-	// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+	// Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
 	Rebuild *int `pulumi:"rebuild"`
 	// A Proxmox resource pool that exists.
 	ResourcePool *string `pulumi:"resourcePool"`
@@ -3314,13 +3314,13 @@ type Pool struct {
 	Restart *int `pulumi:"restart"`
 	// server or agent.
 	Role Role `pulumi:"role"`
-	// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+	// A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
 	Setup *string `pulumi:"setup"`
 	// Node numbers to leave out.
 	Skip []int `pulumi:"skip"`
 	// Kernel settings, by name.
 	Sysctls map[string]string `pulumi:"sysctls"`
-	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+	// Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
 	Tags []string `pulumi:"tags"`
 	// Kubernetes taints, as key=value:Effect or key:Effect.
 	Taints []string `pulumi:"taints"`
@@ -3347,9 +3347,9 @@ type PoolInput interface {
 	ToPoolOutputWithContext(context.Context) PoolOutput
 }
 
-// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
+// Pool is a group of similar nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type PoolArgs struct {
-	// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+	// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
 	Clone ClonePtrInput `pulumi:"clone"`
 	// K3s settings, by flag name. Each replaces the cluster's.
 	Config pulumi.MapInput `pulumi:"config"`
@@ -3379,9 +3379,9 @@ type PoolArgs struct {
 	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
 	// Kubernetes labels.
 	Labels pulumi.StringMapInput `pulumi:"labels"`
-	// What the logins of those machines share.
+	// The login settings that those machines share.
 	Login LoginPtrInput `pulumi:"login"`
-	// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+	// Existing machines, by node name, instead of count and all the keys that describe a VM.
 	Machines ExistingMachineMapInput `pulumi:"machines"`
 	// How many agents may be down at once. Default: 1.
 	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
@@ -3389,7 +3389,7 @@ type PoolArgs struct {
 	Memory pulumi.StringPtrInput `pulumi:"memory"`
 	// The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
 	Network pulumi.StringPtrInput `pulumi:"network"`
-	// Further NICs.
+	// Additional NICs.
 	Nics PoolNICArrayInput `pulumi:"nics"`
 	// Start a VM when its host boots. Default: true.
 	OnBoot pulumi.BoolPtrInput `pulumi:"onBoot"`
@@ -3397,13 +3397,13 @@ type PoolArgs struct {
 	Packages pulumi.StringArrayInput `pulumi:"packages"`
 	// Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
 	Patch pulumi.IntPtrInput `pulumi:"patch"`
-	// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+	// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 	Pci pulumi.StringArrayInput `pulumi:"pci"`
 	// Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
 	Platform PlatformPtrInput `pulumi:"platform"`
-	// How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+	// How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
 	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
-	// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+	// Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
 	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
 	// A Proxmox resource pool that exists.
 	ResourcePool pulumi.StringPtrInput `pulumi:"resourcePool"`
@@ -3411,13 +3411,13 @@ type PoolArgs struct {
 	Restart pulumi.IntPtrInput `pulumi:"restart"`
 	// server or agent.
 	Role RoleInput `pulumi:"role"`
-	// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+	// A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
 	Setup pulumi.StringPtrInput `pulumi:"setup"`
 	// Node numbers to leave out.
 	Skip pulumi.IntArrayInput `pulumi:"skip"`
 	// Kernel settings, by name.
 	Sysctls pulumi.StringMapInput `pulumi:"sysctls"`
-	// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+	// Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
 	Tags pulumi.StringArrayInput `pulumi:"tags"`
 	// Kubernetes taints, as key=value:Effect or key:Effect.
 	Taints pulumi.StringArrayInput `pulumi:"taints"`
@@ -3470,7 +3470,7 @@ func (i PoolMap) ToPoolMapOutputWithContext(ctx context.Context) PoolMapOutput {
 	return pulumi.ToOutputWithContext(ctx, i).(PoolMapOutput)
 }
 
-// Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
+// Pool is a group of similar nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 type PoolOutput struct{ *pulumi.OutputState }
 
 func (PoolOutput) ElementType() reflect.Type {
@@ -3485,7 +3485,7 @@ func (o PoolOutput) ToPoolOutputWithContext(ctx context.Context) PoolOutput {
 	return o
 }
 
-// How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+// How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
 func (o PoolOutput) Clone() ClonePtrOutput {
 	return o.ApplyT(func(v Pool) *Clone { return v.Clone }).(ClonePtrOutput)
 }
@@ -3560,12 +3560,12 @@ func (o PoolOutput) Labels() pulumi.StringMapOutput {
 	return o.ApplyT(func(v Pool) map[string]string { return v.Labels }).(pulumi.StringMapOutput)
 }
 
-// What the logins of those machines share.
+// The login settings that those machines share.
 func (o PoolOutput) Login() LoginPtrOutput {
 	return o.ApplyT(func(v Pool) *Login { return v.Login }).(LoginPtrOutput)
 }
 
-// Machines that exist, by node name, instead of count and all the keys that describe a VM.
+// Existing machines, by node name, instead of count and all the keys that describe a VM.
 func (o PoolOutput) Machines() ExistingMachineMapOutput {
 	return o.ApplyT(func(v Pool) map[string]ExistingMachine { return v.Machines }).(ExistingMachineMapOutput)
 }
@@ -3585,7 +3585,7 @@ func (o PoolOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Network }).(pulumi.StringPtrOutput)
 }
 
-// Further NICs.
+// Additional NICs.
 func (o PoolOutput) Nics() PoolNICArrayOutput {
 	return o.ApplyT(func(v Pool) []PoolNIC { return v.Nics }).(PoolNICArrayOutput)
 }
@@ -3605,7 +3605,7 @@ func (o PoolOutput) Patch() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Patch }).(pulumi.IntPtrOutput)
 }
 
-// Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+// Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
 func (o PoolOutput) Pci() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Pool) []string { return v.Pci }).(pulumi.StringArrayOutput)
 }
@@ -3615,12 +3615,12 @@ func (o PoolOutput) Platform() PlatformPtrOutput {
 	return o.ApplyT(func(v Pool) *Platform { return v.Platform }).(PlatformPtrOutput)
 }
 
-// How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+// How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
 func (o PoolOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
-// Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+// Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
 func (o PoolOutput) Rebuild() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
 }
@@ -3640,7 +3640,7 @@ func (o PoolOutput) Role() RoleOutput {
 	return o.ApplyT(func(v Pool) Role { return v.Role }).(RoleOutput)
 }
 
-// A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+// A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
 func (o PoolOutput) Setup() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.Setup }).(pulumi.StringPtrOutput)
 }
@@ -3655,7 +3655,7 @@ func (o PoolOutput) Sysctls() pulumi.StringMapOutput {
 	return o.ApplyT(func(v Pool) map[string]string { return v.Sysctls }).(pulumi.StringMapOutput)
 }
 
-// Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+// Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
 func (o PoolOutput) Tags() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Pool) []string { return v.Tags }).(pulumi.StringArrayOutput)
 }
@@ -3710,7 +3710,7 @@ func (o PoolMapOutput) MapIndex(k pulumi.StringInput) PoolOutput {
 	}).(PoolOutput)
 }
 
-// PoolNIC is a further network device of each of a pool's nodes.
+// PoolNIC is an additional network device of each of a pool's nodes.
 type PoolNIC struct {
 	// The address of node 1. The others follow it. Default: dhcp.
 	FirstAddress *string `pulumi:"firstAddress"`
@@ -3731,7 +3731,7 @@ type PoolNICInput interface {
 	ToPoolNICOutputWithContext(context.Context) PoolNICOutput
 }
 
-// PoolNIC is a further network device of each of a pool's nodes.
+// PoolNIC is an additional network device of each of a pool's nodes.
 type PoolNICArgs struct {
 	// The address of node 1. The others follow it. Default: dhcp.
 	FirstAddress pulumi.StringPtrInput `pulumi:"firstAddress"`
@@ -3778,7 +3778,7 @@ func (i PoolNICArray) ToPoolNICArrayOutputWithContext(ctx context.Context) PoolN
 	return pulumi.ToOutputWithContext(ctx, i).(PoolNICArrayOutput)
 }
 
-// PoolNIC is a further network device of each of a pool's nodes.
+// PoolNIC is an additional network device of each of a pool's nodes.
 type PoolNICOutput struct{ *pulumi.OutputState }
 
 func (PoolNICOutput) ElementType() reflect.Type {
@@ -3846,7 +3846,7 @@ type Proxmox struct {
 	Insecure *bool `pulumi:"insecure"`
 	// That user's password. Default: PROXMOX_VE_PASSWORD.
 	Password *string `pulumi:"password"`
-	// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+	// A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
 	Region *string `pulumi:"region"`
 	// The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
 	RelayPort *int `pulumi:"relayPort"`
@@ -3883,7 +3883,7 @@ type ProxmoxArgs struct {
 	Insecure pulumi.BoolPtrInput `pulumi:"insecure"`
 	// That user's password. Default: PROXMOX_VE_PASSWORD.
 	Password pulumi.StringPtrInput `pulumi:"password"`
-	// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+	// A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
 	Region pulumi.StringPtrInput `pulumi:"region"`
 	// The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
 	RelayPort pulumi.IntPtrInput `pulumi:"relayPort"`
@@ -4009,7 +4009,7 @@ func (o ProxmoxOutput) Password() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Proxmox) *string { return v.Password }).(pulumi.StringPtrOutput)
 }
 
-// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+// A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
 func (o ProxmoxOutput) Region() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Proxmox) *string { return v.Region }).(pulumi.StringPtrOutput)
 }
@@ -4128,7 +4128,7 @@ func (o ProxmoxPtrOutput) Password() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+// A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
 func (o ProxmoxPtrOutput) Region() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Proxmox) *string {
 		if v == nil {
@@ -4160,9 +4160,9 @@ func (o ProxmoxPtrOutput) Username() pulumi.StringPtrOutput {
 
 // Proxy is an HTTP proxy, for guests that reach the internet no other way.
 type Proxy struct {
-	// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+	// Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
 	NoProxy []string `pulumi:"noProxy"`
-	// Its URL, which may hold a login.
+	// Its URL, which may contain a user name and password.
 	Url string `pulumi:"url"`
 }
 
@@ -4179,9 +4179,9 @@ type ProxyInput interface {
 
 // Proxy is an HTTP proxy, for guests that reach the internet no other way.
 type ProxyArgs struct {
-	// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+	// Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
 	NoProxy pulumi.StringArrayInput `pulumi:"noProxy"`
-	// Its URL, which may hold a login.
+	// Its URL, which may contain a user name and password.
 	Url pulumi.StringInput `pulumi:"url"`
 }
 
@@ -4263,12 +4263,12 @@ func (o ProxyOutput) ToProxyPtrOutputWithContext(ctx context.Context) ProxyPtrOu
 	}).(ProxyPtrOutput)
 }
 
-// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+// Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
 func (o ProxyOutput) NoProxy() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Proxy) []string { return v.NoProxy }).(pulumi.StringArrayOutput)
 }
 
-// Its URL, which may hold a login.
+// Its URL, which may contain a user name and password.
 func (o ProxyOutput) Url() pulumi.StringOutput {
 	return o.ApplyT(func(v Proxy) string { return v.Url }).(pulumi.StringOutput)
 }
@@ -4297,7 +4297,7 @@ func (o ProxyPtrOutput) Elem() ProxyOutput {
 	}).(ProxyOutput)
 }
 
-// Names and networks to reach directly, beside all private addresses and the cluster's own names.
+// Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
 func (o ProxyPtrOutput) NoProxy() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Proxy) []string {
 		if v == nil {
@@ -4307,7 +4307,7 @@ func (o ProxyPtrOutput) NoProxy() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// Its URL, which may hold a login.
+// Its URL, which may contain a user name and password.
 func (o ProxyPtrOutput) Url() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Proxy) *string {
 		if v == nil {
@@ -4462,7 +4462,7 @@ func (o RegistryMapOutput) MapIndex(k pulumi.StringInput) RegistryOutput {
 	}).(RegistryOutput)
 }
 
-// S3 is a bucket in S3 or one of its kind.
+// S3 is a bucket in Amazon S3 or a compatible service.
 type S3 struct {
 	// The access key.
 	AccessKey string `pulumi:"accessKey"`
@@ -4491,7 +4491,7 @@ type S3Input interface {
 	ToS3OutputWithContext(context.Context) S3Output
 }
 
-// S3 is a bucket in S3 or one of its kind.
+// S3 is a bucket in Amazon S3 or a compatible service.
 type S3Args struct {
 	// The access key.
 	AccessKey pulumi.StringInput `pulumi:"accessKey"`
@@ -4562,7 +4562,7 @@ func (i *s3PtrType) ToS3PtrOutputWithContext(ctx context.Context) S3PtrOutput {
 	return pulumi.ToOutputWithContext(ctx, i).(S3PtrOutput)
 }
 
-// S3 is a bucket in S3 or one of its kind.
+// S3 is a bucket in Amazon S3 or a compatible service.
 type S3Output struct{ *pulumi.OutputState }
 
 func (S3Output) ElementType() reflect.Type {
@@ -5148,13 +5148,13 @@ func (o SSHHostPtrOutput) User() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Snapshots are those of etcd that each server takes by itself.
+// Snapshots are the etcd snapshots that each server takes on a schedule.
 type Snapshots struct {
 	// How many to keep. Default: 5.
 	Retention *int `pulumi:"retention"`
 	// A bucket that gets every snapshot too.
 	S3 *S3 `pulumi:"s3"`
-	// When, as a cron expression. Default: every 12 hours.
+	// When to take them, as a cron expression. Default: every 12 hours.
 	Schedule *string `pulumi:"schedule"`
 }
 
@@ -5169,13 +5169,13 @@ type SnapshotsInput interface {
 	ToSnapshotsOutputWithContext(context.Context) SnapshotsOutput
 }
 
-// Snapshots are those of etcd that each server takes by itself.
+// Snapshots are the etcd snapshots that each server takes on a schedule.
 type SnapshotsArgs struct {
 	// How many to keep. Default: 5.
 	Retention pulumi.IntPtrInput `pulumi:"retention"`
 	// A bucket that gets every snapshot too.
 	S3 S3PtrInput `pulumi:"s3"`
-	// When, as a cron expression. Default: every 12 hours.
+	// When to take them, as a cron expression. Default: every 12 hours.
 	Schedule pulumi.StringPtrInput `pulumi:"schedule"`
 }
 
@@ -5232,7 +5232,7 @@ func (i *snapshotsPtrType) ToSnapshotsPtrOutputWithContext(ctx context.Context) 
 	return pulumi.ToOutputWithContext(ctx, i).(SnapshotsPtrOutput)
 }
 
-// Snapshots are those of etcd that each server takes by itself.
+// Snapshots are the etcd snapshots that each server takes on a schedule.
 type SnapshotsOutput struct{ *pulumi.OutputState }
 
 func (SnapshotsOutput) ElementType() reflect.Type {
@@ -5267,7 +5267,7 @@ func (o SnapshotsOutput) S3() S3PtrOutput {
 	return o.ApplyT(func(v Snapshots) *S3 { return v.S3 }).(S3PtrOutput)
 }
 
-// When, as a cron expression. Default: every 12 hours.
+// When to take them, as a cron expression. Default: every 12 hours.
 func (o SnapshotsOutput) Schedule() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Snapshots) *string { return v.Schedule }).(pulumi.StringPtrOutput)
 }
@@ -5316,7 +5316,7 @@ func (o SnapshotsPtrOutput) S3() S3PtrOutput {
 	}).(S3PtrOutput)
 }
 
-// When, as a cron expression. Default: every 12 hours.
+// When to take them, as a cron expression. Default: every 12 hours.
 func (o SnapshotsPtrOutput) Schedule() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Snapshots) *string {
 		if v == nil {
@@ -5330,7 +5330,7 @@ func (o SnapshotsPtrOutput) Schedule() pulumi.StringPtrOutput {
 type Template struct {
 	// A free address, used only while the template is built.
 	BuildAddress *string `pulumi:"buildAddress"`
-	// Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+	// Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
 	Copies map[string]int `pulumi:"copies"`
 	// The storage for its disk. Default: proxmox.datastore.
 	Datastore *string `pulumi:"datastore"`
@@ -5342,7 +5342,7 @@ type Template struct {
 	Host *string `pulumi:"host"`
 	// Another cloud image instead of a release: a qcow2 file of a distribution with apt and cloud-init.
 	Image *Image `pulumi:"image"`
-	// A K3s release to bake in, so that nodes of that version download nothing.
+	// A K3s release to put in the template, so that nodes of that version download nothing.
 	K3s *BakedK3s `pulumi:"k3s"`
 	// A console keyboard layout, such as de.
 	Keyboard *string `pulumi:"keyboard"`
@@ -5352,7 +5352,7 @@ type Template struct {
 	Mirror *string `pulumi:"mirror"`
 	// The network of buildAddress. Default: the only one.
 	Network *string `pulumi:"network"`
-	// Packages to install, beside the guest agent.
+	// Packages to install, in addition to the guest agent.
 	Packages []string `pulumi:"packages"`
 	// An HTTP proxy for the builder.
 	Proxy *Proxy `pulumi:"proxy"`
@@ -5383,7 +5383,7 @@ type TemplateInput interface {
 type TemplateArgs struct {
 	// A free address, used only while the template is built.
 	BuildAddress pulumi.StringPtrInput `pulumi:"buildAddress"`
-	// Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+	// Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
 	Copies pulumi.IntMapInput `pulumi:"copies"`
 	// The storage for its disk. Default: proxmox.datastore.
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
@@ -5395,7 +5395,7 @@ type TemplateArgs struct {
 	Host pulumi.StringPtrInput `pulumi:"host"`
 	// Another cloud image instead of a release: a qcow2 file of a distribution with apt and cloud-init.
 	Image ImagePtrInput `pulumi:"image"`
-	// A K3s release to bake in, so that nodes of that version download nothing.
+	// A K3s release to put in the template, so that nodes of that version download nothing.
 	K3s BakedK3sPtrInput `pulumi:"k3s"`
 	// A console keyboard layout, such as de.
 	Keyboard pulumi.StringPtrInput `pulumi:"keyboard"`
@@ -5405,7 +5405,7 @@ type TemplateArgs struct {
 	Mirror pulumi.StringPtrInput `pulumi:"mirror"`
 	// The network of buildAddress. Default: the only one.
 	Network pulumi.StringPtrInput `pulumi:"network"`
-	// Packages to install, beside the guest agent.
+	// Packages to install, in addition to the guest agent.
 	Packages pulumi.StringArrayInput `pulumi:"packages"`
 	// An HTTP proxy for the builder.
 	Proxy ProxyPtrInput `pulumi:"proxy"`
@@ -5478,7 +5478,7 @@ func (o TemplateOutput) BuildAddress() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Template) *string { return v.BuildAddress }).(pulumi.StringPtrOutput)
 }
 
-// Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+// Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
 func (o TemplateOutput) Copies() pulumi.IntMapOutput {
 	return o.ApplyT(func(v Template) map[string]int { return v.Copies }).(pulumi.IntMapOutput)
 }
@@ -5508,7 +5508,7 @@ func (o TemplateOutput) Image() ImagePtrOutput {
 	return o.ApplyT(func(v Template) *Image { return v.Image }).(ImagePtrOutput)
 }
 
-// A K3s release to bake in, so that nodes of that version download nothing.
+// A K3s release to put in the template, so that nodes of that version download nothing.
 func (o TemplateOutput) K3s() BakedK3sPtrOutput {
 	return o.ApplyT(func(v Template) *BakedK3s { return v.K3s }).(BakedK3sPtrOutput)
 }
@@ -5533,7 +5533,7 @@ func (o TemplateOutput) Network() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Template) *string { return v.Network }).(pulumi.StringPtrOutput)
 }
 
-// Packages to install, beside the guest agent.
+// Packages to install, in addition to the guest agent.
 func (o TemplateOutput) Packages() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Template) []string { return v.Packages }).(pulumi.StringArrayOutput)
 }

@@ -15,7 +15,7 @@ export interface APIArgs {
      */
     extraNames?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+     * A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
      */
     hostname?: pulumi.Input<string | undefined>;
     /**
@@ -57,7 +57,7 @@ export interface AddonArgs {
      */
     manifestFiles?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+     * The namespace of the chart, and of objects that name none. It is created if needed, and never removed. Default: default.
      */
     namespace?: pulumi.Input<string | undefined>;
     /**
@@ -91,7 +91,7 @@ export interface AddonArgs {
  */
 export interface BakedK3sArgs {
     /**
-     * Bake in the release's container images too.
+     * Include the release's container images too.
      */
     images?: pulumi.Input<boolean | undefined>;
     /**
@@ -109,7 +109,7 @@ export interface BakedK3sArgs {
  */
 export interface CloudArgs {
     /**
-     * A token of their own, as user@realm!name=secret. It is kept in the cluster.
+     * A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
      */
     apiToken?: pulumi.Input<string | undefined>;
     /**
@@ -151,7 +151,7 @@ export interface ClusterArgs {
      */
     cloud?: pulumi.Input<inputs.CloudArgs | undefined>;
     /**
-     * The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+     * The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
      */
     cni?: pulumi.Input<enums.CNI | undefined>;
     /**
@@ -171,11 +171,11 @@ export interface ClusterArgs {
      */
     imageArchives?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Give each node the release's container images from the mirror, so that it need not pull them.
+     * Give each node the release's container images from the mirror, so that it does not have to pull them.
      */
     images?: pulumi.Input<boolean | undefined>;
     /**
-     * A running cluster to join, instead of founding one.
+     * A running cluster to join, instead of bootstrapping one.
      */
     join?: pulumi.Input<inputs.JoinArgs | undefined>;
     /**
@@ -183,15 +183,15 @@ export interface ClusterArgs {
      */
     loadBalancer?: pulumi.Input<inputs.LoadBalancerArgs | undefined>;
     /**
-     * A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+     * A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
      */
     mirror?: pulumi.Input<string | undefined>;
     /**
-     * Starts every node's name, and names the kubeconfig's context.
+     * The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
      */
     name: pulumi.Input<string>;
     /**
-     * What single nodes have in place of their pool's settings, by node name.
+     * Settings of single nodes that override those of their pool, by node name.
      */
     nodes?: pulumi.Input<{[key: string]: pulumi.Input<inputs.NodeOverrideArgs>} | undefined>;
     /**
@@ -207,7 +207,7 @@ export interface ClusterArgs {
      */
     podSubnetSize?: pulumi.Input<number | undefined>;
     /**
-     * Groups of like nodes, by name.
+     * Groups of similar nodes, by name.
      */
     pools: pulumi.Input<{[key: string]: pulumi.Input<inputs.PoolArgs>}>;
     /**
@@ -249,7 +249,7 @@ export interface ClusterArgs {
 }
 
 /**
- * DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+ * DataDisk is a disk that is formatted once, as ext4. It is kept in a rebuild, and deleted only with its machine.
  */
 export interface DataDiskArgs {
     /**
@@ -267,7 +267,7 @@ export interface DataDiskArgs {
 }
 
 /**
- * ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+ * ExistingMachine is a machine that this stack did not create. Login settings that it leaves out come from its pool's login.
  */
 export interface ExistingMachineArgs {
     /**
@@ -283,7 +283,7 @@ export interface ExistingMachineArgs {
      */
     hostKey?: pulumi.Input<string | undefined>;
     /**
-     * Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+     * Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that address, or else the address of its default route.
      */
     nodeIp?: pulumi.Input<string | undefined>;
     /**
@@ -339,7 +339,7 @@ export interface FileArgs {
 }
 
 /**
- * Image is a cloud image, and the means to verify it.
+ * Image is a cloud image, and how to verify it.
  */
 export interface ImageArgs {
     /**
@@ -357,7 +357,7 @@ export interface ImageArgs {
 }
 
 /**
- * Join is a K3s cluster with embedded etcd that something else made.
+ * Join is a running K3s cluster with embedded etcd that this stack did not create.
  */
 export interface JoinArgs {
     /**
@@ -385,7 +385,7 @@ export interface LibvirtArgs {
 }
 
 /**
- * LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+ * LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
  */
 export interface LoadBalancerArgs {
     /**
@@ -437,15 +437,15 @@ export interface MachineSettingsArgs {
      */
     address6?: pulumi.Input<string | undefined>;
     /**
-     * Public keys that can log in, beside the stack's own.
+     * Public keys that can log in, in addition to the stack's own key.
      */
     authorizedKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+     * How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
      */
     clone?: pulumi.Input<enums.Clone | undefined>;
     /**
-     * Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+     * Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later runs in the next update.
      */
     commands?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -489,7 +489,7 @@ export interface MachineSettingsArgs {
      */
     network?: pulumi.Input<string | undefined>;
     /**
-     * Further NICs.
+     * Additional NICs.
      */
     nics?: pulumi.Input<pulumi.Input<inputs.NICArgs>[] | undefined>;
     /**
@@ -497,7 +497,7 @@ export interface MachineSettingsArgs {
      */
     onBoot?: pulumi.Input<boolean | undefined>;
     /**
-     * Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+     * Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
      */
     pci?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -513,7 +513,7 @@ export interface MachineSettingsArgs {
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
-     * Raise it to erase the boot disk and make it anew.
+     * Raise it to erase the boot disk and make it again.
      */
     rebuild?: pulumi.Input<number | undefined>;
     /**
@@ -565,7 +565,7 @@ export interface NICArgs {
  */
 export interface NetworkArgs {
     /**
-     * An SSH jump host, where this network cannot be reached directly.
+     * An SSH jump host, for a network that cannot be reached directly.
      */
     bastion?: pulumi.Input<inputs.SSHHostArgs | undefined>;
     /**
@@ -585,7 +585,7 @@ export interface NetworkArgs {
      */
     dns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Its gateway. A guest's first NIC that has one holds the default route.
+     * Its gateway. A guest's default route is on its first NIC that has a gateway.
      */
     gateway?: pulumi.Input<string | undefined>;
     /**
@@ -607,7 +607,7 @@ export interface NetworkArgs {
 }
 
 /**
- * NodeOverride sets one node apart from its pool.
+ * NodeOverride has the settings in which one node differs from its pool.
  */
 export interface NodeOverrideArgs {
     /**
@@ -631,7 +631,7 @@ export interface NodeOverrideArgs {
      */
     host?: pulumi.Input<string | undefined>;
     /**
-     * Labels beside the pool's.
+     * Labels in addition to the pool's.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -643,7 +643,7 @@ export interface NodeOverrideArgs {
      */
     patch?: pulumi.Input<number | undefined>;
     /**
-     * Raise it to erase the node and clone it anew.
+     * Raise it to erase the node and clone it again.
      */
     rebuild?: pulumi.Input<number | undefined>;
     /**
@@ -651,7 +651,7 @@ export interface NodeOverrideArgs {
      */
     restart?: pulumi.Input<number | undefined>;
     /**
-     * Taints beside the pool's.
+     * Taints in addition to the pool's.
      */
     taints?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -661,11 +661,11 @@ export interface NodeOverrideArgs {
 }
 
 /**
- * Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
+ * Pool is a group of similar nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
  */
 export interface PoolArgs {
     /**
-     * How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+     * How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
      */
     clone?: pulumi.Input<enums.Clone | undefined>;
     /**
@@ -725,11 +725,11 @@ export interface PoolArgs {
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * What the logins of those machines share.
+     * The login settings that those machines share.
      */
     login?: pulumi.Input<inputs.LoginArgs | undefined>;
     /**
-     * Machines that exist, by node name, instead of count and all the keys that describe a VM.
+     * Existing machines, by node name, instead of count and all the keys that describe a VM.
      */
     machines?: pulumi.Input<{[key: string]: pulumi.Input<inputs.ExistingMachineArgs>} | undefined>;
     /**
@@ -745,7 +745,7 @@ export interface PoolArgs {
      */
     network?: pulumi.Input<string | undefined>;
     /**
-     * Further NICs.
+     * Additional NICs.
      */
     nics?: pulumi.Input<pulumi.Input<inputs.PoolNICArgs>[] | undefined>;
     /**
@@ -761,7 +761,7 @@ export interface PoolArgs {
      */
     patch?: pulumi.Input<number | undefined>;
     /**
-     * Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+     * Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
      */
     pci?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -769,11 +769,11 @@ export interface PoolArgs {
      */
     platform?: pulumi.Input<enums.Platform | undefined>;
     /**
-     * How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+     * How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
-     * Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+     * Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
      */
     rebuild?: pulumi.Input<number | undefined>;
     /**
@@ -789,7 +789,7 @@ export interface PoolArgs {
      */
     role: pulumi.Input<enums.Role>;
     /**
-     * A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+     * A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
      */
     setup?: pulumi.Input<string | undefined>;
     /**
@@ -801,7 +801,7 @@ export interface PoolArgs {
      */
     sysctls?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+     * Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
      */
     tags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -831,7 +831,7 @@ export interface PoolArgs {
 }
 
 /**
- * PoolNIC is a further network device of each of a pool's nodes.
+ * PoolNIC is an additional network device of each of a pool's nodes.
  */
 export interface PoolNICArgs {
     /**
@@ -885,7 +885,7 @@ export interface ProxmoxArgs {
      */
     password?: pulumi.Input<string | undefined>;
     /**
-     * A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+     * A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
      */
     region?: pulumi.Input<string | undefined>;
     /**
@@ -903,11 +903,11 @@ export interface ProxmoxArgs {
  */
 export interface ProxyArgs {
     /**
-     * Names and networks to reach directly, beside all private addresses and the cluster's own names.
+     * Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
      */
     noProxy?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Its URL, which may hold a login.
+     * Its URL, which may contain a user name and password.
      */
     url: pulumi.Input<string>;
 }
@@ -943,7 +943,7 @@ export interface RegistryArgs {
 }
 
 /**
- * S3 is a bucket in S3 or one of its kind.
+ * S3 is a bucket in Amazon S3 or a compatible service.
  */
 export interface S3Args {
     /**
@@ -1029,7 +1029,7 @@ export interface SSHHostArgs {
 }
 
 /**
- * Snapshots are those of etcd that each server takes by itself.
+ * Snapshots are the etcd snapshots that each server takes on a schedule.
  */
 export interface SnapshotsArgs {
     /**
@@ -1041,7 +1041,7 @@ export interface SnapshotsArgs {
      */
     s3?: pulumi.Input<inputs.S3Args | undefined>;
     /**
-     * When, as a cron expression. Default: every 12 hours.
+     * When to take them, as a cron expression. Default: every 12 hours.
      */
     schedule?: pulumi.Input<string | undefined>;
 }
@@ -1055,7 +1055,7 @@ export interface TemplateArgs {
      */
     buildAddress?: pulumi.Input<string | undefined>;
     /**
-     * Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+     * Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
      */
     copies?: pulumi.Input<{[key: string]: pulumi.Input<number>} | undefined>;
     /**
@@ -1079,7 +1079,7 @@ export interface TemplateArgs {
      */
     image?: pulumi.Input<inputs.ImageArgs | undefined>;
     /**
-     * A K3s release to bake in, so that nodes of that version download nothing.
+     * A K3s release to put in the template, so that nodes of that version download nothing.
      */
     k3s?: pulumi.Input<inputs.BakedK3sArgs | undefined>;
     /**
@@ -1099,7 +1099,7 @@ export interface TemplateArgs {
      */
     network?: pulumi.Input<string | undefined>;
     /**
-     * Packages to install, beside the guest agent.
+     * Packages to install, in addition to the guest agent.
      */
     packages?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**

@@ -11,7 +11,7 @@ import * as enums from "../types/enums";
  */
 export interface Node {
     /**
-     * The address of each NIC, leased ones too, and then those of IPv6.
+     * The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
      */
     addresses: string[];
     /**

@@ -29,7 +29,7 @@ class CNI(_builtins.str, Enum):
 @pulumi.type_token("proxk3s:index:Clone")
 class Clone(_builtins.str, Enum):
     """
-    Clone is how a node's disk comes from its template's.
+    Clone is how a VM's disk is cloned from its template.
     """
     AUTO = "auto"
     FULL = "full"

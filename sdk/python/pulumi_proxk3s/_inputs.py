@@ -82,7 +82,7 @@ class APIArgsDict(TypedDict):
     """
     hostname: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+    A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
     """
     interface: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -104,7 +104,7 @@ class APIArgs:
         API says how clients reach the Kubernetes API.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_names: More names and addresses for the API's certificate.
-        :param pulumi.Input[_builtins.str] hostname: A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+        :param pulumi.Input[_builtins.str] hostname: A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
         :param pulumi.Input[_builtins.str] interface: The servers' network interface for vip. Default: a VM's first, or else that of the default route.
         :param pulumi.Input[_builtins.str] vip: A free address on the servers' network, which kube-vip keeps on a live server.
         """
@@ -133,7 +133,7 @@ class APIArgs:
     @pulumi.getter
     def hostname(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A name or an outside load balancer that leads to the servers. The kubeconfig prefers it.
+        A DNS name or an external load balancer that leads to the servers. The kubeconfig prefers it.
         """
         return pulumi.get(self, "hostname")
 
@@ -196,7 +196,7 @@ class AddonArgsDict(TypedDict):
     """
     namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+    The namespace of the chart, and of objects that name none. It is created if needed, and never removed. Default: default.
     """
     repo: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -248,7 +248,7 @@ class AddonArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] generate: Names of secrets to generate. They are in the addonPasswords output.
         :param pulumi.Input[_builtins.str] manifest: Kubernetes objects, as YAML.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] manifest_files: Paths of files with more objects.
-        :param pulumi.Input[_builtins.str] namespace: The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+        :param pulumi.Input[_builtins.str] namespace: The namespace of the chart, and of objects that name none. It is created if needed, and never removed. Default: default.
         :param pulumi.Input[_builtins.str] repo: The URL of the chart's repository.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] secrets: Secrets by name. Each replaces ${name} in the text of values and objects.
         :param pulumi.Input[_builtins.str] timeout: How long it may take to apply. Default: 10m.
@@ -359,7 +359,7 @@ class AddonArgs:
     @pulumi.getter
     def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The namespace of the chart, and of objects that name none. It is made if need be, and never removed. Default: default.
+        The namespace of the chart, and of objects that name none. It is created if needed, and never removed. Default: default.
         """
         return pulumi.get(self, "namespace")
 
@@ -450,7 +450,7 @@ class BakedK3sArgsDict(TypedDict):
     """
     images: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Bake in the release's container images too.
+    Include the release's container images too.
     """
     mirror: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -467,7 +467,7 @@ class BakedK3sArgs:
         BakedK3s is a K3s release that a template holds.
 
         :param pulumi.Input[_builtins.str] version: The release, such as v1.36.4+k3s1.
-        :param pulumi.Input[_builtins.bool] images: Bake in the release's container images too.
+        :param pulumi.Input[_builtins.bool] images: Include the release's container images too.
         :param pulumi.Input[_builtins.str] mirror: A mirror of K3s's releases. Default: GitHub.
         """
         pulumi.set(__self__, "version", version)
@@ -492,7 +492,7 @@ class BakedK3sArgs:
     @pulumi.getter
     def images(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Bake in the release's container images too.
+        Include the release's container images too.
         """
         return pulumi.get(self, "images")
 
@@ -519,7 +519,7 @@ class CloudArgsDict(TypedDict):
     """
     api_token: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A token of their own, as user@realm!name=secret. It is kept in the cluster.
+    A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
     """
     controller: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -549,7 +549,7 @@ class CloudArgs:
         """
         Cloud lets the cluster itself use Proxmox.
 
-        :param pulumi.Input[_builtins.str] api_token: A token of their own, as user@realm!name=secret. It is kept in the cluster.
+        :param pulumi.Input[_builtins.str] api_token: A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
         :param pulumi.Input[_builtins.bool] controller: Run the Proxmox cloud controller, in place of K3s's own.
         :param pulumi.Input[_builtins.bool] csi: Run the Proxmox CSI driver, which makes persistent volumes as disks.
         :param pulumi.Input[_builtins.str] endpoint: The API's address as pods reach it. Default: the first of proxmox.endpoints.
@@ -570,7 +570,7 @@ class CloudArgs:
     @pulumi.getter(name="apiToken")
     def api_token(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A token of their own, as user@realm!name=secret. It is kept in the cluster.
+        A separate API token for the controller and the driver, as user@realm!name=secret. It is kept in the cluster.
         """
         return pulumi.get(self, "api_token")
 
@@ -633,11 +633,11 @@ class ClusterArgsDict(TypedDict):
     """
     name: pulumi.Input[_builtins.str]
     """
-    Starts every node's name, and names the kubeconfig's context.
+    The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
     """
     pools: pulumi.Input[Mapping[str, pulumi.Input['PoolArgsDict']]]
     """
-    Groups of like nodes, by name.
+    Groups of similar nodes, by name.
     """
     version: pulumi.Input[_builtins.str]
     """
@@ -661,7 +661,7 @@ class ClusterArgsDict(TypedDict):
     """
     cni: NotRequired[pulumi.Input[Optional['CNI']]]
     """
-    The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+    The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
     """
     config: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
     """
@@ -681,11 +681,11 @@ class ClusterArgsDict(TypedDict):
     """
     images: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Give each node the release's container images from the mirror, so that it need not pull them.
+    Give each node the release's container images from the mirror, so that it does not have to pull them.
     """
     join: NotRequired[pulumi.Input[Optional['JoinArgsDict']]]
     """
-    A running cluster to join, instead of founding one.
+    A running cluster to join, instead of bootstrapping one.
     """
     load_balancer: NotRequired[pulumi.Input[Optional['LoadBalancerArgsDict']]]
     """
@@ -693,11 +693,11 @@ class ClusterArgsDict(TypedDict):
     """
     mirror: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+    A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
     """
     nodes: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['NodeOverrideArgsDict']]]]]
     """
-    What single nodes have in place of their pool's settings, by node name.
+    Settings of single nodes that override those of their pool, by node name.
     """
     pod_cidr: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -778,23 +778,23 @@ class ClusterArgs:
         """
         Cluster is a K3s cluster with embedded etcd.
 
-        :param pulumi.Input[_builtins.str] name: Starts every node's name, and names the kubeconfig's context.
-        :param pulumi.Input[Mapping[str, pulumi.Input['PoolArgs']]] pools: Groups of like nodes, by name.
+        :param pulumi.Input[_builtins.str] name: The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
+        :param pulumi.Input[Mapping[str, pulumi.Input['PoolArgs']]] pools: Groups of similar nodes, by name.
         :param pulumi.Input[_builtins.str] version: The K3s release, such as v1.36.4+k3s1.
         :param pulumi.Input[Mapping[str, pulumi.Input['AddonArgs']]] addons: Charts and manifests to run, by name.
         :param pulumi.Input[_builtins.str] agent_token: The token that agents join with. Default: generated.
         :param pulumi.Input['APIArgs'] api: How clients reach the Kubernetes API. Default: at one server's address.
         :param pulumi.Input['CloudArgs'] cloud: Proxmox's cloud controller and CSI driver.
-        :param pulumi.Input['CNI'] cni: The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+        :param pulumi.Input['CNI'] cni: The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
         :param pulumi.Input[Mapping[str, Any]] config: K3s settings, by flag name. Each goes to the nodes whose role has that flag.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] disable: Packaged components to leave out, such as traefik or servicelb.
         :param pulumi.Input[_builtins.str] domain: The cluster's DNS domain. Default: cluster.local.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] image_archives: Paths of more image archives to give each node.
-        :param pulumi.Input[_builtins.bool] images: Give each node the release's container images from the mirror, so that it need not pull them.
-        :param pulumi.Input['JoinArgs'] join: A running cluster to join, instead of founding one.
+        :param pulumi.Input[_builtins.bool] images: Give each node the release's container images from the mirror, so that it does not have to pull them.
+        :param pulumi.Input['JoinArgs'] join: A running cluster to join, instead of bootstrapping one.
         :param pulumi.Input['LoadBalancerArgs'] load_balancer: Addresses for Services of type LoadBalancer. Default: the nodes' own, through servicelb.
-        :param pulumi.Input[_builtins.str] mirror: A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
-        :param pulumi.Input[Mapping[str, pulumi.Input['NodeOverrideArgs']]] nodes: What single nodes have in place of their pool's settings, by node name.
+        :param pulumi.Input[_builtins.str] mirror: A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+        :param pulumi.Input[Mapping[str, pulumi.Input['NodeOverrideArgs']]] nodes: Settings of single nodes that override those of their pool, by node name.
         :param pulumi.Input[_builtins.str] pod_cidr: The addresses of pods. Default: 10.42.0.0/16.
         :param pulumi.Input[_builtins.str] pod_cidr6: The IPv6 addresses of pods, such as fd42::/56, for a dual-stack cluster.
         :param pulumi.Input[_builtins.int] pod_subnet_size: The prefix length of each node's part of podCidr. Default: 24.
@@ -865,7 +865,7 @@ class ClusterArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[_builtins.str]:
         """
-        Starts every node's name, and names the kubeconfig's context.
+        The cluster's name. It starts the name of every node on a VM, and names the kubeconfig's context.
         """
         return pulumi.get(self, "name")
 
@@ -877,7 +877,7 @@ class ClusterArgs:
     @pulumi.getter
     def pools(self) -> pulumi.Input[Mapping[str, pulumi.Input['PoolArgs']]]:
         """
-        Groups of like nodes, by name.
+        Groups of similar nodes, by name.
         """
         return pulumi.get(self, "pools")
 
@@ -949,7 +949,7 @@ class ClusterArgs:
     @pulumi.getter
     def cni(self) -> pulumi.Input[Optional['CNI']]:
         """
-        The pod network: flannel as vxlan, wireguard or routed, or none where an add-on brings another. Default: vxlan.
+        The pod network: flannel as vxlan, wireguard or routed, or none if an add-on provides the CNI. Default: vxlan.
         """
         return pulumi.get(self, "cni")
 
@@ -1009,7 +1009,7 @@ class ClusterArgs:
     @pulumi.getter
     def images(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Give each node the release's container images from the mirror, so that it need not pull them.
+        Give each node the release's container images from the mirror, so that it does not have to pull them.
         """
         return pulumi.get(self, "images")
 
@@ -1021,7 +1021,7 @@ class ClusterArgs:
     @pulumi.getter
     def join(self) -> pulumi.Input[Optional['JoinArgs']]:
         """
-        A running cluster to join, instead of founding one.
+        A running cluster to join, instead of bootstrapping one.
         """
         return pulumi.get(self, "join")
 
@@ -1045,7 +1045,7 @@ class ClusterArgs:
     @pulumi.getter
     def mirror(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A mirror of K3s's releases with one folder a version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
+        A mirror of K3s's releases with one folder for each version: a URL, or a path on the machine that runs Pulumi. Default: GitHub.
         """
         return pulumi.get(self, "mirror")
 
@@ -1057,7 +1057,7 @@ class ClusterArgs:
     @pulumi.getter
     def nodes(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['NodeOverrideArgs']]]]:
         """
-        What single nodes have in place of their pool's settings, by node name.
+        Settings of single nodes that override those of their pool, by node name.
         """
         return pulumi.get(self, "nodes")
 
@@ -1200,7 +1200,7 @@ class ClusterArgs:
 
 class DataDiskArgsDict(TypedDict):
     """
-    DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+    DataDisk is a disk that is formatted once, as ext4. It is kept in a rebuild, and deleted only with its machine.
     """
     size: pulumi.Input[_builtins.str]
     """
@@ -1222,7 +1222,7 @@ class DataDiskArgs:
                  datastore: pulumi.Input[Optional[_builtins.str]] = None,
                  mount: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        DataDisk is a disk that is formatted once, as ext4. It outlives a rebuild, and goes only with its machine.
+        DataDisk is a disk that is formatted once, as ext4. It is kept in a rebuild, and deleted only with its machine.
 
         :param pulumi.Input[_builtins.str] size: Its size, which can grow.
         :param pulumi.Input[_builtins.str] datastore: Its storage. Default: that of the boot disk.
@@ -1273,7 +1273,7 @@ class DataDiskArgs:
 
 class ExistingMachineArgsDict(TypedDict):
     """
-    ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+    ExistingMachine is a machine that this stack did not create. Login settings that it leaves out come from its pool's login.
     """
     address: pulumi.Input[_builtins.str]
     """
@@ -1289,7 +1289,7 @@ class ExistingMachineArgsDict(TypedDict):
     """
     node_ip: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+    Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that address, or else the address of its default route.
     """
     node_ip6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1330,12 +1330,12 @@ class ExistingMachineArgs:
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        ExistingMachine is a machine that something else made. What it leaves out comes from its pool's login.
+        ExistingMachine is a machine that this stack did not create. Login settings that it leaves out come from its pool's login.
 
         :param pulumi.Input[_builtins.str] address: The name or address that SSH reaches it at.
         :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host.
         :param pulumi.Input[_builtins.str] host_key: Its public host key. Required with a password or sudoPassword. Default: the one that it shows on first contact.
-        :param pulumi.Input[_builtins.str] node_ip: Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+        :param pulumi.Input[_builtins.str] node_ip: Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that address, or else the address of its default route.
         :param pulumi.Input[_builtins.str] node_ip6: Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
         :param pulumi.Input[_builtins.int] port: The SSH port.
@@ -1403,7 +1403,7 @@ class ExistingMachineArgs:
     @pulumi.getter(name="nodeIp")
     def node_ip(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Its address for cluster traffic. Default: the one that SSH reaches it at if that is its own, or else that of its default route.
+        Its address for cluster traffic. Default: the address that SSH reaches it at, if the machine itself has that address, or else the address of its default route.
         """
         return pulumi.get(self, "node_ip")
 
@@ -1600,7 +1600,7 @@ class FileArgs:
 
 class ImageArgsDict(TypedDict):
     """
-    Image is a cloud image, and the means to verify it.
+    Image is a cloud image, and how to verify it.
     """
     url: pulumi.Input[_builtins.str]
     """
@@ -1622,7 +1622,7 @@ class ImageArgs:
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
                  checksum_url: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        Image is a cloud image, and the means to verify it.
+        Image is a cloud image, and how to verify it.
 
         :param pulumi.Input[_builtins.str] url: Where the Proxmox or libvirt host downloads it.
         :param pulumi.Input[_builtins.str] checksum: Its SHA-256 or SHA-512 checksum, in hex.
@@ -1673,7 +1673,7 @@ class ImageArgs:
 
 class JoinArgsDict(TypedDict):
     """
-    Join is a K3s cluster with embedded etcd that something else made.
+    Join is a running K3s cluster with embedded etcd that this stack did not create.
     """
     token: pulumi.Input[_builtins.str]
     """
@@ -1690,7 +1690,7 @@ class JoinArgs:
                  token: pulumi.Input[_builtins.str],
                  url: pulumi.Input[_builtins.str]):
         """
-        Join is a K3s cluster with embedded etcd that something else made.
+        Join is a running K3s cluster with embedded etcd that this stack did not create.
 
         :param pulumi.Input[_builtins.str] token: The text of /var/lib/rancher/k3s/server/token on that server.
         :param pulumi.Input[_builtins.str] url: The URL of one of its servers, such as https://192.168.1.10:6443.
@@ -1779,7 +1779,7 @@ class LibvirtArgs:
 
 class LoadBalancerArgsDict(TypedDict):
     """
-    LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+    LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
     """
     addresses: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -1791,7 +1791,7 @@ class LoadBalancerArgs:
     def __init__(__self__, *,
                  addresses: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
         """
-        LoadBalancer gives addresses to Services of that type, through MetalLB instead of servicelb.
+        LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addresses: Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.
         """
@@ -1959,15 +1959,15 @@ class MachineSettingsArgsDict(TypedDict):
     """
     authorized_keys: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Public keys that can log in, beside the stack's own.
+    Public keys that can log in, in addition to the stack's own key.
     """
     clone: NotRequired[pulumi.Input[Optional['Clone']]]
     """
-    How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+    How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
     """
     commands: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+    Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later runs in the next update.
     """
     cores: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -2011,7 +2011,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     nics: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['NICArgsDict']]]]]
     """
-    Further NICs.
+    Additional NICs.
     """
     on_boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -2019,7 +2019,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     pci: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+    Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
     """
     platform: NotRequired[pulumi.Input[Optional['MachinePlatform']]]
     """
@@ -2035,7 +2035,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Raise it to erase the boot disk and make it anew.
+    Raise it to erase the boot disk and make it again.
     """
     resource_pool: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2098,9 +2098,9 @@ class MachineSettingsArgs:
 
         :param pulumi.Input[_builtins.str] address: The address of its first NIC. Default: dhcp.
         :param pulumi.Input[_builtins.str] address6: The IPv6 address of its first NIC.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] authorized_keys: Public keys that can log in, beside the stack's own.
-        :param pulumi.Input['Clone'] clone: How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] commands: Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] authorized_keys: Public keys that can log in, in addition to the stack's own key.
+        :param pulumi.Input['Clone'] clone: How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] commands: Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later runs in the next update.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
         :param pulumi.Input[_builtins.str] cpu_type: The CPU model, on Proxmox. Default: x86-64-v2-AES.
         :param pulumi.Input[_builtins.str] datastore: The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
@@ -2111,13 +2111,13 @@ class MachineSettingsArgs:
         :param pulumi.Input[_builtins.str] iso: An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
         :param pulumi.Input[_builtins.str] memory: Memory. Default: 4GiB.
         :param pulumi.Input[_builtins.str] network: The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
-        :param pulumi.Input[Sequence[pulumi.Input['NICArgs']]] nics: Further NICs.
+        :param pulumi.Input[Sequence[pulumi.Input['NICArgs']]] nics: Additional NICs.
         :param pulumi.Input[_builtins.bool] on_boot: Start a VM when its host boots. Default: true.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
         :param pulumi.Input['MachinePlatform'] platform: proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
         :param pulumi.Input[_builtins.bool] protect: Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
         :param pulumi.Input[_builtins.str] ready_timeout: How long it may take to boot. Default: 10m.
-        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the boot disk and make it anew.
+        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the boot disk and make it again.
         :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags, for Proxmox and for Ansible's groups.
         :param pulumi.Input[_builtins.str] template: The template for new and rebuilt VMs. Default: the only one.
@@ -2210,7 +2210,7 @@ class MachineSettingsArgs:
     @pulumi.getter(name="authorizedKeys")
     def authorized_keys(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Public keys that can log in, beside the stack's own.
+        Public keys that can log in, in addition to the stack's own key.
         """
         return pulumi.get(self, "authorized_keys")
 
@@ -2222,7 +2222,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def clone(self) -> pulumi.Input[Optional['Clone']]:
         """
-        How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+        How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
         """
         return pulumi.get(self, "clone")
 
@@ -2234,7 +2234,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def commands(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Commands to run as root, in order, after its first boot. Each runs once, so one that is added or changed runs then.
+        Commands to run as root, in order, after its first boot. Each runs once. A command that is added or changed later runs in the next update.
         """
         return pulumi.get(self, "commands")
 
@@ -2366,7 +2366,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def nics(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['NICArgs']]]]:
         """
-        Further NICs.
+        Additional NICs.
         """
         return pulumi.get(self, "nics")
 
@@ -2390,7 +2390,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def pci(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
         """
         return pulumi.get(self, "pci")
 
@@ -2438,7 +2438,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def rebuild(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Raise it to erase the boot disk and make it anew.
+        Raise it to erase the boot disk and make it again.
         """
         return pulumi.get(self, "rebuild")
 
@@ -2598,7 +2598,7 @@ class NetworkArgsDict(TypedDict):
     """
     bastion: NotRequired[pulumi.Input[Optional['SSHHostArgsDict']]]
     """
-    An SSH jump host, where this network cannot be reached directly.
+    An SSH jump host, for a network that cannot be reached directly.
     """
     bridge: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2618,7 +2618,7 @@ class NetworkArgsDict(TypedDict):
     """
     gateway: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Its gateway. A guest's first NIC that has one holds the default route.
+    Its gateway. A guest's default route is on its first NIC that has a gateway.
     """
     gateway6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2653,12 +2653,12 @@ class NetworkArgs:
         """
         Network is a network that guests join.
 
-        :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host, where this network cannot be reached directly.
+        :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host, for a network that cannot be reached directly.
         :param pulumi.Input[_builtins.str] bridge: The bridge, or on Proxmox the SDN network. Default: vmbr0.
         :param pulumi.Input[_builtins.str] cidr: Its IPv4 addresses, such as 192.168.1.0/24. Only static addresses need it.
         :param pulumi.Input[_builtins.str] cidr6: Its IPv6 addresses, such as fd00:1::/64.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] dns: Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
-        :param pulumi.Input[_builtins.str] gateway: Its gateway. A guest's first NIC that has one holds the default route.
+        :param pulumi.Input[_builtins.str] gateway: Its gateway. A guest's default route is on its first NIC that has a gateway.
         :param pulumi.Input[_builtins.str] gateway6: Its IPv6 gateway.
         :param pulumi.Input[_builtins.str] libvirt_network: A libvirt network that libvirt's guests join instead of the bridge, such as default.
         :param pulumi.Input[_builtins.int] mtu: The MTU of the guests' interfaces.
@@ -2689,7 +2689,7 @@ class NetworkArgs:
     @pulumi.getter
     def bastion(self) -> pulumi.Input[Optional['SSHHostArgs']]:
         """
-        An SSH jump host, where this network cannot be reached directly.
+        An SSH jump host, for a network that cannot be reached directly.
         """
         return pulumi.get(self, "bastion")
 
@@ -2749,7 +2749,7 @@ class NetworkArgs:
     @pulumi.getter
     def gateway(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Its gateway. A guest's first NIC that has one holds the default route.
+        Its gateway. A guest's default route is on its first NIC that has a gateway.
         """
         return pulumi.get(self, "gateway")
 
@@ -2808,7 +2808,7 @@ class NetworkArgs:
 
 class NodeOverrideArgsDict(TypedDict):
     """
-    NodeOverride sets one node apart from its pool.
+    NodeOverride has the settings in which one node differs from its pool.
     """
     address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2832,7 +2832,7 @@ class NodeOverrideArgsDict(TypedDict):
     """
     labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Labels beside the pool's.
+    Labels in addition to the pool's.
     """
     memory: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2844,7 +2844,7 @@ class NodeOverrideArgsDict(TypedDict):
     """
     rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Raise it to erase the node and clone it anew.
+    Raise it to erase the node and clone it again.
     """
     restart: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -2852,7 +2852,7 @@ class NodeOverrideArgsDict(TypedDict):
     """
     taints: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Taints beside the pool's.
+    Taints in addition to the pool's.
     """
     vm_id: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -2875,19 +2875,19 @@ class NodeOverrideArgs:
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  vm_id: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        NodeOverride sets one node apart from its pool.
+        NodeOverride has the settings in which one node differs from its pool.
 
         :param pulumi.Input[_builtins.str] address: Its address.
         :param pulumi.Input[_builtins.int] cores: Its CPU cores.
         :param pulumi.Input[_builtins.str] datastore: The storage for its disk.
         :param pulumi.Input[_builtins.str] disk: The size of its disk.
         :param pulumi.Input[_builtins.str] host: The host that it is first placed on.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels beside the pool's.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels in addition to the pool's.
         :param pulumi.Input[_builtins.str] memory: Its memory.
         :param pulumi.Input[_builtins.int] patch: Raise it to upgrade the node's OS packages, rebooting if needed.
-        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the node and clone it anew.
+        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the node and clone it again.
         :param pulumi.Input[_builtins.int] restart: Raise it to restart K3s on the node and renew its certificates.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Taints beside the pool's.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Taints in addition to the pool's.
         :param pulumi.Input[_builtins.int] vm_id: Its VMID.
         """
         if address is not None:
@@ -2979,7 +2979,7 @@ class NodeOverrideArgs:
     @pulumi.getter
     def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Labels beside the pool's.
+        Labels in addition to the pool's.
         """
         return pulumi.get(self, "labels")
 
@@ -3015,7 +3015,7 @@ class NodeOverrideArgs:
     @pulumi.getter
     def rebuild(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Raise it to erase the node and clone it anew.
+        Raise it to erase the node and clone it again.
         """
         return pulumi.get(self, "rebuild")
 
@@ -3039,7 +3039,7 @@ class NodeOverrideArgs:
     @pulumi.getter
     def taints(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Taints beside the pool's.
+        Taints in addition to the pool's.
         """
         return pulumi.get(self, "taints")
 
@@ -3062,7 +3062,7 @@ class NodeOverrideArgs:
 
 class PoolArgsDict(TypedDict):
     """
-    Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
+    Pool is a group of similar nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
     """
     role: pulumi.Input['Role']
     """
@@ -3070,7 +3070,7 @@ class PoolArgsDict(TypedDict):
     """
     clone: NotRequired[pulumi.Input[Optional['Clone']]]
     """
-    How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+    How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
     """
     config: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
     """
@@ -3130,11 +3130,11 @@ class PoolArgsDict(TypedDict):
     """
     login: NotRequired[pulumi.Input[Optional['LoginArgsDict']]]
     """
-    What the logins of those machines share.
+    The login settings that those machines share.
     """
     machines: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['ExistingMachineArgsDict']]]]]
     """
-    Machines that exist, by node name, instead of count and all the keys that describe a VM.
+    Existing machines, by node name, instead of count and all the keys that describe a VM.
     """
     max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -3150,7 +3150,7 @@ class PoolArgsDict(TypedDict):
     """
     nics: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['PoolNICArgsDict']]]]]
     """
-    Further NICs.
+    Additional NICs.
     """
     on_boot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -3166,7 +3166,7 @@ class PoolArgsDict(TypedDict):
     """
     pci: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+    Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
     """
     platform: NotRequired[pulumi.Input[Optional['Platform']]]
     """
@@ -3174,11 +3174,11 @@ class PoolArgsDict(TypedDict):
     """
     ready_timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+    How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
     """
     rebuild: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+    Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
     """
     resource_pool: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -3190,7 +3190,7 @@ class PoolArgsDict(TypedDict):
     """
     setup: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+    A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
     """
     skip: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]]
     """
@@ -3202,7 +3202,7 @@ class PoolArgsDict(TypedDict):
     """
     tags: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+    Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
     """
     taints: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -3274,10 +3274,10 @@ class PoolArgs:
                  wait_for: pulumi.Input[Optional[_builtins.str]] = None,
                  wipe: pulumi.Input[Optional[_builtins.bool]] = None):
         """
-        Pool is a group of like nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
+        Pool is a group of similar nodes. Node n, counted from 1, is named <cluster>-<pool>-<n>. Existing machines have the names that they are listed by.
 
         :param pulumi.Input['Role'] role: server or agent.
-        :param pulumi.Input['Clone'] clone: How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+        :param pulumi.Input['Clone'] clone: How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
         :param pulumi.Input[Mapping[str, Any]] config: K3s settings, by flag name. Each replaces the cluster's.
         :param pulumi.Input[_builtins.int] cores: CPU cores. Default: 2.
         :param pulumi.Input[_builtins.int] count: The highest node number.
@@ -3292,25 +3292,25 @@ class PoolArgs:
         :param pulumi.Input[_builtins.int] first_vm_id: The VMID of node 1. The others follow it. A pool on Proxmox needs it.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The hosts that new nodes are spread over. Default: proxmox.hosts, or all of libvirt's.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels.
-        :param pulumi.Input['LoginArgs'] login: What the logins of those machines share.
-        :param pulumi.Input[Mapping[str, pulumi.Input['ExistingMachineArgs']]] machines: Machines that exist, by node name, instead of count and all the keys that describe a VM.
+        :param pulumi.Input['LoginArgs'] login: The login settings that those machines share.
+        :param pulumi.Input[Mapping[str, pulumi.Input['ExistingMachineArgs']]] machines: Existing machines, by node name, instead of count and all the keys that describe a VM.
         :param pulumi.Input[_builtins.int] max_unavailable: How many agents may be down at once. Default: 1.
         :param pulumi.Input[_builtins.str] memory: Memory. Default: 4GiB.
         :param pulumi.Input[_builtins.str] network: The network of the first NIC, which carries SSH, and the cluster traffic of a node. Default: the only one.
-        :param pulumi.Input[Sequence[pulumi.Input['PoolNICArgs']]] nics: Further NICs.
+        :param pulumi.Input[Sequence[pulumi.Input['PoolNICArgs']]] nics: Additional NICs.
         :param pulumi.Input[_builtins.bool] on_boot: Start a VM when its host boots. Default: true.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] packages: Packages to install with apt.
         :param pulumi.Input[_builtins.int] patch: Raise it to upgrade the nodes' OS packages, rebooting where needed, one by one.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] pci: Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
         :param pulumi.Input['Platform'] platform: Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
-        :param pulumi.Input[_builtins.str] ready_timeout: How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
-        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+        :param pulumi.Input[_builtins.str] ready_timeout: How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
+        :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
         :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
         :param pulumi.Input[_builtins.int] restart: Raise it to restart K3s on the nodes and renew their certificates, one by one.
-        :param pulumi.Input[_builtins.str] setup: A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+        :param pulumi.Input[_builtins.str] setup: A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] skip: Node numbers to leave out.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] sysctls: Kernel settings, by name.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Kubernetes taints, as key=value:Effect or key:Effect.
         :param pulumi.Input[_builtins.str] template: The template for new and rebuilt VMs. Default: the only one.
         :param pulumi.Input[_builtins.bool] uefi: Boot with UEFI, on the q35 chipset.
@@ -3416,7 +3416,7 @@ class PoolArgs:
     @pulumi.getter
     def clone(self) -> pulumi.Input[Optional['Clone']]:
         """
-        How new and rebuilt VMs are cloned, on Proxmox. auto links a template that proxk3s built if that is on the same LVM-thin storage, where the clone stays independent of it, and otherwise copies it in full. Default: auto.
+        How new and rebuilt VMs are cloned, on Proxmox. auto makes a linked clone if proxk3s built the template and it is on the same LVM-thin storage, where the clone does not depend on it. Otherwise auto makes a full clone. Default: auto.
         """
         return pulumi.get(self, "clone")
 
@@ -3596,7 +3596,7 @@ class PoolArgs:
     @pulumi.getter
     def login(self) -> pulumi.Input[Optional['LoginArgs']]:
         """
-        What the logins of those machines share.
+        The login settings that those machines share.
         """
         return pulumi.get(self, "login")
 
@@ -3608,7 +3608,7 @@ class PoolArgs:
     @pulumi.getter
     def machines(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['ExistingMachineArgs']]]]:
         """
-        Machines that exist, by node name, instead of count and all the keys that describe a VM.
+        Existing machines, by node name, instead of count and all the keys that describe a VM.
         """
         return pulumi.get(self, "machines")
 
@@ -3656,7 +3656,7 @@ class PoolArgs:
     @pulumi.getter
     def nics(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['PoolNICArgs']]]]:
         """
-        Further NICs.
+        Additional NICs.
         """
         return pulumi.get(self, "nics")
 
@@ -3704,7 +3704,7 @@ class PoolArgs:
     @pulumi.getter
     def pci(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Proxmox's resource mappings of PCI devices to pass through. They bring UEFI and q35.
+        Proxmox's resource mappings of PCI devices to pass through. They turn on UEFI and q35.
         """
         return pulumi.get(self, "pci")
 
@@ -3728,7 +3728,7 @@ class PoolArgs:
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long a node may take to boot, to become Ready, and to pass waitFor, each. Default: 10m.
+        How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
         """
         return pulumi.get(self, "ready_timeout")
 
@@ -3740,7 +3740,7 @@ class PoolArgs:
     @pulumi.getter
     def rebuild(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Raise it to erase the nodes and make them anew, one by one. Existing machines get K3s installed anew.
+        Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
         """
         return pulumi.get(self, "rebuild")
 
@@ -3776,7 +3776,7 @@ class PoolArgs:
     @pulumi.getter
     def setup(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A script to run as root after those, on a new node and whenever it changes. Without a #! line, bash -e runs it.
+        A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
         """
         return pulumi.get(self, "setup")
 
@@ -3812,7 +3812,7 @@ class PoolArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Tags for Proxmox and for Ansible's groups, beside those for cluster, role and pool.
+        Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
         """
         return pulumi.get(self, "tags")
 
@@ -3895,7 +3895,7 @@ class PoolArgs:
 
 class PoolNICArgsDict(TypedDict):
     """
-    PoolNIC is a further network device of each of a pool's nodes.
+    PoolNIC is an additional network device of each of a pool's nodes.
     """
     network: pulumi.Input[_builtins.str]
     """
@@ -3917,7 +3917,7 @@ class PoolNICArgs:
                  first_address: pulumi.Input[Optional[_builtins.str]] = None,
                  first_address6: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        PoolNIC is a further network device of each of a pool's nodes.
+        PoolNIC is an additional network device of each of a pool's nodes.
 
         :param pulumi.Input[_builtins.str] network: The network that it joins.
         :param pulumi.Input[_builtins.str] first_address: The address of node 1. The others follow it. Default: dhcp.
@@ -4004,7 +4004,7 @@ class ProxmoxArgsDict(TypedDict):
     """
     region: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+    A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
     """
     relay_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -4040,7 +4040,7 @@ class ProxmoxArgs:
         :param pulumi.Input[_builtins.str] image_datastore: The storage for cloud images. It needs the content type import. Default: local.
         :param pulumi.Input[_builtins.bool] insecure: Accept any TLS certificate. Prefer caCert. Default: PROXMOX_VE_INSECURE.
         :param pulumi.Input[_builtins.str] password: That user's password. Default: PROXMOX_VE_PASSWORD.
-        :param pulumi.Input[_builtins.str] region: A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+        :param pulumi.Input[_builtins.str] region: A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
         :param pulumi.Input[_builtins.int] relay_port: The loopback port of the relay that caCert needs. Default: one between 20000 and 31999.
         :param pulumi.Input[_builtins.str] username: A user, as name@realm, to log in as instead of using a token. Default: PROXMOX_VE_USERNAME.
         """
@@ -4165,7 +4165,7 @@ class ProxmoxArgs:
     @pulumi.getter
     def region(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A name for this Proxmox cluster, which nodes carry as their region. Their zone is their host. Default: proxmox.
+        A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
         """
         return pulumi.get(self, "region")
 
@@ -4204,11 +4204,11 @@ class ProxyArgsDict(TypedDict):
     """
     url: pulumi.Input[_builtins.str]
     """
-    Its URL, which may hold a login.
+    Its URL, which may contain a user name and password.
     """
     no_proxy: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Names and networks to reach directly, beside all private addresses and the cluster's own names.
+    Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
     """
 
 @pulumi.input_type
@@ -4219,8 +4219,8 @@ class ProxyArgs:
         """
         Proxy is an HTTP proxy, for guests that reach the internet no other way.
 
-        :param pulumi.Input[_builtins.str] url: Its URL, which may hold a login.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] no_proxy: Names and networks to reach directly, beside all private addresses and the cluster's own names.
+        :param pulumi.Input[_builtins.str] url: Its URL, which may contain a user name and password.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] no_proxy: Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
         """
         pulumi.set(__self__, "url", url)
         if no_proxy is not None:
@@ -4230,7 +4230,7 @@ class ProxyArgs:
     @pulumi.getter
     def url(self) -> pulumi.Input[_builtins.str]:
         """
-        Its URL, which may hold a login.
+        Its URL, which may contain a user name and password.
         """
         return pulumi.get(self, "url")
 
@@ -4242,7 +4242,7 @@ class ProxyArgs:
     @pulumi.getter(name="noProxy")
     def no_proxy(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Names and networks to reach directly, beside all private addresses and the cluster's own names.
+        Names and networks to reach directly, in addition to all private addresses and the cluster's own names.
         """
         return pulumi.get(self, "no_proxy")
 
@@ -4387,7 +4387,7 @@ class RegistryArgs:
 
 class S3ArgsDict(TypedDict):
     """
-    S3 is a bucket in S3 or one of its kind.
+    S3 is a bucket in Amazon S3 or a compatible service.
     """
     access_key: pulumi.Input[_builtins.str]
     """
@@ -4429,7 +4429,7 @@ class S3Args:
                  folder: pulumi.Input[Optional[_builtins.str]] = None,
                  region: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        S3 is a bucket in S3 or one of its kind.
+        S3 is a bucket in Amazon S3 or a compatible service.
 
         :param pulumi.Input[_builtins.str] access_key: The access key.
         :param pulumi.Input[_builtins.str] bucket: A bucket that exists.
@@ -4763,7 +4763,7 @@ class SSHHostArgs:
 
 class SnapshotsArgsDict(TypedDict):
     """
-    Snapshots are those of etcd that each server takes by itself.
+    Snapshots are the etcd snapshots that each server takes on a schedule.
     """
     retention: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -4775,7 +4775,7 @@ class SnapshotsArgsDict(TypedDict):
     """
     schedule: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    When, as a cron expression. Default: every 12 hours.
+    When to take them, as a cron expression. Default: every 12 hours.
     """
 
 @pulumi.input_type
@@ -4785,11 +4785,11 @@ class SnapshotsArgs:
                  s3: pulumi.Input[Optional['S3Args']] = None,
                  schedule: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        Snapshots are those of etcd that each server takes by itself.
+        Snapshots are the etcd snapshots that each server takes on a schedule.
 
         :param pulumi.Input[_builtins.int] retention: How many to keep. Default: 5.
         :param pulumi.Input['S3Args'] s3: A bucket that gets every snapshot too.
-        :param pulumi.Input[_builtins.str] schedule: When, as a cron expression. Default: every 12 hours.
+        :param pulumi.Input[_builtins.str] schedule: When to take them, as a cron expression. Default: every 12 hours.
         """
         if retention is not None:
             pulumi.set(__self__, "retention", retention)
@@ -4826,7 +4826,7 @@ class SnapshotsArgs:
     @pulumi.getter
     def schedule(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        When, as a cron expression. Default: every 12 hours.
+        When to take them, as a cron expression. Default: every 12 hours.
         """
         return pulumi.get(self, "schedule")
 
@@ -4845,7 +4845,7 @@ class TemplateArgsDict(TypedDict):
     """
     copies: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.int]]]]]
     """
-    Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+    Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
     """
     datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -4869,7 +4869,7 @@ class TemplateArgsDict(TypedDict):
     """
     k3s: NotRequired[pulumi.Input[Optional['BakedK3sArgsDict']]]
     """
-    A K3s release to bake in, so that nodes of that version download nothing.
+    A K3s release to put in the template, so that nodes of that version download nothing.
     """
     keyboard: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -4889,7 +4889,7 @@ class TemplateArgsDict(TypedDict):
     """
     packages: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Packages to install, beside the guest agent.
+    Packages to install, in addition to the guest agent.
     """
     proxy: NotRequired[pulumi.Input[Optional['ProxyArgsDict']]]
     """
@@ -4942,18 +4942,18 @@ class TemplateArgs:
         Template is a Proxmox template: either built from a cloud image (vmId), or one that exists (existingVmId). With neither it is just the cloud image, for libvirt and for plain machines.
 
         :param pulumi.Input[_builtins.str] build_address: A free address, used only while the template is built.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.int]]] copies: Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.int]]] copies: Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
         :param pulumi.Input[_builtins.str] datastore: The storage for its disk. Default: proxmox.datastore.
         :param pulumi.Input[_builtins.str] disk: The size of its disk, and so the smallest that a node can have. Default: 8GiB.
         :param pulumi.Input[_builtins.int] existing_vm_id: The VMID of a cloud-init template that exists already. It is never changed or removed.
         :param pulumi.Input[_builtins.str] host: The host that holds the template. Default: the first of proxmox.hosts.
         :param pulumi.Input['ImageArgs'] image: Another cloud image instead of a release: a qcow2 file of a distribution with apt and cloud-init.
-        :param pulumi.Input['BakedK3sArgs'] k3s: A K3s release to bake in, so that nodes of that version download nothing.
+        :param pulumi.Input['BakedK3sArgs'] k3s: A K3s release to put in the template, so that nodes of that version download nothing.
         :param pulumi.Input[_builtins.str] keyboard: A console keyboard layout, such as de.
         :param pulumi.Input[_builtins.str] locale: A locale, such as de_DE.UTF-8.
         :param pulumi.Input[_builtins.str] mirror: A mirror of Ubuntu's cloud images. Default: https://cloud-images.ubuntu.com.
         :param pulumi.Input[_builtins.str] network: The network of buildAddress. Default: the only one.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] packages: Packages to install, beside the guest agent.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] packages: Packages to install, in addition to the guest agent.
         :param pulumi.Input['ProxyArgs'] proxy: An HTTP proxy for the builder.
         :param pulumi.Input[_builtins.int] rebuild: Raise it to build the template again, from the newest image.
         :param pulumi.Input[_builtins.str] release: The Ubuntu release: 22.04, 24.04 or 26.04, or its code name. Default: 24.04.
@@ -5016,7 +5016,7 @@ class TemplateArgs:
     @pulumi.getter
     def copies(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.int]]]]:
         """
-        Copies on other hosts: a VMID by host. Beside existingVmId, copies that exist already.
+        Copies on other hosts: a VMID by host. With existingVmId, the copies must exist already.
         """
         return pulumi.get(self, "copies")
 
@@ -5088,7 +5088,7 @@ class TemplateArgs:
     @pulumi.getter
     def k3s(self) -> pulumi.Input[Optional['BakedK3sArgs']]:
         """
-        A K3s release to bake in, so that nodes of that version download nothing.
+        A K3s release to put in the template, so that nodes of that version download nothing.
         """
         return pulumi.get(self, "k3s")
 
@@ -5148,7 +5148,7 @@ class TemplateArgs:
     @pulumi.getter
     def packages(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Packages to install, beside the guest agent.
+        Packages to install, in addition to the guest agent.
         """
         return pulumi.get(self, "packages")
 

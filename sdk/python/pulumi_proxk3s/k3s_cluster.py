@@ -34,7 +34,7 @@ class K3sClusterArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input['LibvirtArgs']]] libvirt: Hosts that run libvirt, by name.
         :param pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]] networks: The networks that guests join, by name.
         :param pulumi.Input['ProxmoxArgs'] proxmox: How to reach Proxmox VE, and where VMs go.
-        :param pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]] templates: The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
+        :param pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]] templates: The templates to clone, by name. The cluster does not build them, so each template on Proxmox needs an existingVmId, such as the vmId of an UbuntuTemplate.
         """
         pulumi.set(__self__, "cluster", cluster)
         if libvirt is not None:
@@ -98,7 +98,7 @@ class K3sClusterArgs:
     @pulumi.getter
     def templates(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['TemplateArgs']]]]:
         """
-        The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
+        The templates to clone, by name. The cluster does not build them, so each template on Proxmox needs an existingVmId, such as the vmId of an UbuntuTemplate.
         """
         return pulumi.get(self, "templates")
 
@@ -120,7 +120,7 @@ class K3sCluster(pulumi.ComponentResource):
                  templates: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]]] = None,
                  __props__=None):
         """
-        K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
+        K3sCluster is a K3s cluster on Proxmox VMs, libvirt VMs, existing machines, or any mix of them.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -128,7 +128,7 @@ class K3sCluster(pulumi.ComponentResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['LibvirtArgs', 'LibvirtArgsDict']]]] libvirt: Hosts that run libvirt, by name.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]] networks: The networks that guests join, by name.
         :param pulumi.Input[Union['ProxmoxArgs', 'ProxmoxArgsDict']] proxmox: How to reach Proxmox VE, and where VMs go.
-        :param pulumi.Input[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]] templates: The templates to clone, by name. The cluster builds none: give each on Proxmox an existingVmId, such as the vmId of an UbuntuTemplate.
+        :param pulumi.Input[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]] templates: The templates to clone, by name. The cluster does not build them, so each template on Proxmox needs an existingVmId, such as the vmId of an UbuntuTemplate.
         """
         ...
     @overload
@@ -137,7 +137,7 @@ class K3sCluster(pulumi.ComponentResource):
                  args: K3sClusterArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        K3sCluster is a K3s cluster on VMs of Proxmox or libvirt, on machines that exist, or on any mix of them.
+        K3sCluster is a K3s cluster on Proxmox VMs, libvirt VMs, existing machines, or any mix of them.
 
         :param str resource_name: The name of the resource.
         :param K3sClusterArgs args: The arguments to use to populate this resource's properties.
@@ -216,7 +216,7 @@ class K3sCluster(pulumi.ComponentResource):
     @pulumi.getter(name="ansibleInventory")
     def ansible_inventory(self) -> pulumi.Output[_builtins.str]:
         """
-        The nodes as an Ansible inventory, in YAML. It looks for the files ssh_key and known_hosts beside itself.
+        The nodes as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
         """
         return pulumi.get(self, "ansible_inventory")
 

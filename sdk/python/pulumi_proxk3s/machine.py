@@ -33,7 +33,7 @@ class MachineArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input['NetworkArgs']]] networks: The networks that guests join, by name.
         :param pulumi.Input[Mapping[str, pulumi.Input['LibvirtArgs']]] libvirt: Hosts that run libvirt, by name.
         :param pulumi.Input['ProxmoxArgs'] proxmox: How to reach Proxmox VE, and where VMs go.
-        :param pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]] templates: The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+        :param pulumi.Input[Mapping[str, pulumi.Input['TemplateArgs']]] templates: The templates to choose from, by name. The machine does not build them, so a template on Proxmox needs an existingVmId.
         """
         pulumi.set(__self__, "machine", machine)
         pulumi.set(__self__, "networks", networks)
@@ -96,7 +96,7 @@ class MachineArgs:
     @pulumi.getter
     def templates(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['TemplateArgs']]]]:
         """
-        The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+        The templates to choose from, by name. The machine does not build them, so a template on Proxmox needs an existingVmId.
         """
         return pulumi.get(self, "templates")
 
@@ -126,7 +126,7 @@ class Machine(pulumi.ComponentResource):
         :param pulumi.Input[Union['MachineSettingsArgs', 'MachineSettingsArgsDict']] machine: The machine.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['NetworkArgs', 'NetworkArgsDict']]]] networks: The networks that guests join, by name.
         :param pulumi.Input[Union['ProxmoxArgs', 'ProxmoxArgsDict']] proxmox: How to reach Proxmox VE, and where VMs go.
-        :param pulumi.Input[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]] templates: The templates to choose from, by name. The machine builds none: give one on Proxmox an existingVmId.
+        :param pulumi.Input[Mapping[str, pulumi.Input[Union['TemplateArgs', 'TemplateArgsDict']]]] templates: The templates to choose from, by name. The machine does not build them, so a template on Proxmox needs an existingVmId.
         """
         ...
     @overload
@@ -197,7 +197,7 @@ class Machine(pulumi.ComponentResource):
     @pulumi.getter
     def address(self) -> pulumi.Output[_builtins.str]:
         """
-        The address of its first NIC. It is empty for one that boots an installer.
+        The address of its first NIC. It is empty for a machine that boots an installer.
         """
         return pulumi.get(self, "address")
 
@@ -205,7 +205,7 @@ class Machine(pulumi.ComponentResource):
     @pulumi.getter
     def addresses(self) -> pulumi.Output[Sequence[_builtins.str]]:
         """
-        The address of each NIC, leased ones too, and then those of IPv6.
+        The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
         """
         return pulumi.get(self, "addresses")
 
@@ -213,7 +213,7 @@ class Machine(pulumi.ComponentResource):
     @pulumi.getter(name="ansibleInventory")
     def ansible_inventory(self) -> pulumi.Output[_builtins.str]:
         """
-        It as an Ansible inventory, in YAML. That looks for the files ssh_key and known_hosts beside itself.
+        The machine as an Ansible inventory, in YAML. It expects the files ssh_key and known_hosts in its own folder.
         """
         return pulumi.get(self, "ansible_inventory")
 

@@ -54,7 +54,7 @@ class Node(dict):
         """
         Node is one of a cluster's nodes, or a plain machine.
 
-        :param Sequence[_builtins.str] addresses: The address of each NIC, leased ones too, and then those of IPv6.
+        :param Sequence[_builtins.str] addresses: The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
         :param _builtins.str host: The Proxmox or libvirt host that it is on.
         :param Sequence[_builtins.str] mac_addresses: The MAC address of each NIC of a VM.
         :param _builtins.str platform: proxmox, libvirt or existing.
@@ -74,7 +74,7 @@ class Node(dict):
     @pulumi.getter
     def addresses(self) -> Sequence[_builtins.str]:
         """
-        The address of each NIC, leased ones too, and then those of IPv6.
+        The IPv4 address of each NIC, static or from DHCP, followed by the IPv6 addresses.
         """
         return pulumi.get(self, "addresses")
 

@@ -38,7 +38,7 @@ func Open(stack spec.Stack, stored state.Stack) (Cluster, error) {
 // servers lists the servers that have booted, sorted by name. They need not be recorded as Ready, because state may
 // have lost that record.
 func (c Cluster) servers() (servers []k3s.Host) {
-	known := c.observed.Known()
+	known := c.observed.BootedHosts()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		if known[name].Server {
 			servers = append(servers, known[name])
@@ -66,7 +66,7 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string) error {
 	err = createFile(downloaded, func(to io.Writer) error {
 		server, err := k3s.Servers(servers).CopySnapshot(ctx, to)
 		if err == nil {
-			manifest.Version = c.observed.Records[server].Runs()
+			manifest.Version = c.observed.Records[server].RunningVersion()
 		}
 		return err
 	})

@@ -29,8 +29,8 @@ type Restore struct {
 	Stack string
 	// Up runs `pulumi up` on the stack.
 	Up func() error
-	// Say reports progress.
-	Say k3s.Progress
+	// Progress reports progress.
+	Progress k3s.Progress
 }
 
 // Run restores the cluster. It changes nothing until the source has been checked and Confirm has agreed.
@@ -55,9 +55,9 @@ func (r Restore) Run(ctx context.Context, c Cluster) error {
 	if err := r.begin(ctx, reset); err != nil {
 		return err
 	}
-	r.Say("if what follows stops, `pulumi up` finishes it")
+	r.Progress("if what follows stops, `pulumi up` finishes it")
 	if reset.Server.Name != "" {
-		if err := reset.Finish(ctx, r.Say); err != nil {
+		if err := reset.Finish(ctx, r.Progress); err != nil {
 			return err
 		}
 	}
@@ -72,12 +72,12 @@ func (r Restore) Run(ctx context.Context, c Cluster) error {
 func (r Restore) begin(ctx context.Context, reset k3s.Reset) error {
 	folder := observe.RestoreFolder(r.Stack)
 	if reset.Server.Name == "" {
-		return observe.KeepRestore(folder, reset)
+		return observe.SaveRestore(folder, reset)
 	}
 	if err := os.RemoveAll(folder); err != nil {
 		return err
 	}
-	return reset.Begin(ctx, r.Say)
+	return reset.Begin(ctx, r.Progress)
 }
 
 // read fetches and checks the source. It also returns a one-line summary for the user to confirm.
@@ -90,7 +90,7 @@ func (r Restore) read(ctx context.Context, c Cluster, tempDir string) (reset k3s
 	if err != nil {
 		return reset, "", err
 	}
-	declared, taken := k3s.Declared(c.stack.Cluster), ""
+	declared, taken := k3s.DeclaredCredentials(c.stack.Cluster), ""
 	token := cmp.Or(r.Token, c.observed.Record.Credentials.ServerToken, declared.ServerToken)
 	if manifest != nil {
 		token = cmp.Or(r.Token, spec.Secret(manifest.ServerToken))
@@ -165,7 +165,7 @@ func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (changes []strin
 	}
 	var problems spec.Problems
 	var options observe.Options
-	observed.Prepare(ctx, reset, &problems)
+	observed.PrepareRestore(ctx, reset, &problems)
 	planned, plain := observed.Plan(ctx, options, &problems), machines.PlanMachines(ctx, options, &problems)
 	observed.RefuseErasures(planned.Nodes, &problems)
 	machines.RefuseErasures(plain, &problems)

@@ -55,10 +55,10 @@ func (f *Findings) add(level Level, check, format string, args ...any) {
 	}
 }
 
-// Fail adds a finding for an error, or one for each problem in a spec.Problems. It reports whether err is not nil.
-func (f *Findings) Fail(level Level, check string, err error) bool {
+// AddError adds a finding for an error, or one for each problem in a spec.Problems. It reports whether err is not nil.
+func (f *Findings) AddError(level Level, check string, err error) bool {
 	var problems spec.Problems
-	if other := config.Fold(&problems, err); other != nil {
+	if other := config.CollectProblems(&problems, err); other != nil {
 		f.add(level, check, "%v", other)
 	}
 	for _, problem := range problems {
@@ -79,9 +79,9 @@ type checker struct {
 	bridges map[string][]pve.Bridge
 }
 
-// Examine checks a valid stack whose defaults are filled in. stored is its state, which tells the stack's own VMs from
+// Check checks a valid stack whose defaults are filled in. stored is its state, which tells the stack's own VMs from
 // others.
-func Examine(ctx context.Context, stack spec.Stack, stored state.Stack) Findings {
+func Check(ctx context.Context, stack spec.Stack, stored state.Stack) Findings {
 	c := &checker{
 		stack: stack, login: proxmox.WithEnvironment(stack.Proxmox, os.Getenv), bridges: map[string][]pve.Bridge{},
 	}
@@ -94,7 +94,7 @@ func Examine(ctx context.Context, stack spec.Stack, stored state.Stack) Findings
 	}
 	var err error
 	c.conn.Inventory, err = c.conn.Client.Inventory(ctx)
-	if c.Fail(Problem, "hosts", err) || !c.plan(ctx, stored) {
+	if c.AddError(Problem, "hosts", err) || !c.plan(ctx, stored) {
 		return c.Findings
 	}
 	hosts := c.hosts(ctx)
@@ -112,7 +112,7 @@ func Examine(ctx context.Context, stack spec.Stack, stored state.Stack) Findings
 func (c *checker) endpoints(ctx context.Context) bool {
 	if len(c.login.Endpoints) == 0 {
 		_, err := pve.NewClient(c.login).Endpoint(ctx)
-		return !c.Fail(Problem, "endpoint", err)
+		return !c.AddError(Problem, "endpoint", err)
 	}
 	for _, endpoint := range c.login.Endpoints {
 		c.endpoint(ctx, endpoint)
@@ -127,7 +127,7 @@ func (c *checker) endpoints(ctx context.Context) bool {
 
 func (c *checker) endpoint(ctx context.Context, endpoint string) {
 	certificate, err := pve.FetchCertificate(ctx, endpoint)
-	if c.Fail(Problem, "endpoint", err) {
+	if c.AddError(Problem, "endpoint", err) {
 		return
 	}
 	address, _ := url.Parse(endpoint) // The URL is valid: it has just been used.
@@ -157,7 +157,7 @@ func (c *checker) endpoint(ctx context.Context, endpoint string) {
 	if problems, ok := errors.AsType[spec.Problems](err); ok && problems[0].Path == "proxmox.endpoints[0]" {
 		err = fmt.Errorf("%s: %s", endpoint, problems[0].Message) // Index 0 is this client's, not the stack's.
 	}
-	if c.Fail(Problem, "endpoint", err) {
+	if c.AddError(Problem, "endpoint", err) {
 		return
 	}
 	c.add(OK, "endpoint", "%s runs Proxmox VE %s, and accepts the login", endpoint, release)

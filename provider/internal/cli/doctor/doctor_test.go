@@ -13,7 +13,7 @@ import (
 func TestAMachineWhoseStateCannotBeReadIsAProblem(t *testing.T) {
 	const urn = "urn:pulumi:dev::k3s::proxk3s:index:Machines$proxk3s:index:Machine$proxk3s:index:Intent::machines-nas"
 	examine := func(want any) Findings {
-		return Examine(t.Context(), spec.Stack{}, state.Stack{urn: {Outputs: map[string]any{"want": want}}})
+		return Check(t.Context(), spec.Stack{}, state.Stack{urn: {Outputs: map[string]any{"want": want}}})
 	}
 	assert.True(t, examine(map[string]any{"roll": 1}).Healthy())
 

@@ -41,7 +41,7 @@ func (c *checker) plan(ctx context.Context, stored state.Stack) bool {
 			continue
 		}
 		_, err := template.NewPlan(ctx, c.conn, prior, c.stack, name, &problems)
-		if c.Fail(Problem, "plan", cmp.Or(prior.Err(), err)) {
+		if c.AddError(Problem, "plan", cmp.Or(prior.Err(), err)) {
 			return false
 		}
 		c.addTemplate(t)
@@ -54,7 +54,7 @@ func (c *checker) plan(ctx context.Context, stored state.Stack) bool {
 	for _, n := range proxmox.Nodes(nodes) {
 		c.addNode(ctx, n, &problems)
 	}
-	if !c.Fail(Problem, "plan", problems.Err()) {
+	if !c.AddError(Problem, "plan", problems.Err()) {
 		c.add(OK, "plan", "all %d nodes, machines and templates can be placed, and no edit is refused",
 			len(nodes)+built)
 	}
@@ -70,7 +70,7 @@ func (c *checker) planNodes(
 	var options observe.Options
 	if c.stack.Cluster != nil {
 		cluster, err := observe.LoadCluster(stored.Of(state.ClusterToken, state.ClusterName), c.stack, drivers)
-		if c.Fail(Problem, "plan", err) || c.Fail(Problem, "plan", cluster.Observe(ctx)) {
+		if c.AddError(Problem, "plan", err) || c.AddError(Problem, "plan", cluster.Observe(ctx)) {
 			return nil, false
 		}
 		result := cluster.Plan(ctx, options, problems)
@@ -82,7 +82,7 @@ func (c *checker) planNodes(
 		observe.RefuseWithoutCluster(stored, problems)
 	}
 	machines, err := observe.LoadGroup(stored, c.stack, drivers)
-	if c.Fail(Problem, "plan", err) || c.Fail(Problem, "plan", machines.Observe(ctx)) {
+	if c.AddError(Problem, "plan", err) || c.AddError(Problem, "plan", machines.Observe(ctx)) {
 		return nil, false
 	}
 	return append(nodes, machines.PlanMachines(ctx, options, problems)...), true
@@ -128,7 +128,7 @@ func (c *checker) addNode(ctx context.Context, n *plan.Node, problems *spec.Prob
 		return
 	}
 	// The plan does not see a VM that the login may not audit. A run would find it only when it claims the VMID.
-	if taken, err := c.conn.Client.Taken(ctx, n.VMID); !c.Fail(Problem, "plan", err) && taken {
+	if taken, err := c.conn.Client.Taken(ctx, n.VMID); !c.AddError(Problem, "plan", err) && taken {
 		problems.Add(n.VMIDPath(),
 			"%s would have VMID %d, which is taken by a VM that this login may not audit; choose a free VMID",
 			n.Name, n.VMID)

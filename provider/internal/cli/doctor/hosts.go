@@ -22,10 +22,10 @@ func (c *checker) hosts(ctx context.Context) (online []string) {
 	slices.Sort(hosts)
 	for _, host := range slices.Compact(hosts) {
 		// This is only a warning, because the plan has already refused any such host that a new VM needs.
-		if c.Fail(Warning, "hosts", c.conn.Inventory.CheckHost(host)) {
+		if c.AddError(Warning, "hosts", c.conn.Inventory.CheckHost(host)) {
 			continue
 		}
-		if bridges, err := c.conn.Client.Bridges(ctx, host); !c.Fail(Problem, "hosts", err) {
+		if bridges, err := c.conn.Client.Bridges(ctx, host); !c.AddError(Problem, "hosts", err) {
 			online, c.bridges[host] = append(online, host), bridges
 		}
 	}
@@ -38,7 +38,7 @@ func (c *checker) hosts(ctx context.Context) (online []string) {
 // storages checks free space. The plan has checked the content types.
 func (c *checker) storages(ctx context.Context, host string) {
 	storages, err := c.conn.Client.Storages(ctx, host)
-	if c.Fail(Problem, "storage", err) {
+	if c.AddError(Problem, "storage", err) {
 		return
 	}
 	for _, storage := range storages {
@@ -111,7 +111,7 @@ func (c *checker) memory(ctx context.Context, host string) {
 	case pve.Forbidden(err):
 		c.add(Skipped, "memory", "a host's memory is hidden from this login, as the stack does not need Sys.Audit; "+
 			"to have it checked, run `pveum role modify %s --append 1 --privs Sys.Audit`", pve.Downloads.Name)
-	case c.Fail(Problem, "memory", err):
+	case c.AddError(Problem, "memory", err):
 	case needed > free:
 		level := Warning // Caches count as used memory, but the host frees them when needed.
 		if needed > total {

@@ -70,11 +70,11 @@ func (c *checker) privileges(ctx context.Context) {
 	group.SetLimit(8)
 	for i, path := range paths {
 		group.Go(func() (err error) {
-			missing[i], err = c.conn.Client.Lacks(ctx, path, needs[path].Privileges)
+			missing[i], err = c.conn.Client.MissingPrivileges(ctx, path, needs[path].Privileges)
 			return err
 		})
 	}
-	if c.Fail(Problem, "privileges", group.Wait()) {
+	if c.AddError(Problem, "privileges", group.Wait()) {
 		return
 	}
 

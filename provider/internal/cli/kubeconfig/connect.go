@@ -42,8 +42,8 @@ func (a API) Endpoint() string { return a.config.Host }
 // Certificate returns the client certificate, as PEM.
 func (a API) Certificate() []byte { return a.config.CertData }
 
-// Through returns a client with the same credentials that connects to endpoint with dial, and uses no proxy.
-func (a API) Through(dial func(context.Context, string, string) (net.Conn, error), endpoint string) API {
+// WithDialer returns a client with the same credentials that connects to endpoint with dial, and uses no proxy.
+func (a API) WithDialer(dial func(context.Context, string, string) (net.Conn, error), endpoint string) API {
 	a.config.Host, a.config.Dial = endpoint, dial
 	a.config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	return a

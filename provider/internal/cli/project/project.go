@@ -49,9 +49,9 @@ func (p *Project) File(stack string) string {
 	return filepath.Join(p.dir, p.settings.StackConfigDir, "Pulumi."+filepath.Base(stack)+".yaml")
 }
 
-// Enter makes the project's folder the working directory. Pulumi runs the program there, so a stack's relative paths
+// Chdir makes the project's folder the working directory. Pulumi runs the program there, so a stack's relative paths
 // start there.
-func (p *Project) Enter() error { return os.Chdir(p.dir) }
+func (p *Project) Chdir() error { return os.Chdir(p.dir) }
 
 // Backups is the folder that backups go to by default.
 func (p *Project) Backups() string { return filepath.Join(p.dir, "backups") }

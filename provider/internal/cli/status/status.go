@@ -34,9 +34,9 @@ type Report struct {
 	Problems []string `json:"problems"`
 }
 
-// Take builds a report by asking the platforms, the nodes and Kubernetes. If one of them does not answer, that is a
+// Collect builds a report by asking the platforms, the nodes and Kubernetes. If one of them does not answer, that is a
 // problem in the report and not an error.
-func Take(ctx context.Context, stack spec.Stack, prior *state.Prior, restoreFolder string) (Report, error) {
+func Collect(ctx context.Context, stack spec.Stack, prior *state.Prior, restoreFolder string) (Report, error) {
 	drivers := platform.NewDrivers(stack, os.Getenv)
 	observed, err := observe.LoadCluster(prior, stack, drivers)
 	if err != nil {
@@ -123,7 +123,7 @@ func (c *checker) askNodes(ctx context.Context) {
 func (c *checker) forEachNode(limit int, ask func(k3s.Host, *observation) error) {
 	var group errgroup.Group
 	group.SetLimit(limit)
-	for name, host := range c.cluster.Known() {
+	for name, host := range c.cluster.BootedHosts() {
 		group.Go(func() error {
 			seen := c.observations[name]
 			if err := ask(host, seen); err != nil {
@@ -152,7 +152,7 @@ func (c *checker) askKubernetes(ctx context.Context, text string) {
 			description)
 	}
 	var servers []*ssh.Session
-	known := c.cluster.Known()
+	known := c.cluster.BootedHosts()
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		host, inspection := known[name], c.observations[name].inspection
 		if host.Server && inspection != nil && inspection.Working {
@@ -162,7 +162,7 @@ func (c *checker) askKubernetes(ctx context.Context, text string) {
 	}
 	endpoint := api
 	if len(servers) > 0 && servers[0].Bastion != nil {
-		endpoint = api.Through(servers[0].Dial, api.Endpoint())
+		endpoint = api.WithDialer(servers[0].Dial, api.Endpoint())
 	}
 	c.kubeNodes, err = listNodes(ctx, endpoint)
 	if err != nil {
@@ -172,7 +172,7 @@ func (c *checker) askKubernetes(ctx context.Context, text string) {
 	for _, server := range servers {
 		if c.kubeNodes == nil {
 			// The error is ignored, because the endpoint's failure is already reported.
-			c.kubeNodes, _ = listNodes(ctx, api.Through(server.Dial, "https://127.0.0.1:6443"))
+			c.kubeNodes, _ = listNodes(ctx, api.WithDialer(server.Dial, "https://127.0.0.1:6443"))
 		}
 	}
 }
@@ -212,7 +212,7 @@ func (c *checker) report(planned *plan.Plan, now time.Time) Report {
 	}
 	for _, n := range planned.Nodes {
 		add(Node{
-			Name: n.Name, Role: n.Pool.Role, Host: n.Host, Address: n.Address, VMID: n.VMID, Outdated: n.AwaitsFormat(),
+			Name: n.Name, Role: n.Pool.Role, Host: n.Host, Address: n.Address, VMID: n.VMID, Outdated: n.HasOldFormat(),
 		})
 	}
 	for _, removed := range slices.Concat(planned.RemovedNodes, planned.Waiting) {

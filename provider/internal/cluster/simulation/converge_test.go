@@ -164,7 +164,7 @@ func (w *world) expectSettled(r *run) {
 		w.expect(!m.cluster.cordoned[n.Name], "%s is left cordoned", n.Name)
 		w.expect(m.running == n.Version, "%s runs %s", n.Name, m.running)
 		w.expect(!n.IsVM() || m.hardware.Memory == n.Memory, "%s has other hardware", n.Name)
-		rebuilt := m.rebuilt.Pool >= n.Pool.Rebuild && m.rebuilt.Node >= n.Own.Rebuild
+		rebuilt := m.rebuilt.Pool >= n.Pool.Rebuild && m.rebuilt.Node >= n.Override.Rebuild
 		w.expect(rebuilt || w.disturbed, "%s was not rebuilt", n.Name)
 		w.expect(m.record != nil && !m.record.DiskUnused(), "%s has no record that it is in use", n.Name)
 	}

@@ -216,7 +216,7 @@ func (r *run) start(m *machine, want state.NodeReady, params join) {
 		if m.bootstrapping && m.cluster == nil {
 			r.bootstrapCluster(m)
 		}
-		m.rollout, m.shared = want.Rollout, want.Shared
+		m.rollout, m.shared = want.Rollout, want.SharedConfigHash
 		m.start()
 	}
 	m.enabled = true

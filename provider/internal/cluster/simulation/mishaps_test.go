@@ -178,7 +178,7 @@ func (w *world) asFirstRelease() {
 			r.outputs = as[object](r.outputs)
 			want, _ := r.outputs["want"].(object)
 			placement, _ := want["slot"].(object)
-			for _, key := range []string{"record", "fix", "uninstaller", "format"} {
+			for _, key := range []string{"record", "repair", "uninstaller", "format"} {
 				delete(want, key)
 			}
 			delete(placement, "highest")

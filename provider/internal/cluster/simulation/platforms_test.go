@@ -58,7 +58,7 @@ func (r *run) claim(want claimSpec, params claimParams) {
 		r.replaceDisk(m, want.Record.Replacing(m.record))
 		return
 	}
-	m.record = new(want.Record.Over(m.record))
+	m.record = new(want.Record.MergedWith(m.record))
 	if !m.record.DiskUnused() {
 		m.record.HostKey = cmp.Or(m.record.HostKey, params.HostKey)
 	}
@@ -96,7 +96,7 @@ func (r *run) proxmoxBoot(name string, wanted object, params bootParams) guest.B
 		params.HostKey = r.login(ssh.Host{Name: name, HostKey: cmp.Or(params.HostKey, m.hostKey)}).hostKey
 	}
 	if m.record != nil {
-		m.record = new(m.record.InUse(params.HostKey))
+		m.record = new(m.record.MarkedInUse(params.HostKey))
 	}
 	return booted(name, params.HostKey)
 }
@@ -143,7 +143,7 @@ func (r *run) domain(name string, wanted object, params domainParams) guest.Boot
 	}
 	m.record = &record
 	r.boot(m, want.Hardware)
-	r.login(login).record = new(record.InUse(login.HostKey))
+	r.login(login).record = new(record.MarkedInUse(login.HostKey))
 	return booted(name, login.HostKey)
 }
 
@@ -162,7 +162,7 @@ func (r *run) hostClaim(name string, decision platform.Decision) guest.Booted {
 		m.record = &record
 		if record.DiskUnused() {
 			r.act("notes that it is in use")
-			m.record = new(record.InUse(m.hostKey))
+			m.record = new(record.MarkedInUse(m.hostKey))
 		}
 	}
 	return booted(name, existingKey(name))
@@ -183,7 +183,7 @@ func (r *run) decide(decision platform.Decision, m *machine) (_ state.MachineRec
 	}
 	r.need(m.diskGeneration == want.DiskGeneration ||
 		m.diskGeneration == 0 && (m.record != nil || !decision.NeedsDisk), state.ErrChanged.Error())
-	return want.Over(m.record), false
+	return want.MergedWith(m.record), false
 }
 
 func booted(name, hostKey string) guest.Booted {

@@ -85,7 +85,7 @@ func (r *run) program() {
 	scope.UsePlugin(nil)
 	graph := cluster.Graph{
 		Scope: scope, Cluster: r.stack.Cluster, Credentials: credentials, Plan: r.plan, Record: r.found.Record,
-		Known: r.known(), Keep: r.found.Keep,
+		BootedHosts: r.known(), KeepClaim: r.found.Keep,
 		Registrars: map[spec.Platform]platform.Registrar{},
 	}
 	for _, driver := range r.drivers {

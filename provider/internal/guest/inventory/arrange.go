@@ -9,9 +9,9 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Arrange writes the stack's key, the bastions' keys and the known hosts to a folder, and returns an inventory that
+// WriteFiles writes the stack's key, the bastions' keys and the known hosts to a folder, and returns an inventory that
 // uses them. It writes no password.
-func Arrange(entries []Entry, key spec.Secret, folder string) (Inventory, error) {
+func WriteFiles(entries []Entry, key spec.Secret, folder string) (Inventory, error) {
 	inventory := New(entries, filepath.ToSlash(folder))
 	files := map[string]string{knownHostsFile: KnownHosts(entries), keyFile: string(key)}
 	for _, entry := range entries {

@@ -73,8 +73,8 @@ type Inventory struct {
 	Groups    map[string][]string
 }
 
-// BesideItself is Ansible's variable for the folder that holds the inventory file.
-const BesideItself = "{{ inventory_dir }}"
+// InventoryDir is Ansible's variable for the folder that holds the inventory file.
+const InventoryDir = "{{ inventory_dir }}"
 
 // New returns an inventory that expects the keys and the known hosts in a folder.
 func New(entries []Entry, folder string) Inventory {

@@ -32,7 +32,7 @@ var (
 
 func TestBothFormsHaveTheGroups(t *testing.T) {
 	t.Parallel()
-	inventory := New(entries, BesideItself)
+	inventory := New(entries, InventoryDir)
 	assert.Equal(t, map[string][]string{
 		"k3s_home": {"pi"}, "v1_2": {"pi", "nas"}, "machines": {"nas"},
 	}, inventory.Groups)
@@ -54,7 +54,7 @@ func TestBothFormsHaveTheGroups(t *testing.T) {
 func TestArrangeWritesKeysForTheOwnerAloneAndNoPassword(t *testing.T) {
 	t.Parallel()
 	folder := filepath.Join(t.TempDir(), "new")
-	_, err := Arrange(entries, "the stack's key", folder)
+	_, err := WriteFiles(entries, "the stack's key", folder)
 	require.NoError(t, err)
 	written := map[string]string{}
 	files, err := os.ReadDir(folder)

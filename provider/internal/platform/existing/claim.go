@@ -124,7 +124,7 @@ func (c claimSpec) change(
 		"changed":     state.ErrChanged.Error(),
 		"uninstaller": uninstaller, "text": uninstallFile, "user": c.Login.User, "wipe": "", "erase": "", "unused": "",
 	}
-	if c.Wipe || plan.Named(os.Getenv(plan.EraseVariable), c.Login.Name) {
+	if c.Wipe || plan.ListsNode(os.Getenv(plan.EraseVariable), c.Login.Name) {
 		values["wipe"] = "--wipe"
 	}
 	if erase {
@@ -164,7 +164,7 @@ func (c claimSpec) apply(ctx context.Context, params claimParams) error {
 		return err
 	}
 	return c.change(ctx, session, recordScript, next, markFiles{
-		mark, state.EncodeRecord(record.InUse(c.Login.HostKey)),
+		mark, state.EncodeRecord(record.MarkedInUse(c.Login.HostKey)),
 	}, false)
 }
 
@@ -190,7 +190,7 @@ func decide(
 	case decision.NeedsDisk && has == nil:
 		return record, false, state.ErrChanged
 	}
-	return want.Over(has), false, nil
+	return want.MergedWith(has), false, nil
 }
 
 func enableCgroup(ctx context.Context, session *ssh.Session, timeout time.Duration) error {

@@ -124,7 +124,7 @@ func TestAHostOfTheFirstReleaseGetsARecordAndTheUninstaller(t *testing.T) {
 	require.Nil(t, recordOn(t, m))
 
 	require.NoError(t, run(t, m, stored(m, 2), stays(2, 1)))
-	assert.Equal(t, new(record(2, 1).InUse("")), recordOn(t, m))
+	assert.Equal(t, new(record(2, 1).MarkedInUse("")), recordOn(t, m))
 	script, err := os.ReadFile(m.Path(uninstaller))
 	require.NoError(t, err)
 	assert.Equal(t, uninstallFile, string(script))
@@ -150,7 +150,7 @@ func TestOnlyAConfirmedRebuildUninstalls(t *testing.T) {
 	require.NoError(t, run(t, m, nil, rebuilt(4, 3, state.EraseAsked)))
 	m.Sh(hasVolume + "; cd /var/lib/rancher/k3s/server; test ! -e token; test ! -e db/etcd/member; " +
 		"test -e db/etcd/member-before-*/wal")
-	assert.Equal(t, new(record(4, 3).InUse(m.Login.HostKey)), recordOn(t, m))
+	assert.Equal(t, new(record(4, 3).MarkedInUse(m.Login.HostKey)), recordOn(t, m))
 
 	m.Sh(install)
 	require.NoError(t, run(t, m, stored(m, 3), rebuilt(4, 3, state.EraseAsked)), "the same claim again")
@@ -174,7 +174,7 @@ func TestAKilledRebuildIsFinished(t *testing.T) {
 		}
 		require.NoError(t, run(t, m, stored(m, 1), next), n)
 		m.Sh(lacksK3s + "; " + hasVolume)
-		require.Equal(t, new(next.Record.InUse(m.Login.HostKey)), recordOn(t, m), n)
+		require.Equal(t, new(next.Record.MarkedInUse(m.Login.HostKey)), recordOn(t, m), n)
 	}
 }
 

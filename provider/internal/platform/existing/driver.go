@@ -81,13 +81,13 @@ func (driver) Registrar(_ *resource.Scope, c platform.Component) platform.Regist
 		host.HostKey = guest.PinnedKey(host, n.Placement)
 		params := claimParams{Decision: platform.DecisionFor(n), Timeout: time.Duration(n.Pool.ReadyTimeout)}
 		want := claimSpec{
-			Owner: c.Owner, Placement: n.Placement, Login: host, Wipe: n.Pool.Wipe, Record: params.Wanted(),
+			Owner: c.Owner, Placement: n.Placement, Login: host, Wipe: n.Pool.Wipe, Record: params.RecordForSpec(),
 		}
 		if want.Record != nil {
 			want.Uninstaller = state.Digest(uninstallFile)
 		}
 		claimed := claim.Register(scope, n.Name, want, pulumix.Val(params), resource.After(after),
-			params.Postpone("record", "uninstaller"))
+			params.IgnoreWhileUnreachable("record", "uninstaller"))
 		if n.NeedsDisk() {
 			return claimed.Status
 		}

@@ -67,7 +67,7 @@ func (driver) Inspect(
 					n.Name, info.HostKey))
 		case recent && preview && errors.Is(err, errNoAnswer):
 			warnings = append(warnings, n.Name+" does not answer yet, so only the update can check it")
-		case config.Fold(problems, err) != nil:
+		case config.CollectProblems(problems, err) != nil:
 			problems.Add(n.ExistingPath(), "%v", err)
 		}
 	}

@@ -34,14 +34,14 @@ func (Platform) DefaultPool(_ spec.Stack, pool *spec.Pool) {
 		}
 		return spec.ExistingMachine{
 			Address:      config.Trim(m.Address),
-			HostKey:      config.HostKey(m.HostKey),
+			HostKey:      config.CleanHostKey(m.HostKey),
 			NodeIP:       config.CanonicalIP(m.NodeIP),
 			NodeIP6:      config.CanonicalIP(m.NodeIP6),
 			Port:         cmp.Or(m.Port, login.Port, 22),
 			User:         config.Trim(cmp.Or(m.User, login.User)),
-			PrivateKey:   config.PEMFile(m.PrivateKey),
-			Password:     config.Password(m.Password),
-			SudoPassword: config.Password(cmp.Or(m.SudoPassword, login.SudoPassword, m.Password)),
+			PrivateKey:   config.CleanPEM(m.PrivateKey),
+			Password:     config.CleanPassword(m.Password),
+			SudoPassword: config.CleanPassword(cmp.Or(m.SudoPassword, login.SudoPassword, m.Password)),
 			Bastion:      config.SSHHostDefaults(cmp.Or(m.Bastion, login.Bastion)),
 		}
 	})
@@ -90,5 +90,5 @@ func (Platform) CheckNode(c *config.Checker, n config.Node) {
 		c.Address6(path+".nodeIp6", m.NodeIP6, "", n.Name)
 	}
 	vmKeys := []string{"host", "address", "vmId", "datastore", "cores", "memory", "disk"}
-	c.Unset(config.Child("cluster.nodes", n.Name), n.Own, "for an existing machine", vmKeys)
+	c.RequireUnset(config.KeyPath("cluster.nodes", n.Name), n.Override, "for an existing machine", vmKeys)
 }

@@ -53,7 +53,7 @@ var claim = resource.Type[claimSpec, claimParams, resource.None]{
 		err := c.release(ctx)
 		if offline(ctx, err) {
 			resource.Warn(ctx, "domain %s is left behind on %s: %v; when that is back, %s", c.OwnerRef.Name,
-				c.Placement.Host, err, c.OwnerRef.Remedy())
+				c.Placement.Host, err, c.OwnerRef.ManualDelete())
 			return nil
 		}
 		return err
@@ -117,5 +117,5 @@ func (c claimSpec) release(ctx context.Context) error {
 		return nil
 	}
 	// Pulumi runs deletes last, so no new domain is still about to use an image.
-	return host.Sweep(ctx, c.OwnerRef.Owner, c.Placement.Datastore)
+	return host.DeleteUnusedImages(ctx, c.OwnerRef.Owner, c.Placement.Datastore)
 }

@@ -85,7 +85,7 @@ func (p domainParams) start(
 	if err != nil {
 		return booted, err
 	}
-	return booted, host.WriteRecord(ctx, wanted.OwnerRef, state.EncodeRecord(record.InUse(booted.HostKey)))
+	return booted, host.WriteRecord(ctx, wanted.OwnerRef, state.EncodeRecord(record.MarkedInUse(booted.HostKey)))
 }
 
 func (p domainParams) ensure(
@@ -121,11 +121,11 @@ func decide(decision platform.Decision, found virsh.Domain) (record state.Machin
 		// The disk generation comes from the name of the boot volume, so this check works without a record too.
 		return record, false, state.ErrChanged
 	case found.Presence == plan.Owned && !erase:
-		return want.Over(has), false, nil
+		return want.MergedWith(has), false, nil
 	}
 	record = want.Replacing(has)
 	// Volumes that are left from a deleted domain are attached again, and must not count as unused.
-	if slices.Contains(found.Boots, want.DiskGeneration) ||
+	if slices.Contains(found.BootGenerations, want.DiskGeneration) ||
 		found.Presence == plan.Absent && found.HasData && record.NeverUsed() {
 		record.Used = record.DiskGeneration
 	}
@@ -197,5 +197,5 @@ func (p domainParams) await(
 	if err != nil {
 		return guest.Booted{}, err
 	}
-	return guest.Describe(ctx, session, nics, p.Timeout)
+	return guest.AwaitAddresses(ctx, session, nics, p.Timeout)
 }

@@ -39,7 +39,8 @@ func TestOnlyAConfirmedErasureReplacesABootDisk(t *testing.T) {
 	}{
 		"new": {decision: first, writes: record(1, 0, 0)},
 		"new, over its old boot volume": {
-			decision: first, found: virsh.Domain{Presence: plan.Absent, Boots: []int{1}}, writes: record(1, 0, 1),
+			decision: first, found: virsh.Domain{Presence: plan.Absent, BootGenerations: []int{1}},
+			writes: record(1, 0, 1),
 		},
 		"new, beside its old data": {
 			decision: first, found: virsh.Domain{Presence: plan.Absent, HasData: true}, writes: record(1, 0, 1),

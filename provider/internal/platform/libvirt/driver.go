@@ -88,7 +88,7 @@ func (d driver) Registrar(_ *resource.Scope, c platform.Component) platform.Regi
 		decision := platform.DecisionFor(n)
 		want := claimSpec{
 			OwnerRef: virsh.OwnerRef{Owner: c.Owner, Name: n.Name}, Placement: n.Placement, Host: d.hosts[n.Host],
-			Record: decision.Wanted(),
+			Record: decision.RecordForSpec(),
 		}
 		for _, name := range slices.Sorted(maps.Keys(n.Disks)) {
 			want.Serials = append(want.Serials, state.Serial(name))
@@ -102,7 +102,7 @@ func (d driver) Registrar(_ *resource.Scope, c platform.Component) platform.Regi
 			}
 		}
 		claimed := claim.Register(scope, n.Name, want, pulumix.Val(claiming), resource.After(after),
-			decision.Postpone("record"))
+			decision.IgnoreWhileUnreachable("record"))
 		params := domainParams{
 			Decision: decision, Claim: want, Image: config.SourceImage(n.Template), Login: login,
 			Timeout: time.Duration(n.Pool.ReadyTimeout),

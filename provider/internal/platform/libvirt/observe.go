@@ -63,7 +63,7 @@ func observeHost(
 ) (map[string]plan.Machine, error) {
 	host, disconnect := connect(hostName, declared)
 	defer disconnect()
-	domains, err := host.Look(ctx, owner, names)
+	domains, err := host.FindAll(ctx, owner, names)
 	if offline(ctx, err) {
 		facts.Offline[hostName] = true
 		return nil, nil

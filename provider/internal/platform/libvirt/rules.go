@@ -51,7 +51,7 @@ func (Platform) CompleteNode(_ spec.Stack, node *config.Node) {
 // CheckStack implements config.Rules.
 func (Platform) CheckStack(c *config.Checker) {
 	for _, name := range config.SortedKeys(c.Libvirt) {
-		host, path := c.Libvirt[name], config.Child("libvirt", name)
+		host, path := c.Libvirt[name], config.KeyPath("libvirt", name)
 		c.Match(path, name, config.HostForm)
 		c.Require(strings.HasPrefix(host.URI, "qemu:///") || strings.HasPrefix(host.URI, "qemu+unix:///"), path+".uri",
 			"is not QEMU on that host itself; use qemu:///system, and reach another host through ssh")
@@ -63,7 +63,7 @@ func (Platform) CheckStack(c *config.Checker) {
 func (Platform) CheckPool(c *config.Checker, path string, pool spec.Pool) {
 	c.Require(len(c.Libvirt) > 0, "libvirt", `is required; add a host, like {local: {uri: "qemu:///system"}}`)
 	for i, host := range pool.Hosts {
-		c.OneOf(config.Item(path+".hosts", i), "among libvirt's hosts", host, config.SortedKeys(c.Libvirt))
+		c.OneOf(config.ItemPath(path+".hosts", i), "among libvirt's hosts", host, config.SortedKeys(c.Libvirt))
 	}
 	c.Require(c.Templates[pool.Template].OnlyImage(), path+".template",
 		"%s is a Proxmox template; add one with just a release or an image, and name that", pool.Template)
@@ -71,8 +71,8 @@ func (Platform) CheckPool(c *config.Checker, path string, pool spec.Pool) {
 
 // CheckNode implements config.Rules.
 func (Platform) CheckNode(c *config.Checker, n config.Node) {
-	c.Require(n.Own.VMID == 0, n.Path(true, "vmId", ""), "has no effect on the platform libvirt; remove it")
-	if n.Own.Host != "" {
-		c.OneOf(n.Path(true, "host", ""), "among libvirt's hosts", n.Own.Host, config.SortedKeys(c.Libvirt))
+	c.Require(n.Override.VMID == 0, n.Path(true, "vmId", ""), "has no effect on the platform libvirt; remove it")
+	if n.Override.Host != "" {
+		c.OneOf(n.Path(true, "host", ""), "among libvirt's hosts", n.Override.Host, config.SortedKeys(c.Libvirt))
 	}
 }

@@ -174,7 +174,7 @@ func (p bootParams) markInUse(ctx context.Context, want state.Boot, hostKey stri
 			return nil, state.ErrChanged
 		}
 		used := *o.note
-		used.MachineRecord, used.With = used.InUse(hostKey), nil
+		used.MachineRecord, used.ExtraDisks = used.MarkedInUse(hostKey), nil
 		return o.noteChange(used), nil
 	})
 	if err != nil {
@@ -217,7 +217,7 @@ func (p bootParams) await(ctx context.Context, vm pve.VM, nics []state.NIC, host
 			return guest.Booted{}, fmt.Errorf("%s: pinning its host key: %w", session.Name, err)
 		}
 	}
-	return guest.Describe(ctx, session, nics, p.Timeout)
+	return guest.AwaitAddresses(ctx, session, nics, p.Timeout)
 }
 
 // keepHostKey stops cloud-init from replacing the host key. A change of the network makes it see a new instance.

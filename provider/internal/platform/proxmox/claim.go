@@ -19,8 +19,8 @@ import (
 type claimSpec struct {
 	Owner     string          `json:"owner"`
 	Placement state.Placement `json:"slot"`
-	// Keeps says that the VM has data disks, which may still be parked in a keeper VM (see parked_disks.go).
-	Keeps bool `json:"keeps,omitempty"`
+	// HasDataDisks says that the VM has data disks, which may still be parked in a keeper VM (see parked_disks.go).
+	HasDataDisks bool `json:"keeps,omitempty"`
 	// Record leaves out Used and HostKey, which only the record in the VM's notes has.
 	Record state.MachineRecord `json:"record,omitzero"`
 	// Repair is the time when a run last found the VM's record missing or wrong, or a disk to erase.
@@ -62,7 +62,7 @@ func registerClaim(
 	scope *resource.Scope, n *plan.Node, ref pve.OwnerRef, params claimParams, after pulumi.Resource,
 ) resource.Registered[Source] {
 	params.NeedsDisk, params.Erases, params.Erasure, params.HostKey = n.NeedsDisk(), erases(n), n.Erasure, knownKey(n)
-	want := claimSpec{Owner: ref.Owner, Placement: n.Placement, Keeps: len(n.Disks) > 0, Record: n.Record}
+	want := claimSpec{Owner: ref.Owner, Placement: n.Placement, HasDataDisks: len(n.Disks) > 0, Record: n.Record}
 	want.Record.Used, want.Record.HostKey = 0, ""
 	opts := []pulumi.ResourceOption{resource.After(after)}
 	found := n.Machine.Record
@@ -89,7 +89,7 @@ func confirm(
 
 // keptRecord returns the record for a VM that keeps its boot disk.
 func (p claimParams) keptRecord(want state.MachineRecord, found *state.MachineRecord) state.MachineRecord {
-	record := want.Over(found)
+	record := want.MergedWith(found)
 	if !record.DiskUnused() {
 		record.HostKey = cmp.Or(record.HostKey, p.HostKey)
 	}
@@ -118,7 +118,7 @@ func (p claimParams) run(ctx context.Context, last *claimRecord, want claimSpec)
 	case err != nil || found.Presence == plan.HostOffline && !p.NeedsDisk:
 		return source, err
 	case found.Presence != plan.Owned:
-		return source, found.Obstacle(ref)
+		return source, found.NotOwnedError(ref)
 	}
 	o := asOwned(ref, found)
 	erase, err := confirm(p.Erasure, p.NeedsDisk, o.note.record(), want.Record)
@@ -176,11 +176,11 @@ func (p claimParams) freeVMID(ctx context.Context, last *claimRecord, want claim
 	}
 	left, err := deleteUnused(ctx, want.ref(), p.Erasure, want.Record)
 	if err == nil && left.Presence != plan.Absent {
-		err = left.Obstacle(want.ref())
+		err = left.NotOwnedError(want.ref())
 	}
 	if err == nil && last != nil {
 		err = dropLeftovers(ctx, *last)
 	}
-	source.Vacated = want.Placement.DiskGeneration
+	source.FreedFor = want.Placement.DiskGeneration
 	return source, err
 }

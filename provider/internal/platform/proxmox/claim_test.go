@@ -133,7 +133,7 @@ func TestAClaimWritesTheRecordOfARunningVM(t *testing.T) {
 		assert.Equal(t, []string{"POST config"}, vm.writes)
 		assert.Contains(t, vm.config["description"], "\nMine.\n")
 		assert.Equal(t, &note{
-			MachineRecord: want.Record.InUse("key"), Boot: "scsi0",
+			MachineRecord: want.Record.MarkedInUse("key"), Boot: "scsi0",
 		}, readNote(refTo(101), vm.config))
 	})
 	t.Run("but not on an offline host", func(t *testing.T) {
@@ -306,6 +306,6 @@ func TestASwapThatFailedHalfwayIsReverted(t *testing.T) {
 	vm.pending = pve.Config{"scsi0": "lvm:vm-101-disk-1,size=4G", "cores": "8"}
 	require.NoError(t, revertSwap(ctx, before, spareSlot, "scsi0"))
 	assert.Equal(t, "scsi0", vm.config["revert"])
-	assert.Equal(t, &note{MachineRecord: record, Boot: "scsi0", Scrap: []string{"lvm:vm-101-disk-1"}},
+	assert.Equal(t, &note{MachineRecord: record, Boot: "scsi0", OldVolumes: []string{"lvm:vm-101-disk-1"}},
 		readNote(refTo(101), vm.config))
 }

@@ -100,7 +100,7 @@ func refuseClone(
 				"and `pulumi up` then takes the node back", n.Name, ref.VMID, args.URN)
 		}
 		result, err := internals.UnsafeAwaitOutput(scope.Ctx.Context(),
-			pulumix.Apply(source, func(s Source) int { return s.Vacated }))
+			pulumix.Apply(source, func(s Source) int { return s.FreedFor }))
 		if err == nil && result.Known && result.Value != n.Placement.DiskGeneration {
 			err = fmt.Errorf("%s still has VM %d, so none is cloned; run `pulumi up` without --target or --exclude",
 				n.Name, ref.VMID)

@@ -68,7 +68,7 @@ func (r Request) clone(ctx context.Context, source Source, id int, options pve.P
 
 // giveDisk moves a donor's disk to the same slot of a stopped VM. If the storage cannot move it, the disk is copied.
 func giveDisk(ctx context.Context, donor pve.VMStatus, slot string, to pve.VM) error {
-	err := donor.VM.GiveDisk(ctx, slot, to, slot)
+	err := donor.VM.ReassignDisk(ctx, slot, to, slot)
 	if errors.Is(err, pve.ErrNoRename) {
 		err = to.Configure(ctx, pve.Params{slot: copyOf(donor, slot, donor.Config.Options(slot, "file"))})
 	}

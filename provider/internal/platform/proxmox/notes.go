@@ -16,10 +16,11 @@ type note struct {
 	state.MachineRecord
 	// Boot is the slot of the boot disk. It is stored since the user may change the boot order.
 	Boot string `json:"boot,omitempty"`
-	// With has the slots of the template's extra disks, until the first boot gives each a serial that identifies it.
-	With []string `json:"with,omitempty"`
-	// Scrap lists the volumes that a rebuild has detached, and has yet to delete.
-	Scrap []string `json:"scrap,omitempty"`
+	// ExtraDisks has the slots of the template's extra disks, until the first boot gives each a serial that identifies
+	// it.
+	ExtraDisks []string `json:"with,omitempty"`
+	// OldVolumes lists the volumes that a rebuild has detached, and has yet to delete.
+	OldVolumes []string `json:"scrap,omitempty"`
 }
 
 // notePrefix has the mark in it, since a clone made by hand inherits its source's notes.
@@ -54,7 +55,7 @@ func (n note) addTo(ref pve.OwnerRef, notes string) string {
 
 // firstNotes returns the notes of a new VM.
 func firstNotes(ref pve.OwnerRef, record state.MachineRecord, source Source) string {
-	return note{MachineRecord: record, Boot: source.Disk, With: source.Disks}.addTo(ref, ref.Notes())
+	return note{MachineRecord: record, Boot: source.Disk, ExtraDisks: source.Disks}.addTo(ref, ref.Notes())
 }
 
 // ownedVM is one of the stack's VMs as it was last read.

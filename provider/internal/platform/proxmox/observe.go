@@ -35,7 +35,7 @@ func observeVMs(
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		group.Go(func() error {
 			ref := pve.OwnerRef{Owner: owner, VMID: id}
-			status, err := conn.Client.LookAndWait(ctx, conn.Inventory, ref)
+			status, err := conn.Client.WaitForStatus(ctx, conn.Inventory, ref)
 			if err != nil {
 				return err
 			}
@@ -69,7 +69,7 @@ func observeVMs(
 func findStray(ctx context.Context, conn pve.Connection, ref pve.OwnerRef) (vm plan.Machine, found bool) {
 	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
-	status, err := conn.Client.Look(ctx, conn.Inventory, ref)
+	status, err := conn.Client.Status(ctx, conn.Inventory, ref)
 	if err != nil || status.Presence != plan.Owned || status.Config.IsTemplate() || isHelper(status.Config) {
 		return plan.Machine{}, false
 	}

@@ -56,7 +56,7 @@ func TestObserve(t *testing.T) {
 	t.Parallel()
 	record := state.MachineRecord{Node: "db", DiskGeneration: 2, Used: 2, Rebuild: state.Rebuild{Node: 1}}
 	notes := note{
-		MachineRecord: record, Boot: "scsi0", Scrap: []string{"lvm:vm-101-disk-9"},
+		MachineRecord: record, Boot: "scsi0", OldVolumes: []string{"lvm:vm-101-disk-9"},
 	}.addTo(refTo(101), "Mine.\n"+refTo(101).Notes())
 	conn := connectToFake(t, map[int]any{
 		101: object{

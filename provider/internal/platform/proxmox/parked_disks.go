@@ -34,7 +34,7 @@ func takeParkedDisks(ctx context.Context, o ownedVM) (ownedVM, error) {
 		return o, fmt.Errorf("%s may have its data disks, but lacks the mark; put %s back in its notes",
 			keeper.Description(), ref.Mark())
 	case keeper.Presence != plan.Owned:
-		return o, fmt.Errorf("another VM may have its data disks: %w", keeper.Obstacle(ref))
+		return o, fmt.Errorf("another VM may have its data disks: %w", keeper.NotOwnedError(ref))
 	case keeper.VM.Host != o.VM.Host:
 		keeper.VM, err = keeper.VM.Migrate(ctx, o.VM.Host)
 	}
@@ -48,7 +48,7 @@ func takeParkedDisks(ctx context.Context, o ownedVM) (ownedVM, error) {
 		err = moveDataDisks(ctx, keeper, o.VMStatus)
 	}
 	if err == nil {
-		err = Release(ctx, ref)
+		err = DeleteVM(ctx, ref)
 	}
 	if err != nil {
 		return o, fmt.Errorf("taking its data disks back from VM %d: %w", keeper.VM.ID, err)
@@ -75,7 +75,7 @@ func moveDataDisks(ctx context.Context, from, to pve.VMStatus) error {
 				from.VM.ID, to.VM.ID, serial)
 		}
 		slot := freeSlot(func(slot string) bool { return to.Config[slot] != "" })
-		if err := from.VM.GiveDisk(ctx, disks[serial].Slot, to.VM, slot); err != nil {
+		if err := from.VM.ReassignDisk(ctx, disks[serial].Slot, to.VM, slot); err != nil {
 			return err
 		}
 		to.Config[slot] = serial

@@ -25,7 +25,8 @@ func preflight(
 		request := requestFor(n, stack.Proxmox.ImageDatastore)
 		if erases(n) {
 			if err := preflightRebuild(ctx, conn, n, request); err != nil {
-				problems.Add(n.Path(n.Own.Rebuild > 0, "rebuild", "rebuild"), "%s cannot be rebuilt: %v", n.Name, err)
+				problems.Add(n.Path(n.Override.Rebuild > 0, "rebuild", "rebuild"),
+					"%s cannot be rebuilt: %v", n.Name, err)
 			}
 		}
 		key := state.Digest([]any{n.Path(false, "", ""), request, n.NeedsDisk()})
@@ -62,7 +63,7 @@ func checkRequest(
 			problems.Add(path, "%v", err)
 		}
 	}
-	path := n.Path(n.Own.Datastore != "", "datastore", "datastore")
+	path := n.Path(n.Override.Datastore != "", "datastore", "datastore")
 	if n.Datastore == stack.Proxmox.Datastore {
 		path = "proxmox.datastore"
 	}
@@ -122,10 +123,10 @@ func checkDevices(ctx context.Context, client *pve.Client, nodes []*plan.Node, p
 }
 
 func hostPath(n *plan.Node, stack spec.Stack) string {
-	if n.Own.Host == "" && slices.Equal(n.Pool.Hosts, stack.Proxmox.Hosts) {
+	if n.Override.Host == "" && slices.Equal(n.Pool.Hosts, stack.Proxmox.Hosts) {
 		return "proxmox.hosts"
 	}
-	return n.Path(n.Own.Host != "", "host", "hosts")
+	return n.Path(n.Override.Host != "", "host", "hosts")
 }
 
 // checkSource checks that the template can be cloned. A template that the stack builds may not exist yet, so it is

@@ -70,7 +70,7 @@ func (r rebuild) withBootSlot(o ownedVM) ownedVM {
 
 // stage adds the donor's boot disk to the VM in a spare slot, shuts the VM down, and returns that slot.
 func (r rebuild) stage(ctx context.Context, vm pve.VM, donor pve.VMStatus, slot string) (string, error) {
-	err := donor.VM.GiveDisk(ctx, slot, vm, spareSlot)
+	err := donor.VM.ReassignDisk(ctx, slot, vm, spareSlot)
 	mustCopy := errors.Is(err, pve.ErrNoRename)
 	if err != nil && !mustCopy {
 		return "", err
@@ -110,11 +110,11 @@ func (r rebuild) swap(ctx context.Context, vm pve.VM, donor pve.VMStatus, source
 
 // swapChanges returns the write that detaches the old disks, and attaches the new disk with its record.
 func (r rebuild) swapChanges(o ownedVM, spare string, donor pve.VMStatus, source Source) pve.Params {
-	next := note{MachineRecord: r.want.Replacing(o.note.record()), Boot: source.Disk, With: source.Disks}
+	next := note{MachineRecord: r.want.Replacing(o.note.record()), Boot: source.Disk, ExtraDisks: source.Disks}
 	var detached []string
 	for _, slot := range o.Config.OwnedBy(o.VM.ID) {
 		if r.withBootSlot(o).isSystem(slot) {
-			next.Scrap, detached = append(next.Scrap, o.Config.Volume(slot)), append(detached, slot)
+			next.OldVolumes, detached = append(next.OldVolumes, o.Config.Volume(slot)), append(detached, slot)
 		}
 	}
 	if spare == copySlot {
@@ -152,7 +152,7 @@ func revertSwap(ctx context.Context, before ownedVM, spare, slot string) error {
 		changes := pve.Params{"description": before.Config["description"]}
 		if before.note != nil { // Proxmox lists the new disk as unused again, in any slot.
 			old := *before.note
-			old.Scrap = []string{volume}
+			old.OldVolumes = []string{volume}
 			changes["description"] = old.addTo(o.ref, o.Config["description"])
 		}
 		if len(pending) > 0 {
@@ -177,7 +177,7 @@ func dropLeftoverDisks(ctx context.Context, ref pve.OwnerRef) error {
 		changes := pve.Params{}
 		if o.note != nil {
 			next := *o.note
-			next.Scrap = nil
+			next.OldVolumes = nil
 			changes = o.noteChange(next)
 		}
 		slots := slices.DeleteFunc(o.Config.OwnedBy(o.VM.ID), func(slot string) bool { return !o.isLeftover(slot) })

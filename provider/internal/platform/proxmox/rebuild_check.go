@@ -12,7 +12,7 @@ import (
 // preflightRebuild finds what Proxmox would refuse during a rebuild, before the node has left its cluster.
 func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, request Request) error {
 	ctx, ref := pve.WithClient(ctx, conn.Client), pve.ParseMark(n.Machine.Mark)
-	found, err := conn.Client.Look(ctx, conn.Inventory, ref)
+	found, err := conn.Client.Status(ctx, conn.Inventory, ref)
 	if err != nil || found.Presence != plan.Owned {
 		return err
 	}
@@ -32,20 +32,20 @@ func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, re
 	}
 
 	donor := donorOf(ref)
-	found, err = conn.Client.Look(ctx, conn.Inventory, donor)
+	found, err = conn.Client.Status(ctx, conn.Inventory, donor)
 	if err != nil {
 		return err
 	}
 	switch {
 	case found.Presence == plan.HostOffline || found.Presence == plan.Hidden:
-		return fmt.Errorf("its new disk is made in VM %d: %w", donor.VMID, found.Obstacle(donor))
+		return fmt.Errorf("its new disk is made in VM %d: %w", donor.VMID, found.NotOwnedError(donor))
 	case found.Presence == plan.Foreign:
 		return fmt.Errorf("its new disk is made under the VMID of %s; "+
 			"copy that VM with `qm clone %d NEWID --full`, and then delete it",
 			found.Description(), donor.VMID)
 	}
 	path := fmt.Sprint("/vms/", donor.VMID)
-	missing, err := conn.Client.Lacks(ctx, path, []string{"VM.Allocate", "VM.Audit", "VM.Config.Disk"})
+	missing, err := conn.Client.MissingPrivileges(ctx, path, []string{"VM.Allocate", "VM.Audit", "VM.Config.Disk"})
 	if len(missing) > 0 {
 		err = fmt.Errorf("its new disk is made in VM %d, and this login lacks %s on %s; "+
 			"grant the role for VMs there, as in docs/proxmox.md",

@@ -114,7 +114,7 @@ func erases(n *plan.Node) bool {
 func firstRecord(n *plan.Node) state.MachineRecord {
 	record := n.Record
 	if n.Machine.Record != nil {
-		record = record.Over(n.Machine.Record)
+		record = record.MergedWith(n.Machine.Record)
 	}
 	record.Used, record.HostKey = 0, ""
 	return record

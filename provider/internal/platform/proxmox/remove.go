@@ -48,7 +48,7 @@ func checkDelete(ctx context.Context, owner string, nodes map[string]int) error 
 	var refusals []error
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
 		ref := pve.OwnerRef{Owner: owner, VMID: nodes[name]}
-		found, err := client.Look(ctx, inventory, ref)
+		found, err := client.Status(ctx, inventory, ref)
 		if err == nil && found.Presence == plan.Owned {
 			err = checkRemoval(ctx, asOwned(ref, found), name)
 		}
@@ -73,7 +73,7 @@ func remove(ctx context.Context, last claimRecord) error {
 	if err := reportDeletion(ctx, ref, left, err); err != nil {
 		return err
 	}
-	if last.Spec.Keeps && left.Presence == plan.Absent {
+	if last.Spec.HasDataDisks && left.Presence == plan.Absent {
 		if err := dropHelper(ctx, keeperOf(ref)); err != nil {
 			return err
 		}
@@ -81,9 +81,9 @@ func remove(ctx context.Context, last claimRecord) error {
 	return dropLeftovers(ctx, last)
 }
 
-// Release deletes the VM that ref identifies.
+// DeleteVM deletes the VM that ref identifies.
 // It is not an error if the VM is gone, is on an offline host, or belongs to somebody else.
-func Release(ctx context.Context, ref pve.OwnerRef) error {
+func DeleteVM(ctx context.Context, ref pve.OwnerRef) error {
 	left, err := pve.From(ctx).Delete(ctx, ref, true)
 	return reportDeletion(ctx, ref, left, err)
 }

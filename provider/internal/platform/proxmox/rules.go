@@ -77,9 +77,9 @@ func (Platform) CompleteNode(stack spec.Stack, node *config.Node) {
 }
 
 var (
-	resourcePoolForm = config.NewForm(`[\w.-]+(?:/[\w.-]+){0,2}`,
+	resourcePoolForm = config.NewPattern(`[\w.-]+(?:/[\w.-]+){0,2}`,
 		"the name of a resource pool; use letters, digits and _ . -")
-	mappingForm = config.NewForm(`[A-Za-z][\w-]+`,
+	mappingForm = config.NewPattern(`[A-Za-z][\w-]+`,
 		"the name of a PCI resource mapping; make one under Datacenter, Resource Mappings")
 )
 
@@ -102,7 +102,7 @@ func (Platform) CheckStack(c *config.Checker) {
 	for _, name := range config.SortedKeys(c.Cluster.Pools) {
 		pool := c.Cluster.Pools[name]
 		if template, declared := c.Templates[pool.Template]; declared && pool.Platform == spec.PlatformProxmox {
-			c.Require(!template.OnlyImage(), config.Child("templates", pool.Template)+".vmId",
+			c.Require(!template.OnlyImage(), config.KeyPath("templates", pool.Template)+".vmId",
 				"is required; give a free VMID, or existingVmId for a template that exists")
 		}
 	}
@@ -121,14 +121,14 @@ func (Platform) CheckPool(c *config.Checker, path string, pool spec.Pool) {
 	c.MatchIfSet(path+".resourcePool", pool.ResourcePool, resourcePoolForm)
 	c.Require(len(pool.PCI) <= 16, path+".pci", "lists %d; a VM can have 16", len(pool.PCI))
 	for i, mapping := range pool.PCI {
-		c.Match(config.Item(path+".pci", i), mapping, mappingForm)
+		c.Match(config.ItemPath(path+".pci", i), mapping, mappingForm)
 	}
 }
 
 // CheckNode implements config.Rules.
 func (Platform) CheckNode(c *config.Checker, n config.Node) {
 	c.VMID(n.VMIDPath(), n.VMID, n.Name)
-	path := n.Path(n.Own.Datastore != "", "datastore", "datastore")
+	path := n.Path(n.Override.Datastore != "", "datastore", "datastore")
 	c.Datastore(path, n.Datastore)
 	canLink := n.Template.Datastore == "" || n.Datastore == n.Template.Datastore
 	c.Require(n.Pool.Clone != spec.CloneLinked || canLink, path,

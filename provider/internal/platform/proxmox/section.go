@@ -36,7 +36,8 @@ func WithEnvironment(p spec.Proxmox, getenv func(string) string) spec.Proxmox {
 func withDefaults(p spec.Proxmox) spec.Proxmox {
 	p.Endpoints = config.MapItems(p.Endpoints, canonicalEndpoint)
 	p.APIToken = canonicalToken(p.APIToken)
-	p.Username, p.Password, p.CACert = config.Trim(p.Username), config.Password(p.Password), config.PEMFile(p.CACert)
+	p.Username, p.Password, p.CACert = config.Trim(p.Username), config.CleanPassword(p.Password),
+		config.CleanPEM(p.CACert)
 	p.Hosts = config.MapItems(p.Hosts, config.Trim)
 	p.Datastore = config.Trim(p.Datastore)
 	p.ImageDatastore = cmp.Or(config.Trim(p.ImageDatastore), "local")
@@ -70,7 +71,7 @@ func canonicalEndpoint(given string) string {
 func checkSection(c *config.Checker) {
 	p := c.Proxmox
 	for i, endpoint := range p.Endpoints {
-		path := config.Item("proxmox.endpoints", i)
+		path := config.ItemPath("proxmox.endpoints", i)
 		c.URL(path, endpoint)
 		c.Require(!strings.HasPrefix(endpoint, "http:"), path, "would send the credentials unencrypted; use https://")
 	}
@@ -94,8 +95,8 @@ func checkSection(c *config.Checker) {
 
 func checkHosts(c *config.Checker, path string, hosts []string) {
 	for i, host := range hosts {
-		c.Match(config.Item(path, i), host, config.HostForm)
-		c.Require(slices.Index(hosts, host) == i, config.Item(path, i), "%s is listed twice; remove one", host)
+		c.Match(config.ItemPath(path, i), host, config.HostForm)
+		c.Require(slices.Index(hosts, host) == i, config.ItemPath(path, i), "%s is listed twice; remove one", host)
 	}
 }
 
@@ -125,8 +126,8 @@ func checkCloud(c *config.Checker) {
 	const classes = "cluster.cloud.storageClasses"
 	c.Require(cloud.CSI || len(cloud.StorageClasses) == 0, classes, "has no effect without csi; remove it")
 	for _, name := range config.SortedKeys(cloud.StorageClasses) {
-		c.Match(config.Child(classes, name), name, config.NameForm)
-		c.Match(config.Child(classes, name), cloud.StorageClasses[name], config.DatastoreForm)
+		c.Match(config.KeyPath(classes, name), name, config.NameForm)
+		c.Match(config.KeyPath(classes, name), cloud.StorageClasses[name], config.DatastoreForm)
 	}
 }
 

@@ -27,8 +27,8 @@ type Source struct {
 	Linked bool `json:"linked,omitempty"`
 	// Disks are the slots of the template's extra disks.
 	Disks []string `json:"disks,omitempty"`
-	// Vacated is the disk generation for which the claim has freed the VMID.
-	Vacated int `json:"vacated,omitempty"`
+	// FreedFor is the disk generation for which the claim has freed the VMID.
+	FreedFor int `json:"vacated,omitempty"`
 	// ImageStore is where the image is downloaded to, for a VM that has no template.
 	ImageStore pve.Store `json:"imageStore,omitzero"`
 }

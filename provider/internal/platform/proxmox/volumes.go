@@ -51,12 +51,12 @@ func (o ownedVM) systemDisk() (pve.Disk, bool) {
 func (o ownedVM) isSystem(slot string) bool {
 	boot, _ := o.bootDisk()
 	return slot == boot.Slot || slot == efiSlot || strings.HasPrefix(o.serial(slot), templateSerial) ||
-		o.note != nil && slices.Contains(o.note.With, slot)
+		o.note != nil && slices.Contains(o.note.ExtraDisks, slot)
 }
 
 // isLeftover says whether a slot holds a disk that an unfinished rebuild left.
 func (o ownedVM) isLeftover(slot string) bool {
-	listed := o.note != nil && slices.Contains(o.note.Scrap, o.Config.Volume(slot))
+	listed := o.note != nil && slices.Contains(o.note.OldVolumes, o.Config.Volume(slot))
 	return slot == spareSlot || o.serial(slot) == copySerial || listed && strings.HasPrefix(slot, "unused")
 }
 
@@ -78,7 +78,7 @@ func markTemplateDisks(o ownedVM) (pve.Params, error) {
 	if o.note == nil {
 		return changes, nil
 	}
-	for _, slot := range o.note.With {
+	for _, slot := range o.note.ExtraDisks {
 		if o.Config[slot] != "" && o.serial(slot) == "" {
 			changes[slot] = o.Config[slot] + ",serial=" + templateSerial + slot
 		}

@@ -21,7 +21,7 @@ export const Clone = {
 } as const;
 
 /**
- * Clone is how a node's disk comes from its template's.
+ * Clone is how a VM's disk is cloned from its template.
  */
 export type Clone = (typeof Clone)[keyof typeof Clone];
 

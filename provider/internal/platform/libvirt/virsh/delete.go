@@ -103,8 +103,8 @@ func (h Host) deleteVolumes(ctx context.Context, paths ...string) error {
 	return h.do(ctx, discardScript, ssh.Values{"paths": lines})
 }
 
-// Remedy says how to do by hand what Delete does.
-func (r OwnerRef) Remedy() string {
+// ManualDelete says how to do by hand what Delete does.
+func (r OwnerRef) ManualDelete() string {
 	return fmt.Sprintf(
 		"run `virsh destroy %s; virsh undefine --nvram %[1]s` there, and `virsh vol-delete` for the volumes %s*",
 		r.Name, r.prefix())

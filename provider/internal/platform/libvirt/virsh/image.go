@@ -51,9 +51,9 @@ func (h Host) CacheImage(ctx context.Context, owner, pool, address, checksum str
 	return volume, nil
 }
 
-// Sweep deletes the owner's base images that back no volume.
+// DeleteUnusedImages deletes the owner's base images that back no volume.
 // It must not run between CacheImage and the Ensure that uses the image.
-func (h Host) Sweep(ctx context.Context, owner, pool string) error {
+func (h Host) DeleteUnusedImages(ctx context.Context, owner, pool string) error {
 	if err := checkWord("the owner", owner); err != nil {
 		return err
 	}

@@ -20,10 +20,10 @@ type Domain struct {
 	// RenamedTo is the new name of a domain that was renamed by hand.
 	// The domain counts as Foreign until it has its old name again.
 	RenamedTo string
-	// Boots are the disk generations that have a boot volume, and HasData says that there is a data volume. Both kinds
-	// of volume may remain after the domain is gone.
-	Boots   []int
-	HasData bool
+	// BootGenerations are the disk generations that have a boot volume, and HasData says that there is a data volume.
+	// Both kinds of volume may remain after the domain is gone.
+	BootGenerations []int
+	HasData         bool
 
 	// The remaining fields are set only for an Owned domain.
 
@@ -42,8 +42,8 @@ type Domain struct {
 //go:embed scripts/look.sh
 var lookScript ssh.Script
 
-// Look returns what the host has under each of these names. It also returns the owner's other domains.
-func (h Host) Look(ctx context.Context, owner string, names []string) (map[string]Domain, error) {
+// FindAll returns what the host has under each of these names. It also returns the owner's other domains.
+func (h Host) FindAll(ctx context.Context, owner string, names []string) (map[string]Domain, error) {
 	var all struct {
 		Found []*domainInfo `xml:"found"`
 		storage
@@ -73,13 +73,13 @@ func (h Host) Look(ctx context.Context, owner string, names []string) (map[strin
 	return domains, nil
 }
 
-// Find is like Look for one domain. Unlike Look, it also sets Boots and HasData.
+// Find is like FindAll for one domain, and also sets BootGenerations and HasData.
 func (h Host) Find(ctx context.Context, ref OwnerRef) (Domain, error) {
 	s, err := h.inspect(ctx, ref, "")
 	domain := s.describe(s.Domain, ref)
 	for _, v := range s.Volumes {
 		if diskGeneration := ref.diskGeneration(v.Name); diskGeneration > 0 {
-			domain.Boots = append(domain.Boots, diskGeneration)
+			domain.BootGenerations = append(domain.BootGenerations, diskGeneration)
 		}
 		domain.HasData = domain.HasData || strings.HasPrefix(v.Name, ref.dataPrefix())
 	}

@@ -53,7 +53,7 @@ func TestLookFindsWhoOwnsEachDomain(t *testing.T) {
 		volumeXML(boot, 10)+volumeXML(dataName, 20)+`</pool></node>`), 0o600))
 
 	host := Host{Runner: ssh.Local{}, URI: "test://" + file}
-	domains, err := host.Look(t.Context(), "abc", []string{"node-1", "node-2", "theirs", "plain", "renamed"})
+	domains, err := host.FindAll(t.Context(), "abc", []string{"node-1", "node-2", "theirs", "plain", "renamed"})
 	require.NoError(t, err)
 	assert.Equal(t, map[string]Domain{
 		"node-1": {

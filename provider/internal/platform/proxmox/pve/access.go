@@ -69,8 +69,10 @@ func SetupCommands(major int, imageDatastore string) []string {
 	return append(commands, fmt.Sprintf("pveum user token add %s %s --privsep 0", User, tokenName))
 }
 
-// Lacks returns the privileges in the list that the login does not have on a path.
-func (c *Client) Lacks(ctx context.Context, path string, privileges []string) (missing []string, err error) {
+// MissingPrivileges returns the privileges in the list that the login does not have on a path.
+func (c *Client) MissingPrivileges(
+	ctx context.Context, path string, privileges []string,
+) (missing []string, err error) {
 	var found map[string]map[string]any
 	if err := c.get(ctx, "/access/permissions", Params{"path": path}, &found); err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 func (s VMStatus) CheckDelete(ref OwnerRef) error {
 	switch {
 	case s.Presence == plan.Hidden:
-		return s.Obstacle(ref)
+		return s.NotOwnedError(ref)
 	case s.Presence == plan.Owned && s.Config.Protected():
 		return fmt.Errorf("%s is protected in Proxmox; if all its disks may go, run `qm set %d --protection 0`",
 			s.Description(), ref.VMID)
@@ -21,11 +21,11 @@ func (s VMStatus) CheckDelete(ref OwnerRef) error {
 	return nil
 }
 
-// Vacate deletes the VM that ref identifies, and fails unless the VMID is free afterwards.
-func (c *Client) Vacate(ctx context.Context, ref OwnerRef) error {
+// FreeVMID deletes the VM that ref identifies, and fails unless the VMID is free afterwards.
+func (c *Client) FreeVMID(ctx context.Context, ref OwnerRef) error {
 	vm, err := c.Delete(ctx, ref, false)
 	if err == nil && vm.Presence != plan.Absent {
-		err = vm.Obstacle(ref)
+		err = vm.NotOwnedError(ref)
 	}
 	return err
 }

@@ -56,8 +56,8 @@ func (s VMStatus) Description() string {
 	return strings.TrimSpace(fmt.Sprintf("VM %d %s", s.VM.ID, s.VM.Name)) + " on " + s.VM.Host
 }
 
-// Look finds what is at ref's VMID, and whether the stack owns it.
-func (c *Client) Look(ctx context.Context, inventory *Inventory, ref OwnerRef) (VMStatus, error) {
+// Status finds what is at ref's VMID, and whether the stack owns it.
+func (c *Client) Status(ctx context.Context, inventory *Inventory, ref OwnerRef) (VMStatus, error) {
 	vm, listed := inventory.VMs[ref.VMID]
 	switch {
 	case listed && vm.container:
@@ -94,14 +94,14 @@ const (
 	lockTimeout = 30 * time.Minute
 )
 
-// LookAndWait is like Look, but waits while a VM is Locked, since its owner cannot be seen then.
-func (c *Client) LookAndWait(ctx context.Context, inventory *Inventory, ref OwnerRef) (vm VMStatus, err error) {
+// WaitForStatus is like Status, but waits while a VM is Locked, since its owner cannot be seen then.
+func (c *Client) WaitForStatus(ctx context.Context, inventory *Inventory, ref OwnerRef) (vm VMStatus, err error) {
 	err = poll.Until(ctx, markTimeout, func(ctx context.Context) error {
 		if vm.Presence == plan.Locked {
 			inventory, err = c.Inventory(ctx)
 		}
 		if err == nil {
-			vm, err = c.Look(ctx, inventory, ref)
+			vm, err = c.Status(ctx, inventory, ref)
 		}
 		if err == nil && vm.Presence == plan.Locked {
 			return vm.locked()
@@ -116,13 +116,13 @@ func (s VMStatus) locked() error {
 		s.Description(), s.Config["lock"], s.VM.ID)
 }
 
-// WaitUnlocked is like Look, but waits until no task holds the VM's lock. Such a task may be a backup, or a clone that
-// an interrupted run left running.
+// WaitUnlocked is like Status, but waits until no task holds the VM's lock. Such a task may be a backup, or a clone
+// that an interrupted run left running.
 func (c *Client) WaitUnlocked(ctx context.Context, ref OwnerRef) (vm VMStatus, err error) {
 	err = poll.Until(ctx, lockTimeout, func(ctx context.Context) error {
 		inventory, err := c.Inventory(ctx)
 		if err == nil {
-			vm, err = c.Look(ctx, inventory, ref)
+			vm, err = c.Status(ctx, inventory, ref)
 		}
 		if err == nil && (vm.Presence == plan.Locked || vm.Presence == plan.Owned && vm.Config["lock"] != "") {
 			return vm.locked()
@@ -136,13 +136,13 @@ func (c *Client) WaitUnlocked(ctx context.Context, ref OwnerRef) (vm VMStatus, e
 func (c *Client) RequireOwned(ctx context.Context, ref OwnerRef) (VMStatus, error) {
 	vm, err := c.WaitUnlocked(ctx, ref)
 	if err == nil && vm.Presence != plan.Owned {
-		err = vm.Obstacle(ref)
+		err = vm.NotOwnedError(ref)
 	}
 	return vm, err
 }
 
-// Obstacle explains why a VM that is not Owned cannot be changed.
-func (s VMStatus) Obstacle(ref OwnerRef) error {
+// NotOwnedError explains why a VM that is not Owned cannot be changed.
+func (s VMStatus) NotOwnedError(ref OwnerRef) error {
 	switch {
 	case s.Presence == plan.Absent:
 		return fmt.Errorf("VM %d is gone; run `pulumi up` again to make it again", ref.VMID)

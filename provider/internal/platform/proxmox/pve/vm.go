@@ -164,8 +164,8 @@ func (v VM) Migrate(ctx context.Context, host string) (VM, error) {
 // ErrNoRename means that a storage, such as ZFS over iSCSI, cannot give a volume another owner.
 var ErrNoRename = errors.New("its storage cannot hand a disk to another VM")
 
-// GiveDisk moves a stopped VM's disk to another VM on the same host. No data is copied.
-func (v VM) GiveDisk(ctx context.Context, slot string, to VM, toSlot string) error {
+// ReassignDisk moves a stopped VM's disk to another VM on the same host. No data is copied.
+func (v VM) ReassignDisk(ctx context.Context, slot string, to VM, toSlot string) error {
 	err := v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "target-vmid": to.ID, "target-disk": toSlot})
 	if errorContains(err, "does not support moving") {
 		return ErrNoRename

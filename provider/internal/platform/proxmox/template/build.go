@@ -128,10 +128,10 @@ func (p *Plan) registerBuild(
 
 	// Each script ends by printing its builder's host key. That shows which builder a Command in state has run on.
 	run := func(command string, script ssh.Script, values ssh.Values, after pulumi.Resource) *remote.Command {
-		line, _ := params.login(builderStatus{}).Launch(script, values)
+		line, _ := params.login(builderStatus{}).CommandFor(script, values)
 		input := pulumix.Apply(started.Status, func(b builderStatus) string {
 			values["hostKey"] = b.HostKey
-			_, input := params.login(b).Launch(script+`echo "${in[hostKey]}"`, values)
+			_, input := params.login(b).CommandFor(script+`echo "${in[hostKey]}"`, values)
 			return input
 		})
 		return guest.Command(scope, command+"-"+name, params.connection(started.Status), line,

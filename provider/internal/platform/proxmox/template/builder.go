@@ -85,7 +85,7 @@ func (p builderParams) start(ctx context.Context, login ssh.Host) (pve.VM, error
 	if err != nil {
 		return pve.VM{}, err
 	}
-	if err := client.Vacate(ctx, p.Want.OwnerRef); err != nil {
+	if err := client.FreeVMID(ctx, p.Want.OwnerRef); err != nil {
 		return pve.VM{}, err
 	}
 	resource.Progress(ctx, "importing the image")
@@ -113,7 +113,7 @@ func awaitBuilder(ctx context.Context, vm pve.VM, login ssh.Host) (hostKey strin
 func (p builderParams) vmConfig(image string, host ssh.Host) pve.Params {
 	t := p.Template
 	hardware := state.Hardware{Cores: 2, CPUType: "host", Memory: 2048}
-	hardware.Connect([]config.Link{{NIC: spec.NIC{Address: t.BuildAddress}, On: p.Network}})
+	hardware.AddNICs([]config.Link{{NIC: spec.NIC{Address: t.BuildAddress}, On: p.Network}})
 	config := proxmox.Changes(pve.Config{}, state.Hardware{}, hardware)
 	maps.Copy(config, proxmox.FromImage(image, t.Datastore, host))
 	config["name"], config["description"] = p.Name, p.Want.notes()

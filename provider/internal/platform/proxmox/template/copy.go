@@ -26,7 +26,7 @@ var copyVM = resource.Type[templateVM, copyParams, resource.None]{
 		}
 		original, err := client.RequireOwned(ctx, params.Original)
 		if err == nil {
-			err = client.Vacate(ctx, want.OwnerRef)
+			err = client.FreeVMID(ctx, want.OwnerRef)
 		}
 		var clone pve.VM
 		if err == nil {

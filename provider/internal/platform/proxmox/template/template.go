@@ -28,7 +28,7 @@ var Resources = []resource.AnyType{imageClaim, claim, builder, build, copyVM}
 var claim = resource.Type[pve.OwnerRef, resource.None, resource.None]{
 	Name: "TemplateClaim",
 	Delete: func(ctx context.Context, last resource.Record[pve.OwnerRef, resource.None]) error {
-		return proxmox.Release(ctx, last.Spec)
+		return proxmox.DeleteVM(ctx, last.Spec)
 	},
 }
 
@@ -102,7 +102,7 @@ func (p planner) add(
 	ctx context.Context, path string, id int, host, recipe string, last *resource.Record[templateVM, resource.None],
 ) error {
 	want := templateVM{OwnerRef: pve.OwnerRef{Owner: state.LastOwner(p.prior), VMID: id}, Host: host, Recipe: recipe}
-	found, err := p.conn.Client.Look(ctx, p.conn.Inventory, want.OwnerRef)
+	found, err := p.conn.Client.Status(ctx, p.conn.Inventory, want.OwnerRef)
 	if err != nil {
 		return err
 	}
