@@ -129,12 +129,18 @@ func TestRollingServers(t *testing.T) {
 
 	s.then("VMs that were migrated and resized by hand are left alone", func(s stack) {
 		s.byHand("POST", 151, "/migrate", pve.Params{"target": "pve3", "online": "1", "with-local-disks": "1"})
-		s.byHand("PUT", 152, "/config", pve.Params{"memory": "5000", "agent": "1"})
+		s.byHand("PUT", 152, "/config", pve.Params{"memory": "5000"})
 		s.byHand("PUT", 153, "/resize", pve.Params{"disk": "scsi0", "size": "40G"})
 		requests := len(s.PVE.Requests())
 		s.watchCluster(effects{}, func() { s.up("--refresh") })
 		require.Empty(s, s.writesSince(requests))
 		require.Equal(s, "pve3", s.requireHealthy().Nodes["lab-server-1"].Host)
+		s.requireNoChanges()
+
+		// Proxmox's web interface writes the agent without a type, which the provider stores and then refuses.
+		s.byHand("PUT", 152, "/config", pve.Params{"agent": "1"})
+		s.pulumi("refresh", "--yes", "--skip-preview")
+		s.watchCluster(effects{}, func() { s.up() })
 		s.requireNoChanges()
 	})
 

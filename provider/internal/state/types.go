@@ -1,6 +1,6 @@
 package state
 
-// Package state the type of each of the project's resources.
+// Package begins the type of each of the project's resources.
 const Package = "proxk3s:index:"
 
 // PluginType is the type of the provider resource that configures our own plugin.
@@ -10,14 +10,18 @@ const (
 	// PasswordType is the type of the resources that generate tokens and key seeds.
 	PasswordType = "random:index/randomPassword:RandomPassword"
 	// OwnerType and OwnerName identify the resource that generates the random owner in the marks on machines.
-	OwnerType, OwnerName = "random:index/randomId:RandomId", "owner"
+	OwnerType = "random:index/randomId:RandomId"
+	OwnerName = "owner"
 )
 
 // ProtectionType and ProtectionName identify a Protection: an empty, protected component that depends on all that it
 // guards. Pulumi deletes dependents first, so a destroy fails on it before anything else is gone, while the guarded
 // resources can still be changed and removed. Pulumi would refuse to delete a Protection that the program drops, so it
 // stays registered after it is turned off.
-const ProtectionType, ProtectionName = Package + "Protection", "protection"
+const (
+	ProtectionType = Package + "Protection"
+	ProtectionName = "protection"
+)
 
 const (
 	// SettingsKey is the input of the plugin's provider resource that holds its settings.

@@ -36,10 +36,10 @@ func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, re
 	if err != nil {
 		return err
 	}
-	switch {
-	case found.Presence == plan.HostOffline || found.Presence == plan.Hidden:
+	switch found.Presence {
+	case plan.HostOffline, plan.Hidden:
 		return fmt.Errorf("its new disk is made in VM %d: %w", donor.VMID, found.NotOwnedError(donor))
-	case found.Presence == plan.Foreign:
+	case plan.Foreign:
 		return fmt.Errorf("its new disk is made under the VMID of %s; "+
 			"copy that VM with `qm clone %d NEWID --full`, and then delete it",
 			found.Description(), donor.VMID)

@@ -143,12 +143,12 @@ func (c *Client) RequireOwned(ctx context.Context, ref OwnerRef) (VMStatus, erro
 
 // NotOwnedError explains why a VM that is not Owned cannot be changed.
 func (s VMStatus) NotOwnedError(ref OwnerRef) error {
-	switch {
-	case s.Presence == plan.Absent:
-		return fmt.Errorf("VM %d is gone; run `pulumi up` again to make it again", ref.VMID)
-	case s.Presence == plan.HostOffline:
+	switch s.Presence {
+	case plan.Absent:
+		return fmt.Errorf("VM %d is gone; run `pulumi up` again to create it", ref.VMID)
+	case plan.HostOffline:
 		return fmt.Errorf("VM %d is on %s, which is offline; bring that host back", ref.VMID, s.VM.Host)
-	case s.Presence == plan.Hidden:
+	case plan.Hidden:
 		return fmt.Errorf("VM %d exists, but this login may not see whose it is; "+
 			"grant it VM.Audit on /vms/%[1]d, as in docs/proxmox.md", ref.VMID)
 	}
