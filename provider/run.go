@@ -27,8 +27,9 @@ type run struct {
 	// scopes are the components of a stack file that have been registered.
 	scopes []*resource.Scope
 
-	// recent says that the component depends on other resources, which may still be creating its templates or machines.
-	recent bool
+	// hasPrerequisites says that the component depends on other resources, which may still be creating its templates or
+	// machines.
+	hasPrerequisites bool
 	// problems are mistakes that the user must fix. failure is any other error that prevented a plan.
 	problems spec.Problems
 	failure  error
@@ -75,7 +76,7 @@ func openComponent(
 	if scope.Renamed() { // Store the former name now: the next run needs it even if this plan is refused.
 		scope.MarkFormat(token)
 	}
-	r.recent = scope.HasPrerequisites
+	r.hasPrerequisites = scope.HasPrerequisites
 	return scope, r, r.connect()
 }
 
@@ -94,7 +95,7 @@ func (r *run) registerComponent(
 
 func (r *run) options() observe.Options {
 	return observe.Options{
-		HasPrerequisites: r.recent, Preview: r.ctx.DryRun(),
+		HasPrerequisites: r.hasPrerequisites, Preview: r.ctx.DryRun(),
 		Erase: r.getenv(plan.EraseVariable), Forget: r.getenv(plan.ForgetVariable),
 	}
 }

@@ -17,7 +17,11 @@ import (
 func TestRenames(t *testing.T) {
 	p := newProject(t, lab.Options{})
 	p.installPlugin()
-	p.runBinary(filepath.Join(buildOutside(t, "lab/packagetest/testdata/rename"), "rename"))
+	dir := filepath.Join(t.TempDir(), "rename")
+	copyForLab(t, "lab/packagetest/testdata/rename", dir)
+	program := filepath.Join(dir, "rename")
+	outside(t, checkout, nil, "go", "build", "-o", program, filepath.Join(dir, "main.go"))
+	p.runBinary(program)
 	p.initStack()
 	up := func(env ...string) (string, error) {
 		args := slices.Concat(env, []string{

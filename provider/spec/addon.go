@@ -31,13 +31,6 @@ type Addon struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-// The built-in add-ons, which other keys turn on. An entry of the same name in addons changes its settings.
-const (
-	AddonMetalLB    = "metallb"
-	AddonProxmoxCCM = "proxmox-ccm"
-	AddonProxmoxCSI = "proxmox-csi"
-)
-
 // LoadBalancer gives addresses to Services of type LoadBalancer, through MetalLB instead of servicelb.
 type LoadBalancer struct {
 	// Free addresses on the nodes' networks, as ranges like 192.168.1.200-192.168.1.220 or as CIDRs.

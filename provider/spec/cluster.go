@@ -107,3 +107,10 @@ type SSH struct {
 
 // Config holds K3s settings by flag name, as in K3s's own config.yaml.
 type Config map[string]any
+
+// The built-in add-ons, which other keys turn on. An entry of the same name in addons changes its settings.
+const (
+	AddonMetalLB    = "metallb"
+	AddonProxmoxCCM = "proxmox-ccm"
+	AddonProxmoxCSI = "proxmox-csi"
+)

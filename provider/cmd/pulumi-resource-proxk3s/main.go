@@ -2,10 +2,13 @@
 package main
 
 import (
-	"context"
 	_ "embed"
 	"fmt"
 	"os"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	host "github.com/pulumi/pulumi/pkg/v3/resource/provider"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plugin"
@@ -16,8 +19,12 @@ import (
 var schema string
 
 func main() {
-	server := construct.Wrap(plugin.Provider(), schema)
-	if err := server.Run(context.Background(), "proxk3s", provider.Version); err != nil {
+	newServer := p.RawServer("proxk3s", provider.Version, construct.Wrap(plugin.Provider(), schema))
+	err := host.Main("proxk3s", func(engine *host.HostClient) (rpc.ResourceProviderServer, error) {
+		server, err := newServer(engine)
+		return construct.KeepAliases(server), err
+	})
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

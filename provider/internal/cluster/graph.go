@@ -36,7 +36,7 @@ type Graph struct {
 	// Uploads are the files of each node.
 	Uploads         map[string]guest.Uploads
 	Addons, KubeVIP addon.Set
-	// Reset is the unfinished first half of a restore, if there is one.
+	// Reset is set if a restore was cut off before its server had the snapshot. The run finishes that first.
 	Reset *k3s.Reset
 
 	ready  map[string]pulumi.Resource

@@ -48,7 +48,7 @@ type Traits struct {
 
 	// MoveAdvice is the remedy for a VM that is declared on another host than the one that it is on.
 	MoveAdvice string
-	// StartCommand gives the command that starts a VM on its host.
+	// StartCommand gives the command that starts a VM on its host. A platform that makes VMs must set it.
 	StartCommand func(name string, vmID int) string
 }
 

@@ -18,7 +18,7 @@ type Node struct {
 	Machine Machine
 	// Host is where its VM is, or is going.
 	Host string
-	// Stale is the result of Plan.Stale for this node.
+	// Stale says that the cluster was restored since the node was last Ready, so the node must join it again.
 	Stale bool
 
 	// Record is the record to store on its machine. Erasure is the reason to erase its current boot disk, if any.
@@ -76,7 +76,8 @@ func (n *Node) Joins() bool {
 		n.Stale
 }
 
-// onlyLacksRecord says whether the node is already working, and joins only so that state gets a record of that.
+// onlyLacksRecord says whether the node works, but state has lost its NodeReady record. It then joins
+// only so that state gets that record back.
 func (n *Node) onlyLacksRecord() bool {
 	return n.Was.Recovered && n.Was.Seen.works() && !n.NeedsDisk() && !n.Stale
 }

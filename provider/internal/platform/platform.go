@@ -23,6 +23,7 @@ import (
 type Platform interface {
 	config.Rules
 	// Resources are the platform's resource types, which the plugin serves.
+	// One of them is the claim, whose spec has the owner in the key owner or title.owner: package state reads it there.
 	Resources() []resource.AnyType
 	// AddFootprint adds what identifies a declared machine. A renamed component is recognized by its footprint.
 	AddFootprint(stack spec.Stack, n config.Node, footprint *state.Footprint)
@@ -45,8 +46,8 @@ type Driver interface {
 	// HostKey finds the host key of one of the stack's machines when state lacks it. It returns "" if it cannot.
 	HostKey(ctx context.Context, c Component, name string, record plan.NodeRecord, machine plan.Machine) string
 	// Preflight adds to problems whatever would keep the platform from making or changing these nodes.
-	// If early is set, a template that is missing may yet be built by this run.
-	Preflight(ctx context.Context, nodes []*plan.Node, early bool, problems *spec.Problems)
+	// If templatesPending is set, a template that is missing may yet be built by this run.
+	Preflight(ctx context.Context, nodes []*plan.Node, templatesPending bool, problems *spec.Problems)
 
 	// Registrar gives the function that registers the component's machines.
 	Registrar(scope *resource.Scope, c Component) Registrar
@@ -75,10 +76,10 @@ type Component struct {
 
 // Inspector is a Driver that must ask a machine about itself before it can become a node.
 type Inspector interface {
-	// Inspect adds what the component's new machines report to facts, and what is wrong with them to problems. recent
-	// says that another resource may be creating the machines in this same run.
+	// Inspect adds what the component's new machines report to facts, and what is wrong with them to problems.
+	// hasPrerequisites says that another resource may be creating the machines in this same run.
 	Inspect(
-		ctx context.Context, c Component, facts *plan.Facts, recent, preview bool, problems *spec.Problems,
+		ctx context.Context, c Component, facts *plan.Facts, hasPrerequisites, preview bool, problems *spec.Problems,
 	) (warnings []string)
 }
 

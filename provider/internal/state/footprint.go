@@ -62,7 +62,9 @@ func (f Footprint) overlap(other Footprint) string {
 	return ""
 }
 
-// footprint returns the footprint of the machines that earlier runs claimed.
+// footprint returns the footprint of the machines that earlier runs claimed. It reads the specs of the platforms'
+// claims by their JSON keys: vmId and slot.vmId on Proxmox, title.name and host on libvirt, and login for an existing
+// machine.
 func (p *Prior) footprint() (f Footprint) {
 	if p.ClaimOwner() == "" {
 		return f

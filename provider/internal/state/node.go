@@ -100,7 +100,8 @@ type Boot struct {
 	Lease string `json:"lease,omitempty"`
 }
 
-// NodeReady is the record of a node in service. It is stored once the node is Ready.
+// NodeReady is the record of a node in service. It is stored once the node is Ready. Its counters repeat those that
+// the Cluster and NodeDrain records had at that time, so one that is behind shows work that was not finished.
 type NodeReady struct {
 	DiskGeneration    int          `json:"incarnation"`
 	Rollout           int          `json:"roll"`

@@ -34,7 +34,11 @@ var errNoAnswer = errors.New("it does not answer")
 
 // Inspect implements platform.Inspector.
 func (driver) Inspect(
-	ctx context.Context, c platform.Component, facts *plan.Facts, recent, preview bool, problems *spec.Problems,
+	ctx context.Context,
+	c platform.Component,
+	facts *plan.Facts,
+	hasPrerequisites, preview bool,
+	problems *spec.Problems,
 ) (warnings []string) {
 	nodes := slices.DeleteFunc(slices.Clone(c.Declared), func(n config.Node) bool { return !facts.NeedsDisk(n) })
 	infos, failures := make([]state.HostInfo, len(nodes)), make([]error, len(nodes))
@@ -43,7 +47,7 @@ func (driver) Inspect(
 	for i, n := range nodes {
 		group.Go(func() error {
 			var wait time.Duration
-			if recent && !preview {
+			if hasPrerequisites && !preview {
 				wait = time.Duration(n.Pool.ReadyTimeout)
 			}
 			pinned := cmp.Or(facts.Records[n.Name].Placement, &state.Placement{}).HostInfo.HostKey
@@ -65,7 +69,7 @@ func (driver) Inspect(
 			warnings = append(warnings,
 				fmt.Sprintf("%s has no hostKey, so the one that it shows on first contact is trusted: %s",
 					n.Name, info.HostKey))
-		case recent && preview && errors.Is(err, errNoAnswer):
+		case hasPrerequisites && preview && errors.Is(err, errNoAnswer):
 			warnings = append(warnings, n.Name+" does not answer yet, so only the update can check it")
 		case config.CollectProblems(problems, err) != nil:
 			problems.Add(n.ExistingPath(), "%v", err)

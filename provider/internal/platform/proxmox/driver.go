@@ -136,8 +136,8 @@ func (d *Driver) HostKey(
 }
 
 // Preflight implements platform.Driver.
-func (d *Driver) Preflight(ctx context.Context, nodes []*plan.Node, early bool, problems *spec.Problems) {
-	preflight(ctx, d.connection, d.stack, nodes, early, problems)
+func (d *Driver) Preflight(ctx context.Context, nodes []*plan.Node, templatesPending bool, problems *spec.Problems) {
+	preflight(ctx, d.connection, d.stack, nodes, templatesPending, problems)
 }
 
 // Keep implements platform.Driver.

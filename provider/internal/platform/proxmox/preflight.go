@@ -15,10 +15,15 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// preflight adds to problems whatever would keep the plan's VMs from being created or changed. If early is set,
-// a missing template is accepted, since this run may still build it.
+// preflight adds to problems whatever would keep the plan's VMs from being created or changed. If templatesPending is
+// set, a missing template is accepted, since this run may still build it.
 func preflight(
-	ctx context.Context, conn pve.Connection, stack spec.Stack, nodes []*plan.Node, early bool, problems *spec.Problems,
+	ctx context.Context,
+	conn pve.Connection,
+	stack spec.Stack,
+	nodes []*plan.Node,
+	templatesPending bool,
+	problems *spec.Problems,
 ) {
 	checked := map[string]bool{}
 	for _, n := range nodes {
@@ -48,14 +53,14 @@ func preflight(
 			}
 		}
 		if n.NeedsDisk() {
-			checkRequest(ctx, conn, stack, n, request, early, problems)
+			checkRequest(ctx, conn, stack, n, request, templatesPending, problems)
 		}
 	}
 	checkDevices(ctx, conn.Client, nodes, problems)
 }
 
 func checkRequest(
-	ctx context.Context, conn pve.Connection, stack spec.Stack, n *plan.Node, request Request, early bool,
+	ctx context.Context, conn pve.Connection, stack spec.Stack, n *plan.Node, request Request, templatesPending bool,
 	problems *spec.Problems,
 ) {
 	add := func(path string, err error) {
@@ -73,7 +78,7 @@ func checkRequest(
 		add(n.Path(false, "", "iso"), checkISO(ctx, conn, request))
 	case request.Image != nil:
 		add("proxmox.imageDatastore", conn.Inventory.CheckStorage(n.Host, request.ImageStore.Datastore, "import"))
-	case there || !early:
+	case there || !templatesPending:
 		err := checkSource(ctx, conn.Inventory, n.Template, request, stack.Proxmox.Hosts[0])
 		add(n.Path(false, "", "template"), err)
 	}

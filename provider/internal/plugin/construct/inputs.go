@@ -20,8 +20,9 @@ var (
 		`(?:proxmox|cluster\..+)\.caCert|` +
 		`cluster\.(?:ssh\.authorizedKeys|(?:pools\.[^.]+\.)?config\.vpn-auth|pools\.[^.]+\.setup|` +
 		`registries\..+\.username|addons\.[^.]+\.(?:manifest|values\..+)))(?:\[\d+\])?$`)
-	// loginKeys match the keys that planning needs in order to log in.
-	loginKeys = regexp.MustCompile(`^(?:proxmox|libvirt|networks|cluster\.pools\.[^.]+\.(?:machines|login))\.`)
+	// plainSections match the sections that hold no login, and poolLogins the exception within a cluster.
+	plainSections = regexp.MustCompile(`^(?:cluster|machine|templates?)\.`)
+	poolLogins    = regexp.MustCompile(`^cluster\.pools\.[^.]+\.(?:machines|login)\.`)
 )
 
 // inputs are a component's arguments as plain values.
@@ -78,7 +79,8 @@ func (in *inputs) read(path string, value property.Value, t reflect.Type, last a
 			"pass it through unsecret if it is not a real secret, "+
 			"and give tokens, passwords and private keys as secrets of their own")
 	}
-	if value.IsComputed() && (!staysSecret || loginKeys.MatchString(path)) {
+	neededToLogIn := !plainSections.MatchString(path) || poolLogins.MatchString(path)
+	if value.IsComputed() && (!staysSecret || neededToLogIn) {
 		in.unknown, in.incomplete = append(in.unknown, path), in.incomplete || last == nil
 		return last
 	}

@@ -55,7 +55,7 @@ func (h Host) ensure(ctx context.Context, spec Spec) error {
 	if s.Domain.presence(spec.OwnerRef) == plan.Foreign {
 		return spec.OwnerRef.notOwnedError()
 	}
-	p, err := platformOf(s.Capabilities)
+	p, err := emulationOf(s.Capabilities)
 	if err != nil {
 		return err
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// platform is what a host can run.
-type platform struct{ arch, engine string }
+// emulation is what a host can run.
+type emulation struct{ arch, engine string }
 
 const (
 	amd64 = "x86_64"
 	arm64 = "aarch64"
 )
 
-func platformOf(host libvirtxml.Caps) (platform, error) {
-	var p platform
+func emulationOf(host libvirtxml.Caps) (emulation, error) {
+	var p emulation
 	if host.Host.CPU != nil {
 		p.arch = host.Host.CPU.Arch
 	}
@@ -39,7 +39,7 @@ func platformOf(host libvirtxml.Caps) (platform, error) {
 }
 
 // define describes the domain that a spec asks for.
-func define(spec Spec, p platform, l layout, seedDigest string) (*libvirtxml.Domain, error) {
+func define(spec Spec, p emulation, l layout, seedDigest string) (*libvirtxml.Domain, error) {
 	marked, err := xml.Marshal(mark{
 		Owner: spec.OwnerRef.Owner, Name: spec.OwnerRef.Name, Seed: seedDigest, Replaced: l.replaced,
 	})

@@ -38,7 +38,7 @@ func hostWith(t *testing.T, more string) (s hostView) {
 	return s
 }
 
-func defined(t *testing.T, spec Spec, p platform) (string, *libvirtxml.Domain) {
+func defined(t *testing.T, spec Spec, p emulation) (string, *libvirtxml.Domain) {
 	t.Helper()
 	l, err := hostWith(t, "").layOut(spec)
 	require.NoError(t, err)
@@ -53,7 +53,7 @@ func defined(t *testing.T, spec Spec, p platform) (string, *libvirtxml.Domain) {
 
 func TestDefinition(t *testing.T) {
 	t.Parallel()
-	text, domain := defined(t, example(), platform{amd64, "kvm"})
+	text, domain := defined(t, example(), emulation{amd64, "kvm"})
 	for _, part := range []string{
 		`<domain type="kvm">`, `<memory unit="KiB">1048576</memory>`, `<vcpu>2</vcpu>`, `arch="x86_64" machine="q35"`,
 		`mode="host-passthrough"`, `<serial>data</serial>`, `<target dev="vdc" bus="virtio">`, `<readonly>`,
@@ -70,7 +70,7 @@ func TestDefinition(t *testing.T) {
 		"/big/proxk3s_abc_node-1_data_data.qcow2", "/images/proxk3s_abc_node-1_seed.iso",
 	}, (&domainInfo{Definition: *domain}).disks())
 
-	text, _ = defined(t, example(), platform{arm64, "qemu"})
+	text, _ = defined(t, example(), emulation{arm64, "qemu"})
 	for _, part := range []string{`<domain type="qemu">`, `machine="virt"`, `firmware="efi"`, `mode="maximum"`} {
 		assert.Contains(t, text, part)
 	}
@@ -80,14 +80,14 @@ func TestDefinitionEscapesItsValues(t *testing.T) {
 	t.Parallel()
 	spec := example()
 	spec.NICs[1].Network = `a"/><b>&`
-	_, domain := defined(t, spec, platform{amd64, "qemu"})
+	_, domain := defined(t, spec, emulation{amd64, "qemu"})
 	assert.Equal(t, spec.NICs[1].Network, domain.Devices.Interfaces[1].Source.Network.Network)
 }
 
 func TestOnlyTheMarkedDomainIsOwned(t *testing.T) {
 	t.Parallel()
 	ref := example().OwnerRef
-	_, domain := defined(t, example(), platform{amd64, "qemu"})
+	_, domain := defined(t, example(), emulation{amd64, "qemu"})
 	marked := &domainInfo{Definition: *domain}
 	assert.Equal(t, plan.Owned, marked.presence(ref))
 	assert.Equal(t, plan.Foreign, marked.presence(OwnerRef{Owner: "twin", Name: ref.Name}))
@@ -98,11 +98,11 @@ func TestOnlyTheMarkedDomainIsOwned(t *testing.T) {
 
 func TestWhichChangesRestartADomain(t *testing.T) {
 	t.Parallel()
-	_, before := defined(t, example(), platform{amd64, "kvm"})
+	_, before := defined(t, example(), emulation{amd64, "kvm"})
 	restarts := func(change func(*Spec)) bool {
 		spec := example()
 		change(&spec)
-		_, after := defined(t, spec, platform{amd64, "kvm"})
+		_, after := defined(t, spec, emulation{amd64, "kvm"})
 		return fingerprint(before) != fingerprint(after)
 	}
 	assert.False(t, restarts(func(s *Spec) { s.Autostart = true }))
@@ -128,7 +128,7 @@ func TestKVMIsUsedWhereTheHostOffersIt(t *testing.T) {
 		require.NoError(t, host.Unmarshal(`<capabilities><host><cpu><arch>x86_64</arch></cpu></host>
 			<guest><os_type>hvm</os_type><arch name="i686"><domain type="kvm"/></arch></guest>
 			<guest><os_type>hvm</os_type><arch name="x86_64">`+domains+`</arch></guest></capabilities>`))
-		p, err := platformOf(host)
+		p, err := emulationOf(host)
 		return p.engine, err
 	}
 	for domains, want := range map[string]string{
