@@ -64,15 +64,17 @@ func construct(ctx context.Context, request p.ConstructRequest) (p.ConstructResp
 			fmt.Errorf("this plugin has no %s; install the version that the program was built with", request.Urn.Type())
 	}
 	// Plain values carry no dependencies, so the whole component gets the dependencies of its inputs.
-	request.Dependencies = append(request.Dependencies, dependencies(property.New(request.Inputs))...)
+	request.Dependencies = withChildren(append(request.Dependencies, dependencies(property.New(request.Inputs))...))
 	return p.GetHost(ctx).Construct(ctx, request,
 		func(
 			ctx *pulumi.Context, token, name string, _ remote.ConstructInputs, options pulumi.ResourceOption,
 		) (*remote.ConstructResult, error) {
-			component, err := register(call{ctx, token, name, request.Inputs, options})
+			var own children
+			component, err := register(call{ctx, token, name, request.Inputs, pulumi.Composite(options, own.collect())})
 			if err != nil {
 				return nil, err
 			}
+			own.remember(ctx.Context(), component)
 			return remote.NewConstructResult(component)
 		})
 }
