@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -113,6 +114,14 @@ func (s stack) runInterrupted(c interruption, args ...string) (run interruptedRu
 	run.err, run.output = command.Wait(), output.String()
 	s.transcript.WriteString(run.output)
 	s.Logf("pulumi %s ended with: %v", args[0], run.err)
-	s.pulumi("cancel", "--yes")
+	s.cancel()
 	return run
+}
+
+// cancel does what the manual advises after Pulumi was killed. Its local backend writes a file of attributes beside
+// each checkpoint, and cannot read the state while a kill has left that file empty.
+func (s stack) cancel() {
+	s.Helper()
+	require.NoError(s, exec.Command("find", s.Backend, "-name", "*.attrs", "-empty", "-delete").Run())
+	s.pulumi("cancel", "--yes")
 }

@@ -70,7 +70,7 @@ func (s stack) killAt(fault pve.Fault) {
 	_, err = s.Output(s.Context(), "sh", "-c", "kill -KILL -$0", strings.TrimSpace(group))
 	require.NoError(s, err)
 	require.Error(s, command.Wait())
-	s.pulumi("cancel", "--yes")
+	s.cancel()
 }
 
 // resourceURN finds a resource by the end of its type, and its name.

@@ -50,7 +50,7 @@ func (s stack) killRestore(source, phrase string) {
 	s.transcript.WriteString(printed)
 	require.Error(s, command.Wait(), printed)
 	require.True(s, killed, "expected %q in:\n%s", phrase, printed)
-	s.pulumi("cancel", "--yes")
+	s.cancel()
 }
 
 // loseAll deletes the VMs and the state, and leaves the template.

@@ -89,6 +89,25 @@ func TestVerbs(t *testing.T) {
 		intact(s)
 	})
 
+	s.then("an unfinished template is not copied or used, and a finished one is not provisioned again", func(s stack) {
+		s.fails(append(slices.Clip(up), "--replace", s.urnEnding("::ubuntu-provision-9000")),
+			"the template is finished")
+		revert := s.edit(edits{"machines.db.template": "ubuntu", "templates.second": object{
+			"vmId": 9100, "buildAddress": "10.99.0.48", "mirror": lab.MirrorURL + "/ubuntu",
+			"copies": object{"pve2": 9101},
+		}})
+		s.up()
+		copied := s.vm(9101)
+		s.edit(edits{"templates.second.scripts": list{"false"}})
+		s.fails(append(slices.Clip(up), "--continue-on-error"), "scripts[0] failed", "its template is not finished")
+		require.NotContains(s, s.vm(9100).Config["description"], "recipe")
+		s.fails(append(slices.Clip(up), "--target", s.urnEnding(":TemplateCopy::second-9101")), "not been built")
+		require.Equal(s, copied, s.vm(9101))
+		revert()
+		s.up()
+		intact(s)
+	})
+
 	s.then("a template that is missing from state is not built again", func(s stack) {
 		before := s.vm(template)
 		s.dropFromState(s.urnEnding(":TemplateBuild::ubuntu-9000"))

@@ -107,6 +107,9 @@ func LastRollout(prior *state.Prior, name string) int {
 	return 0
 }
 
+// HasSetup says whether state has a guest's NodeSetup.
+func HasSetup(prior *state.Prior, name string) bool { return nodeSetup.Last(prior, name) != nil }
+
 const setupTimeout = 2 * time.Hour
 
 // run mounts the disks first, because files may be placed on them. It sends files before it installs packages, because

@@ -12,6 +12,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cluster"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
 	_ "github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/all" // Registers the platforms.
@@ -109,7 +110,7 @@ func (m *Machines) loadMachine(name string, on spec.Platform) {
 	if driver := m.drivers.Of(on); driver != nil {
 		driver.Load(m.prior, name, &was)
 	}
-	was.Rollout = cluster.LastRollout(m.prior, name)
+	was.Rollout, was.LacksSetup = cluster.LastRollout(m.prior, name), !guest.HasSetup(m.prior, name)
 	if recorded || was.Rollout > 0 || was.Placement != nil || was.Boot != nil || was.Cloned {
 		was.Drain = cmp.Or(was.Drain, &state.NodeDrain{Platform: on})
 		m.Records[name] = was

@@ -64,6 +64,12 @@ func (p *Plan) refuseBootstrap(problems *spec.Problems) {
 				"start it, and see that SSH reaches it from here")
 		}
 	}
+	for _, n := range p.Nodes {
+		if !n.IsServer() && n.Was.Booted() && !n.NeedsDisk() && n.Was.Seen == nil {
+			problems.Add(n.Path(false, "", "role"), "%s does not answer over SSH and may be in a cluster, so no new "+
+				"cluster is bootstrapped; start it, and see that SSH reaches it from here", n.Name)
+		}
+	}
 	for _, removed := range p.RemovedNodes {
 		if removed.Was.Seen.hasEtcd() {
 			problems.Add(removed.path(), refusal, removed.Name+" has begun to bootstrap it and",

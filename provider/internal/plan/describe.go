@@ -59,32 +59,37 @@ func (p *Plan) changes(n *Node) (changes []string) {
 	add(n.Was.TakenBack && !n.NeedsDisk(), "take it back")
 	add(p.Bootstrapped && n.GoesDown() && n.Health != Down, "drain")
 	changes = append(changes, n.diskChanges()...)
-	const change = "change K3s from %s to %s"
 	from := n.formerVersion()
+	changesVersion := func() {
+		add(from != n.Version, "change K3s from %s to %s", from, n.Version)
+		// Neither state nor the node has said which version it has.
+		unknown := n.Was.Booted() && !n.NeedsDisk() && n.Was.Seen == nil && n.Was.InstalledVersion() == ""
+		add(unknown, "change K3s to %s if it has an older one", n.Version)
+	}
 	was := n.Was.Ready
 	switch {
 	case p.Bootstraps(n) && p.JoinsExisting:
 		add(true, "join the running cluster")
-		add(from != n.Version, change, from, n.Version)
+		changesVersion()
 	case p.Bootstraps(n):
 		add(true, "bootstrap the cluster")
-		add(from != n.Version, change, from, n.Version)
+		changesVersion()
 	case n.Stale && !n.NeedsDisk():
 		add(true, "join the restored cluster")
-		add(from != n.Version, change, from, n.Version)
+		changesVersion()
 	case n.onlyLacksRecord() && was.Rollout == n.Ready.Rollout:
 		add(true, "check that it is in service")
 		add(n.Drain.Setup.Digest != "", "update its setup")
 		add(true, "no restart")
 	case n.Joins() && !n.onlyLacksRecord():
 		add(true, "join as %s", n.Pool.Role)
-		add(from != n.Version, change, from, n.Version)
+		changesVersion()
 	case n.NeedsRollout():
 		reboots := n.Was.Boot != nil && n.hardwareChanged()
 		add(reboots, "reboot")
 		add(n.Was.Boot == nil && n.IsVM(), "reboot if its hardware differs")
 		add(was.Patches != n.Ready.Patches, "upgrade OS packages and reboot if they need it")
-		add(from != n.Version, change, from, n.Version)
+		changesVersion()
 		add(from == n.Version && !reboots, "restart K3s")
 		add(was.Restarts != n.Ready.Restarts, "renew certificates")
 		add(was.Setups != n.Ready.Setups, "update its setup")

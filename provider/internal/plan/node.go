@@ -173,6 +173,9 @@ func (n *Node) planDrain(facts Facts, configHash string, mustRoll bool) (rolls b
 		Patch:   last.Patch.Next(n.Pool.Patch, n.Override.Patch),
 		Setup:   last.Setup.Next(n.setupDigest(facts.LocalFiles[n.Name])),
 	}
+	if n.Was.lostSetup() && n.Drain.Setup == last.Setup {
+		n.Drain.Setup.Number++ // Pulumi will run the setup again, so it gets its place in the order and in the plan.
+	}
 	rolls = mustRoll || n.Drain.DiskGeneration != last.DiskGeneration || n.Drain.ConfigHash != last.ConfigHash ||
 		n.Drain.Restart.Raised != last.Restart.Raised || n.Drain.Patch.Raised != last.Patch.Raised
 	if rolls {

@@ -19,17 +19,7 @@ func (s *Scope) WaitFor(resources ...pulumi.Resource) pulumi.ResourceOption {
 		return pulumi.Composite()
 	}
 	unfinished := pulumi.Bool(true).ToBoolOutput().ApplyT(func(bool) ([]pulumi.Resource, error) {
-		unfinished := []pulumi.Resource{}
-		for _, each := range resources {
-			result, err := internals.UnsafeAwaitOutput(s.Ctx.Context(), each.(*resourceState).Finished)
-			if err != nil {
-				return nil, err
-			}
-			if !result.Known && !s.Ctx.DryRun() {
-				unfinished = append(unfinished, each)
-			}
-		}
-		return unfinished, nil
+		return unfinishedOf(s.Ctx, resources)
 	})
 	return pulumi.DependsOnInputs(unfinished.(pulumi.ResourceArrayOutput))
 }
@@ -62,4 +52,23 @@ func (d *dependency) URN() pulumi.URNOutput { return d.component.URN() }
 
 func asDependency(component pulumi.Resource) pulumi.Resource {
 	return &dependency{component: component}
+}
+
+// unfinishedOf waits for those of the resources that are our plugin's, and gives the ones that failed or were skipped.
+func unfinishedOf(ctx *pulumi.Context, resources []pulumi.Resource) ([]pulumi.Resource, error) {
+	unfinished := []pulumi.Resource{}
+	for _, each := range resources {
+		own, ours := each.(*resourceState)
+		if !ours {
+			continue
+		}
+		result, err := internals.UnsafeAwaitOutput(ctx.Context(), own.Finished)
+		if err != nil {
+			return nil, err
+		}
+		if !result.Known && !ctx.DryRun() {
+			unfinished = append(unfinished, each)
+		}
+	}
+	return unfinished, nil
 }

@@ -68,3 +68,10 @@ func beforeCreate(ctx *pulumi.Context, name string, check pulumi.ResourceHookFun
 	hook, err := ctx.RegisterResourceHook(name, check, &pulumi.ResourceHookOptions{OnDryRun: true})
 	return pulumi.ResourceHooks(&pulumi.ResourceHookBinding{BeforeCreate: []*pulumi.ResourceHook{hook}}), err
 }
+
+// RefuseCreate gives an option with which a resource cannot be created or replaced. name must be unique in the stack.
+func (s *Scope) RefuseCreate(name string, refusal error) pulumi.ResourceOption {
+	option, err := beforeCreate(s.Ctx, name, func(*pulumi.ResourceHookArgs) error { return refusal })
+	s.Check(err)
+	return option
+}

@@ -3,6 +3,7 @@ package resource
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -39,6 +40,15 @@ func NewScope(
 	ctx *pulumi.Context, token, name string, component pulumi.ComponentResource, opts ...pulumi.ResourceOption,
 ) (*Scope, error) {
 	options, err := pulumi.NewResourceOptions(opts...)
+	if err != nil {
+		return nil, err
+	}
+	// With --continue-on-error, Pulumi would go on to skip the component's providers, and crash on that.
+	unfinished, err := unfinishedOf(ctx, options.DependsOn)
+	if err == nil && len(unfinished) > 0 {
+		err = fmt.Errorf("%s was not touched, as its template is not finished; fix that, and run a plain `pulumi up`",
+			name)
+	}
 	if err != nil {
 		return nil, err
 	}

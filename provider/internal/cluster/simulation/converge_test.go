@@ -171,7 +171,9 @@ func (w *world) expectSettled(r *run) {
 	for name, m := range w.machines {
 		// proxk3s cannot find an existing host that is in neither the file nor state.
 		stray := w.disturbed && (m.platform == spec.PlatformExisting || strings.Contains(warnings, name))
-		w.expect(w.file.has(name) || stray, "%s is left over", name)
+		// A run that is killed between marking a host and recording its claim leaves only the mark there.
+		onlyMarked := m.platform == spec.PlatformExisting && !m.hasData
+		w.expect(w.file.has(name) || stray || onlyMarked, "%s is left over", name)
 	}
 	for name := range first.cluster.nodes {
 		w.expect(w.file.has(name) || w.disturbed, "%s is left in the cluster", name)

@@ -66,7 +66,7 @@ func (p bootParams) run(ctx context.Context, o ownedVM, last *bootRecord, want s
 	if p.Was != nil {
 		was = *p.Was
 	}
-	if p.Was == nil || !reflect.DeepEqual(was.Metadata, want.Metadata) {
+	if p.Was == nil || p.NeedsDisk || !reflect.DeepEqual(was.Metadata, want.Metadata) {
 		if err := applyMetadata(ctx, o.VMStatus, was.Metadata, want.Metadata); err != nil {
 			return guest.Booted{}, fmt.Errorf("%s: updating its tags and options: %w", p.Host.Name, err)
 		}

@@ -36,6 +36,9 @@ type Source struct {
 // TemplateNotes starts the notes of every template that proxk3s builds.
 const TemplateNotes = "Built by proxk3s"
 
+// BuilderNotes starts the notes of a VM that is to become such a template.
+const BuilderNotes = "Being built by proxk3s. Do not convert it by hand."
+
 // findSource picks the template or a copy of it. It prefers one on the host that the clone goes to.
 func findSource(ctx context.Context, inventory *pve.Inventory, request Request) (Source, error) {
 	ids := append([]int{request.Template}, slices.Sorted(maps.Values(request.Copies))...)
@@ -73,6 +76,9 @@ func checkTemplate(ctx context.Context, inventory *pve.Inventory, id int, reques
 	storage, _ := inventory.Storage(template.Host, disk.Datastore)
 	custom := config.Options("cicustom", "")
 	switch {
+	case isUnfinishedTemplate(config):
+		return Source{}, fmt.Errorf("template %d is not finished; run a plain `pulumi up` in the stack that builds it",
+			id)
 	case !config.IsTemplate():
 		return Source{},
 			fmt.Errorf("VM %d is not a template; convert it with `qm template %d`, or fix the VMID", id, id)
@@ -143,4 +149,11 @@ func cdromSlot(config pve.Config) string {
 		}
 	}
 	return slots[0]
+}
+
+// isUnfinishedTemplate says whether a VM is one of proxk3s's builders. 0.1.0 gave those the template's notes from the
+// start.
+func isUnfinishedTemplate(vm pve.Config) bool {
+	return strings.HasPrefix(vm["description"], BuilderNotes) ||
+		strings.HasPrefix(vm["description"], TemplateNotes) && !vm.IsTemplate()
 }

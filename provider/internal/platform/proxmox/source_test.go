@@ -136,3 +136,11 @@ func TestACloneIsLinkedByDefaultOnlyWhereItStaysIndependent(t *testing.T) {
 		assert.Equal(t, test.linked, source.Linked, name)
 	}
 }
+
+func TestABuilderIsNoTemplateEvenIfSomebodyConvertsIt(t *testing.T) {
+	t.Parallel()
+	assert.True(t, isUnfinishedTemplate(pve.Config{"description": BuilderNotes, "template": "1"}))
+	assert.True(t, isUnfinishedTemplate(pve.Config{"description": TemplateNotes}))
+	assert.False(t, isUnfinishedTemplate(pve.Config{"description": TemplateNotes, "template": "1"}))
+	assert.False(t, isUnfinishedTemplate(pve.Config{"description": "somebody's VM"}))
+}

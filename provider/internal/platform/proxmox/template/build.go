@@ -57,8 +57,12 @@ func (v templateVM) notes() string {
 // matches says whether Proxmox already has this template, with this recipe and on this host. A VM becomes a template
 // only once it is finished.
 func (v templateVM) matches(found pve.VMStatus) bool {
-	return found.Presence == plan.Owned && found.VM.Host == v.Host && found.Config.IsTemplate() &&
-		strings.Contains(found.Config["description"], v.Recipe)
+	return found.Presence == plan.Owned && found.VM.Host == v.Host && v.hasRecipeOf(found)
+}
+
+// hasRecipeOf says whether a VM is a finished template with the same recipe.
+func (v templateVM) hasRecipeOf(found pve.VMStatus) bool {
+	return found.Config.IsTemplate() && strings.Contains(found.Config["description"], v.Recipe)
 }
 
 type buildParams struct {
@@ -91,7 +95,10 @@ func convert(ctx context.Context, want templateVM, sealed bool) error {
 	if err := found.VM.Shutdown(ctx, false); err != nil {
 		return err
 	}
-	if err := found.VM.Configure(ctx, pve.Params{"delete": "ciuser,sshkeys,ipconfig0,nameserver"}); err != nil {
+	// Only now do the notes name the recipe, so that a builder which somebody converts by hand is not taken for
+	// finished.
+	finished := pve.Params{"delete": "ciuser,sshkeys,ipconfig0,nameserver", "description": want.notes()}
+	if err := found.VM.Configure(ctx, finished); err != nil {
 		return err
 	}
 	return found.VM.Convert(ctx)
@@ -126,6 +133,13 @@ func (p *Plan) registerBuild(
 	params.Want = want
 	started := builder.Register(scope, name, attempt, pulumix.Val(params), after, unlessBuilding("want"))
 
+	refuseRun := pulumi.Composite()
+	if !p.Builds {
+		refuseRun = scope.RefuseCreate("commands of "+want.OwnerRef.Mark(),
+			errors.New("the template is finished, so its Commands cannot run again; "+
+				"run `pulumi up` without replacing them, after `pulumi state untaint` if one is tainted. To build it "+
+				"again, raise its rebuild"))
+	}
 	// Each script ends by printing its builder's host key. That shows which builder a Command in state has run on.
 	run := func(command string, script ssh.Script, values ssh.Values, after pulumi.Resource) *remote.Command {
 		line, _ := params.login(builderStatus{}).CommandFor(script, values)
@@ -136,7 +150,7 @@ func (p *Plan) registerBuild(
 		})
 		return guest.Command(scope, command+"-"+name, params.connection(started.Status), line,
 			pulumix.Cast[pulumi.StringOutput](input),
-			resource.After(after), unlessBuilding("connection", "create", "stdin"),
+			resource.After(after), refuseRun, unlessBuilding("connection", "create", "stdin"),
 			pulumi.Timeouts(&pulumi.CustomTimeouts{Create: scriptTimeout, Update: scriptTimeout}))
 	}
 	provision := run("provision", ssh.Apt+k3s.Download+bakeScript, bakeValues(params.Template), started.Resource)

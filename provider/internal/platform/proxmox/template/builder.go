@@ -116,7 +116,7 @@ func (p builderParams) vmConfig(image string, host ssh.Host) pve.Params {
 	hardware.AddNICs([]config.Link{{NIC: spec.NIC{Address: t.BuildAddress}, On: p.Network}})
 	config := proxmox.Changes(pve.Config{}, state.Hardware{}, hardware)
 	maps.Copy(config, proxmox.FromImage(image, t.Datastore, host))
-	config["name"], config["description"] = p.Name, p.Want.notes()
+	config["name"], config["description"] = p.Name, proxmox.BuilderNotes+"\n\n"+p.Want.OwnerRef.Notes()
 	return config
 }
 

@@ -2,6 +2,7 @@ package template
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
@@ -25,6 +26,10 @@ var copyVM = resource.Type[templateVM, copyParams, resource.None]{
 			return resource.None{}, err
 		}
 		original, err := client.RequireOwned(ctx, params.Original)
+		if err == nil && !want.hasRecipeOf(original) {
+			err = errors.New(
+				"the original has not been built from this recipe; run `pulumi up` without --target or --exclude")
+		}
 		if err == nil {
 			err = client.FreeVMID(ctx, want.OwnerRef)
 		}
