@@ -107,8 +107,11 @@ func LastRollout(prior *state.Prior, name string) int {
 	return 0
 }
 
-// HasSetup says whether state has a guest's NodeSetup.
-func HasSetup(prior *state.Prior, name string) bool { return nodeSetup.Last(prior, name) != nil }
+// SetupMatches says whether state has the NodeSetup that came before this NodeReady.
+func SetupMatches(prior *state.Prior, name string, ready state.NodeReady) bool {
+	last := nodeSetup.Last(prior, name)
+	return last != nil && last.Spec.Rollout == ready.Rollout && last.Spec.Revision == ready.Setups
+}
 
 const setupTimeout = 2 * time.Hour
 

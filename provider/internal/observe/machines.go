@@ -110,7 +110,8 @@ func (m *Machines) loadMachine(name string, on spec.Platform) {
 	if driver := m.drivers.Of(on); driver != nil {
 		driver.Load(m.prior, name, &was)
 	}
-	was.Rollout, was.LacksSetup = cluster.LastRollout(m.prior, name), !guest.HasSetup(m.prior, name)
+	was.Rollout = cluster.LastRollout(m.prior, name)
+	was.SetupDiffers = was.Ready != nil && !guest.SetupMatches(m.prior, name, *was.Ready)
 	if recorded || was.Rollout > 0 || was.Placement != nil || was.Boot != nil || was.Cloned {
 		was.Drain = cmp.Or(was.Drain, &state.NodeDrain{Platform: on})
 		m.Records[name] = was

@@ -79,7 +79,7 @@ func (p *Plan) changes(n *Node) (changes []string) {
 		changesVersion()
 	case n.onlyLacksRecord() && was.Rollout == n.Ready.Rollout:
 		add(true, "check that it is in service")
-		add(n.Drain.Setup.Digest != "", "update its setup")
+		add(n.Drain.Setup.Number > 0, "update its setup")
 		add(true, "no restart")
 	case n.Joins() && !n.onlyLacksRecord():
 		add(true, "join as %s", n.Pool.Role)

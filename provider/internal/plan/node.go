@@ -173,8 +173,8 @@ func (n *Node) planDrain(facts Facts, configHash string, mustRoll bool) (rolls b
 		Patch:   last.Patch.Next(n.Pool.Patch, n.Override.Patch),
 		Setup:   last.Setup.Next(n.setupDigest(facts.LocalFiles[n.Name])),
 	}
-	if n.Was.lostSetup() && n.Drain.Setup == last.Setup {
-		n.Drain.Setup.Number++ // Pulumi will run the setup again, so it gets its place in the order and in the plan.
+	if n.repeatsSetup() {
+		n.Drain.Setup.Number++ // That gives it a place in the order and a line in the plan.
 	}
 	rolls = mustRoll || n.Drain.DiskGeneration != last.DiskGeneration || n.Drain.ConfigHash != last.ConfigHash ||
 		n.Drain.Restart.Raised != last.Restart.Raised || n.Drain.Patch.Raised != last.Patch.Raised
@@ -201,4 +201,10 @@ func (n *Node) setupDigest(files LocalFiles) string {
 		return ""
 	}
 	return state.Digest([]any{n.Setup, files.All, n.Disks})
+}
+
+// repeatsSetup says whether Pulumi will run a setup that the node has finished, because its record is lost or old.
+func (n *Node) repeatsSetup() bool {
+	was, number := n.Was, n.Drain.Setup.Number
+	return was.SetupDiffers && was.InService() && !was.Recovered && number > 0 && number == was.Ready.Setups
 }

@@ -31,8 +31,8 @@ type NodeRecord struct {
 	Ready     *state.NodeReady
 	// Rollout is the highest rollout that its setup or its install has run for.
 	Rollout int
-	// LacksSetup says that state has no NodeSetup for it.
-	LacksSetup bool
+	// SetupDiffers says that state has no NodeSetup for it, or another one than its NodeReady followed.
+	SetupDiffers bool
 
 	// The fields below come from its machine.
 
@@ -82,8 +82,3 @@ func (r NodeRecord) Leased() bool {
 
 // IsServer says whether the node was made as a server.
 func (r NodeRecord) IsServer() bool { return r.Drain != nil && r.Drain.Role == spec.RoleServer }
-
-// lostSetup says whether the node finished a setup, of which state has no record any more.
-func (r NodeRecord) lostSetup() bool {
-	return r.LacksSetup && r.InService() && !r.Recovered && r.Ready.Setups > 0 && r.Ready.Setups == r.Drain.Setup.Number
-}

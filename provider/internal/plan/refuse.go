@@ -101,10 +101,11 @@ func (p *Plan) refuseOtherPlatform(problems *spec.Problems) {
 	}
 }
 
-// sharedChanges says whether some server runs with other shared settings than a joining one would bring.
-func (p *Plan) sharedChanges() bool {
-	for _, was := range p.facts.Records {
-		if was.IsServer() && was.Joined() && !was.Recovered &&
+// sharedChanges says whether some server, apart from the named ones, runs with other shared settings than a joining one
+// would bring.
+func (p *Plan) sharedChanges(except ...string) bool {
+	for name, was := range p.facts.Records {
+		if !slices.Contains(except, name) && was.IsServer() && was.Joined() && !was.Recovered &&
 			was.Ready.SharedConfigHash != p.Nodes[0].Ready.SharedConfigHash {
 			return true
 		}
@@ -115,10 +116,33 @@ func (p *Plan) sharedChanges() bool {
 // refuseShared refuses to change the settings that all servers share in a run that also replaces servers.
 func (p *Plan) refuseShared(problems *spec.Problems) {
 	stays := func(n *Node) bool { return n.IsServer() && (!n.Joins() || n.onlyLacksRecord()) }
-	rejoins := func(n *Node) bool { return n.IsServer() && n.Was.Ready != nil && !stays(n) }
-	if p.sharedChanges() && (slices.ContainsFunc(p.Nodes, rejoins) || !slices.ContainsFunc(p.Nodes, stays)) {
+	rejoinsOthers := func(n *Node) bool {
+		return n.IsServer() && n.Was.Ready != nil && !stays(n) && p.sharedChanges(n.Name)
+	}
+	noneStays := !slices.ContainsFunc(p.Nodes, stays)
+	if slices.ContainsFunc(p.Nodes, rejoinsOthers) || noneStays && p.sharedChanges() {
 		problems.Add("cluster.config",
 			"a server cannot join while the others have different cluster-wide settings or disabled components; "+
 				"finish the edit that has begun, and change those and replace servers in separate runs")
+	}
+	if noneStays {
+		p.refuseUnknownShared(problems)
+	}
+}
+
+// refuseUnknownShared is for a run in which no server stays as it is. New servers then join one that is on its way out,
+// and nothing would first give that one their settings.
+func (p *Plan) refuseUnknownShared(problems *spec.Problems) {
+	const unknown = "the new servers must join %s, whose cluster-wide settings state does not have; "
+	for _, removed := range p.RemovedNodes {
+		if removed.Was.IsServer() && removed.Was.Recovered && !p.IsOutside(removed.Name, removed.Was) {
+			problems.Add(removed.path(), unknown+"declare it again, and remove it in a later run", removed.Name)
+		}
+	}
+	addsServer := slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && !n.Was.Joined() })
+	for _, n := range p.Nodes {
+		if addsServer && n.IsServer() && n.Was.Recovered && n.Was.Seen.works() && n.Replaced() {
+			problems.Add(n.rebuildPath(), unknown+"lower rebuild again, and raise it in a later run", n.Name)
+		}
 	}
 }

@@ -36,13 +36,20 @@ func (w *world) upTo(ending ending, actions func(lines int) int) (*run, error) {
 	for _, m := range w.machines {
 		m.byHand = m.byHand && m.binary != w.file.version
 	}
+	for _, n := range o.plan.Nodes {
+		// Only state knew the highest rebuild of a machine of 0.1.0. Without that, the file's number counts as applied.
+		if m := w.machines[n.Name]; m != nil && m.record == nil && w.stateDamaged {
+			m.rebuilt.Pool = min(m.rebuilt.Pool, max(n.Pool.Rebuild, n.Placement.Highest.Pool))
+			m.rebuilt.Node = min(m.rebuilt.Node, max(n.Override.Rebuild, n.Placement.Highest.Node))
+		}
+	}
 	r := w.newRun(o)
 	r.ending, r.actions = ending, actions(len(lines))
 	err = r.up()
 	if err == nil {
 		w.applied, w.interrupted = w.file.clone(), nil
 	} else {
-		w.interrupted = w.file.clone()
+		w.interrupted, w.everInterrupted = w.file.clone(), true
 	}
 	w.saved = append(w.saved, maps.Clone(w.state))
 	return r, err
@@ -112,6 +119,8 @@ func (w *world) follow(refusal string) (known bool) {
 		}
 	case says("declare or bring back one of them"):
 		w.keepAll()
+	case says("start it, and see that SSH reaches it"):
+		w.machines[named[0]].powerOn()
 	case says("declare it again"):
 		f.add(named[0])
 	case says("a data disk goes only with its machine; put it back"):
@@ -161,9 +170,9 @@ func (w *world) expectSettled(r *run) {
 		if len(w.violations) > 0 {
 			return
 		}
-		w.expect(!m.cluster.cordoned[n.Name], "%s is left cordoned", n.Name)
+		w.expect(!m.cluster.cordoned[n.Name] || w.forgotRun, "%s is left cordoned", n.Name)
 		w.expect(m.running == n.Version, "%s runs %s", n.Name, m.running)
-		w.expect(!n.IsVM() || m.hardware.Memory == n.Memory, "%s has other hardware", n.Name)
+		w.expect(!n.IsVM() || m.hardware.Memory == n.Memory || w.forgotRun, "%s has other hardware", n.Name)
 		rebuilt := m.rebuilt.Pool >= n.Pool.Rebuild && m.rebuilt.Node >= n.Override.Rebuild
 		w.expect(rebuilt || w.disturbed, "%s was not rebuilt", n.Name)
 		w.expect(m.record != nil && !m.record.DiskUnused(), "%s has no record that it is in use", n.Name)

@@ -163,7 +163,8 @@ func (r *run) install(name string, inputs object) object {
 		goesBack := m.rollout > 0 && version < m.binary
 		r.need(!goesBack || string(m.binary) == values["had"], "it has a newer K3s, which is not taken back")
 		r.expect(!goesBack || !m.byHand, "%s is taken back from %s, which the stack did not install", name, m.binary)
-		r.expect(!isServer(name) || version.Minor() >= m.running.Minor(), "%s is taken back a minor version", name)
+		r.expect(!isServer(name) || m.cluster == nil || version.Minor() >= m.running.Minor(),
+			"%s is taken back a minor version", name)
 		r.expect(m.rollout == 0 || strings.Contains(r.says(name), "to "+string(version)),
 			"%s gets %s, but the plan said %q", name, version, r.says(name))
 		m.binary, m.byHand = version, false
@@ -224,7 +225,10 @@ func (r *run) start(m *machine, want state.NodeReady, params join) {
 
 func (r *run) bootstrapCluster(m *machine) {
 	for _, other := range slices.AppendSeq(slices.Clone(r.twins), maps.Values(r.machines)) {
-		r.expect(!isServer(other.name) || other.cluster == nil, "%s bootstraps a second cluster", m.name)
+		// Nothing leads to an existing host that is in neither the file nor state.
+		_, claimed := r.state[id{"HostClaim", other.name}]
+		unknowable := other.platform == spec.PlatformExisting && !r.file.has(other.name) && !claimed
+		r.expect(!isServer(other.name) || other.cluster == nil || unknowable, "%s bootstraps a second cluster", m.name)
 	}
 	r.expect(strings.Contains(r.says(m.name), "bootstrap the cluster"),
 		"%s bootstraps a cluster, but the plan said %q", m.name, r.says(m.name))

@@ -100,6 +100,7 @@ func (w *world) heal() {
 
 // damageState loses records, or puts older ones in their place.
 func (w *world) damageState() {
+	w.stateDamaged, w.forgotRun = true, w.forgotRun || w.everInterrupted
 	ids := w.state.ids()
 	if len(ids) == 0 {
 		return

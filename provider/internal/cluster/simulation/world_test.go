@@ -29,6 +29,10 @@ type world struct {
 	applied, interrupted *file
 	// disturbed says that more has happened than edits and runs.
 	disturbed bool
+	// stateDamaged says that records were lost or replaced by older ones. forgotRun says that this followed a run that
+	// did not finish. Such a run may have left a cordon or new hardware, which only `proxk3s status` then shows.
+	stateDamaged, forgotRun bool
+	everInterrupted         bool
 	// everBootstrapped says that a cluster has existed at some time.
 	everBootstrapped bool
 	// trustsState gives the planner only what 0.1.0 concluded from state.
