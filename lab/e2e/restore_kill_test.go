@@ -54,12 +54,12 @@ func TestKilledRestores(t *testing.T) {
 	})
 
 	s.then("a snapshot that K3s refuses leaves all as it was", func(s stack) {
-		s.shell(151, `mv /usr/local/bin/k3s{,.real}
+		s.shell(151, `mv /usr/local/bin/k3s /usr/local/bin/k3s.real
 			printf '#!/bin/sh\n[ "$2" != --cluster-reset ] || { echo no; exit 1; }\n`+
 			`exec /usr/local/bin/k3s.real "$@"\n' >/usr/local/bin/k3s
 			chmod +x /usr/local/bin/k3s`)
 		s.says(s.proxk3s(2, "restore", "--yes", file), "K3s refused the snapshot", "called off")
-		s.shell(151, "mv /usr/local/bin/k3s{.real,}; test ! -e /var/lib/proxk3s/restore")
+		s.shell(151, "mv /usr/local/bin/k3s.real /usr/local/bin/k3s; test ! -e /var/lib/proxk3s/restore")
 		s.eventually("the cluster is back", func() bool {
 			_, err := s.Output(s.Context(), "kubectl", "get", "configmap/after")
 			return err == nil

@@ -83,9 +83,9 @@ func (b bootstrapData) reconcile(dir string) error {
 	}
 	if len(newer) > 0 {
 		slices.Sort(newer)
-		return fmt.Errorf(
-			"%s newer than datastore and could cause a cluster outage. "+ //nolint:revive,staticcheck // K3s's text
-				"Remove the file(s) from disk and restart to be recreated from datastore.", strings.Join(newer, ", "))
+		//nolint:revive,staticcheck // K3s's text
+		return fmt.Errorf("%s newer than datastore and could cause a cluster outage. "+
+			"Remove the file(s) from disk and restart to be recreated from datastore.", strings.Join(newer, ", "))
 	}
 	if !stale {
 		return nil

@@ -65,8 +65,9 @@ func (s *server) prepareReset(ctx context.Context) error {
 			return err
 		}
 	} else if exists(flag) {
+		//nolint:revive,staticcheck // K3s's text
 		return fmt.Errorf("Managed etcd cluster membership was previously reset, "+
-			"please remove the cluster-reset flag and start k3s normally. "+ //nolint:revive,staticcheck // K3s's text
+			"please remove the cluster-reset flag and start k3s normally. "+
 			"If you need to perform another cluster reset, you must first manually delete the file at %s", flag)
 	}
 	// The member gets a new name.

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	p "github.com/pulumi/pulumi-go-provider"
-	host "github.com/pulumi/pulumi/pkg/v3/resource/provider"
+	host "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider"

@@ -9,8 +9,9 @@ const PluginType = "pulumi:providers:proxk3s"
 const (
 	// PasswordType is the type of the resources that generate tokens and key seeds.
 	PasswordType = "random:index/randomPassword:RandomPassword"
-	// OwnerType and OwnerName identify the resource that generates the random owner in the marks on machines.
+	// OwnerType is the type of the resource that generates the random owner in the marks on machines.
 	OwnerType = "random:index/randomId:RandomId"
+	// OwnerName is that resource's name.
 	OwnerName = "owner"
 )
 
