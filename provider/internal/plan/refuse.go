@@ -139,7 +139,8 @@ func (p *Plan) refuseUnknownShared(problems *spec.Problems) {
 			problems.Add(removed.path(), unknown+"declare it again, and remove it in a later run", removed.Name)
 		}
 	}
-	addsServer := slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsServer() && !n.Was.Joined() })
+	isNewServer := func(n *Node) bool { return n.IsServer() && !n.Was.Joined() && n.Was.Ready == nil }
+	addsServer := slices.ContainsFunc(p.Nodes, isNewServer)
 	for _, n := range p.Nodes {
 		if addsServer && n.IsServer() && n.Was.Recovered && n.Was.Seen.works() && n.Replaced() {
 			problems.Add(n.rebuildPath(), unknown+"lower rebuild again, and raise it in a later run", n.Name)
