@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"errors"
 	"sync"
 	"testing"
 
@@ -21,12 +22,19 @@ type engine struct {
 	hold func(name string)
 	// failure, if set, is the error of every registration.
 	failure error
+	// readErrors are the errors of the first reads of the state.
+	readErrors []error
 
 	mutex      sync.Mutex
 	registered map[string]pulumi.MockResourceArgs
 }
 
 func (e *engine) Call(pulumi.MockCallArgs) (resource.PropertyMap, error) {
+	if len(e.readErrors) > 0 {
+		err := e.readErrors[0]
+		e.readErrors = e.readErrors[1:]
+		return nil, err
+	}
 	resources := map[string]any{}
 	for urn, each := range e.state {
 		resources[string(urn)] = object{"outputs": each.Outputs}
@@ -76,4 +84,11 @@ func TestStateIsReadWithItsSecrets(t *testing.T) {
 		assert.Equal(t, state.Stack{urn: {map[string]any{"serverToken": "token"}}}, stored)
 		return err
 	}))
+}
+
+func TestStateIsReadAgainWhileACheckpointIsBeingSaved(t *testing.T) {
+	t.Parallel()
+	saving := errors.New("failed to load checkpoint: EOF")
+	require.NoError(t, (&engine{readErrors: []error{saving, saving}}).run(readState))
+	require.ErrorContains(t, (&engine{readErrors: []error{errors.New("unknown stack")}}).run(readState), "unknown stack")
 }
