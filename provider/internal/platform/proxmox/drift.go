@@ -2,7 +2,6 @@ package proxmox
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -33,17 +32,13 @@ func (d *Driver) Drift(
 func describeDrift(has pve.Config, want state.Hardware) string {
 	changes := Changes(has, want, want)
 	if unwanted, found := changes["delete"].(string); found {
+		delete(changes, "delete")
 		for key := range strings.SplitSeq(unwanted, ",") {
 			changes[key] = nil
 		}
 	}
-	// Changes sets some keys along with another one, whether or not they differ.
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(changes)), func(key string) bool {
-		same := fmt.Sprint(changes[key]) == has[key] || key == "sockets" && has[key] == ""
-		return same || key == "delete" || key == "balloon"
-	})
-	if len(keys) == 0 {
+	if len(changes) == 0 {
 		return ""
 	}
-	return strings.Join(keys, ", ") + " changed in Proxmox"
+	return strings.Join(slices.Sorted(maps.Keys(changes)), ", ") + " changed in Proxmox"
 }

@@ -15,10 +15,11 @@ func TestDriftNamesWhatWasChangedByHand(t *testing.T) {
 	for want, changes := range map[string]pve.Config{
 		"":                                 nil,
 		"cores, memory changed in Proxmox": {"cores": "4", "memory": "2048"},
+		"balloon changed in Proxmox":       {"balloon": "1024"},
 		"sockets changed in Proxmox":       {"sockets": "2"},
 		"nameserver changed in Proxmox":    {"nameserver": "192.0.2.1"},
 	} {
-		has := pve.Config{"cpu": "host", "cores": "2", "memory": "4096"}
+		has := pve.Config{"cpu": "host", "cores": "2", "memory": "4096", "balloon": "0"}
 		maps.Copy(has, changes)
 		assert.Equal(t, want, describeDrift(has, state.Hardware{Cores: 2, CPUType: "host", Memory: 4096}))
 	}

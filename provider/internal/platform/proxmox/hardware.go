@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,13 +20,12 @@ import (
 func Changes(config pve.Config, was, want state.Hardware) pve.Params {
 	c := changes{config: config, params: pve.Params{}}
 	c.set("cpu", "cputype", pve.Options{"cputype": want.CPUType})
-	if config["cores"] != strconv.Itoa(want.Cores) || !slices.Contains([]string{"", "1"}, config["sockets"]) {
-		c.params["cores"], c.params["sockets"] = want.Cores, 1
-	}
+	c.put("cores", strconv.Itoa(want.Cores), "1")
+	c.put("sockets", "1", "1")
 	if config.Options("memory", "current")["current"] != strconv.Itoa(int(want.Memory)) {
-		// Ballooning takes memory that the kubelet has promised to pods.
-		c.params["memory"], c.params["balloon"] = strconv.Itoa(int(want.Memory)), 0
+		c.params["memory"] = strconv.Itoa(int(want.Memory))
 	}
+	c.put("balloon", "0", "0") // Ballooning takes memory that the kubelet has promised to pods.
 	c.network(want)
 	c.firmware(was, want)
 	if len(c.unset) > 0 {
@@ -40,6 +40,14 @@ type changes struct {
 	unset  []string
 }
 
+// put changes a key with a plain value. ifUnset is the value that Proxmox takes for a VM without the key.
+func (c *changes) put(key, value, ifUnset string) {
+	if cmp.Or(c.config[key], ifUnset) != value {
+		c.params[key] = value
+	}
+}
+
+// set changes some options of a key, and keeps its others.
 func (c *changes) set(key, defaultName string, wanted pve.Options) {
 	options := c.config.Options(key, defaultName)
 	before := options.String()
@@ -83,8 +91,8 @@ func (c *changes) network(want state.Hardware) {
 	}
 	if servers := strings.Join(want.DNS, " "); servers == "" {
 		c.remove("nameserver")
-	} else if servers != c.config["nameserver"] {
-		c.params["nameserver"] = servers
+	} else {
+		c.put("nameserver", servers, "")
 	}
 }
 
@@ -103,9 +111,7 @@ func (c *changes) firmware(was, want state.Hardware) {
 		}
 		return
 	}
-	if c.config["bios"] != "ovmf" {
-		c.params["bios"] = "ovmf"
-	}
+	c.put("bios", "ovmf", "seabios")
 	if !strings.Contains(c.config["machine"], "q35") {
 		c.params["machine"] = "q35"
 	}

@@ -27,11 +27,12 @@ func TestChanges(t *testing.T) {
 		},
 		"the disk is not configuration": {edit: func(h *state.Hardware) { h.Disk = 99 }},
 		"cores": {
-			edit: func(h *state.Hardware) { h.Cores = 4 }, want: pve.Params{"cores": 4, "sockets": 1},
+			edit: func(h *state.Hardware) { h.Cores = 4 }, want: pve.Params{"cores": "4"},
 		},
-		"sockets added by hand": {has: pve.Config{"sockets": "2"}, want: pve.Params{"cores": 2, "sockets": 1}},
+		"sockets added by hand": {has: pve.Config{"sockets": "2"}, want: pve.Params{"sockets": "1"}},
+		"ballooning":            {has: pve.Config{"balloon": "1024"}, want: pve.Params{"balloon": "0"}},
 		"memory": {
-			edit: func(h *state.Hardware) { h.Memory = 8192 }, want: pve.Params{"memory": "8192", "balloon": 0},
+			edit: func(h *state.Hardware) { h.Memory = 8192 }, want: pve.Params{"memory": "8192"},
 		},
 		"the CPU type keeps its flags": {
 			has:  pve.Config{"cpu": "kvm64,flags=+aes;-pcid"},
@@ -103,7 +104,7 @@ func TestChanges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			config := pve.Config{
-				"cpu": "cputype=x86-64-v2-AES", "cores": "2", "sockets": "1", "memory": "4096",
+				"cpu": "cputype=x86-64-v2-AES", "cores": "2", "sockets": "1", "memory": "4096", "balloon": "0",
 				"nameserver": "10.0.0.1 10.0.0.2",
 				"net0":       "virtio=02:6B:00:00:00:01,bridge=vmbr0,firewall=0",
 				"ipconfig0":  "gw=10.0.0.1,ip=10.0.0.5/24",
