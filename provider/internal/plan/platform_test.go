@@ -200,6 +200,13 @@ func TestPlainMachines(t *testing.T) {
 	_, err = plan.NewMachines(nil, removed)
 	require.NoError(t, err)
 
+	removed.Observed[vmRef(300)] = plan.Machine{Presence: plan.HostOffline, Host: "pve1"}
+	_, err = plan.NewMachines(nil, removed)
+	require.ErrorContains(t, err, "nas cannot be removed while pve1 is offline")
+	removed.Forget = "nas"
+	_, err = plan.NewMachines(nil, removed)
+	require.NoError(t, err)
+
 	_, err = planOf(plan.Facts{}, func(*spec.Machine) {})
 	require.ErrorContains(t, err, "nothing is known of its machine")
 

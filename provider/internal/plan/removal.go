@@ -99,6 +99,11 @@ func (p *Plan) refuseRemoval(problems *spec.Problems, removed *RemovedNode) {
 	case !removed.Was.IsVM():
 	case vm.Presence == Unknown || vm.Presence == Hidden:
 		problems.Add(removed.path(), "%s cannot be removed, as %s", removed.Name, vm.whyUnknown())
+	case vm.Presence == HostOffline && removed.Was.Drain.Pool == "" && !ListsNode(p.facts.Forget, removed.Name):
+		// Unlike a node, a plain machine has no cluster to leave, so nothing is gained by going on without its VM.
+		problems.Add(removed.path(),
+			"%s cannot be removed while %s is offline; put it back in the stack until that host is back, "+
+				"or if it never will be, run once with %s=%[1]s", removed.Name, vm.Host, ForgetVariable)
 	case vm.Presence != Owned:
 	case vm.Protected:
 		problems.Add(removed.path(),
