@@ -141,3 +141,16 @@ func TestNoSnapshotIsTakenDuringBootstrap(t *testing.T) {
 	}))
 	assert.False(t, p.Snapshot)
 }
+
+func TestNoServerJoinsOneWhoseSharedSettingsAreUnknown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.up(stack(small))
+	failDestroy(w)
+	replaced := stack(small, count("s", 2), skip("s", 1))
+	assert.Contains(t, w.refusal(replaced), "declare it again, and remove it in a later run")
+	assert.Contains(t, w.refusal(stack(small, count("s", 3), rebuild("s"))), "raise it in a later run")
+
+	w.up(stack(small))
+	w.up(replaced)
+}

@@ -195,8 +195,8 @@ func (p *Plan) orderAgents(problems *spec.Problems, servers []*Node, pools map[s
 		var serving []*Node
 		for _, n := range pools[pool] {
 			// An agent that only lacks its records runs its setup again, which must not happen to all agents at once.
-			repeatsSetup := n.onlyLacksRecord() && n.Drain.Setup.Number > 0
-			if n.Health == Down || n.unfinished() && !n.GoesDown() && !repeatsSetup {
+			inServiceWithSetup := n.onlyLacksRecord() && n.Drain.Setup.Number > 0
+			if n.Health == Down || n.unfinished() && !n.GoesDown() && !inServiceWithSetup {
 				n.After = names(needed)
 				ordered = append(ordered, n)
 			} else {
