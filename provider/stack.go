@@ -74,6 +74,9 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	if cluster != nil {
 		component := &K3sCluster{}
 		scope, err := run.registerComponent(state.ClusterToken, state.ClusterName, component, cluster.prior, after...)
+		if err == nil && !ctx.DryRun() {
+			err = run.proxmox.CheckTemplates(ctx.Context(), cluster.plan.Nodes)
+		}
 		if err == nil {
 			scope.MarkFormat(state.ClusterToken)
 			all, err = cluster.register(scope, component)

@@ -168,6 +168,28 @@ func TestLimitedRuns(t *testing.T) {
 		require.Equal(s, before, s.outputs().ServerToken)
 	})
 
+	s.then("no node leaves for a template whose build is excluded", func(s stack) {
+		before := started(s)
+		revert := s.edit(edits{
+			"templates.second": object{"vmId": 9100, "buildAddress": "10.99.0.48", "mirror": lab.MirrorURL + "/ubuntu"},
+			"cluster.pools.server.template": "ubuntu", "cluster.pools.worker.template": "ubuntu",
+		})
+		s.up()
+		_, err := s.PVE.Do("DELETE", "/nodes/pve1/qemu/9100", nil)
+		require.NoError(s, err)
+		revertRebuild := s.edit(edits{"cluster.pools.worker.template": "second", "cluster.pools.worker.rebuild": 1})
+		exclude := slices.Clip(up)
+		for _, urn := range s.urns() {
+			if strings.HasSuffix(urn, "-9100") {
+				exclude = append(exclude, "--exclude", urn)
+			}
+		}
+		s.fails(exclude, "lab-worker-1 was not touched: there is no template 9100")
+		require.Equal(s, before, started(s))
+		revertRebuild()
+		revert()
+	})
+
 	s.then("--continue-on-error stops a roll at the node that fails", func(s stack) {
 		before := started(s)
 		require.Regexp(s, `InvocationID=\w+`, before)

@@ -59,6 +59,21 @@ func preflight(
 	checkDevices(ctx, conn.Client, nodes, problems)
 }
 
+// CheckTemplates checks the templates of the nodes that get a new disk, once this run has built its templates. Under
+// --exclude a build may have been skipped, and a node would leave its cluster before its claim found that out.
+func (d *Driver) CheckTemplates(ctx context.Context, nodes []*plan.Node) error {
+	ctx = pve.WithClient(ctx, d.connection.Client)
+	for _, n := range Nodes(nodes) {
+		if !n.Replaced() {
+			continue
+		}
+		if _, err := requestFor(n, d.stack.Proxmox.ImageDatastore).source(ctx); err != nil {
+			return fmt.Errorf("%s was not touched: %w", n.Name, err)
+		}
+	}
+	return nil
+}
+
 func checkRequest(
 	ctx context.Context, conn pve.Connection, stack spec.Stack, n *plan.Node, request Request, templatesPending bool,
 	problems *spec.Problems,
