@@ -76,8 +76,8 @@ func (c *Cluster) resumeSaved(ctx context.Context, saved *k3s.Reset) error {
 			"if that restore made them, see that they run and that SSH reaches them. "+
 			"Otherwise move that folder away, and they keep their data", saved.Folder)
 	}
-	saved.Names = c.names()
 	c.assumeFinished(saved)
+	saved.Names = c.names()
 	return nil
 }
 
@@ -183,9 +183,12 @@ func (c *Cluster) listNodesToStop(reset *k3s.Reset, problems *spec.Problems) {
 	}
 }
 
-// names lists all nodes, including those that are not created yet and those that are being removed.
-func (c *Cluster) names() []string {
-	names := slices.Collect(maps.Keys(c.Logins))
+// names lists the Nodes that a restore keeps. Those include the nodes that are being removed, which the run then takes
+// out in the usual way. A run that bootstraps the cluster again takes no node out, so its restore does that.
+func (c *Cluster) names() (names []string) {
+	if !c.MayBootstrapAgain {
+		names = slices.Collect(maps.Keys(c.Logins))
+	}
 	for _, n := range c.Declared {
 		names = append(names, n.Name)
 	}

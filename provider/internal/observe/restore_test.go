@@ -12,6 +12,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -76,8 +77,10 @@ func TestARestoreWithoutServersWaitsInItsFolder(t *testing.T) {
 	require.NoError(t, os.Remove(source))
 
 	gone := withVM("server", plan.Machine{Presence: plan.Absent})
+	gone.Logins, gone.Declared = map[string]ssh.Host{"old": {}}, []config.Node{{Name: "new"}}
 	reset, err := gone.FindRestore(t.Context(), folder)
 	require.NoError(t, err)
+	assert.Equal(t, []string{"new"}, reset.Names, "the Node of the removed server is not kept")
 	assert.Equal(t, []any{true, 7, someTokens}, []any{
 		gone.MayBootstrapAgain, gone.RestoreGeneration, gone.Record.Credentials,
 	})
