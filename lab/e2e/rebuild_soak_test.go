@@ -121,7 +121,7 @@ func TestRebuildingFromEverySource(t *testing.T) {
 		s.requireNoChanges()
 		require.Subset(s, s.vm(172).Config, map[string]string{"smbios1": web, "boot": "order=scsi0;ide2"})
 		s.says(s.vm(172).Config["ide2"], "debian.iso")
-		require.NotContains(s, s.vm(172).Config, "agent")
+		require.Equal(s, "enabled=0", s.vm(172).Config["agent"])
 		require.Equal(s, 1, s.volumesOf(172))
 	})
 }
