@@ -3,7 +3,9 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
+	"path/filepath"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -18,7 +20,9 @@ func main() {
 			return err
 		}
 		stack, err := provider.StackFromConfig(config)
-		if err != nil {
+		// With --config-file the stack may have no file here, and then only its config is checked.
+		text, _ := os.ReadFile(filepath.Join(ctx.RootDirectory(), "stacks", "Pulumi."+ctx.Stack()+".yaml"))
+		if err := errors.Join(provider.CheckStackFile(text), err); err != nil {
 			return err
 		}
 		return provider.Deploy(ctx, stack)

@@ -44,9 +44,12 @@ type Options struct {
 	// plugin on every run, as it does for users.
 	FromSource bool
 	// Release is an earlier version of proxk3s, which is built from the checkout's history. The lab runs it
-	// until Upgrade is called, with the stack files and token privileges of that version. It cannot be
+	// until Upgrade is called, with the stack files of that version. It cannot be
 	// combined with FromSource.
 	Release string
+	// PoolToken makes the token as docs/proxmox.md says, so that it may change only the VMs of one resource pool.
+	// Otherwise it may change every VM, as the tokens of 0.1.0 do, and can also play the administrator in a script.
+	PoolToken bool
 	// Bare leaves out the product: nothing of it is compiled, and the project directory is empty.
 	Bare bool
 	// Progress receives messages about installations, slow steps and crashed guests. It must be safe for concurrent
@@ -64,7 +67,7 @@ type Lab struct {
 	Guests *guest.Hypervisor
 	// Mirror serves images, packages and K3s at MirrorURL.
 	Mirror *mirror.Mirror
-	// Token is an API token, as user@realm!id=secret, with the privileges of docs/proxmox.md.
+	// Token is an API token, as user@realm!id=secret.
 	Token string
 	// Dir is the scratch project, in which commands run.
 	Dir string
@@ -204,15 +207,19 @@ func (l *Lab) startProxmox() (err error) {
 		}
 	}
 
-	// The token is created with exactly the commands in the docs. This proves that the documented
-	// privileges are enough.
-	guide, err := os.ReadFile(filepath.Join(l.parts.first.source, "docs", "proxmox.md"))
-	if err != nil {
-		return err
+	script := pve.WideTokenScript
+	if l.options.PoolToken {
+		// The token is created with exactly the commands in the docs. This proves that the documented
+		// privileges are enough.
+		guide, err := os.ReadFile(filepath.Join(l.parts.checkout, "docs", "proxmox.md"))
+		if err != nil {
+			return err
+		}
+		script = string(guide)
 	}
-	l.Token, err = l.PVE.PveumScript(string(guide))
+	l.Token, err = l.PVE.PveumScript(script)
 	if err != nil {
-		return fmt.Errorf("running the commands of docs/proxmox.md: %w", err)
+		return fmt.Errorf("making the API token: %w", err)
 	}
 	return nil
 }

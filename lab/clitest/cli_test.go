@@ -106,12 +106,11 @@ func initialize(u user) {
 
 func doctor(u user) {
 	defer u.readOnly()()
-	require.Regexp(u, `skipped +memory`, u.run(0, "proxk3s", "doctor"))
-
 	u.pveum(`pveum role modify NewImages --privs "Datastore.Audit Datastore.AllocateSpace"
 		pveum acl delete /nodes --users new@pve --roles NewDownloads`)
 	lacking := u.run(1, "proxk3s", "doctor")
-	require.Contains(u, lacking, "Datastore.Allocate, Datastore.AllocateTemplate missing on /storage/local")
+	require.Contains(u, lacking, "Datastore.Allocate, Datastore.AllocateTemplate missing on /storage/proxk3s")
+	require.Regexp(u, `skipped +memory`, lacking)
 	require.Contains(u, lacking, "Sys.AccessNetwork missing on /nodes/pve1")
 	u.pveum(regexp.MustCompile(`\|\|.*`).ReplaceAllString(lacking, "")) // The printed remedies must fix it.
 	u.pveum("pveum role modify Proxk3sDownloads --append 1 --privs Sys.Audit")
@@ -123,18 +122,17 @@ func doctor(u user) {
 		"vmbr0", "vmbr7", "firstVmId: 121", "firstVmId: 105\n        memory: 300G\n        disk: 3T",
 		"- https://10.99.0.11:8006", "- https://10.99.0.11:8007\n      - https://10.99.0.11:8006",
 	).Replace(string(file))), 0o644))
-	require.NoError(u, u.lab.PVE.SetContent("local", "iso"))
+	require.NoError(u, u.lab.PVE.SetContent("proxk3s", "iso"))
 	findings := u.run(1, "proxk3s", "doctor")
 	for _, finding := range []string{
 		`warning +endpoint +https://10.99.0.11:8007 does not answer`, `problem +plan .*VM 105 stranger`,
-		`pvesm set local --content iso,import`,
+		`pvesm set proxk3s --content iso,import`,
 		`warning +storage +local-lvm on pve1 has`, `problem +bridge +pve1 has no bridge vmbr7`, `problem +memory +pve1`,
 	} {
 		require.Regexp(u, finding, findings)
 	}
-	require.NoError(u, u.lab.PVE.SetContent("local", "iso", "import"))
+	require.NoError(u, u.lab.PVE.SetContent("proxk3s", "import"))
 	require.NoError(u, os.WriteFile(u.lab.StackFile("home"), file, 0o644))
-	u.pveum("pveum role modify Proxk3sDownloads --privs Sys.AccessNetwork")
 }
 
 func refusals(u user) {

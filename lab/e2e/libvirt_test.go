@@ -117,3 +117,28 @@ func TestLibvirt(t *testing.T) {
 		s.requireNoChanges()
 	})
 }
+
+// TestTheLaptopStack runs the shipped stack, with only the host, the image and the mirror changed. Its guests are
+// emulated, and so are slow.
+func TestTheLaptopStack(t *testing.T) {
+	s := newStack(t, nil)
+	host, err := s.StartLibvirt(t.Context())
+	require.NoError(t, err)
+	s.name = "laptop"
+	_, err = s.Output(s.Context(), "pulumi", "stack", "init", s.name)
+	require.NoError(t, err)
+	s.edit(edits{
+		"libvirt.local.uri": host.URI, "cluster.mirror": lab.MirrorURL + "/k3s",
+		"templates.ubuntu":                  object{"image": object{"url": host.ImageURL, "checksum": host.ImageChecksum}},
+		"cluster.pools.server.readyTimeout": "20m", "cluster.pools.worker.readyTimeout": "20m",
+	})
+	s.up()
+	s.exportKubeconfig()
+	s.kubectl("wait", "--for=condition=Ready", "--timeout=5m",
+		"node/laptop-server-1", "node/laptop-worker-1", "node/laptop-worker-2")
+	s.requireNoChanges()
+	s.pulumi(destroy...)
+	domains, err := host.Virsh(s.Context(), "list", "--all", "--name")
+	require.NoError(t, err)
+	require.Empty(t, strings.TrimSpace(domains))
+}

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
 // hostile would do harm if any shell ran it as code.
@@ -25,7 +27,7 @@ const hostile = `it's "$(touch /pwned)" ` + "`touch /pwned`; $HOME \\ : ü"
 const password = "only for the console, " + hostile
 
 func TestLifecycle(t *testing.T) {
-	s := newStack(t, edits{
+	s := newStackIn(t, lab.Options{PoolToken: true}, edits{
 		"cluster.pools.server.count":  3,
 		"cluster.pools.worker.labels": object{"node-role.kubernetes.io/worker": "true"},
 		"cluster.pools.worker.taints": list{"dedicated=db:PreferNoSchedule"},

@@ -79,6 +79,11 @@ func runAgent(ctx context.Context, g *group, c config) error {
 	if err := m.startNode(ctx, cluster, credentials, runtimeReady); err != nil {
 		return err
 	}
+	if !cluster.Critical.on("disable-network-policy") {
+		if err := awaitCloudController(ctx, api, m.Name); err != nil {
+			return err
+		}
+	}
 	logf("info", "k3s agent is up and running")
 	return notifyReady()
 }

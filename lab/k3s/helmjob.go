@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -175,6 +176,9 @@ func (j helmJob) fits(n node) bool {
 	})
 }
 
+// jobImage differs between releases, as in most of K3s's. So an upgrade runs every chart's Job again.
+var jobImage = sync.OnceValue(func() string { return "rancher/klipper-helm:" + digest([]byte(version()))[:8] })
+
 func (j helmJob) pod() object {
 	spec, name := j.chart.Spec, j.chart.Metadata.Name
 	var env, volumes, mounts, sources []object
@@ -203,7 +207,7 @@ func (j helmJob) pod() object {
 		"priorityClassName": "system-cluster-critical",
 		"nodeSelector":      selector, "volumes": volumes, "securityContext": spec.PodSecurityContext,
 		"containers": []object{{
-			"name": "helm", "image": cmp.Or(spec.JobImage, "rancher/klipper-helm:v0.13.3-build20260727"),
+			"name": "helm", "image": cmp.Or(spec.JobImage, jobImage()),
 			"imagePullPolicy": "IfNotPresent",
 			"args":            j.args, "env": env, "volumeMounts": mounts, "securityContext": spec.SecurityContext,
 		}},

@@ -11,6 +11,7 @@ import (
 // What every host has.
 const (
 	hostCPUs         = 32
+	bridgeMTU        = 1500
 	hostMemory int64 = 256 * gib
 	bridgePath       = "/sdn/zones/localnetwork/"
 )
@@ -60,6 +61,11 @@ func (c *call) vmResources() (list []object) {
 		}
 		list = append(list, o)
 	}
+	for _, container := range c.containers {
+		if c.may(fmt.Sprint("/vms/", container["vmid"]), "VM.Audit") {
+			list = append(list, container)
+		}
+	}
 	return list
 }
 
@@ -76,7 +82,7 @@ func (s *Simulator) vmResource(v *vm) object {
 func (c *call) nodeResources() (list []object) {
 	for _, h := range c.hosts {
 		o := object{"id": "node/" + h.Name, "type": "node", "node": h.Name, "status": "offline"}
-		if !h.offline {
+		if c.host.sees(h) {
 			o["status"], o["level"] = "online", ""
 			if c.may("/nodes/"+h.Name, "Sys.Audit") {
 				o["maxcpu"], o["maxmem"], o["mem"] = hostCPUs, hostMemory, c.memoryInUse(h)
@@ -138,15 +144,14 @@ func (s *Simulator) memoryInUse(h *host) (used int64) {
 	return used
 }
 
-// clusterStatus is always quorate, as if the cluster had enough outside votes.
 func (c *call) clusterStatus() (any, error) {
 	list := []object{
-		{"id": "cluster", "type": "cluster", "name": "lab", "nodes": len(c.hosts), "quorate": 1, "version": 1},
+		{"id": "cluster", "type": "cluster", "name": "lab", "nodes": len(c.hosts), "quorate": bit(c.quorate()), "version": 1},
 	}
 	for i, h := range c.hosts {
 		list = append(list, object{
 			"id": "node/" + h.Name, "type": "node", "name": h.Name, "nodeid": i + 1,
-			"ip": h.Address, "online": bit(!h.offline), "local": bit(h == c.host),
+			"ip": h.Address, "online": bit(c.host.sees(h)), "local": bit(h == c.host),
 		})
 	}
 	return list, nil

@@ -197,6 +197,10 @@ func (u *update) setOption(v *vm, key, value string) (err error) {
 		if err != nil {
 			return err
 		}
+	case key == "tags":
+		if err := u.needTags(old, value); err != nil {
+			return err
+		}
 	case key == "cipassword":
 		value = hashPassword(value)
 	case key == "boot":

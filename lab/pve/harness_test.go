@@ -73,9 +73,7 @@ func newTestCluster(t *testing.T, cfg Config) *testCluster {
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
 	}
 
-	docs, err := os.ReadFile("../../docs/proxmox.md")
-	require.NoError(t, err)
-	token, err := c.PveumScript(string(docs))
+	token, err := c.PveumScript(WideTokenScript)
 	require.NoError(t, err)
 	c.useToken(token)
 	return c

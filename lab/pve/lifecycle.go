@@ -21,7 +21,7 @@ func (c *call) createVM() (any, error) {
 	}
 	options, err := c.checkOptions(c.params.without("node", "vmid", "pool", "start", "storage", "bwlimit",
 		"ha-managed", "import-working-storage"))
-	if err := cmp.Or(c.checkPoolExists(), err); err != nil {
+	if err := cmp.Or(c.checkPoolExists(), err, c.needTags("", options["tags"])); err != nil {
 		return nil, err
 	}
 	if other := c.vms[id]; other != nil {
@@ -102,6 +102,10 @@ func (c *call) destroyVM() (any, error) {
 		}
 		if err := c.powerOff(v); err != nil { // lets the Hypervisor forget a guest that powered itself off
 			return err
+		}
+		if !c.quorate() {
+			defer func() { c.vms[v.id] = v }() // Its config stays.
+			return cmp.Or(c.remove(v, false), c.readOnlyError())
 		}
 		c.access.grants = slices.DeleteFunc(c.access.grants, func(g grant) bool { return g.path == v.aclPath() })
 		return c.remove(v, c.params.flag("destroy-unreferenced-disks"))

@@ -157,6 +157,8 @@ func normalize(key, value string) string {
 		return strings.TrimRight(value, " \t\r\n")
 	case key == "tags":
 		return strings.Join(slices.Compact(slices.Sorted(slices.Values(splitList(strings.ToLower(value))))), ";")
+	case key == "searchdomain": // An empty value is written as "searchdomain: ", which reads back as a space.
+		return cmp.Or(strings.TrimSpace(value), " ")
 	case key == "vmgenid" && value == "1":
 		return newUUID()
 	case family(key) == "net":

@@ -25,7 +25,7 @@ func (s *Simulator) startAsRoot(v *vm) *task {
 
 func (s *Simulator) powerOn(t *task, v *vm) error {
 	// The guest may have powered itself off without the simulator noticing.
-	if err := cmp.Or(s.powerOff(v), s.applyPending(v)); err != nil {
+	if err := cmp.Or(s.powerOff(v), s.applyPending(v), checkStartable(v)); err != nil {
 		return err
 	}
 	boot := Boot{VMID: v.id, Agent: v.hasAgent()}

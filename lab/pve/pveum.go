@@ -2,6 +2,7 @@ package pve
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -56,12 +57,24 @@ func (s *Simulator) Pveum(args ...string) (output string, err error) {
 }
 
 var (
-	shellWord   = regexp.MustCompile(`"[^"]*"|\S+`)
-	versionNote = regexp.MustCompile(`On Proxmox VE (\d+):$`)
-	tokenOutput = regexp.MustCompile(`full-tokenid\W+([\w@.!-]+)(?s:.*)value\W+([0-9a-f-]{36})`)
+	shellWord    = regexp.MustCompile(`"[^"]*"|\S+`)
+	addDirectory = regexp.MustCompile(`^pvesm add dir (\S+) --path (\S+) --content (\S+)$`)
+	versionNote  = regexp.MustCompile(`On Proxmox VE (\d+):$`)
+	tokenOutput  = regexp.MustCompile(`full-tokenid\W+([\w@.!-]+)(?s:.*)value\W+([0-9a-f-]{36})`)
 )
 
-// PveumScript runs the pveum commands in a script or a page of Markdown, and returns the last token
+func (s *Simulator) addDirectory(name, path, content string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.storages = append(s.storages, &storage{name: name, kind: "dir", dir: path, content: splitList(content)})
+}
+
+// WideTokenScript makes the token that 0.1.0 documented, which may change every VM.
+//
+//go:embed wide_token.txt
+var WideTokenScript string
+
+// PveumScript runs the pveum commands and `pvesm add dir` in a script or a page of Markdown, and returns the last token
 // made, as user@realm!name=secret. It skips a block introduced by "On Proxmox VE n:" for another n.
 func (s *Simulator) PveumScript(text string) (token string, err error) {
 	skip := false
@@ -71,6 +84,9 @@ func (s *Simulator) PveumScript(text string) (token string, err error) {
 			skip = !strings.HasPrefix(string(s.cfg.Version), note[1]+".")
 		} else if line == "```" {
 			skip = false
+		}
+		if storage := addDirectory.FindStringSubmatch(line); storage != nil {
+			s.addDirectory(storage[1], storage[2], storage[3])
 		}
 		if skip || !strings.HasPrefix(line, "pveum ") {
 			continue

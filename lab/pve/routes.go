@@ -33,7 +33,9 @@ const (
 	storagePath = nodePath + "/storage/{storage}"
 	taskPath    = nodePath + "/tasks/{upid}"
 
-	// These are not in the reduced schemas. Upstream, they take no parameter but the node.
+	// These are not in the reduced schemas. Upstream, they need no parameter but the node.
+	optionsRoute      = "GET /cluster/options"
+	cpuModelsRoute    = "GET " + nodePath + "/capabilities/qemu/cpu"
 	containersRoute   = "GET " + nodePath + "/lxc"
 	certificatesRoute = "GET " + nodePath + "/certificates/info"
 
@@ -55,6 +57,7 @@ var routes = []route{
 	{"GET /cluster/nextid", anyone, (*call).nextID},
 	{"GET /cluster/resources", anyone, (*call).listResources},
 	{"GET /cluster/status", func(c *call) error { return c.need("/", "Sys.Audit") }, (*call).clusterStatus},
+	{optionsRoute, anyone, (*call).readOptions},
 	{"GET /cluster/tasks", anyone, (*call).listClusterTasks},
 
 	{"GET /cluster/mapping/pci", anyone, (*call).listMappings},
@@ -73,6 +76,7 @@ var routes = []route{
 	{"GET /nodes", anyone, (*call).listNodes},
 	{"GET " + nodePath + "/version", anyone, (*call).version},
 	{"GET " + nodePath + "/status", mayAuditNode, (*call).nodeStatus},
+	{cpuModelsRoute, anyone, (*call).listCPUModels},
 	{certificatesRoute, anyone, (*call).listCertificates},
 	{"GET " + nodePath + "/network", anyone, (*call).listNetwork},
 	{"GET " + nodePath + "/query-url-metadata", (*call).mayFetch, (*call).queryURL},
@@ -97,6 +101,7 @@ var routes = []route{
 	{"DELETE " + vmPath, onVM("VM.Allocate"), (*call).destroyVM},
 	{"POST " + vmPath + "/template", onVM("VM.Allocate"), (*call).makeTemplate},
 	{"POST " + vmPath + "/clone", (*call).mayClone, (*call).cloneVM},
+	{"GET " + vmPath + "/migrate", onVM("VM.Migrate"), (*call).migrationPreconditions},
 	{"POST " + vmPath + "/migrate", onVM("VM.Migrate"), (*call).migrateVM},
 	{"GET " + vmPath + "/config", onVM("VM.Audit"), (*call).readConfig},
 	{"GET " + vmPath + "/pending", onVM("VM.Audit"), (*call).readPending},
@@ -145,7 +150,7 @@ func (c *call) dispatch(method, path string) (any, error) {
 }
 
 func (c *call) run(r route) (any, error) {
-	if err := cmp.Or(r.permit(c), c.proxy(), c.checkRootOnly()); err != nil {
+	if err := cmp.Or(r.permit(c), c.proxy(), c.checkRootOnly(), c.checkWritable(r)); err != nil {
 		return nil, err
 	}
 	return r.handle(c)

@@ -76,7 +76,7 @@ func (s schema) check(pattern string, params Params) error {
 		return badParams(problems)
 	}
 	endpoint, ok := s[pattern]
-	if !ok && (pattern == certificatesRoute || pattern == containersRoute) {
+	if !ok && slices.Contains([]string{certificatesRoute, containersRoute, optionsRoute, cpuModelsRoute}, pattern) {
 		endpoint.Parameters.Properties = properties{"node": {Type: "string"}}
 	} else if !ok {
 		return refuse(http.StatusNotImplemented, "Method '%s' not implemented", pattern)

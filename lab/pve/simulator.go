@@ -77,16 +77,21 @@ type Simulator struct {
 	fileLocks  map[int]int // by VMID: the number of readers, or -1 for a writer
 	pools      Params      // comments, by name
 	mappings   map[string]mapping
-	tasks      []*task
-	faults     []*Fault
-	requests   []Request
-	violations []string
-	servers    []*http.Server
+	containers []object
+	// allowedTags are the only tags that users may set, if there are any.
+	allowedTags []string
+	tasks       []*task
+	faults      []*Fault
+	requests    []Request
+	violations  []string
+	servers     []*http.Server
 }
 
 type host struct {
 	Host
 	offline bool
+	// isolated says that corosync cannot reach the other hosts.
+	isolated bool
 }
 
 // New makes a cluster with no VMs, and no user but root@pam.

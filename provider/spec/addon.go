@@ -2,7 +2,7 @@ package spec
 
 // Addon is a Helm chart, a manifest, or a chart and then a manifest.
 type Addon struct {
-	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
 	Chart string `json:"chart,omitempty"`
 	// The URL of the chart's repository.
 	Repo string `json:"repo,omitempty"`
@@ -11,7 +11,9 @@ type Addon struct {
 	// The namespace of the chart, and of objects that name none. It is created if needed, and never
 	// removed. Default: default.
 	Namespace string `json:"namespace,omitempty"`
-	// The chart's values.
+	// Paths of files with values, as `helm -f` takes them. Later files win.
+	ValuesFiles []string `json:"valuesFiles,omitempty"`
+	// The chart's values, which win over those in files.
 	Values map[string]any `json:"values,omitempty"`
 	// Kubernetes objects, as YAML.
 	Manifest string `json:"manifest,omitempty"`

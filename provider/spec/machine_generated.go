@@ -59,7 +59,7 @@ type Machine struct {
 	PCI []string `json:"pci,omitempty"`
 	// Boot with UEFI, on the q35 chipset.
 	UEFI bool `json:"uefi,omitempty"`
-	// A Proxmox resource pool that exists.
+	// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 	ResourcePool string `json:"resourcePool,omitempty"`
 	// Start a VM when its host boots. Default: true.
 	OnBoot *bool `json:"onBoot,omitempty"`

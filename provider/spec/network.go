@@ -16,6 +16,8 @@ type Network struct {
 	Gateway6 string `json:"gateway6,omitempty"`
 	// Name servers. Default: those of the Proxmox host, or on libvirt the gateway.
 	DNS []string `json:"dns,omitempty"`
+	// The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
+	SearchDomain *string `json:"searchDomain,omitempty"`
 	// A VLAN tag.
 	VLAN int `json:"vlan,omitempty"`
 	// The MTU of the guests' interfaces.
@@ -55,7 +57,7 @@ type SSHHost struct {
 	Port int `json:"port,omitempty"`
 	// The user to log in as.
 	User string `json:"user"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey Secret `json:"privateKey,omitempty"`
 	// That user's password, instead of a key.
 	Password Secret `json:"password,omitempty"`

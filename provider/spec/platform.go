@@ -24,7 +24,7 @@ type Login struct {
 	Port int `json:"port,omitempty"`
 	// The user, who is root or has sudo.
 	User string `json:"user,omitempty"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey Secret `json:"privateKey,omitempty"`
 	// That user's password, instead of a key.
 	Password Secret `json:"password,omitempty"`
@@ -50,7 +50,7 @@ type ExistingMachine struct {
 	Port int `json:"port,omitempty"`
 	// The user, who is root or has sudo.
 	User string `json:"user,omitempty"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey Secret `json:"privateKey,omitempty"`
 	// That user's password, instead of a key.
 	Password Secret `json:"password,omitempty"`

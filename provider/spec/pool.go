@@ -57,7 +57,7 @@ type Pool struct {
 	UEFI bool `json:"uefi,omitempty" vm:"shared"`
 	// Tags for Proxmox and for Ansible's groups, in addition to those for cluster, role and pool.
 	Tags []string `json:"tags,omitempty"`
-	// A Proxmox resource pool that exists.
+	// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 	ResourcePool string `json:"resourcePool,omitempty" vm:"shared"`
 	// Start a VM when its host boots. Default: true.
 	OnBoot *bool `json:"onBoot,omitempty" vm:"shared"`

@@ -43,7 +43,8 @@ type Proxmox struct {
 	Hosts []string `json:"hosts"`
 	// The storage for VM disks, unless a pool or a template says otherwise.
 	Datastore string `json:"datastore"`
-	// The storage for cloud images. It needs the content type import. Default: local.
+	// The storage for cloud images. It needs the content type import.
+	// Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
 	ImageDatastore string `json:"imageDatastore,omitempty"`
 	// A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
 	Region string `json:"region,omitempty"`

@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -55,14 +54,14 @@ type Set []Addon
 // Load reads a cluster's add-ons, and adds what is wrong with them to problems. login is the stack's Proxmox settings,
 // with the values from the environment filled in.
 func Load(stack spec.Stack, login spec.Proxmox, pins Pins, problems *spec.Problems) (set Set) {
-	declared := withBuiltIns(stack, login, pins)
+	declared, defaults := withBuiltIns(stack, login, pins)
 	var visit func(name string, awaited bool)
 	visit = func(name string, awaited bool) {
 		if !slices.ContainsFunc(set, func(a Addon) bool { return a.Name == name }) {
 			for _, first := range declared[name].After {
 				visit(first, true)
 			}
-			set = append(set, load(name, declared[name], problems))
+			set = append(set, load(name, declared[name], defaults[name], problems))
 		}
 		at := slices.IndexFunc(set, func(a Addon) bool { return a.Name == name })
 		set[at].Awaited = set[at].Awaited || awaited
@@ -86,7 +85,8 @@ func Load(stack spec.Stack, login spec.Proxmox, pins Pins, problems *spec.Proble
 // maxChart is the size of the largest chart that fits in a Kubernetes object once it is encoded in base64.
 const maxChart = 700 << 10
 
-func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
+// load reads one add-on. defaults are the values of a built-in one.
+func load(name string, declared spec.Addon, defaults object, problems *spec.Problems) Addon {
 	path := "cluster.addons." + name
 	a := Addon{
 		Name: name, Namespace: cmp.Or(declared.Namespace, "default"), Bootstrap: declared.Bootstrap,
@@ -99,12 +99,18 @@ func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
 		}
 	}
 	if declared.Chart != "" {
-		values, err := json.Marshal(merged(declared.Values))
+		var layers []object
+		for i, file := range declared.ValuesFiles {
+			layer, err := readValues(file)
+			report(fmt.Sprintf("valuesFiles[%d]", i), err)
+			layers = append(layers, layer)
+		}
+		values, err := json.Marshal(merged(slices.Concat([]object{defaults}, layers, []object{declared.Values})...))
 		report("values", err)
 		a.Chart = &chart{Name: declared.Chart, Repo: declared.Repo, Version: declared.Version, Values: string(values)}
 	}
 	if config.LocalChart(declared) {
-		content, err := readFile(declared.Chart)
+		content, err := readChart(declared.Chart)
 		report("chart", err)
 		if len(content) > maxChart {
 			problems.Add(path+".chart", "is larger than 700 KiB; serve it over HTTP or from a registry")
@@ -125,14 +131,6 @@ func load(name string, declared spec.Addon, problems *spec.Problems) Addon {
 		}
 	}
 	return a
-}
-
-func readFile(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		err = fmt.Errorf("%w; give the path of a file on the machine that runs Pulumi", err)
-	}
-	return content, err
 }
 
 // WithSecrets returns the add-ons with their keys and generated secrets. These are derived from the cluster's token, so
@@ -173,6 +171,16 @@ func (s Set) Passwords() map[string]map[string]string {
 // Bootstrap returns the add-ons that are installed before any node is Ready.
 func (s Set) Bootstrap() Set {
 	return slices.DeleteFunc(slices.Clone(s), func(a Addon) bool { return !a.Bootstrap })
+}
+
+// Charts names the add-ons that have a chart.
+func (s Set) Charts() (names []string) {
+	for _, a := range s {
+		if a.Chart != nil {
+			names = append(names, a.Name)
+		}
+	}
+	return names
 }
 
 // Summary is what state keeps of an add-on, to say what an edit changes.

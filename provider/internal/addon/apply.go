@@ -41,12 +41,32 @@ func (k Kubectl) apply(ctx context.Context, timeout time.Duration, objects ...st
 	}
 	list := `{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(objects, ",") + "]}"
 	return poll.Until(ctx, timeout, func(ctx context.Context) error {
-		_, err := k(ctx, list, "apply", "--server-side", "--force-conflicts", "--field-manager=proxk3s", "--filename=-")
+		_, err := k(ctx, list, serverSideApply...)
+		if err != nil && strings.Contains(err.Error(), "duplicate entries for key") {
+			err = k.applyEach(ctx, objects)
+		}
 		if err != nil && refused.MatchString(err.Error()) {
 			return poll.Final(err)
 		}
 		return err
 	})
+}
+
+var serverSideApply = []string{"apply", "--server-side", "--force-conflicts", "--field-manager=proxk3s", "--filename=-"}
+
+// applyEach applies the objects one by one. Kubernetes allows a variable or a port to be listed twice, but not in a
+// server-side apply. So such an object is applied as a plain `kubectl apply` does it.
+func (k Kubectl) applyEach(ctx context.Context, objects []string) error {
+	for _, text := range objects {
+		_, err := k(ctx, text, serverSideApply...)
+		if err != nil && strings.Contains(err.Error(), "duplicate entries for key") {
+			_, err = k(ctx, text, "apply", "--field-manager=proxk3s", "--filename=-")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Install applies the add-ons that are missing from the cluster or have changed. It deletes nothing.

@@ -22,18 +22,23 @@ type builtIn struct {
 // builtIns has the built-in add-ons by name. Each adds itself, in its own file.
 var builtIns = map[string]builtIn{}
 
-// withBuiltIns gives the declared add-ons, and those that other keys turn on.
-func withBuiltIns(stack spec.Stack, login spec.Proxmox, pins Pins) map[string]spec.Addon {
-	cluster, all := stack.Cluster, map[string]spec.Addon{}
+// withBuiltIns gives the declared add-ons, and those that other keys turn on. It gives the values of those apart,
+// since the user's files of values go between them and the user's own.
+func withBuiltIns(
+	stack spec.Stack, login spec.Proxmox, pins Pins,
+) (all map[string]spec.Addon, defaults map[string]object) {
+	cluster := stack.Cluster
+	all, defaults = map[string]spec.Addon{}, map[string]object{}
 	maps.Copy(all, cluster.Addons)
 	for name, each := range builtIns {
 		if config.BuiltIns(cluster)[name] {
 			pinned := each.chart
 			pinned.Version = pins[name]
-			all[name] = amend(each.settings(cluster, login), pinned, all[name])
+			base := each.settings(cluster, login)
+			all[name], defaults[name] = amend(base, pinned, all[name]), base.Values
 		}
 	}
-	return all
+	return all, defaults
 }
 
 // amend merges the user's entry into a built-in add-on. The user's settings win.
@@ -45,11 +50,10 @@ func amend(base spec.Addon, pinned chart, own spec.Addon) spec.Addon {
 	if own.Chart == pinned.Name {
 		own.Repo = cmp.Or(own.Repo, pinned.Repo)
 	}
-	if !strings.HasSuffix(own.Chart, ".tgz") {
+	if !strings.HasSuffix(own.Chart, ".tgz") && !config.LocalChart(own) {
 		own.Version = cmp.Or(own.Version, pinned.Version)
 	}
 	own.Namespace, own.Bootstrap = cmp.Or(own.Namespace, base.Namespace), own.Bootstrap || base.Bootstrap
-	own.Values = merged(base.Values, own.Values)
 	if own.Manifest != spec.Unknown {
 		own.Manifest = base.Manifest + "\n---\n" + own.Manifest
 	}

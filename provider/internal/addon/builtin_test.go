@@ -145,7 +145,8 @@ func TestAClusterKeepsTheVersionsThatItFirstInstalled(t *testing.T) {
 		spec.AddonProxmoxCSI: latest()[spec.AddonProxmoxCSI],
 	}, pins)
 	assert.Contains(t, strings.Join(VIP(stack, pins)[0].Objects, ""), "kube-vip:v0.9.0")
-	assert.Equal(t, "0.1.0", withBuiltIns(stack, stack.Proxmox, pins)[spec.AddonMetalLB].Version)
+	all, _ := withBuiltIns(stack, stack.Proxmox, pins)
+	assert.Equal(t, "0.1.0", all[spec.AddonMetalLB].Version)
 	assert.Equal(t, "0.16.1", Pin(stack.Cluster, nil, map[string]Summary{spec.AddonMetalLB: {}})[spec.AddonMetalLB],
 		"what 0.1.0 installed")
 }

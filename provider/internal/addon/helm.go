@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,24 +70,58 @@ func (a Addon) installChart(ctx context.Context, k Kubectl, objects []string) er
 		return err
 	}
 	// The log is read on each try, because the pod of a Job that fails is deleted.
-	reason := "see `kubectl --namespace=kube-system logs " + a.job() + "`"
+	reason := "see `kubectl --namespace=kube-system logs " + a.job() + "` while `pulumi up` tries it"
+	waiting := errors.New("K3s's Helm controller has not begun; see that disable-helm-controller is not set")
+	outcome := "is not installed yet"
 	return poll.Until(ctx, a.Timeout, func(ctx context.Context) error {
 		job, err := a.readJob(ctx, k)
 		switch {
 		case err != nil:
 			return err
 		case !job.current:
-			return errors.New("K3s's Helm controller has not begun; see that disable-helm-controller is not set")
+			return waiting
 		case job.complete:
 			return a.requireDeployed(ctx, k)
 		}
 		log, _ := k.run(ctx, "logs", "--namespace=kube-system", a.job(), "--tail=40", "--pod-running-timeout=1s")
 		reason = cmp.Or(lastError(log), reason)
 		if job.failed {
-			return poll.Final(fmt.Errorf("its chart failed: %s", cmp.Or(a.failure(ctx, k), reason)))
+			if failure := a.failure(ctx, k); failure != "" || badChart.MatchString(reason) {
+				return poll.Final(fmt.Errorf("its chart failed: %s", cmp.Or(failure, reason)))
+			}
+			// Helm has changed nothing, and the cause may pass, as when DNS is not up yet. K3s makes a new Job.
+			outcome, err = "failed", a.deleteJob(ctx, k)
 		}
-		return fmt.Errorf("its chart is not installed yet: %s", reason)
+		waiting = fmt.Errorf("its chart %s: %s", outcome, reason)
+		return errors.Join(waiting, err)
 	})
+}
+
+// badChart matches the errors of Helm that only an edit can fix.
+var badChart = regexp.MustCompile(`execution error|parse error|template: |specifications of the schema|kubeVersion`)
+
+// finishCharts installs a chart again if its Job has not succeeded. K3s runs the Jobs again by itself when its own
+// release changes, and a failure then is final.
+func (s Set) finishCharts(ctx context.Context, k Kubectl) error {
+	if len(s.Charts()) == 0 {
+		return nil
+	}
+	var unfinished string
+	err := poll.Until(ctx, apiTimeout, func(ctx context.Context) (err error) {
+		unfinished, err = k.run(ctx, "get", "jobs", "--namespace=kube-system", "--field-selector=status.successful=0",
+			`--output=jsonpath={range .items[*]}job/{.metadata.name} {end}`)
+		return err
+	})
+	for _, a := range s {
+		if a.Chart == nil || !slices.Contains(strings.Fields(unfinished), a.job()) {
+			continue
+		}
+		resource.Progress(ctx, "installing the chart of %s again", a.Name)
+		if err := a.installChart(ctx, k, a.chartObjects()); err != nil {
+			return fmt.Errorf("add-on %s: %s", a.Name, a.redact(err.Error()))
+		}
+	}
+	return err
 }
 
 // lastError returns Helm's last error in a log. It skips the harmless errors from when the Job looks for a release or
@@ -150,8 +185,13 @@ func (a Addon) clearFailure(ctx context.Context, k Kubectl) error {
 	// The Job of an earlier edit is left alone. The controller replaces it, but would first run it again if it were
 	// gone.
 	if err == nil && job.failed && job.current {
-		_, err = k.run(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", a.job())
+		err = a.deleteJob(ctx, k)
 	}
+	return err
+}
+
+func (a Addon) deleteJob(ctx context.Context, k Kubectl) error {
+	_, err := k.run(ctx, "delete", "--namespace=kube-system", "--ignore-not-found", a.job())
 	return err
 }
 

@@ -72,6 +72,10 @@ func (a *Addon) addObject(parsed object) error {
 			return fmt.Errorf("an object has no %s; add it", key)
 		}
 	}
+	// An object that was saved from a cluster has these, and the API would take them as conditions.
+	for _, key := range []string{"uid", "resourceVersion", "managedFields"} {
+		delete(metadata, key)
+	}
 	// kubectl drops the namespace of an object that cannot have one.
 	if namespace, _ := metadata["namespace"].(string); namespace == "" {
 		metadata["namespace"] = a.Namespace

@@ -20,6 +20,9 @@ func (s Set) Sync(ctx context.Context, k Kubectl, manages func(name string) bool
 	if err := s.Install(ctx, k); err != nil {
 		return err
 	}
+	if err := s.finishCharts(ctx, k); err != nil {
+		return err
+	}
 	inventories, err := k.inventories(ctx)
 	if err != nil {
 		return err

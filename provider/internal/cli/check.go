@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -68,9 +69,13 @@ const maxConfigSize = 100 << 10
 
 // planFile plans a stack file offline, as if the stack had no state yet.
 func planFile(ctx context.Context, file io.Reader, warnings io.Writer) ([]plannedNode, error) {
-	stack, err := config.Read(file)
+	var text bytes.Buffer
+	stack, err := config.Read(io.TeeReader(file, &text))
 	if err != nil {
 		return nil, err
+	}
+	if bytes.Contains(append([]byte("\n"), text.Bytes()...), []byte("\nenvironment:")) {
+		fmt.Fprintln(warnings, "warning: the file imports an environment from Pulumi ESC, which was not read")
 	}
 	if encoded, _ := json.Marshal(stack); len(encoded) > maxConfigSize {
 		fmt.Fprintf(warnings,

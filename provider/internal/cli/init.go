@@ -15,6 +15,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/doctor"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/initialize"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/cli/project"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -50,7 +51,7 @@ func initCommand() *cobra.Command {
 	flags.StringVar(&o.Hosts, "hosts", "", "the hosts for VMs, separated by commas (default: all that are online)")
 	flags.StringVar(&o.Datastore, "datastore", "", "the storage for disks (default: local-lvm, or the first that fits)")
 	flags.StringVar(&o.ImageDatastore, "image-datastore", "",
-		"the storage for the cloud image (default: local, or the first that fits)")
+		"the storage for the cloud image (default: proxk3s, local, or the first that fits)")
 	flags.StringVar(&o.Bridge, "bridge", "", "the VMs' bridge (default: vmbr0, or the first)")
 	flags.IntVar(&o.VLAN, "vlan", 0, "the VMs' VLAN tag")
 	flags.StringVar(&o.CIDR, "cidr", "", "the VMs' network (default: the bridge's)")
@@ -99,7 +100,7 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	if err := o.readInputs(command.InOrStdin()); err != nil {
 		return err
 	}
-	draft, err := initialize.Interview(ctx, filepath.Base(o.stack), o.Choices, user)
+	draft, err := initialize.Interview(ctx, filepath.Base(o.stack), o.Choices, user, ssh.Host.Answers)
 	if err != nil {
 		return err
 	}

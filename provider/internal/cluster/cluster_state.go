@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
@@ -20,6 +21,10 @@ type clusterStateParams struct {
 	Quorum bool `json:"quorum,omitempty"`
 	// Reset is an unfinished restore, which is finished before anything else.
 	Reset *k3s.Reset `json:"reset,omitempty"`
+	// KeepCloudLease says that servers roll to settings without K3s's own cloud controller.
+	KeepCloudLease bool `json:"keepCloudLease,omitempty"`
+	// Addons are the add-ons that joining nodes need, unless a server's NodeReady applies them.
+	Addons addon.Set `json:"addons,omitempty"`
 }
 
 // clusterState runs before the resources of all nodes. It prepares the cluster for the work of this run, and records
@@ -56,6 +61,14 @@ var clusterState = resource.Type[state.Cluster, clusterStateParams, k3s.Credenti
 				return k3s.Credentials{}, err
 			}
 		}
-		return params.Credentials, params.Servers.Uncordon(ctx, params.Serving)
+		if params.KeepCloudLease {
+			if err := params.Servers.KeepCloudLease(ctx); err != nil {
+				return k3s.Credentials{}, err
+			}
+		}
+		if err := params.Servers.Uncordon(ctx, params.Serving); err != nil {
+			return k3s.Credentials{}, err
+		}
+		return params.Credentials, params.Servers.InstallAddons(ctx, params.Addons)
 	},
 }

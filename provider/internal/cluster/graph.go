@@ -71,6 +71,12 @@ func (g *Graph) Register() Result {
 		if g.Plan.Quorum && n.Was.InService() {
 			params.Serving = append(params.Serving, n.Name)
 		}
+		if g.Plan.Quorum && n.NeedsRollout() && n.DropsCloudController() {
+			params.KeepCloudLease = true
+		}
+	}
+	if g.Plan.AppliesAddonsFirst() {
+		params.Addons = g.bootstrapAddons()
 	}
 	stateSaved := clusterState.Register(g.Scope, "state", g.Plan.Cluster, pulumix.Val(params), protect,
 		g.Scope.Prerequisites)
@@ -100,6 +106,7 @@ func (g *Graph) Register() Result {
 	wantKubeconfig := kubeconfigSpec{
 		Name: g.Cluster.Name, Endpoint: g.endpoint(), Rollouts: map[string]int{},
 		RestoreGeneration: g.Plan.Cluster.RestoreGeneration,
+		Renewals:          renewals(kubeconfig.Last(g.Record.prior, "kubeconfig"), g.Plan.Nodes),
 	}
 	for _, n := range g.Plan.Nodes {
 		if n.IsServer() {
@@ -164,11 +171,15 @@ func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	join := k3s.Join{
 		Was: n.Was.Ready, Restart: n.NeedsRollout(), Cluster: g.Cluster.Name, JoinsExisting: g.Plan.JoinsExisting,
 		WaitFor: n.Pool.WaitFor, Timeout: time.Duration(n.Pool.ReadyTimeout),
+		CloudController: g.Cluster.Cloud.Controller,
+		NeedsPeers:      n.IsServer() && g.Plan.Bootstrapped && n.GoesDown() && n.Health == plan.Up,
+	}
+	if g.Plan.AppliesAddons(n) {
+		join.Addons = g.bootstrapAddons()
 	}
 	if g.Plan.Bootstraps(n) {
 		join.Bootstrap = &k3s.Bootstrap{
 			Join: g.Cluster.Join, AgentToken: g.Credentials.AgentToken, Others: g.otherServers(),
-			Addons: g.Addons.Bootstrap().WithSecrets(g.Credentials.ServerToken),
 		}
 		if g.Reset != nil {
 			join.Bootstrap.Join, join.Bootstrap.Reset = nil, g.Reset
@@ -180,6 +191,10 @@ func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 			return join
 		}), resource.After(ready...), g.waitFor(n.After)).Resource
 	g.hosts[n.Name], g.booted[n.Name] = machine, booted
+}
+
+func (g *Graph) bootstrapAddons() addon.Set {
+	return g.Addons.Bootstrap().WithSecrets(g.Credentials.ServerToken)
 }
 
 // waitFor waits until the named nodes are Ready. It records no dependency unless one of them failed, because the next

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
@@ -26,9 +27,14 @@ func (g *Graph) install(
 // installRecord has the outputs of a node's install Command, as state keeps them.
 type installRecord struct {
 	// Stdin has the script and its values.
-	Stdin string
-	// Stdout is the K3s version that the Command installed.
-	Stdout spec.Version
+	Stdin  string
+	Stdout string
+}
+
+// version returns the K3s version that the Command installed. That is its last line, after any greeting of the shell.
+func (r installRecord) version() spec.Version {
+	output := strings.TrimSpace(r.Stdout)
+	return spec.Version(output[strings.LastIndex(output, "\n")+1:])
 }
 
 func lastInstall(prior *state.Prior, name string) installRecord {

@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/k3s"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
@@ -15,6 +18,23 @@ type kubeconfigSpec struct {
 	Rollouts map[string]int `json:"rolls"`
 	// RestoreGeneration makes the file be read again after a restore, which may bring another CA.
 	RestoreGeneration int `json:"epoch,omitempty"`
+	// Renewals makes the file be read again after K3s has renewed the certificate outside a roll, as after a power cut.
+	Renewals int `json:"renewals,omitempty"`
+}
+
+// renewals counts the times that no server had the exported certificate any more. Each server has its own.
+func renewals(last *resource.Record[kubeconfigSpec, string], nodes []*plan.Node) int {
+	if last == nil {
+		return 0
+	}
+	// A server that has not shown its certificate may be the one.
+	current := slices.ContainsFunc(nodes, func(n *plan.Node) bool {
+		return n.IsServer() && (n.Was.Seen == nil || strings.Contains(last.Status, n.Was.Seen.AdminCertificate))
+	})
+	if current {
+		return last.Spec.Renewals
+	}
+	return last.Spec.Renewals + 1
 }
 
 var kubeconfig = resource.Type[kubeconfigSpec, k3s.Servers, string]{

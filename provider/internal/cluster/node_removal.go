@@ -62,6 +62,9 @@ var nodeRemoval = resource.Type[removalSpec, removalParams, resource.None]{
 		if err := servers.Block(ctx, params.Away); err != nil {
 			return resource.None{}, err
 		}
+		if err := servers.SpreadDNS(ctx); err != nil {
+			return resource.None{}, err
+		}
 		if last == nil && want.VIP == "" {
 			return resource.None{}, nil
 		}

@@ -50,7 +50,7 @@ func Load(prior *state.Prior) Record {
 		record.Nodes[name] = plan.NodeRecord{Drain: record.Nodes[name].Drain, Ready: &joined.Spec}
 	}
 	for name, node := range record.Nodes {
-		node.Installed = lastInstall(prior, name).Stdout
+		node.Installed = lastInstall(prior, name).version()
 		record.Nodes[name] = node
 	}
 	return record

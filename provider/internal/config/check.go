@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/x509"
+	"errors"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -161,6 +162,15 @@ func (c *Checker) PrivateKey(path string, key spec.Secret) {
 		_, err := ssh.ParsePrivateKey([]byte(key))
 		c.Require(err == nil, path,
 			"is not a private key that works without a passphrase; give the whole text of such a key file")
+	}
+}
+
+// LoginKey is PrivateKey for the user's own login to a host, which may come from ssh-agent instead.
+func (c *Checker) LoginKey(path string, key spec.Secret) {
+	_, err := ssh.ParsePrivateKey([]byte(key))
+	_, locked := errors.AsType[*ssh.PassphraseMissingError](err)
+	if c.Require(!locked, path, "has a passphrase; remove it from the stack, and load it with `ssh-add` instead") {
+		c.PrivateKey(path, key)
 	}
 }
 

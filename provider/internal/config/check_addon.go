@@ -31,12 +31,14 @@ func (c *Checker) addons() {
 		a, path := cluster.Addons[name], KeyPath("cluster.addons", name)
 		c.Match(path, name, NameForm)
 		c.Require(len(name) <= 40, path, "is too long for the names that Helm makes of it; use up to 40 characters")
-		c.Require(name != "kube-vip" && !slices.Contains(packagedComponents, name) ||
-			slices.Contains(cluster.Disable, name), path,
+		// Only a chart would clash with a packaged one. A manifest is how those are configured.
+		clashes := a.Chart != "" && slices.Contains(packagedComponents, name) && !slices.Contains(cluster.Disable, name)
+		c.Require(name != "kube-vip" && !clashes, path,
 			"is the name of something that K3s or proxk3s runs; choose another, or put a packaged component in disable")
 		if !builtIns[name] {
 			c.addonSource(path, a)
 		}
+		c.values(KeyPath(path, "values"), a.Values)
 		c.MatchIfSet(KeyPath(path, "namespace"), a.Namespace, NameForm)
 		for _, secret := range SortedKeys(a.Secrets) {
 			c.Match(KeyPath(KeyPath(path, "secrets"), secret), secret, secretNameForm)
@@ -80,6 +82,11 @@ func (c *Checker) charts(isBootstrap func(name string) bool) {
 		c.Require(cluster.Version.Minor() >= 33, "cluster.version",
 			"is too old to take the values of %s from a Secret; use v1.33 or later", charts[0])
 	}
+	const disable = "disable-helm-controller"
+	if disabled, _ := k3sFlags[disable].canonical(cluster.Config[disable]); disabled == true && len(charts) > 0 {
+		c.Problems.Add("cluster.config."+disable,
+			"would keep %s from being installed; remove it, or give that add-on as a manifest", charts[0])
+	}
 	first := slices.IndexFunc(charts, isBootstrap)
 	if nodes := Nodes(c.Stack); first >= 0 && len(nodes) > 0 && cluster.Join == nil {
 		for _, taint := range nodes[0].Taints {
@@ -90,14 +97,33 @@ func (c *Checker) charts(isBootstrap func(name string) bool) {
 	}
 }
 
+// timestamp matches the text that Pulumi turns an unquoted date or time into.
+var timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [+-]\d{4} \S+$`)
+
+// values refuses the Helm values that have lost their meaning on the way through Pulumi's config.
+func (c *Checker) values(path string, value any) {
+	switch value := value.(type) {
+	case string:
+		c.Require(!timestamp.MatchString(value), path, "is a date, which Pulumi rewrites; put it in quotes")
+	case []any:
+		for i, each := range value {
+			c.values(ItemPath(path, i), each)
+		}
+	case map[string]any:
+		for _, key := range SortedKeys(value) {
+			c.values(KeyPath(path, key), value[key])
+		}
+	}
+}
+
 func (c *Checker) addonSource(path string, a spec.Addon) {
 	c.Require(a.Chart != "" || a.Manifest != "" || len(a.ManifestFiles) > 0, path,
 		"has nothing to install; give a chart, a manifest or manifestFiles")
 	switch {
 	case a.Chart == "":
-		c.RequireUnset(path, a, "without a chart", []string{"repo", "version", "values"})
+		c.RequireUnset(path, a, "without a chart", []string{"repo", "version", "values", "valuesFiles"})
 	case LocalChart(a) || strings.HasPrefix(a.Chart, "http://") || strings.HasPrefix(a.Chart, "https://"):
-		c.RequireUnset(path, a, "for a chart that is one file", []string{"repo", "version"})
+		c.RequireUnset(path, a, "for a chart that is one file or folder", []string{"repo", "version"})
 	default:
 		c.Require(a.Version != "", KeyPath(path, "version"),
 			"is required, so that the chart changes only when you say; add it")
@@ -107,7 +133,7 @@ func (c *Checker) addonSource(path string, a spec.Addon) {
 			"is required; give the URL of the chart's repository") {
 			c.URL(KeyPath(path, "repo"), a.Repo)
 			c.Require(!strings.Contains(a.Chart, "/"), KeyPath(path, "chart"),
-				"has the repository's name in it; write only what follows the slash")
+				"has the repository's name in it; write only what follows the slash, or for a folder put ./ before it")
 		}
 	}
 }

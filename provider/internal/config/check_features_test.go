@@ -162,7 +162,12 @@ func TestMistakesInRegistriesSnapshotsAndAddons(t *testing.T) {
 			manifest + cloud + " & cluster.addons.proxmox-ccm.after: app", "cluster.addons.proxmox-ccm.after[0]",
 			"give it bootstrap too",
 		},
-		{"cluster.addons.traefik: {manifestFiles: a.yaml}", "", "put a packaged component in disable"},
+		{"cluster.addons.traefik: {chart: a.tgz}", "", "put a packaged component in disable"},
+		{
+			"cluster.addons.a: {chart: ./a} & cluster.config.disable-helm-controller: true",
+			"cluster.config.disable-helm-controller", "would keep a from being installed",
+		},
+		{"cluster.addons.a: {chart: ./a, values: {since: 2025-03-01}}", "cluster.addons.a.values.since", "put it in quotes"},
 		{"cluster.cloud.csi: true", "cluster.cloud.apiToken", "is required"},
 		{cloud + " & proxmox.apiToken: k8s@pve!csi=x", "cluster.cloud.apiToken", "must not reach a node"},
 
@@ -183,7 +188,6 @@ func TestMistakesOnOtherPlatforms(t *testing.T) {
 		{pi + " & cluster.pools.pi.memory: 4GiB", "", "no effect on the platform existing"},
 		{pi + " & cluster.nodes.one.cores: 4", "", "no effect for an existing machine"},
 		{pi + " & cluster.pools.pi.login.user: null", one + ".user", "is required"},
-		{pi + " & cluster.pools.pi.login.password: null", one, "no way to log in"},
 		{pi + " & " + one + ".address: pi@one", "", "not a DNS name"},
 		{pi + " & " + one + ".nodeIp: 192.168.1.51", "", "would both have 192.168.1.51"},
 		{pi + " & " + one + ".hostKey: SHA256:abc", "", "single line of a .pub file"},

@@ -41,6 +41,9 @@ func (c *Checker) network(name string) {
 		c.Require(err == nil, ItemPath(KeyPath(path, "dns"), i),
 			"%q is not an address; give each name server its own entry, like 192.168.1.1", server)
 	}
+	if n.SearchDomain != nil {
+		c.MatchIfSet(KeyPath(path, "searchDomain"), *n.SearchDomain, domainForm)
+	}
 	if n.VLAN != 0 {
 		c.Between(KeyPath(path, "vlan"), n.VLAN, 1, 4094)
 	}
@@ -58,8 +61,7 @@ func (c *Checker) SSHHost(path string, host *spec.SSHHost) {
 	c.NameOrAddress(KeyPath(path, "address"), host.Address)
 	c.Between(KeyPath(path, "port"), host.Port, 1, 65535)
 	c.Require(host.User != "", KeyPath(path, "user"), "is required; name the user to log in as")
-	c.Require(host.PrivateKey != "" || host.Password != "", path, "has no way to log in; add privateKey or password")
-	c.PrivateKey(KeyPath(path, "privateKey"), host.PrivateKey)
+	c.LoginKey(KeyPath(path, "privateKey"), host.PrivateKey)
 	c.PublicKey(KeyPath(path, "hostKey"), host.HostKey)
 }
 

@@ -203,6 +203,23 @@ func (n Node) defaultArgument(key, name string, value any) {
 	}
 }
 
+// Argument returns the value of name in a list of arguments such as kubelet-arg, or "".
+func (n Node) Argument(key, name string) (value string) {
+	list, _ := n.Config[key].([]string)
+	for _, given := range list {
+		if rest, found := strings.CutPrefix(strings.TrimLeft(given, "-"), name+"="); found {
+			value = rest
+		}
+	}
+	return value
+}
+
+// DropsCloudController says whether a server runs no part of K3s's own cloud controller, which also has servicelb.
+func (n Node) DropsCloudController() bool {
+	disabled, _ := n.Config["disable"].([]string)
+	return n.Config["disable-cloud-controller"] == true && slices.Contains(disabled, "servicelb")
+}
+
 // SetNodeIP sets node-ip to the given IPv4 address, and adds the node's IPv6 address in a dual-stack cluster.
 func (n Node) SetNodeIP(c *spec.Cluster, address string) {
 	n.Config["node-ip"] = address

@@ -31,6 +31,9 @@ func networkDefaults(n spec.Network) spec.Network {
 	n.Bridge, n.LibvirtNetwork = cmp.Or(Trim(n.Bridge), "vmbr0"), Trim(n.LibvirtNetwork)
 	n.CIDR, n.Gateway, n.DNS = Trim(n.CIDR), Trim(n.Gateway), MapItems(n.DNS, Trim)
 	n.CIDR6, n.Gateway6, n.Bastion = CanonicalIP(n.CIDR6), CanonicalIP(n.Gateway6), SSHHostDefaults(n.Bastion)
+	if n.SearchDomain != nil {
+		n.SearchDomain = new(strings.TrimSuffix(Lower(*n.SearchDomain), "."))
+	}
 	return n
 }
 
@@ -64,7 +67,7 @@ func imageDefaults(i *spec.Image) *spec.Image {
 func machineDefaults(s spec.Stack, m spec.Machine) spec.Machine {
 	m.Platform = platformOf(s, poolOf(m))
 	m.Host, m.ISO, m.Image = Trim(m.Host), Trim(m.ISO), imageDefaults(m.Image)
-	m.User, m.AuthorizedKeys = cmp.Or(Trim(m.User), "ubuntu"), MapItems(m.AuthorizedKeys, Trim)
+	m.User, m.AuthorizedKeys = cmp.Or(Trim(m.User), "ubuntu"), publicKeys(m.AuthorizedKeys)
 	m.Commands = MapItems(m.Commands, script)
 	return m
 }
@@ -87,7 +90,7 @@ func templateDefaults(s spec.Stack, t spec.Template) spec.Template {
 			Version: canonicalVersion(t.K3s.Version), Mirror: mirror(t.K3s.Mirror, k3sReleases), Images: t.K3s.Images,
 		}
 	}
-	t.BuildAddress = Trim(t.BuildAddress)
+	t.BuildAddress = Trim(withoutPrefix(s, t.BuildAddress))
 	t.Network = cmp.Or(Trim(t.Network), onlyKey(s.Networks))
 	t.Host = Trim(t.Host)
 	t.Datastore = cmp.Or(Trim(t.Datastore), s.Proxmox.Datastore)

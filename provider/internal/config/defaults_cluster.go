@@ -30,7 +30,7 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 		}
 	}
 	c.API = spec.API{
-		VIP: Trim(c.API.VIP), Interface: Trim(c.API.Interface), Hostname: Trim(c.API.Hostname),
+		VIP: Trim(withoutPrefix(s, c.API.VIP)), Interface: Trim(c.API.Interface), Hostname: Trim(c.API.Hostname),
 		ExtraNames: MapItems(c.API.ExtraNames, Trim),
 	}
 	c.LoadBalancer.Addresses = MapItems(c.LoadBalancer.Addresses, canonicalRange)
@@ -41,7 +41,7 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 	c.Disable = MapItems(c.Disable, Trim)
 	c.ServerToken, c.AgentToken = Trim(c.ServerToken), Trim(c.AgentToken)
 	c.SSH.User = cmp.Or(Trim(c.SSH.User), "ubuntu")
-	c.SSH.AuthorizedKeys = MapItems(c.SSH.AuthorizedKeys, Trim)
+	c.SSH.AuthorizedKeys = publicKeys(c.SSH.AuthorizedKeys)
 	c.SSH.PrivateKey, c.SSH.ConsolePassword = CleanPEM(c.SSH.PrivateKey), CleanPassword(c.SSH.ConsolePassword)
 	c.Snapshots = snapshotsDefaults(c.Snapshots, c.Name)
 
@@ -49,14 +49,14 @@ func clusterDefaults(s spec.Stack, c spec.Cluster) spec.Cluster {
 		a.Chart, a.Repo, a.Version = Trim(a.Chart), Trim(a.Repo), Trim(a.Version)
 		a.Namespace, a.URL = Trim(a.Namespace), Trim(a.URL)
 		a.Manifest, a.Secrets = script(a.Manifest), MapValues(a.Secrets, CleanPassword)
-		a.ManifestFiles = MapItems(a.ManifestFiles, Trim)
+		a.ManifestFiles, a.ValuesFiles = MapItems(a.ManifestFiles, Trim), MapItems(a.ValuesFiles, Trim)
 		a.Generate, a.After = MapItems(a.Generate, Trim), MapItems(a.After, Trim)
 		a.Timeout = cmp.Or(a.Timeout, DefaultTimeout)
 		return a
 	})
 	c.Pools = MapValues(c.Pools, func(p spec.Pool) spec.Pool { return poolDefaults(s, p) })
 	c.Nodes = MapValues(c.Nodes, func(o spec.NodeOverride) spec.NodeOverride {
-		o.Host, o.Address, o.Datastore = Trim(o.Host), CanonicalIP(o.Address), Trim(o.Datastore)
+		o.Host, o.Address, o.Datastore = Trim(o.Host), CanonicalIP(withoutPrefix(s, o.Address)), Trim(o.Datastore)
 		o.Taints = MapItems(o.Taints, Trim)
 		return o
 	})
@@ -110,12 +110,13 @@ func poolDefaults(s spec.Stack, p spec.Pool) spec.Pool {
 }
 
 func vmDefaults(s spec.Stack, p spec.Pool) spec.Pool {
-	p.FirstAddress, p.FirstAddress6 = CanonicalIP(p.FirstAddress), CanonicalIP(p.FirstAddress6)
+	address := func(text string) string { return CanonicalIP(withoutPrefix(s, text)) }
+	p.FirstAddress, p.FirstAddress6 = address(p.FirstAddress), address(p.FirstAddress6)
 	p.Network = cmp.Or(Trim(p.Network), onlyKey(s.Networks))
 	p.NICs = MapItems(p.NICs, func(nic spec.PoolNIC) spec.PoolNIC {
 		return spec.PoolNIC{
-			Network: Trim(nic.Network), FirstAddress: cmp.Or(CanonicalIP(nic.FirstAddress), spec.DHCP),
-			FirstAddress6: CanonicalIP(nic.FirstAddress6),
+			Network: Trim(nic.Network), FirstAddress: cmp.Or(address(nic.FirstAddress), spec.DHCP),
+			FirstAddress6: address(nic.FirstAddress6),
 		}
 	})
 	p.Template = cmp.Or(Trim(p.Template), onlyKey(s.Templates))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,7 +41,10 @@ func Read(file io.Reader) (spec.Stack, error) {
 			errors.New("the file is larger than 1 MiB; move long scripts out of it, or split the stack")
 	}
 	var document yaml.Node
-	var parsed struct{ Config map[string]any }
+	var parsed struct {
+		Config      map[string]any
+		Environment any
+	}
 	err = yaml.Unmarshal(text, &document)
 	if err == nil {
 		err = document.Decode(&parsed)
@@ -48,14 +52,41 @@ func Read(file io.Reader) (spec.Stack, error) {
 	if err != nil {
 		return spec.Stack{}, fmt.Errorf("not a stack file; fix its YAML%s: %w", likelyCause(text), err)
 	}
-	if len(parsed.Config) == 0 {
-		return spec.Stack{},
-			errors.New("the file has no config; put k3s:proxmox and the other sections under a config key")
+	hasSection := slices.ContainsFunc(SortedKeys(parsed.Config), func(key string) bool { return sectionName(key) != "" })
+	if !hasSection && parsed.Environment == nil {
+		return spec.Stack{}, errors.New("the file has no config of this project; " +
+			"put k3s:proxmox and the other sections under a config key")
 	}
-	var problems spec.Problems
-	refuseLeadingZeros(&problems, &document)
 	config, _ := asPulumiJSON(parsed.Config).(map[string]any)
-	return fromSections(config, problems)
+	stack, err := fromSections(config, misreadings(&document))
+	if parsed.Environment != nil && (err != nil || !hasSection) {
+		err = behindEnvironment(err, misreadings(&document))
+	}
+	return stack, err
+}
+
+// behindEnvironment returns the problems of a file that imports an ESC environment. It drops those that the environment
+// might solve. certain are those that it cannot.
+func behindEnvironment(err error, certain spec.Problems) error {
+	all, _ := errors.AsType[spec.Problems](err)
+	for _, problem := range all {
+		if strings.HasPrefix(problem.Message, "unknown key") {
+			certain = append(certain, problem)
+		}
+	}
+	certain.Add("environment", "is imported from Pulumi ESC, which cannot be read offline, and without it the file is "+
+		"not a valid stack; check the whole stack with `pulumi preview`")
+	return certain
+}
+
+// sectionName returns the section that a config key names, in any of the spellings that Pulumi takes. It returns "" for
+// a key of another project.
+func sectionName(key string) string {
+	name := strings.TrimPrefix(strings.TrimPrefix(key, spec.Project+":config:"), spec.Project+":")
+	if strings.Contains(name, ":") {
+		return ""
+	}
+	return name
 }
 
 // likelyCause looks for invisible or easily missed causes of a YAML error, which the parser's message does not name.
@@ -70,27 +101,12 @@ func likelyCause(text []byte) string {
 	return ""
 }
 
-var leadingZero = regexp.MustCompile(`^0\d+$`)
-
-// refuseLeadingZeros refuses numbers such as 010. The Pulumi program cannot catch them, because Pulumi passes it 8.
-func refuseLeadingZeros(problems *spec.Problems, node *yaml.Node) {
-	if node.Kind == yaml.ScalarNode && node.Style == 0 && leadingZero.MatchString(node.Value) {
-		problems.Add(fmt.Sprint("line ", node.Line),
-			"YAML drops a number's leading zero, and may read the rest as octal; "+
-				"remove the zero, or put text in quotes")
-	}
-	for _, each := range node.Content {
-		refuseLeadingZeros(problems, each)
-	}
-}
-
-// fromSections decodes the project's keys, in each of the spellings that Pulumi takes.
+// fromSections decodes the project's keys.
 func fromSections(config map[string]any, problems spec.Problems) (spec.Stack, error) {
 	sections := map[string]any{}
 	for _, key := range SortedKeys(config) {
-		name := strings.TrimPrefix(strings.TrimPrefix(key, spec.Project+":config:"), spec.Project+":")
-		value := config[key]
-		if strings.Contains(name, ":") {
+		name, value := sectionName(key), config[key]
+		if name == "" {
 			continue
 		}
 		if _, twice := sections[name]; twice {

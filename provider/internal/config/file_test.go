@@ -107,7 +107,7 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 		"cluster.version":                {"v1.36.4+k3s1", "1.36.4", "v1.36.4-k3s1"},
 		ubuntu + ".release":              {"'22.04'", "22.04", "jammy", "22.04 LTS"},
 		ubuntu + ".packages":             {"[curl, git]", "[git, curl, git]"},
-		workers + ".firstAddress":        {"dhcp", "DHCP"},
+		workers + ".firstAddress":        {"dhcp", "DHCP", "192.168.1.61/24"},
 		workers + ".disks.data":          {"{size: 1TiB, mount: /data}", "{size: 1024, mount: /data/}"},
 		workers + ".files./a":            {"{mode: '0640'}", "{mode: 640}", "{mode: '0o640', owner: root}"},
 		workers + ".setup":               {`"a\nb\n"`, `"a\r\nb\r\n"`},
@@ -127,6 +127,10 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 			"{address: jump, user: me, password: x, hostKey: " + publicKey + "}",
 			"{address: jump, user: me, password: x, hostKey: jump " + publicKey + "}",
 			"{address: jump, user: me, password: x, hostKey: " + publicKey + " root@jump}",
+		},
+		"networks.lan.searchDomain": {"home.arpa", "Home.Arpa."},
+		"cluster.ssh.authorizedKeys": {
+			"[" + publicKey + " a, " + publicKey + " b]", `"# Mine\r\n` + publicKey + ` a\r\n\r\n` + publicKey + ` b\r\n"`,
 		},
 		"proxmox.hosts":    {"[pve1]", "pve1"},
 		"proxmox.apiToken": {"a@pve!b=c", `"PVEAPIToken=a@pve!b=c\n"`},
@@ -152,13 +156,13 @@ func TestTheEnvironmentFillsOnlyWhatTheStackLeaves(t *testing.T) {
 	assert.Equal(t,
 		spec.Proxmox{
 			Endpoints: []string{"https://env:8006"}, APIToken: "env@pve!t=1", Insecure: true,
-			ImageDatastore: "local", Region: "proxmox",
+			Region: "proxmox",
 		},
 		proxmox.WithEnvironment(spec.Proxmox{}, getenv))
 	assert.Equal(t,
 		spec.Proxmox{
 			Endpoints: []string{"https://own:8006"}, Username: "me@pam", Password: "env", CACert: "pem\n",
-			ImageDatastore: "local", Region: "proxmox",
+			Region: "proxmox",
 		},
 		proxmox.WithEnvironment(spec.Proxmox{Endpoints: []string{"own"}, Username: "me@pam", CACert: "pem\n"}, getenv))
 }

@@ -38,7 +38,8 @@ var k3sFlags = flagTable(map[flag]string{
 	{spec.RoleAgent, boolFlag}: `disable-apiserver-lb`,
 	{spec.RoleServer, textFlag}: `advertise-address apiserver-bind-address default-local-storage-path
 		egress-selector-mode etcd-s3-bucket-lookup-type etcd-s3-proxy etcd-snapshot-dir etcd-snapshot-name
-		helm-job-image secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry`,
+		helm-job-image secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry
+		write-kubeconfig-group write-kubeconfig-mode`,
 	{spec.RoleServer, listFlag}: `cluster-dns etcd-arg helm-controller-arg kube-apiserver-arg kube-cloud-controller-arg
 		kube-cloud-controller-manager-arg kube-controller-arg kube-controller-manager-arg kube-scheduler-arg`,
 	{spec.RoleServer, boolFlag}: `disable-cloud-controller disable-helm-controller disable-kube-proxy
@@ -75,8 +76,7 @@ var ownedFlags = flagTable(map[string]string{
 
 	"remove it: errors and backups read K3s's own output": `log`,
 	"remove it: each node's name and address are set":     `node-name node-ip with-node-id`,
-	"remove it, and use the kubeconfig output": `write-kubeconfig write-kubeconfig-group write-kubeconfig-mode
-		write-kubeconfig-name`,
+	"remove it, and use the kubeconfig output":            `write-kubeconfig write-kubeconfig-name`,
 	"remove it: bootstrapping and joining are taken care of": `server cluster-init cluster-reset
 		cluster-reset-restore-path`,
 	"remove it: the cluster always uses embedded etcd": `datastore-cafile datastore-certfile datastore-endpoint

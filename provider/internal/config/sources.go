@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -51,9 +52,10 @@ func ReleaseURL(v spec.Version, mirror string) string {
 	return mirror + "/" + strings.ReplaceAll(string(v), "+", "%2B")
 }
 
-// LocalChart says whether the chart is a file on the machine that runs Pulumi.
+// LocalChart says whether the chart is a file or a folder on the machine that runs Pulumi.
 func LocalChart(a spec.Addon) bool {
-	return strings.HasSuffix(a.Chart, ".tgz") && !strings.Contains(a.Chart, "://")
+	isPath := strings.HasSuffix(a.Chart, ".tgz") || strings.HasPrefix(a.Chart, ".") || filepath.IsAbs(a.Chart)
+	return isPath && !strings.Contains(a.Chart, "://")
 }
 
 // LocalMirror says whether the mirror is a folder on the machine that runs Pulumi.

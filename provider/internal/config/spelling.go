@@ -95,6 +95,34 @@ func CanonicalIP(text string) string {
 	return text
 }
 
+// withoutPrefix removes the prefix length from an address such as 192.168.1.10/24, if that is the length of the network
+// that has the address. Any other text is left for the checks.
+func withoutPrefix(s spec.Stack, text string) string {
+	given, err := netip.ParsePrefix(Trim(text))
+	for _, network := range s.Networks {
+		if masked := given.Masked().String(); err == nil && (masked == network.CIDR || masked == network.CIDR6) {
+			return given.Addr().String()
+		}
+	}
+	return text
+}
+
+// publicKeys lists the keys of entries that are each one key, or the text of an authorized_keys file.
+func publicKeys(entries []string) (keys []string) {
+	for _, entry := range entries {
+		if !strings.Contains(Trim(entry), "\n") || strings.Contains(entry, "-----BEGIN") || strings.Contains(entry, "---- BEGIN") {
+			keys = append(keys, Trim(entry))
+			continue
+		}
+		for line := range strings.Lines(entry) {
+			if line = Trim(line); line != "" && !strings.HasPrefix(line, "#") {
+				keys = append(keys, line)
+			}
+		}
+	}
+	return keys
+}
+
 func withScheme[S ~string](text S, scheme string) S {
 	if text == "" || text == spec.Unknown || strings.Contains(string(text), "://") {
 		return text

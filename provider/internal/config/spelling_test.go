@@ -117,7 +117,7 @@ func TestAmbiguousSpellingsNameTheirCause(t *testing.T) {
 		{"20GiB", "20.5G", "write 21GiB"},
 		{"10m", "600", "write it with a unit"},
 		{"v1.36.4+k3s1", "1.36", "write a whole one"},
-		{"vlan: 10", "vlan: 010", "line 8: YAML drops a number's leading zero"},
+		{"vlan: 10", "vlan: 010", "networks.lan.vlan: YAML drops a number's leading zero"},
 		{`"2024-01-01"`, "1.10", "put it in quotes"},
 		{`"2024-01-01"`, "1.0", "put it in quotes"},
 		{"    hosts", "\thosts", "line 4 has a tab"},

@@ -26,11 +26,11 @@ type Booted struct {
 	Addresses []string `json:"addresses,omitempty"`
 }
 
-// Login returns the SSH login of a node or a plain machine, without what Booted.Complete adds. It uses the stack's key
-// if the machine has no key or password of its own.
+// Login returns the SSH login of a node or a plain machine, without what Booted.Complete adds. A VM has the stack's
+// key, and an existing machine has its own login.
 func Login(n config.Node, key spec.Secret) ssh.Host {
 	login := n.Login
-	if login.PrivateKey == "" && login.Password == "" {
+	if n.IsVM() {
 		login.PrivateKey = key
 	}
 	return login
@@ -65,6 +65,26 @@ func AwaitBoot(
 			"check its console, and that its address is free and can be reached from here", session.Name, err)
 	}
 	return session.WithJournal(ctx, err, "cloud-*")
+}
+
+// RestartIfSilent is for the first boot of a cloud image. If its initrd takes an address by DHCP, as Ubuntu 26.04's does,
+// a static address applies only from the second boot. timeout is the time that the guest has to boot.
+func RestartIfSilent(
+	ctx context.Context, host ssh.Host, timeout time.Duration, restart func(context.Context) error,
+) error {
+	if host.Address == spec.DHCP {
+		return nil
+	}
+	resource.Progress(ctx, "waiting for %s to boot", host.Name)
+	err := poll.Until(ctx, timeout*2/5, func(ctx context.Context) error {
+		_, err := host.ScanKey(ctx)
+		return err
+	})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	resource.Progress(ctx, "booting %s a second time", host.Name)
+	return restart(ctx)
 }
 
 // StaticAddresses returns the declared addresses, in the order of Booted.Addresses. all is false if any NIC uses DHCP.

@@ -32,6 +32,13 @@ func (s Servers) SyncVIP(ctx context.Context, kubeVIP addon.Set, address string)
 	return nil
 }
 
+// InstallAddons applies the add-ons that differ, and deletes nothing.
+func (s Servers) InstallAddons(ctx context.Context, addons addon.Set) error {
+	api := s.api()
+	defer api.close()
+	return addons.Install(ctx, api.kubectlWith)
+}
+
 // SyncAddons applies the add-ons that differ, and deletes those that are gone. It leaves kube-vip to SyncVIP.
 func (s Servers) SyncAddons(ctx context.Context, addons addon.Set) error {
 	api := s.api()

@@ -38,7 +38,7 @@ func TestAnInstallRunsAgainOnlyForWhatTheUserChanged(t *testing.T) {
 func TestScriptsChangeOnlyWithTheFormat(t *testing.T) {
 	t.Parallel()
 	digest := state.Digest([]string{(Download + stagedScript + installScript).Input(nil), serviceFile})
-	assert.Equal(t, map[int]string{2: "e3300eb7c6fbebe6"}[plan.NodeFormat], digest,
+	assert.Equal(t, map[int]string{2: "53c2a55d0f8c6b1d"}[plan.NodeFormat], digest,
 		"after a release, raise plan.NodeFormat with such a change")
 }
 

@@ -31,6 +31,12 @@ type Join struct {
 	Restart bool `json:"restart,omitempty"`
 	// Bootstrap is set for the cluster's first server.
 	Bootstrap *Bootstrap `json:"bootstrap,omitempty"`
+	// Addons are the add-ons that a node needs to become Ready. They are set if this server is to apply them.
+	Addons addon.Set `json:"addons,omitempty"`
+	// CloudController says that the stack runs a cloud controller, which has to find the node's machine.
+	CloudController bool `json:"cloudController,omitempty"`
+	// NeedsPeers says that the node is a working server, which may restart only while all the others work.
+	NeedsPeers bool `json:"needsPeers,omitempty"`
 	// Cluster is the cluster's name. As a label, it marks the Node as one of this stack.
 	Cluster string `json:"cluster"`
 	// JoinsExisting says that the cluster may have a Node of this name that belongs to somebody else.
@@ -46,8 +52,6 @@ type Bootstrap struct {
 	AgentToken spec.Secret `json:"agentToken"`
 	// Others are the other servers that may hold data.
 	Others Servers `json:"others,omitempty"`
-	// Addons are the add-ons that must be installed before any node can become Ready.
-	Addons addon.Set `json:"addons,omitempty"`
 	// Reset is set if the cluster starts from a snapshot.
 	Reset *Reset `json:"reset,omitempty"`
 }
@@ -95,8 +99,9 @@ func (j *joiner) run(ctx context.Context) error {
 				return j.Bootstrap.Reset.bootstrap(ctx, j.Host)
 			},
 		},
+		{rolls && j.NeedsPeers, "checking the other servers", j.awaitPeers},
 		{rolls, "starting K3s", func(ctx context.Context) (err error) { started, err = j.start(ctx); return err }},
-		{j.Bootstrap != nil && len(j.Bootstrap.Addons) > 0, "installing the first add-ons", j.installFirstAddons},
+		{len(j.Addons) > 0, "installing the first add-ons", j.installFirstAddons},
 		{rolls, "waiting to be Ready", func(ctx context.Context) error { return j.awaitReady(ctx, started) }},
 		{setUp, "waiting to be Ready after its setup", j.awaitHeartbeat},
 		{rolls && j.Host.Server && j.Bootstrap == nil, "checking its cluster", j.requireSameCluster},
@@ -126,6 +131,18 @@ func (j *joiner) patch(ctx context.Context) error {
 	}
 	resource.Progress(ctx, "rebooting")
 	return j.self.Reboot(ctx, j.Timeout)
+}
+
+// awaitPeers repeats the check from before the drain. Another server may have gone down since, as the drain and the
+// download take time.
+func (j *joiner) awaitPeers(ctx context.Context) error {
+	if state, _ := j.self.state(ctx); !state.working {
+		return nil // It is down already, and the others may need it for their quorum.
+	}
+	if err := j.peers.servers.awaitAll(ctx, j.Timeout); err != nil {
+		return fmt.Errorf("it is not restarted, as another server is down: %w", err)
+	}
+	return nil
 }
 
 // start starts or restarts K3s. It returns when K3s was started, by the node's clock.
@@ -230,7 +247,11 @@ func (j *joiner) installFirstAddons(ctx context.Context) error {
 	if err := poll.Until(ctx, j.Timeout, j.self.requireWorking); err != nil {
 		return err
 	}
-	return j.Bootstrap.Addons.Install(ctx, j.api.kubectlWith)
+	// A chart's Job runs on a server, and this may be the only one.
+	if err := j.api.servers.Uncordon(ctx, []string{j.Host.Name}); err != nil {
+		return err
+	}
+	return j.Addons.Install(ctx, j.api.kubectlWith)
 }
 
 // dropClusterInit removes the cluster-init setting. With it, a server that lost its data would bootstrap a second

@@ -63,6 +63,12 @@ func (l Leave) Run(ctx context.Context, servers Servers) error {
 			return fmt.Errorf("%s: draining: %w", name, err)
 		}
 	}
+	// The drain may have taken minutes. The next run lifts the cordon.
+	if l.Host.Server && l.Alive && l.Drain {
+		if err := others.awaitAll(ctx, l.Timeout); err != nil {
+			return fmt.Errorf("%s keeps running, as another server is down: %w", name, err)
+		}
+	}
 	if l.Remove {
 		if err := l.remove(ctx, others); err != nil {
 			return fmt.Errorf("%s: leaving the cluster: %w", name, err)
@@ -86,6 +92,9 @@ func (l Leave) drain(ctx context.Context, servers Servers) error {
 	}
 
 	resource.Progress(ctx, "draining %s", name)
+	if err := poll.Until(ctx, commandTimeout, api.spreadDNS); err != nil {
+		return err
+	}
 	if err := kube.PatchNode(ctx, api, name, kube.Cordon); err != nil {
 		return err
 	}

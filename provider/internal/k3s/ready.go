@@ -12,6 +12,16 @@ import (
 
 // awaitReady waits until the node is Ready and its kubelet has reported after started, a time by the node's own clock.
 func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
+	err := j.pollReady(ctx, started)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, errCloudTaint) {
+		if node, _ := kube.Get[kube.Node](ctx, j.api, kube.NodesPath, j.Host.Name); hasCloudTaint(node) {
+			err = errors.Join(err, errCloudTaint)
+		}
+	}
+	return err
+}
+
+func (j *joiner) pollReady(ctx context.Context, started time.Time) error {
 	name, working := j.Host.Name, false
 	return poll.Until(ctx, j.Timeout, func(ctx context.Context) error {
 		if !working {
@@ -29,6 +39,9 @@ func (j *joiner) awaitReady(ctx context.Context, started time.Time) error {
 		}
 		if !node.Ready() {
 			return fmt.Errorf("its Node is not Ready: %s", node.Condition("Ready").Message)
+		}
+		if j.CloudController && hasCloudTaint(node) {
+			return errCloudTaint
 		}
 		if voter := node.Condition("EtcdIsVoter"); voter.Status == "False" {
 			return fmt.Errorf("it has no vote in etcd: %s", voter.Message)

@@ -61,6 +61,8 @@ type Reset struct {
 	// Others are the other nodes that answer. Names lists all the nodes that the stack has.
 	Others []Host   `json:"others,omitempty"`
 	Names  []string `json:"names,omitempty"`
+	// ProviderIDs has the provider ID that each node should have. It is empty where the stack sets none.
+	ProviderIDs map[string]string `json:"providerIds,omitempty"`
 
 	// Snapshot is needed only by Begin.
 	Snapshot guest.Upload `json:"snapshot,omitzero"`
@@ -177,6 +179,9 @@ func (r Reset) reset(interruptible context.Context, report Progress) (started ti
 	if err == nil {
 		report("waiting for %s", r.Server.Name)
 		err = r.deleteRemovedNodes(interruptible)
+	}
+	if err == nil {
+		err = r.correctProviderIDs(interruptible)
 	}
 	if err != nil {
 		return started, fmt.Errorf(unfinished, err)

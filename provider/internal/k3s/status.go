@@ -83,6 +83,10 @@ func parseStatus(output string) (status plan.NodeStatus) {
 			status.Running = spec.Version(value)
 		case "cluster":
 			status.Cluster = value
+		case "admin":
+			status.AdminCertificate = value
+		case "chart":
+			status.UnfinishedCharts = append(status.UnfinishedCharts, value)
 		case "mount":
 			status.Mounts = append(status.Mounts, value)
 		}

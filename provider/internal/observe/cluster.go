@@ -86,7 +86,7 @@ func (c *Cluster) FindLost(ctx context.Context) {
 func (c *Cluster) loadFiles(login spec.Proxmox, problems *spec.Problems) {
 	c.Pins = c.Record.Pins(c.stack.Cluster)
 	c.AddonSet, c.Uploads = addon.Load(c.stack, login, c.Pins, problems), map[string]guest.Uploads{}
-	c.Addons = c.AddonSet.Digest()
+	c.Addons, c.Charts = c.AddonSet.Digest(), c.AddonSet.Charts()
 	cache := guest.FileCache{}
 	for _, n := range c.Declared {
 		info, needsDisk := c.HostInfo[n.Name]

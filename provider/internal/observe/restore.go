@@ -77,7 +77,7 @@ func (c *Cluster) resumeSaved(ctx context.Context, saved *k3s.Reset) error {
 			"Otherwise move that folder away, and they keep their data", saved.Folder)
 	}
 	c.assumeFinished(saved)
-	saved.Names = c.names()
+	saved.Names, saved.ProviderIDs = c.names(), c.providerIDs()
 	return nil
 }
 
@@ -175,12 +175,20 @@ func (c *Cluster) listNodesToStop(reset *k3s.Reset, problems *spec.Problems) {
 			silent = append(silent, name)
 		}
 	}
-	reset.Names = c.names()
+	reset.Names, reset.ProviderIDs = c.names(), c.providerIDs()
 	if len(silent) > 0 {
 		problems.Add("cluster.pools",
 			"%s cannot be logged in to, and may keep running as the old cluster; fix that, or power its VM off. "+
 				"If its host is dead, take it out of the stack", strings.Join(silent, ", "))
 	}
+}
+
+func (c *Cluster) providerIDs() map[string]string {
+	ids := map[string]string{}
+	for _, n := range c.Declared {
+		ids[n.Name] = n.Argument("kubelet-arg", "provider-id")
+	}
+	return ids
 }
 
 // names lists the Nodes that a restore keeps. Those include the nodes that are being removed, which the run then takes

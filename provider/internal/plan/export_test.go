@@ -8,6 +8,7 @@ import (
 
 // AddDefault adds a K3s setting to the current NodeFormat until the test ends. The test must not be parallel.
 func AddDefault(t *testing.T, key string, value any) {
+	before := addedDefaults[NodeFormat]
 	addedDefaults[NodeFormat] = func(n config.Node) { n.SetDefault(key, value) }
-	t.Cleanup(func() { delete(addedDefaults, NodeFormat) })
+	t.Cleanup(func() { addedDefaults[NodeFormat] = before })
 }

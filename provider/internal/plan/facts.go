@@ -28,6 +28,8 @@ type Facts struct {
 	LocalFiles map[string]LocalFiles
 	// Addons is a digest of all add-ons. It is empty if there are none.
 	Addons string
+	// Charts names the add-ons that have a chart.
+	Charts []string
 	// Pins are the versions of the built-in add-ons, to be stored in the cluster's record.
 	Pins map[string]string
 	// Templates has the keys of the stack's templates.
@@ -98,6 +100,8 @@ type Machine struct {
 	Mark string
 	// OtherOwner says that a Foreign machine has the mark of another stack, or of a stack whose state is lost.
 	OtherOwner bool
+	// ReadOnly says why the platform can change no machine now, and what to do. It is nil if it can.
+	ReadOnly error
 
 	// The fields below are set only for a machine that is Owned.
 

@@ -13,7 +13,15 @@ import (
 const NodeFormat = 2
 
 // addedDefaults has the K3s settings that came with each format. A new default belongs here, not in package config.
-var addedDefaults = map[int]func(config.Node){}
+var addedDefaults = map[int]func(config.Node){
+	2: func(n config.Node) {
+		// Since the bucket has a retention of its own, some releases keep 5 snapshots there, whatever the other one says.
+		retention, set := n.Config["etcd-snapshot-retention"]
+		if set && n.Config["etcd-s3"] == true && compareVersions(n.Version, "v1.33.4+k3s1") >= 0 {
+			n.SetDefault("etcd-s3-retention", retention)
+		}
+	},
+}
 
 // formatOf returns the format of the node's last rollout. 0.1.0 recorded none, which means format 1.
 func formatOf(drain state.NodeDrain) int { return cmp.Or(drain.Format, 1) }

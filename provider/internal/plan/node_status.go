@@ -26,6 +26,10 @@ type NodeStatus struct {
 	Cluster string
 	// Mounts are the folders that its data disks are mounted on.
 	Mounts []string
+	// AdminCertificate is the one in a server's kubeconfig, in base64.
+	AdminCertificate string
+	// UnfinishedCharts are the HelmCharts whose Job has not succeeded, as a working server sees them.
+	UnfinishedCharts []string
 }
 
 func (s *NodeStatus) works() bool { return s != nil && s.Working }

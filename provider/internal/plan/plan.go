@@ -134,6 +134,9 @@ func (p *Plan) planCluster(stack spec.Stack) {
 	last := p.Cluster
 	p.Cluster.Fixed, p.Cluster.Departures = FixedSettings(stack), map[string]int{}
 	p.Cluster.Addons = last.Addons.Next(p.facts.Addons)
+	if p.Cluster.Addons == last.Addons && p.checksCharts() {
+		p.Cluster.Addons.Number++
+	}
 	p.Cluster.Pins, p.Cluster.Removed = p.facts.Pins, p.blocked()
 	if !p.Bootstrapped {
 		p.Cluster.BootstrapServer = p.chooseBootstrapServer()

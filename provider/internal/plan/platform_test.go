@@ -240,3 +240,18 @@ func vmRef(id int) plan.MachineRef { return plan.RefTo("", spec.PlatformProxmox,
 func domainRef(name string) plan.MachineRef { return plan.RefTo(name, spec.PlatformLibvirt, 0) }
 
 func hostRef(name string) plan.MachineRef { return plan.RefTo(name, spec.PlatformExisting, 0) }
+
+func TestServersOnOneHostAreWarnedOfOnlyIfMovingOneHelps(t *testing.T) {
+	t.Parallel()
+	onFirstHost := node("h-s-2", spec.NodeOverride{Host: "pve1"})
+	both := all(onFirstHost, cluster(func(c *spec.Cluster) { c.Nodes["h-s-1"] = spec.NodeOverride{Host: "pve1"} }))
+	for want, edits := range map[string][]edit{
+		"pve1 has 2 of the 3 servers": {hosts("pve1", "pve2", "pve3"), both},
+		"":                            {hosts("pve1", "pve2"), both},
+	} {
+		p, err := plan.New(config.WithDefaults(stack(edits...)), emptyFacts())
+		require.NoError(t, err)
+		got, _, _ := strings.Cut(strings.Join(p.Warnings(), ""), ",")
+		assert.Equal(t, want, got)
+	}
+}

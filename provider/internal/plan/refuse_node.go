@@ -141,6 +141,8 @@ func (p *Plan) refuseVM(problems *spec.Problems, n *Node) {
 	case n.Machine.Presence == Foreign:
 		problems.Add(n.VMIDPath(), "%s would have the %s of %s, which is not this stack's and will not be touched; %s",
 			n.Name, identity, n.Machine.Description, remedy)
+	case n.Machine.ReadOnly != nil && (n.NeedsRollout() || n.metadataChanged()):
+		problems.Add(string(n.Pool.Platform), "%v", n.Machine.ReadOnly)
 	case n.Machine.Presence == HostOffline && !claimed:
 		problems.Add(n.VMIDPath(),
 			"%s would have the %s of %s, which cannot be looked at while that host is offline; bring the host back, "+

@@ -31,6 +31,18 @@ func TestRefusals(t *testing.T) {
 			from: version("v1.33.1+k3s1"), to: version("v1.34.3+k3s1"), path: "cluster.version",
 			says: "go to v1.33.8+k3s1",
 		},
+		"too old an etcd for a patch": {
+			from: version("v1.33.4+k3s1"), to: version("v1.33.13+k3s1"), path: "cluster.version",
+			says: "go to v1.33.8+k3s1 first",
+		},
+		"too old an etcd for a late patch of the next minor": {
+			from: version("v1.32.5+k3s1"), to: version("v1.33.13+k3s1"), path: "cluster.version",
+			says: "go to v1.33.8+k3s1 first",
+		},
+		"a patch with an older etcd": {
+			from: version("v1.33.13+k3s1"), to: version("v1.33.8+k3s1"), path: "cluster.version",
+			says: "no way back; declare v1.33.13+k3s1",
+		},
 
 		"the pod CIDR": {
 			to: cluster(func(c *spec.Cluster) { c.PodCIDR = "10.52.0.0/16" }), path: "cluster.podCidr",

@@ -99,6 +99,8 @@ func (p *Plan) refuseRemoval(problems *spec.Problems, removed *RemovedNode) {
 	case !removed.Was.IsVM():
 	case vm.Presence == Unknown || vm.Presence == Hidden:
 		problems.Add(removed.path(), "%s cannot be removed, as %s", removed.Name, vm.whyUnknown())
+	case vm.ReadOnly != nil && vm.Presence != Absent:
+		problems.Add(string(removed.Was.Drain.Platform), "%v", vm.ReadOnly)
 	case vm.Presence == HostOffline && removed.Was.Drain.Pool == "" && !ListsNode(p.facts.Forget, removed.Name):
 		// Unlike a node, a plain machine has no cluster to leave, so nothing is gained by going on without its VM.
 		problems.Add(removed.path(),

@@ -2,13 +2,40 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// requiredBefore maps each minor version that brings a new etcd to the oldest release that can be upgraded to it.
-var requiredBefore = map[int]spec.Version{34: "v1.33.8+k3s1", 37: "v1.36.2+k3s1"}
+// etcdSteps lists the new minor versions of etcd in K3s. etcd can be upgraded to one only from a late patch of the one
+// before, and cannot go back.
+var etcdSteps = []struct {
+	etcd string
+	// through is the oldest release that can be upgraded.
+	through spec.Version
+	// earliest is the first release that may have the new etcd, and certain is the first that is known to have it.
+	earliest, certain spec.Version
+}{
+	{"3.6", "v1.33.8+k3s1", "v1.33.9+k3s1", "v1.33.13+k3s1"},
+	{"3.7", "v1.36.2+k3s1", "v1.37.0+k3s1", "v1.37.0+k3s1"},
+}
+
+// etcdProblem says why a server's etcd cannot go from one release to another, or returns "". oldest is the oldest
+// release that any server runs. The cluster's etcd moves on only once all of them have the new one.
+func etcdProblem(running, want, oldest spec.Version) string {
+	before := func(a, b spec.Version) bool { return compareVersions(a, b) < 0 }
+	for _, step := range etcdSteps {
+		switch {
+		case before(running, step.through) && !before(want, step.earliest):
+			return fmt.Sprintf("whose etcd is too old to be upgraded to %s; go to %s first", step.etcd, step.through)
+		case !before(oldest, step.earliest) && before(want, step.certain) && want.Patch() < running.Patch():
+			return fmt.Sprintf("and %s may have an etcd before %s, to which there is no way back; declare %s",
+				want, step.etcd, running)
+		}
+	}
+	return ""
+}
 
 func compareVersions(a, b spec.Version) int {
 	return cmp.Or(cmp.Compare(a.Minor(), b.Minor()), cmp.Compare(a.Patch(), b.Patch()), cmp.Compare(a, b))
@@ -43,9 +70,15 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 	undoable := slices.ContainsFunc(servers, func(s server) bool {
 		return s.was.newest() != "" && s.was.newest().Minor() <= want.Minor()
 	})
+	var oldest spec.Version
+	for _, s := range servers {
+		if running := s.was.RunningVersion(); oldest == "" || running != "" && compareVersions(running, oldest) < 0 {
+			oldest = running
+		}
+	}
 	const noDowngrade = "%s has %s already, and K3s cannot go back a minor version; declare %[2]s"
 	for _, s := range servers {
-		running, newest, required := s.was.RunningVersion(), s.was.newest(), requiredBefore[want.Minor()]
+		running, newest := s.was.RunningVersion(), s.was.newest()
 		switch {
 		case running == "" || want.Minor() < newest.Minor() && s.erased && undoable:
 			continue
@@ -58,10 +91,8 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 		case want.Minor() > running.Minor()+1:
 			problems.Add("cluster.version", "%s runs %s, and K3s cannot skip a minor version; go to v1.%d first",
 				s.name, running, running.Minor()+1)
-		case want.Minor() > running.Minor() && running.Patch() < required.Patch():
-			problems.Add("cluster.version",
-				"%s runs %s, whose etcd is too old for v1.%d; go to %s or a later patch first", s.name,
-				running, want.Minor(), required)
+		case etcdProblem(running, want, oldest) != "":
+			problems.Add("cluster.version", "%s runs %s, %s", s.name, running, etcdProblem(running, want, oldest))
 		default:
 			continue
 		}

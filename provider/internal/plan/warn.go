@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Warnings lists what is allowed, but may not be what the user expects.
@@ -16,6 +17,7 @@ func (p *Plan) Warnings() (warnings []string) {
 		warnings = append(warnings,
 			fmt.Sprintf("%d servers survive no more failures than %d; use an odd number", servers, servers-1))
 	}
+	warnings = append(warnings, p.placementWarnings()...)
 	for _, removed := range p.Waiting {
 		warnings = append(warnings,
 			fmt.Sprintf("%s has left the cluster, but its machine is out of reach; the first `pulumi up` after that "+
@@ -23,6 +25,32 @@ func (p *Plan) Warnings() (warnings []string) {
 				removed.Name, ForgetVariable))
 	}
 	return append(warnings, p.facts.StrayWarnings()...)
+}
+
+// placementWarnings warns if the loss of one host would cost the quorum, and moving a server would spread them better.
+func (p *Plan) placementWarnings() []string {
+	onHost, servers := map[string][]*Node{}, 0
+	for _, n := range p.Nodes {
+		servers += boolToInt(n.IsServer())
+		if n.IsServer() && n.IsVM() {
+			onHost[n.Host] = append(onHost[n.Host], n)
+		}
+	}
+	for host, crowd := range onHost {
+		if 2*len(crowd) <= servers || p.JoinsExisting {
+			continue
+		}
+		for _, n := range p.Nodes {
+			for _, other := range n.Pool.Hosts {
+				if n.Pool.Platform == crowd[0].Pool.Platform && !p.facts.Offline[other] &&
+					len(onHost[other])+1 < len(crowd) {
+					return []string{fmt.Sprintf("%s has %d of the %d servers, so the cluster stops when that host does; "+
+						"put one of %s on %s", host, len(crowd), servers, strings.Join(names(crowd), ", "), other)}
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // Warnings lists the warnings about one node or plain machine.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -66,7 +67,9 @@ func (s *Session) connect(ctx context.Context) (*ssh.Client, error) {
 	if s.client != nil {
 		return s.client, nil
 	}
-	config, err := clientConfig(s.User, s.PrivateKey, s.Password, s.HostKey)
+	agent := &userAgent{}
+	defer agent.close()
+	config, err := clientConfig(s.User, s.PrivateKey, s.Password, s.HostKey, agent)
 	if err == nil {
 		s.client, err = s.dial(ctx, config)
 	}
@@ -89,6 +92,28 @@ func (h Host) ScanKey(ctx context.Context) (string, error) {
 	return "", err
 }
 
+// Answers says whether a machine is at the address: one that runs SSH, or that refuses the connection. A connection
+// that is only accepted does not count, since some proxies and VPNs accept all.
+func (h Host) Answers(ctx context.Context) bool {
+	// A machine that is there answers at once. Waiting longer would slow down each run that adds a node.
+	timeout := time.Second
+	if h.Bastion != nil {
+		timeout = 3 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_, err := h.ScanKey(ctx)
+	if refusal, is := errors.AsType[*ssh.OpenChannelError](err); is {
+		return strings.Contains(refusal.Message, "refused")
+	}
+	return err == nil || h.Bastion == nil && errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// Stranger says whether an error shows that another machine answered at the address.
+func Stranger(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "host key mismatch")
+}
+
 func (h Host) dial(ctx context.Context, config *ssh.ClientConfig) (*ssh.Client, error) {
 	target := net.JoinHostPort(h.Address, strconv.Itoa(cmp.Or(h.Port, 22)))
 	direct := (&net.Dialer{}).DialContext
@@ -96,7 +121,9 @@ func (h Host) dial(ctx context.Context, config *ssh.ClientConfig) (*ssh.Client, 
 		return handshake(ctx, direct, target, config)
 	}
 	b := h.Bastion
-	bastionConfig, err := clientConfig(b.User, b.PrivateKey, b.Password, b.HostKey)
+	agent := &userAgent{}
+	defer agent.close()
+	bastionConfig, err := clientConfig(b.User, b.PrivateKey, b.Password, b.HostKey, agent)
 	if err != nil {
 		return nil, fmt.Errorf("bastion %s: %w", b.Address, err)
 	}
@@ -136,7 +163,7 @@ func handshake(
 	return ssh.NewClient(client, channels, requests), nil
 }
 
-func clientConfig(user string, privateKey, password spec.Secret, hostKey string) (*ssh.ClientConfig, error) {
+func clientConfig(user string, privateKey, password spec.Secret, hostKey string, agent *userAgent) (*ssh.ClientConfig, error) {
 	pinned, _, _, _, err := ssh.ParseAuthorizedKey([]byte(hostKey))
 	if err != nil {
 		return nil, fmt.Errorf("reading the host key: %w", err)
@@ -153,6 +180,9 @@ func clientConfig(user string, privateKey, password spec.Secret, hostKey string)
 			return nil, fmt.Errorf("reading the private key: %w", err)
 		}
 		config.Auth = append(config.Auth, ssh.PublicKeys(signer))
+	}
+	if privateKey == "" && password == "" {
+		config.Auth = append(config.Auth, ssh.PublicKeysCallback(agent.signers))
 	}
 	if password != "" {
 		config.Auth = append(config.Auth, ssh.Password(string(password)),

@@ -17,7 +17,7 @@ func TestOneLoginServesManyScripts(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, word, output)
 	}
-	assert.Equal(t, []string{"login ubuntu", launcher, launcher}, guest.requests(), "no value is on a command line")
+	assert.Equal(t, []string{"login ubuntu", marked, marked}, guest.requests(), "no value is on a command line")
 	assert.Equal(t, []string{"login jump", "tunnel to guest.invalid:22"}, bastion.requests())
 }
 
@@ -77,7 +77,7 @@ func TestRunTriesAgainOnlyWhenTheConnectionBreaks(t *testing.T) {
 	_, err := session.Run(t.Context(), time.Hour, `seq 100 >&2; exit 3`, nil)
 	assert.True(t, Failed(err))
 	assert.Regexp(t, `^76\n(\d+\n){23}100$`, err.Error(), "the last lines")
-	assert.Equal(t, []string{"login ubuntu", "login ubuntu", launcher}, guest.requests())
+	assert.Equal(t, []string{"login ubuntu", "login ubuntu", marked}, guest.requests())
 
 	_, err = session.Run(t.Context(), time.Hour, `exit 3`, nil)
 	assert.EqualError(t, err, "exit status 3")

@@ -30,6 +30,6 @@ put() {
 	mkdir -p "${1%/*}"
 	(umask 077 && cat >"$1.new")
 	chmod "$2" "$1.new"
-	sync "$1.new"
+	sync --data "$1.new" # Without the flag, the sync of Ubuntu 26.04 waits for every file system.
 	mv "$1.new" "$1"
 }

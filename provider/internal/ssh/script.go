@@ -89,8 +89,29 @@ func (s *Session) Fetch(ctx context.Context, script Script, values Values, to io
 	return s.exec(ctx, line, strings.NewReader(input), to)
 }
 
+// outputMark comes before a script's output. What comes before the mark is a greeting from the user's shell.
+const outputMark = "proxk3s-output-follows"
+
+// afterMark passes on what follows the line with outputMark.
+type afterMark struct {
+	to       io.Writer
+	greeting []byte
+	found    bool
+}
+
+func (w *afterMark) Write(data []byte) (int, error) {
+	if w.found {
+		return w.to.Write(data)
+	}
+	w.greeting = append(w.greeting, data...)
+	_, output, found := bytes.Cut(w.greeting, []byte(outputMark+"\n"))
+	w.found = found
+	_, err := w.to.Write(output)
+	return len(data), err
+}
+
 func (s *Session) exec(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
-	err := s.try(ctx, line, stdin, stdout)
+	err := s.try(ctx, "echo "+outputMark+"; "+line, stdin, &afterMark{to: stdout})
 	if err != nil && !Failed(err) {
 		s.Close()
 		return fmt.Errorf("ssh to %s (%s): %w", s.Name, s.Address, err)
@@ -136,21 +157,6 @@ func (s *Session) Run(
 		return err
 	})
 	return output, err
-}
-
-// WithJournal adds the last journal lines of some systemd units to a failure, if they can still be read from the guest.
-func (s *Session) WithJournal(ctx context.Context, failure error, units string) error {
-	if failure == nil || ctx.Err() != nil {
-		return failure
-	}
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	journal, err := s.Try(ctx, `journalctl --quiet --no-pager --lines=25 --unit="${in[units]}" | cut -c-400`,
-		Values{"units": units})
-	if err != nil || journal == "" {
-		return failure
-	}
-	return fmt.Errorf("%w\nlast journal lines of %s:\n%s", failure, s.Name, journal)
 }
 
 func lastLines(text, otherwise string) string {

@@ -1,11 +1,13 @@
 package ssh
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -95,4 +97,12 @@ func TestPatientlyWaitsOnlyForLocks(t *testing.T) {
 	assert.NoError(t, err)
 	_, err = feed(t, (Apt + script).Input(Values{"message": "E: Failed to fetch"}))
 	assert.Error(t, err)
+}
+
+func TestAGreetingIsNoPartOfTheOutput(t *testing.T) {
+	t.Parallel()
+	var output strings.Builder
+	_, err := io.Copy(&afterMark{to: &output}, iotest.OneByteReader(strings.NewReader("Hello"+outputMark+"\n{}\n")))
+	require.NoError(t, err)
+	assert.Equal(t, "{}\n", output.String())
 }

@@ -21,9 +21,12 @@ import (
 // launcher is the command line for a user who has sudo without a password.
 var launcher, _ = Host{}.CommandFor("", nil)
 
+// marked is the launcher as a Session sends it.
+var marked = "echo " + outputMark + "; " + launcher
+
 // launch runs a command line in the real bash, without sudo.
 func launch(command string) *exec.Cmd {
-	return exec.Command("bash", "-c", strings.TrimPrefix(command, "sudo -n "))
+	return exec.Command("bash", "-c", strings.Replace(command, "sudo -n ", "", 1))
 }
 
 // server is an SSH server on loopback. As a bastion, it forwards every tunnel to the server in the field behind.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
@@ -18,6 +19,8 @@ type Hardware struct {
 	Disks   map[string]spec.DataDisk `json:"disks,omitempty"`
 	PCI     []string                 `json:"pci,omitempty"`
 	UEFI    bool                     `json:"uefi,omitempty"`
+	// SearchDomain is nil for the platform's default, and empty for none.
+	SearchDomain *string `json:"searchDomain,omitempty"`
 }
 
 // Serial returns the serial number by which a guest finds a data disk.
@@ -76,6 +79,7 @@ func (h *Hardware) AddNICs(links []config.Link) {
 		if len(h.DNS) == 0 {
 			h.DNS = on.DNS
 		}
+		h.SearchDomain = cmp.Or(h.SearchDomain, on.SearchDomain)
 	}
 }
 
@@ -87,7 +91,7 @@ func HardwareOf(n config.Node) Hardware {
 	}
 	hardware.AddNICs(n.Links)
 	if n.ISO != "" { // An installer has no cloud-init, which would set addresses and name servers.
-		hardware.DNS = nil
+		hardware.DNS, hardware.SearchDomain = nil, nil
 		for i := range hardware.NICs {
 			hardware.NICs[i].Address = ""
 		}

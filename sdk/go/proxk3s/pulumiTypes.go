@@ -216,7 +216,7 @@ type Addon struct {
 	After []string `pulumi:"after"`
 	// Install it before any node is Ready, as a CNI needs.
 	Bootstrap *bool `pulumi:"bootstrap"`
-	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
 	Chart *string `pulumi:"chart"`
 	// Names of secrets to generate. They are in the addonPasswords output.
 	Generate []string `pulumi:"generate"`
@@ -234,8 +234,10 @@ type Addon struct {
 	Timeout *string `pulumi:"timeout"`
 	// Where people reach it, for the addonUrls output.
 	Url *string `pulumi:"url"`
-	// The chart's values.
+	// The chart's values, which win over those in files.
 	Values map[string]interface{} `pulumi:"values"`
+	// Paths of files with values, as `helm -f` takes them. Later files win.
+	ValuesFiles []string `pulumi:"valuesFiles"`
 	// The chart's version, which a chart from a repository or a registry needs.
 	Version *string `pulumi:"version"`
 }
@@ -257,7 +259,7 @@ type AddonArgs struct {
 	After pulumi.StringArrayInput `pulumi:"after"`
 	// Install it before any node is Ready, as a CNI needs.
 	Bootstrap pulumi.BoolPtrInput `pulumi:"bootstrap"`
-	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+	// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
 	Chart pulumi.StringPtrInput `pulumi:"chart"`
 	// Names of secrets to generate. They are in the addonPasswords output.
 	Generate pulumi.StringArrayInput `pulumi:"generate"`
@@ -275,8 +277,10 @@ type AddonArgs struct {
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
 	// Where people reach it, for the addonUrls output.
 	Url pulumi.StringPtrInput `pulumi:"url"`
-	// The chart's values.
+	// The chart's values, which win over those in files.
 	Values pulumi.MapInput `pulumi:"values"`
+	// Paths of files with values, as `helm -f` takes them. Later files win.
+	ValuesFiles pulumi.StringArrayInput `pulumi:"valuesFiles"`
 	// The chart's version, which a chart from a repository or a registry needs.
 	Version pulumi.StringPtrInput `pulumi:"version"`
 }
@@ -343,7 +347,7 @@ func (o AddonOutput) Bootstrap() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Addon) *bool { return v.Bootstrap }).(pulumi.BoolPtrOutput)
 }
 
-// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+// A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
 func (o AddonOutput) Chart() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Addon) *string { return v.Chart }).(pulumi.StringPtrOutput)
 }
@@ -388,9 +392,14 @@ func (o AddonOutput) Url() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Addon) *string { return v.Url }).(pulumi.StringPtrOutput)
 }
 
-// The chart's values.
+// The chart's values, which win over those in files.
 func (o AddonOutput) Values() pulumi.MapOutput {
 	return o.ApplyT(func(v Addon) map[string]interface{} { return v.Values }).(pulumi.MapOutput)
+}
+
+// Paths of files with values, as `helm -f` takes them. Later files win.
+func (o AddonOutput) ValuesFiles() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Addon) []string { return v.ValuesFiles }).(pulumi.StringArrayOutput)
 }
 
 // The chart's version, which a chart from a repository or a registry needs.
@@ -1244,7 +1253,7 @@ type ExistingMachine struct {
 	Password *string `pulumi:"password"`
 	// The SSH port.
 	Port *int `pulumi:"port"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey *string `pulumi:"privateKey"`
 	// The password that sudo asks for.
 	SudoPassword *string `pulumi:"sudoPassword"`
@@ -1279,7 +1288,7 @@ type ExistingMachineArgs struct {
 	Password pulumi.StringPtrInput `pulumi:"password"`
 	// The SSH port.
 	Port pulumi.IntPtrInput `pulumi:"port"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
 	// The password that sudo asks for.
 	SudoPassword pulumi.StringPtrInput `pulumi:"sudoPassword"`
@@ -1374,7 +1383,7 @@ func (o ExistingMachineOutput) Port() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *int { return v.Port }).(pulumi.IntPtrOutput)
 }
 
-// That user's private key, without a passphrase.
+// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 func (o ExistingMachineOutput) PrivateKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ExistingMachine) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
 }
@@ -2139,7 +2148,7 @@ type Login struct {
 	Password *string `pulumi:"password"`
 	// The SSH port. Default: 22.
 	Port *int `pulumi:"port"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey *string `pulumi:"privateKey"`
 	// The password that sudo asks for. Default: the one to log in with.
 	SudoPassword *string `pulumi:"sudoPassword"`
@@ -2166,7 +2175,7 @@ type LoginArgs struct {
 	Password pulumi.StringPtrInput `pulumi:"password"`
 	// The SSH port. Default: 22.
 	Port pulumi.IntPtrInput `pulumi:"port"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
 	// The password that sudo asks for. Default: the one to log in with.
 	SudoPassword pulumi.StringPtrInput `pulumi:"sudoPassword"`
@@ -2267,7 +2276,7 @@ func (o LoginOutput) Port() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Login) *int { return v.Port }).(pulumi.IntPtrOutput)
 }
 
-// That user's private key, without a passphrase.
+// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 func (o LoginOutput) PrivateKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Login) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
 }
@@ -2336,7 +2345,7 @@ func (o LoginPtrOutput) Port() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// That user's private key, without a passphrase.
+// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 func (o LoginPtrOutput) PrivateKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Login) *string {
 		if v == nil {
@@ -2412,7 +2421,7 @@ type MachineSettings struct {
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// Raise it to erase the boot disk and make it again.
 	Rebuild *int `pulumi:"rebuild"`
-	// A Proxmox resource pool that exists.
+	// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 	ResourcePool *string `pulumi:"resourcePool"`
 	// Tags, for Proxmox and for Ansible's groups.
 	Tags []string `pulumi:"tags"`
@@ -2483,7 +2492,7 @@ type MachineSettingsArgs struct {
 	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
 	// Raise it to erase the boot disk and make it again.
 	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
-	// A Proxmox resource pool that exists.
+	// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 	ResourcePool pulumi.StringPtrInput `pulumi:"resourcePool"`
 	// Tags, for Proxmox and for Ansible's groups.
 	Tags pulumi.StringArrayInput `pulumi:"tags"`
@@ -2634,7 +2643,7 @@ func (o MachineSettingsOutput) Rebuild() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
 }
 
-// A Proxmox resource pool that exists.
+// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 func (o MachineSettingsOutput) ResourcePool() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.ResourcePool }).(pulumi.StringPtrOutput)
 }
@@ -2802,6 +2811,8 @@ type Network struct {
 	LibvirtNetwork *string `pulumi:"libvirtNetwork"`
 	// The MTU of the guests' interfaces.
 	Mtu *int `pulumi:"mtu"`
+	// The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
+	SearchDomain *string `pulumi:"searchDomain"`
 	// A VLAN tag.
 	Vlan *int `pulumi:"vlan"`
 }
@@ -2837,6 +2848,8 @@ type NetworkArgs struct {
 	LibvirtNetwork pulumi.StringPtrInput `pulumi:"libvirtNetwork"`
 	// The MTU of the guests' interfaces.
 	Mtu pulumi.IntPtrInput `pulumi:"mtu"`
+	// The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
+	SearchDomain pulumi.StringPtrInput `pulumi:"searchDomain"`
 	// A VLAN tag.
 	Vlan pulumi.IntPtrInput `pulumi:"vlan"`
 }
@@ -2936,6 +2949,11 @@ func (o NetworkOutput) LibvirtNetwork() pulumi.StringPtrOutput {
 // The MTU of the guests' interfaces.
 func (o NetworkOutput) Mtu() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Network) *int { return v.Mtu }).(pulumi.IntPtrOutput)
+}
+
+// The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
+func (o NetworkOutput) SearchDomain() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Network) *string { return v.SearchDomain }).(pulumi.StringPtrOutput)
 }
 
 // A VLAN tag.
@@ -3308,7 +3326,7 @@ type Pool struct {
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
 	Rebuild *int `pulumi:"rebuild"`
-	// A Proxmox resource pool that exists.
+	// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 	ResourcePool *string `pulumi:"resourcePool"`
 	// Raise it to restart K3s on the nodes and renew their certificates, one by one.
 	Restart *int `pulumi:"restart"`
@@ -3405,7 +3423,7 @@ type PoolArgs struct {
 	ReadyTimeout pulumi.StringPtrInput `pulumi:"readyTimeout"`
 	// Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
 	Rebuild pulumi.IntPtrInput `pulumi:"rebuild"`
-	// A Proxmox resource pool that exists.
+	// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 	ResourcePool pulumi.StringPtrInput `pulumi:"resourcePool"`
 	// Raise it to restart K3s on the nodes and renew their certificates, one by one.
 	Restart pulumi.IntPtrInput `pulumi:"restart"`
@@ -3625,7 +3643,7 @@ func (o PoolOutput) Rebuild() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.Rebuild }).(pulumi.IntPtrOutput)
 }
 
-// A Proxmox resource pool that exists.
+// A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
 func (o PoolOutput) ResourcePool() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Pool) *string { return v.ResourcePool }).(pulumi.StringPtrOutput)
 }
@@ -3840,7 +3858,7 @@ type Proxmox struct {
 	Endpoints []string `pulumi:"endpoints"`
 	// The hosts that VMs are spread over, unless a pool says otherwise.
 	Hosts []string `pulumi:"hosts"`
-	// The storage for cloud images. It needs the content type import. Default: local.
+	// The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
 	ImageDatastore *string `pulumi:"imageDatastore"`
 	// Accept any TLS certificate. Prefer caCert. Default: PROXMOX_VE_INSECURE.
 	Insecure *bool `pulumi:"insecure"`
@@ -3877,7 +3895,7 @@ type ProxmoxArgs struct {
 	Endpoints pulumi.StringArrayInput `pulumi:"endpoints"`
 	// The hosts that VMs are spread over, unless a pool says otherwise.
 	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
-	// The storage for cloud images. It needs the content type import. Default: local.
+	// The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
 	ImageDatastore pulumi.StringPtrInput `pulumi:"imageDatastore"`
 	// Accept any TLS certificate. Prefer caCert. Default: PROXMOX_VE_INSECURE.
 	Insecure pulumi.BoolPtrInput `pulumi:"insecure"`
@@ -3994,7 +4012,7 @@ func (o ProxmoxOutput) Hosts() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Proxmox) []string { return v.Hosts }).(pulumi.StringArrayOutput)
 }
 
-// The storage for cloud images. It needs the content type import. Default: local.
+// The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
 func (o ProxmoxOutput) ImageDatastore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Proxmox) *string { return v.ImageDatastore }).(pulumi.StringPtrOutput)
 }
@@ -4098,7 +4116,7 @@ func (o ProxmoxPtrOutput) Hosts() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// The storage for cloud images. It needs the content type import. Default: local.
+// The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
 func (o ProxmoxPtrOutput) ImageDatastore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Proxmox) *string {
 		if v == nil {
@@ -4923,7 +4941,7 @@ type SSHHost struct {
 	Password *string `pulumi:"password"`
 	// Its SSH port. Default: 22.
 	Port *int `pulumi:"port"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey *string `pulumi:"privateKey"`
 	// The user to log in as.
 	User string `pulumi:"user"`
@@ -4950,7 +4968,7 @@ type SSHHostArgs struct {
 	Password pulumi.StringPtrInput `pulumi:"password"`
 	// Its SSH port. Default: 22.
 	Port pulumi.IntPtrInput `pulumi:"port"`
-	// That user's private key, without a passphrase.
+	// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
 	// The user to log in as.
 	User pulumi.StringInput `pulumi:"user"`
@@ -5054,7 +5072,7 @@ func (o SSHHostOutput) Port() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v SSHHost) *int { return v.Port }).(pulumi.IntPtrOutput)
 }
 
-// That user's private key, without a passphrase.
+// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 func (o SSHHostOutput) PrivateKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SSHHost) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
 }
@@ -5128,7 +5146,7 @@ func (o SSHHostPtrOutput) Port() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// That user's private key, without a passphrase.
+// That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
 func (o SSHHostPtrOutput) PrivateKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SSHHost) *string {
 		if v == nil {

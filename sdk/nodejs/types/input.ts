@@ -41,7 +41,7 @@ export interface AddonArgs {
      */
     bootstrap?: pulumi.Input<boolean | undefined>;
     /**
-     * A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+     * A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
      */
     chart?: pulumi.Input<string | undefined>;
     /**
@@ -77,9 +77,13 @@ export interface AddonArgs {
      */
     url?: pulumi.Input<string | undefined>;
     /**
-     * The chart's values.
+     * The chart's values, which win over those in files.
      */
     values?: pulumi.Input<{[key: string]: any} | undefined>;
+    /**
+     * Paths of files with values, as `helm -f` takes them. Later files win.
+     */
+    valuesFiles?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * The chart's version, which a chart from a repository or a registry needs.
      */
@@ -299,7 +303,7 @@ export interface ExistingMachineArgs {
      */
     port?: pulumi.Input<number | undefined>;
     /**
-     * That user's private key, without a passphrase.
+     * That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
      */
     privateKey?: pulumi.Input<string | undefined>;
     /**
@@ -411,7 +415,7 @@ export interface LoginArgs {
      */
     port?: pulumi.Input<number | undefined>;
     /**
-     * That user's private key, without a passphrase.
+     * That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
      */
     privateKey?: pulumi.Input<string | undefined>;
     /**
@@ -517,7 +521,7 @@ export interface MachineSettingsArgs {
      */
     rebuild?: pulumi.Input<number | undefined>;
     /**
-     * A Proxmox resource pool that exists.
+     * A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
      */
     resourcePool?: pulumi.Input<string | undefined>;
     /**
@@ -600,6 +604,10 @@ export interface NetworkArgs {
      * The MTU of the guests' interfaces.
      */
     mtu?: pulumi.Input<number | undefined>;
+    /**
+     * The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
+     */
+    searchDomain?: pulumi.Input<string | undefined>;
     /**
      * A VLAN tag.
      */
@@ -777,7 +785,7 @@ export interface PoolArgs {
      */
     rebuild?: pulumi.Input<number | undefined>;
     /**
-     * A Proxmox resource pool that exists.
+     * A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
      */
     resourcePool?: pulumi.Input<string | undefined>;
     /**
@@ -873,7 +881,7 @@ export interface ProxmoxArgs {
      */
     hosts: pulumi.Input<pulumi.Input<string>[]>;
     /**
-     * The storage for cloud images. It needs the content type import. Default: local.
+     * The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
      */
     imageDatastore?: pulumi.Input<string | undefined>;
     /**
@@ -1019,7 +1027,7 @@ export interface SSHHostArgs {
      */
     port?: pulumi.Input<number | undefined>;
     /**
-     * That user's private key, without a passphrase.
+     * That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
      */
     privateKey?: pulumi.Input<string | undefined>;
     /**

@@ -180,7 +180,7 @@ class AddonArgsDict(TypedDict):
     """
     chart: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+    A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
     """
     generate: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -216,7 +216,11 @@ class AddonArgsDict(TypedDict):
     """
     values: NotRequired[pulumi.Input[Optional[Mapping[str, Any]]]]
     """
-    The chart's values.
+    The chart's values, which win over those in files.
+    """
+    values_files: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Paths of files with values, as `helm -f` takes them. Later files win.
     """
     version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -238,13 +242,14 @@ class AddonArgs:
                  timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  url: pulumi.Input[Optional[_builtins.str]] = None,
                  values: pulumi.Input[Optional[Mapping[str, Any]]] = None,
+                 values_files: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         Addon is a Helm chart, a manifest, or a chart and then a manifest.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] after: Add-ons whose Deployments must be available first.
         :param pulumi.Input[_builtins.bool] bootstrap: Install it before any node is Ready, as a CNI needs.
-        :param pulumi.Input[_builtins.str] chart: A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+        :param pulumi.Input[_builtins.str] chart: A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] generate: Names of secrets to generate. They are in the addonPasswords output.
         :param pulumi.Input[_builtins.str] manifest: Kubernetes objects, as YAML.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] manifest_files: Paths of files with more objects.
@@ -253,7 +258,8 @@ class AddonArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] secrets: Secrets by name. Each replaces ${name} in the text of values and objects.
         :param pulumi.Input[_builtins.str] timeout: How long it may take to apply. Default: 10m.
         :param pulumi.Input[_builtins.str] url: Where people reach it, for the addonUrls output.
-        :param pulumi.Input[Mapping[str, Any]] values: The chart's values.
+        :param pulumi.Input[Mapping[str, Any]] values: The chart's values, which win over those in files.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] values_files: Paths of files with values, as `helm -f` takes them. Later files win.
         :param pulumi.Input[_builtins.str] version: The chart's version, which a chart from a repository or a registry needs.
         """
         if after is not None:
@@ -280,6 +286,8 @@ class AddonArgs:
             pulumi.set(__self__, "url", url)
         if values is not None:
             pulumi.set(__self__, "values", values)
+        if values_files is not None:
+            pulumi.set(__self__, "values_files", values_files)
         if version is not None:
             pulumi.set(__self__, "version", version)
 
@@ -311,7 +319,7 @@ class AddonArgs:
     @pulumi.getter
     def chart(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file.
+        A chart: its name in repo, an oci:// or https:// URL, or the path of a .tgz file or of a folder, like ./chart.
         """
         return pulumi.get(self, "chart")
 
@@ -419,13 +427,25 @@ class AddonArgs:
     @pulumi.getter
     def values(self) -> pulumi.Input[Optional[Mapping[str, Any]]]:
         """
-        The chart's values.
+        The chart's values, which win over those in files.
         """
         return pulumi.get(self, "values")
 
     @values.setter
     def values(self, value: pulumi.Input[Optional[Mapping[str, Any]]]):
         pulumi.set(self, "values", value)
+
+    @_builtins.property
+    @pulumi.getter(name="valuesFiles")
+    def values_files(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Paths of files with values, as `helm -f` takes them. Later files win.
+        """
+        return pulumi.get(self, "values_files")
+
+    @values_files.setter
+    def values_files(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "values_files", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1305,7 +1325,7 @@ class ExistingMachineArgsDict(TypedDict):
     """
     private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    That user's private key, without a passphrase.
+    That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
     """
     sudo_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1339,7 +1359,7 @@ class ExistingMachineArgs:
         :param pulumi.Input[_builtins.str] node_ip6: Its IPv6 address for cluster traffic, which a dual-stack cluster needs.
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
         :param pulumi.Input[_builtins.int] port: The SSH port.
-        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
+        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
         :param pulumi.Input[_builtins.str] sudo_password: The password that sudo asks for.
         :param pulumi.Input[_builtins.str] user: The user, who is root or has sudo.
         """
@@ -1451,7 +1471,7 @@ class ExistingMachineArgs:
     @pulumi.getter(name="privateKey")
     def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        That user's private key, without a passphrase.
+        That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
         """
         return pulumi.get(self, "private_key")
 
@@ -1829,7 +1849,7 @@ class LoginArgsDict(TypedDict):
     """
     private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    That user's private key, without a passphrase.
+    That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
     """
     sudo_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1855,7 +1875,7 @@ class LoginArgs:
         :param pulumi.Input['SSHHostArgs'] bastion: An SSH jump host.
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
         :param pulumi.Input[_builtins.int] port: The SSH port. Default: 22.
-        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
+        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
         :param pulumi.Input[_builtins.str] sudo_password: The password that sudo asks for. Default: the one to log in with.
         :param pulumi.Input[_builtins.str] user: The user, who is root or has sudo.
         """
@@ -1912,7 +1932,7 @@ class LoginArgs:
     @pulumi.getter(name="privateKey")
     def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        That user's private key, without a passphrase.
+        That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
         """
         return pulumi.get(self, "private_key")
 
@@ -2039,7 +2059,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     resource_pool: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A Proxmox resource pool that exists.
+    A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
     """
     tags: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -2118,7 +2138,7 @@ class MachineSettingsArgs:
         :param pulumi.Input[_builtins.bool] protect: Refuse to remove it, and to destroy its stack. It can still be changed and rebuilt.
         :param pulumi.Input[_builtins.str] ready_timeout: How long it may take to boot. Default: 10m.
         :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the boot disk and make it again.
-        :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
+        :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: Tags, for Proxmox and for Ansible's groups.
         :param pulumi.Input[_builtins.str] template: The template for new and rebuilt VMs. Default: the only one.
         :param pulumi.Input[_builtins.bool] uefi: Boot with UEFI, on the q35 chipset.
@@ -2450,7 +2470,7 @@ class MachineSettingsArgs:
     @pulumi.getter(name="resourcePool")
     def resource_pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A Proxmox resource pool that exists.
+        A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
         """
         return pulumi.get(self, "resource_pool")
 
@@ -2632,6 +2652,10 @@ class NetworkArgsDict(TypedDict):
     """
     The MTU of the guests' interfaces.
     """
+    search_domain: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
+    """
     vlan: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     A VLAN tag.
@@ -2649,6 +2673,7 @@ class NetworkArgs:
                  gateway6: pulumi.Input[Optional[_builtins.str]] = None,
                  libvirt_network: pulumi.Input[Optional[_builtins.str]] = None,
                  mtu: pulumi.Input[Optional[_builtins.int]] = None,
+                 search_domain: pulumi.Input[Optional[_builtins.str]] = None,
                  vlan: pulumi.Input[Optional[_builtins.int]] = None):
         """
         Network is a network that guests join.
@@ -2662,6 +2687,7 @@ class NetworkArgs:
         :param pulumi.Input[_builtins.str] gateway6: Its IPv6 gateway.
         :param pulumi.Input[_builtins.str] libvirt_network: A libvirt network that libvirt's guests join instead of the bridge, such as default.
         :param pulumi.Input[_builtins.int] mtu: The MTU of the guests' interfaces.
+        :param pulumi.Input[_builtins.str] search_domain: The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
         :param pulumi.Input[_builtins.int] vlan: A VLAN tag.
         """
         if bastion is not None:
@@ -2682,6 +2708,8 @@ class NetworkArgs:
             pulumi.set(__self__, "libvirt_network", libvirt_network)
         if mtu is not None:
             pulumi.set(__self__, "mtu", mtu)
+        if search_domain is not None:
+            pulumi.set(__self__, "search_domain", search_domain)
         if vlan is not None:
             pulumi.set(__self__, "vlan", vlan)
 
@@ -2792,6 +2820,18 @@ class NetworkArgs:
     @mtu.setter
     def mtu(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "mtu", value)
+
+    @_builtins.property
+    @pulumi.getter(name="searchDomain")
+    def search_domain(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The domain that guests add to short names, or "" for none. Default: that of the Proxmox host, or none on libvirt.
+        """
+        return pulumi.get(self, "search_domain")
+
+    @search_domain.setter
+    def search_domain(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "search_domain", value)
 
     @_builtins.property
     @pulumi.getter
@@ -3182,7 +3222,7 @@ class PoolArgsDict(TypedDict):
     """
     resource_pool: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A Proxmox resource pool that exists.
+    A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
     """
     restart: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -3305,7 +3345,7 @@ class PoolArgs:
         :param pulumi.Input['Platform'] platform: Where its machines come from. Default: existing if it lists machines, libvirt in a stack that has only that, or else proxmox.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a node may take for each of these: to boot, to become Ready, and to pass waitFor. Default: 10m.
         :param pulumi.Input[_builtins.int] rebuild: Raise it to erase the nodes and make them again, one by one. Existing machines get K3s installed again.
-        :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists.
+        :param pulumi.Input[_builtins.str] resource_pool: A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
         :param pulumi.Input[_builtins.int] restart: Raise it to restart K3s on the nodes and renew their certificates, one by one.
         :param pulumi.Input[_builtins.str] setup: A script to run as root after files, sysctls and packages, on a new node and whenever it changes. Without a #! line, bash -e runs it.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] skip: Node numbers to leave out.
@@ -3752,7 +3792,7 @@ class PoolArgs:
     @pulumi.getter(name="resourcePool")
     def resource_pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A Proxmox resource pool that exists.
+        A Proxmox resource pool that exists. Default: proxk3s for a token that is kept to that pool, or else none.
         """
         return pulumi.get(self, "resource_pool")
 
@@ -3992,7 +4032,7 @@ class ProxmoxArgsDict(TypedDict):
     """
     image_datastore: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The storage for cloud images. It needs the content type import. Default: local.
+    The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
     """
     insecure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -4037,7 +4077,7 @@ class ProxmoxArgs:
         :param pulumi.Input[_builtins.str] api_token: An API token, as user@realm!name=secret. Default: PROXMOX_VE_API_TOKEN.
         :param pulumi.Input[_builtins.str] ca_cert: The PEM certificate of a private CA to trust, such as /etc/pve/pve-root-ca.pem.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] endpoints: API addresses of one Proxmox cluster. The first that answers is used. Default: PROXMOX_VE_ENDPOINT.
-        :param pulumi.Input[_builtins.str] image_datastore: The storage for cloud images. It needs the content type import. Default: local.
+        :param pulumi.Input[_builtins.str] image_datastore: The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
         :param pulumi.Input[_builtins.bool] insecure: Accept any TLS certificate. Prefer caCert. Default: PROXMOX_VE_INSECURE.
         :param pulumi.Input[_builtins.str] password: That user's password. Default: PROXMOX_VE_PASSWORD.
         :param pulumi.Input[_builtins.str] region: A name for this Proxmox cluster, which nodes get as their region. Their zone is their host. Default: proxmox.
@@ -4129,7 +4169,7 @@ class ProxmoxArgs:
     @pulumi.getter(name="imageDatastore")
     def image_datastore(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The storage for cloud images. It needs the content type import. Default: local.
+        The storage for cloud images. It needs the content type import. Default: proxk3s for a token that is kept to the resource pool proxk3s, or else local.
         """
         return pulumi.get(self, "image_datastore")
 
@@ -4656,7 +4696,7 @@ class SSHHostArgsDict(TypedDict):
     """
     private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    That user's private key, without a passphrase.
+    That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
     """
 
 @pulumi.input_type
@@ -4676,7 +4716,7 @@ class SSHHostArgs:
         :param pulumi.Input[_builtins.str] user: The user to log in as.
         :param pulumi.Input[_builtins.str] password: That user's password, instead of a key.
         :param pulumi.Input[_builtins.int] port: Its SSH port. Default: 22.
-        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase.
+        :param pulumi.Input[_builtins.str] private_key: That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
         """
         pulumi.set(__self__, "address", address)
         pulumi.set(__self__, "host_key", host_key)
@@ -4752,7 +4792,7 @@ class SSHHostArgs:
     @pulumi.getter(name="privateKey")
     def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        That user's private key, without a passphrase.
+        That user's private key, without a passphrase. Default: without a password, the keys of ssh-agent.
         """
         return pulumi.get(self, "private_key")
 

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,8 +94,12 @@ func Check(ctx context.Context, stack spec.Stack, stored state.Stack) Findings {
 		return c.Findings
 	}
 	var err error
-	c.conn.Inventory, err = c.conn.Client.Inventory(ctx)
+	c.conn, err = pve.Connect(ctx, c.login)
 	if c.AddError(Problem, "hosts", err) || !c.plan(ctx, stored) {
+		return c.Findings
+	}
+	if c.conn.Inventory.ReadOnly {
+		c.AddError(Problem, "hosts", pve.ErrNoQuorum)
 		return c.Findings
 	}
 	hosts := c.hosts(ctx)
@@ -118,11 +123,11 @@ func (c *checker) endpoints(ctx context.Context) bool {
 		c.endpoint(ctx, endpoint)
 	}
 	for i, finding := range c.Findings {
-		if finding.Level == Problem && c.conn.Client != nil {
+		if finding.Level == Problem && c.release != "" {
 			c.Findings[i].Level = Warning
 		}
 	}
-	return c.conn.Client != nil
+	return c.release != ""
 }
 
 func (c *checker) endpoint(ctx context.Context, endpoint string) {
@@ -152,8 +157,7 @@ func (c *checker) endpoint(ctx context.Context, endpoint string) {
 
 	login := c.login
 	login.Endpoints = []string{endpoint}
-	client := pve.NewClient(login)
-	release, err := client.Release(ctx)
+	release, err := pve.NewClient(login).Release(ctx)
 	if problems, ok := errors.AsType[spec.Problems](err); ok && problems[0].Path == "proxmox.endpoints[0]" {
 		err = fmt.Errorf("%s: %s", endpoint, problems[0].Message) // Index 0 is this client's, not the stack's.
 	}
@@ -161,7 +165,5 @@ func (c *checker) endpoint(ctx context.Context, endpoint string) {
 		return
 	}
 	c.add(OK, "endpoint", "%s runs Proxmox VE %s, and accepts the login", endpoint, release)
-	if c.conn.Client == nil {
-		c.conn.Client, c.release = client, release
-	}
+	c.release = cmp.Or(c.release, release)
 }

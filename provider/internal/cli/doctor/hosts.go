@@ -45,17 +45,17 @@ func (c *checker) storages(ctx context.Context, host string) {
 		var needed spec.GiB
 		used := false
 		for _, g := range c.guests {
-			counts := g.host == host || storage.Shared == 1
+			counts := g.host == host || storage.Shared
 			if counts && g.datastore == storage.Name {
 				used, needed = true, needed+g.disk
 			}
-			if counts && g.downloadsImage && c.stack.Proxmox.ImageDatastore == storage.Name {
+			if counts && g.downloadsImage && c.conn.ImageDatastore == storage.Name {
 				used, needed = true, needed+min(g.disk, imageSize)
 			}
 		}
-		switch free := spec.GiB(storage.Avail >> 30); {
+		switch free := storage.Free; {
 		case !used:
-		case storage.Active == 0:
+		case !storage.Active:
 			c.add(Problem, "storage", "%s on %s is not active; see `pvesm status` there", storage.Name, host)
 		case free < needed:
 			level := Warning // A thin disk takes only what is written to it.
@@ -105,12 +105,12 @@ func (c *checker) memory(ctx context.Context, host string) {
 			needed += g.memory
 		}
 	}
-	memory, err := c.conn.Client.Memory(ctx, host)
-	total, free := spec.MiB(memory.Total>>20), spec.MiB((memory.Total-memory.Used)>>20)
+	status, err := c.conn.Client.HostStatus(ctx, host)
+	total, free := status.Memory, status.FreeMemory
 	switch {
 	case pve.Forbidden(err):
-		c.add(Skipped, "memory", "a host's memory is hidden from this login, as the stack does not need Sys.Audit; "+
-			"to have it checked, run `pveum role modify %s --append 1 --privs Sys.Audit`", pve.Downloads.Name)
+		c.add(Skipped, "memory", "a host's memory and processor are hidden from this login, which lacks Sys.Audit; "+
+			"to have them checked, run `pveum role modify %s --append 1 --privs Sys.Audit`", pve.Downloads.Name)
 	case c.AddError(Problem, "memory", err):
 	case needed > free:
 		level := Warning // Caches count as used memory, but the host frees them when needed.

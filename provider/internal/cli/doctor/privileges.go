@@ -13,64 +13,89 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
 )
 
-// requiredRoles returns the role that the stack needs on each ACL path.
-func (c *checker) requiredRoles() map[string]pve.Role {
-	needs := map[string]pve.Role{}
-	vms := pve.VMs(c.release.Major())
+// need is a role that the stack needs on one ACL path. The role may be granted on a path above that.
+type need struct {
+	path string
+	role pve.Role
+}
+
+// vmRole returns what a guest's VM needs. A login that has privileges on the VMID itself keeps to that. Any other gets
+// them through a resource pool.
+func (c *checker) vmRole(ctx context.Context, g guest) need {
+	role := pve.VMs(c.release.Major(), cmp.Or(g.resourcePool, pve.OwnPool))
 	if len(c.conn.Inventory.Online) == 1 {
-		vms.Privileges = slices.DeleteFunc(vms.Privileges, func(privilege string) bool {
-			return privilege == "VM.Migrate"
-		})
+		role = without(role, "VM.Migrate")
 	}
+	path := fmt.Sprint("/vms/", g.vmID)
+	if direct, _ := c.conn.Client.May(ctx, path, "VM.Allocate"); direct && c.conn.DefaultPool == "" {
+		role.Path = "/vms"
+		return need{path, without(role, "Pool.Audit")}
+	}
+	return need{role.Path, role}
+}
+
+func without(role pve.Role, privilege string) pve.Role {
+	role.Privileges = slices.DeleteFunc(slices.Clone(role.Privileges), func(each string) bool { return each == privilege })
+	return role
+}
+
+// requiredRoles returns all that the stack needs, sorted by path.
+func (c *checker) requiredRoles(ctx context.Context) []need {
+	needs := map[[2]string]need{}
+	add := func(path string, role pve.Role) { needs[[2]string{path, role.Name}] = need{path, role} }
 	for _, t := range c.stack.Templates {
-		if t.OnlyImage() {
+		if t.OnlyImage() || t.Built() {
 			continue
 		}
 		for _, id := range append(slices.Collect(maps.Values(t.Copies)), t.ID()) {
-			needs[fmt.Sprint("/vms/", id)] = pve.Role{
-				Name: vms.Name, Path: vms.Path, Privileges: []string{"VM.Audit", "VM.Clone"},
-			}
+			add(pve.Templates(id).Path, pve.Templates(id))
 		}
 	}
 	for _, g := range c.guests {
-		needs[fmt.Sprint("/vms/", g.vmID)] = vms
+		vms := c.vmRole(ctx, g)
+		add(vms.path, vms.role)
+		vm, exists := c.conn.Inventory.VMs[g.vmID]
+		moves := exists && g.resourcePool != "" && vm.Pool != g.resourcePool
+		if moves || g.resourcePool != "" && c.conn.DefaultPool == "" {
+			add(pve.Pools(g.resourcePool).Path, pve.Pools(g.resourcePool))
+		}
+		if moves && vm.Pool != "" {
+			add(pve.Pools(vm.Pool).Path, pve.Pools(vm.Pool))
+		}
 		for _, datastore := range append(g.dataStores, g.datastore) {
-			needs["/storage/"+datastore] = pve.Disks
+			add("/storage/"+datastore, pve.Disks)
 		}
 		for _, mapping := range g.mappings {
-			needs["/mapping/pci/"+mapping] = pve.Mappings
-		}
-		if g.resourcePool != "" {
-			needs["/pool/"+g.resourcePool] = pve.Pools
+			add("/mapping/pci/"+mapping, pve.Mappings)
 		}
 		// The path of an SDN network contains its zone, which Proxmox does not list. So for such a network, it is
 		// enough that the login can see it.
 		for _, network := range g.networks {
 			if !slices.ContainsFunc(c.bridges[g.host], func(b pve.Bridge) bool {
-				return b.Name == network.Bridge && b.Type == "vnet"
+				return b.Name == network.Bridge && b.VNet
 			}) {
 				path := fmt.Sprintf("/sdn/zones/localnetwork/%s/%d", network.Bridge, network.VLAN)
-				needs[strings.TrimSuffix(path, "/0")] = pve.Bridges
+				add(strings.TrimSuffix(path, "/0"), pve.Bridges)
 			}
 		}
-	}
-	for _, g := range c.guests {
-		if images := pve.Images(c.stack.Proxmox.ImageDatastore); g.downloadsImage {
-			needs[images.Path], needs["/nodes/"+g.host] = images, pve.Downloads
+		if images := pve.Images(c.conn.ImageDatastore); g.downloadsImage {
+			add(images.Path, images)
+			add("/nodes/"+g.host, without(pve.Downloads, "Sys.Audit"))
 		}
 	}
-	return needs
+	return slices.SortedFunc(maps.Values(needs), func(a, b need) int {
+		return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.role.Name, b.role.Name))
+	})
 }
 
 func (c *checker) privileges(ctx context.Context) {
-	needs := c.requiredRoles()
-	paths := slices.Sorted(maps.Keys(needs))
-	missing := make([][]string, len(paths))
+	needs := c.requiredRoles(ctx)
+	missing := make([][]string, len(needs))
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i, path := range paths {
+	for i, need := range needs {
 		group.Go(func() (err error) {
-			missing[i], err = c.conn.Client.MissingPrivileges(ctx, path, needs[path].Privileges)
+			missing[i], err = c.conn.Client.MissingPrivileges(ctx, need.path, need.role.Privileges)
 			return err
 		})
 	}
@@ -78,17 +103,17 @@ func (c *checker) privileges(ctx context.Context) {
 		return
 	}
 
-	// Each role gets one finding, because one grant fixes it on all its paths.
+	// Each grant gets one finding, because it fixes all the paths below it.
 	type missingRole struct {
 		role              pve.Role
 		privileges, paths []string
 	}
 	missingRoles := map[string]missingRole{}
-	for i, path := range paths {
-		if role := needs[path]; len(missing[i]) > 0 {
-			before := missingRoles[role.Name]
+	for i, need := range needs {
+		if grant := need.role.Name + need.role.Path; len(missing[i]) > 0 {
+			before := missingRoles[grant]
 			privileges := append(before.privileges, missing[i]...)
-			missingRoles[role.Name] = missingRole{role, privileges, append(before.paths, path)}
+			missingRoles[grant] = missingRole{need.role, privileges, append(before.paths, need.path)}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(missingRoles)) {
@@ -99,7 +124,7 @@ func (c *checker) privileges(ctx context.Context) {
 			abbreviate(m.paths), c.grantCommands(m.role))
 	}
 	if len(missingRoles) == 0 {
-		c.add(OK, "privileges", "none is missing, on %d paths", len(paths))
+		c.add(OK, "privileges", "none is missing, of %d grants", len(needs))
 	}
 }
 
@@ -109,7 +134,11 @@ func (c *checker) grantCommands(role pve.Role) string {
 	user, _, isToken := strings.Cut(id, "!")
 	commands := role.Commands(cmp.Or(user, c.login.Username))
 	extend := fmt.Sprintf("pveum role modify %s --append 1 --privs %q", role.Name, strings.Join(role.Privileges, " "))
-	remedy := fmt.Sprintf("run on a host:\n%s || %s\n%s", extend, commands[0], commands[1])
+	remedy := "run on a host:\n"
+	if pool, inPool := strings.CutPrefix(role.Path, "/pool/"); inPool && !slices.Contains(c.conn.Inventory.Pools, pool) {
+		remedy += "pveum pool add " + pool + " || true\n" // It may exist, and be hidden.
+	}
+	remedy += fmt.Sprintf("%s || %s\n%s", extend, commands[0], commands[1])
 	if isToken && id != pve.TokenID {
 		remedy += fmt.Sprintf(
 			"\nand if the token has privilege separation:\npveum acl modify %s --tokens '%s' --roles %s",

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -26,7 +27,7 @@ type pool struct {
 	spec.Pool
 }
 
-func (i *interview) chooseNodes(context.Context) error {
+func (i *interview) chooseNodes(ctx context.Context) error {
 	var servers, agents int
 	count := func(target *int, least int) func(string) error {
 		return func(text string) (err error) {
@@ -59,6 +60,7 @@ func (i *interview) chooseNodes(context.Context) error {
 		}
 		if err == nil {
 			i.Layout = layOut(free, servers, agents, vip)
+			err = i.checkUnused(ctx, free)
 		}
 		return err
 	})
@@ -84,6 +86,21 @@ func (i *interview) freeAddresses(text string) (free []netip.Addr, err error) {
 		free = append(free, address)
 	}
 	return free, nil
+}
+
+// checkUnused fails if another VM or machine has one of the addresses. The pools grow into the spare ones.
+func (i *interview) checkUnused(ctx context.Context, addresses []netip.Addr) error {
+	var wanted []proxmox.WantedAddress
+	for _, address := range addresses {
+		network := spec.Network{Bridge: i.Bridge, VLAN: i.VLAN}
+		wanted = append(wanted, proxmox.WantedAddress{Address: address.String(), Network: network})
+	}
+	for n, holder := range proxmox.FindHolders(ctx, i.conn, i.answers, wanted) {
+		if holder != "" {
+			return fmt.Errorf("%s is in use by %s; choose a range without it", addresses[n], holder)
+		}
+	}
+	return nil
 }
 
 // layOut assigns the addresses. The agents come last, where their pool can grow. The servers get up to half of the

@@ -1,7 +1,6 @@
 package initialize
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,9 +103,9 @@ func (i *interview) useToken(ctx context.Context, release pve.Release) error {
 			login.APIToken = pve.TokenID + "=" + login.APIToken
 		}
 		login.CACert = i.CACert
-		i.Token, i.conn.Client = login.APIToken, pve.NewClient(login)
+		login.ImageDatastore, i.Token = i.ImageDatastore, login.APIToken
 		var err error
-		i.conn.Inventory, err = i.conn.Client.Inventory(ctx)
+		i.conn, err = pve.Connect(ctx, login)
 		if err == nil {
 			return nil
 		}
@@ -128,6 +127,6 @@ func (i *interview) showCommands(release pve.Release) {
 	for _, major := range majors {
 		fmt.Fprintf(i.user,
 			"\nTo make a token with the least privileges on Proxmox VE %d, run this as root on a host:\n\n%s\n\n",
-			major, strings.Join(pve.SetupCommands(major, cmp.Or(i.ImageDatastore, "local")), "\n"))
+			major, strings.Join(pve.SetupCommands(major, i.ImageDatastore), "\n"))
 	}
 }

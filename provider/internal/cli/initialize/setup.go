@@ -17,6 +17,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	_ "github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/all" // Registers the platforms.
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -59,6 +60,7 @@ type interview struct {
 	Choices
 	Layout  layout
 	user    User
+	answers proxmox.Probe
 	conn    pve.Connection
 	network netip.Prefix
 	// taken says what uses each address that is known to be in use.
@@ -67,8 +69,8 @@ type interview struct {
 
 // Interview reads the Proxmox cluster and asks for the choices that are empty. The K3s cluster is named after the stack
 // by default.
-func Interview(ctx context.Context, stack string, choices Choices, user User) (Draft, error) {
-	i := &interview{Choices: choices, user: user, taken: map[netip.Addr]string{}}
+func Interview(ctx context.Context, stack string, choices Choices, user User, answers proxmox.Probe) (Draft, error) {
+	i := &interview{Choices: choices, user: user, answers: answers, taken: map[netip.Addr]string{}}
 	i.Name = cmp.Or(i.Name, strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(stack)))
 	for _, part := range []func(context.Context) error{
 		i.logIn, i.chooseHosts, i.chooseStorages, i.chooseNetwork, i.chooseNodes, i.chooseVMIDs,

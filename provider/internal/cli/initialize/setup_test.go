@@ -1,6 +1,7 @@
 package initialize
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
@@ -53,11 +55,14 @@ func fakeHost(t *testing.T) (endpoint string, logins *atomic.Int32) {
 		"/version": `{"release": "8.4"}`,
 		"/cluster/resources": `[{"type": "node", "node": "pve", "status": "online"},
 			{"type": "qemu", "vmid": 103, "node": "pve"},
+			{"type": "lxc", "vmid": 200, "node": "pve", "maxcpu": 0.5, "name": 7},
 			{"type": "storage", "node": "pve", "storage": "tank", "content": "images"}]`,
 		"/nodes/pve/storage": `[{"storage": "tank", "content": "images"},
 			{"storage": "local", "content": "iso"}]`,
 		"/nodes/pve/network":                 `[{"iface": "vmbr0", "cidr": "192.0.2.5/24", "gateway": "192.0.2.1"}]`,
 		"/nodes/localhost/certificates/info": `[]`,
+		"/access/permissions":                `{}`,
+		"/nodes/pve/qemu/103/config":         `{"net0": "virtio,bridge=vmbr0", "ipconfig0": "ip=192.0.2.90/24"}`,
 		"/cluster/nextid":                    `"1"`,
 	}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -80,6 +85,8 @@ func fakeHost(t *testing.T) (endpoint string, logins *atomic.Int32) {
 	return server.URL, logins
 }
 
+func onlyPrinter(host ssh.Host, _ context.Context) bool { return host.Address == "192.0.2.105" }
+
 func TestNoCredentialsGoToACertificateThatWasNotAccepted(t *testing.T) {
 	endpoint, logins := fakeHost(t)
 	for cause, c := range map[string]struct {
@@ -94,7 +101,7 @@ func TestNoCredentialsGoToACertificateThatWasNotAccepted(t *testing.T) {
 		c.Endpoint, c.Token = endpoint, "a@pve!b=c"
 		_, err := Interview(t.Context(), "home", c.Choices, &scriptedUser{
 			answers: map[string][]string{"fingerprint": c.answer},
-		})
+		}, onlyPrinter)
 		require.ErrorContains(t, err, cause)
 		require.Zero(t, logins.Load())
 	}
@@ -105,15 +112,15 @@ func TestAnInterviewGivesAValidStack(t *testing.T) {
 	user := &scriptedUser{answers: map[string][]string{
 		"endpoint": {strings.TrimPrefix(endpoint, "https://")}, "fingerprint": {"yes"}, "token-file": {"s3cret"},
 		"datastore": {"tnak", "tank"},
-		"addresses": {"192.0.2.2-30", "192.0.2.50-52", "192.0.2.250-255", "192.0.2.49 - 192.0.2.79"},
+		"addresses": {"192.0.2.2-30", "192.0.2.50-52", "192.0.2.250-255", "192.0.2.100-120", "192.0.2.80-99", "192.0.2.49 - 192.0.2.79"},
 	}}
-	draft, err := Interview(t.Context(), "My_Lab", Choices{Version: "1.36.4", Memory: "8G"}, user)
+	draft, err := Interview(t.Context(), "My_Lab", Choices{Version: "1.36.4", Memory: "8G"}, user, onlyPrinter)
 	require.NoError(t, err)
 	require.NotZero(t, logins.Load())
 
 	for _, message := range []string{
 		"VM.Monitor", "Only this exact certificate", `did you mean "tank"`, "192.0.2.5 is host pve",
-		"need 7", "is not a range",
+		"need 7", "is not a range", "192.0.2.105 is in use by a machine that answers", "192.0.2.90 is in use by VM 103",
 	} {
 		require.Contains(t, user.String(), message)
 	}

@@ -64,15 +64,15 @@ func (i *interview) chooseStorages(ctx context.Context) error {
 			forDisks = append(forDisks, storage.Name)
 		}
 		// A storage for ISO files can be set to hold imports too. The doctor's check at the end of init says how.
-		if content := words(storage.Content); slices.Contains(content, "import") || slices.Contains(content, "iso") {
+		if slices.Contains(storage.Content, "import") || slices.Contains(storage.Content, "iso") {
 			forImages = append(forImages, storage.Name)
 		}
 	}
 	if err := i.pick(&i.Datastore, "Storage for disks", "datastore", "local-lvm", forDisks); err != nil {
 		return err
 	}
-	if slices.Contains(forImages, "local") {
-		i.ImageDatastore = cmp.Or(i.ImageDatastore, "local") // The setup commands grant the image role on local.
+	if slices.Contains(forImages, i.conn.ImageDatastore) {
+		i.ImageDatastore = i.conn.ImageDatastore // The token was made for that one.
 	}
 	return i.pick(&i.ImageDatastore, "Storage for the cloud image", "image-datastore", "local", forImages)
 }

@@ -2,7 +2,7 @@
 # Lets only these keys log in to a VM over SSH. A password works only at the console.
 home=$(getent passwd "${in[user]}" | cut -d: -f6)
 printf '%s\n' "${in[keys]}" | put "$home/.ssh/authorized_keys" 644
-chown "${in[user]}:" "$home/.ssh/authorized_keys"
+chown "${in[user]}:$(id --group "${in[user]}")" "$home/.ssh/authorized_keys"
 chmod 600 "$home/.ssh/authorized_keys"
 if [[ ! -e /etc/ssh/sshd_config.d/00-proxk3s.conf ]]; then
 	printf '%s no\n' PasswordAuthentication KbdInteractiveAuthentication |

@@ -47,7 +47,8 @@ done
 # Owners are set after the packages are installed, because a package may create the user.
 while read -r mode owner path; do
 	[[ $path ]] || continue
-	[[ $owner == *:* ]] || owner+=:
+	# The group is spelled out, because the chown of Ubuntu 26.04 leaves it alone for "user:".
+	[[ $owner == *:?* ]] || owner=${owner%:}:$(id --group "${owner%:}")
 	chown "$owner" "$path"
 	chmod "$mode" "$path"
 done <<<"${in[files]}"

@@ -18,5 +18,12 @@ if systemctl is-active --quiet "${in[unit]}"; then
 		(exec -a k3s "/proc/$(systemctl show --value --property MainPID "${in[unit]}")/exe" --version) 2>/dev/null |
 			version
 	)"
-	[[ ${in[unit]} != k3s ]] || echo "cluster $(cluster_id)"
+	if [[ ${in[unit]} == k3s ]]; then
+		cluster=$(cluster_id) || true
+		echo "cluster $cluster"
+		sed -n 's/^ *client-certificate-data: /admin /p' /etc/rancher/k3s/k3s.yaml || true
+		jobs='/apis/batch/v1/namespaces/kube-system/jobs?fieldSelector=status.successful%3D0'
+		[[ -z $cluster ]] || request "$jobs" --fail --max-time 5 2>/dev/null |
+			grep -o '"name": *"helm-install-[^"]*' | sed 's/[^:]*: *"helm-install-/chart /' || true
+	fi
 fi

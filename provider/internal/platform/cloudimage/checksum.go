@@ -15,7 +15,13 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-var checksumLine = regexp.MustCompile(`(?m)^([0-9a-fA-F]{64}|[0-9a-fA-F]{128})\s+\*?(?:\./)?(\S+)\s*$`)
+// A list has the form of GNU's sha256sum, as for Ubuntu and Debian, or that of BSD, as for Fedora and Rocky.
+const sum = `(?P<sum>[0-9a-fA-F]{64}|[0-9a-fA-F]{128})`
+
+var checksumLines = []*regexp.Regexp{
+	regexp.MustCompile(`(?m)^` + sum + `\s+\*?(?:\./)?(?P<name>\S+)\s*$`),
+	regexp.MustCompile(`(?m)^SHA2?-?(?:256|512) ?\((?:\./)?(?P<name>\S+)\) ?= ` + sum + `\s*$`),
+}
 
 // Checksum returns the image's declared checksum, or else the one that is published at its checksum URL now.
 func Checksum(ctx context.Context, image spec.Image) (string, error) {
@@ -41,9 +47,11 @@ func Checksum(ctx context.Context, image spec.Image) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, line := range checksumLine.FindAllStringSubmatch(string(list), -1) {
-		if line[2] == path.Base(address.Path) {
-			return strings.ToLower(line[1]), nil
+	for _, form := range checksumLines {
+		for _, line := range form.FindAllStringSubmatch(string(list), -1) {
+			if line[form.SubexpIndex("name")] == path.Base(address.Path) {
+				return strings.ToLower(line[form.SubexpIndex("sum")]), nil
+			}
 		}
 	}
 	return "", fmt.Errorf("%s does not list %s; check both URLs, or give the image's checksum", image.ChecksumURL,

@@ -20,6 +20,9 @@ func TestChecksumLists(t *testing.T) {
 			list: other + " *disk.img.manifest\n" + other + " *old-disk.img\n" + sha256 + " *disk.img\n", want: sha256,
 		},
 		"Debian's": {list: sha512 + "  disk.img\n", want: sha512},
+		"Rocky's": {
+			list: "# disk.img: 5 bytes\nSHA256 (old-disk.img) = " + other + "\nSHA256 (disk.img) = " + sha256, want: sha256,
+		},
 		"capitals, ./ and CR LF": {
 			list: strings.ToUpper(sha256) + "  ./disk.img\r\n" + other + "  next\r\n", want: sha256,
 		},

@@ -92,7 +92,7 @@ func TestNoPasswordGoesToAKeyThatIsNotPinned(t *testing.T) {
 		}
 		Platform{}.CompleteNode(spec.Stack{}, &n)
 		assert.Equal(t, machine.HostKey != "",
-			observeHost(t.Context(), guest.Login(n, ""), owner).Presence == plan.Absent)
+			observeHost(t.Context(), n.Login, owner).Presence == plan.Absent)
 		_, err := inspectHost(t.Context(), n, owner, time.Minute, pinned...)
 		return err
 	}

@@ -86,7 +86,7 @@ func (driver) Inspect(
 func inspectHost(
 	ctx context.Context, n config.Node, owner string, wait time.Duration, pinned ...string,
 ) (state.HostInfo, error) {
-	session := guest.Login(n, "").Session()
+	session := n.Login.Session()
 	defer session.Close()
 	answered := false
 	var refusal spec.Problems

@@ -71,9 +71,7 @@ func (Platform) CheckNode(c *config.Checker, n config.Node) {
 	c.NameOrAddress(path+".address", m.Address)
 	c.Between(path+".port", m.Port, 1, 65535)
 	c.Require(m.User != "", path+".user", "is required; name the user to log in as, here or in the pool's login")
-	c.Require(m.PrivateKey != "" || m.Password != "", path,
-		"has no way to log in; add privateKey or password, here or in the pool's login")
-	c.PrivateKey(path+".privateKey", m.PrivateKey)
+	c.LoginKey(path+".privateKey", m.PrivateKey)
 	c.OneLine(path+".sudoPassword", m.SudoPassword)
 	c.SSHHost(path+".bastion", m.Bastion)
 	if m.HostKey != "" {

@@ -79,6 +79,10 @@ func (p domainParams) start(
 		}
 	}
 	record, err := p.ensure(ctx, host, wanted)
+	if err == nil && (p.NeedsDisk || p.Unused) {
+		restart := func(ctx context.Context) error { return host.Restart(ctx, wanted.OwnerRef) }
+		err = guest.RestartIfSilent(ctx, p.Login, p.Timeout, restart)
+	}
 	if err == nil {
 		booted, err = p.await(ctx, host, wanted, nics)
 	}

@@ -82,11 +82,17 @@ func (p bootParams) run(ctx context.Context, o ownedVM, last *bootRecord, want s
 		before.PCI = was.Hardware.PCI
 	}
 	booted, err := p.boot(ctx, before, want)
+	if err == nil {
+		return booted, nil
+	}
 	// A failed resource records nothing. A run that reverts the edit would then treat the new firmware and PCI devices
-	// as added by hand, and keep them. So they are undone here.
-	if err != nil && p.Was != nil &&
-		(before.UEFI != want.Hardware.UEFI || !slices.Equal(before.PCI, want.Hardware.PCI)) {
+	// as added by hand, and keep them. So those are put back even if the run was cancelled.
+	firmwareChanged := before.UEFI != want.Hardware.UEFI || !slices.Equal(before.PCI, want.Hardware.PCI)
+	switch {
+	case p.Was != nil && firmwareChanged, !p.NeedsDisk && ctx.Err() == nil:
 		err = errors.Join(err, p.undo(context.WithoutCancel(ctx), want.Hardware, before))
+	case p.NeedsDisk && ssh.Stranger(err):
+		err = errors.Join(err, p.stopClash(context.WithoutCancel(ctx)))
 	}
 	return booted, err
 }
@@ -97,6 +103,14 @@ func (p bootParams) boot(ctx context.Context, was state.Hardware, want state.Boo
 	if err == nil {
 		err = applyHardware(ctx, o, was, want.Hardware)
 	}
+	if err == nil && p.NeedsDisk && p.Source.VMID != 0 {
+		err = update(ctx, p.OwnerRef, func(o ownedVM) (pve.Params, error) {
+			return cloneChanges(o.Config, p.Source), nil
+		})
+	}
+	if err == nil && !p.Installer {
+		err = placeCloudInit(ctx, p.OwnerRef)
+	}
 	if err != nil {
 		return guest.Booted{}, fmt.Errorf("%s: changing its hardware: %w", p.Host.Name, err)
 	}
@@ -106,7 +120,11 @@ func (p bootParams) boot(ctx context.Context, was state.Hardware, want state.Boo
 			return guest.Booted{}, err
 		}
 	}
-	if err := o.VM.Start(ctx); err != nil {
+	err = o.VM.Start(ctx)
+	if err == nil && p.NeedsDisk && !p.Installer && !p.Source.Built {
+		err = guest.RestartIfSilent(ctx, p.Host, p.Timeout, o.VM.Restart)
+	}
+	if err != nil {
 		return guest.Booted{}, fmt.Errorf("%s: starting it: %w", p.Host.Name, err)
 	}
 	return p.await(ctx, o.VM, want.Hardware.NICs, p.HostKey)
@@ -126,18 +144,36 @@ func (p bootParams) prepare(ctx context.Context) (o ownedVM, err error) {
 	return load(ctx, p.OwnerRef)
 }
 
+// undo starts the VM with the hardware that it had before a change failed. Disks that were added or grown stay.
 func (p bootParams) undo(ctx context.Context, tried, was state.Hardware) error {
 	o, err := load(ctx, p.OwnerRef)
+	changed := err == nil && len(Changes(o.Config, tried, was)) > 0
 	if err == nil {
+		was.Disk, was.Disks = 0, nil
 		err = applyHardware(ctx, o, tried, was)
 	}
 	if err == nil {
 		err = o.VM.Start(ctx)
 	}
-	if err != nil {
-		return fmt.Errorf("putting its firmware and PCI devices back: %w; do that in Proxmox", err)
+	switch {
+	case err != nil:
+		return fmt.Errorf("starting it with the hardware that it had: %w; do that in Proxmox", err)
+	case changed:
+		return errors.New("it is started again with the hardware that it had")
 	}
-	return errors.New("it is started again with the hardware that it had")
+	return nil
+}
+
+// stopClash shuts a new VM down, so that the machine that has its address stays reachable.
+func (p bootParams) stopClash(ctx context.Context) error {
+	o, err := load(ctx, p.OwnerRef)
+	if err == nil {
+		err = o.VM.Shutdown(ctx, true)
+	}
+	if err != nil {
+		return fmt.Errorf("another machine has its address, and it could not be shut down: %w", err)
+	}
+	return errors.New("another machine has its address, so it was shut down; give one of them another address")
 }
 
 // describe returns the host key and the addresses of a VM that is left as it is, on or off.
@@ -192,17 +228,21 @@ func (p bootParams) await(ctx context.Context, vm pve.VM, nics []state.NIC, host
 	defer session.Close()
 	session.HostKey = hostKey
 	pinning := pinning{vm: vm, source: p.Source, session: session}
-	err := guest.AwaitBoot(ctx, session, p.Timeout, func(ctx context.Context) error {
-		if p.Host.Address == spec.DHCP {
-			address, err := vm.Address(ctx, nics[0].MAC)
-			if address == "" {
-				return fmt.Errorf("it has no lease, or no guest agent to tell it; "+
-					"use a template that has one, or give it an address: %w", cmp.Or(err, errNoLease))
-			}
-			session.Address = address
-		}
-		if hostKey != "" {
+	findAddress := func(ctx context.Context) error {
+		if p.Host.Address != spec.DHCP {
 			return nil
+		}
+		address, err := vm.Address(ctx, nics[0].MAC)
+		if address == "" {
+			return fmt.Errorf("it has no lease, or no guest agent to tell it; "+
+				"use a template that has one, or give it an address: %w", cmp.Or(err, errNoLease))
+		}
+		session.Address = address
+		return nil
+	}
+	err := guest.AwaitBoot(ctx, session, p.Timeout, func(ctx context.Context) error {
+		if err := findAddress(ctx); err != nil || hostKey != "" {
+			return err
 		}
 		return pinning.try(ctx)
 	})
@@ -215,6 +255,11 @@ func (p bootParams) await(ctx context.Context, vm pve.VM, nics []state.NIC, host
 	if hostKey == "" {
 		if _, err := session.Run(ctx, p.Timeout, keepHostKey, nil); err != nil {
 			return guest.Booted{}, fmt.Errorf("%s: pinning its host key: %w", session.Name, err)
+		}
+	}
+	if p.NeedsDisk && p.Source.VMID != 0 && !p.Source.Built {
+		if err := p.ownMachineID(ctx, vm, session, findAddress); err != nil {
+			return guest.Booted{}, fmt.Errorf("%s: replacing its template's machine-id: %w", session.Name, err)
 		}
 	}
 	return guest.AwaitAddresses(ctx, session, nics, p.Timeout)

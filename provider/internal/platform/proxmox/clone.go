@@ -65,10 +65,13 @@ func newProvider(scope *resource.Scope, login spec.Proxmox) pulumi.ProviderResou
 // would reboot all servers at once on an edit, clone a migrated VM again, and delete whatever has the VMID.
 // ProxmoxBoot and ProxmoxClaim do the rest.
 func clone(
-	scope *resource.Scope, n *plan.Node, ref pve.OwnerRef, source pulumix.Output[Source], host ssh.Host,
+	scope *resource.Scope, n *plan.Node, ref pve.OwnerRef, source pulumix.Output[Source], host ssh.Host, pool string,
 	opts ...pulumi.ResourceOption,
 ) pulumi.Resource {
 	args, record := virtualMachine(n, source, host), firstRecord(n)
+	if pool != "" {
+		args.PoolId = pulumi.String(pool)
+	}
 	args.Description = pulumix.Cast[pulumi.StringOutput](pulumix.Apply(source, func(s Source) string {
 		return firstNotes(ref, record, s)
 	}))
@@ -177,9 +180,6 @@ func virtualMachine(n *plan.Node, source pulumix.Output[Source], host ssh.Host) 
 		}},
 		NetworkDevices: devices,
 		Initialization: initialization,
-	}
-	if metadata.ResourcePool != "" {
-		args.PoolId = pulumi.String(metadata.ResourcePool)
 	}
 	return args
 }

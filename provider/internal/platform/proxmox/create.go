@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"strings"
 
 	"github.com/luthermonson/go-proxmox"
 
@@ -64,12 +63,9 @@ var createVM = resource.Type[createSpec, createParams, resource.None]{
 		config := pve.Params{
 			"name": params.Login.Name, "description": params.Notes, "onboot": pve.Bit(params.Metadata.OnBoot),
 		}
-		for key, value := range map[string]string{
-			"tags": strings.Join(params.Metadata.Tags, ";"), "pool": params.Metadata.ResourcePool,
-		} {
-			if value != "" {
-				config[key] = value
-			}
+		// ProxmoxBoot adds the tags. Proxmox may check those before the VM has the privileges of its pool.
+		if params.Metadata.ResourcePool != "" {
+			config["pool"] = params.Metadata.ResourcePool
 		}
 		if err := params.Request.create(ctx, want.OwnerRef, want.OwnerRef.VMID, params.Login, config); err != nil {
 			return resource.None{}, fmt.Errorf("%s: creating VM %d: %w", params.Login.Name, want.OwnerRef.VMID, err)

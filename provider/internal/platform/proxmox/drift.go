@@ -2,8 +2,6 @@ package proxmox
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
@@ -30,15 +28,9 @@ func (d *Driver) Drift(
 
 // describeDrift names the keys in which a VM differs from the hardware that it should have, or returns "".
 func describeDrift(has pve.Config, want state.Hardware) string {
-	changes := Changes(has, want, want)
-	if unwanted, found := changes["delete"].(string); found {
-		delete(changes, "delete")
-		for key := range strings.SplitSeq(unwanted, ",") {
-			changes[key] = nil
-		}
-	}
-	if len(changes) == 0 {
+	keys := changedKeys(Changes(has, want, want))
+	if len(keys) == 0 {
 		return ""
 	}
-	return strings.Join(slices.Sorted(maps.Keys(changes)), ", ") + " changed in Proxmox"
+	return strings.Join(keys, ", ") + " changed in Proxmox"
 }

@@ -27,17 +27,23 @@ func Changes(config pve.Config, was, want state.Hardware) pve.Params {
 	}
 	c.put("balloon", "0", "0") // Ballooning takes memory that the kubelet has promised to pods.
 	c.network(want)
+	c.resolver(was, want)
 	c.firmware(was, want)
-	if len(c.unset) > 0 {
-		c.params["delete"] = strings.Join(c.unset, ",")
-	}
-	return c.params
+	return c.done()
 }
 
 type changes struct {
 	config pve.Config
 	params pve.Params
 	unset  []string
+}
+
+// done returns the changes as the parameters of one request.
+func (c *changes) done() pve.Params {
+	if len(c.unset) > 0 {
+		c.params["delete"] = strings.Join(c.unset, ",")
+	}
+	return c.params
 }
 
 // put changes a key with a plain value. ifUnset is the value that Proxmox takes for a VM without the key.
@@ -89,6 +95,15 @@ func (c *changes) network(want state.Hardware) {
 			})
 		}
 	}
+}
+
+func (c *changes) resolver(was, want state.Hardware) {
+	if want.SearchDomain != nil {
+		// Without the key, guests get the host's search domain. Proxmox stores an empty one as a space.
+		c.put("searchdomain", cmp.Or(*want.SearchDomain, " "), "")
+	} else if was.SearchDomain != nil {
+		c.remove("searchdomain")
+	}
 	if servers := strings.Join(want.DNS, " "); servers == "" {
 		c.remove("nameserver")
 	} else {
@@ -137,6 +152,9 @@ func applyHardware(ctx context.Context, o ownedVM, was, want state.Hardware) (er
 			return err
 		}
 	}
+	if err := revertPending(ctx, o, was, want); err != nil {
+		return err
+	}
 	changes, growth := Changes(o.Config, was, want), map[string]spec.GiB{}
 	if boot, found := o.systemDisk(); found && boot.GiB < int(want.Disk) {
 		growth[boot.Slot] = want.Disk
@@ -159,6 +177,34 @@ func applyHardware(ctx context.Context, o ownedVM, was, want state.Hardware) (er
 		}
 	}
 	return nil
+}
+
+// revertPending drops the changes by hand that wait for the VM's next start, and would then undo what is declared.
+func revertPending(ctx context.Context, o ownedVM, was, want state.Hardware) error {
+	next, err := o.VM.NextConfig(ctx)
+	if err != nil {
+		return err
+	}
+	keys := slices.DeleteFunc(changedKeys(Changes(next, was, want)), func(key string) bool {
+		return next[key] == o.Config[key]
+	})
+	if len(keys) == 0 {
+		return nil
+	}
+	return o.VM.Configure(ctx, pve.Params{"revert": strings.Join(keys, ",")})
+}
+
+// changedKeys lists the keys that some changes set or delete.
+func changedKeys(changes pve.Params) (keys []string) {
+	for key, value := range changes {
+		if key == "delete" {
+			keys = append(keys, strings.Split(fmt.Sprint(value), ",")...)
+		} else {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // applyMetadata sets a VM's tags, its resource pool and whether it starts with its host.

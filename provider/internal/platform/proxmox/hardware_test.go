@@ -53,6 +53,13 @@ func TestChanges(t *testing.T) {
 		"name servers": {
 			edit: func(h *state.Hardware) { h.DNS = h.DNS[:1] }, want: pve.Params{"nameserver": "10.0.0.1"},
 		},
+		"no search domain": {
+			edit: func(h *state.Hardware) { h.SearchDomain = new("") }, want: pve.Params{"searchdomain": " "},
+		},
+		"a search domain removed": {
+			has: pve.Config{"searchdomain": "lab.test"}, was: state.Hardware{SearchDomain: new("lab.test")},
+			want: pve.Params{"delete": "searchdomain"},
+		},
 		"name servers removed": {
 			edit: func(h *state.Hardware) { h.DNS = nil }, want: pve.Params{"delete": "nameserver"},
 		},

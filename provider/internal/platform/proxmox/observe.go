@@ -85,6 +85,9 @@ func isHelper(config pve.Config) bool {
 func describe(ctx context.Context, o ownedVM) (plan.Machine, error) {
 	vm := plan.Machine{Presence: o.Presence, Host: o.VM.Host, Description: o.Description(), Mark: o.ref.Mark()}
 	vm.OtherOwner = o.Presence == plan.Foreign && o.Marked()
+	if o.ReadOnly {
+		vm.ReadOnly = pve.ErrNoQuorum
+	}
 	if vm.Presence != plan.Owned {
 		return vm, nil
 	}

@@ -27,7 +27,7 @@ func preflight(
 ) {
 	checked := map[string]bool{}
 	for _, n := range nodes {
-		request := requestFor(n, stack.Proxmox.ImageDatastore)
+		request := requestFor(n, conn.ImageDatastore)
 		if erases(n) {
 			if err := preflightRebuild(ctx, conn, n, request); err != nil {
 				problems.Add(n.Path(n.Override.Rebuild > 0, "rebuild", "rebuild"),
@@ -56,7 +56,13 @@ func preflight(
 			checkRequest(ctx, conn, stack, n, request, templatesPending, problems)
 		}
 	}
+	if conn.Inventory == nil || conn.Inventory.ReadOnly {
+		return // The plan has refused all work already.
+	}
 	checkDevices(ctx, conn.Client, nodes, problems)
+	checkLimits(ctx, conn, nodes, problems)
+	checkMetadata(ctx, conn, nodes, problems)
+	checkAddresses(ctx, conn, stack, nodes, problems)
 }
 
 // CheckTemplates checks the templates of the nodes that get a new disk, once this run has built its templates. Under
@@ -67,7 +73,7 @@ func (d *Driver) CheckTemplates(ctx context.Context, nodes []*plan.Node) error {
 		if !n.Replaced() {
 			continue
 		}
-		if _, err := requestFor(n, d.stack.Proxmox.ImageDatastore).source(ctx); err != nil {
+		if _, err := requestFor(n, d.connection.ImageDatastore).source(ctx); err != nil {
 			return fmt.Errorf("%s was not touched: %w", n.Name, err)
 		}
 	}
@@ -95,8 +101,19 @@ func checkRequest(
 		add("proxmox.imageDatastore", conn.Inventory.CheckStorage(n.Host, request.ImageStore.Datastore, "import"))
 	case there || !templatesPending:
 		err := checkSource(ctx, conn.Inventory, n.Template, request, stack.Proxmox.Hosts[0])
+		if err == nil && !n.Template.Built() {
+			err = checkMayClone(ctx, conn.Client, request.Template)
+		}
 		add(n.Path(false, "", "template"), err)
 	}
+}
+
+func checkMayClone(ctx context.Context, client *pve.Client, id int) error {
+	may, err := client.May(ctx, pve.Templates(id).Path, "VM.Clone")
+	if err == nil && !may {
+		err = fmt.Errorf("this login may not clone template %d; `proxk3s doctor` prints the commands to grant that", id)
+	}
+	return err
 }
 
 func checkISO(ctx context.Context, conn pve.Connection, request Request) error {

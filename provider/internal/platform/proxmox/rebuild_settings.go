@@ -65,10 +65,7 @@ func (r rebuild) settingChanges(has, donor pve.Config) pve.Params {
 		c.params[slot], c.params["citype"] = r.Request.Datastore+":cloudinit", "nocloud"
 		maps.Copy(c.params, loginSettings(r.Login))
 	}
-	if len(c.unset) > 0 {
-		c.params["delete"] = strings.Join(c.unset, ",")
-	}
-	return c.params
+	return c.done()
 }
 
 // driveSlot finds a slot for a CD drive, and prefers best. It may replace another CD drive, but not a disk.

@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -63,7 +64,7 @@ func (d *Driver) Registrar(scope *resource.Scope, c platform.Component) platform
 	) pulumix.Output[guest.Booted] {
 		check.want.VMIDs[n.Name] = n.Placement.VMID
 		ref, creates := pve.OwnerRef{Owner: c.Owner, VMID: n.Placement.VMID}, creates(n)
-		request := requestFor(n, d.stack.Proxmox.ImageDatastore)
+		request := requestFor(n, d.connection.ImageDatastore)
 		claimed := registerClaim(scope, n, ref, claimParams{Request: request, Login: host, Creates: creates}, after)
 
 		// The placement decides between a clone and a ProxmoxVm,
@@ -78,7 +79,8 @@ func (d *Driver) Registrar(scope *resource.Scope, c platform.Component) platform
 			made = createVM.Register(scope, n.Name, createSpec{ref, n.Placement.DiskGeneration}, pulumix.Val(params),
 				resource.After(made)).Resource
 		case creates || n.Was.Cloned:
-			made = clone(scope, n, ref, claimed.Status, host, pulumi.Provider(provider()), resource.After(made))
+			pool := cmp.Or(n.Boot.Metadata.ResourcePool, d.connection.DefaultPool)
+			made = clone(scope, n, ref, claimed.Status, host, pool, pulumi.Provider(provider()), resource.After(made))
 		}
 
 		params := bootParams{

@@ -40,7 +40,7 @@ func withDefaults(p spec.Proxmox) spec.Proxmox {
 		config.CleanPEM(p.CACert)
 	p.Hosts = config.MapItems(p.Hosts, config.Trim)
 	p.Datastore = config.Trim(p.Datastore)
-	p.ImageDatastore = cmp.Or(config.Trim(p.ImageDatastore), "local")
+	p.ImageDatastore = config.Trim(p.ImageDatastore) // Its default depends on the login: see pve.Connect.
 	p.Region = cmp.Or(config.Trim(p.Region), "proxmox")
 	return p
 }
@@ -89,7 +89,7 @@ func checkSection(c *config.Checker) {
 	if c.Require(p.Datastore != "", "proxmox.datastore", "is required; name the storage for VM disks, like local-lvm") {
 		c.Match("proxmox.datastore", p.Datastore, config.DatastoreForm)
 	}
-	c.Match("proxmox.imageDatastore", p.ImageDatastore, config.DatastoreForm)
+	c.MatchIfSet("proxmox.imageDatastore", p.ImageDatastore, config.DatastoreForm)
 	c.Match("proxmox.region", p.Region, config.NameForm)
 }
 

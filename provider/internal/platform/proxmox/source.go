@@ -25,6 +25,8 @@ type Source struct {
 	Shared bool `json:"shared,omitempty"`
 	// Linked says that the clone is a linked clone, which starts out sharing the template's blocks.
 	Linked bool `json:"linked,omitempty"`
+	// Firewall says that the template's first NIC goes through Proxmox's firewall.
+	Firewall bool `json:"firewall,omitempty"`
 	// Disks are the slots of the template's extra disks.
 	Disks []string `json:"disks,omitempty"`
 	// FreedFor is the disk generation for which the claim has freed the VMID.
@@ -107,7 +109,8 @@ func checkTemplate(ctx context.Context, inventory *pve.Inventory, id int, reques
 	return Source{
 		VMID: id, Host: template.Host, Disk: disk.Slot, CDROM: cdromSlot(config), Shared: storage.Shared,
 		Disks: extraDisks(config, id), Agent: config.HasAgent(), Built: built,
-		Linked: request.Clone == spec.CloneLinked || request.Clone == spec.CloneAuto && linkByDefault,
+		Firewall: config.Options("net0", "model")["firewall"] == "1",
+		Linked:   request.Clone == spec.CloneLinked || request.Clone == spec.CloneAuto && linkByDefault,
 	}, nil
 }
 

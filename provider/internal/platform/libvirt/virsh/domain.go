@@ -162,6 +162,18 @@ func (h Host) power(ctx context.Context, uuid, action string) error {
 	return err
 }
 
+// Restart shuts the domain down, and starts it again.
+func (h Host) Restart(ctx context.Context, ref OwnerRef) error {
+	domain, err := h.requireOwned(ctx, ref)
+	if err == nil {
+		err = h.shutDown(ctx, domain.Definition.UUID)
+	}
+	if err != nil {
+		return err
+	}
+	return h.do(ctx, startScript, ssh.Values{"uuid": domain.Definition.UUID})
+}
+
 // Autostart sets whether the domain starts with its host.
 func (h Host) Autostart(ctx context.Context, ref OwnerRef, on bool) error {
 	domain, err := h.requireOwned(ctx, ref)

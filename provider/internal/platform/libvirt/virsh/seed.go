@@ -76,8 +76,15 @@ func networkConfig(spec Spec) object {
 		if nic.MTU != 0 {
 			config["mtu"] = nic.MTU
 		}
+		nameservers := object{}
 		if len(spec.DNS) > 0 {
-			config["nameservers"] = object{"addresses": spec.DNS}
+			nameservers["addresses"] = spec.DNS
+		}
+		if spec.SearchDomain != nil && *spec.SearchDomain != "" {
+			nameservers["search"] = []string{*spec.SearchDomain}
+		}
+		if len(nameservers) > 0 {
+			config["nameservers"] = nameservers
 		}
 		ethernets[name] = config
 	}

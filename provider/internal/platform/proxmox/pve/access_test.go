@@ -22,7 +22,7 @@ func effects(commands []string) (all []string) {
 			for _, privilege := range strings.Fields(role[2]) {
 				all = append(all, role[1]+" "+privilege)
 			}
-		} else if strings.HasPrefix(command, "pveum ") {
+		} else if strings.HasPrefix(command, "pve") {
 			all = append(all, command)
 		}
 	}
@@ -36,7 +36,7 @@ func TestTheGuideGrantsWhatTheCodeAsksFor(t *testing.T) {
 		otherBlock := regexp.MustCompile(fmt.Sprintf("(?s)On Proxmox VE %d:\\s+```sh.*?```", other))
 		documented := strings.Split(otherBlock.ReplaceAllString(string(guide), ""), "\n")
 		require.ElementsMatch(t,
-			effects(slices.Concat(pve.SetupCommands(major, "local"), pve.Pools.Commands(pve.User),
+			effects(slices.Concat(pve.SetupCommands(major, ""),
 				pve.Mappings.Commands(pve.User))), effects(documented))
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Client uses the first endpoint that answers, and looks for another when that one stops.
+// Client uses the first endpoint that answers. It looks for another when that one stops, or is cut off from its cluster.
 type Client struct {
 	login spec.Proxmox
 	http  *http.Client
@@ -27,6 +27,8 @@ type Client struct {
 	mutex    sync.Mutex
 	endpoint string
 	api      *proxmox.Client
+	// defaultPool is nil until DefaultPool has asked.
+	defaultPool *string
 
 	destroying sync.Mutex
 }
@@ -100,12 +102,12 @@ func (c *Client) try(ctx context.Context, endpoint string) (*proxmox.Client, err
 	if err := c.renewTicket(ctx, api); err != nil {
 		return nil, err
 	}
-	version, err := api.Version(ctx)
-	if err != nil {
+	var version struct{ Release string }
+	if err := api.Get(ctx, "/version", &version); err != nil {
 		return nil, err
 	}
 	var major, minor int
-	_, err = fmt.Sscanf(version.Release, "%d.%d", &major, &minor)
+	_, err := fmt.Sscanf(version.Release, "%d.%d", &major, &minor)
 	if err == nil && (major < 8 || major == 8 && minor < 4) {
 		return nil, fmt.Errorf("%w: it is %s", errTooOld, version.Release)
 	}
@@ -168,6 +170,8 @@ func (c *Client) call(ctx context.Context, method, path string, params Params, r
 	switch {
 	case status(err) == http.StatusForbidden:
 		return fmt.Errorf("%s %s: %w; grant that privilege, as in docs/proxmox.md", method, path, err)
+	case ReadOnly(err):
+		return fmt.Errorf("%s %s: %w; %s", method, path, err, quorumAdvice)
 	case err != nil:
 		return fmt.Errorf("%s %s: %w", method, path, err)
 	}

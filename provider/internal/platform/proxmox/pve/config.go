@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// Config is a VM's configuration.
-// Proxmox sends numbers sometimes as numbers and sometimes as text, so every value is text here.
+// Config is a VM's configuration, or another flat object in a reply. Proxmox sends numbers sometimes as numbers and
+// sometimes as text, so every value is text here. That way no value that proxk3s does not use can fail to decode.
 type Config map[string]string
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -26,9 +26,17 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 	}
 	*c = Config{}
 	for key, value := range values {
-		(*c)[key] = fmt.Sprint(value)
+		if value != nil {
+			(*c)[key] = fmt.Sprint(value)
+		}
 	}
 	return nil
+}
+
+// number returns the whole part of a value, or 0.
+func (c Config) number(key string) int64 {
+	number, _ := strconv.ParseFloat(c[key], 64)
+	return int64(number)
 }
 
 // IsTemplate says whether the VM has been converted to a template.

@@ -9,9 +9,11 @@ import (
 )
 
 // CheckDelete fails for a protected VM, which would be stopped and then not deleted. It also fails for a hidden VM,
-// which would be dropped from state though it may be the stack's.
+// which would be dropped from state though it may be the stack's. Without quorum either could happen.
 func (s VMStatus) CheckDelete(ref OwnerRef) error {
 	switch {
+	case s.ReadOnly && (s.Presence == plan.Owned || s.Presence == plan.HostOffline):
+		return ErrNoQuorum
 	case s.Presence == plan.Hidden:
 		return s.NotOwnedError(ref)
 	case s.Presence == plan.Owned && s.Config.Protected():
@@ -69,7 +71,7 @@ func (c *Client) DeleteIf(
 		}
 		tries++
 		raced := errorContains(err, "is running") || errorContains(err, "is locked") ||
-			errorContains(err, "does not exist")
+			errorContains(err, "does not exist") || Forbidden(err) // A VM that is gone has left its pool.
 		if tries < 3 && raced {
 			return err
 		}

@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,21 +19,40 @@ import (
 // Inventory is what a Proxmox cluster holds at one moment, as far as the login can see.
 type Inventory struct {
 	// Online says for every host whether it is online.
-	Online   map[string]bool
+	Online map[string]bool
+	// ReadOnly says that the cluster has no quorum. A host that is listed as offline may then be running.
+	ReadOnly bool
 	VMs      map[int]VM
+	// Pools are the resource pools.
+	Pools    []string
 	storages map[[2]string]Storage
 }
 
-// Connection is a client, with the inventory that a run read at its start.
+// Connection is a client, with what a run read at its start.
 type Connection struct {
 	Client    *Client
 	Inventory *Inventory
+	// DefaultPool is that of Client.DefaultPool.
+	DefaultPool string
+	// ImageDatastore is the storage that cloud images are downloaded to.
+	ImageDatastore string
 }
 
 // Connect logs in, and reads the inventory.
 func Connect(ctx context.Context, login spec.Proxmox) (conn Connection, err error) {
 	conn.Client = NewClient(login)
 	conn.Inventory, err = conn.Client.Inventory(ctx)
+	if err != nil {
+		return conn, err
+	}
+	conn.DefaultPool, err = conn.Client.DefaultPool(ctx)
+	conn.ImageDatastore = cmp.Or(login.ImageDatastore, "local")
+	for key := range conn.Inventory.storages {
+		// The commands that make the pool also make a storage for images.
+		if key[1] == OwnStorage && conn.DefaultPool != "" && login.ImageDatastore == "" {
+			conn.ImageDatastore = OwnStorage
+		}
+	}
 	return conn, err
 }
 
@@ -43,30 +63,34 @@ type Storage struct {
 	Shared  bool
 }
 
-// Inventory lists hosts, VMs and storages in one request.
-func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
-	var resources []proxmox.ClusterResource
+// readInventory returns the inventory as the endpoint in use sees it.
+func (c *Client) readInventory(ctx context.Context) (*Inventory, error) {
+	var resources []Config
 	if err := c.get(ctx, "/cluster/resources", nil, &resources); err != nil {
 		return nil, err
 	}
 	inventory := &Inventory{Online: map[string]bool{}, VMs: map[int]VM{}, storages: map[[2]string]Storage{}}
 	for _, r := range resources {
-		switch r.Type {
+		switch r["type"] {
 		case "node":
 			// A host whose statistics are late has the status "unknown", but it still answers.
-			inventory.Online[r.Node] = r.Status != "offline"
+			inventory.Online[r["node"]] = r["status"] != "offline"
+		case "pool":
+			inventory.Pools = append(inventory.Pools, r["pool"])
 		case "storage":
-			inventory.storages[[2]string{r.Node, r.Storage}] = Storage{
-				Type: r.PluginType, Content: strings.Split(r.Content, ","), Shared: r.Shared == 1,
+			inventory.storages[[2]string{r["node"], r["storage"]}] = Storage{
+				Type: r["plugintype"], Content: strings.Split(r["content"], ","), Shared: r["shared"] == "1",
 			}
 		case "qemu", "lxc":
-			inventory.VMs[int(r.VMID)] = VM{
-				client: c, container: r.Type == "lxc",
-				ID: int(r.VMID), Host: r.Node, Name: r.Name, Pool: r.Pool, Stopped: r.Status != "running",
-				Template: r.Template == 1,
+			id := int(r.number("vmid"))
+			inventory.VMs[id] = VM{
+				client: c, Container: r["type"] == "lxc",
+				ID: id, Host: r["node"], Name: r["name"], Pool: r["pool"], Stopped: r["status"] != "running",
+				Template: r.IsTemplate(),
 			}
 		}
 	}
+	inventory.ReadOnly = c.lacksQuorum(ctx, inventory)
 	return inventory, nil
 }
 
@@ -83,6 +107,8 @@ func (i *Inventory) CheckHost(host string) error {
 	case !known:
 		return fmt.Errorf("there is no Proxmox host %s; %s", host,
 			config.Suggest(host, slices.Sorted(maps.Keys(i.Online))))
+	case i.ReadOnly:
+		return ErrNoQuorum
 	case !online:
 		return fmt.Errorf("host %s is offline; bring it back, or choose another", host)
 	}

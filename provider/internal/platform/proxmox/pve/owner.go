@@ -38,6 +38,8 @@ func (r OwnerRef) Notes() string { return "Managed by Pulumi. Keep this line: " 
 // VMStatus is what Proxmox has at one VMID, and whether the stack owns it.
 type VMStatus struct {
 	Presence plan.Presence
+	// ReadOnly says that Proxmox had no quorum.
+	ReadOnly bool
 
 	VM     VM
 	Config Config
@@ -58,9 +60,15 @@ func (s VMStatus) Description() string {
 
 // Status finds what is at ref's VMID, and whether the stack owns it.
 func (c *Client) Status(ctx context.Context, inventory *Inventory, ref OwnerRef) (VMStatus, error) {
+	found, err := c.status(ctx, inventory, ref)
+	found.ReadOnly = inventory.ReadOnly
+	return found, err
+}
+
+func (c *Client) status(ctx context.Context, inventory *Inventory, ref OwnerRef) (VMStatus, error) {
 	vm, listed := inventory.VMs[ref.VMID]
 	switch {
-	case listed && vm.container:
+	case listed && vm.Container:
 		return VMStatus{Presence: plan.Foreign, VM: vm}, nil
 	case listed && !inventory.Online[vm.Host]:
 		return VMStatus{Presence: plan.HostOffline, VM: vm}, nil

@@ -21,14 +21,17 @@ func (s Store) path(rest string) string {
 
 // Volume is a file or disk on a storage.
 type Volume struct {
-	ID   string `json:"volid"`
-	VMID int    `json:"vmid"`
+	ID   string
+	VMID int
 }
 
 // Volumes lists what a storage holds of one type of content.
-func (c *Client) Volumes(ctx context.Context, store Store, content string) ([]Volume, error) {
-	var volumes []Volume
-	err := c.get(ctx, store.path("/content"), Params{"content": content}, &volumes)
+func (c *Client) Volumes(ctx context.Context, store Store, content string) (volumes []Volume, err error) {
+	var list []Config
+	err = c.get(ctx, store.path("/content"), Params{"content": content}, &list)
+	for _, each := range list {
+		volumes = append(volumes, Volume{ID: each["volid"], VMID: int(each.number("vmid"))})
+	}
 	return volumes, err
 }
 

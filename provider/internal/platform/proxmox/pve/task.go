@@ -2,6 +2,8 @@ package pve
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -27,11 +29,18 @@ func (c *Client) get(ctx context.Context, path string, params Params, reply any)
 	return poll.Until(ctx, readTimeout, func(ctx context.Context) error {
 		err := c.call(ctx, http.MethodGet, path, params, reply)
 		// Proxmox's proxy sends 596 or 599 when the host's few API workers have been busy for 30 seconds.
-		if !slices.Contains([]int{0, 596, 599}, status(err)) {
+		if !slices.Contains([]int{0, 596, 599}, status(err)) || undecodable(err) {
 			return poll.Final(err)
 		}
 		return err
 	})
+}
+
+// undecodable says whether a reply arrived whole, and is not what was expected.
+func undecodable(err error) bool {
+	_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	return wrongType || notJSON
 }
 
 // do makes a change and waits for its task, if it has one. Parallel work contends for Proxmox's

@@ -9,15 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/luthermonson/go-proxmox"
-
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
 )
 
 // VM is a VM or template on the host where it was last seen.
 type VM struct {
-	client    *Client
-	container bool
+	client *Client
 
 	ID   int
 	Host string
@@ -27,10 +24,15 @@ type VM struct {
 	// Stopped may be some seconds out of date.
 	Stopped  bool
 	Template bool
+	// Container says that it is an LXC container. Those share their VMIDs with VMs.
+	Container bool
 }
 
-// Create makes a VM, stopped.
+// Create makes a VM, stopped. It joins the default pool, unless config names another.
 func (c *Client) Create(ctx context.Context, host string, id int, config Params) (VM, error) {
+	if err := c.addDefaultPool(ctx, config); err != nil {
+		return VM{}, err
+	}
 	config["vmid"] = id
 	return VM{client: c, ID: id, Host: host}, c.do(ctx, http.MethodPost, "/nodes/"+host+"/qemu", config)
 }
@@ -119,6 +121,10 @@ func (v VM) powerOff(ctx context.Context, action string, params Params) error {
 	if running, err := v.Running(ctx); err != nil || !running {
 		return err
 	}
+	// Without quorum Proxmox still stops a VM, but would not start it again.
+	if err := v.client.requireQuorum(ctx); err != nil {
+		return err
+	}
 	if err := v.do(ctx, http.MethodPost, "/status/"+action, params); err != nil {
 		return err
 	}
@@ -134,8 +140,11 @@ func (v VM) powerOff(ctx context.Context, action string, params Params) error {
 // Convert turns a stopped VM into a template.
 func (v VM) Convert(ctx context.Context) error { return v.do(ctx, http.MethodPost, "/template", nil) }
 
-// Clone clones this VM. The clone is on the same host, unless the options name a target.
+// Clone clones this VM. The clone is on the same host, unless the options name a target. It joins the default pool.
 func (v VM) Clone(ctx context.Context, id int, options Params) (VM, error) {
+	if err := v.client.addDefaultPool(ctx, options); err != nil {
+		return VM{}, err
+	}
 	clone := VM{client: v.client, ID: id, Host: v.Host}
 	if target, elsewhere := options["target"].(string); elsewhere {
 		clone.Host = target
@@ -178,19 +187,6 @@ func (v VM) MoveDisk(ctx context.Context, slot, datastore string) error {
 	return v.do(ctx, http.MethodPost, "/move_disk", Params{"disk": slot, "storage": datastore, "delete": 1})
 }
 
-// MoveToPool puts the VM in a resource pool. An empty name takes it out of its pool.
-func (v VM) MoveToPool(ctx context.Context, pool string) error {
-	switch pool {
-	case v.Pool:
-		return nil
-	case "":
-		return v.client.do(ctx, http.MethodPut, "/pools", Params{
-			"poolid": v.Pool, "vms": fmt.Sprint(v.ID), "delete": 1,
-		})
-	}
-	return v.client.do(ctx, http.MethodPut, "/pools", Params{"poolid": pool, "vms": fmt.Sprint(v.ID), "allow-move": 1})
-}
-
 // ErrNoAgent means that no guest agent answers, so far.
 var ErrNoAgent = errors.New("the guest agent does not answer")
 
@@ -203,13 +199,18 @@ func (v VM) ReadFile(ctx context.Context, path string) (string, error) {
 
 // Address asks the guest agent for a NIC's first IPv4 address. It is empty while there is none.
 func (v VM) Address(ctx context.Context, mac string) (string, error) {
-	var reply struct{ Result []proxmox.AgentNetworkIface }
+	var reply struct {
+		Result []struct {
+			MAC       string   `json:"hardware-address"`
+			Addresses []Config `json:"ip-addresses"`
+		}
+	}
 	err := v.askAgent(ctx, "network-get-interfaces", nil, &reply)
 	for _, nic := range reply.Result {
-		for _, each := range nic.IPAddresses {
-			address, _ := netip.ParseAddr(each.IPAddress)
-			if strings.EqualFold(nic.HardwareAddress, mac) && address.Is4() && address.IsGlobalUnicast() {
-				return each.IPAddress, nil
+		for _, each := range nic.Addresses {
+			address, _ := netip.ParseAddr(each["ip-address"])
+			if strings.EqualFold(nic.MAC, mac) && address.Is4() && address.IsGlobalUnicast() {
+				return address.String(), nil
 			}
 		}
 	}
@@ -230,15 +231,18 @@ func Forbidden(err error) bool { return status(err) == http.StatusForbidden }
 // Outdated says whether a change was refused because the configuration no longer has the digest that it was sent with.
 func Outdated(err error) bool { return errorContains(err, "checksum mismatch") }
 
-// ReadOnly says whether a change was refused because the Proxmox cluster has no quorum.
-func ReadOnly(err error) bool {
-	return errorContains(err, "no quorum") || errorContains(err, "/etc/pve/") && errorContains(err, "Permission denied")
-}
-
 // Bit is a boolean as Proxmox writes it.
 func Bit(value bool) int {
 	if value {
 		return 1
 	}
 	return 0
+}
+
+// Restart shuts the VM down, by force if it must, and starts it again.
+func (v VM) Restart(ctx context.Context) error {
+	if err := v.Shutdown(ctx, true); err != nil {
+		return err
+	}
+	return v.Start(ctx)
 }

@@ -3,7 +3,6 @@ package template
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -114,31 +113,23 @@ func (p builderParams) vmConfig(image string, host ssh.Host) pve.Params {
 	t := p.Template
 	hardware := state.Hardware{Cores: 2, CPUType: "host", Memory: 2048}
 	hardware.AddNICs([]config.Link{{NIC: spec.NIC{Address: t.BuildAddress}, On: p.Network}})
+	hardware.SearchDomain = nil // Clones would inherit it.
 	config := proxmox.Changes(pve.Config{}, state.Hardware{}, hardware)
 	maps.Copy(config, proxmox.FromImage(image, t.Datastore, host))
 	config["name"], config["description"] = p.Name, proxmox.BuilderNotes+"\n\n"+p.Want.OwnerRef.Notes()
 	return config
 }
 
-// firstBootTimeout is how long to wait for the builder to answer before it is booted a second time.
-const firstBootTimeout = 4 * time.Minute
+const bootTimeout = 10 * time.Minute
 
 // scanBuilder trusts the first host key that it sees, since the image has no guest agent yet that could report the key.
 func scanBuilder(ctx context.Context, builder pve.VM, host ssh.Host) (key string, err error) {
-	scan := func(ctx context.Context) (err error) {
-		key, err = host.ScanKey(ctx)
-		return err
-	}
-	resource.Progress(ctx, "waiting for %s to boot", host.Address)
-	err = poll.Until(ctx, firstBootTimeout, scan)
-	if err == nil || ctx.Err() != nil {
-		return key, err
-	}
-	// If the initrd took an address by DHCP, as Ubuntu 26.04's may,
-	// the build address applies only from the second boot.
-	err = errors.Join(builder.Shutdown(ctx, true), builder.Start(ctx))
+	err = guest.RestartIfSilent(ctx, host, bootTimeout, builder.Restart)
 	if err == nil {
-		err = poll.Until(ctx, firstBootTimeout, scan)
+		err = poll.Until(ctx, bootTimeout/2, func(ctx context.Context) (err error) {
+			key, err = host.ScanKey(ctx)
+			return err
+		})
 	}
 	if err != nil {
 		err = fmt.Errorf("waiting for the builder to boot: %w; "+

@@ -17,6 +17,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -64,7 +65,7 @@ func NewPlan(
 
 	p := &Plan{prior: prior, params: builderParams{
 		Name: name, Template: t, Network: stack.Networks[t.Network],
-		ImageCache: imageCache{Store: pve.Store{Host: t.Host, Datastore: stack.Proxmox.ImageDatastore}},
+		ImageCache: imageCache{Store: pve.Store{Host: t.Host, Datastore: conn.ImageDatastore}},
 	}}
 	planner := planner{Plan: p, conn: conn, problems: problems, path: path}
 	if err := planner.add(ctx, path+".vmId", t.VMID, t.Host, recipe(t), last); err != nil {
@@ -143,11 +144,25 @@ func (p planner) add(
 					"and add the new recipe as another template, for the nodes that are made from now on", id, clones)
 		}
 	}
-	p.Builds = p.Builds || id == p.params.Template.VMID
+	if id == p.params.Template.VMID {
+		p.Builds = true
+		if found.Presence == plan.Absent || found.Config.IsTemplate() { // A builder that is left has the address itself.
+			p.checkAddress(ctx)
+		}
+	}
 	p.checkHostAndStorage(path, host)
 	p.Changes = append(p.Changes,
 		fmt.Sprintf("template %s: build VM %d on %s; no node is touched", p.params.Name, id, host))
 	return nil
+}
+
+func (p planner) checkAddress(ctx context.Context) {
+	t := p.params.Template
+	wanted := []proxmox.WantedAddress{{Address: t.BuildAddress, Network: p.params.Network, VMID: t.VMID}}
+	if holder := proxmox.FindHolders(ctx, p.conn, ssh.Host.Answers, wanted)[0]; holder != "" {
+		p.problems.Add(p.path+".buildAddress", "%s is in use by %s; choose another address, or change that machine's",
+			t.BuildAddress, holder)
+	}
 }
 
 func (p planner) checkHostAndStorage(path, host string) {
