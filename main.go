@@ -2,8 +2,8 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 
@@ -22,7 +22,7 @@ func main() {
 		stack, err := provider.StackFromConfig(config)
 		// With --config-file the stack may have no file here, and then only its config is checked.
 		text, _ := os.ReadFile(filepath.Join(ctx.RootDirectory(), "stacks", "Pulumi."+ctx.Stack()+".yaml"))
-		if err := errors.Join(provider.CheckStackFile(text), err); err != nil {
+		if err := cmp.Or(provider.CheckStackFile(text), err); err != nil {
 			return err
 		}
 		return provider.Deploy(ctx, stack)

@@ -38,7 +38,11 @@ func readValues(path string) (values object, err error) {
 
 // readChart reads a packaged chart, or packages a folder.
 func readChart(location string) ([]byte, error) {
-	if info, err := os.Stat(location); err != nil || !info.IsDir() {
+	info, err := os.Stat(location)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give the path of a file that `helm package` made, or of a chart's folder", err)
+	}
+	if !info.IsDir() {
 		return readFile(location)
 	}
 	if _, err := os.Stat(filepath.Join(location, "Chart.yaml")); err != nil {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -146,7 +147,7 @@ func decodeScalar(value any, target reflect.Value) error {
 		return err
 	default:
 		if _, isText := value.(string); !isText && strings.Contains(text, ".") {
-			return fmt.Errorf("is read as a number, which loses its trailing zeros; put it in quotes")
+			return errors.New(losesZeros)
 		}
 		target.SetString(midnight.ReplaceAllString(text, "$1"))
 	}

@@ -110,7 +110,7 @@ func fromSections(config map[string]any, problems spec.Problems) (spec.Stack, er
 			continue
 		}
 		if _, twice := sections[name]; twice {
-			problems.Add(name, "is given twice, and Pulumi would drop one; keep only %s:%s", spec.Project, name)
+			problems.Add(name, givenTwice+"; keep only %s:%s", spec.Project, name)
 		}
 		if text, isText := value.(string); isText {
 			decoder := json.NewDecoder(bytes.NewBufferString(text))

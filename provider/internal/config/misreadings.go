@@ -1,9 +1,12 @@
 package config
 
 import (
+	"bytes"
+	"errors"
 	"iter"
 	"regexp"
 	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -19,8 +22,23 @@ func CheckText(text []byte) error {
 	if yaml.Unmarshal(text, &document) != nil || document.Decode(new(any)) != nil {
 		return nil //nolint:nilerr // See above.
 	}
-	return misreadings(&document).Err()
+	problems := misreadings(&document)
+	// The file's other problems are left to the program, which also sees the config from other sources.
+	_, err := Read(bytes.NewReader(text))
+	others, _ := errors.AsType[spec.Problems](err)
+	for _, problem := range others {
+		if problem.Message == losesZeros || strings.HasPrefix(problem.Message, givenTwice) {
+			problems = append(problems, problem)
+		}
+	}
+	return problems.Err()
 }
+
+// These misreadings are found by decoding, which knows the sections and the type of each key.
+const (
+	losesZeros = "is read as a number, which loses its trailing zeros; put it in quotes"
+	givenTwice = "is given twice, and Pulumi would drop one"
+)
 
 func misreadings(document *yaml.Node) (problems spec.Problems) {
 	for _, root := range document.Content {

@@ -29,6 +29,18 @@ func TestCheckAndTheProgramAgreeOnHelmValues(t *testing.T) {
 	}
 }
 
+func TestTheProgramSeesWhatPulumiHidesFromIt(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][3]string{
+		{"vlan: 10", "vlan: 010", "leading zero"},
+		{`"2024-01-01"`, "1.0", "put it in quotes"},
+		{"  k3s:networks:", "  networks: {}\n  k3s:networks:", "is given twice"},
+	} {
+		assert.ErrorContains(t, config.CheckText([]byte(respell(t, c[0], c[1]))), c[2])
+	}
+	assert.NoError(t, config.CheckText([]byte(respell(t, "4GiB", "{secure: v1:x}"))), "the program can decrypt it")
+}
+
 func TestAFileWithoutAWholeStackIsNeverPassed(t *testing.T) {
 	t.Parallel()
 	for text, says := range map[string]string{
