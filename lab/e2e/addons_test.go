@@ -161,7 +161,7 @@ func TestAddons(t *testing.T) {
 		s.fails(up, "add-on notes", "Not_A_Name", "is invalid")
 		revert()
 		revert = s.edit(edits{"cluster.addons.app.values.broken": true, "cluster.addons.app.timeout": "20s"})
-		s.fails(up, "add-on app: its chart failed")
+		s.fails(up, "add-on app: ", "its chart failed")
 		require.Equal(s, "2.0.0", s.secret("apps", "app", "version"), "the release that worked stays")
 		revert()
 		s.up()

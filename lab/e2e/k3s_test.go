@@ -80,7 +80,7 @@ func TestWhatK3sDoesByItself(t *testing.T) {
 			outage = outage || err == nil && ready == ""
 		})
 		s.edit(edits{"cluster.version": "v1.35.2+k3s1"})
-		s.fails(up, "add-on app: its chart failed")
+		s.fails(up, "add-on app: gave up after 40s: its chart failed")
 		stop()
 		require.False(s, outage)
 		publish()

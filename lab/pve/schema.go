@@ -76,9 +76,11 @@ func (s schema) check(pattern string, params Params) error {
 		return badParams(problems)
 	}
 	endpoint, ok := s[pattern]
-	if !ok && slices.Contains([]string{certificatesRoute, containersRoute, optionsRoute, cpuModelsRoute}, pattern) {
+	switch {
+	case ok, pattern == optionsRoute:
+	case slices.Contains([]string{certificatesRoute, containersRoute, cpuModelsRoute}, pattern):
 		endpoint.Parameters.Properties = properties{"node": {Type: "string"}}
-	} else if !ok {
+	default:
 		return refuse(http.StatusNotImplemented, "Method '%s' not implemented", pattern)
 	}
 	return badParams(endpoint.Parameters.Properties.problems(params))

@@ -119,8 +119,8 @@ func (c *checker) privileges(ctx context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(missingRoles)) {
 		m := missingRoles[name]
 		slices.Sort(m.privileges)
-		m.role.Privileges = slices.Compact(m.privileges)
-		c.add(Problem, "privileges", "%s missing on %s; %s", strings.Join(m.role.Privileges, ", "),
+		// The whole role is granted, because a grant on a deeper path replaces those above it.
+		c.add(Problem, "privileges", "%s missing on %s; %s", strings.Join(slices.Compact(m.privileges), ", "),
 			abbreviate(m.paths), c.grantCommands(m.role))
 	}
 	if len(missingRoles) == 0 {
