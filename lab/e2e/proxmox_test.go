@@ -18,7 +18,7 @@ func TestOnSomebodysProxmox(t *testing.T) {
 		"cluster": nil, "networks.lan.searchDomain": "",
 		"machines.db": object{"vmId": db, "address": addressOf(db), "memory": "1GiB", "readyTimeout": "3m"},
 	})
-	s.PVE.AddContainer(300, "pve1", 0.5)
+	s.PVE.AddContainer(300, "pve1", 0.5, "10.99.0.41/24")
 	s.addForeignVM(140)
 	s.byHand("PUT", 140, "/config", pve.Params{"net0": "virtio,bridge=vmbr0", "ipconfig0": "ip=10.99.0.40/24"})
 	s.up()
@@ -41,7 +41,9 @@ func TestOnSomebodysProxmox(t *testing.T) {
 		defer s.byHand("PUT", db, "/config", pve.Params{"ipconfig0": "gw=10.99.0.1,ip=10.99.0.71/24"})
 		s.refuses(edits{
 			"machines.db.address": "10.99.0.40", "machines.web": object{"vmId": web, "address": addressOf(db)},
-		}, "10.99.0.40 is in use by VM 140 stranger", "10.99.0.71 is in use by a machine that answers")
+			"machines.mail": object{"vmId": 173, "address": "10.99.0.41"},
+		}, "10.99.0.40 is in use by VM 140 stranger", "10.99.0.41 is in use by",
+			"10.99.0.71 is in use by a machine that answers")
 	})
 
 	s.then("a VM that does not start with its new hardware gets the old back", func(s stack) {

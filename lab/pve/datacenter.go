@@ -6,13 +6,27 @@ import (
 	"strings"
 )
 
-// AddContainer adds a stopped LXC container that has a CPU limit and no count of cores. It is only ever listed.
-func (s *Simulator) AddContainer(id int, host string, cpuLimit float64) {
+// AddContainer adds a stopped LXC container that has a CPU limit and no count of cores. It can only be read.
+// address is its address on vmbr0, with the prefix length.
+func (s *Simulator) AddContainer(id int, host string, cpuLimit float64, address string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.containers = append(s.containers, object{
 		"id": fmt.Sprint("lxc/", id), "type": "lxc", "vmid": id, "node": host, "status": "stopped", "maxcpu": cpuLimit,
 	})
+	if s.containerConfigs == nil {
+		s.containerConfigs = map[int]object{}
+	}
+	s.containerConfigs[id] = object{
+		"cpulimit": cpuLimit, "net0": "name=eth0,bridge=vmbr0,type=veth,ip=" + address,
+		"lxc": [][]string{{"lxc.apparmor.profile", "unconfined"}},
+	}
+}
+
+func (c *call) readContainer() (any, error) {
+	config, found := c.containerConfigs[c.params.number("vmid", 0)]
+	return config, failIf(!found, "Configuration file 'nodes/%s/lxc/%s.conf' does not exist",
+		c.params["node"], c.params["vmid"])
 }
 
 // AllowOnlyTags sets the datacenter's user-tag-access to a list. Without any tags it is free again.

@@ -84,8 +84,7 @@ func TestEveryRouteExistsInProxmox(t *testing.T) {
 		require.NoError(t, err)
 		for i, r := range routes {
 			_, known := schema[r.pattern]
-			require.True(t, known || schema == nil || r.pattern == certificatesRoute || r.pattern == containersRoute,
-				"%s has %s", version, r.pattern)
+			require.True(t, known || schema == nil || unlistedRoutes[r.pattern] != nil, "%s has %s", version, r.pattern)
 			for _, earlier := range routes[:i] {
 				_, hidden := match(earlier.pattern, r.pattern)
 				require.False(t, hidden, "%s hides %s", earlier.pattern, r.pattern)

@@ -33,7 +33,8 @@ const (
 	storagePath = nodePath + "/storage/{storage}"
 	taskPath    = nodePath + "/tasks/{upid}"
 
-	// These are not in the reduced schemas. Upstream, they need no parameter but the node.
+	// These are not in the reduced schemas. Upstream, they need no parameter but those in their paths.
+	containerRoute    = "GET " + nodePath + "/lxc/{vmid}/config"
 	optionsRoute      = "GET /cluster/options"
 	cpuModelsRoute    = "GET " + nodePath + "/capabilities/qemu/cpu"
 	containersRoute   = "GET " + nodePath + "/lxc"
@@ -96,6 +97,7 @@ var routes = []route{
 	{"POST " + storagePath + "/download-url", (*call).mayDownload, (*call).download},
 
 	{containersRoute, anyone, (*call).listContainers},
+	{containerRoute, onVM("VM.Audit"), (*call).readContainer},
 	{"GET " + nodePath + "/qemu", anyone, (*call).listVMs},
 	{"POST " + nodePath + "/qemu", anyone, (*call).createVM},
 	{"DELETE " + vmPath, onVM("VM.Allocate"), (*call).destroyVM},

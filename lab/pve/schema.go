@@ -62,6 +62,15 @@ func loadSchema(dir string, version Version) (schema, error) {
 	return s, nil
 }
 
+// unlistedRoutes has the parameters of the routes that the reduced schemas lack.
+var unlistedRoutes = map[string]properties{
+	optionsRoute:      {},
+	cpuModelsRoute:    {"node": {Type: "string"}},
+	containersRoute:   {"node": {Type: "string"}},
+	certificatesRoute: {"node": {Type: "string"}},
+	containerRoute:    {"node": {Type: "string"}, "vmid": {Type: "integer"}},
+}
+
 // check validates a request's parameters. With no schema, it checks the few that commonParams knows.
 func (s schema) check(pattern string, params Params) error {
 	if s == nil {
@@ -76,11 +85,10 @@ func (s schema) check(pattern string, params Params) error {
 		return badParams(problems)
 	}
 	endpoint, ok := s[pattern]
-	switch {
-	case ok, pattern == optionsRoute:
-	case slices.Contains([]string{certificatesRoute, containersRoute, cpuModelsRoute}, pattern):
-		endpoint.Parameters.Properties = properties{"node": {Type: "string"}}
-	default:
+	if !ok {
+		endpoint.Parameters.Properties, ok = unlistedRoutes[pattern]
+	}
+	if !ok {
 		return refuse(http.StatusNotImplemented, "Method '%s' not implemented", pattern)
 	}
 	return badParams(endpoint.Parameters.Properties.problems(params))

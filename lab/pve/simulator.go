@@ -78,6 +78,8 @@ type Simulator struct {
 	pools      Params      // comments, by name
 	mappings   map[string]mapping
 	containers []object
+	// containerConfigs has the configuration of each of those, by VMID.
+	containerConfigs map[int]object
 	// allowedTags are the only tags that users may set, if there are any.
 	allowedTags []string
 	tasks       []*task

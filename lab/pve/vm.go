@@ -213,7 +213,7 @@ func (c *call) listVMs() (any, error) {
 	return list, nil
 }
 
-// listContainers returns an empty list, because the simulator has no containers.
+// listContainers returns an empty list. Only /cluster/resources lists the containers that a test adds.
 func (c *call) listContainers() (any, error) { return []object{}, nil }
 
 func (c *call) vmStatus() (any, error) {

@@ -22,7 +22,8 @@ type kubeconfigSpec struct {
 	Renewals int `json:"renewals,omitempty"`
 }
 
-// renewals counts the times that no server had the exported certificate any more. Each server has its own.
+// renewals counts the runs in which a server restarts, or in which no server has the exported certificate any more.
+// Each server has its own. Rollouts alone misses a restart if a run with --target has recorded it ahead of time.
 func renewals(last *resource.Record[kubeconfigSpec, string], nodes []*plan.Node) int {
 	if last == nil {
 		return 0
@@ -31,7 +32,8 @@ func renewals(last *resource.Record[kubeconfigSpec, string], nodes []*plan.Node)
 	current := slices.ContainsFunc(nodes, func(n *plan.Node) bool {
 		return n.IsServer() && (n.Was.Seen == nil || strings.Contains(last.Status, n.Was.Seen.AdminCertificate))
 	})
-	if current {
+	restarts := slices.ContainsFunc(nodes, func(n *plan.Node) bool { return n.IsServer() && n.NeedsRollout() })
+	if current && !restarts {
 		return last.Spec.Renewals
 	}
 	return last.Spec.Renewals + 1

@@ -66,19 +66,23 @@ type linkAddress struct {
 	address      netip.Addr
 }
 
-// configuredAddresses reads the static addresses of all VMs. It skips a VM that cannot be read, since most belong to
-// other people. It also skips templates, which keep the address that they were built with.
+// configuredAddresses reads the static addresses of all VMs and containers. It skips any that cannot be read, since
+// most belong to other people. It also skips templates, which keep the address that they were built with.
 func configuredAddresses(ctx context.Context, inventory *pve.Inventory) map[linkAddress][]pve.VM {
 	ids := slices.Sorted(maps.Keys(inventory.VMs))
 	configs := make([]pve.Config, len(ids))
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for i, id := range ids {
-		if vm := inventory.VMs[id]; !vm.Template && !vm.Container && inventory.Online[vm.Host] {
+		if vm := inventory.VMs[id]; !vm.Template && inventory.Online[vm.Host] {
 			group.Go(func() error {
 				ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 				defer cancel()
-				configs[i], _ = vm.Config(ctx)
+				read := vm.Config
+				if vm.Container {
+					read = vm.ContainerConfig
+				}
+				configs[i], _ = read(ctx)
 				return nil
 			})
 		}
@@ -91,9 +95,11 @@ func configuredAddresses(ctx context.Context, inventory *pve.Inventory) map[link
 			continue
 		}
 		for slot := range maxNICs {
-			nic, addresses := config.Options(fmt.Sprint("net", slot), "model"), config.Options(fmt.Sprint("ipconfig", slot), "")
+			// A container has its addresses on the NIC itself.
+			nic := config.Options(fmt.Sprint("net", slot), "model")
+			maps.Copy(nic, config.Options(fmt.Sprint("ipconfig", slot), ""))
 			for _, key := range []string{"ip", "ip6"} {
-				if prefix, err := netip.ParsePrefix(addresses[key]); err == nil {
+				if prefix, err := netip.ParsePrefix(nic[key]); err == nil {
 					at := linkAddress{nic["bridge"], nic["tag"], prefix.Addr()}
 					found[at] = append(found[at], inventory.VMs[ids[i]])
 				}
@@ -123,7 +129,9 @@ func checkAddresses(
 		}
 	}
 	// Later the virtual IP is on a node, where it cannot be told from somebody else's.
-	isNew := !slices.ContainsFunc(nodes, func(n *plan.Node) bool { return n.Machine.Presence != plan.Absent || n.Was.Booted() })
+	isNew := !slices.ContainsFunc(nodes, func(n *plan.Node) bool {
+		return n.Machine.Presence != plan.Absent || n.Was.Booted()
+	})
 	if first := slices.IndexFunc(nodes, (*plan.Node).IsServer); first >= 0 && isNew && stack.Cluster.API.VIP != "" &&
 		len(nodes) == len(config.Nodes(stack)) && stack.Cluster.Join == nil {
 		wanted = append(wanted, WantedAddress{Address: stack.Cluster.API.VIP, Network: nodes[first].Links[0].On})

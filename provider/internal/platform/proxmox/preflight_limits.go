@@ -91,8 +91,8 @@ func (h *hostLimits) checkNetwork(ctx context.Context, path string, network spec
 	switch {
 	case len(names) == 0: // The login may have a bridge only with a VLAN, and then it is not listed.
 	case i < 0 && network.VLAN == 0:
-		problems.Add(path+".bridge", "%s has no bridge %s that this login may use; make it there, or %s",
-			h.host, network.Bridge, config.Suggest(network.Bridge, names))
+		problems.Add(path+".bridge", "%s has no bridge %s that this login may use; make it there, or use one of %s",
+			h.host, network.Bridge, strings.Join(names, ", "))
 	case i < 0:
 	case h.bridges[i].RefusesVLANs && network.VLAN != 0:
 		problems.Add(path+".vlan", "the SDN network %s is not VLAN-aware; make it so, or remove vlan", network.Bridge)

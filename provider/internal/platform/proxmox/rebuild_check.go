@@ -45,6 +45,9 @@ func preflightRebuild(ctx context.Context, conn pve.Connection, n *plan.Node, re
 			found.Description(), donor.VMID)
 	}
 	path := fmt.Sprint("/vms/", donor.VMID)
+	if conn.DefaultPool != "" {
+		path = "/pool/" + conn.DefaultPool
+	}
 	missing, err := conn.Client.MissingPrivileges(ctx, path, []string{"VM.Allocate", "VM.Audit", "VM.Config.Disk"})
 	if len(missing) > 0 {
 		err = fmt.Errorf("its new disk is made in VM %d, and this login lacks %s on %s; "+

@@ -39,6 +39,12 @@ func (c *Client) Create(ctx context.Context, host string, id int, config Params)
 
 func (v VM) path(rest string) string { return fmt.Sprintf("/nodes/%s/qemu/%d%s", v.Host, v.ID, rest) }
 
+// ContainerConfig is Config for an LXC container.
+func (v VM) ContainerConfig(ctx context.Context) (config Config, err error) {
+	err = v.client.get(ctx, fmt.Sprintf("/nodes/%s/lxc/%d/config", v.Host, v.ID), nil, &config)
+	return config, err
+}
+
 func (v VM) do(ctx context.Context, method, rest string, params Params) error {
 	return v.client.do(ctx, method, v.path(rest), params)
 }
