@@ -171,7 +171,9 @@ func TestLimitedRuns(t *testing.T) {
 	s.then("no node leaves for a template whose build is excluded", func(s stack) {
 		before := started(s)
 		revert := s.edit(edits{
-			"templates.second":              object{"vmId": 9100, "buildAddress": "10.99.0.48", "mirror": lab.MirrorURL + "/ubuntu"},
+			"templates.second": object{
+				"vmId": 9100, "buildAddress": "10.99.0.48", "mirror": lab.MirrorURL + "/ubuntu",
+			},
 			"cluster.pools.server.template": "ubuntu", "cluster.pools.worker.template": "ubuntu",
 		})
 		s.up()

@@ -37,7 +37,8 @@ func (c *call) checkQuorum() error { return failIf(!c.quorate(), "cluster not re
 func (c *call) checkWritable(r route) error {
 	method, action := r.pattern[:len(http.MethodGet)], path.Base(r.pattern)
 	switch {
-	case c.quorate() || method == http.MethodGet || listed("stop shutdown ticket ping", action) || r.pattern == "DELETE "+vmPath:
+	case c.quorate() || method == http.MethodGet || listed("stop shutdown ticket ping", action),
+		r.pattern == "DELETE "+vmPath:
 		return nil
 	case action == "config":
 		return c.readOnlyError()

@@ -100,7 +100,7 @@ func (o *initOptions) run(command *cobra.Command, asJSON bool) error {
 	if err := o.readInputs(command.InOrStdin()); err != nil {
 		return err
 	}
-	draft, err := initialize.Interview(ctx, filepath.Base(o.stack), o.Choices, user, ssh.Host.Answers)
+	draft, err := initialize.Interview(ctx, filepath.Base(o.stack), o.Choices, user, ssh.Answers)
 	if err != nil {
 		return err
 	}

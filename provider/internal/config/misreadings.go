@@ -13,8 +13,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// This file finds what Pulumi reads otherwise than the stack file's author means it. A program is given only the result,
-// in which 010 is 8 and no is "no", so these checks need the file's own text.
+// This file finds what Pulumi reads in another way than the stack file's author means it. A program is given only the
+// result, in which 010 is 8 and no is "no", so these checks need the file's own text.
 
 // CheckText finds the misreadings in a stack file. Text that is not YAML has none, since Pulumi itself refuses it.
 func CheckText(text []byte) error {

@@ -110,7 +110,8 @@ func withoutPrefix(s spec.Stack, text string) string {
 // publicKeys lists the keys of entries that are each one key, or the text of an authorized_keys file.
 func publicKeys(entries []string) (keys []string) {
 	for _, entry := range entries {
-		if !strings.Contains(Trim(entry), "\n") || strings.Contains(entry, "-----BEGIN") || strings.Contains(entry, "---- BEGIN") {
+		armored := strings.Contains(entry, "-----BEGIN") || strings.Contains(entry, "---- BEGIN")
+		if armored || !strings.Contains(Trim(entry), "\n") {
 			keys = append(keys, Trim(entry))
 			continue
 		}

@@ -67,8 +67,8 @@ func AwaitBoot(
 	return session.WithJournal(ctx, err, "cloud-*")
 }
 
-// RestartIfSilent is for the first boot of a cloud image. If its initrd takes an address by DHCP, as Ubuntu 26.04's does,
-// a static address applies only from the second boot. timeout is the time that the guest has to boot.
+// RestartIfSilent is for the first boot of a cloud image. If its initrd takes an address by DHCP, as Ubuntu 26.04's
+// does, a static address applies only from the second boot. timeout is the time that the guest has to boot.
 func RestartIfSilent(
 	ctx context.Context, host ssh.Host, timeout time.Duration, restart func(context.Context) error,
 ) error {

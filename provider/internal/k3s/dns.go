@@ -64,7 +64,7 @@ func (d coreDNS) fits(node *kube.Node) bool {
 }
 
 // wants returns the number of pods that CoreDNS should have, and whether it should have our budget. A number that the
-// user has set is kept. There is no budget while a second pod has no node to run on, as it would block a drain for ever.
+// user has set is kept. There is no budget while a second pod has no node to run on, as it would block a drain.
 func (d coreDNS) wants(nodes []*kube.Node, budgets []disruptionBudget) (replicas int, budget bool) {
 	fitting, usable := 0, 0
 	for _, node := range nodes {

@@ -45,7 +45,8 @@ func (c *Cluster) Plan(ctx context.Context, options Options, problems *spec.Prob
 	c.loadFiles(login, problems)
 	result.AddonChanges = c.AddonSet.Describe(c.Record.Addons, problems)
 	for _, name := range c.UnfinishedCharts() {
-		result.AddonChanges = append(result.AddonChanges, "add-on "+name+": its chart's last Job has not succeeded, try again")
+		result.AddonChanges = append(result.AddonChanges,
+			"add-on "+name+": its chart's last Job has not succeeded, try again")
 	}
 	*problems = append(*problems, proxmox.CheckCloudToken(c.stack.Cluster.Cloud, login)...)
 	var refusals error

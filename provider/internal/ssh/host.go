@@ -94,7 +94,7 @@ func (h Host) ScanKey(ctx context.Context) (string, error) {
 
 // Answers says whether a machine is at the address: one that runs SSH, or that refuses the connection. A connection
 // that is only accepted does not count, since some proxies and VPNs accept all.
-func (h Host) Answers(ctx context.Context) bool {
+func Answers(ctx context.Context, h Host) bool {
 	// A machine that is there answers at once. Waiting longer would slow down each run that adds a node.
 	timeout := time.Second
 	if h.Bastion != nil {
@@ -163,7 +163,9 @@ func handshake(
 	return ssh.NewClient(client, channels, requests), nil
 }
 
-func clientConfig(user string, privateKey, password spec.Secret, hostKey string, agent *userAgent) (*ssh.ClientConfig, error) {
+func clientConfig(
+	user string, privateKey, password spec.Secret, hostKey string, agent *userAgent,
+) (*ssh.ClientConfig, error) {
 	pinned, _, _, _, err := ssh.ParseAuthorizedKey([]byte(hostKey))
 	if err != nil {
 		return nil, fmt.Errorf("reading the host key: %w", err)

@@ -126,6 +126,10 @@ func (c *checker) privileges(ctx context.Context) {
 	if len(missingRoles) == 0 {
 		c.add(OK, "privileges", "none is missing, of %d grants", len(needs))
 	}
+	if sees, err := c.conn.Client.May(ctx, pve.Audit.Path, "VM.Audit"); err == nil && !sees {
+		c.add(Skipped, "addresses", "other people's VMs are hidden from this login, and so are their addresses; %s",
+			c.grantCommands(pve.Audit))
+	}
 }
 
 // grantCommands returns the pveum commands that grant a role. They work whether or not the role exists.
@@ -135,6 +139,10 @@ func (c *checker) grantCommands(role pve.Role) string {
 	commands := role.Commands(cmp.Or(user, c.login.Username))
 	extend := fmt.Sprintf("pveum role modify %s --append 1 --privs %q", role.Name, strings.Join(role.Privileges, " "))
 	remedy := "run on a host:\n"
+	if slices.Contains(role.Privileges, "Datastore.Allocate") && role.Path != pve.Images(pve.OwnStorage).Path {
+		remedy = "this lets the login take or delete anything on that storage, so prefer one for images alone. " +
+			"Otherwise " + remedy
+	}
 	if pool, inPool := strings.CutPrefix(role.Path, "/pool/"); inPool && !slices.Contains(c.conn.Inventory.Pools, pool) {
 		remedy += "pveum pool add " + pool + " || true\n" // It may exist, and be hidden.
 	}

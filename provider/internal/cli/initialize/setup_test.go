@@ -85,7 +85,7 @@ func fakeHost(t *testing.T) (endpoint string, logins *atomic.Int32) {
 	return server.URL, logins
 }
 
-func onlyPrinter(host ssh.Host, _ context.Context) bool { return host.Address == "192.0.2.105" }
+func onlyPrinter(_ context.Context, host ssh.Host) bool { return host.Address == "192.0.2.105" }
 
 func TestNoCredentialsGoToACertificateThatWasNotAccepted(t *testing.T) {
 	endpoint, logins := fakeHost(t)
@@ -112,7 +112,10 @@ func TestAnInterviewGivesAValidStack(t *testing.T) {
 	user := &scriptedUser{answers: map[string][]string{
 		"endpoint": {strings.TrimPrefix(endpoint, "https://")}, "fingerprint": {"yes"}, "token-file": {"s3cret"},
 		"datastore": {"tnak", "tank"},
-		"addresses": {"192.0.2.2-30", "192.0.2.50-52", "192.0.2.250-255", "192.0.2.100-120", "192.0.2.80-99", "192.0.2.49 - 192.0.2.79"},
+		"addresses": {
+			"192.0.2.2-30", "192.0.2.50-52", "192.0.2.250-255", "192.0.2.100-120", "192.0.2.80-99",
+			"192.0.2.49 - 192.0.2.79",
+		},
 	}}
 	draft, err := Interview(t.Context(), "My_Lab", Choices{Version: "1.36.4", Memory: "8G"}, user, onlyPrinter)
 	require.NoError(t, err)

@@ -26,8 +26,8 @@ type WantedAddress struct {
 	VMID int
 }
 
-// Probe says whether a machine answers at an address, as ssh.Host.Answers does.
-type Probe func(ssh.Host, context.Context) bool
+// Probe says whether a machine answers at an address, as ssh.Answers does.
+type Probe func(context.Context, ssh.Host) bool
 
 // FindHolders names what already has each of the addresses, or gives "" for one that seems free. It looks at the
 // cloud-init settings of the other VMs, and then at whether anything answers there.
@@ -50,7 +50,7 @@ func FindHolders(ctx context.Context, conn pve.Connection, answers Probe, wanted
 			continue
 		}
 		group.Go(func() error {
-			if answers(ssh.Host{Address: want.Address, Bastion: want.Network.Bastion}, ctx) {
+			if answers(ctx, ssh.Host{Address: want.Address, Bastion: want.Network.Bastion}) {
 				holders[i] = "a machine that answers there"
 			}
 			return nil
@@ -137,7 +137,7 @@ func checkAddresses(
 		wanted = append(wanted, WantedAddress{Address: stack.Cluster.API.VIP, Network: nodes[first].Links[0].On})
 		paths = append(paths, "cluster.api.vip")
 	}
-	for i, holder := range FindHolders(ctx, conn, ssh.Host.Answers, wanted) {
+	for i, holder := range FindHolders(ctx, conn, ssh.Answers, wanted) {
 		if holder != "" {
 			problems.Add(paths[i], "%s is in use by %s; choose another address, or change that machine's",
 				wanted[i].Address, holder)

@@ -16,8 +16,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// This file finds the settings that Proxmox accepts for a VM that is off, and refuses only when it is to start. What the
-// login may not see is not checked: ProxmoxBoot then puts the VM's hardware back.
+// This file finds the settings that Proxmox accepts for a VM that is off, and refuses only when it is to start. What
+// the login may not see is not checked: ProxmoxBoot then puts the VM's hardware back.
 
 // hostLimits is what one host can run.
 type hostLimits struct {

@@ -19,7 +19,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
-// Client uses the first endpoint that answers. It looks for another when that one stops, or is cut off from its cluster.
+// Client uses the first endpoint that answers. It looks for another when that one stops or is cut off.
 type Client struct {
 	login spec.Proxmox
 	http  *http.Client

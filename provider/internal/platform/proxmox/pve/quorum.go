@@ -20,7 +20,7 @@ func ReadOnly(err error) bool {
 }
 
 // Inventory lists hosts, VMs, storages and pools. A host that is cut off from its cluster reports the others as
-// offline. So if any host is offline, it asks the other endpoints too, and goes on with the one that is most believable.
+// offline. So if any host is offline, it asks the other endpoints too, and goes on with the most believable.
 func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
 	best, err := c.readInventory(ctx)
 	if err != nil || best.hasMajority() && !best.ReadOnly {
@@ -65,15 +65,12 @@ func (i *Inventory) outranks(other *Inventory) bool {
 
 // lacksQuorum asks the host that answers. Counting hosts is not enough, since a QDevice has a vote too.
 //
-// The cluster's status needs a privilege that older tokens lack. But the preconditions of a migration can be read for
-// any VMID that the login may migrate, and Proxmox checks the quorum before it looks for the VM.
+// The preconditions of a migration can be read for any VMID that the login may migrate, and Proxmox checks the quorum
+// before it looks for the VM. The cluster's status is only the second choice. Older tokens may not read it, and it
+// stays out of date when the votes change but the members do not, as after `pvecm expected 1`.
 func (c *Client) lacksQuorum(ctx context.Context, inventory *Inventory) bool {
 	if inventory.hostsOnline() == len(inventory.Online) {
 		return false
-	}
-	var status []Config
-	if err := c.get(ctx, "/cluster/status", nil, &status); err == nil {
-		return slices.ContainsFunc(status, func(entry Config) bool { return entry["quorate"] == "0" })
 	}
 	const anyVMID = 100
 	ids := []int{anyVMID}
@@ -86,6 +83,10 @@ func (c *Client) lacksQuorum(ctx context.Context, inventory *Inventory) bool {
 		if err := c.get(ctx, fmt.Sprintf("/nodes/localhost/qemu/%d/migrate", id), nil, nil); !Forbidden(err) {
 			return ReadOnly(err)
 		}
+	}
+	var status []Config
+	if err := c.get(ctx, "/cluster/status", nil, &status); err == nil {
+		return slices.ContainsFunc(status, func(entry Config) bool { return entry["quorate"] == "0" })
 	}
 	return !inventory.hasMajority()
 }

@@ -16,7 +16,9 @@ func halfOfTwo(t *testing.T, own, other, migration string) *fake {
 			{"type": "node", "node": own, "status": "online"}, {"type": "node", "node": other, "status": "offline"},
 			{"type": "qemu", "node": "pve1", "vmid": 101, "pool": OwnPool},
 		}},
-		"GET /cluster/status": forbidden, "GET /nodes/localhost/qemu/100/migrate": forbidden,
+		// The status may be out of date.
+		"GET /cluster/status":                     {[]object{{"type": "cluster", "quorate": Bit(migration == noQuorum)}}},
+		"GET /nodes/localhost/qemu/100/migrate":   forbidden,
 		"GET /nodes/localhost/qemu/101/migrate":   {refusal{status: http.StatusInternalServerError, reason: migration}},
 		"GET /nodes/pve1/qemu/101/config":         {object{"description": OwnerRef{"me", 101}.Notes()}},
 		"GET /nodes/pve1/qemu/101/status/current": {object{"status": "running"}},

@@ -159,7 +159,7 @@ func (p planner) add(
 func (p planner) checkAddress(ctx context.Context) {
 	t := p.params.Template
 	wanted := []proxmox.WantedAddress{{Address: t.BuildAddress, Network: p.params.Network, VMID: t.VMID}}
-	if holder := proxmox.FindHolders(ctx, p.conn, ssh.Host.Answers, wanted)[0]; holder != "" {
+	if holder := proxmox.FindHolders(ctx, p.conn, ssh.Answers, wanted)[0]; holder != "" {
 		p.problems.Add(p.path+".buildAddress", "%s is in use by %s; choose another address, or change that machine's",
 			t.BuildAddress, holder)
 	}
