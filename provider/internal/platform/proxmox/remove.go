@@ -91,6 +91,8 @@ func DeleteVM(ctx context.Context, ref pve.OwnerRef) error {
 // reportDeletion returns the error of a deletion, or warns about a VM that it left.
 func reportDeletion(ctx context.Context, ref pve.OwnerRef, left pve.VMStatus, err error) error {
 	switch {
+	case errors.Is(err, pve.ErrClonesOffline):
+		resource.Warn(ctx, "%s is left behind, as %v; delete it after those", left.Description(), err)
 	case err != nil:
 		return fmt.Errorf("VM %d was not deleted: %w", ref.VMID, err)
 	case left.Presence == plan.HostOffline:

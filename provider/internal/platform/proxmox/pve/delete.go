@@ -2,7 +2,9 @@ package pve
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/poll"
@@ -76,8 +78,7 @@ func (c *Client) DeleteIf(
 			return err
 		}
 		if errorContains(err, "linked clone") {
-			err = fmt.Errorf("%w; keep it, or give the linked clones of template %d disks of their own, "+
-				"with `qm disk move VMID DISK OTHER-STORAGE --delete`", err, ref.VMID)
+			err = c.explainLinkedClones(ctx, vm, err)
 		}
 		if err == nil {
 			vm = VMStatus{Presence: plan.Absent}
@@ -85,4 +86,20 @@ func (c *Client) DeleteIf(
 		return poll.Final(err)
 	})
 	return vm, err
+}
+
+// ErrClonesOffline means that a template cannot be deleted only because of linked clones that cannot be reached.
+var ErrClonesOffline = errors.New("its linked clones are on a host that is offline")
+
+func (c *Client) explainLinkedClones(ctx context.Context, template VMStatus, refusal error) error {
+	clones, _ := c.LinkedClones(ctx, template) // Without them, the refusal stands.
+	inventory, err := c.Inventory(ctx)
+	if err == nil && len(clones) > 0 && !slices.ContainsFunc(clones, func(id int) bool {
+		clone, listed := inventory.VMs[id]
+		return !listed || inventory.Online[clone.Host]
+	}) {
+		return ErrClonesOffline
+	}
+	return fmt.Errorf("%w; keep it, or give the linked clones of template %d disks of their own, "+
+		"with `qm disk move VMID DISK OTHER-STORAGE --delete`", refusal, template.VM.ID)
 }

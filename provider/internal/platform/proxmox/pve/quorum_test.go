@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 
@@ -67,4 +68,29 @@ func TestTagPolicy(t *testing.T) {
 	assert.False(t, TagPolicy{Registered: []string{"k3s"}}.Allows("k3s"))
 	existing := TagPolicy{Allowed: []string{"web"}, Access: Config{"user-allow": "existing"}}
 	assert.Equal(t, []bool{true, false}, []bool{existing.Allows("web"), existing.Allows("k3s")})
+}
+
+func TestATemplateIsLeftToLinkedClonesOnlyIfThoseAreOffline(t *testing.T) {
+	t.Parallel()
+	for cloneHost, offline := range map[string]bool{"pve2": false, "pve3": true} {
+		host := newFake(t, map[string][]any{
+			"GET /cluster/resources": {[]object{
+				{"type": "node", "node": "pve1", "status": "online"}, {"type": "node", "node": "pve2", "status": "online"},
+				{"type": "node", "node": "pve3", "status": "offline"},
+				{"type": "qemu", "node": "pve1", "vmid": 100}, {"type": "qemu", "node": cloneHost, "vmid": 101},
+			}},
+			"GET /nodes/localhost/qemu/100/migrate": {object{}},
+			"GET /nodes/pve1/qemu/100/config": {object{
+				"description": OwnerRef{"me", 100}.Notes(), "template": 1,
+				"boot": "order=scsi0", "scsi0": "ceph:base-100-disk-0,size=8G",
+			}},
+			"GET /nodes/pve1/storage/ceph/content": {[]object{{"volid": "ceph:base-100-disk-0/vm-101-disk-0", "vmid": 101}}},
+			"DELETE /nodes/pve1/qemu/100": {refusal{
+				status: http.StatusInternalServerError, reason: "base volume is still in use by linked cloned",
+			}},
+		})
+		_, err := NewClient(host.login()).Delete(t.Context(), OwnerRef{"me", 100}, true)
+		require.ErrorContains(t, err, "linked clones")
+		assert.Equal(t, offline, errors.Is(err, ErrClonesOffline), cloneHost)
+	}
 }
