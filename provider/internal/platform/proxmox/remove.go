@@ -95,6 +95,8 @@ func reportDeletion(ctx context.Context, ref pve.OwnerRef, left pve.VMStatus, er
 		resource.Warn(ctx, "%s is left behind, as %v; delete it after those", left.Description(), err)
 	case err != nil:
 		return fmt.Errorf("VM %d was not deleted: %w", ref.VMID, err)
+	case left.Presence == plan.HostOffline && left.VM.Template:
+		resource.Warn(ctx, "%s is left behind, as that host is offline", left.Description())
 	case left.Presence == plan.HostOffline:
 		resource.Warn(ctx, "%s is left behind with its disks, as that host is offline; when the host is back, "+
 			"`qm set %d --onboot 0; qm shutdown %[2]d` there keeps it off", left.Description(), ref.VMID)
