@@ -5,6 +5,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumix"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -75,6 +76,9 @@ func NewK3sCluster(
 		return component, err
 	}
 	scope.Protect("cluster", run.stack.Cluster.Protect)
+	if len(planned.plan.RemovedNodes) > 0 {
+		scope.Check(resource.RequireFinished(scope))
+	}
 	return component, scope.Err()
 }
 

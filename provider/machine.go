@@ -106,6 +106,16 @@ func (p *machinesPlan) refuseRemovals() {
 	}
 }
 
+// removes says whether state has a machine that is no longer declared.
+func (p *machinesPlan) removes() bool {
+	for name := range p.machines.Records {
+		if _, wanted := p.stack.Machines[name]; !wanted {
+			return true
+		}
+	}
+	return false
+}
+
 // report logs the machines that will be removed, and warns of stray machines. It logs on the stack, because the
 // Machines component is removed together with its last machine.
 func (p *machinesPlan) report() (err error) {

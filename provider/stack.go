@@ -106,7 +106,11 @@ func Deploy(ctx *pulumi.Context, stack spec.Stack) error {
 	if err := run.registerDestroyChecks(run.scopes...); err != nil {
 		return err
 	}
-	return resource.ProtectStack(ctx, run.state, protected(run.stack), run.scopes)
+	err = resource.ProtectStack(ctx, run.state, protected(run.stack), run.scopes)
+	if err == nil && (machines.removes() || cluster != nil && len(cluster.plan.RemovedNodes) > 0) {
+		err = resource.RequireFinished(run.scopes...)
+	}
+	return err
 }
 
 // protected says whether any part of a stack is protected. A destroy is all or nothing, so that protects all of it.

@@ -200,6 +200,12 @@ func TestLimitedRuns(t *testing.T) {
 		s.fails(append(slices.Clip(up), "--continue-on-error"), "lab-server-1")
 		require.Equal(s, before, started(s))
 
+		// Nor is a node deleted that has not left the cluster.
+		keep := s.edit(edits{"cluster.pools.worker": nil})
+		s.fails(append(slices.Clip(up), "--continue-on-error"), "no machine is deleted")
+		require.Equal(s, before, started(s))
+		keep()
+
 		revert()
 		s.up()
 		require.NotEqual(s, before, started(s))

@@ -61,7 +61,7 @@ func TestOfflineHost(t *testing.T) {
 	}
 	c.via = "pve2"
 	c.refused("595 No route to host", "GET "+clone+"/config")
-	c.refused("already exists on node", "POST /nodes/pve2/qemu", "vmid=101")
+	c.refused("no quorum", "POST /nodes/pve2/qemu", "vmid=103") // One of two hosts is no majority.
 	require.Equal(t, []any{"offline", "online"}, c.column("status", "/nodes"))
 	require.Equal(t, []any{"unknown", "unknown", "unknown"}, c.column("status", "/cluster/resources", "type=vm"))
 

@@ -1,6 +1,10 @@
 package resource
 
-import "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+import (
+	"errors"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
 
 // AfterAll makes a resource depend on every resource that these scopes have registered so far.
 func AfterAll(scopes ...*Scope) pulumi.ResourceOption {
@@ -9,4 +13,20 @@ func AfterAll(scopes ...*Scope) pulumi.ResourceOption {
 		all = append(all, scope.tracked...)
 	}
 	return After(all...)
+}
+
+// RequireFinished waits for the resources of these scopes, and fails if one of them failed or was skipped. A run that
+// removes a machine must end with it. Under --continue-on-error, only an error of the program keeps Pulumi from
+// deleting a node that has not left the cluster, and from leaving a state whose dependencies are broken.
+func RequireFinished(scopes ...*Scope) error {
+	for _, scope := range scopes {
+		unfinished, err := unfinishedOf(scope.Ctx, scope.tracked)
+		if err != nil {
+			return err
+		}
+		if len(unfinished) > 0 {
+			return errors.New("no machine is deleted, as a step failed or was left out; fix that, and run a plain `pulumi up`")
+		}
+	}
+	return nil
 }
