@@ -53,6 +53,8 @@ func TestOfflineHost(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "running", c.vm(102).Status)
 
+	c.refused("already exists on node", "POST /nodes/pve2/qemu", "vmid=101")
+
 	require.NoError(t, c.SetOnline("pve1", false))
 	require.False(t, c.guests.Running(101))
 	for range 2 { // on the open connection, and on a new one
