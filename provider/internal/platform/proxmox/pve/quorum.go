@@ -20,7 +20,7 @@ func ReadOnly(err error) bool {
 }
 
 // Inventory lists hosts, VMs, storages and pools. A host that is cut off from its cluster reports the others as
-// offline. So if any host is offline, it asks the other endpoints too, and goes on with the most believable.
+// offline. So without a majority or a quorum, it asks the other endpoints too, and keeps the most believable.
 func (c *Client) Inventory(ctx context.Context) (*Inventory, error) {
 	best, err := c.readInventory(ctx)
 	if err != nil || best.hasMajority() && !best.ReadOnly {
