@@ -101,7 +101,7 @@ func (r Relay) handler(client *Client) http.HandlerFunc {
 			http.Error(w, "wrong relay key", http.StatusUnauthorized)
 			return
 		}
-		response, err := client.forward(request)
+		response, err := r.forward(request, client)
 		if err != nil {
 			response = &http.Response{
 				ProtoMajor: 1, ProtoMinor: 1, Body: http.NoBody,
@@ -116,6 +116,15 @@ func (r Relay) handler(client *Client) http.HandlerFunc {
 			_ = response.Write(connection) // The caller notices a reply that is cut short.
 		}
 	}
+}
+
+// forward does not rely on the key alone. In a refresh, the provider sends that to whoever has the port.
+func (r Relay) forward(request *http.Request, client *Client) (*http.Response, error) {
+	if err := requireSameUser(request.Context(), request.RemoteAddr, r.address()); err != nil {
+		return nil, fmt.Errorf("the relay for proxmox.caCert serves only the user who runs Pulumi: %w; "+
+			"if that is you, install the CA system-wide, and remove caCert", err)
+	}
+	return client.forward(request)
 }
 
 func (c *Client) forward(incoming *http.Request) (*http.Response, error) {

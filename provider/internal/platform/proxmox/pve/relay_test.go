@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -91,6 +93,25 @@ func TestRelay(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnotherUserGetsNothingWithTheRelaysKey(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("setpriv"); err != nil || os.Geteuid() != 0 {
+		t.Skip("it needs root on Linux, to act as another user")
+	}
+	f, relay := newFake(t, map[string][]any{"POST /clone": {"done"}}), newRelay(t)
+	require.NoError(t, relay.Serve(t.Context(), NewClient(f.login())))
+	postAs := func(user string) string {
+		output, err := exec.Command("setpriv", "--reuid", user, "curl", "--disable", "--silent", "--include", "--insecure",
+			"--noproxy", "*", "--header", "Authorization: PVEAPIToken="+string(relay.Login().APIToken),
+			"--data", "newid=101", "https://"+relay.address()+"/api2/json/clone").CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		return string(output)
+	}
+	assert.Contains(t, postAs("65534"), "the caller runs as user 65534")
+	assert.Empty(t, f.changed())
+	assert.Contains(t, postAs("0"), "done")
 }
 
 func TestARelaySharesItsPortOnlyWithTheSameStack(t *testing.T) {
