@@ -11,15 +11,13 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
 // A rebuild keeps folders of the boot disk by packing them onto a carry disk, as one tar archive without a file system.
 //
 // While the machine's record says that the boot disk is unused, the carry disk has the only copy. But a record can be
 // lost, so a boot disk that has the folders also has a file that says so, and only that keeps Unpack from acting.
-
-// CarrySerial is the serial number of that disk.
-const CarrySerial = "proxk3s-carry"
 
 const carryTimeout = 12 * time.Hour
 
@@ -39,17 +37,17 @@ type Carry struct {
 	Timeout time.Duration `json:"timeout"`
 }
 
-// Pack stops K3s and its pods, writes the folders to a carry disk, and checks the copy. It does nothing if they are
-// empty. addDisk gives the machine that disk, and may reboot it.
-func (c Carry) Pack(ctx context.Context, addDisk func(gibibytes int) error) error {
-	if err := c.pack(ctx, addDisk); err != nil {
+// Pack stops K3s and its pods, writes the folders to a carry disk, and checks the copy. Empty folders need no disk.
+// setDisk deletes any carry disk that the machine has, and adds a new one unless its size is 0. It may reboot it.
+func (c Carry) Pack(ctx context.Context, setDisk func(gibibytes int) error) error {
+	if err := c.pack(ctx, setDisk); err != nil {
 		return fmt.Errorf("saving its volumes, so its boot disk was not replaced: %w; fix that, "+
 			"or to lose them, run once with %s=%s", err, plan.EraseVariable, c.Login.Name)
 	}
 	return nil
 }
 
-func (c Carry) pack(ctx context.Context, addDisk func(gibibytes int) error) error {
+func (c Carry) pack(ctx context.Context, setDisk func(gibibytes int) error) error {
 	run := func(step ssh.Script) (string, error) {
 		session := c.Login.Session()
 		defer session.Close()
@@ -58,20 +56,20 @@ func (c Carry) pack(ctx context.Context, addDisk func(gibibytes int) error) erro
 		}
 		return carry(ctx, session, step, c.Paths)
 	}
-	// The disk of an earlier try is about to be overwritten.
-	if _, err := run("[[ ! -b $device ]] || unpack"); err != nil {
-		return err
-	}
-	output, err := run("claim; measure")
+	// The disk of an earlier try is about to be deleted, and may have the only copy.
+	output, err := run("[[ ! -b $device ]] || unpack; claim; measure")
 	if err != nil {
 		return err
 	}
 	size, err := strconv.Atoi(output)
-	if err != nil || size == 0 {
+	if err != nil {
 		return err
 	}
+	if size == 0 {
+		return setDisk(0)
+	}
 	resource.Progress(ctx, "copying %d MiB off its boot disk", size>>20)
-	if err := addDisk((size+size/8)>>30 + 2); err != nil {
+	if err := setDisk((size+size/8)>>30 + 2); err != nil {
 		return err
 	}
 	_, err = run(StopK3s + "pack")
@@ -90,6 +88,6 @@ func Unpack(ctx context.Context, login ssh.Host) error {
 }
 
 func carry(ctx context.Context, session *ssh.Session, step ssh.Script, paths []string) (string, error) {
-	values := ssh.Values{"serial": CarrySerial, "paths": strings.Join(paths, "\n")}
+	values := ssh.Values{"serial": state.CarrySerial, "paths": strings.Join(paths, "\n")}
 	return session.Run(ctx, carryTimeout, carryScript+step, values)
 }

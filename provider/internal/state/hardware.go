@@ -39,6 +39,9 @@ func (h Hardware) WithoutDatastores() Hardware {
 // Serial returns the serial number by which a guest finds a data disk.
 func Serial(disk string) string { return "data-" + disk }
 
+// CarrySerial is that of the disk which takes a node's volumes through a rebuild.
+const CarrySerial = "proxk3s-carry"
+
 // NIC is a network device and its address.
 type NIC struct {
 	MAC    string `json:"mac"`

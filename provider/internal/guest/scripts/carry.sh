@@ -19,12 +19,15 @@ on_data_disk() {
 	done
 	return 1
 }
-while IFS= read -r path; do
-	[[ -e $path ]] || continue
-	[[ ! -L $path ]] || on_data_disk "$path" || paths+=("${path#/}")
-	path=$(realpath "$path")
-	on_data_disk "$path" || [[ -d $path && -z $(ls -A "$path") ]] || paths+=("${path#/}")
-done <<<"${in[paths]}"
+find_paths() {
+	local path
+	while IFS= read -r path; do
+		[[ -e $path ]] || continue
+		[[ ! -L $path ]] || on_data_disk "$path" || paths+=("${path#/}")
+		path=$(realpath "$path")
+		on_data_disk "$path" || [[ -d $path && -z $(ls -A "$path") ]] || paths+=("${path#/}")
+	done <<<"${in[paths]}"
+}
 
 archive() {
 	local mount excluded=()
@@ -44,12 +47,14 @@ await_device() {
 
 # Each file takes up to 2 KiB for its headers. K3s still runs, so files may vanish.
 measure() {
+	find_paths
 	((${#paths[@]})) || { echo 0 && return; }
 	{ find "${paths[@]}" -printf '%b\n' 2>/dev/null || true; } |
 		awk '{ sum += $1 * 512 + 2048 } END { printf "%.0f\n", sum }'
 }
 
 pack() {
+	find_paths
 	await_device
 	archive "${options[@]}" --file="$device"
 	sync "$device"

@@ -89,12 +89,7 @@ func (p domainParams) start(
 			return booted, err
 		}
 	}
-	if p.NeedsDisk {
-		if err := p.pack(ctx, host); err != nil {
-			return booted, err
-		}
-	}
-	record, carries, err := p.ensure(ctx, host, wanted)
+	record, err := p.ensure(ctx, host, wanted)
 	if err == nil && (p.NeedsDisk || p.Unused) {
 		restart := func(ctx context.Context) error { return host.Restart(ctx, wanted.OwnerRef) }
 		err = guest.RestartIfSilent(ctx, p.Login, p.Timeout, restart)
@@ -102,13 +97,17 @@ func (p domainParams) start(
 	if err == nil {
 		booted, err = p.await(ctx, host, wanted, nics)
 	}
-	if err == nil && carries {
+	var found virsh.Domain
+	if err == nil {
+		found, err = host.Find(ctx, wanted.OwnerRef)
+	}
+	if err == nil && found.Carries {
 		err = guest.Unpack(ctx, booted.Complete(p.Login))
 	}
 	if err == nil {
 		err = host.WriteRecord(ctx, wanted.OwnerRef, state.EncodeRecord(record.MarkedInUse(booted.HostKey)))
 	}
-	if err != nil || !carries {
+	if err != nil || !found.Carries {
 		return booted, err
 	}
 	if err := errors.Join(host.DropCarryDisk(ctx, wanted.OwnerRef), host.Restart(ctx, wanted.OwnerRef)); err != nil {
@@ -117,19 +116,21 @@ func (p domainParams) start(
 	return p.await(ctx, host, wanted, nics)
 }
 
-func (p domainParams) ensure(
-	ctx context.Context, host virsh.Host, wanted virsh.Spec,
-) (record state.MachineRecord, carries bool, err error) {
+// ensure gives the domain its definition, its disks and its record, and starts it.
+func (p domainParams) ensure(ctx context.Context, host virsh.Host, wanted virsh.Spec) (state.MachineRecord, error) {
 	found, err := host.Find(ctx, wanted.OwnerRef)
 	if err != nil {
-		return record, false, err
+		return state.MachineRecord{}, err
 	}
-	record, wanted.Replace, err = decide(p.Decision, found)
+	record, erase, err := decide(p.Decision, found)
+	if err == nil && erase {
+		err = p.pack(ctx, host, found)
+	}
 	if err != nil {
-		return record, false, err
+		return record, err
 	}
-	wanted.Record = state.EncodeRecord(record)
-	return record, found.Carries, host.Ensure(ctx, wanted)
+	wanted.Record, wanted.Replace = state.EncodeRecord(record), erase
+	return record, host.Ensure(ctx, wanted)
 }
 
 // decide returns the record to write, given the domain as it is now.
@@ -154,7 +155,7 @@ func decide(decision platform.Decision, found virsh.Domain) (record state.Machin
 	}
 	record = want.Replacing(has)
 	// Volumes that are left from a deleted domain are attached again, and must not count as unused.
-	if slices.Contains(found.BootGenerations, want.DiskGeneration) && !found.Carries ||
+	if slices.Contains(found.BootGenerations, want.DiskGeneration) ||
 		found.Presence == plan.Absent && found.HasData && record.NeverUsed() {
 		record.Used = record.DiskGeneration
 	}

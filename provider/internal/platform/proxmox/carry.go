@@ -1,19 +1,41 @@
 package proxmox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/guest"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/pve"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
+
+// pack saves the folders that are to be kept of the VM's boot disk. If that disk is unused, they are saved already.
+func (p claimParams) pack(ctx context.Context, o ownedVM) error {
+	if o.note.record().DiskUnused() {
+		return nil
+	}
+	if p.Carry == nil {
+		return dropCarryDisk(ctx, o.ref)
+	}
+	// An earlier try may have powered it off.
+	if err := o.VM.Start(ctx); err != nil {
+		return err
+	}
+	boot, _ := o.systemDisk()
+	return p.Carry.Pack(ctx, func(gibibytes int) error {
+		if err := dropCarryDisk(ctx, o.ref); err != nil || gibibytes == 0 {
+			return err
+		}
+		return addCarryDisk(ctx, o.ref, cmp.Or(boot.Datastore, p.Request.Datastore), gibibytes)
+	})
+}
 
 // carrySlot returns the slot of the VM's carry disk, or "".
 func (o ownedVM) carrySlot() string {
 	for i := range dataSlots {
-		if o.serial(dataSlot(i)) == guest.CarrySerial {
+		if o.serial(dataSlot(i)) == state.CarrySerial {
 			return dataSlot(i)
 		}
 	}
@@ -34,7 +56,7 @@ func addCarryDisk(ctx context.Context, ref pve.OwnerRef, datastore string, gibib
 			return nil, errors.New("its VM does not hotplug disks, which is set under Options in Proxmox")
 		}
 		slot := freeSlot(func(slot string) bool { return o.Config[slot] != "" })
-		return pve.Params{slot: fmt.Sprintf("%s:%d,serial=%s", datastore, gibibytes, guest.CarrySerial)}, nil
+		return pve.Params{slot: fmt.Sprintf("%s:%d,serial=%s", datastore, gibibytes, state.CarrySerial)}, nil
 	})
 }
 

@@ -148,10 +148,7 @@ func (p claimParams) prepare(ctx context.Context, o ownedVM) (ownedVM, error) {
 	if !p.Erases && p.Move == nil {
 		return o, nil
 	}
-	if err := dropCarryDisk(ctx, o.ref); err != nil {
-		return o, err
-	}
-	if p.Erases && p.Carry != nil && !o.note.record().DiskUnused() {
+	if p.Erases {
 		if err := p.pack(ctx, o); err != nil {
 			return o, err
 		}
@@ -162,17 +159,6 @@ func (p claimParams) prepare(ctx context.Context, o ownedVM) (ownedVM, error) {
 		}
 	}
 	return load(ctx, o.ref)
-}
-
-func (p claimParams) pack(ctx context.Context, o ownedVM) error {
-	// An earlier try may have powered it off.
-	if err := o.VM.Start(ctx); err != nil {
-		return err
-	}
-	boot, _ := o.systemDisk()
-	return p.Carry.Pack(ctx, func(gibibytes int) error {
-		return addCarryDisk(ctx, o.ref, cmp.Or(boot.Datastore, p.Request.Datastore), gibibytes)
-	})
 }
 
 // bootSlot returns the slot where the stack put the boot disk. The VM's note has it. Without a note, it comes from

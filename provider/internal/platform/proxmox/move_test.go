@@ -51,3 +51,16 @@ func TestACarryDiskStaysWhileItHasTheOnlyCopy(t *testing.T) {
 	assert.Contains(t, vm.config, "virtio1")
 	assert.NotContains(t, vm.config, "delete")
 }
+
+// A record that was lost is written again as in use, also before the volumes are unpacked.
+func TestAMoveKeepsACarryDiskWhateverTheRecordSays(t *testing.T) {
+	t.Parallel()
+	record := state.MachineRecord{Node: "h-w-1", DiskGeneration: 2, Used: 2}
+	vm := markedVM(&record)
+	vm.config["virtio1"] = "local-lvm:vm-101-disk-2,size=2G,serial=proxk3s-carry"
+	params := claimParams{Move: &move{Host: "pve1"}}
+	_, err := params.run(pve.WithClient(t.Context(), vm.serve(t)), nil, claimOf(record))
+	require.NoError(t, err)
+	assert.Contains(t, vm.config, "virtio1")
+	assert.NotContains(t, vm.config, "delete")
+}

@@ -8,15 +8,27 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
-// A domain has a carry disk only during a rebuild. Ensure keeps it, as it keeps a disk that was attached by hand. The
+// A domain has a carry disk only during a rebuild. Ensure attaches it for as long as its volume exists. The
 // disk comes and goes while the domain is off, since a domain may have no slot that takes one while it runs.
 
 func (r OwnerRef) carryName() string { return r.prefix() + "carry.qcow2" }
 
+// carryDisk returns the domain's carry volume, if there is one. It outlasts a domain that is undefined by hand.
+func (s storage) carryDisk(ref OwnerRef) []volume {
+	file := s.pathOf(ref.carryName())
+	if file == "" {
+		return nil
+	}
+	disk := s.measure(file, state.CarrySerial)
+	size := uint64(disk.GiB) * gib
+	return []volume{{pool: disk.Pool, path: file, serial: disk.Serial, size: size, current: size}}
+}
+
 // AddCarryDisk shuts the domain down, and gives it an empty carry disk.
-func (h Host) AddCarryDisk(ctx context.Context, ref OwnerRef, disk Disk) error {
+func (h Host) AddCarryDisk(ctx context.Context, ref OwnerRef, pool string, gibibytes int) error {
 	if err := h.DropCarryDisk(ctx, ref); err != nil {
 		return err
 	}
@@ -24,22 +36,27 @@ func (h Host) AddCarryDisk(ctx context.Context, ref OwnerRef, disk Disk) error {
 	if err != nil {
 		return err
 	}
-	v, err := s.place(disk.Pool, ref.carryName(), disk.GiB)
+	v, err := s.place(pool, ref.carryName(), gibibytes)
 	if err == nil {
 		err = h.create(ctx, v)
 	}
 	if err != nil {
 		return err
 	}
-	v.serial = disk.Serial
+	v.serial = state.CarrySerial
 	return h.editDisks(ctx, ref, func(disks []libvirtxml.DomainDisk) []libvirtxml.DomainDisk {
 		return append(disks, virtioDisk(freeTarget(disks, 0), v, "qcow2"))
 	})
 }
 
-// DropCarryDisk shuts the domain down, and deletes its carry disk.
+// DropCarryDisk shuts the domain down and deletes its carry disk, if it has one.
 func (h Host) DropCarryDisk(ctx context.Context, ref OwnerRef) error {
-	err := h.editDisks(ctx, ref, func(disks []libvirtxml.DomainDisk) []libvirtxml.DomainDisk {
+	s, err := h.inspect(ctx, ref, "")
+	file := s.pathOf(ref.carryName())
+	if err != nil || file == "" {
+		return err
+	}
+	err = h.editDisks(ctx, ref, func(disks []libvirtxml.DomainDisk) []libvirtxml.DomainDisk {
 		return slices.DeleteFunc(disks, func(disk libvirtxml.DomainDisk) bool {
 			return path.Base(sourceOf(disk)) == ref.carryName()
 		})
@@ -47,11 +64,7 @@ func (h Host) DropCarryDisk(ctx context.Context, ref OwnerRef) error {
 	if err != nil {
 		return err
 	}
-	s, err := h.inspect(ctx, ref, "")
-	if err != nil {
-		return err
-	}
-	return h.deleteVolumes(ctx, s.pathOf(ref.carryName()))
+	return h.deleteVolumes(ctx, file)
 }
 
 func (h Host) editDisks(

@@ -94,6 +94,7 @@ func (f *fakeHost) attached() (names []string) {
 
 const (
 	seedName     = "proxk3s_abc_node-1_seed.iso"
+	carryName    = "proxk3s_abc_node-1_carry.qcow2"
 	nextBootName = "proxk3s_abc_node-1_boot_2.qcow2"
 	copyName     = "proxk3s_abc_node-1_data_data-clone.qcow2"
 	theirs       = `<app:notes xmlns:app="https://example.org/app"><app:text>theirs</app:text></app:notes>`
@@ -164,10 +165,9 @@ func TestARebuildReplacesTheBootDiskAloneWhereverItIsKilled(t *testing.T) {
 
 func TestACarryDiskOutlastsARebuildAndGoesAlone(t *testing.T) {
 	t.Parallel()
-	const carryName = "proxk3s_abc_node-1_carry.qcow2"
 	fake, host, spec := editedByHand(t)
 	for _, size := range []int{2, 5} {
-		require.NoError(t, host.AddCarryDisk(t.Context(), spec.OwnerRef, Disk{Serial: "carry", Pool: "default", GiB: size}))
+		require.NoError(t, host.AddCarryDisk(t.Context(), spec.OwnerRef, "default", size))
 	}
 	spec.DiskGeneration, spec.Replace = 2, true
 	require.NoError(t, host.Ensure(t.Context(), spec))
@@ -181,6 +181,15 @@ func TestACarryDiskOutlastsARebuildAndGoesAlone(t *testing.T) {
 	require.NoError(t, host.DropCarryDisk(t.Context(), spec.OwnerRef))
 	assert.ElementsMatch(t, []string{nextBootName, dataName, seedName, "mine.qcow2"}, fake.attached())
 	assert.NotContains(t, fake.volumes, carryName)
+}
+
+func TestADomainThatWasUndefinedGetsItsCarryDiskBack(t *testing.T) {
+	t.Parallel()
+	fake, host, spec := editedByHand(t)
+	require.NoError(t, host.AddCarryDisk(t.Context(), spec.OwnerRef, "default", 2))
+	fake.domain = nil
+	require.NoError(t, host.Ensure(t.Context(), spec))
+	assert.Contains(t, fake.attached(), carryName)
 }
 
 func TestARemovalDeletesOnlyWhatWasMadeWhereverItIsKilled(t *testing.T) {

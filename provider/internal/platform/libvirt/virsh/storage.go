@@ -120,6 +120,7 @@ func (s hostView) layOut(spec Spec) (layout, error) {
 		data.serial = disk.Serial
 		l.disks = append(l.disks, data)
 	}
+	l.disks = append(l.disks, s.carryDisk(spec.OwnerRef)...)
 	return l, nil
 }
 
