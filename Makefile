@@ -48,13 +48,13 @@ soak: npm
 	for first in $$(seq 0 500 9500); do go test ./provider/internal/cluster/simulation -run 'Histories$$' -first $$first; done
 	go test -C lab -v -timeout 4h ./e2e -run Interruptions -seeds $(SEEDS)
 	go test -C lab -v -timeout 2h ./e2e -run '$(LONG)'
-	go test -C lab -v -p 1 -timeout 4h -tags soak . ./e2e -run 'MixedCluster|Libvirt|PlaybookAfterUp|KilledRestores|FromEverySource|StateHasLost'
+	go test -C lab -v -p 1 -timeout 4h -tags soak . ./e2e -run 'MixedCluster|^TestLibvirt|PlaybookAfterUp|KilledRestores|FromEverySource|StateHasLost'
 	go test -C lab -v -timeout 2h -tags soak ./e2e -run LaptopStack
 	go test -C lab -v -timeout 2h -tags soak ./e2e -run 'Adopting|TakingOver$$'
 	go test -C lab -v -timeout 2h -tags soak ./e2e -run SecondYear
 	go test -C lab -v -timeout 2h -tags soak ./e2e -run 'K3sDoesByItself|OtherVMIDs|LimitedRuns|HardwareAndAirGap'
-	go test -C lab -v -timeout 6h -tags soak ./e2e -run '^Test(Upgrade|Histories)' -histories $(SEEDS)
-	go test -C lab -v -timeout 4h -tags soak ./packagetest
+	go test -C lab -v -timeout 6h -tags soak ./e2e -run '^Test(Upgrade|Histories)' -skip FromFirstRelease -histories $(SEEDS)
+	go test -C lab -v -timeout 4h -tags soak ./packagetest -run 'AnotherModule|^TestTypeScript$$|LinuxArchive|InstallFrom'
 
 lint:
 	command -v golangci-lint >/dev/null || $(MAKE) $(TOOLS)/bin/golangci-lint

@@ -11,7 +11,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -54,12 +53,7 @@ type Options struct {
 	Bare bool
 	// Hypervisor, if set, stands between the Proxmox simulator and the guests.
 	Hypervisor func(guests pve.Hypervisor) pve.Hypervisor
-	// Progress receives messages about installations, slow steps and crashed guests. It must be safe for concurrent
-	// use. The default is standard error.
-	Progress io.Writer
 }
-
-func (o Options) progress() io.Writer { return cmp.Or[io.Writer](o.Progress, os.Stderr) }
 
 // Lab is a running lab.
 type Lab struct {
@@ -147,7 +141,7 @@ func (l *Lab) startGuests() (err error) {
 		Programs:  l.parts.Kubernetes,
 		AptSource: mirror.AptSource(MirrorURL),
 		Network:   l.network,
-		Log:       l.options.progress(),
+		Log:       os.Stderr,
 	})
 	if err != nil {
 		return err

@@ -55,7 +55,7 @@ exec "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" '%[1]s/usr/bi
 
 // StartLibvirt installs what is missing and starts the lab's one libvirt host, which lasts until Close.
 func (l *Lab) StartLibvirt(ctx context.Context) (*Libvirt, error) {
-	installed, err := l.parts.InstallLibvirt(ctx, mirror.AptSource(MirrorURL), l.options.progress())
+	installed, err := l.parts.InstallLibvirt(ctx, mirror.AptSource(MirrorURL), os.Stderr)
 	if err != nil {
 		return nil, err
 	}

@@ -68,15 +68,15 @@ func (l *Lab) Boot(ctx context.Context, m Machine) (pve.Boot, error) {
 	return boot, l.AwaitBoot(ctx, m.VMID)
 }
 
-// BootAll boots machines in parallel, and returns their hardware in the same order.
-func (l *Lab) BootAll(ctx context.Context, machines ...Machine) ([]pve.Boot, error) {
-	boots, errs := make([]pve.Boot, len(machines)), make([]error, len(machines))
+// BootAll boots machines in parallel.
+func (l *Lab) BootAll(ctx context.Context, machines ...Machine) error {
+	errs := make([]error, len(machines))
 	var booting sync.WaitGroup
 	for i, m := range machines {
-		booting.Go(func() { boots[i], errs[i] = l.Boot(ctx, m) })
+		booting.Go(func() { _, errs[i] = l.Boot(ctx, m) })
 	}
 	booting.Wait()
-	return boots, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 func (m Machine) userData() (string, error) {
@@ -105,9 +105,6 @@ func (m Machine) systemFiles() map[string]string {
 	files := map[string]string{}
 	if m.Port != 0 {
 		files["/etc/ssh/sshd_config.d/port.conf"] = fmt.Sprintf("Port %d\n", m.Port)
-	}
-	if m.User == "root" && m.Password != "" {
-		files["/etc/ssh/sshd_config.d/root.conf"] = "PermitRootLogin yes\n"
 	}
 	if m.MachineID != "" {
 		files["/etc/machine-id"] = m.MachineID + "\n"

@@ -2,9 +2,8 @@ package lab
 
 import (
 	"context"
-	"fmt"
-	"net"
 	"net/netip"
+	"os"
 
 	"github.com/proxk3s/pulumi-proxk3s/lab/guest"
 )
@@ -49,26 +48,12 @@ func (l *Lab) startNetwork() (err error) {
 		Addresses: []netip.Prefix{within(SecondCIDR, SecondAddress)},
 		Pool:      guest.Pool{First: ip(SecondFirstLease), Last: ip(SecondLastLease)},
 	}
-	l.network, err = guest.NewNetwork(l.options.progress(), first, second)
+	l.network, err = guest.NewNetwork(os.Stderr, first, second)
 	if err != nil {
 		return err
 	}
 	l.undo = append(l.undo, l.network.Close)
 	return nil
-}
-
-// Reserve makes DHCP give this address to a MAC from the guest's next boot on, and frees the MAC's old address. The
-// address may be anywhere in either network, unless it is leased to another MAC.
-func (l *Lab) Reserve(mac, address string) error {
-	hardware, err := net.ParseMAC(mac)
-	if err != nil {
-		return err
-	}
-	ip, err := netip.ParseAddr(address)
-	if err != nil {
-		return fmt.Errorf("reserving an address for %s: %w", mac, err)
-	}
-	return l.network.Reserve(hardware, ip)
 }
 
 // AddAddress gives the lab itself one more address in its first network, on which it can then Listen.

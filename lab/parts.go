@@ -48,7 +48,6 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 		}
 	}
 	p.current.source = p.checkout
-	progress := options.progress()
 
 	type target struct {
 		executable *string
@@ -67,14 +66,14 @@ func prepare(ctx context.Context, options Options) (p parts, err error) {
 	}
 	err = tools.Together(ctx,
 		func(ctx context.Context) (err error) {
-			p.Tools, err = tools.Install(ctx, progress)
+			p.Tools, err = tools.Install(ctx, os.Stderr)
 			return err
 		},
 		func(ctx context.Context) (err error) {
 			// One after the other, so that the packages they share are compiled once.
 			for _, t := range targets {
 				t.Dir = filepath.Join(p.checkout, t.Dir)
-				*t.executable, err = tools.Build(ctx, t.Program, progress)
+				*t.executable, err = tools.Build(ctx, t.Program, os.Stderr)
 				if err != nil {
 					return err
 				}

@@ -34,7 +34,7 @@ func buildRelease(ctx context.Context, checkout string, options Options) (produc
 		return product{}, fmt.Errorf("the lab knows no release %q: add its commit to lab/release.go", options.Release)
 	}
 	commit := releases[options.Release]
-	dir, err := tools.Release(ctx, checkout, commit, productPrograms, options.progress())
+	dir, err := tools.Release(ctx, checkout, commit, productPrograms, os.Stderr)
 	if err != nil {
 		return product{}, fmt.Errorf("building proxk3s %s from commit %.7s: %w", options.Release, commit, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -30,7 +31,7 @@ const seaweedScript = `exec 3<"$0" && mount -t tmpfs tmpfs /tmp && cd /tmp && ex
 // StartS3 starts SeaweedFS with one empty bucket. A lab can call it only once. The server runs until Close, or until
 // guest.Sweep cleans up after a killed lab.
 func (l *Lab) StartS3(ctx context.Context) (S3, error) {
-	weed, err := tools.SeaweedFS(ctx, l.options.progress())
+	weed, err := tools.SeaweedFS(ctx, os.Stderr)
 	if err != nil {
 		return S3{}, err
 	}

@@ -68,7 +68,7 @@ func (s stack) bootIntoCluster(ctx context.Context) (timing, error) {
 			}})
 	}
 	start := time.Now()
-	_, err := s.BootAll(ctx, machines...)
+	err := s.BootAll(ctx, machines...)
 	err = errors.Join(err, s.awaitReady(ctx, len(machines)))
 	return timing{total: time.Since(start)}, err
 }

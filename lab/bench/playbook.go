@@ -111,7 +111,7 @@ func (s stack) bootHosts(ctx context.Context) (hosts, error) {
 			VMID: id, Name: nameOf(id), Address: addressOf(id), AuthorizedKey: public,
 		})
 	}
-	_, booting := s.BootAll(ctx, machines...)
+	booting := s.BootAll(ctx, machines...)
 	return h, errors.Join(err, booting, os.Mkdir(h.release, 0o755), h.download("k3s"),
 		h.download("k3s-airgap-images-amd64.tar.zst"))
 }

@@ -22,7 +22,7 @@ func recordFeatures(t *testing.T, dir string) {
 	s := newRecording(t, dir, read(t, "testdata/features.yaml"))
 	private, public, err := lab.NewSSHKey()
 	require.NoError(t, err)
-	_, err = s.BootAll(t.Context(),
+	err = s.BootAll(t.Context(),
 		lab.Machine{VMID: nuc, Name: "nuc", Address: "10.99.0.81", User: "admin", AuthorizedKey: public},
 		lab.Machine{
 			VMID: pi, Name: "pi", Address: "10.99.0.82", User: "pi", Password: password, SudoPassword: true, Port: 2222,

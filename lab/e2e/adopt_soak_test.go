@@ -56,26 +56,19 @@ func TestAdoptingWithoutAnyLogin(t *testing.T) {
 }
 
 func TestAdoptingOnLibvirt(t *testing.T) {
-	s := newStack(t, nil)
-	host, err := s.StartLibvirt(t.Context())
-	require.NoError(t, err)
+	s, host := withAgentOnLibvirt(t)
 	private, public := s.newKey()
-	s.edit(edits{
-		"libvirt.kvm.uri": host.URI, "cluster.ssh.authorizedKeys": list{public},
-		"templates.image":               object{"image": object{"url": host.ImageURL, "checksum": host.ImageChecksum}},
-		"cluster.pools.server.template": "ubuntu",
-		"cluster.pools.worker": object{
-			"role": "agent", "platform": "libvirt", "count": 1, "template": "image", "cores": 1, "memory": "1GiB",
-			"firstAddress": "10.99.0.70",
-		},
-	})
+	s.edit(edits{"cluster.ssh.authorizedKeys": list{public}})
 	s.up()
+	run := func() string { return s.command("ssh", "worker-1", "systemctl show k3s-agent --property InvocationID") }
 	boot := func() string { return s.command("ssh", "worker-1", "cat /proc/sys/kernel/random/boot_id") }
-	before := boot()
+	before, started := boot(), run()
 	s.loseState()
 	s.says(s.adopt(0, "--key", s.file("key", []byte(private))), "lab-worker-1: take back domain lab-worker-1 on kvm")
 	s.requireNoChanges()
+	require.Equal(t, started, run())
 	s.changeUnwatched(edits{"cluster.pools.worker.restart": 1}, effects{})
+	require.NotEqual(t, started, run())
 	require.Equal(t, before, boot())
 
 	s.changeUnwatched(edits{"cluster.pools.worker.memory": "1280MiB"}, effects{})

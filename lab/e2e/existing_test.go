@@ -41,8 +41,7 @@ func (s stack) readyNodes(server int) []string {
 // dropFromSpecs removes keys from the spec of every resource of this type in state. That imitates the state of a
 // release that did not have these keys.
 func (s stack) dropFromSpecs(kind string, keys ...string) {
-	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
-	require.NoError(s, err)
+	text := s.exportedState()
 	var state object
 	require.NoError(s, json.Unmarshal([]byte(text), &state))
 	for _, each := range state["deployment"].(object)["resources"].(list) {
@@ -63,7 +62,7 @@ func TestExistingHosts(t *testing.T) {
 	const machineID, secret = "0123456789abcdef0123456789abcdef", "it's $(not) a command"
 	s := newStack(t, edits{"proxmox": nil, "networks": nil, "templates": nil})
 	private, public := s.newKey()
-	_, err := s.BootAll(s.Context(),
+	err := s.BootAll(s.Context(),
 		lab.Machine{
 			VMID: nuc, Name: "nuc", Address: "10.99.0.71", User: "admin", AuthorizedKey: public, MachineID: machineID,
 		},

@@ -48,8 +48,7 @@ var ofNodes = regexp.MustCompile(`:(K3sCluster|Machine)\$(proxk3s|proxmoxve|comm
 
 // resources returns the URNs that ofNodes matches, in an order that the seed decides.
 func (h *history) resources() (urns []string) {
-	text, err := h.Output(h.Context(), "pulumi", "stack", "export", "--stack", h.name)
-	require.NoError(h, err)
+	text := h.exportedState()
 	var state struct {
 		Deployment struct{ Resources []struct{ URN string } }
 	}

@@ -26,8 +26,7 @@ const (
 )
 
 // TestHistories runs random sequences of edits, Pulumi commands and kills on a cluster. Each seed gives one
-// such history. After it, a plain up must converge on the same cluster with all its data, or fail with
-// advice that leads there.
+// such history. After it, a plain up must converge on the same cluster with all its data.
 func TestHistories(t *testing.T) {
 	t.Parallel()
 	end := *firstHistory + *histories
@@ -57,10 +56,6 @@ func TestHistories(t *testing.T) {
 			require.Equal(t, initial, s.PVE.Snapshot())
 		})
 	}
-}
-
-func (s stack) clusterUID() string {
-	return s.kubectl("get", "namespace/kube-system", "--output=jsonpath={.metadata.uid}")
 }
 
 // history tracks what the user has asked of one cluster.
@@ -195,10 +190,10 @@ func (h *history) try(args ...string) (output string, err error) {
 	return output, err
 }
 
-// converge runs a plain up, and does what it advises.
+// converge runs a plain up, which must succeed.
 func (h *history) converge() {
 	output, err := h.try(up...)
-	require.NoError(h, err, "a plain up neither converges nor names a way out that this test knows:\n%s", output)
+	require.NoError(h, err, output)
 
 	// An older state does not know the spare agent, so up cannot remove it. Declare it, and then remove it again.
 	if _, exists := h.PVE.VM(spareAgent); exists && !h.spare {

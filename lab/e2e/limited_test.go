@@ -12,7 +12,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
-// TestLimitedRuns checks that an agent waits for its server during a roll, and in no other run.
+// TestLimitedRuns covers --target, --exclude, --replace and --continue-on-error on a cluster.
 func TestLimitedRuns(t *testing.T) {
 	const agent = 161
 	s := newStack(t, edits{"cluster.pools.worker.count": 1, "cluster.protect": true})

@@ -13,14 +13,11 @@ func TestMishaps(t *testing.T) {
 	s := newStack(t, edits{"proxmox.hosts": list{"pve1"}, "cluster.pools.worker.count": 1})
 	s.up()
 	s.requireHealthy()
-	identity := func(s stack) string {
-		return s.kubectl("get", "namespace", "kube-system", "--output=jsonpath={.metadata.uid}")
-	}
-	cluster, older := identity(s), filepath.Join(t.TempDir(), "state.json")
+	cluster, older := s.clusterUID(), filepath.Join(t.TempDir(), "state.json")
 	s.shell(161, "echo kept >/srv/data")
 	same := func(s stack) {
 		s.requireHealthy()
-		require.Equal(s, cluster+" kept", identity(s)+" "+s.shell(161, "cat /srv/data"))
+		require.Equal(s, cluster+" kept", s.clusterUID()+" "+s.shell(161, "cat /srv/data"))
 	}
 	destroyOnly := func(s stack, kind, name string) {
 		s.pulumi(slices.Concat(destroy, []string{
@@ -76,4 +73,8 @@ func TestMishaps(t *testing.T) {
 		s.changeUnwatched(edits{"cluster.pools.server.count": 2}, effects{153: removed})
 		same(s)
 	})
+}
+
+func (s stack) clusterUID() string {
+	return s.kubectl("get", "namespace/kube-system", "--output=jsonpath={.metadata.uid}")
 }

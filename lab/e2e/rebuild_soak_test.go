@@ -54,10 +54,11 @@ func TestRebuildingFromEverySource(t *testing.T) {
 	})
 
 	s.then("a template on another host, to a storage that cannot rename a volume", func(s stack) {
-		s.PVE.Inject(pve.Fault{
+		refusals := s.PVE.Inject(pve.Fault{
 			Path: "/nodes/*/qemu/*/move_disk", Error: "Storage does not support moving of this disk to another VM",
 		})
 		require.NotContains(s, rebuild(s, nil, 3), "scsi30")
+		require.NotZero(s, refusals())
 		require.Equal(s, []string{"data"}, s.precious())
 	})
 
@@ -135,9 +136,8 @@ func TestAVMThatStateHasLostOrThatIsGone(t *testing.T) {
 	}
 
 	s.then("a replacement that 0.1.0 left unfinished is dropped as advised", func(s stack) {
-		urn := s.resourceURN("VirtualMachine", "machines-db")
-		text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
-		require.NoError(s, err)
+		urn := s.urnEnding(":VirtualMachine::machines-db")
+		text := s.exportedState()
 		var state struct {
 			Version    int    `json:"version"`
 			Deployment object `json:"deployment"`

@@ -73,15 +73,6 @@ func (s stack) killAt(fault pve.Fault) {
 	s.cancel()
 }
 
-// resourceURN finds a resource by the end of its type, and its name.
-func (s stack) resourceURN(kind, name string) string {
-	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
-	require.NoError(s, err)
-	found := regexp.MustCompile(`"urn": "(urn:[^"]*:` + kind + `::` + name + `)"`).FindStringSubmatch(text)
-	require.NotNil(s, found, "%s %s", kind, name)
-	return found[1]
-}
-
 // withDB brings up a stack of one machine, VM 171, with one file on its boot disk and one on its data disk.
 func withDB(t *testing.T, more edits) stack {
 	s := newStack(t, edits{"cluster": nil, "machines.db": object{
@@ -122,7 +113,7 @@ func TestRebuildingInPlace(t *testing.T) {
 
 	s.then("nothing is cloned onto it", func(s stack) {
 		requests := len(s.PVE.Requests())
-		replace := []string{"--replace", s.resourceURN("VirtualMachine", "machines-db")}
+		replace := []string{"--replace", s.urnEnding(":VirtualMachine::machines-db")}
 		s.fails(slices.Concat(up, replace), "db has VM 171, so none is cloned")
 		s.requireNoChanges()
 		require.Empty(s, s.writesSince(requests))

@@ -88,9 +88,3 @@ func TestKilledRestores(t *testing.T) {
 		})
 	}
 }
-
-func (s stack) exportedState() string {
-	state, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
-	require.NoError(s, err)
-	return state
-}

@@ -11,10 +11,15 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/lab"
 )
 
+func (s stack) exportedState() string {
+	state, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
+	require.NoError(s, err)
+	return state
+}
+
 // urns lists the URNs in the stack's state. It skips the engine's built-in provider, which holds nothing.
 func (s stack) urns() (urns []string) {
-	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
-	require.NoError(s, err)
+	text := s.exportedState()
 	var state struct {
 		Deployment struct{ Resources []struct{ URN string } }
 	}
@@ -37,8 +42,7 @@ func (s stack) urnEnding(suffix string) string {
 
 // dropFromState removes one resource from state, and keeps those that depend on it.
 func (s stack) dropFromState(urn string) {
-	text, err := s.Output(s.Context(), "pulumi", "stack", "export", "--stack", s.name)
-	require.NoError(s, err)
+	text := s.exportedState()
 	var state object
 	require.NoError(s, json.Unmarshal([]byte(text), &state))
 	deployment := state["deployment"].(object)

@@ -41,19 +41,6 @@ func (l *leases) lease(mac net.HardwareAddr) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-func (l *leases) reserve(mac net.HardwareAddr, address netip.Addr) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if holder := l.holders[address]; holder != "" && holder != mac.String() {
-		return fmt.Errorf("%s is leased to %s", address, holder)
-	}
-	if old, ok := l.heldBy(mac); ok {
-		delete(l.holders, old)
-	}
-	l.holders[address] = mac.String()
-	return nil
-}
-
 // heldBy returns the address of a MAC. The caller must hold l.mu.
 func (l *leases) heldBy(mac net.HardwareAddr) (netip.Addr, bool) {
 	for address, holder := range l.holders {

@@ -21,9 +21,4 @@ func TestLeases(t *testing.T) {
 
 	require.Equal(t, []netip.Addr{first, last, first, {}}, []netip.Addr{lease(1), lease(2), lease(1), lease(3)})
 	require.Contains(t, log.String(), "no DHCP lease for 02:00:00:00:00:03")
-
-	require.ErrorContains(t, l.reserve(mac(1), last), "is leased to 02:00:00:00:00:02")
-	outside := netip.MustParseAddr("10.99.0.77")
-	require.NoError(t, l.reserve(mac(1), outside))
-	require.Equal(t, []netip.Addr{outside, first}, []netip.Addr{lease(1), lease(3)})
 }

@@ -20,7 +20,6 @@ import (
 // process inside it does.
 type Network struct {
 	namespace *os.File
-	leases    []*leases
 	sockets   []net.PacketConn
 }
 
@@ -89,19 +88,9 @@ func (n *Network) startDHCP(bridge Bridge, log io.Writer) error {
 		return err
 	}
 	l := &leases{Pool: bridge.Pool, server: bridge.Addresses[0], log: log, holders: map[netip.Addr]string{}}
-	n.leases, n.sockets = append(n.leases, l), append(n.sockets, socket)
+	n.sockets = append(n.sockets, socket)
 	go l.serve(socket)
 	return nil
-}
-
-// Reserve sets the address that DHCP gives a MAC, on the bridge that the address belongs to.
-func (n *Network) Reserve(mac net.HardwareAddr, address netip.Addr) error {
-	for _, l := range n.leases {
-		if l.server.Contains(address) {
-			return l.reserve(mac, address)
-		}
-	}
-	return fmt.Errorf("no DHCP server of the lab serves %s", address)
 }
 
 // Close releases the namespace and stops the DHCP servers.

@@ -1,12 +1,9 @@
 package k3s
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"path"
@@ -39,41 +36,6 @@ func (b *bucket) objects(ctx context.Context, prefix string) (all []minio.Object
 		err = errors.Join(err, info.Err)
 	}
 	return all, err
-}
-
-// list uses the folder as a plain prefix, so the folder "prod" also lists "production".
-func (b *bucket) list(ctx context.Context) (all []snapshot, err error) {
-	objects, err := b.objects(ctx, b.folder)
-	ctx, cancel := b.within(ctx)
-	defer cancel()
-	for _, info := range objects {
-		name := path.Base(info.Key)
-		stat, _ := b.api.StatObject(ctx, b.name, info.Key, minio.StatObjectOptions{}) // K3s ignores this error.
-		s := snapshot{
-			Name: name, Location: fmt.Sprintf("s3://%s/%s", b.name, info.Key), Size: info.Size,
-			Created: snapshotTime(name, info.LastModified),
-			Node:    cmp.Or(stat.UserMetadata["K3s-Node-Name"], "s3"), TokenHash: stat.UserMetadata["K3s-Token-Hash"],
-			S3: b.describe(),
-		}
-		if extra, err := b.api.GetObject(ctx, b.name, b.key(metadataDir, name), minio.GetObjectOptions{}); err == nil {
-			_ = json.NewDecoder(extra).Decode(&s.Metadata) // most have none
-			extra.Close()
-		}
-		all = append(all, s)
-	}
-	return all, err
-}
-
-func (b *bucket) describe() object {
-	c := b.flags
-	all := object{
-		"bucket": b.name, "prefix": b.folder, "region": cmp.Or(c.get("etcd-s3-region"), "us-east-1"),
-		"endpoint": c.get("etcd-s3-endpoint"), "endpointCA": c.get("etcd-s3-endpoint-ca"),
-		"bucketLookup": c.get("etcd-s3-bucket-lookup-type"),
-		"insecure":     c.on("etcd-s3-insecure"), "skipSSLVerify": c.on("etcd-s3-skip-ssl-verify"),
-	}
-	maps.DeleteFunc(all, func(_ string, value any) bool { return value == "" || value == false })
-	return all
 }
 
 // expired sorts by the time of the upload, not by the time in the name.

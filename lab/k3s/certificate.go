@@ -1,7 +1,6 @@
 package k3s
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,10 +8,10 @@ import (
 	"time"
 )
 
-// certificate is `k3s certificate check|rotate`.
+// certificate is `k3s certificate rotate`.
 func certificate(args []string) error {
-	if len(args) == 0 {
-		return errors.New("usage: k3s certificate check|rotate")
+	if len(args) == 0 || args[0] != "rotate" {
+		return notSimulated("certificate " + strings.Join(args, " "))
 	}
 	c, _, err := certificateFlags.load(args[1:])
 	if err != nil {
@@ -30,31 +29,7 @@ func certificate(args []string) error {
 	if len(leaves) == 0 {
 		return fmt.Errorf("no certificates in %s", c.path())
 	}
-	switch args[0] {
-	case "check":
-		return checkCertificates(leaves)
-	case "rotate":
-		return rotateCertificates(leaves, c.path(fmt.Sprint("tls-", time.Now().Unix())))
-	}
-	return notSimulated("certificate " + args[0])
-}
-
-func checkCertificates(leaves []string) error {
-	for _, base := range leaves {
-		pair, err := readPair(base)
-		if err != nil {
-			return err
-		}
-		level, state := "info", "is ok, expires"
-		if left := time.Until(pair.Leaf.NotAfter); left < 0 {
-			level, state = "error", "expired"
-		} else if left < renewWithin {
-			level, state = "warning", "will expire within 120 days"
-		}
-		logf(level, "%s.crt: certificate %s %s at %s", base, pair.Leaf.Subject, state,
-			pair.Leaf.NotAfter.Format(time.RFC3339))
-	}
-	return nil
+	return rotateCertificates(leaves, c.path(fmt.Sprint("tls-", time.Now().Unix())))
 }
 
 // rotateCertificates only moves the leaf certificates to a backup folder. The next start issues new ones.

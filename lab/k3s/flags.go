@@ -87,7 +87,7 @@ var snapshotFlags = flagSet{
 	kinds: with(commonFlags, map[kind]string{
 		text: `etcd-s3-access-key etcd-s3-bucket etcd-s3-bucket-lookup-type etcd-s3-config-secret etcd-s3-endpoint
 			etcd-s3-endpoint-ca etcd-s3-folder etcd-s3-proxy etcd-s3-region etcd-s3-secret-key etcd-s3-session-token
-			etcd-server etcd-snapshot-dir etcd-token name node-name output`,
+			etcd-server etcd-snapshot-dir etcd-token name node-name`,
 		boolean:  "etcd-s3 etcd-s3-insecure etcd-s3-skip-ssl-verify etcd-snapshot-compress",
 		integer:  "etcd-s3-retention etcd-snapshot-retention",
 		duration: "etcd-s3-timeout",
@@ -96,7 +96,7 @@ var snapshotFlags = flagSet{
 
 func snapshotAliases() map[string]string {
 	aliases := map[string]string{
-		"c": "config", "d": "data-dir", "o": "output", "s": "etcd-server", "t": "etcd-token",
+		"c": "config", "d": "data-dir", "s": "etcd-server", "t": "etcd-token",
 		"dir":               "etcd-snapshot-dir",
 		"snapshot-compress": "etcd-snapshot-compress", "snapshot-retention": "etcd-snapshot-retention",
 	}

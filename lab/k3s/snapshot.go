@@ -26,12 +26,10 @@ type snapshotRequest struct {
 
 type snapshotResult struct {
 	Created, Deleted []string
-	Listed           []snapshot
 }
 
 // snapshotStore is a place where snapshots are kept.
 type snapshotStore interface {
-	list(ctx context.Context) ([]snapshot, error)
 	// expired returns the snapshots with this prefix that are beyond the store's retention.
 	expired(ctx context.Context, prefix string) ([]string, error)
 	remove(ctx context.Context, name string) error
@@ -59,7 +57,7 @@ func (s *server) serveSnapshot(r *http.Request) (any, error) {
 	if request.Operation == "save" {
 		result, err = s.saveSnapshot(ctx, c, prefix, remote)
 	} else {
-		result, err = request.apply(ctx, prefix, s.snapshotStores(c, remote))
+		result = request.apply(ctx, prefix, s.snapshotStores(c, remote))
 	}
 	if err != nil {
 		id := randomHex(6)
@@ -78,23 +76,13 @@ func (s *server) snapshotStores(c config, remote *bucket) []snapshotStore {
 	return []snapshotStore{s.snapshotDir(c), remote}
 }
 
-// apply lists, prunes or deletes. Only a failure to list reaches the caller: the others are logged.
-func (r snapshotRequest) apply(
-	ctx context.Context, prefix string, stores []snapshotStore,
-) (result snapshotResult, err error) {
+// apply prunes or deletes. Failures are only logged.
+func (r snapshotRequest) apply(ctx context.Context, prefix string, stores []snapshotStore) (result snapshotResult) {
 	for _, store := range stores {
 		names := r.Names
-		switch r.Operation {
-		case "list":
-			listed, err := store.list(ctx)
-			if err != nil {
-				return result, err
-			}
-			result.Listed = append(result.Listed, listed...)
-			continue
-		case "prune":
-			names, err = store.expired(ctx, prefix)
-			if err != nil {
+		if r.Operation == "prune" {
+			var err error
+			if names, err = store.expired(ctx, prefix); err != nil {
 				logf("error", "Error applying snapshot retention policy: %v", err)
 			}
 		}
@@ -106,7 +94,7 @@ func (r snapshotRequest) apply(
 			}
 		}
 	}
-	return result, nil
+	return result
 }
 
 // saveSnapshot succeeds even if saving or uploading fails. result.Created has the name once for each copy.

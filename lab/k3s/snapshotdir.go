@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,12 +22,8 @@ const (
 )
 
 type snapshot struct {
-	Name, Location, Node, TokenHash string
-	Size                            int64
-	Created                         time.Time
-	Metadata                        map[string]string
-	// S3 describes the bucket, for a snapshot that is in one.
-	S3 object
+	Name    string
+	Created time.Time
 }
 
 // snapshotTime is the time in a snapshot's name, where there is one.
@@ -54,15 +49,15 @@ func expiredSnapshots(all []snapshot, prefix string, retention int) []string {
 
 // snapshotDir holds a server's own snapshots.
 type snapshotDir struct {
-	path, node string
-	isDefault  bool
-	retention  int
+	path      string
+	isDefault bool
+	retention int
 }
 
 func (s *server) snapshotDir(c config) snapshotDir {
 	usual := c.path("server/db/snapshots")
 	path := cmp.Or(c.get("etcd-snapshot-dir"), usual)
-	return snapshotDir{path, s.Name, path == usual, c.number("etcd-snapshot-retention", defaultRetention)}
+	return snapshotDir{path, path == usual, c.number("etcd-snapshot-retention", defaultRetention)}
 }
 
 // ensure makes only the default directory. Any other has to exist.
@@ -76,7 +71,7 @@ func (d snapshotDir) ensure() error {
 	return nil
 }
 
-func (d snapshotDir) list(context.Context) (all []snapshot, err error) {
+func (d snapshotDir) list() (all []snapshot, err error) {
 	if err := d.ensure(); err != nil {
 		return nil, err
 	}
@@ -86,21 +81,13 @@ func (d snapshotDir) list(context.Context) (all []snapshot, err error) {
 		if err != nil || info.IsDir() {
 			continue
 		}
-		path := filepath.Join(d.path, info.Name())
-		s := snapshot{
-			Name: info.Name(), Location: "file://" + path, Node: d.node, Size: info.Size(),
-			Created: snapshotTime(info.Name(), info.ModTime()),
-		}
-		if data, err := os.ReadFile(metadataPath(path)); err == nil {
-			_ = json.Unmarshal(data, &s.Metadata) // K3s ignores this error.
-		}
-		all = append(all, s)
+		all = append(all, snapshot{Name: info.Name(), Created: snapshotTime(info.Name(), info.ModTime())})
 	}
 	return all, err
 }
 
-func (d snapshotDir) expired(ctx context.Context, prefix string) ([]string, error) {
-	all, err := d.list(ctx)
+func (d snapshotDir) expired(_ context.Context, prefix string) ([]string, error) {
+	all, err := d.list()
 	return expiredSnapshots(all, prefix, d.retention), err
 }
 

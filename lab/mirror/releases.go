@@ -63,7 +63,7 @@ func stamp(executable []byte, version string) []byte {
 	return slices.Concat(executable, []byte("\nk3s-version:"+version+"\n"))
 }
 
-// K3s returns a K3s binary of any version, such as a self-built v1.34.3+k3s-1a2b3c4d, for Publish.
+// K3s returns a K3s binary of any version, such as a self-built v1.34.3+k3s-1a2b3c4d.
 func (m *Mirror) K3s(version string) []byte { return stamp(m.k3s, version) }
 
 // AirgapImage names the one image in the airgap archive of a K3s release.

@@ -10,26 +10,20 @@ import (
 
 const (
 	randomID       = "random:index/randomId:RandomId"
-	randomBytes    = "random:index/randomBytes:RandomBytes"
 	randomPassword = "random:index/randomPassword:RandomPassword"
 )
 
 func TestRandom(t *testing.T) {
 	t.Parallel()
 	id := &declaration{Type: randomID, Name: "id", Properties: object{"byteLength": 4, "prefix": "x-"}}
-	bytes := &declaration{Type: randomBytes, Name: "bytes", Properties: object{
-		"length": 32, "keepers": object{"id": output("id.hex")},
-	}}
 	password := &declaration{Type: randomPassword, Name: "password", Properties: object{
-		"length": 80, "special": false, "upper": false,
+		"length": 80, "special": false, "upper": false, "keepers": object{"id": output("id.hex")},
 	}}
-	s := newStack(t, id, bytes, password)
+	s := newStack(t, id, password)
 	s.up()
 
 	first := s.state()
 	assert.Regexp(t, `^x-[0-9a-f]{8}$`, first["id"].Outputs["hex"])
-	assert.Regexp(t, `^[0-9a-f]{64}$`, reveal(t, first["bytes"].Outputs["hex"]))
-	assert.Equal(t, first["bytes"].ID, reveal(t, first["bytes"].Outputs["base64"]), "the ID gives the secret away")
 	result := reveal(t, first["password"].Outputs["result"]).(string)
 	require.Regexp(t, `^[0-9a-z]{80}$`, result)
 	hash := reveal(t, first["password"].Outputs["bcryptHash"]).(string)
@@ -39,9 +33,10 @@ func TestRandom(t *testing.T) {
 	assert.Equal(t, first, s.state())
 
 	password.Properties["lower"] = true // the default
-	id.Properties["byteLength"] = 5     // which makes the keeper unknown
+	assert.Empty(t, s.plan())
+	id.Properties["byteLength"] = 5 // which makes the keeper unknown
 	assert.ElementsMatch(t, []string{
-		"create-replacement id", "delete-replaced id", "create-replacement bytes", "delete-replaced bytes",
+		"create-replacement id", "delete-replaced id", "create-replacement password", "delete-replaced password",
 	}, s.plan())
 
 	password.Properties["minNumeric"] = 81

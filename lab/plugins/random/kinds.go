@@ -35,12 +35,6 @@ var kinds = map[string]kind{
 		outputs:  []string{"b64Std", "b64Url", "dec", "hex"},
 		generate: generateID,
 	},
-	"random:index/randomBytes:RandomBytes": {
-		inputs:   bridge.Schema{"keepers": keepers, "length": size},
-		outputs:  []string{"base64", "hex"},
-		secret:   true,
-		generate: generateBytes,
-	},
 	"random:index/randomPassword:RandomPassword": {
 		inputs: bridge.Schema{
 			"keepers": keepers, "length": size, "overrideSpecial": {Kind: bridge.String},
@@ -77,13 +71,6 @@ func generateID(inputs bridge.Object) (string, bridge.Object, error) {
 		"hex":    prefix + hex.EncodeToString(b),
 		"dec":    prefix + new(big.Int).SetBytes(b).String(),
 	}, nil
-}
-
-// generateBytes keeps a pitfall of the real plugin: the ID is the secret itself, and state holds it in plain text.
-func generateBytes(inputs bridge.Object) (string, bridge.Object, error) {
-	b := randomBytes(bridge.Number(inputs, "length"))
-	id := base64.StdEncoding.EncodeToString(b)
-	return id, bridge.Object{"base64": id, "hex": hex.EncodeToString(b)}, nil
 }
 
 func minLength(inputs bridge.Object) int {

@@ -1,4 +1,4 @@
-// Package random stands in for pulumi-random 4.21.4: RandomId, RandomBytes and RandomPassword.
+// Package random stands in for pulumi-random 4.21.4: RandomId and RandomPassword.
 package random
 
 import (
