@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"archive/zip"
 	"fmt"
+	"io/fs"
 	"os"
 	"regexp"
 	"strings"
@@ -209,6 +211,7 @@ func TestSecondYearRotation(t *testing.T) {
 	s.then("by hand, with a new node", func(s stack) {
 		s.shell(152, "k3s token rotate --new-token by-hand-token")
 		s.says(s.proxk3s(1, "status"), "K3s has a newer one than state")
+		s.says(string(s.backupEntry(s.backupFile(), "manifest.json")), before.ServerToken)
 		all[162] = added
 		s.change(edits{"cluster.pools.worker.count": 2}, all)
 		require.Equal(s, "by-hand-token", s.outputs().ServerToken)
@@ -219,6 +222,32 @@ func TestSecondYearRotation(t *testing.T) {
 		s.requireNoChanges()
 	})
 	requireKept(s)
+}
+
+// Somebody who relies on S3 has kept only the last token.
+func TestSecondYearSnapshotAfterARotation(t *testing.T) {
+	s := newStack(t, edits{"proxmox.hosts": list{"pve1"}, "cluster.pools.worker.count": 0, "cluster.addons.app": object{
+		"manifest": withPassword, "generate": list{"admin"},
+	}})
+	s.up()
+	passwords := s.outputs().AddonPasswords
+	require.NotEmpty(t, passwords)
+	s.edit(edits{"cluster.rotate.tokens": 1})
+	s.up()
+	snapshot := s.file("snapshot", s.backupEntry(s.backupFile(), "snapshot"))
+	token := s.file("token", []byte(s.outputs().ServerToken))
+	s.pulumi(destroy...)
+	s.proxk3s(0, "restore", snapshot, "--token-file", token, "--yes")
+	require.Equal(t, passwords, s.requireHealthy().AddonPasswords)
+}
+
+func (s stack) backupEntry(file, name string) []byte {
+	archive, err := zip.OpenReader(file)
+	require.NoError(s, err)
+	defer archive.Close()
+	content, err := fs.ReadFile(archive, name)
+	require.NoError(s, err)
+	return content
 }
 
 func withAgentOnLibvirt(t *testing.T) (stack, *lab.Libvirt) {

@@ -58,7 +58,11 @@ func (s Servers) RotateTokens(ctx context.Context, to Credentials, quorum bool) 
 	if quorum {
 		api := s.api()
 		defer api.close()
-		if _, err := api.try(ctx, tokensScript+swapTokensScript, values); err != nil {
+		err := api.storeFormerTokens(ctx, to)
+		if err == nil {
+			_, err = api.try(ctx, tokensScript+swapTokensScript, values)
+		}
+		if err != nil {
 			return fmt.Errorf("replacing the tokens: %w; fix that, and run `pulumi up` again", err)
 		}
 	}

@@ -47,12 +47,23 @@ func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, e
 		c.listNodesToStop(reset, &problems)
 		c.assumeFinished(reset)
 		return reset, problems.Err()
-	case status.RestoreGeneration > c.recordedRestoreGeneration() && status.Tokens.ServerToken != "":
+	}
+	c.believeServers(statuses)
+	return nil, refuseWhileStopped(statuses, max(c.RestoreGeneration, c.recordedRestoreGeneration()))
+}
+
+// UpdateTokens corrects the tokens in state by those of the servers.
+func (c *Cluster) UpdateTokens(ctx context.Context) { c.believeServers(c.restoreStatuses(ctx)) }
+
+// believeServers takes up a restore or a rotation that state does not know of.
+func (c *Cluster) believeServers(statuses map[string]k3s.RestoreStatus) {
+	name := latest(statuses)
+	if status := statuses[name]; status.RestoreGeneration > c.recordedRestoreGeneration() &&
+		status.Tokens.ServerToken != "" {
 		c.Restored = name
 		c.useRestore(status.RestoreGeneration, status.Tokens)
 	}
 	c.believeTokens(statuses)
-	return nil, refuseWhileStopped(statuses, max(c.RestoreGeneration, c.recordedRestoreGeneration()))
 }
 
 // refuseWhileStopped returns an error if a server is stopped for a restore, and the server that is

@@ -79,3 +79,13 @@ func TestWrongKeysAreRefusedWithoutBeingShown(t *testing.T) {
 	_, err := Identities(saved(t, []byte(ssh.PublicKey(private))), nil)
 	require.ErrorContains(t, err, "holds no private key")
 }
+
+func TestAnEncryptedBackupIsToldByItsWholeName(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string]bool{
+		"home-20260301-120000.zip.age": true, "home-before-upgrade.zip.age": true,
+		"homelab-20260301-120000.zip.age": false, "home-2-20260301-120000.zip.age": false,
+	} {
+		require.Equal(t, want, isNamedFor(file, "home"), file)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -83,13 +84,15 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string, recipients []
 	if err == nil {
 		_, err = verify(snapshot, spec.Secret(manifest.ServerToken))
 	}
-	if errors.Is(err, errWrongToken) { // State may be older than a restore, which changes the token.
+	if errors.Is(err, errWrongToken) { // State may be older than a restore or a rotation.
+		c.observed.UpdateTokens(ctx)
 		var tokens k3s.Credentials
 		tokens, err = c.verifyWithServerTokens(ctx, snapshot)
 		if err != nil {
 			err = errors.New("neither the stack's token nor any on the servers opens it")
 		}
-		manifest.ServerToken = string(tokens.ServerToken)
+		tokens = c.observed.Record.Credentials.Restored(tokens)
+		manifest.ServerToken, manifest.FormerTokens = string(tokens.ServerToken), string(tokens.FormerTokens)
 	}
 	if err != nil {
 		return fmt.Errorf("the snapshot could not be restored, so it was not saved: %w", err)
@@ -166,13 +169,23 @@ func (c Cluster) describe(path string) (entry Entry, isBackup bool) {
 	switch {
 	case statErr != nil:
 	case errors.Is(err, errNoKey):
-		return Entry{path, info.ModTime().UTC().Truncate(time.Second), info.Size()}, strings.HasPrefix(info.Name(), c.Name())
+		return Entry{path, info.ModTime().UTC().Truncate(time.Second), info.Size()}, isNamedFor(info.Name(), c.Name())
 	case err == nil:
 		if manifest, _ := readManifest(archive); manifest != nil {
 			return Entry{path, manifest.Time, info.Size()}, manifest.Cluster == c.Name()
 		}
 	}
 	return entry, false
+}
+
+// usualName matches the name that `proxk3s backup` gives a file, which begins with the cluster's.
+var usualName = regexp.MustCompile(`^(.*)-\d{8}-\d{6}\.zip`)
+
+func isNamedFor(file, cluster string) bool {
+	if parts := usualName.FindStringSubmatch(file); parts != nil {
+		return parts[1] == cluster
+	}
+	return strings.HasPrefix(file, cluster)
 }
 
 // fetch returns the path of a source's file. A snapshot on a server or in S3 is first downloaded to tempDir.

@@ -107,7 +107,7 @@ func (r Restore) read(ctx context.Context, c Cluster, tempDir string) (reset k3s
 		return reset, "", err
 	}
 	if manifest != nil {
-		reset.Credentials.FormerTokens = spec.Secret(manifest.FormerTokens)
+		reset.Credentials.FormerTokens = cmp.Or(spec.Secret(manifest.FormerTokens), reset.Credentials.FormerTokens)
 	}
 	reset.Credentials.FormerTokens = c.observed.Record.Credentials.Restored(reset.Credentials).FormerTokens
 	problems := manifest.mismatches(c.Spec)

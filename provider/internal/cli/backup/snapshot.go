@@ -47,7 +47,10 @@ func verify(path string, token spec.Secret) (k3s.Credentials, error) {
 	logins, _ := csv.NewReader(bytes.NewReader(files.PasswdFile.Content)).ReadAll()
 	for _, login := range logins {
 		if len(login) > 1 && login[1] == "node" {
-			return k3s.Credentials{ServerToken: spec.Secret(password), AgentToken: spec.Secret(login[0])}, nil
+			tokens := k3s.Credentials{ServerToken: spec.Secret(password), AgentToken: spec.Secret(login[0])}
+			stored, err := lookUp(path, k3s.FormerTokensKey)
+			tokens.FormerTokens = k3s.OpenFormerTokens(stored, tokens.ServerToken)
+			return tokens, err
 		}
 	}
 	return k3s.Credentials{}, errors.New("it holds no token for agents; restore it with K3s itself")
