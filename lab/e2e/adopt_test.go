@@ -74,6 +74,10 @@ func TestTakingBack(t *testing.T) {
 		stranger, _ := s.newKey()
 		s.adoptFails([]string{"--key", s.file("other_key", []byte(stranger))}, "takes none of the keys at hand")
 
+		reopen := s.edit(edits{"proxmox.maintenance": list{"pve2"}})
+		s.adoptFails(login, "would move lab-server-2")
+		reopen()
+
 		revert := s.edit(edits{
 			"cluster.config.kubelet-arg": list{"max-pods=50"}, "cluster.pools.worker.memory": "5GiB", "cluster.addons": nil,
 		})

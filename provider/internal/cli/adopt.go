@@ -226,7 +226,8 @@ func (o *adoptOptions) openStack(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("nothing was changed:\n%w", err)
 	}
-	o.notes = []string{"stack " + o.stack + ": make it again under this passphrase; its old file and state go to backups/"}
+	o.notes = append(o.notes,
+		"stack "+o.stack+": make it again under this passphrase; its old file and state go to backups/")
 	o.adoption.Stack = declared.FromFile(reopened.Stack, nil, nil, os.Getenv)
 	o.adoption.Prepare = func() error { return o.project.Relock(ctx, o.stack, reopened) }
 	return nil
@@ -237,7 +238,10 @@ func (o *adoptOptions) lostSecret(path string) (spec.Secret, error) {
 	switch {
 	case path == "cluster.serverToken", path == "cluster.agentToken", path == "cluster.ssh.privateKey":
 		return "", nil // The tokens are on the servers, and the adoption chooses the key.
-	case strings.HasSuffix(path, ".privateKey"):
+	case strings.HasSuffix(path, ".privateKey") && !strings.HasPrefix(path, "cluster.addons."):
+		if o.key != "" {
+			o.notes = append(o.notes, path+": store the key that you gave, encrypted")
+		}
 		return o.key, nil // Without one, the stack logs in through ssh-agent.
 	case path == "proxmox.apiToken" && o.Token != "":
 		return o.Token, nil

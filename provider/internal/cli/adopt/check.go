@@ -142,6 +142,10 @@ func (r *run) plan(ctx context.Context) (*observe.Cluster, *plan.Plan, error) {
 			problems.Add(n.Path(n.Override.Rebuild > 0, "rebuild", "rebuild"),
 				"would erase %s, which an adoption never does; lower it until afterwards", n.Name)
 		}
+		if n.Moves() {
+			problems.Add("proxmox.maintenance", "would move %s, which an adoption never does; remove it until afterwards",
+				n.Name)
+		}
 	}
 	if len(result.RemovedNodes) > 0 {
 		problems = nil // Those of the removed nodes would only mislead.
