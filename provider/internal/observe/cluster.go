@@ -25,9 +25,9 @@ type Cluster struct {
 	Uploads  map[string]guest.Uploads
 	AddonSet addon.Set
 
-	// warnings are those of Inspect.
 	inspected bool
-	warnings  []string
+	// warnings are those of Inspect.
+	warnings []string
 	// recordedToken is the server token in state, if the servers have a newer one.
 	recordedToken spec.Secret
 }

@@ -21,17 +21,6 @@ func RestoreFolder(stack, cluster string) string {
 	return filepath.Join("backups", "restoring-"+path.Base(stack)+"-"+cluster)
 }
 
-// MakePrivateFolder makes a folder for secrets inside a project, which git ignores whatever the project's rules are.
-func MakePrivateFolder(folder string) error {
-	if _, err := os.Stat(folder); err == nil {
-		return nil
-	}
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(folder, ".gitignore"), []byte("*\n"), 0o600)
-}
-
 // SaveRestore saves a restore in folder, and replaces any earlier one. The file that describes the restore is written
 // last, so a partly saved restore is never used.
 func SaveRestore(folder string, reset k3s.Reset) error {
@@ -54,17 +43,6 @@ func SaveRestore(folder string, reset k3s.Reset) error {
 	return replaceFile(filepath.Join(folder, restoreFile), func(to io.Writer) error {
 		return json.NewEncoder(to).Encode(reset)
 	})
-}
-
-func replaceFile(name string, fill func(io.Writer) error) error {
-	part, err := os.OpenFile(filepath.Join(filepath.Dir(name), "part"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(fill(part), part.Sync(), part.Close()); err != nil {
-		return err
-	}
-	return os.Rename(part.Name(), name)
 }
 
 // savedRestore reads the restore that SaveRestore saved. It returns nil if the folder has none for this cluster.
