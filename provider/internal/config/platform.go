@@ -42,8 +42,6 @@ type Traits struct {
 	DeletesAllDisks bool
 	// Migrates says that a VM can move to another host, and its disks to another datastore.
 	Migrates bool
-	// CarriesFolders says that a rebuild can take folders from the old boot disk to the new one.
-	CarriesFolders bool
 
 	// Keys are the keys of a pool or a machine that only this platform takes.
 	Keys []string

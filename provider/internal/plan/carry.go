@@ -25,7 +25,7 @@ func (p *Plan) planCarry(n *Node) {
 	if n.Was.Drain.DiskGeneration == n.Drain.DiskGeneration {
 		carried = n.Was.Drain.Carried
 	}
-	if n.Traits().CarriesFolders && n.Machine.Presence == Owned && (n.Was.Seen != nil || p.health.Assumed) {
+	if n.IsVM() && n.Machine.Presence == Owned && (n.Was.Seen != nil || p.health.Assumed) {
 		carried.Cluster = carried.Cluster || n.OnlyServer
 		carried.Volumes = outermost(slices.Concat(carried.Volumes, p.volumeFolders(n)))
 	}

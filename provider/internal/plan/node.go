@@ -67,8 +67,8 @@ func (n *Node) NeedsDisk() bool {
 	return n.Was.Placement == nil || n.Was.Placement.DiskGeneration != n.Placement.DiskGeneration
 }
 
-// isTiedToHost says whether the node has disks that may hold data, so that it must stay on its host.
-func (n *Node) isTiedToHost() bool {
+// mayHoldData says whether the node has disks that have been in use.
+func (n *Node) mayHoldData() bool {
 	return n.Was.Booted() || n.Was.Placement != nil && n.Machine.Presence == Owned && !n.Machine.Record.NeverUsed()
 }
 

@@ -2,15 +2,11 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
-
-// BootDisk is the key of the boot disk in Node.DiskMoves.
-const BootDisk = ""
 
 // place gives each VM its host. One that has none, or must leave its own, goes to the host with the fewest nodes of its
 // group. All servers are one group, and each pool of agents is another.
@@ -26,7 +22,7 @@ func (p *Plan) place() {
 	for _, n := range p.Nodes {
 		was := n.Was
 		switch {
-		case n.isTiedToHost():
+		case n.mayHoldData():
 			n.Host, n.home = p.nextHost(n)
 		case was.Placement != nil && was.Ready != nil && !p.facts.Offline[was.Placement.Host]:
 			// Its rebuild was interrupted.
@@ -84,63 +80,6 @@ func (p *Plan) nextHost(n *Node) (host, home string) {
 	return host, home
 }
 
-// moveBegan says whether an earlier run may have moved the VM or a disk without recording where to.
-func (r NodeRecord) moveBegan() bool { return r.Placement != nil && r.Drain.Moves > r.Placement.Moves }
-
-// planMoves decides which disks move, and records the moves of this run. A disk moves only for an edit, so one that was
-// moved by hand stays.
-func (n *Node) planMoves() {
-	n.Placement.Home = n.home
-	was := n.Was
-	if was.Drain != nil {
-		n.Placement.Moves = max(n.Placement.Moves, was.Drain.Moves)
-	}
-	if !n.isTiedToHost() || !n.Traits().Migrates || n.Machine.Presence != Owned {
-		return
-	}
-	n.DiskMoves = map[string]string{}
-	consider := func(disk, actual, recorded, declared string) {
-		if actual != "" && actual != declared && (recorded != declared || was.moveBegan()) {
-			n.DiskMoves[disk] = declared
-		}
-	}
-	if !n.NeedsDisk() {
-		consider(BootDisk, n.Machine.Datastore, was.Placement.Datastore, n.Datastore)
-		n.Placement.Datastore = n.Datastore
-	}
-	had := dataDisks(was, n.Machine)
-	for name, disk := range n.Disks {
-		consider(name, n.Machine.Disks[name].Datastore, had[name].Datastore, disk.Datastore)
-	}
-	if n.Moves() {
-		n.Placement.Host = n.Host
-		n.Placement.Moves++
-	}
-}
-
-// Migrates says whether the node's VM moves to another host.
-func (n *Node) Migrates() bool {
-	return n.Machine.Presence == Owned && n.isTiedToHost() && n.Traits().Migrates && n.Host != n.Machine.Host
-}
-
-// Moves says whether the node's VM or any of its disks moves.
-func (n *Node) Moves() bool { return n.Migrates() || len(n.DiskMoves) > 0 }
-
-func (n *Node) migratesOffline() bool {
-	return n.Migrates() && n.Machine.MovesOffline && !n.Machine.Stopped
-}
-
-// orderMoves makes each VM that moves wait for the one before it. Nodes that are down wait for none, since that one may
-// need them to become Ready.
-func (p *Plan) orderMoves() {
-	var previous []string
-	for _, n := range p.Nodes {
-		if n.Moves() && (!n.NeedsRollout() || n.Health != Down) {
-			n.After, previous = slices.Concat(n.After, previous), []string{n.Name}
-		}
-	}
-}
-
 // refusePlace refuses a host or a datastore that the VM cannot get to.
 func (n *Node) refusePlace(problems *spec.Problems) {
 	was := cmp.Or(n.Was.Placement, &state.Placement{})
@@ -151,7 +90,7 @@ func (n *Node) refusePlace(problems *spec.Problems) {
 	switch {
 	case slices.Contains(n.Maintenance, n.Host) && (n.Machine.Presence == Owned || n.Machine.Presence == Absent):
 		problems.Add("proxmox.maintenance", "%s has no host to go to but %s; let %s list another that is online",
-			n.Name, n.Host, n.Path(pin != "" && !n.isTiedToHost(), "host", "hosts"))
+			n.Name, n.Host, n.Path(pin != "" && !n.mayHoldData(), "host", "hosts"))
 	case !n.Was.Booted():
 	case pin != "" && pin != was.RequestedHost && pin != n.Host && pin != n.home:
 		problems.Add(n.Path(true, "host", ""), "%s is on %s, and %s; put that back, or add a new one and %s",
@@ -160,23 +99,4 @@ func (n *Node) refusePlace(problems *spec.Problems) {
 		problems.Add(n.Path(n.Override.Datastore != "", "datastore", "datastore"),
 			"the disk of %s is on %s, and %s; put that back", n.Name, cmp.Or(n.Machine.Datastore, was.Datastore), cause)
 	}
-}
-
-// describeMoves says where the node's VM and its disks go.
-func (n *Node) describeMoves() (changes []string) {
-	if n.Migrates() {
-		how := "live"
-		if n.Machine.MovesOffline || n.Machine.Stopped {
-			how = "offline"
-		}
-		changes = append(changes, "migrate "+how+" from "+n.Machine.Host+" to "+n.Host)
-	}
-	for _, name := range slices.Sorted(maps.Keys(n.DiskMoves)) {
-		disk := "data disk " + name
-		if name == BootDisk {
-			disk = "its disk"
-		}
-		changes = append(changes, "move "+disk+" to "+n.DiskMoves[name])
-	}
-	return changes
 }

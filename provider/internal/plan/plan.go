@@ -75,11 +75,11 @@ func NewMachines(declared []config.Node, facts Facts) ([]*Node, error) {
 		return nil, problems
 	}
 	for _, n := range p.Nodes {
-		if !n.isTiedToHost() {
+		if !n.mayHoldData() {
 			n.Host = cmp.Or(n.Override.Host, p.openHosts(n)[0])
 		}
 		n.planBoot(p.facts)
-		n.planDrain(p.facts, state.Digest(n.Boot.Hardware), n.migratesOffline(), 0)
+		n.planDrain(p.facts, n.machineHash(), n.migratesOffline(), 0)
 		n.planRecord("")
 		p.refuseNode(&problems, n)
 	}
@@ -87,6 +87,14 @@ func NewMachines(declared []config.Node, facts Facts) ([]*Node, error) {
 		p.refuseRemoval(&problems, removed)
 	}
 	return p.Nodes, problems.Err()
+}
+
+// machineHash is the config hash of a plain machine. It stays when a disk moves, since that needs no reboot.
+func (n *Node) machineHash() string {
+	if was := n.Was; !n.hardwareChanged() && was.Drain != nil && was.Drain.Rollout == was.Boot.Rollout {
+		return was.Drain.ConfigHash
+	}
+	return state.Digest(n.Boot.Hardware)
 }
 
 func newPlan(declared []config.Node, facts Facts) *Plan {

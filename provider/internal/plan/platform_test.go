@@ -190,6 +190,16 @@ func TestPlainMachines(t *testing.T) {
 		})
 	}
 
+	found := factsAfterRun(first)
+	vm := found.Observed[vmRef(300)]
+	vm.Disks = map[string]spec.DataDisk{"data": {Size: 10, Datastore: "local-lvm"}}
+	found.Observed[vmRef(300)] = vm
+	moved, err := planOf(found, func(m *spec.Machine) {
+		m.Disks = map[string]spec.DataDisk{"data": {Size: 10, Datastore: "fast"}}
+	})
+	require.NoError(t, err)
+	assert.False(t, moved[0].MayReboot(), "a disk moves live")
+
 	removed := factsAfterRun(first)
 	_, err = plan.NewMachines(nil, removed)
 	require.ErrorContains(t, err, "machines.nas: is missing, which would erase its data disks data")

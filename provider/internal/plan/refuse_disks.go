@@ -48,15 +48,16 @@ func (n *Node) refuseDataDisks(problems *spec.Problems) {
 }
 
 // refuseLeavingDataDisks refuses to move a node to another VM during an unfinished rebuild, while the
-// old VM still has its data disks.
+// old VM still has its data disks or its volumes.
 func (n *Node) refuseLeavingDataDisks(problems *spec.Problems, oldVM Machine) (refused bool) {
 	was := n.Was
 	if was.Placement == nil || was.Booted() || was.Placement.VMID == n.VMID && was.Drain.Platform == n.Pool.Platform {
 		return false
 	}
-	refused = len(dataDisks(was, oldVM))+len(oldVM.OtherDisks) > 0 && !oldVM.Record.NeverUsed()
+	hasData := oldVM.Carries || len(dataDisks(was, oldVM))+len(oldVM.OtherDisks) > 0
+	refused = hasData && !oldVM.Record.NeverUsed()
 	if refused {
-		problems.Add(n.VMIDPath(), "%s has data disks, and a rebuild that has not finished; put this back", n.Name)
+		problems.Add(n.VMIDPath(), "%s has data, and a rebuild that has not finished; put this back", n.Name)
 	}
 	return refused
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
@@ -86,4 +87,18 @@ func TestWhatARebuildCarries(t *testing.T) {
 		carried(dataDisk(10, "/data"), rebuild("w"), func(w *world) { w.vm("h-w-1").unmounted = true }))
 	assert.Equal(t, []string{"/etc/rancher/node", "/var/lib/proxk3s/epoch", "/var/lib/rancher/k3s/server", storage},
 		carried(nil, rebuild("s"), nothing))
+}
+
+func TestAVMIsNotLeftWhileItsCarryDiskHasTheVolumes(t *testing.T) {
+	t.Parallel()
+	w, base := newWorld(t, 0), all(count("s", 1), count("w", 1))
+	w.up(stack(base))
+	w.upUntil(stack(base, rebuild("w")), "h-w-1 claim recorded")
+	next := config.WithDefaults(stack(base, rebuild("w"), pool("w", func(p *spec.Pool) { p.FirstVMID = 700 })))
+	facts, ref := w.facts(next), vmRef(w.records["h-w-1"].Placement.VMID)
+	vm := facts.Observed[ref]
+	vm.Carries = true
+	facts.Observed[ref] = vm
+	_, err := plan.New(next, facts)
+	assert.ErrorContains(t, err, "h-w-1 has data, and a rebuild that has not finished")
 }

@@ -18,7 +18,7 @@ type Platform struct{}
 func (Platform) Traits() config.Traits {
 	return config.Traits{
 		Name: spec.PlatformProxmox, MakesVMs: true, HasVMIDs: true, DeletesAllDisks: true,
-		Migrates: true, CarriesFolders: true,
+		Migrates:     true,
 		Keys:         []string{"firstVmId", "vmId", "iso", "clone", "cpuType", "pci", "resourcePool"},
 		FixedKeys:    []string{"proxmox.region", "cluster.ssh.user"},
 		StartCommand: func(_ string, vmID int) string { return fmt.Sprint("qm start ", vmID) },
