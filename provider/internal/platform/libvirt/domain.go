@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,11 @@ type domainParams struct {
 	Login   ssh.Host      `json:"login"`
 	Timeout time.Duration `json:"timeout"`
 	Carry   *guest.Carry  `json:"carry,omitempty"`
+	// HostKey is the one that the guest has now.
+	HostKey string `json:"hostKey,omitempty"`
 }
+
+func (p domainParams) starts() bool { return p.MayReboot || p.Unused }
 
 // domain is the LibvirtDomain resource, which defines and starts a domain.
 var domain = resource.Type[state.Boot, domainParams, guest.Booted]{
@@ -46,7 +51,7 @@ var domain = resource.Type[state.Boot, domainParams, guest.Booted]{
 		}
 		var err error
 		switch {
-		case params.MayReboot || params.Unused:
+		case params.starts():
 			booted, err = params.start(ctx, host, wanted, want.Hardware.NICs)
 		case params.Seen:
 			err = host.Autostart(ctx, wanted.OwnerRef, wanted.Autostart)
@@ -167,7 +172,7 @@ func (p domainParams) cacheImage(ctx context.Context, host virsh.Host) (string, 
 	if err != nil {
 		return "", err
 	}
-	resource.Progress(ctx, "fetching %s", p.Image.URL)
+	resource.Progress(ctx, "fetching its image")
 	return host.CacheImage(ctx, p.Claim.OwnerRef.Owner, p.Claim.Placement.Datastore, p.Image.URL, checksum)
 }
 
@@ -184,6 +189,9 @@ func (p domainParams) spec(want state.Boot) virsh.Spec {
 		Hardware: hardware, Autostart: want.Metadata.OnBoot,
 		User: p.Login.User, AuthorizedKey: ssh.PublicKey(p.Login.PrivateKey), HostPrivateKey: string(hostKey),
 		HostPublicKey: ssh.PublicKey(hostKey),
+	}
+	if !p.starts() { // After a rotation of the SSH key, a guest keeps its host key until it is started again.
+		wanted.HostPublicKey = cmp.Or(p.HostKey, wanted.HostPublicKey)
 	}
 	wanted.NICs = nil
 	for _, nic := range hardware.NICs {

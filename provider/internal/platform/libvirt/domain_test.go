@@ -9,6 +9,7 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/libvirt/virsh"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
 )
 
@@ -74,4 +75,12 @@ func TestOnlyAConfirmedErasureReplacesABootDisk(t *testing.T) {
 		assert.Equal(t, test.writes, writes, name)
 		assert.Equal(t, test.writes == state.MachineRecord{}, err != nil, name)
 	}
+}
+
+func TestAGuestKeepsItsHostKeyUntilItIsStarted(t *testing.T) {
+	t.Parallel()
+	params := domainParams{HostKey: "from before a rotation", Login: ssh.Host{PrivateKey: ssh.DeriveKey("new")}}
+	assert.Equal(t, params.HostKey, params.spec(state.Boot{}).HostPublicKey)
+	params.MayReboot = true
+	assert.Contains(t, params.spec(state.Boot{}).HostPublicKey, "ssh-ed25519")
 }

@@ -105,7 +105,7 @@ func (d driver) Registrar(_ *resource.Scope, c platform.Component) platform.Regi
 			decision.IgnoreWhileUnreachable("record"))
 		params := domainParams{
 			Decision: decision, Claim: want, Image: config.SourceImage(n.Template), Login: login,
-			Timeout: time.Duration(n.Pool.ReadyTimeout), Carry: c.Carry(n),
+			Timeout: time.Duration(n.Pool.ReadyTimeout), Carry: c.Carry(n), HostKey: n.Was.HostKey,
 		}
 		return domain.Register(scope, n.Name, n.Boot, pulumix.Val(params), resource.After(claimed.Resource)).Status
 	}
