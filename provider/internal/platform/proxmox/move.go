@@ -69,12 +69,16 @@ func (m move) run(ctx context.Context, ref pve.OwnerRef) error {
 func (m move) migrate(ctx context.Context, o ownedVM) (ownedVM, error) {
 	resource.Progress(ctx, "migrating to %s", m.Host)
 	inventory, err := pve.From(ctx).Inventory(ctx)
+	stops := false
 	if err == nil && m.Offline {
+		stops, err = o.VM.Running(ctx)
+	}
+	if err == nil && stops {
 		err = o.VM.Shutdown(ctx, true)
 	}
 	if err == nil {
 		_, err = o.VM.Migrate(ctx, m.Host, m.missingStorages(inventory, o))
-		if err != nil && m.Offline {
+		if err != nil && stops {
 			err = errors.Join(err, o.VM.Start(context.WithoutCancel(ctx)))
 		}
 	}
