@@ -5,7 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox"
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox/template"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/state"
@@ -102,7 +102,7 @@ func (p *templatePlan) register(scope *resource.Scope, component *UbuntuTemplate
 	if p.build != nil {
 		scope.MarkFormat(state.TemplateToken)
 		scope.Info(p.build.Changes)
-		scope.UsePlugin(proxmox.PluginSettings{Proxmox: p.stack.Proxmox}, p.pin())
+		scope.UsePlugin(p.proxmox.PluginSettings(platform.Component{}), p.pin())
 		component.buildResources = p.build.Register(scope)
 	}
 	scope.Check(p.ctx.RegisterResourceOutputs(component, component.describe(p.stack.Templates[p.name])))

@@ -213,7 +213,7 @@ func TestExpiredSnapshots(t *testing.T) {
 	require.NoError(t, files{
 		"pre-b-100": nil, "pre-a-300.zip": nil, "pre-upgrade-a-200": nil, "other-a-50": nil,
 	}.write(dir))
-	all, err := snapshotDir{path: dir}.list(t.Context())
+	all, err := snapshotDir{path: dir}.list()
 	require.NoError(t, err)
 	assert.Equal(t, strings.Fields("pre-b-100 pre-upgrade-a-200"), expiredSnapshots(all, "pre", 1))
 	assert.Empty(t, expiredSnapshots(all, "pre", 4))

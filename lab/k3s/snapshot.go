@@ -137,9 +137,9 @@ func (s *server) saveSnapshot(
 			created = append(created, created[0])
 		}
 	}
-	result, err = snapshotRequest{Operation: "prune"}.apply(ctx, prefix, s.snapshotStores(c, remote))
+	result = snapshotRequest{Operation: "prune"}.apply(ctx, prefix, s.snapshotStores(c, remote))
 	result.Created = created
-	return result, err
+	return result, nil
 }
 
 // scheduleSnapshots takes the scheduled snapshots, without K3s's jitter of up to five seconds.

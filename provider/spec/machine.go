@@ -7,7 +7,7 @@ package spec
 type machineKeys struct {
 	// proxmox or libvirt. Default: proxmox, or libvirt in a stack that has only that.
 	Platform Platform `json:"platform,omitempty"`
-	// The host that it is first placed on. Default: the first one.
+	// Its host. On Proxmox, giving another migrates the VM. Default: the first one.
 	Host string `json:"host,omitempty"`
 	// Its VMID, on Proxmox.
 	VMID int `json:"vmId,omitempty"`

@@ -113,7 +113,7 @@ type NodeOverride struct {
 	// The pool of a VM that has a name of its own, and is not among the pool's numbered nodes. It needs an address
 	// and, on Proxmox, a vmId.
 	Pool string `json:"pool,omitempty"`
-	// The host that it is first placed on.
+	// Its host. On Proxmox, giving another migrates the VM.
 	Host string `json:"host,omitempty"`
 	// Its address.
 	Address string `json:"address,omitempty"`

@@ -20,7 +20,7 @@ type Summary struct {
 func (s Set) Summaries() map[string]Summary {
 	all := map[string]Summary{}
 	for _, a := range s {
-		all[a.Name] = Summary{Digest: a.digest(), ChartNamespace: a.release()}
+		all[a.Name] = Summary{Digest: a.digest(), ChartNamespace: a.chartNamespace()}
 	}
 	return all
 }
@@ -38,7 +38,7 @@ func (a Addon) digest() string {
 	return state.Digest(a)
 }
 
-func (a Addon) release() string {
+func (a Addon) chartNamespace() string {
 	if a.Chart == nil {
 		return ""
 	}
@@ -85,7 +85,7 @@ func (s Set) Describe(was map[string]Summary, wasParts Parts, problems *spec.Pro
 		switch {
 		case !had:
 			lines = append(lines, "add-on "+a.Name+": install")
-		case before.ChartNamespace != "" && a.release() != "" && before.ChartNamespace != a.release():
+		case before.ChartNamespace != "" && a.chartNamespace() != "" && before.ChartNamespace != a.chartNamespace():
 			problems.Add("cluster.addons."+a.Name+".namespace",
 				"a chart cannot move; put it back to %s, or remove the add-on in a run of its own",
 				before.ChartNamespace)

@@ -1,8 +1,8 @@
 // Package cluster turns a plan into Pulumi resources, and reads their records back from state.
 //
 // A cluster is a ClusterState, then one chain of resources for each node, and then a NodeRemoval, a Kubeconfig and
-// the Addons. A node's chain is a NodeDrain, its machine, a NodeSetup, the install Command and a NodeReady. The order
-// of a roll is nothing but dependencies: a node's NodeDrain waits for the NodeReady of the nodes before it.
+// the Addons. A node's chain is a NodeDrain, its machine, a NodeSetup, the install Command and a NodeReady. In a roll,
+// a node's NodeDrain is registered once the nodes before it are Ready.
 package cluster
 
 import "github.com/proxk3s/pulumi-proxk3s/provider/internal/resource"

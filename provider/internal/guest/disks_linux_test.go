@@ -62,7 +62,7 @@ func newFixture(t *testing.T) fixture {
 func (f fixture) setUp() (string, error) {
 	session := f.Login.Session()
 	defer session.Close()
-	return session.Try(f.t.Context(), writersScript+takeoverScript+disksScript, ssh.Values{"disks": "data-a /srv/a\n"})
+	return session.Try(f.t.Context(), writersScript+moveFolderScript+disksScript, ssh.Values{"disks": "data-a /srv/a\n"})
 }
 
 func (f fixture) succeeds() string {
@@ -107,7 +107,7 @@ END
 	assert.NotContains(t, f.Sh("cat /systemctl.log"), "k3s", "a second run stops nothing")
 }
 
-func TestAKilledTakeoverLosesNothing(t *testing.T) {
+func TestAKilledMoveOfAFolderLosesNothing(t *testing.T) {
 	f := newFixture(t)
 	for n, killed := 1, true; killed; n++ {
 		f.Sh("umount -q /srv/a || true; rm -rf /srv/a /etc/systemd/system/*; " +

@@ -38,8 +38,8 @@ var (
 
 	//go:embed scripts/writers.sh
 	writersScript ssh.Script
-	//go:embed scripts/takeover.sh
-	takeoverScript ssh.Script
+	//go:embed scripts/move_folder.sh
+	moveFolderScript ssh.Script
 	//go:embed scripts/disks.sh
 	disksScript ssh.Script
 	//go:embed scripts/receive.sh
@@ -121,7 +121,7 @@ func (s setupParams) run(ctx context.Context) error {
 	session := s.Host.Session()
 	defer session.Close()
 	values := s.values()
-	first := writersScript + takeoverScript + disksScript
+	first := writersScript + moveFolderScript + disksScript
 	if len(s.Keys) > 0 {
 		first = ReplaceLogins + first
 	}

@@ -82,7 +82,7 @@ func (s Servers) RequireNoUpgrader(ctx context.Context) error {
 // in to before that. If there are any, the node is drained first.
 func (s Servers) Reboot(ctx context.Context, node Host, timeout time.Duration, reboot func() error) error {
 	if len(s) > 0 {
-		if err := s.awaitNodes(ctx, commandTimeout); err != nil {
+		if err := s.awaitNodes(ctx); err != nil {
 			return fmt.Errorf("it is not rebooted: %w", err)
 		}
 		if err := (Leave{Host: node, DrainTimeout: timeout, Timeout: timeout}).drain(ctx, s); err != nil {
@@ -102,8 +102,8 @@ func (s Servers) Reboot(ctx context.Context, node Host, timeout time.Duration, r
 	return j.api.servers.Uncordon(ctx, []string{node.Name})
 }
 
-func (s Servers) awaitNodes(ctx context.Context, timeout time.Duration) error {
-	return poll.Until(ctx, timeout, func(ctx context.Context) error {
+func (s Servers) awaitNodes(ctx context.Context) error {
+	return poll.Until(ctx, commandTimeout, func(ctx context.Context) error {
 		nodes, err := s.Nodes(ctx)
 		for _, node := range nodes {
 			if !node.Ready() {

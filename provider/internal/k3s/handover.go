@@ -15,8 +15,8 @@ import (
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/ssh"
 )
 
-//go:embed scripts/takeover.sh
-var takeoverScript ssh.Script
+//go:embed scripts/receive_snapshot.sh
+var receiveSnapshotScript ssh.Script
 
 // isSafety says whether the snapshot was saved before a run or a restore that could lose data.
 func (s Snapshot) isSafety() bool {
@@ -93,6 +93,6 @@ func (s Snapshot) stream(ctx context.Context, from, to session, sum string) erro
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() { writer.CloseWithError(from.Fetch(ctx, snapshotsScript+readSnapshotScript, values, writer)) }()
-	_, err := to.Send(ctx, snapshotsScript+takeoverScript, values, reader)
+	_, err := to.Send(ctx, snapshotsScript+receiveSnapshotScript, values, reader)
 	return err
 }

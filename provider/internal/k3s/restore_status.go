@@ -22,8 +22,8 @@ type RestoreStatus struct {
 	Unfinished        bool
 	// Tokens belong to that restore generation. They are empty while the server holds no data of it.
 	Tokens Credentials
-	// AwaitedGeneration is the generation of a restore for which K3s is stopped here. Server names the server that it
-	// began on.
+	// AwaitedGeneration is the generation of a restore for which K3s is stopped here. RestoredServer is the one
+	// that it began on.
 	AwaitedGeneration int
 	RestoredServer    string
 }

@@ -67,8 +67,8 @@ func (i Installation) InterfaceWith(address string) (Interface, netip.Prefix) {
 	return Interface{}, netip.Prefix{}
 }
 
-// DefaultRegistries is the file that K3s reads unless private-registry names another.
-const DefaultRegistries = "/etc/rancher/k3s/registries.yaml"
+// defaultRegistries is the file that K3s reads unless private-registry names another.
+const defaultRegistries = "/etc/rancher/k3s/registries.yaml"
 
 // EnvironmentFile is the file for the user's own variables that a node's unit reads.
 func EnvironmentFile(role spec.Role) string {
@@ -88,14 +88,14 @@ func Survey(ctx context.Context, login ssh.Host) (Installation, error) {
 	if err != nil {
 		return found, err
 	}
-	paths := append(found.Settings.Paths(), DefaultRegistries, config.ConfigFolder+"environment")
+	paths := append(found.Settings.Paths(), defaultRegistries, config.ConfigFolder+"environment")
 	for range 2 { // The registries' file names their certificates.
 		output, err = session.Run(ctx, commandTimeout, readFilesScript, ssh.Values{"paths": strings.Join(paths, "\n")})
 		if err != nil {
 			return found, err
 		}
 		found.Files = parseFiles(output)
-		registries := found.Files[cmp.Or(found.Settings.Last("private-registry"), DefaultRegistries)]
+		registries := found.Files[cmp.Or(found.Settings.Last("private-registry"), defaultRegistries)]
 		for _, match := range certificateFile.FindAllStringSubmatch(string(registries.Secret), -1) {
 			paths = append(paths, match[1])
 		}

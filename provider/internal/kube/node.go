@@ -42,10 +42,10 @@ func (n *Node) Condition(name string) Condition {
 	return Condition{Message: "it has not reported yet"}
 }
 
-// Address returns the Node's first address of a type, such as InternalIP, in one of the two IP families.
-func (n *Node) Address(kind string, ipv6 bool) string {
+// InternalIP returns the Node's first address of that type in one of the two IP families.
+func (n *Node) InternalIP(ipv6 bool) string {
 	for _, each := range n.Status.Addresses {
-		if each.Type == kind && strings.Contains(each.Address, ":") == ipv6 {
+		if each.Type == "InternalIP" && strings.Contains(each.Address, ":") == ipv6 {
 			return each.Address
 		}
 	}

@@ -43,6 +43,7 @@ type Sighting struct {
 
 // Transfer is a change of a machine's owner.
 type Transfer struct {
+	// Node is nil in a release.
 	Node *plan.Node
 	// Owner is the new owner. If it is empty, the mark and the record are removed.
 	Owner  string

@@ -1,4 +1,4 @@
-// Package poll waits for conditions. All waiting in proxk3s goes through it.
+// Package poll waits for conditions.
 package poll
 
 import (

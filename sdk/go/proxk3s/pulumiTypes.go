@@ -2415,7 +2415,7 @@ type MachineSettings struct {
 	Disk *string `pulumi:"disk"`
 	// Data disks, by name.
 	Disks map[string]DataDisk `pulumi:"disks"`
-	// The host that it is first placed on. Default: the first one.
+	// Its host. On Proxmox, giving another migrates the VM. Default: the first one.
 	Host *string `pulumi:"host"`
 	// A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
 	Image *Image `pulumi:"image"`
@@ -2486,7 +2486,7 @@ type MachineSettingsArgs struct {
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
 	// Data disks, by name.
 	Disks DataDiskMapInput `pulumi:"disks"`
-	// The host that it is first placed on. Default: the first one.
+	// Its host. On Proxmox, giving another migrates the VM. Default: the first one.
 	Host pulumi.StringPtrInput `pulumi:"host"`
 	// A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
 	Image ImagePtrInput `pulumi:"image"`
@@ -2601,7 +2601,7 @@ func (o MachineSettingsOutput) Disks() DataDiskMapOutput {
 	return o.ApplyT(func(v MachineSettings) map[string]DataDisk { return v.Disks }).(DataDiskMapOutput)
 }
 
-// The host that it is first placed on. Default: the first one.
+// Its host. On Proxmox, giving another migrates the VM. Default: the first one.
 func (o MachineSettingsOutput) Host() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v MachineSettings) *string { return v.Host }).(pulumi.StringPtrOutput)
 }
@@ -3099,7 +3099,7 @@ type NodeOverride struct {
 	Datastore *string `pulumi:"datastore"`
 	// The size of its disk.
 	Disk *string `pulumi:"disk"`
-	// The host that it is first placed on.
+	// Its host. On Proxmox, giving another migrates the VM.
 	Host *string `pulumi:"host"`
 	// Labels in addition to the pool's.
 	Labels map[string]string `pulumi:"labels"`
@@ -3144,7 +3144,7 @@ type NodeOverrideArgs struct {
 	Datastore pulumi.StringPtrInput `pulumi:"datastore"`
 	// The size of its disk.
 	Disk pulumi.StringPtrInput `pulumi:"disk"`
-	// The host that it is first placed on.
+	// Its host. On Proxmox, giving another migrates the VM.
 	Host pulumi.StringPtrInput `pulumi:"host"`
 	// Labels in addition to the pool's.
 	Labels pulumi.StringMapInput `pulumi:"labels"`
@@ -3243,7 +3243,7 @@ func (o NodeOverrideOutput) Disk() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v NodeOverride) *string { return v.Disk }).(pulumi.StringPtrOutput)
 }
 
-// The host that it is first placed on.
+// Its host. On Proxmox, giving another migrates the VM.
 func (o NodeOverrideOutput) Host() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v NodeOverride) *string { return v.Host }).(pulumi.StringPtrOutput)
 }

@@ -481,7 +481,7 @@ export interface MachineSettingsArgs {
      */
     disks?: pulumi.Input<{[key: string]: pulumi.Input<inputs.DataDiskArgs>} | undefined>;
     /**
-     * The host that it is first placed on. Default: the first one.
+     * Its host. On Proxmox, giving another migrates the VM. Default: the first one.
      */
     host?: pulumi.Input<string | undefined>;
     /**
@@ -647,7 +647,7 @@ export interface NodeOverrideArgs {
      */
     disk?: pulumi.Input<string | undefined>;
     /**
-     * The host that it is first placed on.
+     * Its host. On Proxmox, giving another migrates the VM.
      */
     host?: pulumi.Input<string | undefined>;
     /**

@@ -2053,7 +2053,7 @@ class MachineSettingsArgsDict(TypedDict):
     """
     host: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The host that it is first placed on. Default: the first one.
+    Its host. On Proxmox, giving another migrates the VM. Default: the first one.
     """
     image: NotRequired[pulumi.Input[Optional['ImageArgsDict']]]
     """
@@ -2168,7 +2168,7 @@ class MachineSettingsArgs:
         :param pulumi.Input[_builtins.str] datastore: The storage for the boot disk. Default: proxmox.datastore, or on libvirt the pool named default.
         :param pulumi.Input[_builtins.str] disk: The size of the boot disk. Default: 20GiB.
         :param pulumi.Input[Mapping[str, pulumi.Input['DataDiskArgs']]] disks: Data disks, by name.
-        :param pulumi.Input[_builtins.str] host: The host that it is first placed on. Default: the first one.
+        :param pulumi.Input[_builtins.str] host: Its host. On Proxmox, giving another migrates the VM. Default: the first one.
         :param pulumi.Input['ImageArgs'] image: A cloud image instead of a template: a qcow2 file of any distribution with cloud-init, bash and sudo.
         :param pulumi.Input[_builtins.str] iso: An installer to boot instead, on Proxmox, such as local:iso/debian.iso. Nothing then logs in to the machine.
         :param pulumi.Input[_builtins.str] memory: Memory. Default: 4GiB.
@@ -2368,7 +2368,7 @@ class MachineSettingsArgs:
     @pulumi.getter
     def host(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The host that it is first placed on. Default: the first one.
+        Its host. On Proxmox, giving another migrates the VM. Default: the first one.
         """
         return pulumi.get(self, "host")
 
@@ -2914,7 +2914,7 @@ class NodeOverrideArgsDict(TypedDict):
     """
     host: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The host that it is first placed on.
+    Its host. On Proxmox, giving another migrates the VM.
     """
     labels: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
@@ -2979,7 +2979,7 @@ class NodeOverrideArgs:
         :param pulumi.Input[_builtins.int] cores: Its CPU cores.
         :param pulumi.Input[_builtins.str] datastore: The storage for its disk.
         :param pulumi.Input[_builtins.str] disk: The size of its disk.
-        :param pulumi.Input[_builtins.str] host: The host that it is first placed on.
+        :param pulumi.Input[_builtins.str] host: Its host. On Proxmox, giving another migrates the VM.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels in addition to the pool's.
         :param pulumi.Input[_builtins.str] mac: The MAC address of its first NIC. Default: derived from its name, VMID and network.
         :param pulumi.Input[_builtins.str] memory: Its memory.
@@ -3085,7 +3085,7 @@ class NodeOverrideArgs:
     @pulumi.getter
     def host(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The host that it is first placed on.
+        Its host. On Proxmox, giving another migrates the VM.
         """
         return pulumi.get(self, "host")
 

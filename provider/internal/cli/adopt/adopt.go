@@ -1,8 +1,8 @@
 // Package adopt makes a stack the owner of a cluster that already runs, and gives that up again.
 //
 // An adoption compares the machines with a stack file, gives them the stack's key and a new mark, and then lets
-// `pulumi up` take them back as it would any machine that state has lost. For a cluster that no stack made, Discover
-// first drafts that file.
+// `pulumi up` take them back as it would any machine that state has lost. For a cluster that no stack made, a
+// Discovery first drafts that file.
 package adopt
 
 import (

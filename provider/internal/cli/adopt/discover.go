@@ -66,7 +66,7 @@ func (d Discovery) Run(ctx context.Context) (Draft, error) {
 	}
 	var all []*discovered
 	for _, node := range nodes {
-		n := &discovered{name: node.Metadata.Name, address: node.Address("InternalIP", false), node: node, login: d.Server}
+		n := &discovered{name: node.Metadata.Name, address: node.InternalIP(false), node: node, login: d.Server}
 		if n.name != entry.k3s.Node {
 			n.login.Address = n.address
 		}

@@ -233,7 +233,7 @@ func (w *drafter) add(n *discovered) {
 	}
 }
 
-func (n *discovered) address6() string { return n.node.Address("InternalIP", true) }
+func (n *discovered) address6() string { return n.node.InternalIP(true) }
 
 func (w *drafter) addExisting(n *discovered, pool object) {
 	login := object{"user": n.login.User, "sudoPassword": n.login.SudoPassword}

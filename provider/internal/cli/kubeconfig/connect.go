@@ -1,5 +1,5 @@
 // Package kubeconfig connects to a cluster with its kubeconfig, and merges that into the user's own. It is the only
-// package that imports client-go, and only the proxk3s command imports it, so Pulumi programs compile faster.
+// package that imports client-go, and the components do not import it, so Pulumi programs compile faster.
 package kubeconfig
 
 import (

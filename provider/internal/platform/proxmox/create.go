@@ -96,7 +96,7 @@ func (r Request) create(ctx context.Context, ref pve.OwnerRef, id int, login ssh
 		if err := dropImage(ctx, r.ImageStore, ref); err != nil {
 			return err
 		}
-		resource.Progress(ctx, "downloading %s", r.Image.URL)
+		resource.Progress(ctx, "downloading its image")
 		if err := client.Download(ctx, r.ImageStore, imageName(ref), r.Image.URL, checksum); err != nil {
 			return err
 		}

@@ -17,6 +17,12 @@ const donorNotes = "Holds a new boot disk during a rebuild."
 
 func donorOf(ref pve.OwnerRef) pve.OwnerRef { return helperOf(ref, 800_000_000) }
 
+// helperOf returns the OwnerRef of a keeper or a donor.
+// Its VMID is in a range that starts at first, far from the VMIDs that people choose.
+func helperOf(ref pve.OwnerRef, first int) pve.OwnerRef {
+	return pve.OwnerRef{Owner: ref.Owner, VMID: first + (ref.VMID+50_000_000)%100_000_000}
+}
+
 func (r rebuild) makeDonor(ctx context.Context, source Source) (pve.VMStatus, error) {
 	client, ref := pve.From(ctx), donorOf(r.ref)
 	options := pve.Params{

@@ -1,6 +1,6 @@
 // Package proxmox makes VMs on Proxmox VE. Each VM is three resources:
 //
-//   - a ProxmoxClaim, which keeps the record in the VM's notes. Nothing else erases a disk or deletes the VM.
+//   - a ProxmoxClaim, which keeps the record in the VM's notes. Nothing else swaps its boot disk or deletes it.
 //   - a ProxmoxVE VirtualMachine, which clones the template. A VM without a template has a ProxmoxVm instead.
 //   - a ProxmoxBoot, which sets the hardware, starts the VM and pins its host key.
 //

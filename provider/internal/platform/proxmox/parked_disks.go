@@ -17,12 +17,6 @@ const keeperNotes = "Holds data disks during a rebuild."
 
 func keeperOf(ref pve.OwnerRef) pve.OwnerRef { return helperOf(ref, 900_000_000) }
 
-// helperOf returns the OwnerRef of a keeper or a donor.
-// Its VMID is in a range that starts at first, far from the VMIDs that people choose.
-func helperOf(ref pve.OwnerRef, first int) pve.OwnerRef {
-	return pve.OwnerRef{Owner: ref.Owner, VMID: first + (ref.VMID+50_000_000)%100_000_000}
-}
-
 // takeParkedDisks gives a VM the data disks that its keeper has, if it has a keeper. It returns the VM as it is then.
 func takeParkedDisks(ctx context.Context, o ownedVM) (ownedVM, error) {
 	ref := keeperOf(o.ref)

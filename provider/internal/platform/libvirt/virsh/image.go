@@ -46,7 +46,7 @@ func (h Host) CacheImage(ctx context.Context, owner, pool, address, checksum str
 		"checksum": hex.EncodeToString(sum),
 	})
 	if err != nil {
-		// The URL's user and query may be secret, so the message leaves them out.
+		// The URL's query may be a signature, so the message leaves it out.
 		return "", fmt.Errorf("putting %s://%s%s into pool %s: %w", source.Scheme, source.Host, source.Path, pool, err)
 	}
 	return volume, nil

@@ -64,7 +64,7 @@ func (c imageCache) download(ctx context.Context, client *pve.Client, image spec
 	volume := c.prefix() + checksum[:12] + ".qcow2"
 	found, err := c.keepOnly(ctx, client, volume)
 	if err == nil && !found {
-		resource.Progress(ctx, "downloading %s", image.URL)
+		resource.Progress(ctx, "downloading its image")
 		err = client.Download(ctx, c.Store, path.Base(volume), image.URL, checksum)
 	}
 	return volume, err

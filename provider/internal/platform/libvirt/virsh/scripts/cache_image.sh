@@ -12,7 +12,7 @@ type -P curl >/dev/null || fail "curl is not installed; install it"
 file=$(mktemp --tmpdir="${TMPDIR:-/var/tmp}")
 exec 3<"$file"
 rm "$file"
-# The URL may hold a password, and so stays off the command line.
+# The URL may hold a signature, and so stays off the command line.
 printf 'url = "%s"\n' "${in[url]}" |
 	curl --config - --fail --silent --show-error --location --globoff --proto =http,https \
 		--retry 3 --connect-timeout 30 --speed-limit 1000 --speed-time 120 --output /dev/fd/3 ||

@@ -33,11 +33,6 @@ PATH=$PATH:/usr/sbin:/sbin
 while IFS= read -r bridge; do
 	if [[ -z $bridge ]]; then
 		continue
-	elif [[ ${in[uri]} =~ ://[^/] ]]; then
-		# The URI names another machine, whose libvirt may have no driver for interfaces.
-		if active=$(virsh iface-list 2>/dev/null) && [[ $active != *" $bridge "* ]]; then
-			echo "there is no active bridge $bridge; choose one of \`virsh iface-list\`, or bring it up"
-		fi
 	elif ! type -P ip >/dev/null; then
 		echo "cannot look for bridge $bridge; install the package iproute2"
 	elif ! info=$(ip -details -oneline link show dev "$bridge" 2>/dev/null); then
