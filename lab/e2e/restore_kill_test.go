@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -82,9 +81,9 @@ func TestKilledRestores(t *testing.T) {
 			s.says(s.up(), "finish the restore")
 			s.requireRestored()
 			require.Equal(s, original.ServerToken, s.outputs().ServerToken)
-			left, err := os.ReadDir(filepath.Join(s.Dir, "backups"))
+			left, err := filepath.Glob(filepath.Join(s.Dir, "backups", "[^.]*"))
 			require.NoError(s, err)
-			require.Len(s, left, 1)
+			require.Equal(s, []string{file}, left)
 		})
 	}
 }
