@@ -53,7 +53,9 @@ func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, e
 }
 
 // UpdateTokens corrects the tokens in state by those of the servers.
-func (c *Cluster) UpdateTokens(ctx context.Context) { c.believeServers(c.restoreStatuses(ctx)) }
+func (c *Cluster) UpdateTokens(ctx context.Context, servers k3s.Servers) {
+	c.believeServers(servers.RestoreStatuses(ctx))
+}
 
 // believeServers takes up a restore or a rotation that state does not know of.
 func (c *Cluster) believeServers(statuses map[string]k3s.RestoreStatus) {

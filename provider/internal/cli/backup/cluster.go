@@ -85,7 +85,7 @@ func (c Cluster) Save(ctx context.Context, path, stackFile string, recipients []
 		_, err = verify(snapshot, spec.Secret(manifest.ServerToken))
 	}
 	if errors.Is(err, errWrongToken) { // State may be older than a restore or a rotation.
-		c.observed.UpdateTokens(ctx)
+		c.observed.UpdateTokens(ctx, servers)
 		var tokens k3s.Credentials
 		tokens, err = c.verifyWithServerTokens(ctx, snapshot)
 		if err != nil {
