@@ -164,7 +164,10 @@ func TestAddons(t *testing.T) {
 		s.fails(up, "add-on app: ", "its chart failed")
 		require.Equal(s, "2.0.0", s.secret("apps", "app", "version"), "the release that worked stays")
 		revert()
-		s.up()
+		revert = s.edit(edits{"cluster.addons.half": object{"manifest": configMap("half", "1") + configMap("B_d", "x")}})
+		s.fails(up, "add-on half")
+		revert()
+		s.says(s.up(), "add-on half: delete its objects")
 		require.Equal(s, []string{"configmap/first"}, s.has("default", "configmap/first", "configmap/third"))
 	})
 

@@ -147,7 +147,7 @@ func TestSecondYearOfOneServer(t *testing.T) {
 func TestSecondYearStopping(t *testing.T) {
 	s, requireKept := secondYear(t, nil)
 	s.refuses(edits{"cluster.stopped": true, "cluster.pools.worker.restart": 1}, "there is work to do on lab-worker-1")
-	requests := len(s.PVE.Requests())
+	backup, requests := s.backupFile(), len(s.PVE.Requests())
 	s.probe(func(int) bool { return true }, func() {
 		start := s.edit(edits{"cluster.stopped": true})
 		s.says(s.up(), "lab-worker-1: stop K3s and its pods, power off")
@@ -160,6 +160,7 @@ func TestSecondYearStopping(t *testing.T) {
 		s.requireNoChanges()
 		s.says(s.proxk3s(0, "status"), "stopped")
 		s.says(s.proxk3s(2, "backup"), "the cluster is stopped")
+		s.says(s.proxk3s(2, "restore", "--yes", backup), "the cluster is stopped")
 		start()
 		s.killAt(pve.Fault{Method: "POST", Path: "/nodes/*/qemu/152/status/start"})
 		s.up()

@@ -99,8 +99,11 @@ func (s Set) Describe(was map[string]Summary, wasParts Parts, problems *spec.Pro
 	}
 	for _, name := range slices.Sorted(maps.Keys(was)) {
 		if _, kept := now[name]; !kept {
-			lines = append(lines, "add-on "+name+": delete its objects")
+			lines = append(lines, DescribeRemoval(name))
 		}
 	}
 	return lines
 }
+
+// DescribeRemoval is the plan's line for an add-on that is no longer declared.
+func DescribeRemoval(name string) string { return "add-on " + name + ": delete its objects" }

@@ -26,6 +26,7 @@ func kubeconfigCommand() *cobra.Command {
 	flags.StringVar(&options.Name, "context", "", "the context's name (default: the cluster's)")
 	flags.BoolVar(&options.Use, "use", false, "make it the current context, even if there is one")
 	flags.BoolVar(&options.Force, "force", false, "replace another cluster's context of the same name")
+	command.MarkFlagsMutuallyExclusive("print", "json")
 	command.RunE = func(*cobra.Command, []string) error {
 		if *merge == *show {
 			return errors.New("add --merge; or to print the kubeconfig with its key, --print")

@@ -18,6 +18,8 @@ type Record struct {
 	Nodes       map[string]plan.NodeRecord
 	Addons      map[string]addon.Summary
 	AddonParts  addon.Parts
+	// AddonRevision is the last one that was applied whole.
+	AddonRevision int
 
 	prior    *state.Prior
 	endpoint string
@@ -35,7 +37,7 @@ func Load(prior *state.Prior) Record {
 		record.endpoint = last.Spec.Endpoint
 	}
 	if last := addons.Last(prior, "addons"); last != nil {
-		record.Addons, record.AddonParts = last.Spec.Each, last.Spec.Parts
+		record.Addons, record.AddonParts, record.AddonRevision = last.Spec.Each, last.Spec.Parts, last.Spec.Revision
 	}
 	// The NodeRemoval runs only when the generation changes. So a ClusterState that is missing or out of date must not
 	// count up to a generation that the NodeRemoval has already recorded.

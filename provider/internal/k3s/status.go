@@ -90,6 +90,8 @@ func parseStatus(output string) (status plan.NodeStatus) {
 			status.AdminCertificate = value
 		case "chart":
 			status.UnfinishedCharts = append(status.UnfinishedCharts, value)
+		case "addon":
+			status.Addons = append(status.Addons, value)
 		case "key":
 			status.AddedKey = value
 		case "ubuntu":

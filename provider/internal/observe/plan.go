@@ -2,8 +2,10 @@ package observe
 
 import (
 	"context"
+	"maps"
 	"slices"
 
+	"github.com/proxk3s/pulumi-proxk3s/provider/internal/addon"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/config"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/plan"
 	"github.com/proxk3s/pulumi-proxk3s/provider/internal/platform/proxmox"
@@ -58,10 +60,28 @@ func (c *Cluster) Plan(ctx context.Context, options Options, problems *spec.Prob
 	var refusals error
 	result.Plan, refusals = plan.New(c.stack, c.Facts)
 	c.refuse(ctx, options, result.Nodes, refusals, problems)
+	if result.Cluster.Addons.Number != c.Record.AddonRevision {
+		for _, name := range c.unrecordedAddons() {
+			result.AddonChanges = append(result.AddonChanges, addon.DescribeRemoval(name))
+		}
+	}
 	if c.observed && result.OutOfReach() {
 		result.warnings = append(result.warnings, outOfReach+". "+c.WhySilent)
 	}
 	return result
+}
+
+// unrecordedAddons names the add-ons that only the cluster knows of, such as one whose first install failed.
+func (c *Cluster) unrecordedAddons() []string {
+	found, declared := map[string]bool{}, c.AddonSet.Summaries()
+	for _, seen := range c.Seen {
+		for _, name := range seen.Addons {
+			if name != addon.KubeVIP && declared[name].Digest == "" && c.Record.Addons[name].Digest == "" {
+				found[name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
 }
 
 // PlanMachines does the same for plain machines.

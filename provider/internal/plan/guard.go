@@ -117,7 +117,8 @@ func (p *Plan) checkRejoin(problems *spec.Problems, path, name string, health No
 
 // checkLocalVolumes refuses to erase persistent volumes that exist only on one node.
 func (p *Plan) checkLocalVolumes(problems *spec.Problems) {
-	check := func(path, name string, was NodeRecord, vm Machine, kept []string) {
+	const moveData = "move their data and delete them"
+	check := func(path, name string, was NodeRecord, vm Machine, kept []string, remedy string) {
 		if !was.IsVM() {
 			return // An existing machine keeps its volumes, unless its pool sets wipe.
 		}
@@ -129,21 +130,24 @@ func (p *Plan) checkLocalVolumes(problems *spec.Problems) {
 		}
 		if len(volumes) > 0 && (vm.Presence == Owned || vm.Presence == HostOffline) && !ListsNode(p.facts.Erase, name) {
 			problems.Add(path,
-				"erasing %s would erase the local volumes of %s; "+
-					"move their data and delete them, or run once with %s=%s",
-				name, strings.Join(volumes, ", "), EraseVariable, name)
+				"erasing %s would erase the local volumes of %s; %s, or run once with %s=%s",
+				name, strings.Join(volumes, ", "), remedy, EraseVariable, name)
 		}
 	}
 	for _, n := range p.Nodes {
 		// Once the node has left the cluster for this rebuild, the user has agreed already.
 		_, listed := p.health.Ready[n.Name]
 		if n.Replaced() && (listed || n.Was.Drain.DiskGeneration != n.Drain.DiskGeneration) {
-			check(n.rebuildPath(), n.Name, n.Was, n.Machine, slices.Concat(n.mounts(), n.CarriedPaths()))
+			remedy := moveData
+			if n.Was.Seen == nil {
+				remedy = "it does not answer over SSH, so bring it back first and they are kept"
+			}
+			check(n.rebuildPath(), n.Name, n.Was, n.Machine, slices.Concat(n.mounts(), n.CarriedPaths()), remedy)
 		}
 	}
 	for _, removed := range p.RemovedNodes {
 		if !p.wasRemoved(removed.Name) {
-			check(removed.path(), removed.Name, removed.Was, removed.Machine, nil)
+			check(removed.path(), removed.Name, removed.Was, removed.Machine, nil, moveData)
 		}
 	}
 }

@@ -37,6 +37,8 @@ type NodeStatus struct {
 	AdminCertificate string
 	// UnfinishedCharts are the HelmCharts whose Job has not succeeded, as a working server sees them.
 	UnfinishedCharts []string
+	// Addons are those that have objects in the cluster, as a working server sees them.
+	Addons []string
 }
 
 func (s *NodeStatus) works() bool { return s != nil && s.Working }

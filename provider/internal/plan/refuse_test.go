@@ -223,6 +223,11 @@ func TestRefusals(t *testing.T) {
 			path: "cluster.pools.w.maxUnavailable", says: "h-w-1 cannot be taken down while h-w-3 is",
 		},
 
+		"rebuilding a node with local volumes that is off": {
+			event: func(w *world) { w.volumes["h-w-3"] = volume("shop/db"); w.powerOff("h-w-3") },
+			to:    node("h-w-3", spec.NodeOverride{Rebuild: 1}),
+			path:  "cluster.nodes.h-w-3.rebuild", says: "bring it back first and they are kept",
+		},
 		"removing local volumes": {
 			event: func(w *world) { w.volumes["h-w-3"], w.mayErase = volume("shop/db"), []string{"h-w-2"} },
 			to:    count("w", 2),

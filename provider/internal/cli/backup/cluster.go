@@ -48,14 +48,22 @@ func (c Cluster) servers() (servers []k3s.Host) {
 	return servers
 }
 
+var errStopped = errors.New("the cluster is stopped; remove cluster.stopped, and run `pulumi up`")
+
+func (c Cluster) stopped() bool {
+	return slices.ContainsFunc(c.servers(), func(server k3s.Host) bool {
+		return c.observed.Records[server.Name].Drain.Stopped
+	})
+}
+
 // Save takes a snapshot, checks it as a restore would, and writes a backup with it and the stack's file.
 func (c Cluster) Save(ctx context.Context, path, stackFile string, recipients []age.Recipient) error {
 	servers := c.servers()
 	if len(servers) == 0 {
 		return errors.New("the stack has no cluster yet; run `pulumi up`")
 	}
-	if c.observed.Records[servers[0].Name].Drain.Stopped {
-		return errors.New("the cluster is stopped; remove cluster.stopped, and run `pulumi up`")
+	if c.stopped() {
+		return errStopped
 	}
 	tempDir, err := os.MkdirTemp("", "proxk3s")
 	if err != nil {

@@ -178,6 +178,9 @@ func (c Cluster) prepare(ctx context.Context, reset *k3s.Reset) (changes []strin
 	}
 	var problems spec.Problems
 	observed.PrepareRestore(ctx, reset, &problems)
+	if len(problems) > 0 && c.stopped() {
+		return nil, errStopped
+	}
 	planned, plain := observed.Plan(ctx, c.Options, &problems), machines.PlanMachines(ctx, c.Options, &problems)
 	observed.RefuseErasures(planned.Nodes, &problems)
 	machines.RefuseErasures(plain, &problems)

@@ -28,5 +28,8 @@ if systemctl is-active --quiet "${in[unit]}"; then
 		jobs='/apis/batch/v1/namespaces/kube-system/jobs?fieldSelector=status.successful%3D0'
 		[[ -z $cluster ]] || request "$jobs" --fail --max-time 5 2>/dev/null |
 			grep -o '"name": *"helm-install-[^"]*' | sed 's/[^:]*: *"helm-install-/chart /' || true
+		inventories='/api/v1/namespaces/kube-system/configmaps?labelSelector=proxk3s%2Faddon'
+		[[ -z $cluster ]] || request "$inventories" --fail --max-time 5 2>/dev/null |
+			grep -o '"name": *"proxk3s-addon-[^"]*' | sed 's/[^:]*: *"proxk3s-addon-/addon /' || true
 	fi
 fi
