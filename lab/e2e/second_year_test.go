@@ -263,13 +263,13 @@ func withAgentOnLibvirt(t *testing.T) (stack, *lab.Libvirt) {
 			"firstAddress": "10.99.0.70",
 		},
 	})
-	s.up()
 	return s, host
 }
 
 // The start after a stop also gives the guest its new address, and the host key that follows from the new SSH key.
 func TestSecondYearOnLibvirt(t *testing.T) {
 	s, host := withAgentOnLibvirt(t)
+	s.up()
 	s.changeUnwatched(edits{"cluster.rotate.sshKey": 1}, effects{})
 	s.edit(edits{"cluster.stopped": true})
 	s.up()
@@ -285,6 +285,7 @@ func TestSecondYearOnLibvirt(t *testing.T) {
 
 func TestSecondYearRebuildOnLibvirt(t *testing.T) {
 	s, host := withAgentOnLibvirt(t)
+	s.up()
 	s.requireHealthy()
 	s.apply(strings.Replace(localVolume, "lab-worker-2", "lab-worker-1", 1))
 	onAgent := func(script string) string {
