@@ -97,7 +97,8 @@ func TestANodeKeepsItsIdentityOrTheEditIsRefused(t *testing.T) {
 		second := stack(extend(w.random, pick(w.random, first, nil), anyEdit)...)
 		w.up(stack(first...))
 		before := identities(w)
-		if _, err := w.plan(second); err != nil {
+		// Only package simulation models the rebuild of an only server.
+		if p, err := w.plan(second); err != nil || slices.ContainsFunc(p.Nodes, (*plan.Node).KeepsCluster) {
 			return false
 		}
 		w.up(second)
