@@ -25,7 +25,7 @@ func (c *Cluster) FindRestore(ctx context.Context, folder string) (*k3s.Reset, e
 	statuses := c.restoreStatuses(ctx)
 	for name, host := range c.BootedHosts() {
 		// A stop that was interrupted may still be powering it off.
-		stopping := c.stack.Cluster.Stopped && c.Records[name].Drain.Stopped
+		stopping := c.Records[name].Drain.Stopped
 		if _, answered := statuses[name]; host.Server && c.Seen[name] != nil && !answered && !stopping {
 			return nil, fmt.Errorf(
 				"%s answered at first, but did not say whether it holds a restore; run `pulumi up` again", name)

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -128,5 +129,20 @@ func TestARestoreErasesOnlyWhatIsGoneOrEmpty(t *testing.T) {
 			assert.ErrorContains(t, removal.Err(), path+": its removal would erase old", name)
 			assert.ErrorContains(t, rebuild.Err(), path+".rebuild: this rebuild would erase old", name)
 		}
+	}
+}
+
+func TestOnlyAServerThatIsBeingStoppedMayFallSilent(t *testing.T) {
+	t.Parallel()
+	for _, stopped := range []bool{true, false} {
+		c := &Cluster{Machines: &Machines{}}
+		c.stack.Cluster = &spec.Cluster{Name: "home"}
+		c.Records = map[string]plan.NodeRecord{"a": {Drain: &state.NodeDrain{Role: spec.RoleServer, Stopped: stopped}}}
+		c.Seen = map[string]*plan.NodeStatus{"a": {}}
+		c.Logins = map[string]ssh.Host{"a": {Name: "a", Address: "127.0.0.1"}}
+		ended, end := context.WithCancel(t.Context())
+		end() // So nothing is dialled.
+		_, err := c.FindRestore(ended, t.TempDir())
+		assert.Equal(t, stopped, err == nil, err)
 	}
 }
