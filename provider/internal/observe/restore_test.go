@@ -141,7 +141,7 @@ func TestOnlyAServerThatIsBeingStoppedMayFallSilent(t *testing.T) {
 		c.Seen = map[string]*plan.NodeStatus{"a": {}}
 		c.Logins = map[string]ssh.Host{"a": {Name: "a", Address: "127.0.0.1"}}
 		ended, end := context.WithCancel(t.Context())
-		end() // So nothing is dialled.
+		end() // So nothing is dialed.
 		_, err := c.FindRestore(ended, t.TempDir())
 		assert.Equal(t, stopped, err == nil, err)
 	}
