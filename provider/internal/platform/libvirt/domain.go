@@ -129,7 +129,13 @@ func (p domainParams) ensure(ctx context.Context, host virsh.Host, wanted virsh.
 	}
 	record, erase, err := decide(p.Decision, found)
 	if err == nil && erase {
-		err = p.pack(ctx, host, found)
+		// Packing can take hours, so the erasure is confirmed again afterwards.
+		if err = p.pack(ctx, host, found); err == nil {
+			found, err = host.Find(ctx, wanted.OwnerRef)
+		}
+		if err == nil {
+			record, erase, err = decide(p.Decision, found)
+		}
 	}
 	if err != nil {
 		return record, err
