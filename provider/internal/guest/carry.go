@@ -54,7 +54,7 @@ func (c Carry) pack(ctx context.Context, setDisk func(gibibytes int) error) erro
 		if err := AwaitBoot(ctx, session, c.Timeout, nil); err != nil {
 			return "", err
 		}
-		return carry(ctx, session, step, c.Paths)
+		return carry(ctx, session, step, ssh.Values{"paths": strings.Join(c.Paths, "\n")})
 	}
 	// The disk of an earlier try is about to be deleted, and may have the only copy.
 	output, err := run("[[ ! -b $device ]] || unpack; claim; measure")
@@ -76,18 +76,23 @@ func (c Carry) pack(ctx context.Context, setDisk func(gibibytes int) error) erro
 	return err
 }
 
-// Unpack puts the contents of a machine's carry disk on its boot disk, unless that has them.
-func Unpack(ctx context.Context, login ssh.Host) error {
+// Unpack puts the contents of a machine's carry disk on its boot disk, unless that has them. unused says that
+// the machine's record proves the boot disk to be new.
+func Unpack(ctx context.Context, login ssh.Host, unused bool) error {
 	session := login.Session()
 	defer session.Close()
 	resource.Progress(ctx, "copying its volumes to the new boot disk")
-	if _, err := carry(ctx, session, "unpack", nil); err != nil {
+	values := ssh.Values{}
+	if unused {
+		values["unused"] = "yes"
+	}
+	if _, err := carry(ctx, session, "unpack", values); err != nil {
 		return fmt.Errorf("%s: copying its volumes to the new boot disk: %w", login.Name, err)
 	}
 	return nil
 }
 
-func carry(ctx context.Context, session *ssh.Session, step ssh.Script, paths []string) (string, error) {
-	values := ssh.Values{"serial": state.CarrySerial, "paths": strings.Join(paths, "\n")}
+func carry(ctx context.Context, session *ssh.Session, step ssh.Script, values ssh.Values) (string, error) {
+	values["serial"] = state.CarrySerial
 	return session.Run(ctx, carryTimeout, carryScript+step, values)
 }

@@ -107,7 +107,7 @@ func (p domainParams) start(
 		found, err = host.Find(ctx, wanted.OwnerRef)
 	}
 	if err == nil && found.Carries {
-		err = guest.Unpack(ctx, booted.Complete(p.Login))
+		err = guest.Unpack(ctx, booted.Complete(p.Login), record.DiskUnused())
 	}
 	if err == nil {
 		err = host.WriteRecord(ctx, wanted.OwnerRef, state.EncodeRecord(record.MarkedInUse(booted.HostKey)))

@@ -104,7 +104,7 @@ func (p bootParams) run(ctx context.Context, o ownedVM, last *bootRecord, want s
 // finish puts a VM's boot disk to use, with what a rebuild has carried over. It powers off the VM of a stopped cluster.
 func (p bootParams) finish(ctx context.Context, o ownedVM, want state.Boot, booted guest.Booted) error {
 	if o.carrySlot() != "" {
-		if err := guest.Unpack(ctx, booted.Complete(p.Host)); err != nil {
+		if err := guest.Unpack(ctx, booted.Complete(p.Host), o.note.record().DiskUnused()); err != nil {
 			return err
 		}
 	}
