@@ -65,7 +65,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{"proxmox.username: root@pam & proxmox.apiToken: a@pve!b=c", "", "keep one way to log in"},
 		{"proxmox.username: root", "", "lacks its realm"},
 		{"proxmox.caCert: /etc/pve/pve-root-ca.pem", "", "not its path"},
-		{"proxmox.caCert: {secure: x} & proxmox.insecure: true", "", "remove one of them"},
+		{"proxmox.caCert: {secure: v1:x} & proxmox.insecure: true", "", "remove one of them"},
 		{"proxmox.relayPort: 20000", "", "no use without caCert"},
 		{"proxmox.hosts: [pve1.home.arpa]", "proxmox.hosts[0]", "use its short name"},
 		{"proxmox.hosts: [pve1, pve1]", "proxmox.hosts[1]", "listed twice"},
@@ -223,7 +223,7 @@ func TestAllProblemsComeTogether(t *testing.T) {
 func TestNoSecretIsQuoted(t *testing.T) {
 	t.Parallel()
 	const secret = "hunter2"
-	const bastion = "networks.lan.bastion: {address: jump, user: me, hostKey: {secure: x}, %s}"
+	const bastion = "networks.lan.bastion: {address: jump, user: me, hostKey: {secure: v1:x}, %s}"
 	for _, edit := range []string{
 		"proxmox.apiToken: %s", "proxmox.apiToken: [%s]", "proxmox.apiTokn: %s",
 		"proxmox.password: {a: %s}", "proxmox: %s",
@@ -258,7 +258,7 @@ func TestEncryptedValuesPassOffline(t *testing.T) {
 		"cluster.snapshots.s3.bucket", "cluster.snapshots.s3.accessKey", "cluster.snapshots.s3.secretKey",
 		"cluster.addons.app.manifest", workers + ".setup",
 	} {
-		edits = append(edits, path+": {secure: AAAB}")
+		edits = append(edits, path+": {secure: v1:x}")
 	}
 	assert.Equal(t, spec.Secret(spec.Unknown), mustRead(t, edits...).Cluster.ServerToken)
 }

@@ -91,7 +91,7 @@ func TestRegistriesAndTheProxyBecomeFiles(t *testing.T) {
 	t.Parallel()
 	n := nodeNamed(t, "cluster.proxy: {url: 'me:x@proxy:3128', noProxy: .home.arpa} & cluster.registries: "+
 		"{docker.io: {mirrors: 'harbor:5000', rewrite: {'^(.*)': hub/$1}}, 'harbor:5000': {username: me, "+
-		"password: x, caCert: {secure: x}}, ghcr.io: {}}", "home-worker-1")
+		"password: x, caCert: {secure: v1:x}}, ghcr.io: {}}", "home-worker-1")
 	assert.Equal(t, config.ConfigFolder+"registries.yaml", n.Config["private-registry"])
 	assert.YAMLEq(t, `
 mirrors:
@@ -123,5 +123,5 @@ func TestAMachineTakesWhatItLacksFromItsPoolsLogin(t *testing.T) {
 		Address: "192.168.1.9", Port: 22, User: "pi", Password: "x", SudoPassword: "x",
 	}, nodeNamed(t, pi, "one").Pool.Machines["one"])
 	assert.Equal(t, spec.ExistingMachine{Address: "one", Port: 2222, User: "pi", PrivateKey: spec.Unknown},
-		nodeNamed(t, pi+" & "+one+": {address: one, port: 2222, privateKey: {secure: x}}", "one").Pool.Machines["one"])
+		nodeNamed(t, pi+" & "+one+": {address: one, port: 2222, privateKey: {secure: v1:x}}", "one").Pool.Machines["one"])
 }

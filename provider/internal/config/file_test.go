@@ -36,8 +36,8 @@ config:
   aws:region: another package's
   k3s:proxmox:
     endpoints: [https://pve1.home.arpa:8006]
-    apiToken: {secure: "AAAB"}
-    caCert: {secure: "AAAC"}
+    apiToken: {secure: "v1:B"}
+    caCert: {secure: "v1:C"}
     hosts: [pve1]
     datastore: local-lvm
     imageDatastore: local

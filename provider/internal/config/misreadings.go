@@ -98,11 +98,15 @@ func findMisreadings(problems *spec.Problems, path string, node *yaml.Node, forH
 		}
 	}
 	for key, value := range entries(node) {
-		onlyText := len(node.Content) == 2 && value.ShortTag() == "!!str"
+		notEncrypted := key == "secure" && len(node.Content) == 2 && value.ShortTag() == "!!str" &&
+			!ciphertext.MatchString(value.Value)
 		switch {
-		case key == "secure" && onlyText && forHelm && !ciphertext.MatchString(value.Value):
+		case notEncrypted && forHelm:
 			problems.Add(KeyPath(path, key),
 				"Pulumi takes text under this key for an encrypted secret; move this value to a file in valuesFiles")
+		case notEncrypted:
+			problems.Add(path, "has plain text under `secure`, which Pulumi cannot decrypt; "+
+				"delete it, and set it with `pulumi config set --secret --path`")
 		case key == "<<":
 			findMisreadings(problems, path, value, forHelm)
 		default:

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -43,6 +44,13 @@ func TestTheProgramSeesWhatPulumiHidesFromIt(t *testing.T) {
 		assert.ErrorContains(t, config.CheckText([]byte(respell(t, c[0], c[1]))), c[2])
 	}
 	assert.NoError(t, config.CheckText([]byte(respell(t, "4GiB", "{secure: v1:x}"))), "the program can decrypt it")
+}
+
+func TestASecretThatWasTypedUnderSecureIsNamedButNotShown(t *testing.T) {
+	t.Parallel()
+	_, err := readSpelling(cleanSpelling + "    serverToken: {secure: hunter2}\n")
+	assert.ErrorContains(t, err, "cluster.serverToken: has plain text under `secure`")
+	assert.NotContains(t, fmt.Sprint(err), "hunter2")
 }
 
 func TestAFileWithoutAWholeStackIsNeverPassed(t *testing.T) {
