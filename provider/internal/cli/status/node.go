@@ -70,7 +70,7 @@ func (o *observation) evaluate(n Node, now time.Time) Node {
 	if o.pending != "" {
 		n.drift("`pulumi up` has work to do: %s", o.pending)
 	}
-	if o.record.Booted() {
+	if o.record.Booted() || o.vm != nil && o.vm.Presence == plan.Owned {
 		o.evaluateVM(&n)
 	}
 	if o.record.Booted() && !o.record.Drain.Stopped {

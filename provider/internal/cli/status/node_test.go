@@ -74,6 +74,15 @@ func TestEachFaultIsOneNote(t *testing.T) {
 	}
 }
 
+func TestAVMHalfwayThroughARebuildIsNotAbsent(t *testing.T) {
+	o := healthyServer(t)
+	o.record.Boot, o.record.Ready, o.record.Installed = nil, nil, ""
+	require.False(t, o.record.Booted())
+	require.Equal(t, "running", o.evaluate(Node{}, today).VM)
+	o.vm.Presence = plan.Absent
+	require.Equal(t, absent, o.evaluate(Node{}, today).VM)
+}
+
 func TestWhatCouldNotBeAskedIsUnknown(t *testing.T) {
 	node := (&observation{record: healthyServer(t).record}).evaluate(Node{}, today)
 	require.Equal(t, []string{unknown, unknown, unknown}, []string{node.VM, node.Ready, node.Etcd})

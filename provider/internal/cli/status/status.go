@@ -96,6 +96,12 @@ func (c *checker) askPlatforms(ctx context.Context, drivers platform.Drivers) {
 	if c.platformFailed {
 		return
 	}
+	for name, record := range c.cluster.Records {
+		// Halfway through a rebuild or a first run, a node has a VM but no login.
+		if !record.Booted() && record.Placement != nil && record.Drain != nil {
+			c.observations[name].vm = new(c.cluster.Machine(name, record.Drain.Platform, record.Placement.VMID))
+		}
+	}
 	c.forEachNode(8, func(host k3s.Host, seen *observation) error {
 		platformName := seen.record.Drain.Platform
 		machine := c.cluster.Machine(host.Name, platformName, seen.record.Placement.VMID)
