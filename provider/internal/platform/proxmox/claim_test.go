@@ -65,6 +65,8 @@ func (v *oneVM) answer(r *http.Request) (reply any, refusal string) {
 		return config, ""
 	case "POST config":
 		return nil, v.configure(r)
+	case "POST migrate":
+		return nil, "no such cluster node"
 	}
 	if r.Method != http.MethodGet {
 		v.writes, v.stopped = append(v.writes, request), request != "POST start"

@@ -26,6 +26,17 @@ func TestOnlyTheStacksDisksMove(t *testing.T) {
 	assert.Equal(t, map[string]string{"scsi0": "fast", "efidisk0": "fast"}, m.targets(vm))
 }
 
+func TestAFailedMigrationLeavesTheVMOnOrOffAsItWas(t *testing.T) {
+	t.Parallel()
+	for stopped, writes := range map[bool][]string{true: nil, false: {"POST shutdown", "POST start"}} {
+		vm := markedVM(nil)
+		vm.stopped = stopped
+		err := move{Host: "pve2", Offline: true}.run(pve.WithClient(t.Context(), vm.serve(t)), refTo(101))
+		require.ErrorContains(t, err, "no such cluster node")
+		assert.Equal(t, writes, vm.writes)
+	}
+}
+
 func TestWhatTiesAVMToItsHost(t *testing.T) {
 	t.Parallel()
 	vm := vmWith(pve.Config{
