@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -73,8 +74,9 @@ func pinCommand() *cobra.Command {
 				return err
 			}
 			_, err = fmt.Fprintf(command.OutOrStdout(),
-				"The project pins proxk3s %s. Next: read that version's changelog, and run `pulumi up` on each stack.\n",
-				provider.Version)
+				"The project pins proxk3s %s (before: %s).\n"+
+					"Next: read that version's changelog, and run `pulumi up` on each stack.\n",
+				provider.Version, cmp.Or(proj.Pinned(), "none"))
 			return err
 		},
 	}
