@@ -119,7 +119,7 @@ func TestLibvirt(t *testing.T) {
 }
 
 // TestTheLaptopStack runs the shipped stack, with the lab's host, image and mirror. Its guests are emulated, and so
-// slow that they get more time, and that the server would lose its leases.
+// slow that they get more time, and that the server would lose its leases. On two cores, a second agent starves it.
 func TestTheLaptopStack(t *testing.T) {
 	s := newStack(t, nil)
 	host, err := s.StartLibvirt(t.Context())
@@ -131,6 +131,7 @@ func TestTheLaptopStack(t *testing.T) {
 		"libvirt.local.uri": host.URI, "cluster.mirror": lab.MirrorURL + "/k3s",
 		"templates.ubuntu":                  object{"image": object{"url": host.ImageURL, "checksum": host.ImageChecksum}},
 		"cluster.pools.server.readyTimeout": "20m", "cluster.pools.worker.readyTimeout": "20m",
+		"cluster.pools.worker.count": 1, "cluster.pools.worker.cores": 1,
 		"cluster.config": object{
 			"kube-scheduler-arg":          list{"leader-elect=false"},
 			"kube-controller-manager-arg": list{"leader-elect=false", "node-monitor-grace-period=5m"},
@@ -138,8 +139,7 @@ func TestTheLaptopStack(t *testing.T) {
 	})
 	s.up()
 	s.exportKubeconfig()
-	s.kubectl("wait", "--for=condition=Ready", "--timeout=5m",
-		"node/laptop-server-1", "node/laptop-worker-1", "node/laptop-worker-2")
+	s.kubectl("wait", "--for=condition=Ready", "--timeout=5m", "node/laptop-server-1", "node/laptop-worker-1")
 	s.requireNoChanges()
 	s.pulumi(destroy...)
 	domains, err := host.Virsh(s.Context(), "list", "--all", "--name")
