@@ -172,6 +172,19 @@ func TestSecondYearStopping(t *testing.T) {
 	requireKept(s)
 }
 
+func TestSecondYearStartWithoutDeletedVMs(t *testing.T) {
+	s := newStack(t, edits{"cluster.pools.server.count": 3, "cluster.pools.worker.count": 1})
+	s.up()
+	start := s.edit(edits{"cluster.stopped": true})
+	s.up()
+	s.deleteVM(151)
+	s.deleteVM(161)
+	start()
+	s.says(s.up(), "lab-server-1: its VM is gone", "lab-worker-1: its VM is gone")
+	require.Len(t, s.requireHealthy().Nodes, 4)
+	s.requireNoChanges()
+}
+
 const withPassword = `{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {admin: "${admin}"}}`
 
 func TestSecondYearRotation(t *testing.T) {

@@ -34,6 +34,7 @@ func (p *Plan) checkQuorum(problems *spec.Problems) {
 			p.checkRejoin(problems, n.AddressPath(), n.Name, n.Health)
 		}
 		p.checkRenumbering(problems, n)
+		p.checkFormerMember(problems, n)
 	}
 	for _, removed := range p.RemovedNodes {
 		if removed.isEtcdMember() {
@@ -70,7 +71,8 @@ func (p *Plan) checkQuorum(problems *spec.Problems) {
 				"only a VM that answers over SSH can keep its data, so add servers first, or lower rebuild again",
 				only.Name)
 		}
-	case !p.Quorum && p.beginsRemoval() && (only.Starts() || only.OnlyServer && !only.Was.InService()):
+	case !p.Quorum && p.beginsRemoval() && !p.lostQuorumForGood() &&
+		(only.Starts() || only.OnlyServer && !only.Was.InService()):
 		problems.Add("cluster.pools", "the cluster has yet to start again, so no node can be removed, rebuilt or given "+
 			"another address; put that back, and first start it in a run that removes and rebuilds nothing")
 	case !p.Quorum && (!startsServers || p.beginsRemoval()) && p.OutOfReach():
@@ -91,7 +93,8 @@ func (p *Plan) checkQuorum(problems *spec.Problems) {
 }
 
 // beginsRemoval says whether this run is the first that tries to remove or rebuild some node. If an earlier run began
-// that, it had a quorum, so it has already checked the node's volumes and removed the dead nodes.
+// that, it had a quorum, so it has already checked the node's volumes and removed the dead nodes. A machine that is
+// gone has nothing left to lose, so it does not count: it is made again once the other servers are back.
 func (p *Plan) beginsRemoval() bool {
 	isNew := func(name string, was NodeRecord) bool {
 		if was.Ready == nil {
@@ -101,8 +104,19 @@ func (p *Plan) beginsRemoval() bool {
 	}
 	return slices.ContainsFunc(p.RemovedNodes, func(r *RemovedNode) bool { return isNew(r.Name, r.Was) }) ||
 		slices.ContainsFunc(p.Nodes, func(n *Node) bool {
-			return (n.Replaced() || n.RejoinsEtcd()) && isNew(n.Name, n.Was)
+			waits := n.isGone() && !p.lostQuorumForGood()
+			return (n.Replaced() || n.RejoinsEtcd()) && isNew(n.Name, n.Was) && !waits
 		})
+}
+
+// lostQuorumForGood says whether the servers that still exist are too few for a quorum.
+func (p *Plan) lostQuorumForGood() bool {
+	members, gone := 0, 0
+	for _, n := range p.Nodes {
+		members += boolToInt(n.IsServer() && n.Was.Booted())
+		gone += boolToInt(n.IsServer() && n.isGone())
+	}
+	return gone > 0 && 2*gone >= members
 }
 
 // checkRejoin refuses to erase a server that cannot be stopped over SSH. After its removal from etcd it would join
@@ -112,6 +126,17 @@ func (p *Plan) checkRejoin(problems *spec.Problems, path, name string, health No
 		problems.Add(path,
 			"%s is Ready but does not answer over SSH, so it cannot be kept from rejoining; "+
 				"fix that, or power it off first", name)
+	}
+}
+
+// checkFormerMember is for a new server whose name etcd still has, from a machine that state has forgotten. Only its
+// join removes that dead member, but it cannot join before the others have restarted with its settings.
+func (p *Plan) checkFormerMember(problems *spec.Problems, n *Node) {
+	mayDiffer := func(other *Node) bool { return other.IsServer() && other.Was.Recovered && other.GoesDown() }
+	if !n.Was.Booted() && n.Was.Ready == nil && slices.Contains(p.health.Servers, n.Name) && p.health.notReady(n.Name) &&
+		(p.sharedChanges() || slices.ContainsFunc(p.Nodes, mayDiffer)) {
+		problems.Add("cluster.pools", "the servers cannot restart while the cluster lists an earlier %s, whose machine "+
+			"is gone; run `kubectl delete node %[1]s`", n.Name)
 	}
 }
 

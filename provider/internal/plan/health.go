@@ -48,7 +48,8 @@ func (p *Plan) nodeHealth(name string, was NodeRecord, vm Machine, leaves bool) 
 	case running && (!p.health.notReady(name) || was.IsServer()), p.health.Assumed && p.health.Ready[name]:
 		return Up
 	// Without quorum no server works. Assume that this one is healthy, so that it rolls after the others are back.
-	case answered && !p.Quorum && was.IsServer() && !was.Drain.Stopped && (leaves || was.InService() && p.serverIsOut()):
+	case answered && !p.Quorum && was.IsServer() && !was.Drain.Stopped &&
+		(leaves || was.InService() && !was.Seen.Disabled && p.serverIsOut()):
 		return Up
 	case answered || vm.Presence != Owned && vm.Presence != Unknown || vm.Stopped:
 		return Down

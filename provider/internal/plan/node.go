@@ -83,6 +83,9 @@ func (n *Node) MayReboot() bool {
 // Replaced says whether the node gets a new disk in place of one that has been in use.
 func (n *Node) Replaced() bool { return n.NeedsDisk() && n.Was.Booted() }
 
+// isGone says whether the node was in use, and somebody has deleted its VM or reinstalled its host.
+func (n *Node) isGone() bool { return n.Replaced() && n.Machine.Presence == Absent }
+
 // GoesDown says whether a node that has been in use must still be taken out of service for its rollout.
 func (n *Node) GoesDown() bool { return n.Was.Booted() && n.Was.Drain.Rollout != n.Drain.Rollout }
 
@@ -182,7 +185,7 @@ func (n *Node) configHash(stack spec.Stack, facts Facts, format int) string {
 func (n *Node) mustRoll(facts Facts) bool {
 	was, seen := n.Was, n.Was.Seen.orZero()
 	switch {
-	case was.Drain != nil && was.Drain.Stopped, n.migratesOffline(), n.rolledBack():
+	case was.Drain != nil && was.Drain.Stopped, n.migratesOffline(), n.rolledBack(), n.Renumbers():
 		return true
 	case was.Joined() && !was.InService() && seen.Working && seen.Rollout < was.Drain.Rollout:
 		// The node has not restarted yet. If it was down when its rollout began, it was not drained either.
@@ -190,7 +193,7 @@ func (n *Node) mustRoll(facts Facts) bool {
 	case !was.InService():
 		// Only a rollout starts a stopped VM.
 		return n.Machine.Stopped && was.knowsDisk() && was.Boot.Rollout == was.Drain.Rollout
-	case n.Stale, seen.Binary != "" && seen.Binary != n.Version:
+	case n.Stale, was.Seen.neverStarted(), seen.Binary != "" && seen.Binary != n.Version:
 		return true
 	}
 	// K3s is disabled, so a run that state does not know of began to remove the node.

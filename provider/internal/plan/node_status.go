@@ -45,6 +45,11 @@ func (s *NodeStatus) works() bool { return s != nil && s.Working }
 
 func (s *NodeStatus) hasEtcd() bool { return s != nil && s.Etcd }
 
+// neverStarted says whether the node answered, and shows no trace of a K3s that has run on its current disk.
+func (s *NodeStatus) neverStarted() bool {
+	return s != nil && !s.Working && !s.Etcd && s.Rollout == 0 && s.Binary == "" && s.Running == ""
+}
+
 // orZero returns the status, or an empty one for a node that did not answer.
 func (s *NodeStatus) orZero() NodeStatus { return *cmp.Or(s, &NodeStatus{}) }
 

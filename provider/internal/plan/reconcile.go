@@ -111,8 +111,8 @@ func (r *NodeRecord) applyMachineRecord(vm Machine) {
 	if record != nil {
 		// The disk generation starts over when a node is removed and added again, so compare the host key too.
 		sameKey := r.HostKey == "" || record.HostKey == "" || r.HostKey == record.HostKey
-		if record.DiskGeneration < r.Placement.DiskGeneration && r.Boot != nil &&
-			r.Boot.DiskGeneration == record.DiskGeneration {
+		noLaterBoot := r.Boot == nil && !r.Joined() || r.Boot != nil && r.Boot.DiskGeneration == record.DiskGeneration
+		if record.DiskGeneration < r.Placement.DiskGeneration && noLaterBoot {
 			// On libvirt, the claim is recorded before the disk is replaced, so this rebuild has not happened yet.
 			r.Placement.Highest = record.Rebuild
 			r.Placement.Rebuild.Pool, r.Placement.Rebuild.Node = record.Rebuild.Pool, record.Rebuild.Node
@@ -132,10 +132,14 @@ func (r *NodeRecord) applyMachineRecord(vm Machine) {
 	}
 }
 
-// applyAddress believes a VM's record that it has the declared address, although state has another.
+// applyAddress believes the address in a VM's record, although state has another. The exception is a change that state
+// knows to be unfinished, since the NodeDrain has the new address before the record does.
 func (r *NodeRecord) applyAddress(n config.Node, record *state.MachineRecord) {
-	if record != nil && n.PoolName != "" && r.IsVM() && record.Address == n.Address && r.Drain.Address != n.Address {
-		r.Drain.Address, r.Address = n.Address, ""
+	if record == nil || n.PoolName == "" || !r.IsVM() || record.Address == r.Drain.Address {
+		return
+	}
+	if record.Address == n.Address || r.InService() && record.Address != "" {
+		r.Drain.Address, r.Address = record.Address, ""
 	}
 }
 

@@ -128,9 +128,12 @@ func (p *Plan) refuseShared(problems *spec.Problems) {
 		problems.Add(only.rebuildPath(), "%s is the only server, and cannot be rebuilt in a run that changes its address, "+
 			"the tokens or cluster-wide settings; lower rebuild again, and raise it in a later run", only.Name)
 	} else if slices.ContainsFunc(p.Nodes, rejoinsOthers) || noneStays && p.sharedChanges() {
-		problems.Add("cluster.config",
-			"a server cannot join while the others have different cluster-wide settings, tokens or disabled components; "+
-				"finish the edit that has begun, and change those and replace servers in separate runs")
+		remedy := "finish the edit that has begun, and change those and replace servers in separate runs"
+		if i := slices.IndexFunc(p.Nodes, func(n *Node) bool { return rejoinsOthers(n) && n.isGone() }); i >= 0 {
+			remedy = p.Nodes[i].Name + " is gone, so remove it from the stack for one run, and then declare it again"
+		}
+		problems.Add("cluster.config", "a server cannot join while the others have different cluster-wide settings, "+
+			"tokens or disabled components; %s", remedy)
 	}
 	if noneStays {
 		p.refuseUnknownShared(problems)

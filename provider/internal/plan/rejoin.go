@@ -49,8 +49,12 @@ func (p *Plan) renumbersOnlyServer() bool {
 	return slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.OnlyServer && n.Renumbers() })
 }
 
-// refuseRenumbering refuses an address that another node has yet to give up.
+// refuseRenumbering refuses an address that another node has yet to give up, or that a new etcd would not start at.
 func (p *Plan) refuseRenumbering(problems *spec.Problems, n *Node) {
+	if !p.Bootstrapped && n.Renumbers() && n.Was.Seen.hasEtcd() && !n.NeedsDisk() {
+		problems.Add(n.AddressPath(), "%s has begun the cluster at its old address; "+
+			"put its address back until the cluster is up, or raise its rebuild", n.Name)
+	}
 	for _, other := range p.Nodes {
 		if other != n && other.Renumbers() && other.Was.Drain.Address == n.Address && n.Address != spec.DHCP {
 			problems.Add(n.AddressPath(), "%s would take %s from %s; move that one away first, in a run of its own",

@@ -185,7 +185,11 @@ func (p *Plan) mayBeNeededForQuorum(n *Node) bool {
 func (n *Node) unfinished() bool { return !n.Was.InService() || n.Joins() && !n.NeedsDisk() }
 
 func (p *Plan) orderServers(servers []*Node) {
-	slices.SortStableFunc(servers, func(a, b *Node) int { return cmp.Compare(p.stage(a), p.stage(b)) })
+	// A server that still works must not restart while another waits for its repair.
+	works := func(n *Node) int { return boolToInt(p.stage(n) == repairing && n.Health == Up) }
+	slices.SortStableFunc(servers, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(p.stage(a), p.stage(b)), works(a)-works(b))
+	})
 	for i, n := range servers {
 		if p.stage(n) != reviving {
 			n.After = names(servers[:i])

@@ -57,7 +57,7 @@ func (p *Plan) refuseVersion(problems *spec.Problems) {
 	var servers []server
 	for _, n := range p.Nodes {
 		if n.IsServer() && n.Was.Ready != nil {
-			servers = append(servers, server{n.Name, n.Was, n.NeedsDisk()})
+			servers = append(servers, server{n.Name, n.Was, n.NeedsDisk() || n.Was.Seen.neverStarted()})
 		}
 	}
 	for _, removed := range p.RemovedNodes {
@@ -115,7 +115,7 @@ func (r NodeRecord) installedByStack(release spec.Version) bool {
 func (p *Plan) refuseDowngrade(problems *spec.Problems) {
 	for _, n := range p.Nodes {
 		newest := n.Was.newest()
-		if n.Was.Seen == nil || n.NeedsDisk() || n.Was.installedByStack(newest) ||
+		if n.Was.Seen == nil || n.Was.Seen.neverStarted() || n.NeedsDisk() || n.Was.installedByStack(newest) ||
 			compareVersions(newest, n.Version) <= 0 {
 			continue
 		}

@@ -32,6 +32,7 @@ func (w *world) upTo(ending ending, actions func(lines int) int) (*run, error) {
 		return nil, err
 	}
 	lines := o.plan.Describe()
+	w.everRotated = w.everRotated || o.plan.Rotation.Tokens
 	w.log("up, run %d: %q", len(w.saved), lines)
 	for _, m := range w.machines {
 		m.byHand = m.byHand && m.binary != w.file.version
@@ -115,10 +116,15 @@ var (
 // follow applies the remedy that a refusal names. Where there are several, it picks the one that keeps all data.
 func (w *world) follow(refusal string) (known bool) {
 	f, named := w.file, nodeName.FindAllString(refusal, -1)
+	w.timesRefused[refusal]++
 	says := func(text string) bool { return strings.Contains(refusal, text) }
 	switch {
+	case says("remove it from the stack for one run"):
+		f.remove(named[0])
 	case toDeclare.MatchString(refusal):
 		f.version = spec.Version(toDeclare.FindStringSubmatch(refusal)[1])
+	case says("finish the edit that has begun") && w.interrupted != nil && w.timesRefused[refusal] == 3:
+		w.file = w.interrupted.clone()
 	case says("kubectl delete node") && w.machines[named[len(named)-1]] == nil:
 		for _, m := range w.machines {
 			if m.cluster != nil {
@@ -147,6 +153,11 @@ func (w *world) follow(refusal string) (known bool) {
 		f.poolOf(named[0]).Rebuild, f.nodes[named[0]].Rebuild = 0, 0
 	case says("in a run that removes and rebuilds nothing"):
 		w.keepAll()
+		for name, m := range w.machines {
+			if says("another address") && m.record != nil && m.platform != spec.PlatformExisting {
+				f.nodes[name].Address = m.record.Address
+			}
+		}
 		fallthrough
 	case says("or raise restart on them"), says("restart, rebuild or remove that first"):
 		for name, m := range w.machines {

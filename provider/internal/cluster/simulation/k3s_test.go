@@ -153,10 +153,12 @@ func (r *run) takeOut(name string) {
 
 // stop ends K3s on a machine.
 func (r *run) stop(m *machine) {
-	// An agent whose only server has moved is cut off already.
-	cutOff := !isServer(m.name) && slices.ContainsFunc(r.plan.Nodes, func(n *plan.Node) bool {
-		return n.OnlyServer && n.Renumbers()
+	// An agent whose only server has moved, or whose servers are all gone, is cut off already.
+	serverMoves := slices.ContainsFunc(r.plan.Nodes, func(n *plan.Node) bool { return n.OnlyServer && n.Renumbers() })
+	hasServer := slices.ContainsFunc(sorted(r.machines), func(name string) bool {
+		return isServer(name) && r.machines[name].cluster == m.cluster
 	})
+	cutOff := !isServer(m.name) && (serverMoves || !hasServer)
 	if r.serving[m.name] && m.ready() && r.plan.Bootstrapped && !cutOff {
 		r.takeOut(m.name)
 		r.expect(m.cluster.cordoned[m.name], "%s is stopped without a drain", m.name)

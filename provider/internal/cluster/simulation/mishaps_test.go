@@ -68,7 +68,7 @@ func (w *world) byHand() {
 		"power off":              m.powerOff,
 		"stop K3s on":            func() { m.active = false },
 		"silence":                func() { m.silent = true },
-		"delete":                 func() { m.powerOff(); delete(w.machines, m.name) },
+		"delete":                 func() { w.deleteByHand(m.name) },
 		"take offline the host:": func() { w.loseHost(m.host) },
 		"bring all back:":        w.heal,
 		"upgrade K3s on": func() {
@@ -111,6 +111,11 @@ func (w *world) heal() {
 // damageState loses records, or puts older ones in their place.
 func (w *world) damageState() {
 	w.stateDamaged, w.forgotRun = true, w.forgotRun || w.everInterrupted
+	for _, m := range w.machines {
+		if m.cluster != nil && w.everRotated {
+			m.cluster.lenient = true
+		}
+	}
 	ids := w.state.ids()
 	if len(ids) == 0 {
 		return

@@ -36,6 +36,9 @@ type world struct {
 	everInterrupted         bool
 	// everBootstrapped says that a cluster has existed at some time.
 	everBootstrapped bool
+	everRotated      bool
+	// timesRefused counts each refusal that was followed, so that a remedy which did not help gives way to another.
+	timesRefused map[string]int
 	// trustsState gives the planner only what 0.1.0 concluded from state.
 	trustsState bool
 
@@ -101,12 +104,15 @@ type k3sCluster struct {
 	voters, nodes map[string]*disk
 	cordoned      map[string]bool
 	blocked       map[string]string
+	// lenient says that state may have forgotten a rotation. The product then learns of it from the servers' tokens,
+	// which this model lacks.
+	lenient bool
 }
 
 func newWorld(e *engine, seed uint64) *world {
 	return &world{
 		engine: e, random: rand.New(rand.NewPCG(seed, 0)), state: stackState{}, machines: map[string]*machine{},
-		offline: map[string]bool{},
+		offline: map[string]bool{}, timesRefused: map[string]int{},
 	}
 }
 
@@ -201,7 +207,8 @@ func (m *machine) enter() {
 
 // agrees says whether some server has the shared settings of one that joins.
 func (c *k3sCluster) agrees(m *machine) bool {
-	return slices.ContainsFunc(sorted(c.voters), func(name string) bool { return c.voters[name].shared == m.shared })
+	return c.lenient ||
+		slices.ContainsFunc(sorted(c.voters), func(name string) bool { return c.voters[name].shared == m.shared })
 }
 
 // deleteNode deletes a Node, and with it its member of etcd.
