@@ -17,7 +17,7 @@ import (
 // A rebuild keeps folders of the boot disk by packing them onto a carry disk, as one tar archive without a file system.
 //
 // While the machine's record says that the boot disk is unused, the carry disk has the only copy. But a record can be
-// lost, so a boot disk that has the folders also has a file that says so, and only that keeps Unpack from acting.
+// lost, so a boot disk that has the folders also has a file that says so, and then that keeps Unpack from acting.
 
 const carryTimeout = 12 * time.Hour
 

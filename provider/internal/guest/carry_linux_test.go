@@ -43,9 +43,11 @@ func TestAnEarlierCarryDiskIsUnpackedOnlyOntoANewBootDisk(t *testing.T) {
 
 func TestANewDiskFromANodesImageGetsTheVolumes(t *testing.T) {
 	f, _ := packed(t)
-	f.Sh("rm -r /srv/a; echo 2 >/etc/machine-id")
-	require.NoError(t, Unpack(t.Context(), f.Login, true))
-	assert.Equal(t, "precious", f.Sh("cat /srv/a/file"))
+	for _, machineID := range []string{"1", "2"} {
+		f.Sh("rm -r /srv/a; echo " + machineID + " >/etc/machine-id")
+		require.NoError(t, Unpack(t.Context(), f.Login, true))
+		assert.Equal(t, "precious", f.Sh("cat /srv/a/file"))
+	}
 }
 
 func TestAnOldDiskWithANewMachineIDIsNotOverwritten(t *testing.T) {

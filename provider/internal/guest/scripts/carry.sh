@@ -67,10 +67,11 @@ pack() {
 claim() { put $complete 644 </etc/machine-id && sync ${complete%/*}; }
 
 unpack() {
-	! cmp -s /etc/machine-id $complete || return 0
-	[[ ${in[unused]-} || ! -e $complete ]] ||
+	if [[ -z ${in[unused]-} && -e $complete ]]; then
+		! cmp -s /etc/machine-id $complete || return 0
 		fail "$complete has another machine-id, so the copy on $device may be older than this disk's volumes." \
 			"If this is the old boot disk, copy /etc/machine-id to that file. If it is the new one, delete that file"
+	fi
 	await_device
 	[[ $(head -c 512 "$device" | tr -d '\0') ]] || fail "$device is blank; restore the VM from a backup"
 	tar --extract --preserve-permissions "${options[@]}" --file="$device" ||
