@@ -119,18 +119,21 @@ func (g *Graph) Register() Result {
 // node registers the chain of resources of one node.
 func (g *Graph) node(n *plan.Node, stateSaved pulumi.Resource) {
 	host := k3s.NewHost(guest.Login(n.Node, g.Credentials.PrivateKey), n.Drain)
-	servers := g.serversAfter(n.After)
+	servers, leavesAfter := g.serversAfter(n.After), n.After
+	if n.LeavesAfter != nil {
+		leavesAfter = n.LeavesAfter
+	}
 
 	// Only a node that has booted waits for other nodes here. New nodes are created in parallel, and wait only to join.
 	params, order := pulumix.Val(drainParams{}), []pulumi.ResourceOption{resource.After(stateSaved)}
 	if n.Was.Booted() && (n.NeedsRollout() || n.Moves() || n.Stops()) {
-		order = append(order, g.waitFor(n.After))
+		order = append(order, g.waitFor(leavesAfter))
 	}
 	if n.GoesDown() && g.Plan.Bootstrapped && !slices.Contains(g.Plan.Evicted(), n.Name) {
 		leave := g.leave(n.Name, n.Health, n.Pool, n.NeedsDisk() && !n.KeepsCluster() || n.RejoinsEtcd())
 		// A server that does not answer is one whose earlier change of address is not finished, and has done this.
 		leave.Resets = n.OnlyServer && n.Renumbers() && n.Was.Seen != nil
-		params = pulumix.Apply(servers, func(servers k3s.Servers) drainParams {
+		params = pulumix.Apply(g.serversAfter(leavesAfter), func(servers k3s.Servers) drainParams {
 			return drainParams{Leave: &leave, Servers: servers}
 		})
 	}

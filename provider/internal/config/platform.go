@@ -42,6 +42,8 @@ type Traits struct {
 	DeletesAllDisks bool
 	// Migrates says that a VM can move to another host, and its disks to another datastore.
 	Migrates bool
+	// ErasesAfterClaim says that a rebuild is in the claim's record before the boot disk is replaced.
+	ErasesAfterClaim bool
 
 	// Keys are the keys of a pool or a machine that only this platform takes.
 	Keys []string

@@ -37,6 +37,8 @@ type Node struct {
 	Health NodeHealth
 	// After names the nodes that must be in service before this one goes down or joins.
 	After []string
+	// LeavesAfter, if set, takes the place of After for going down.
+	LeavesAfter []string
 
 	// DeclaredHash is the ConfigHash of what is declared, in the format that the node has before this run.
 	DeclaredHash string

@@ -111,7 +111,8 @@ func (r *NodeRecord) applyMachineRecord(vm Machine) {
 	if record != nil {
 		// The disk generation starts over when a node is removed and added again, so compare the host key too.
 		sameKey := r.HostKey == "" || record.HostKey == "" || r.HostKey == record.HostKey
-		noLaterBoot := r.Boot == nil && !r.Joined() || r.Boot != nil && r.Boot.DiskGeneration == record.DiskGeneration
+		noLaterBoot := r.Boot != nil && r.Boot.DiskGeneration == record.DiskGeneration ||
+			r.Boot == nil && !r.Joined() && r.Traits().ErasesAfterClaim
 		if record.DiskGeneration < r.Placement.DiskGeneration && noLaterBoot {
 			// On libvirt, the claim is recorded before the disk is replaced, so this rebuild has not happened yet.
 			r.Placement.Highest = record.Rebuild

@@ -129,8 +129,9 @@ func (p *Plan) refuseShared(problems *spec.Problems) {
 			"the tokens or cluster-wide settings; lower rebuild again, and raise it in a later run", only.Name)
 	} else if slices.ContainsFunc(p.Nodes, rejoinsOthers) || noneStays && p.sharedChanges() {
 		remedy := "finish the edit that has begun, and change those and replace servers in separate runs"
-		if i := slices.IndexFunc(p.Nodes, func(n *Node) bool { return rejoinsOthers(n) && n.isGone() }); i >= 0 {
-			remedy = p.Nodes[i].Name + " is gone, so remove it from the stack for one run, and then declare it again"
+		canLeave := func(n *Node) bool { return rejoinsOthers(n) && n.isGone() && n.othersWork }
+		if i := slices.IndexFunc(p.Nodes, canLeave); i >= 0 {
+			remedy += ". " + p.Nodes[i].Name + " is gone, so to finish such an edit, remove it from the stack for one run"
 		}
 		problems.Add("cluster.config", "a server cannot join while the others have different cluster-wide settings, "+
 			"tokens or disabled components; %s", remedy)

@@ -55,6 +55,9 @@ func (p *Plan) refuseRenumbering(problems *spec.Problems, n *Node) {
 		problems.Add(n.AddressPath(), "%s has begun the cluster at its old address; "+
 			"put its address back until the cluster is up, or raise its rebuild", n.Name)
 	}
+	if n.Was.Booted() && !n.Renumbers() {
+		return // It has the address already. Another may have it too, if that VM was restored from a backup.
+	}
 	for _, other := range p.Nodes {
 		if other != n && other.Renumbers() && other.Was.Drain.Address == n.Address && n.Address != spec.DHCP {
 			problems.Add(n.AddressPath(), "%s would take %s from %s; move that one away first, in a run of its own",

@@ -190,9 +190,16 @@ func (p *Plan) orderServers(servers []*Node) {
 	slices.SortStableFunc(servers, func(a, b *Node) int {
 		return cmp.Or(cmp.Compare(p.stage(a), p.stage(b)), works(a)-works(b))
 	})
+	var revived []string
 	for i, n := range servers {
-		if p.stage(n) != reviving {
-			n.After = names(servers[:i])
+		if p.stage(n) == reviving {
+			revived = append(revived, n.Name)
+			continue
+		}
+		n.After = names(servers[:i])
+		// No server can join beside a dead member, and without a quorum none was evicted at the start.
+		if !p.Quorum && n.isGone() {
+			n.LeavesAfter = revived
 		}
 	}
 }

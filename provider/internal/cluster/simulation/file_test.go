@@ -31,7 +31,7 @@ type pool struct {
 	numbers []int
 }
 
-const maxNodes = 4
+const maxNodes = 5
 
 var (
 	platforms = []spec.Platform{spec.PlatformProxmox, spec.PlatformLibvirt, spec.PlatformExisting}

@@ -1,11 +1,14 @@
 package simulation
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/proxk3s/pulumi-proxk3s/provider/spec"
 )
 
 // This file has the mishaps that too few random histories come upon.
@@ -18,17 +21,27 @@ func (w *world) deleteByHand(name string) {
 
 func TestAStoppedClusterStartsThoughAMachineIsGone(t *testing.T) {
 	onEachPlatform(t, func(t *testing.T, makeWorld func() *world) {
-		for _, gone := range []string{"h-s-1", "h-s-3", "h-w-1"} {
+		for _, test := range []struct{ added, gone []string }{
+			{gone: []string{"h-s-1"}},
+			{gone: []string{"h-s-3"}},
+			{gone: []string{"h-w-1"}},
+			{added: []string{"h-s-4", "h-s-5"}, gone: []string{"h-s-2", "h-s-4"}},
+		} {
 			w := makeWorld()
+			for _, name := range test.added {
+				w.file.add(name)
+			}
 			require.True(t, w.converge())
 			w.file.stopped = true
 			_, err := w.up(finishes)
 			require.NoError(t, err)
 
-			w.deleteByHand(gone)
+			for _, name := range test.gone {
+				w.deleteByHand(name)
+			}
 			w.file.stopped = false
 			r, err := w.up(finishes)
-			require.NoError(t, err, gone)
+			require.NoError(t, err, test.gone)
 			w.expectSettled(r)
 			w.report(t)
 		}
@@ -48,6 +61,53 @@ func TestAStoppedClusterWithoutMostServersNeedsARestore(t *testing.T) {
 		w.file.stopped = false
 		_, err = w.preview()
 		assert.ErrorContains(t, err, "proxk3s restore")
+	})
+}
+
+// restoreFrom puts a copy of a machine in its place, as a restore in Proxmox does.
+func (w *world) restoreFrom(backup machine) {
+	m := w.machines[backup.name]
+	m.record, m.hardware, m.diskGeneration, m.disk = backup.record, backup.hardware, backup.diskGeneration, backup.disk
+	w.disturbed = true
+}
+
+func (w *world) backUp(name string) machine {
+	backup := *w.machines[name]
+	backup.record, backup.disk = new(*backup.record), new(*backup.disk)
+	return backup
+}
+
+func TestAVMThatWasRestoredInProxmox(t *testing.T) {
+	t.Parallel()
+	e := newEngine(t)
+	begin := func(t *testing.T) (*world, machine) {
+		t.Helper()
+		w := newWorld(e, 0)
+		w.file = newFile(1, 2, spec.PlatformProxmox, spec.PlatformProxmox)
+		require.True(t, w.converge())
+		return w, w.backUp("h-w-1")
+	}
+	synctest.Test(t, func(t *testing.T) {
+		w, backup := begin(t)
+		w.file.nodes["h-w-1"].Rebuild = 1
+		require.True(t, w.converge())
+		w.restoreFrom(backup)
+		delete(w.state, id{"ProxmoxBoot", "h-w-1"})
+		delete(w.state, id{"NodeReady", "h-w-1"})
+		o, err := w.preview()
+		require.NoError(t, err)
+		assert.NotContains(t, fmt.Sprint(o.plan.Describe()), "erased", "its rebuild is not repeated")
+	})
+	synctest.Test(t, func(t *testing.T) {
+		w, backup := begin(t)
+		w.file.nodes["h-w-1"].Address = "192.0.2.221"
+		require.True(t, w.converge())
+		w.file.nodes["h-w-2"].Address = addressOf("h-w-1")
+		require.True(t, w.converge())
+		w.restoreFrom(backup)
+		o, err := w.preview()
+		require.NoError(t, err, "another node has its old address")
+		assert.Contains(t, fmt.Sprint(o.plan.Describe()), "change its address to 192.0.2.221")
 	})
 }
 

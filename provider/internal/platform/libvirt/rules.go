@@ -14,7 +14,7 @@ type Platform struct{}
 // Traits implements config.Rules.
 func (Platform) Traits() config.Traits {
 	return config.Traits{
-		Name: spec.PlatformLibvirt, MakesVMs: true,
+		Name: spec.PlatformLibvirt, MakesVMs: true, ErasesAfterClaim: true,
 		FixedKeys:    []string{"cluster.ssh.user"},
 		StartCommand: func(name string, _ int) string { return "virsh start " + name },
 	}

@@ -178,7 +178,11 @@ func bootSlot(o ownedVM, last *claimRecord) string {
 
 // keep writes the record of a VM that stays as it is.
 func (p claimParams) keep(ctx context.Context, want claimSpec, boot string) error {
+	canWait := !p.NeedsDisk
 	err := update(ctx, want.ref(), func(o ownedVM) (pve.Params, error) {
+		if o.note != nil && o.note.Address != want.Record.Address {
+			canWait = false // The next run would look for the node at its old address.
+		}
 		if _, err := state.EraseNothing.Confirm(o.note.record(), want.Record); err != nil {
 			return nil, err
 		}
@@ -187,7 +191,7 @@ func (p claimParams) keep(ctx context.Context, want claimSpec, boot string) erro
 		next.GenerationID = o.Config["vmgenid"]
 		return o.noteChange(next), nil
 	})
-	if pve.ReadOnly(err) && !p.NeedsDisk {
+	if pve.ReadOnly(err) && canWait {
 		resource.Warn(ctx,
 			"Proxmox has no quorum, so a later run writes the record in the notes of VM %d", want.Placement.VMID)
 		return nil

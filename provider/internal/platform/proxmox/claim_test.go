@@ -145,14 +145,22 @@ func TestAClaimWritesTheRecordOfARunningVM(t *testing.T) {
 		run(t, vm)
 		assert.Empty(t, vm.writes)
 	})
+	noQuorum := func() string {
+		return "unable to open file '/etc/pve/nodes/pve1/qemu-server/101.conf.tmp.1' - Permission denied"
+	}
 	t.Run("nor without quorum", func(t *testing.T) {
 		t.Parallel()
 		vm := markedVM(nil)
-		vm.beforeWrite = func() string {
-			return "unable to open file '/etc/pve/nodes/pve1/qemu-server/101.conf.tmp.1' - Permission denied"
-		}
+		vm.beforeWrite = noQuorum
 		run(t, vm)
 		assert.Empty(t, vm.writes)
+	})
+	t.Run("which stops a change of address", func(t *testing.T) {
+		t.Parallel()
+		vm := markedVM(&state.MachineRecord{Node: "db", DiskGeneration: 3, Used: 3, Address: "192.0.2.1"})
+		vm.beforeWrite = noQuorum
+		_, err := claim.Run(pve.WithClient(t.Context(), vm.serve(t)), last, want, claimParams{})
+		assert.True(t, pve.ReadOnly(err), err)
 	})
 }
 
