@@ -31,6 +31,15 @@ func (n *Node) erasure() state.Erasure {
 	return state.EraseNothing
 }
 
+// refuseUnprovenRebuild leaves it to the user whether a rebuild is repeated, unless the disk has never run K3s.
+func (n *Node) refuseUnprovenRebuild(problems *spec.Problems) {
+	unproven := n.Was.Unproven
+	if n.Erasure == state.EraseAsked && unproven.Max(n.rebuild()) == unproven && !n.Was.Seen.neverStarted() {
+		problems.Add(n.rebuildPath(), "state cannot tell whether %s has yet to be rebuilt, or was rebuilt and then "+
+			"restored; lower rebuild again to keep its disk, or raise it once more", n.Name)
+	}
+}
+
 func (n *Node) rebuild() state.Rebuild {
 	return state.Rebuild{Pool: n.Pool.Rebuild, Node: n.Override.Rebuild}
 }

@@ -114,6 +114,9 @@ func (r *NodeRecord) applyMachineRecord(vm Machine) {
 		noLaterBoot := r.Boot != nil && r.Boot.DiskGeneration == record.DiskGeneration ||
 			r.Boot == nil && !r.Joined() && r.Traits().ErasesAfterClaim
 		if record.DiskGeneration < r.Placement.DiskGeneration && noLaterBoot {
+			if r.Boot == nil {
+				r.Unproven = r.Placement.Highest
+			}
 			// On libvirt, the claim is recorded before the disk is replaced, so this rebuild has not happened yet.
 			r.Placement.Highest = record.Rebuild
 			r.Placement.Rebuild.Pool, r.Placement.Rebuild.Node = record.Rebuild.Pool, record.Rebuild.Node

@@ -44,6 +44,9 @@ type NodeRecord struct {
 	// TakenBack says that state had no Placement, and Recovered that it had no NodeReady for the current disk. These
 	// records were then reconstructed from the machine.
 	TakenBack, Recovered bool
+	// Unproven is a rebuild that its claim has and its machine lacks, while state has no boot of either disk. The rebuild
+	// may be unfinished, or the machine may have been restored since.
+	Unproven state.Rebuild
 }
 
 // Booted says whether the node's current disk may hold data.

@@ -17,6 +17,7 @@ func (p *Plan) refuseNode(problems *spec.Problems, n *Node) {
 	if n.refuseLeavingDataDisks(problems, p.facts.machineOf(n.Name, n.Was)) {
 		return
 	}
+	n.refuseUnprovenRebuild(problems)
 	n.refuseDataDisks(problems)
 	n.refusePlace(problems)
 	p.refuseRenumbering(problems, n)

@@ -149,6 +149,8 @@ func (w *world) follow(refusal string) (known bool) {
 		for _, p := range f.pools {
 			p.Disks = dataDisks
 		}
+	case says("or raise it once more"): // No history restores a machine, so this rebuild is unfinished.
+		f.nodes[named[0]].Rebuild++
 	case says("lower rebuild again"):
 		f.poolOf(named[0]).Rebuild, f.nodes[named[0]].Rebuild = 0, 0
 	case says("in a run that removes and rebuilds nothing"):

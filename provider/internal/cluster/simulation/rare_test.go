@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -108,6 +109,31 @@ func TestAVMThatWasRestoredInProxmox(t *testing.T) {
 		o, err := w.preview()
 		require.NoError(t, err, "another node has its old address")
 		assert.Contains(t, fmt.Sprint(o.plan.Describe()), "change its address to 192.0.2.221")
+	})
+}
+
+func TestARestoredDomainIsNotRebuiltOnAGuess(t *testing.T) {
+	t.Parallel()
+	e := newEngine(t)
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(e, 0)
+		w.file = newFile(1, 1, spec.PlatformLibvirt, spec.PlatformLibvirt)
+		require.True(t, w.converge())
+		backup := w.backUp("h-w-1")
+		w.file.nodes["h-w-1"].Rebuild = 1
+		require.True(t, w.converge())
+		w.restoreFrom(backup)
+		delete(w.state, id{"LibvirtDomain", "h-w-1"})
+		delete(w.state, id{"NodeReady", "h-w-1"})
+		_, err := w.preview()
+		require.ErrorContains(t, err, "lower rebuild again to keep its disk")
+
+		for rebuild, erases := range map[int]bool{0: false, 2: true} {
+			w.file.nodes["h-w-1"].Rebuild = rebuild
+			o, err := w.preview()
+			require.NoError(t, err)
+			assert.Equal(t, erases, strings.Contains(fmt.Sprint(o.plan.Describe()), "erased"), rebuild)
+		}
 	})
 }
 
